@@ -1,0 +1,1 @@
+//! One machine: sessions, journal, queue and recovery.

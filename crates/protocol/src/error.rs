@@ -1,0 +1,86 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::ExecutionState;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a request was not carried out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorKind {
+    InvalidArguments,
+    Unauthenticated,
+    PathOutsideWorkspace,
+    Forbidden,
+    NotFound,
+    IdempotencyConflict,
+    LimitExceeded,
+    CapabilityUnavailable,
+    UnsupportedResource,
+    StorageUnavailable,
+}
+
+/// A request that was refused or could not be answered.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub message: String,
+    /// What to do about it.
+    pub suggestion: String,
+    /// `not_started`, when a job was refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub execution_state: Option<ExecutionState>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_safe: Option<bool>,
+    /// The request's own size broke the limit, so waiting will not help.
+    #[serde(skip)]
+    too_large: bool,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl Into<String>, suggestion: impl Into<String>) -> Self {
+        let (message, suggestion) = (message.into(), suggestion.into());
+        Self {
+            kind,
+            message,
+            suggestion,
+            execution_state: None,
+            retry_safe: None,
+            too_large: false,
+        }
+    }
+
+    pub fn invalid(field: &str, problem: impl std::fmt::Display) -> Self {
+        Self::new(
+            ErrorKind::InvalidArguments,
+            format!("`{field}`: {problem}"),
+            "Correct the field and send it again.",
+        )
+    }
+
+    pub fn too_large(message: impl Into<String>, suggestion: impl Into<String>) -> Self {
+        Self { too_large: true, ..Self::new(ErrorKind::LimitExceeded, message, suggestion) }
+    }
+
+    /// Marks this as the refusal of a job, which therefore never ran.
+    #[must_use]
+    pub fn refusing_job(self) -> Self {
+        Self { execution_state: Some(ExecutionState::NotStarted), retry_safe: Some(true), ..self }
+    }
+
+    pub fn http_status(&self) -> u16 {
+        match self.kind {
+            ErrorKind::InvalidArguments => 400,
+            ErrorKind::Unauthenticated => 401,
+            ErrorKind::PathOutsideWorkspace | ErrorKind::Forbidden => 403,
+            ErrorKind::NotFound => 404,
+            ErrorKind::IdempotencyConflict => 409,
+            ErrorKind::LimitExceeded if self.too_large => 413,
+            ErrorKind::LimitExceeded => 429,
+            ErrorKind::CapabilityUnavailable | ErrorKind::UnsupportedResource => 422,
+            ErrorKind::StorageUnavailable => 503,
+        }
+    }
+}

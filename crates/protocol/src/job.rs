@@ -1,0 +1,239 @@
+//! Actions that run code. Doc comments on fields are what a model reads, so they are terse.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::limits::{MAX_OUTPUT_BYTES, MAX_TIMEOUT_SECS, MAX_WAIT_SECS};
+use crate::parse::{
+    Fields, check_args, check_env_entry, check_name, check_reply, check_text, check_wait,
+};
+use crate::{Error, Result};
+
+pub type Env = BTreeMap<String, String>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+impl Stream {
+    pub const BOTH: [Self; 2] = [Self::Stdout, Self::Stderr];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Stdout => "stdout",
+            Self::Stderr => "stderr",
+        }
+    }
+
+    /// This stream's place in a `[stdout, stderr]` pair.
+    pub fn index(self) -> usize {
+        self as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OutputMode {
+    #[default]
+    Exact,
+    Clean,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RunProcess {
+    /// A name on PATH, or a path
+    pub executable: String,
+    #[serde(default)]
+    pub args: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub resource: Option<String>,
+}
+
+impl Fields for RunProcess {
+    fn check(&self) -> Result<()> {
+        if self.executable.is_empty() {
+            return Err(Error::invalid("executable", "is empty"));
+        }
+        check_text("executable", &self.executable)?;
+        check_args(&self.args)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Language {
+    Sh,
+    Bash,
+    Powershell,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RunScript {
+    pub language: Language,
+    pub script: String,
+    #[serde(default)]
+    pub args: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub resource: Option<String>,
+}
+
+impl Fields for RunScript {
+    fn check(&self) -> Result<()> {
+        check_text("script", &self.script)?;
+        check_args(&self.args)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RunShell {
+    pub command: String,
+    /// Any name: calls that share it keep directory, variables and functions
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shell_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub resource: Option<String>,
+}
+
+impl Fields for RunShell {
+    fn check(&self) -> Result<()> {
+        check_text("command", &self.command)?;
+        check_name("shell_id", self.shell_id.as_deref())
+    }
+}
+
+/// What a job runs. Its serialized form is stored in the journal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "action", rename_all = "snake_case")]
+pub enum Work {
+    RunProcess(RunProcess),
+    RunScript(RunScript),
+    RunShell(RunShell),
+}
+
+impl Work {
+    pub fn action_name(&self) -> &'static str {
+        match self {
+            Self::RunProcess(_) => "run_process",
+            Self::RunScript(_) => "run_script",
+            Self::RunShell(_) => "run_shell",
+        }
+    }
+
+    pub fn resource(&self) -> Option<&str> {
+        match self {
+            Self::RunProcess(RunProcess { resource, .. })
+            | Self::RunScript(RunScript { resource, .. })
+            | Self::RunShell(RunShell { resource, .. }) => resource.as_deref(),
+        }
+    }
+
+    pub fn shell_id(&self) -> Option<&str> {
+        match self {
+            Self::RunShell(shell) => shell.shell_id.as_deref(),
+            Self::RunProcess(_) | Self::RunScript(_) => None,
+        }
+    }
+}
+
+/// The fields that every job takes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct JobOptions {
+    /// Default: the workspace root
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cwd: Option<String>,
+    /// For this call only
+    #[serde(skip_serializing_if = "Env::is_empty")]
+    pub env: Env,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stdin: Option<String>,
+    /// Leave stdin open for send_input
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub keep_stdin: bool,
+    /// Give it a terminal
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pty: bool,
+    /// Kill it after this long (default 600)
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0.001, max = MAX_TIMEOUT_SECS))]
+    pub timeout_secs: Option<f64>,
+    /// Reply after this long, leaving it running (default 25)
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = MAX_WAIT_SECS))]
+    pub wait_secs: Option<f64>,
+    /// A resend with the same key never runs twice
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idempotency_key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<OutputMode>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = MAX_OUTPUT_BYTES))]
+    pub max_output_bytes: Option<u64>,
+    /// Owner token only
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub approved: bool,
+}
+
+impl JobOptions {
+    pub(crate) const NAMES: [&str; 11] = [
+        "cwd",
+        "env",
+        "stdin",
+        "keep_stdin",
+        "pty",
+        "timeout_secs",
+        "wait_secs",
+        "idempotency_key",
+        "output",
+        "max_output_bytes",
+        "approved",
+    ];
+}
+
+impl Fields for JobOptions {
+    fn check(&self) -> Result<()> {
+        check_text("cwd", self.cwd.as_deref().unwrap_or_default())?;
+        for (name, value) in &self.env {
+            check_env_entry(name, value)?;
+        }
+        if self.timeout_secs.is_some_and(|secs| !(0.001..=MAX_TIMEOUT_SECS).contains(&secs)) {
+            return Err(Error::invalid(
+                "timeout_secs",
+                format!("must be above 0 and at most {MAX_TIMEOUT_SECS}"),
+            ));
+        }
+        check_name("idempotency_key", self.idempotency_key.as_deref())?;
+        check_wait(self.wait_secs)?;
+        check_reply(self.max_output_bytes)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct JobRequest {
+    pub work: Work,
+    pub options: JobOptions,
+}
+
+impl JobRequest {
+    /// For a request that was put together in code, or changed after parsing.
+    pub fn check(&self) -> Result<()> {
+        match &self.work {
+            Work::RunProcess(work) => work.check(),
+            Work::RunScript(work) => work.check(),
+            Work::RunShell(work) => work.check(),
+        }
+        .and_then(|()| self.options.check())
+        .map_err(Error::refusing_job)
+    }
+}

@@ -1,0 +1,40 @@
+//! What callers send and get back: actions, observations, errors and their schemas.
+//!
+//! [`ACTIONS`] defines each action once. Routes, OpenAPI operations, MCP tools and function-calling definitions are
+//! all read from it.
+
+mod action;
+mod error;
+mod id;
+mod inspect;
+mod job;
+pub mod limits;
+mod observation;
+mod parse;
+pub mod schema;
+mod server;
+mod session;
+mod table;
+mod token;
+
+pub use action::Action;
+pub use error::{Error, ErrorKind, Result};
+pub use id::random_id;
+pub use inspect::{
+    ListJobs, ObserveJobs, ObservedJob, ReadOutput, RuntimeStatusRequest, SendInput, StopJob, Until,
+};
+pub use job::{
+    Env, JobOptions, JobRequest, Language, OutputMode, RunProcess, RunScript, RunShell, Stream,
+    Work,
+};
+pub use observation::{
+    BackgroundProcess, ExecutionState, FailureKind, JobConcurrency, JobEntry, JobList, JobSummary,
+    JobsObserved, Observation, OutputContent, RuntimeStatus, SandboxLevel, ShellOutput, WakeReason,
+};
+pub use parse::{Fields, parse_fields, parse_object};
+pub use server::{Health, SESSION_HEADER, ServerFile, Shutdown, VERSION};
+pub use session::{
+    CreateSession, DEFAULT_SESSION, EnvChanges, SessionEnv, SessionInfo, SessionList, WorkspaceKind,
+};
+pub use table::{ACTIONS, ActionDef, Scope, find_action};
+pub use token::ObservationToken;

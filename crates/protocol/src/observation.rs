@@ -1,0 +1,220 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// The one answer to an action.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Observation {
+    ShellOutput(Box<ShellOutput>),
+    JobsObserved(JobsObserved),
+    OutputContent(OutputContent),
+    JobList(JobList),
+    RuntimeStatus(RuntimeStatus),
+    Error(Error),
+}
+
+impl From<ShellOutput> for Observation {
+    fn from(output: ShellOutput) -> Self {
+        Self::ShellOutput(Box::new(output))
+    }
+}
+
+/// Gives an enum of unit variants its wire names, for serde and as text.
+macro_rules! named_enum {
+    ($(#[$meta:meta])* $name:ident { $($variant:ident = $text:literal,)* }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+        pub enum $name {
+            $(#[serde(rename = $text)] $variant,)*
+        }
+
+        impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $text,)*
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                formatter.pad(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                let known = Self::ALL.iter().copied().find(|value| value.as_str() == text);
+                known.ok_or_else(|| format!("expected one of: {}", [$($text),*].join(", ")))
+            }
+        }
+    };
+}
+
+named_enum! {
+    ExecutionState {
+        NotStarted = "not_started",
+        Queued = "queued",
+        Running = "running",
+        Completed = "completed",
+        TimedOut = "timed_out",
+        Stopped = "stopped",
+        OutcomeUnknown = "outcome_unknown",
+    }
+}
+
+impl ExecutionState {
+    pub fn is_over(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
+    }
+}
+
+named_enum! {
+    /// Why a job did not start, or why its result is lost.
+    FailureKind {
+        SpawnFailed = "spawn_failed",
+        InterpreterUnavailable = "interpreter_unavailable",
+        UnsupportedExecutableType = "unsupported_executable_type",
+        Cancelled = "cancelled",
+        Interrupted = "interrupted",
+        StorageUnavailable = "storage_unavailable",
+        SupervisorLost = "supervisor_lost",
+    }
+}
+
+named_enum! {
+    /// How commands are confined.
+    SandboxLevel {
+        None = "none",
+    }
+}
+
+named_enum! {
+    WakeReason {
+        Change = "change",
+        Exit = "exit",
+        Pattern = "pattern",
+        Timeout = "timeout",
+    }
+}
+
+/// A process that outlived its job's command.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct BackgroundProcess {
+    pub pid: u32,
+    pub label: String,
+    /// The file that its output goes to.
+    pub log: String,
+}
+
+/// A job's state and output.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ShellOutput {
+    pub job_id: String,
+    pub execution_state: ExecutionState,
+    /// True only when the job provably never ran.
+    pub retry_safe: bool,
+    /// Null unless the command exited by itself.
+    pub exit_code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    /// All the raw bytes written so far, whether shown or not.
+    pub stdout_bytes: u64,
+    pub stderr_bytes: u64,
+    pub truncated: bool,
+    pub duration_ms: u64,
+    pub sandbox: SandboxLevel,
+    /// Give this to `observe_jobs` to get only what is new.
+    pub observation_token: String,
+    /// The number of the signal that ended the command.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signal: Option<i32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure_kind: Option<FailureKind>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// While queued: the first few of the jobs that it waits for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub jobs_ahead: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub background: Vec<BackgroundProcess>,
+    /// With `pty`: the text that a person would see on the terminal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub screen: Option<String>,
+    /// The idempotency key was known, and this is the first job's result.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replayed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum JobEntry {
+    ShellOutput(Box<ShellOutput>),
+    Error(Error),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct JobsObserved {
+    pub wake_reason: WakeReason,
+    /// One entry for each job asked for, in order.
+    pub jobs: Vec<JobEntry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct OutputContent {
+    pub content: String,
+    /// Where to go on reading.
+    pub next_offset: u64,
+    /// All the raw bytes written to this stream so far.
+    pub total_bytes: u64,
+    /// The cap cut this page short.
+    pub truncated: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct JobSummary {
+    pub job_id: String,
+    pub session_id: String,
+    pub action: String,
+    /// The start of what it runs.
+    pub command: String,
+    pub execution_state: ExecutionState,
+    pub exit_code: Option<i32>,
+    /// Milliseconds since the Unix epoch.
+    pub created_at_ms: u64,
+    pub duration_ms: u64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub background: Vec<BackgroundProcess>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct JobList {
+    /// Newest first.
+    pub jobs: Vec<JobSummary>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct JobConcurrency {
+    /// How many jobs one session runs at once.
+    pub limit: usize,
+    pub running: usize,
+    pub queued: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RuntimeStatus {
+    pub version: String,
+    pub platform: String,
+    /// The actions that the caller can use, and `pty` where terminals work.
+    pub capabilities: Vec<String>,
+    pub sandbox: SandboxLevel,
+    pub job_concurrency: JobConcurrency,
+}

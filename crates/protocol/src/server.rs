@@ -1,0 +1,37 @@
+//! How a client finds, recognises and stops a server.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Fields;
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Narrows a request to one session and drops the owner's rights, for a client that acts for an agent.
+pub const SESSION_HEADER: &str = "runward-session";
+
+/// `server.json` in the state directory.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ServerFile {
+    pub url: String,
+    pub pid: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Health {
+    /// Always `ok`.
+    pub status: String,
+    pub version: String,
+    /// A client started this server, and may start the next one.
+    #[serde(default)]
+    pub on_demand: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Shutdown {
+    /// Stop every job first. Otherwise jobs go on, and the next server answers for them.
+    pub stop_jobs: bool,
+}
+
+impl Fields for Shutdown {}

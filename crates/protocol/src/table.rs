@@ -1,0 +1,240 @@
+//! The one table of actions.
+
+use serde_json::{Map, Value};
+
+use crate::parse::{Fields, parse_fields, shorten};
+use crate::schema::{self, Schema};
+use crate::{
+    Action, Error, JobOptions, JobRequest, ListJobs, ObserveJobs, ReadOutput, Result, RunProcess,
+    RunScript, RunShell, RuntimeStatusRequest, SendInput, StopJob, Work,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// `POST /api/v1/sessions/{id}/{action}`
+    Session,
+    /// `POST /api/v1/{action}`
+    Server,
+}
+
+#[derive(Debug)]
+pub struct ActionDef {
+    pub name: &'static str,
+    /// Written for a model: what it does, and when to choose it.
+    pub description: &'static str,
+    pub scope: Scope,
+    /// The `type` of its observation.
+    pub observation: &'static str,
+    pub is_job: bool,
+    /// It starts a host program.
+    pub needs_native: bool,
+    pub read_only: bool,
+    pub idempotent: bool,
+    schema: fn() -> Schema,
+    parse: fn(Map<String, Value>) -> Result<Action>,
+}
+
+macro_rules! host_job {
+    ($name:literal, $work:ident, $description:literal) => {
+        ActionDef {
+            name: $name,
+            description: $description,
+            scope: Scope::Session,
+            observation: "shell_output",
+            is_job: true,
+            needs_native: true,
+            read_only: false,
+            idempotent: false,
+            schema: schema::job::<$work>,
+            parse: |fields| parse_job(fields, Work::$work),
+        }
+    };
+}
+
+macro_rules! query {
+    ($name:literal, $variant:ident($request:ty) -> $observation:literal, $description:literal) => {
+        ActionDef {
+            name: $name,
+            description: $description,
+            scope: Scope::Server,
+            observation: $observation,
+            is_job: false,
+            needs_native: false,
+            read_only: true,
+            idempotent: true,
+            schema: schema::plain::<$request>,
+            parse: |fields| parse_fields(fields).map(Action::$variant),
+        }
+    };
+}
+
+pub static ACTIONS: &[ActionDef] = &[
+    host_job!(
+        "run_shell",
+        RunShell,
+        "Run a bash command line: the usual choice. Exports persist, cd does not. `cmd &` returns at once and keeps \
+         running. If the reply says running, use observe_jobs; do not run it again."
+    ),
+    host_job!(
+        "run_process",
+        RunProcess,
+        "Run one program with literal arguments and no shell, so nothing needs quoting."
+    ),
+    host_job!(
+        "run_script",
+        RunScript,
+        "Run a whole sh, bash or PowerShell script, with its arguments passed apart."
+    ),
+    query!(
+        "observe_jobs",
+        ObserveJobs(ObserveJobs) -> "jobs_observed",
+        "Wait for jobs to print, exit or match a pattern, and get their new output. Use instead of sleeping."
+    ),
+    query!(
+        "read_output",
+        ReadOutput(ReadOutput) -> "output_content",
+        "Read or search a job's stored output, such as the part that a reply left out."
+    ),
+    ActionDef {
+        read_only: false,
+        idempotent: false,
+        ..query!(
+            "send_input",
+            SendInput(SendInput) -> "shell_output",
+            "Type into a job that has keep_stdin or pty, and get what followed."
+        )
+    },
+    ActionDef {
+        read_only: false,
+        ..query!("stop_job", StopJob(StopJob) -> "shell_output", "End a job and every process that it started.")
+    },
+    query!("list_jobs", ListJobs(ListJobs) -> "job_list", "List jobs, newest first."),
+    query!(
+        "runtime_status",
+        RuntimeStatus(RuntimeStatusRequest) -> "runtime_status",
+        "Get the version, capabilities, sandbox level and queue load."
+    ),
+];
+
+pub fn find_action(name: &str) -> Option<&'static ActionDef> {
+    ACTIONS.iter().find(|action| action.name == name)
+}
+
+impl ActionDef {
+    pub fn parse(&self, fields: Map<String, Value>) -> Result<Action> {
+        (self.parse)(fields).map_err(|error| self.refusal(error))
+    }
+
+    /// Like [`Self::parse`], for fields that a model wrote: it cannot approve its own work.
+    pub fn parse_from_model(&self, fields: Map<String, Value>) -> Result<Action> {
+        if fields.contains_key("approved") {
+            return Err(self.refusal(Error::invalid("approved", "unknown field")));
+        }
+        self.parse(fields)
+    }
+
+    /// `error`, saying that nothing ran if this action is a job.
+    pub fn refusal(&self, error: Error) -> Error {
+        if self.is_job { error.refusing_job() } else { error }
+    }
+
+    /// The body of the HTTP route.
+    pub fn input_schema(&self) -> Schema {
+        (self.schema)()
+    }
+
+    /// The input of the MCP tool and of the function-calling definition.
+    pub fn model_schema(&self) -> Schema {
+        let mut schema = self.input_schema();
+        if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+            properties.shift_remove("approved");
+        }
+        schema
+    }
+}
+
+fn parse_job<T: Fields + schemars::JsonSchema>(
+    fields: Map<String, Value>,
+    work: fn(T) -> Work,
+) -> Result<Action> {
+    let (common, own): (Map<_, _>, Map<_, _>) =
+        fields.into_iter().partition(|(name, _)| JobOptions::NAMES.contains(&name.as_str()));
+    let own_names: Vec<String> = own.keys().cloned().collect();
+    let work = parse_fields(own)
+        .map(work)
+        .map_err(|error| name_unknown_field::<T>(&own_names).unwrap_or(error))?;
+    Ok(Action::Job(Box::new(JobRequest { work, options: parse_fields(common)? })))
+}
+
+/// serde's own message would offer only the action's fields, and not those of every job.
+fn name_unknown_field<T: schemars::JsonSchema>(given: &[String]) -> Option<Error> {
+    let schema = schema::job::<T>();
+    let known = schema.get("properties")?.as_object()?;
+    let unknown = given.iter().find(|name| !known.contains_key(*name))?;
+    let expected: Vec<&str> =
+        known.keys().map(String::as_str).filter(|name| *name != "approved").collect();
+    Some(Error::invalid(
+        &shorten(unknown),
+        format!("unknown field, expected one of {}", expected.join(", ")),
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn parse(name: &str, body: Value) -> Result<Action> {
+        find_action(name).unwrap().parse(body.as_object().unwrap().clone())
+    }
+
+    #[test]
+    fn the_list_of_common_names_matches_the_struct() {
+        let schema = schema::plain::<JobOptions>();
+        let names: Vec<_> = schema["properties"].as_object().unwrap().keys().collect();
+        assert_eq!(names, JobOptions::NAMES);
+    }
+
+    #[test]
+    fn an_action_survives_the_trip_through_its_fields() {
+        for (name, body) in [
+            (
+                "run_shell",
+                json!({"command": "ls", "shell_id": "a", "pty": true, "env": {"A": "b"}}),
+            ),
+            ("run_process", json!({"executable": "ls", "args": ["-l"], "timeout_secs": 1.5})),
+            ("run_script", json!({"language": "sh", "script": "ls"})),
+            ("observe_jobs", json!({"jobs": [{"job_id": "j"}], "until": "exit"})),
+            ("read_output", json!({"job_id": "j", "line_range": [1, 2]})),
+            ("send_input", json!({"job_id": "j", "input": "y\n"})),
+            ("stop_job", json!({"job_id": "j"})),
+            ("list_jobs", json!({"state": "running"})),
+            ("runtime_status", json!({})),
+        ] {
+            let action = parse(name, body).unwrap();
+            assert_eq!(action.def().name, name);
+            assert_eq!(parse(name, action.to_fields().into()), Ok(action));
+        }
+    }
+
+    #[test]
+    fn a_mistyped_field_is_named_beside_the_right_ones() {
+        let error = parse("run_shell", json!({"command": "ls", "timeout": 3})).unwrap_err();
+        assert!(error.message.starts_with("`timeout`: unknown field"), "{error}");
+        assert!(error.message.contains("timeout_secs"), "{error}");
+        assert_eq!(error.retry_safe, Some(true));
+    }
+
+    #[test]
+    fn model_schemas_are_plain() {
+        for action in ACTIONS {
+            let text = Value::from(action.model_schema()).to_string();
+            for banned in
+                ["oneOf", "anyOf", "allOf", "$ref", "\"type\":[", "\"format\"", "approved", "null"]
+            {
+                assert!(!text.contains(banned), "{} has {banned}: {text}", action.name);
+            }
+        }
+    }
+}

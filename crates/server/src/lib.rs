@@ -1,0 +1,1 @@
+//! HTTP, tokens and the OpenAPI description.

@@ -1,0 +1,1 @@
+//! Owns process trees, pipes, terminals and deadlines.
