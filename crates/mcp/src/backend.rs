@@ -1,0 +1,76 @@
+use http::request::Parts;
+use runward_protocol::{
+    Action, ActionDef, Error, ErrorKind, JobEntry, Observation, ObserveJobs, ObservedJob,
+    OutputMode, Result, ShellOutput,
+};
+
+/// Where actions are carried out: the engine, or a server at the other end of a client.
+///
+/// `http` is the request that carried the call over Streamable HTTP, and `None` over stdio.
+pub trait Backend: Clone + Send + Sync + 'static {
+    /// Dropping the future must leave the job alone: that is how a request is cancelled.
+    fn act(
+        &self,
+        http: Option<&Parts>,
+        action: Action,
+    ) -> impl Future<Output = Result<Observation>> + Send;
+
+    /// The actions that can work in this connection's session.
+    fn actions(
+        &self,
+        http: Option<&Parts>,
+    ) -> impl Future<Output = Result<Vec<&'static ActionDef>>> + Send;
+
+    fn describe(&self, http: Option<&Parts>) -> impl Future<Output = Result<Connection>> + Send;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Connection {
+    /// The default for `list_jobs`.
+    pub session_id: String,
+    /// Added to the model's instructions, such as where the workspace is.
+    pub remark: String,
+}
+
+/// The backend as one request sees it.
+pub(crate) struct Link<'a, B> {
+    pub backend: &'a B,
+    pub http: Option<&'a Parts>,
+}
+
+impl<B: Backend> Link<'_, B> {
+    pub async fn act(&self, action: Action) -> Result<Observation> {
+        match self.backend.act(self.http, action).await? {
+            Observation::Error(error) => Err(error),
+            observation => Ok(observation),
+        }
+    }
+
+    /// Sends a request that lists one job, and returns that job's entry.
+    pub async fn observe(&self, request: ObserveJobs) -> Result<ShellOutput> {
+        let entry = match self.act(Action::ObserveJobs(request)).await? {
+            Observation::JobsObserved(mut observed) => observed.jobs.pop(),
+            _ => None,
+        };
+        match entry {
+            Some(JobEntry::ShellOutput(job)) => Ok(*job),
+            Some(JobEntry::Error(error)) => Err(error),
+            None => Err(Error::new(
+                ErrorKind::NotFound,
+                "the server did not report on the job",
+                "Look for it with list_jobs.",
+            )),
+        }
+    }
+}
+
+/// A request for one job's present state, without waiting.
+pub(crate) fn glance(job_id: &str, token: Option<String>, max_output_bytes: u64) -> ObserveJobs {
+    ObserveJobs {
+        jobs: vec![ObservedJob { job_id: job_id.to_owned(), observation_token: token }],
+        wait_secs: Some(0.0),
+        output: Some(OutputMode::Clean),
+        max_output_bytes: Some(max_output_bytes),
+        ..ObserveJobs::default()
+    }
+}

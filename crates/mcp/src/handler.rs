@@ -1,0 +1,170 @@
+//! Answers each MCP method.
+
+use http::request::Parts;
+use rmcp::model::{
+    CacheScope, CallToolRequestParams, CallToolResponse, CancelTaskParams, DiscoverResult,
+    GetTaskParams, GetTaskResult, Implementation, InitializeRequestParams, InitializeResult,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, UpdateTaskParams,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use runward_protocol::limits::MCP_OUTPUT_BYTES;
+use runward_protocol::{
+    Action, ActionDef, Error, ErrorKind, Observation, OutputMode, VERSION, find_action,
+};
+use serde_json::{Map, Value};
+
+use crate::backend::Link;
+use crate::progress::Progress;
+use crate::result::tool_result;
+use crate::{Backend, coerce, tasks, tools};
+
+const INSTRUCTIONS: &str = "Every command is a job. One that outlives wait_secs keeps running: follow it with \
+    observe_jobs, and never start it again. For a program that asks questions, set pty or keep_stdin and answer with \
+    send_input. Long output keeps its head and tail; read_output has the rest.";
+
+type Context = RequestContext<RoleServer>;
+
+pub struct Handler<B> {
+    backend: B,
+}
+
+impl<B: Backend> Handler<B> {
+    pub(crate) fn new(backend: B) -> Self {
+        Self { backend }
+    }
+
+    fn link<'a>(&'a self, context: &'a Context) -> Link<'a, B> {
+        Link { backend: &self.backend, http: http(context) }
+    }
+
+    async fn instructions(&self, context: &Context) -> Result<String, ErrorData> {
+        let connection = self.backend.describe(http(context)).await.map_err(protocol_error)?;
+        Ok(format!("{INSTRUCTIONS} {}", connection.remark).trim_end().to_owned())
+    }
+
+    async fn prepare(
+        &self,
+        def: &ActionDef,
+        mut arguments: Map<String, Value>,
+        context: &Context,
+    ) -> Result<Action, Error> {
+        coerce::fields(&mut arguments, tools::schema(def));
+        let mut action = def.parse_from_model(arguments)?;
+        action.default_output(OutputMode::Clean, MCP_OUTPUT_BYTES);
+        if let Action::ListJobs(request) = &mut action
+            && request.session_id.is_none()
+        {
+            request.session_id = Some(self.backend.describe(http(context)).await?.session_id);
+        }
+        Ok(action)
+    }
+
+    async fn call(
+        &self,
+        def: &ActionDef,
+        arguments: Map<String, Value>,
+        context: &Context,
+    ) -> Result<CallToolResponse, Error> {
+        let link = self.link(context);
+        let action = self.prepare(def, arguments, context).await?;
+        let may_be_task = tasks::suits(&action)
+            && context.client_capabilities().is_some_and(|client| client.supports_tasks());
+        let observation = match context.meta.get_progress_token() {
+            Some(token) => Progress::new(&context.peer, token).act(&link, action).await?,
+            None => link.act(action).await?,
+        };
+        Ok(match observation {
+            Observation::ShellOutput(job) if may_be_task && !job.execution_state.is_over() => {
+                CallToolResponse::Task(tasks::create(&link, &job).await)
+            }
+            observation => CallToolResponse::Complete(tool_result(&observation)),
+        })
+    }
+}
+
+impl<B: Backend> ServerHandler for Handler<B> {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tasks().build())
+            .with_server_info(Implementation::new("runward", VERSION))
+    }
+
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: Context,
+    ) -> Result<InitializeResult, ErrorData> {
+        context.peer.set_peer_info(request.clone());
+        let result = self.negotiate_initialize(&request)?;
+        Ok(result.with_instructions(self.instructions(&context).await?))
+    }
+
+    async fn discover(&self, context: Context) -> Result<DiscoverResult, ErrorData> {
+        let info = self.get_info().with_instructions(self.instructions(&context).await?);
+        Ok(DiscoverResult::from_server_info(self.supported_protocol_versions().into_owned(), info))
+    }
+
+    async fn list_tools(
+        &self,
+        _page: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let actions = self.backend.actions(http(&context)).await.map_err(protocol_error)?;
+        Ok(ListToolsResult::with_all_items(tools::list(&actions))
+            .with_cache_scope(CacheScope::Private))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: Context,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let def = find_action(&request.name).ok_or_else(|| {
+            ErrorData::invalid_params(format!("unknown tool `{:.100}`", request.name), None)
+        })?;
+        let call = self.call(def, request.arguments.unwrap_or_default(), &context);
+        match context.ct.run_until_cancelled(call).await {
+            Some(Ok(response)) => Ok(response),
+            Some(Err(error)) => Ok(tool_result(&Observation::Error(error)).into()),
+            None => Err(ErrorData::internal_error("cancelled; the job, if any, goes on", None)),
+        }
+    }
+
+    async fn get_task(
+        &self,
+        request: GetTaskParams,
+        context: Context,
+    ) -> Result<GetTaskResult, ErrorData> {
+        tasks::get(&self.link(&context), &request.task_id).await.map_err(protocol_error)
+    }
+
+    /// A task never asks for input, so there is nothing to answer.
+    async fn update_task(
+        &self,
+        request: UpdateTaskParams,
+        context: Context,
+    ) -> Result<(), ErrorData> {
+        tasks::job(&self.link(&context), &request.task_id).await.map(drop).map_err(protocol_error)
+    }
+
+    async fn cancel_task(
+        &self,
+        request: CancelTaskParams,
+        context: Context,
+    ) -> Result<(), ErrorData> {
+        tasks::cancel(&self.link(&context), request.task_id).await.map_err(protocol_error)
+    }
+}
+
+fn http(context: &Context) -> Option<&Parts> {
+    context.extensions.get()
+}
+
+/// For the methods whose results have no place for an error.
+fn protocol_error(error: Error) -> ErrorData {
+    let build = match error.kind {
+        ErrorKind::NotFound | ErrorKind::InvalidArguments => ErrorData::invalid_params,
+        _ => ErrorData::internal_error,
+    };
+    build(error.message.clone(), serde_json::to_value(Observation::Error(error)).ok())
+}

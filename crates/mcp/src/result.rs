@@ -1,0 +1,49 @@
+//! An observation as a tool's result. Clients show the model either the text or the structure, so each is complete.
+
+use rmcp::model::{CallToolResult, ContentBlock};
+use runward_protocol::{ExecutionState, JobEntry, Observation, ShellOutput};
+use serde_json::Value;
+
+use crate::text;
+
+pub(crate) fn tool_result(observation: &Observation) -> CallToolResult {
+    let content = vec![ContentBlock::text(text::render(observation))];
+    let mut result = if is_error(observation) {
+        CallToolResult::error(content)
+    } else {
+        CallToolResult::success(content)
+    };
+    result.structured_content = Some(structure(observation));
+    result
+}
+
+/// A command that ran and failed is a result like any other.
+fn is_error(observation: &Observation) -> bool {
+    match observation {
+        Observation::Error(_) => true,
+        Observation::ShellOutput(job) => job.execution_state == ExecutionState::NotStarted,
+        _ => false,
+    }
+}
+
+fn structure(observation: &Observation) -> Value {
+    let mut value = serde_json::to_value(observation).expect("observations are plain data");
+    match observation {
+        Observation::ShellOutput(job) => add_next_step(&mut value, job),
+        Observation::JobsObserved(observed) => {
+            for (index, entry) in observed.jobs.iter().enumerate() {
+                if let JobEntry::ShellOutput(job) = entry {
+                    add_next_step(&mut value["jobs"][index], job);
+                }
+            }
+        }
+        _ => {}
+    }
+    value
+}
+
+fn add_next_step(value: &mut Value, job: &ShellOutput) {
+    if let Some(step) = text::next_step(job) {
+        value["next"] = step.into();
+    }
+}
