@@ -1,0 +1,18 @@
+//! Job logs: raw bytes stored under a quota, and bounded views of them as text.
+//!
+//! Bytes flow `store` → `decode` → `clean` (if asked for) → `view`. Nothing but offsets is kept
+//! between calls, so any process can go on where another left off.
+
+mod clean;
+mod decode;
+mod reader;
+mod store;
+mod text;
+mod view;
+
+#[cfg(test)]
+mod tests;
+
+pub use decode::{CodePage, UnknownCodePage};
+pub use store::{Extent, Log, LogWriter, Piece, file_name, measure, remove};
+pub use view::{Page, Rendered, Scan, View, read_from, read_lines, render, scan, search};

@@ -1,0 +1,159 @@
+use std::collections::VecDeque;
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::ops::Range;
+use std::path::Path;
+
+use runward_protocol::Stream;
+
+use super::{Paths, if_present};
+
+/// Stores both streams of one job, within one quota.
+#[derive(Debug)]
+pub struct LogWriter {
+    streams: [StreamWriter; 2],
+    quota: u64,
+}
+
+impl LogWriter {
+    /// Does no I/O: a stream's file is made on its first byte.
+    pub fn new(dir: &Path, job_id: &str, quota: u64) -> Self {
+        let streams = Stream::BOTH.map(|stream| StreamWriter {
+            paths: Paths::new(dir, job_id, stream),
+            total: 0,
+            head_bytes: 0,
+            tail_bytes: 0,
+            segments: VecDeque::new(),
+            open: None,
+        });
+        Self { streams, quota }
+    }
+
+    /// Never fails: bytes that cannot be stored become a gap, and the next call tries again.
+    pub fn append(&mut self, stream: Stream, mut bytes: &[u8]) {
+        let end = self.streams[stream.index()].total + bytes.len() as u64;
+        while !bytes.is_empty() {
+            let Ok(written) = self.store_some(stream, bytes) else { break };
+            bytes = &bytes[written..];
+        }
+        self.streams[stream.index()].total = end;
+    }
+
+    /// Every byte ever appended, stored or not.
+    pub fn totals(&self) -> [u64; 2] {
+        self.streams.each_ref().map(|stream| stream.total)
+    }
+
+    pub fn stored_bytes(&self) -> u64 {
+        self.streams.iter().map(|stream| stream.head_bytes + stream.tail_bytes).sum()
+    }
+
+    /// Makes the stream's head file exist, if the disk allows.
+    pub fn touch(&mut self, stream: Stream) {
+        let _ = open_private(&self.streams[stream.index()].paths.head);
+    }
+
+    fn store_some(&mut self, stream: Stream, bytes: &[u8]) -> io::Result<usize> {
+        let (place, room) = self.streams[stream.index()].next_place(self.quota);
+        let length = room.min(bytes.len() as u64);
+        while self.stored_bytes() + length > self.quota {
+            // The stream with more to spare pays, so a flood on one spares the other's last words.
+            let [first, second] = &mut self.streams;
+            if first.tail_bytes >= second.tail_bytes { first } else { second }.evict_oldest()?;
+        }
+        self.streams[stream.index()].write(place, &bytes[..length as usize])
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Place {
+    Head,
+    Segment { start: u64 },
+}
+
+#[derive(Debug)]
+struct StreamWriter {
+    paths: Paths,
+    total: u64,
+    head_bytes: u64,
+    tail_bytes: u64,
+    segments: VecDeque<Range<u64>>,
+    open: Option<(Place, File)>,
+}
+
+impl StreamWriter {
+    /// Where the next byte goes, and how many fit there. A file never goes on after a gap.
+    fn next_place(&self, quota: u64) -> (Place, u64) {
+        let (head_size, segment_size) = (quota / 4, (quota / 16).max(1));
+        if self.head_bytes == self.total && self.total < head_size {
+            return (Place::Head, head_size - self.total);
+        }
+        let start = match self.segments.back() {
+            Some(last) if last.end == self.total && last.end - last.start < segment_size => {
+                last.start
+            }
+            _ => self.total,
+        };
+        (Place::Segment { start }, segment_size - (self.total - start))
+    }
+
+    fn write(&mut self, place: Place, bytes: &[u8]) -> io::Result<usize> {
+        let file = match self.open.take() {
+            Some((open, file)) if open == place => file,
+            _ => self.create(place)?,
+        };
+        let written = write_once(&file, bytes).inspect_err(|_| {
+            // A disk that stays full must not collect an empty segment for each attempt.
+            if place == (Place::Segment { start: self.total }) {
+                let _ = fs::remove_file(self.paths.segment(self.total));
+            }
+        })?;
+        self.open = Some((place, file));
+        self.total += written as u64;
+        match place {
+            Place::Head => self.head_bytes = self.total,
+            Place::Segment { start } => {
+                self.segments.pop_back_if(|last| last.start == start);
+                self.segments.push_back(start..self.total);
+                self.tail_bytes += written as u64;
+            }
+        }
+        Ok(written)
+    }
+
+    fn create(&self, place: Place) -> io::Result<File> {
+        let Place::Segment { start } = place else { return open_private(&self.paths.head) };
+        let mut builder = DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        // It usually exists; any other failure shows when the segment is opened.
+        let _ = builder.create(self.paths.tail());
+        open_private(&self.paths.segment(start))
+    }
+
+    fn evict_oldest(&mut self) -> io::Result<()> {
+        let oldest = self.segments.front().ok_or(io::ErrorKind::QuotaExceeded)?;
+        if_present(fs::remove_file(self.paths.segment(oldest.start)))?;
+        self.tail_bytes -= oldest.end - oldest.start;
+        self.segments.pop_front();
+        Ok(())
+    }
+}
+
+fn open_private(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true).append(true).open(path)
+}
+
+/// Unlike `write_all`, tells how much got through before a disk filled up.
+fn write_once(mut file: &File, bytes: &[u8]) -> io::Result<usize> {
+    loop {
+        match file.write(bytes) {
+            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            other => return other,
+        }
+    }
+}
