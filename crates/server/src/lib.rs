@@ -1,1 +1,21 @@
-//! HTTP, tokens and the OpenAPI description.
+//! The HTTP front end: it authenticates a request, hands it to the engine and sends the answer back.
+//!
+//! One table of routes gives both the router and the OpenAPI description. Every request, whether a route matches it or
+//! not, passes through one gate.
+
+mod call;
+mod connection;
+mod failure;
+mod gate;
+mod handlers;
+mod listen;
+mod openapi;
+mod origins;
+mod private_file;
+mod range;
+mod route;
+mod routes;
+mod server;
+mod tokens;
+
+pub use server::{ServeError, ServeOptions, Server};

@@ -1,0 +1,105 @@
+//! An authenticated request, and ways to read it whose errors name the cause.
+
+use std::error::Error as _;
+use std::sync::Arc;
+
+use axum::body::{Body, HttpBody};
+use axum::extract::{FromRequestParts, Path, Query};
+use bytes::Bytes;
+use http::HeaderMap;
+use http::request::Parts;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use runward_engine::Caller;
+use runward_protocol::limits::MAX_BODY_BYTES;
+use runward_protocol::{DEFAULT_SESSION, Error, ErrorKind, Result, parse_object};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::server::App;
+
+/// Its body is not `Sync`, so handlers borrow the fields one by one across an `await`.
+pub struct Call {
+    pub app: Arc<App>,
+    pub caller: Caller,
+    pub parts: Parts,
+    body: Body,
+}
+
+impl Call {
+    pub fn new(app: Arc<App>, caller: Caller, parts: Parts, body: Body) -> Self {
+        Self { app, caller, parts, body }
+    }
+
+    pub async fn job_id(&mut self) -> Result<String> {
+        Ok(self.path_parameter("job_id").await?.unwrap_or_default())
+    }
+
+    /// The default session, on a route that names none.
+    pub async fn session_id(&mut self) -> Result<String> {
+        Ok(self.path_parameter("session_id").await?.unwrap_or_else(|| DEFAULT_SESSION.to_owned()))
+    }
+
+    async fn path_parameter(&mut self, name: &str) -> Result<Option<String>> {
+        match Option::<Path<String>>::from_request_parts(&mut self.parts, &()).await {
+            Ok(parameter) => Ok(parameter.map(|Path(value)| value)),
+            Err(_) => Err(Error::invalid(name, "is not percent-encoded UTF-8")),
+        }
+    }
+
+    pub fn query<T: DeserializeOwned>(&self) -> Result<T> {
+        Query::try_from_uri(&self.parts.uri).map(|Query(query)| query).map_err(|rejection| {
+            let cause =
+                rejection.source().map_or_else(|| rejection.body_text(), ToString::to_string);
+            Error::new(
+                ErrorKind::InvalidArguments,
+                format!("bad query: {cause}"),
+                "Correct the parameter and send it again.",
+            )
+        })
+    }
+
+    pub fn header(&self, name: &str) -> Result<Option<&str>> {
+        header_text(&self.parts.headers, name)
+    }
+
+    pub async fn bytes(&mut self) -> Result<Bytes> {
+        let body = std::mem::take(&mut self.body);
+        // A declared length is refused before any of the body is read, or asked for with `100 Continue`.
+        if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
+            return Err(body_too_large());
+        }
+        match Limited::new(body, MAX_BODY_BYTES).collect().await {
+            Ok(collected) => Ok(collected.to_bytes()),
+            Err(error) if error.is::<LengthLimitError>() => Err(body_too_large()),
+            Err(error) => Err(Error::new(
+                ErrorKind::InvalidArguments,
+                format!("the body is cut short or badly framed: {error}"),
+                "Send the request again.",
+            )),
+        }
+    }
+
+    /// The body as a JSON object, whatever its `Content-Type`: `curl -d` calls everything a form.
+    pub async fn fields(&mut self) -> Result<Map<String, Value>> {
+        parse_object(&self.bytes().await?)
+    }
+}
+
+/// A header that may be given once at most.
+pub fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>> {
+    let mut values = headers.get_all(name).iter();
+    let Some(value) = values.next() else { return Ok(None) };
+    if values.next().is_some() {
+        return Err(Error::invalid(name, "the header is given more than once"));
+    }
+    str::from_utf8(value.as_bytes())
+        .map(Some)
+        .map_err(|_| Error::invalid(name, "the header is not UTF-8"))
+}
+
+fn body_too_large() -> Error {
+    Error::too_large(
+        format!("the request body is over the limit of {} MiB", MAX_BODY_BYTES >> 20),
+        "Send less at once. Large input can go in pieces to a job that has keep_stdin.",
+    )
+}

@@ -1,0 +1,142 @@
+//! What happens to every request, in order: origin, token, size, handler, log.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::extract::{MatchedPath, Request};
+use axum::handler::Handler;
+use axum::response::{IntoResponse, Response};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use http::header::{AUTHORIZATION, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
+use http::request::Parts;
+use http::{HeaderMap, HeaderValue};
+use runward_engine::Caller;
+use runward_protocol::{Error, ErrorKind, SESSION_HEADER};
+
+use crate::call::{Call, header_text};
+use crate::failure::{Answer, Failure, quoted};
+use crate::server::App;
+use crate::tokens::Tokens;
+
+enum Responder {
+    Public(fn(&App, &Parts) -> Response),
+    Authenticated(Box<dyn Fn(Call) -> BoxFuture<'static, Answer> + Send + Sync>),
+}
+
+/// A handler, and what the gate has to know about it.
+pub struct Endpoint {
+    responder: Responder,
+    /// Any refusal must then say that nothing ran.
+    pub starts_job: bool,
+    /// Otherwise a query is refused, so that `?timeout_secs=5` is not silently ignored.
+    pub takes_query: bool,
+}
+
+impl Endpoint {
+    pub fn new<F>(handler: impl Fn(Call) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Answer> + Send + 'static,
+    {
+        let responder = Responder::Authenticated(Box::new(move |call| handler(call).boxed()));
+        Self { responder, starts_job: false, takes_query: false }
+    }
+
+    /// Needs no token.
+    pub fn public(handler: fn(&App, &Parts) -> Response) -> Self {
+        Self { responder: Responder::Public(handler), starts_job: false, takes_query: false }
+    }
+
+    pub fn is_public(&self) -> bool {
+        matches!(self.responder, Responder::Public(_))
+    }
+
+    pub fn into_handler(self, app: &Arc<App>) -> impl Handler<((),), ()> + use<> {
+        Gate { endpoint: Arc::new(self), app: Arc::clone(app) }
+    }
+}
+
+#[derive(Clone)]
+struct Gate {
+    endpoint: Arc<Endpoint>,
+    app: Arc<App>,
+}
+
+impl Handler<((),), ()> for Gate {
+    type Future = BoxFuture<'static, Response>;
+
+    fn call(self, request: Request, (): ()) -> Self::Future {
+        self.respond(request).boxed()
+    }
+}
+
+impl Gate {
+    async fn respond(self, request: Request) -> Response {
+        let started = Instant::now();
+        let method = request.method().clone();
+        // The route's pattern is logged in place of the URI, which holds whatever the caller put there.
+        let route = request.extensions().get::<MatchedPath>().cloned();
+        let mut refusal = None;
+        let mut response = self.admit(request).await.unwrap_or_else(|mut failure| {
+            refusal = Some(tracing::field::debug(failure.error.kind));
+            if self.endpoint.starts_job && !failure.job_may_have_run {
+                failure.error = failure.error.refusing_job();
+            }
+            failure.into_response()
+        });
+        response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+
+        let route = route.as_ref().map(MatchedPath::as_str);
+        let (method, status) = (method.as_str(), response.status().as_u16());
+        if response.status().is_server_error() {
+            tracing::warn!(method, route, status, refusal, "request");
+        } else {
+            let duration_us = started.elapsed().as_micros() as u64;
+            tracing::debug!(method, route, status, refusal, duration_us, "request");
+        }
+        response
+    }
+
+    async fn admit(&self, request: Request) -> Answer {
+        let (parts, body) = request.into_parts();
+        self.app.origins.check(&parts)?;
+        let handler = match &self.endpoint.responder {
+            Responder::Public(handler) => return Ok(handler(&self.app, &parts)),
+            Responder::Authenticated(handler) => handler,
+        };
+        let caller = authenticate(&self.app.tokens, &parts.headers)?;
+        if let Some(query) = parts.uri.query().filter(|query| !query.is_empty())
+            && !self.endpoint.takes_query
+        {
+            let name = query.split(['=', '&']).next().unwrap_or_default();
+            return Err(Failure::from(Error::new(
+                ErrorKind::InvalidArguments,
+                format!("unknown query parameter {}: this route takes none", quoted(name)),
+                "Leave the query out. An action's fields go in the JSON body.",
+            )));
+        }
+        handler(Call::new(Arc::clone(&self.app), caller, parts, body)).await
+    }
+}
+
+fn authenticate(tokens: &Tokens, headers: &HeaderMap) -> Result<Caller, Failure> {
+    let refuse = |message| {
+        let suggestion = "Send `Authorization: Bearer TOKEN`, with the content of the file `token` in the server's \
+                          state directory.";
+        Failure::from(Error::new(ErrorKind::Unauthenticated, message, suggestion))
+            .with_header(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
+    };
+    const SCHEME: &[u8] = b"Bearer ";
+    let header = headers.get(AUTHORIZATION).map(HeaderValue::as_bytes).unwrap_or_default();
+    let (_, token) = header
+        .split_at_checked(SCHEME.len())
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(SCHEME))
+        .ok_or_else(|| refuse("the request has no bearer token"))?;
+    let caller = tokens
+        .caller(token.trim_ascii())
+        .ok_or_else(|| refuse("the bearer token is not one of this server's"))?;
+    Ok(match header_text(headers, SESSION_HEADER)? {
+        Some(session_id) => caller.narrowed_to(session_id),
+        None => caller,
+    })
+}

@@ -1,0 +1,66 @@
+//! MCP over Streamable HTTP, on the same engine and behind the same gate as every other route.
+
+use axum::body::Body;
+use axum::extract::Request;
+use axum::handler::Handler;
+use axum::routing::{MethodRouter, any_service};
+use http::request::Parts;
+use runward_engine::{Caller, Engine};
+use runward_mcp::{Backend, Connection};
+use runward_protocol::{Action, ActionDef, Error, ErrorKind, Observation, Result};
+use tokio_util::sync::CancellationToken;
+
+use crate::call::Call;
+use crate::failure::Answer;
+
+pub fn service(engine: Engine, stop: CancellationToken) -> MethodRouter {
+    any_service(runward_mcp::http_service(EngineBackend(engine), stop))
+}
+
+pub async fn forward(mut call: Call) -> Answer {
+    let session_id = call.session_id().await?;
+    // A wrong URL should fail on connecting, and not at the first tool call.
+    call.app.engine.session(&call.caller, &session_id)?;
+    let body = Body::from(call.bytes().await?);
+    let Call { app, caller, mut parts, .. } = call;
+    // The transport's own logs can show headers.
+    parts.headers.remove(http::header::AUTHORIZATION);
+    parts.extensions.insert(Target { caller, session_id });
+    Ok(Handler::call(app.mcp.clone(), Request::from_parts(parts, body), ()).await)
+}
+
+/// Who calls, and in which session. Each request carries its own, whatever MCP session it claims to continue.
+#[derive(Clone)]
+struct Target {
+    caller: Caller,
+    session_id: String,
+}
+
+fn target(http: Option<&Parts>) -> Result<&Target> {
+    http.and_then(|parts| parts.extensions.get()).ok_or_else(|| {
+        let message = "the MCP message did not come with an authenticated request";
+        Error::new(ErrorKind::Unauthenticated, message, "Connect again.")
+    })
+}
+
+#[derive(Clone)]
+struct EngineBackend(Engine);
+
+impl Backend for EngineBackend {
+    async fn act(&self, http: Option<&Parts>, action: Action) -> Result<Observation> {
+        let Target { caller, session_id } = target(http)?;
+        self.0.act(caller, session_id, action).await
+    }
+
+    async fn actions(&self, http: Option<&Parts>) -> Result<Vec<&'static ActionDef>> {
+        let Target { caller, session_id } = target(http)?;
+        self.0.actions(caller, session_id)
+    }
+
+    async fn describe(&self, http: Option<&Parts>) -> Result<Connection> {
+        let Target { caller, session_id } = target(http)?;
+        let session = self.0.session(caller, session_id)?;
+        let remark = format!("The workspace is {}.", session.workspace);
+        Ok(Connection { session_id: session.session_id, remark })
+    }
+}

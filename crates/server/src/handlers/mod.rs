@@ -1,0 +1,24 @@
+//! Handlers only translate: a request into an engine call, and its result into a response.
+
+pub mod actions;
+pub mod jobs;
+pub mod mcp;
+pub mod output;
+pub mod service;
+pub mod sessions;
+pub mod tools;
+pub mod unmatched;
+
+use axum::Json;
+use axum::response::IntoResponse;
+use serde::Serialize;
+
+use crate::failure::Answer;
+
+/// Tells a proxy to pass a live body on as it comes.
+const UNBUFFERED: [(&str, &str); 1] = [("x-accel-buffering", "no")];
+const BYTES: [(&str, &str); 1] = [("content-type", "application/octet-stream")];
+
+fn json(body: impl Serialize) -> Answer {
+    Ok(Json(body).into_response())
+}

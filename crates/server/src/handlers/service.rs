@@ -1,0 +1,40 @@
+//! The server itself: whether it lives, what it offers, and stopping it.
+
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use http::request::Parts;
+use runward_protocol::{Error, ErrorKind, Health, Shutdown, VERSION, parse_fields};
+use serde_json::Map;
+
+use super::json;
+use crate::call::Call;
+use crate::failure::Answer;
+use crate::openapi;
+use crate::server::App;
+
+pub fn health(app: &App, _: &Parts) -> Response {
+    let (status, version) = ("ok".to_owned(), VERSION.to_owned());
+    Json(Health { status, version, on_demand: app.on_demand }).into_response()
+}
+
+pub fn description(app: &App, request: &Parts) -> Response {
+    Json(openapi::describe(&app.origins.base_url(request))).into_response()
+}
+
+pub async fn shutdown(mut call: Call) -> Answer {
+    if !call.caller.is_owner() {
+        let message = "only the owner may stop the server";
+        return Err(Error::new(ErrorKind::Forbidden, message, "Use the owner's token.").into());
+    }
+    let Shutdown { stop_jobs } = parse_fields(call.fields().await?)?;
+    let app = call.app;
+    // In a task of its own, so that a client that hangs up does not leave it half done.
+    let stopping = tokio::spawn(async move {
+        if stop_jobs {
+            app.engine.stop_all_jobs().await;
+        }
+        app.stop_requested.cancel();
+    });
+    stopping.await.expect("stopping jobs does not panic");
+    json(Map::new())
+}

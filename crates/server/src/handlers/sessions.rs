@@ -1,0 +1,65 @@
+use std::convert::Infallible;
+
+use axum::body::Body;
+use axum::response::IntoResponse;
+use bytes::Bytes;
+use futures_util::stream;
+use runward_protocol::{EnvChanges, parse_fields};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{BYTES, UNBUFFERED, json};
+use crate::call::Call;
+use crate::failure::Answer;
+
+pub async fn create(mut call: Call) -> Answer {
+    let request = parse_fields(call.fields().await?)?;
+    json(call.app.engine.create_session(&call.caller, request).await?)
+}
+
+pub async fn list(call: Call) -> Answer {
+    json(call.app.engine.sessions(&call.caller))
+}
+
+pub async fn get(mut call: Call) -> Answer {
+    let id = call.session_id().await?;
+    json(call.app.engine.session(&call.caller, &id)?)
+}
+
+pub async fn destroy(mut call: Call) -> Answer {
+    let id = call.session_id().await?;
+    json(call.app.engine.destroy_session(&call.caller, &id).await?)
+}
+
+pub async fn env(mut call: Call) -> Answer {
+    let id = call.session_id().await?;
+    json(call.app.engine.session_env(&call.caller, &id)?)
+}
+
+pub async fn merge_env(mut call: Call) -> Answer {
+    let id = call.session_id().await?;
+    let changes = EnvChanges::parse(call.fields().await?)?;
+    json(call.app.engine.merge_env(&call.caller, &id, changes).await?)
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ActionNames {
+    actions: Vec<&'static str>,
+}
+
+pub async fn actions(mut call: Call) -> Answer {
+    let id = call.session_id().await?;
+    let actions = call.app.engine.actions(&call.caller, &id)?;
+    json(ActionNames { actions: actions.iter().map(|def| def.name).collect() })
+}
+
+/// The body owns the hold, so it is let go when the client disconnects.
+pub async fn hold(mut call: Call) -> Answer {
+    let id = call.session_id().await?;
+    let hold = call.app.engine.hold_session(&call.caller, &id)?;
+    let body = Body::from_stream(stream::once(async move {
+        hold.ended().await;
+        Ok::<_, Infallible>(Bytes::new())
+    }));
+    Ok((BYTES, UNBUFFERED, body).into_response())
+}

@@ -1,0 +1,56 @@
+//! Files in the state directory that only their owner can read, and that nobody sees half written.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+
+use crate::ServeError;
+
+#[cfg(unix)]
+const OWNER_ONLY: u32 = 0o600;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Durability {
+    /// The content survives a power cut.
+    Synced,
+    /// For what the next start can do without.
+    Cached,
+}
+
+pub fn replace(path: &Path, content: &[u8], durability: Durability) -> Result<(), ServeError> {
+    // One name is enough, since only the server that holds the state directory's lock writes here.
+    let draft = path.with_extension("new");
+    let write = || {
+        let _ = fs::remove_file(&draft);
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, OWNER_ONLY);
+        let mut file = options.write(true).create_new(true).open(&draft)?;
+        file.write_all(content)?;
+        if durability == Durability::Synced {
+            file.sync_data()?;
+        }
+        fs::rename(&draft, path)
+    };
+    write().map_err(|cause| ServeError::StateFile { path: path.to_owned(), cause })
+}
+
+/// The file's text, if it exists. A mode that was loosened, say by restoring a backup, is tightened again.
+pub fn read(path: &Path) -> Result<Option<String>, ServeError> {
+    let read = || {
+        let file = File::open(path)?;
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::PermissionsExt;
+            if file.metadata()?.permissions().mode() & 0o077 != 0 {
+                file.set_permissions(fs::Permissions::from_mode(OWNER_ONLY))?;
+            }
+        }
+        io::read_to_string(file)
+    };
+    match read() {
+        Ok(text) => Ok(Some(text)),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(cause) => Err(ServeError::StateFile { path: path.to_owned(), cause }),
+    }
+}

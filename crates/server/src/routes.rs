@@ -1,0 +1,122 @@
+//! The table of routes, and the router made from it.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::routing::{MethodFilter, any, on};
+use http::Method;
+use runward_protocol::{
+    ACTIONS, CreateSession, EnvChanges, Health, SessionEnv, SessionInfo, SessionList, Shutdown,
+    Stream,
+};
+use schemars::SchemaGenerator;
+use serde_json::{Map, Value};
+
+use crate::gate::Endpoint;
+use crate::handlers::{actions, jobs, mcp, output, service, sessions, tools, unmatched};
+use crate::route::{Reply, RequestBody, Route};
+use crate::server::App;
+
+const GET: Method = Method::GET;
+const POST: Method = Method::POST;
+const DELETE: Method = Method::DELETE;
+
+pub fn table() -> impl Iterator<Item = Route> {
+    let actions = ACTIONS.iter().map(Route::action);
+    actions.chain(session_routes()).chain(job_routes()).chain(service_routes())
+}
+
+fn session_routes() -> Vec<Route> {
+    const ALL: &str = "/api/v1/sessions";
+    const ONE: &str = "/api/v1/sessions/{session_id}";
+    let (env, actions, hold) =
+        (&format!("{ONE}/env"), &format!("{ONE}/actions"), &format!("{ONE}/hold"));
+    vec![
+        Route::new((POST, ALL), sessions::create, Reply::json::<SessionInfo>())
+            .named(
+                "create_session",
+                "Make a session, with a scratch workspace unless one is named.",
+            )
+            .fields::<CreateSession>(),
+        Route::new((GET, ALL), sessions::list, Reply::json::<SessionList>())
+            .named("list_sessions", "List the sessions that the caller may see."),
+        Route::new((GET, ONE), sessions::get, Reply::json::<SessionInfo>())
+            .named("get_session", "Inspect a session."),
+        Route::new((DELETE, ONE), sessions::destroy, Reply::json::<SessionInfo>())
+            .named("destroy_session", "End a session and all of its processes."),
+        Route::new((GET, env), sessions::env, Reply::json::<SessionEnv>())
+            .named("get_env", "Read a session's variables."),
+        Route::new((POST, env), sessions::merge_env, Reply::json::<SessionEnv>())
+            .named("merge_env", "Set a session's variables, or with null unset them.")
+            .body(RequestBody::Json(SchemaGenerator::subschema_for::<EnvChanges>)),
+        Route::new((GET, actions), sessions::actions, Reply::json::<sessions::ActionNames>())
+            .named("list_session_actions", "Name the actions that can work in a session."),
+        Route::new((GET, hold), sessions::hold, Reply::Held).named(
+            "hold_session",
+            "Keep a session from expiring for as long as this request is open.",
+        ),
+    ]
+}
+
+fn job_routes() -> Vec<Route> {
+    const JOB: &str = "/api/v1/jobs/{job_id}";
+    let download = |stream: Stream| {
+        let path = format!("{JOB}/{}", stream.as_str());
+        Route::new((GET, &path), move |call| output::download(call, stream), Reply::Download)
+            .query::<output::DownloadQuery>()
+    };
+    vec![
+        Route::new((GET, JOB), jobs::get, Reply::Observation("shell_output"))
+            .named("get_job", "Get a job's present state and output, without waiting.")
+            .query::<jobs::JobQuery>(),
+        download(Stream::Stdout).named("get_stdout", "Download or follow a job's raw stdout."),
+        download(Stream::Stderr).named("get_stderr", "Download or follow a job's raw stderr."),
+        Route::new((GET, &format!("{JOB}/events")), jobs::events, Reply::Events)
+            .named("get_events", "Follow a job's output and state as server-sent events.")
+            .query::<jobs::EventsQuery>(),
+        Route::new((POST, &format!("{JOB}/stdin")), jobs::stdin, Reply::json::<jobs::StdinState>())
+            .named("write_stdin", "Send raw bytes to a job that has keep_stdin or pty.")
+            .query::<jobs::StdinQuery>()
+            .body(RequestBody::Bytes),
+    ]
+}
+
+fn service_routes() -> Vec<Route> {
+    type Object = Map<String, Value>;
+    vec![
+        Route::new((POST, "/"), actions::run_command, Reply::json::<actions::CommandResult>())
+            .named("run_command", "Run one program in the default session, and wait for its end.")
+            .fields::<actions::Command>()
+            .starts_job(),
+        Route::new((GET, "/api/v1/tools"), tools::list, Reply::json::<Vec<tools::Tool>>())
+            .named("list_tools", "Get the actions as function-calling definitions.")
+            .query::<tools::ToolsQuery>(),
+        Route::new((POST, "/api/v1/shutdown"), service::shutdown, Reply::json::<Object>())
+            .named("shutdown", "Stop the server. Owner only.")
+            .fields::<Shutdown>(),
+        Route::public("/health", service::health, Reply::json::<Health>())
+            .named("get_health", "Check that the server is alive."),
+        Route::public("/openapi.json", service::description, Reply::json::<Object>())
+            .named("get_openapi", "Get this description."),
+    ]
+}
+
+pub fn router(app: &Arc<App>) -> Router {
+    let mut router = Router::new();
+    for route in table() {
+        let method = MethodFilter::try_from(route.method).expect("the table has standard methods");
+        router = router.route(&route.path, on(method, route.endpoint.into_handler(app)));
+    }
+    // These are not in the table, since OpenAPI has nothing to say about them.
+    let any_query = |mut endpoint: Endpoint| {
+        endpoint.takes_query = true;
+        endpoint.into_handler(app)
+    };
+    router
+        .method_not_allowed_fallback(any_query(Endpoint::new(unmatched::method)))
+        .route("/mcp", any(any_query(Endpoint::new(mcp::forward))))
+        .route("/mcp/{session_id}", any(any_query(Endpoint::new(mcp::forward))))
+        .fallback(any_query(Endpoint::new(unmatched::path)))
+        // Turns the handlers into services now, and not again for each request.
+        .with_state(())
+}

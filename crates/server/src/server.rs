@@ -1,0 +1,154 @@
+//! The server's life: bind, announce, serve, drain.
+
+use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::routing::MethodRouter;
+use runward_engine::Engine;
+use runward_protocol::ServerFile;
+use tokio::net::TcpListener;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use crate::connection::Connections;
+use crate::origins::{Origins, PublicUrl};
+use crate::private_file::{self, Durability};
+use crate::tokens::Tokens;
+use crate::{handlers, listen, routes};
+
+const SERVER_FILE: &str = "server.json";
+
+/// How long MCP calls get to answer before their transport, which may hold endless streams, is cut.
+const MCP_DRAIN: Duration = Duration::from_millis(500);
+/// How much longer a slow reader or writer may hold up a stop.
+const FINAL_DRAIN: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug)]
+pub struct ServeOptions {
+    pub hostname: String,
+    /// `None` is the last port used if that is free, and otherwise any. `Some(0)` is a new one.
+    pub port: Option<u16>,
+    /// A client started this server, and may start the next one.
+    pub on_demand: bool,
+    /// A proxy in front terminates TLS, so an address other than loopback is allowed.
+    pub behind_tls_proxy: bool,
+    /// Where callers reach the server, if not at the address that it listens on.
+    pub public_url: Option<String>,
+    pub idle_exit: Option<Duration>,
+}
+
+impl Default for ServeOptions {
+    fn default() -> Self {
+        Self {
+            hostname: "127.0.0.1".to_owned(),
+            port: None,
+            on_demand: false,
+            behind_tls_proxy: false,
+            public_url: None,
+            idle_exit: None,
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ServeError {
+    #[error("cannot find an address for {hostname:?}: {cause}")]
+    Resolve { hostname: String, cause: io::Error },
+    #[error(
+        "{hostname} is not a loopback address, so tokens would cross the network unencrypted; put a proxy that \
+         terminates TLS in front and pass --behind-tls-proxy"
+    )]
+    NotLoopback { hostname: String },
+    #[error("cannot listen on {address}: {cause}")]
+    Listen { address: SocketAddr, cause: io::Error },
+    #[error("the public URL {url:?} must look like https://runward.example.com")]
+    PublicUrl { url: String },
+    #[error("cannot use {}: {cause}", path.display())]
+    StateFile { path: PathBuf, cause: io::Error },
+    #[error("{} {problem}; delete the file to get a new token", path.display())]
+    Token { path: PathBuf, problem: String },
+}
+
+/// What every request shares.
+pub(crate) struct App {
+    pub engine: Engine,
+    pub tokens: Tokens,
+    pub origins: Origins,
+    pub mcp: MethodRouter,
+    pub on_demand: bool,
+    pub stop_requested: CancellationToken,
+}
+
+pub struct Server {
+    app: Arc<App>,
+    listener: TcpListener,
+    url: String,
+    idle_exit: Option<Duration>,
+    stop_mcp: CancellationToken,
+}
+
+impl Server {
+    /// Listens, and writes `server.json` last, so that whoever sees it can read the tokens and connect.
+    pub async fn bind(engine: Engine, options: ServeOptions) -> Result<Self, ServeError> {
+        let state_dir = engine.state_dir();
+        let public_url = options.public_url.as_deref().map(PublicUrl::parse).transpose()?;
+        let (listener, address) = listen::bind(&options, state_dir).await?;
+        let tokens = Tokens::load_or_create(state_dir)?;
+
+        let url = listen::local_url(address);
+        let announcement = ServerFile { url: url.clone(), pid: std::process::id() };
+        let announcement = serde_json::to_vec(&announcement).expect("plain data serializes");
+        private_file::replace(&state_dir.join(SERVER_FILE), &announcement, Durability::Cached)?;
+
+        let stop_mcp = CancellationToken::new();
+        let app = Arc::new(App {
+            tokens,
+            origins: Origins::new(&options.hostname, address, public_url),
+            mcp: handlers::mcp::service(engine.clone(), stop_mcp.clone()),
+            on_demand: options.on_demand,
+            stop_requested: CancellationToken::new(),
+            engine,
+        });
+        Ok(Self { app, listener, url, idle_exit: options.idle_exit, stop_mcp })
+    }
+
+    /// Where a client on this machine reaches the server.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Serves until `stop` resolves, the owner asks for a shutdown, or the idle period has passed.
+    pub async fn run(self, stop: impl Future<Output = ()> + Send) {
+        let Self { app, listener, idle_exit, stop_mcp, .. } = self;
+        let engine = &app.engine;
+        let idle = async {
+            match idle_exit {
+                Some(period) => engine.idle_for(period).await,
+                None => std::future::pending().await,
+            }
+        };
+        let mut connections = Connections::new(routes::router(&app));
+        let reason = tokio::select! {
+            never = connections.accept(listener) => match never {},
+            () = stop => "signal",
+            () = app.stop_requested.cancelled() => "request",
+            () = idle => "idle",
+        };
+        tracing::info!(reason, "stopping");
+
+        engine.begin_shutdown();
+        let _ = timeout(MCP_DRAIN, connections.drain()).await;
+        stop_mcp.cancel();
+        if timeout(FINAL_DRAIN, connections.drain()).await.is_err() {
+            tracing::warn!("cutting off connections that did not finish in time");
+            connections.abort().await;
+        }
+        engine.close().await;
+        if let Err(error) = std::fs::remove_file(engine.state_dir().join(SERVER_FILE)) {
+            tracing::warn!(%error, "cannot remove {SERVER_FILE}");
+        }
+    }
+}
