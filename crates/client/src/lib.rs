@@ -1,1 +1,10 @@
-//! The typed HTTP client that the command line uses.
+//! The typed HTTP client that the command line uses, and the way to find the user's own server.
+
+mod api;
+mod error;
+mod local;
+mod transport;
+
+pub use api::{ByteStream, Client, Follow, Followed};
+pub use error::{ClientError, Result};
+pub use local::{Claim, LocalServer, Presence};

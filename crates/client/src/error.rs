@@ -1,0 +1,28 @@
+use std::fmt::Write;
+
+pub type Result<T, E = ClientError> = std::result::Result<T, E>;
+
+/// Why a call has no result. The variants tell whether the server can have acted on it.
+#[derive(Debug, thiserror::Error)]
+pub enum ClientError {
+    /// The server answered with an error.
+    #[error(transparent)]
+    Refused(#[from] runward_protocol::Error),
+    /// Nothing was sent.
+    #[error("cannot reach the server: {0}")]
+    NotDelivered(String),
+    /// The request may have been carried out.
+    #[error("the connection to the server broke: {0}")]
+    Broken(String),
+    #[error("cannot understand the server's answer: {0}")]
+    Unreadable(String),
+}
+
+/// hyper's own text leaves out the cause.
+pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
+        let _ = write!(text, ": {cause}");
+    }
+    text
+}
