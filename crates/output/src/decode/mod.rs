@@ -111,10 +111,12 @@ pub struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     pub fn new(log: &'a Log, code_page: Option<CodePage>, finished: bool) -> io::Result<Self> {
-        let prefix = match log.read(0, PREFIX_BYTES)? {
-            Piece::Bytes(bytes) => bytes,
-            Piece::Gap { .. } | Piece::End => Vec::new(),
-        };
+        let mut prefix = Vec::new();
+        while (prefix.len() as u64) < LONGEST_CHARACTER
+            && let Piece::Bytes(bytes) = log.read(prefix.len() as u64, PREFIX_BYTES)?
+        {
+            prefix.extend(bytes);
+        }
         let may_grow = !finished && prefix.len() as u64 == log.total();
         let (bom_length, encoding) = match BOMS.iter().find(|(bom, _)| prefix.starts_with(bom)) {
             Some((bom, encoding)) => (bom.len() as u64, *encoding),

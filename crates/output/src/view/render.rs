@@ -103,7 +103,10 @@ impl Tail {
     fn read(decoder: &Decoder, range: Range<u64>, room: usize, view: View) -> io::Result<Self> {
         let mut length = room.saturating_add(2 * LEAD_IN) as u64;
         loop {
-            let start = range.end.saturating_sub(length).max(range.start);
+            let start = range.end.saturating_sub(length);
+            // Half an escape sequence would be drawn as text, and show through shorter redraws.
+            let start = decoder.line_start_before(start, LEAD_IN as u64)?.unwrap_or(start);
+            let start = start.max(range.start);
             let excerpt = Excerpt::read(decoder, start..range.end, view, usize::MAX, u64::MAX)?;
             let is_full = excerpt.text.len() >= room.saturating_add(LEAD_IN);
             if is_full || start == range.start || length >= view.window() {
