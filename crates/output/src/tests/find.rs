@@ -59,9 +59,9 @@ fn a_long_line_is_listed_once_around_its_match() {
     // The first match straddles the end of the first piece.
     let filler = "x".repeat((256 << 10) - 5);
     let job = Job::printing(format!("a\n{filler}needle{filler}needle{filler}y\nneedle\n"));
+    let shape = Regex::new("^2:…x{400,}needlex{400,}…\n3:needle\n$").unwrap();
     for view in [EXACT, CLEAN] {
         let listed = found(&job, "needle", 0, capped(2000, view)).content;
-        let shape = Regex::new("^2:…x{400,}needlex{400,}…\n3:needle\n$").unwrap();
         assert!(shape.is_match(&listed), "{listed}");
         assert_eq!(found(&job, "x$", 0, view).content, "");
         assert_eq!(found(&job, "^x", 100, view).content.lines().count(), 1);
