@@ -1,0 +1,117 @@
+//! Starting a supervisor: the server's half, and the first steps of the new process.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::OnceLock;
+
+use rustix::process::{Resource, Rlimit, WaitOptions, getpid, getrlimit, setrlimit, waitpid};
+use serde::{Deserialize, Serialize};
+
+use crate::{init, service, sys, tree};
+
+const ARGUMENT: &str = "__supervise";
+const SETUP_VARIABLE: &str = "RUNWARD_SUPERVISOR_SETUP";
+
+/// What stays the same for a supervisor's whole life.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    /// Holds the supervisor's socket, lock and ledger.
+    pub control_dir: PathBuf,
+    pub log_dir: PathBuf,
+    /// A private place for script files.
+    pub script_dir: PathBuf,
+    /// The soft limit that commands get.
+    pub descriptor_limit: Option<u64>,
+}
+
+/// Lets this process open as many descriptors as it may, and returns the soft limit that it started with. Commands get
+/// that one back, since a high limit breaks programs that use `select`.
+pub fn raise_descriptor_limit() -> Option<u64> {
+    static ORIGINAL: OnceLock<Option<u64>> = OnceLock::new();
+    *ORIGINAL.get_or_init(|| {
+        let limit = getrlimit(Resource::Nofile);
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+        limit.current
+    })
+}
+
+/// Differs after each restart of the machine.
+pub fn boot_id() -> io::Result<String> {
+    Ok(std::fs::read_to_string("/proc/sys/kernel/random/boot_id")?.trim().to_owned())
+}
+
+/// The new process inherits the listener and the lock, so there is no moment when it is alive and cannot be found.
+pub(crate) fn start(setup: &Setup, listener: UnixListener, lock: File) -> io::Result<()> {
+    // This path is the running program even after an upgrade has replaced its file.
+    let mut child = tokio::process::Command::new("/proc/self/exe")
+        .arg0("runward")
+        .arg(ARGUMENT)
+        .env_clear()
+        .env(SETUP_VARIABLE, serde_json::to_string(setup)?)
+        .current_dir("/")
+        .stdin(OwnedFd::from(listener))
+        .stdout(lock)
+        .stderr(Stdio::null())
+        .spawn()?;
+    tokio::spawn(async move { child.wait().await });
+    Ok(())
+}
+
+/// Becomes a supervisor and never returns, if this process was started as one. Call it before starting any thread.
+pub fn run_if_requested() {
+    if std::env::args_os().nth(1).is_none_or(|argument| argument != ARGUMENT) {
+        return;
+    }
+    let result = supervise();
+    if let Err(error) = &result {
+        eprintln!("runward: the supervisor failed: {error}");
+    }
+    std::process::exit(i32::from(result.is_err()));
+}
+
+fn supervise() -> io::Result<()> {
+    let setup: Setup =
+        serde_json::from_str(&std::env::var(SETUP_VARIABLE).map_err(io::Error::other)?)?;
+    // Out of reach of the server's terminal and process group.
+    rustix::process::setsid()?;
+    sys::close_descriptors_except(&[]);
+    let listener = UnixListener::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let lock = io::stdout().as_fd().try_clone_to_owned()?;
+    rustix::stdio::dup2_stdin(io::stderr())?;
+    rustix::stdio::dup2_stdout(io::stderr())?;
+    rustix::thread::set_name(c"runward-super")?;
+    rustix::process::set_child_subreaper(Some(getpid()))?;
+
+    let (control, init_control) = UnixStream::pair()?;
+    let init = sys::fork(|| {
+        // Init shares the lock, so the next supervisor cannot start while one of this one's processes lives.
+        sys::close_descriptors_except(&[init_control.as_fd(), lock.as_fd()]);
+        init::run(&init_control, &setup);
+    })?;
+    drop(init_control);
+
+    let last_server = service::run(&setup, listener, control);
+    if waitpid(Some(init), WaitOptions::empty())?
+        .is_none_or(|(_, status)| status.exit_status() != Some(0))
+    {
+        sweep_after_init();
+    }
+    // Left open, so that a server that is shutting down sees the end of the stream only when this process is gone.
+    last_server.map(std::mem::forget)
+}
+
+/// Init was killed, so its descendants have come to us.
+fn sweep_after_init() {
+    const ROUNDS: usize = 250;
+    for _ in 0..ROUNDS {
+        if !tree::kill_descendants(|_| false) {
+            return;
+        }
+        std::thread::sleep(init::SWEEP_INTERVAL);
+        while let Ok(Some(_)) = rustix::process::wait(WaitOptions::NOHANG) {}
+    }
+}

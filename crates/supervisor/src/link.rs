@@ -1,0 +1,112 @@
+//! The server's connection to a session's supervisor.
+
+use std::fs::{File, TryLockError};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::channel::Channel;
+use crate::message::WIRE_VERSION;
+use crate::{Event, JobReport, Request, Setup, launch};
+
+const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
+/// How often to look again while the last supervisor is on its way out.
+const RETRY_INTERVAL: Duration = Duration::from_millis(2);
+const MAX_LAUNCHES: usize = 3;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LinkError {
+    #[error("cannot start the session's supervisor: {0}")]
+    Io(#[from] io::Error),
+    #[error("the session's supervisor exits as soon as it starts")]
+    Exits,
+    #[error("the session's supervisor does not answer")]
+    Silent,
+    #[error(
+        "the session's supervisor speaks version {0} and this server {WIRE_VERSION}; it leaves when its jobs end"
+    )]
+    Version(u32),
+}
+
+/// A supervisor's first words after its version. It has hung up on any earlier server by then, so a job that is not
+/// listed can no longer be started by a request that is still on its way.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Hello {
+    pub jobs: Vec<JobReport>,
+    /// The ledger was missing, so the absence of a job proves nothing.
+    pub new_ledger: bool,
+}
+
+pub struct Link(Channel);
+
+impl Link {
+    /// Connects to the supervisor, starting one if there is none.
+    pub async fn open(setup: &Setup) -> Result<(Self, Hello), LinkError> {
+        tokio::time::timeout(CONNECT_PATIENCE, Self::connect(setup))
+            .await
+            .map_err(|_| LinkError::Silent)?
+    }
+
+    async fn connect(setup: &Setup) -> Result<(Self, Hello), LinkError> {
+        // A socket's path may be only 107 bytes long, and the state directory's can be longer.
+        let directory = File::open(&setup.control_dir)?;
+        let socket_path = format!("/proc/self/fd/{}/socket", directory.as_raw_fd());
+        let mut launches = 0;
+        loop {
+            let lock =
+                File::options().create(true).append(true).open(setup.control_dir.join("lock"))?;
+            let channel = match lock.try_lock() {
+                Ok(()) if launches == MAX_LAUNCHES => return Err(LinkError::Exits),
+                Ok(()) => {
+                    let _ = std::fs::remove_file(&socket_path);
+                    let listener = UnixListener::bind(&socket_path)?;
+                    let socket = UnixStream::connect(&socket_path)?;
+                    launch::start(setup, listener, lock)?;
+                    launches += 1;
+                    Channel::new(socket)
+                }
+                Err(TryLockError::WouldBlock) => {
+                    tokio::net::UnixStream::connect(&socket_path).await.map(Channel::from)
+                }
+                Err(TryLockError::Error(error)) => return Err(error.into()),
+            };
+            if let Ok(mut channel) = channel {
+                match channel.receive::<u32>().await {
+                    Ok((WIRE_VERSION, _)) => {
+                        if let Ok((hello, _)) = channel.receive().await {
+                            return Ok((Self(channel), hello));
+                        }
+                    }
+                    Ok((version, _)) => return Err(LinkError::Version(version)),
+                    Err(_) => {}
+                }
+            }
+            tokio::time::sleep(RETRY_INTERVAL).await;
+        }
+    }
+
+    /// Never waits. If the supervisor has gone, [`Self::receive`] says so.
+    pub fn send(&mut self, request: &Request, payload: &[u8]) {
+        match request {
+            Request::Forget { .. } => self.0.send_later(request, payload),
+            _ => self.0.send(request, payload),
+        }
+    }
+
+    /// Safe to cancel. `None` when the supervisor has gone.
+    pub async fn receive(&mut self) -> Option<Event> {
+        self.0.receive().await.ok().map(|(event, _)| event)
+    }
+
+    /// Hangs up. A supervisor with no live job then exits, and has done so when this returns.
+    pub async fn close(mut self) {
+        self.0.finish();
+        let _ = tokio::time::timeout(CONNECT_PATIENCE, async {
+            while self.receive().await.is_some() {}
+        })
+        .await;
+    }
+}

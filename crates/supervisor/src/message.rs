@@ -1,0 +1,156 @@
+//! What a server and a supervisor say to each other.
+//!
+//! A supervisor can be older than its server. Adding a field with a default is safe; any other change needs a new
+//! [`WIRE_VERSION`]. [`JobReport`] is also the ledger's format.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use runward_protocol::{BackgroundProcess, Env, EnvChanges, FailureKind};
+use serde::{Deserialize, Serialize};
+
+pub(crate) const WIRE_VERSION: u32 = 1;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// The frame's payload is the first of the job's stdin. A job id that is already known is ignored.
+    Start(Box<JobSpec>),
+    Stop {
+        job_id: String,
+    },
+    Interrupt {
+        job_id: String,
+    },
+    /// The frame's payload is the input. With an `offset`, bytes that were already taken are skipped.
+    Input {
+        job_id: String,
+        request: u64,
+        offset: Option<u64>,
+        close: bool,
+    },
+    /// The journal has this job's last report.
+    Forget {
+        job_id: String,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Event {
+    Output { job_id: String, progress: Progress },
+    Job(Box<JobReport>),
+    Input { request: u64, outcome: InputOutcome },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum InputOutcome {
+    Taken,
+    Closed,
+    /// Too much earlier input is still unread.
+    Backlog,
+    /// The offset lies beyond the input received so far.
+    Gap,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JobSpec {
+    pub job_id: String,
+    pub program: Program,
+    pub cwd: PathBuf,
+    pub env: Env,
+    pub stdin: Stdin,
+    pub timeout: Duration,
+    pub log_quota: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stdin {
+    Null,
+    /// Closed once the first input is written.
+    Fed,
+    Open,
+    Terminal,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Program {
+    Process {
+        executable: String,
+        args: Vec<String>,
+    },
+    Script {
+        /// The first of these that exists runs it.
+        interpreters: Vec<String>,
+        options: Vec<String>,
+        file_name: String,
+        text: String,
+        args: Vec<String>,
+    },
+    Shell {
+        /// bash, or else a plain `sh`.
+        path: PathBuf,
+        command: String,
+        /// For a named shell: the code that brings back its variables, functions and aliases.
+        definitions: Option<String>,
+        /// Variables whose changes are not reported.
+        transient: Vec<String>,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub totals: [u64; 2],
+    pub stored_bytes: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub screen: Option<String>,
+}
+
+/// All that is known of a job. Each report replaces the one before.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct JobReport {
+    pub job_id: String,
+    pub progress: Progress,
+    pub ending: Option<Ending>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub background: Vec<BackgroundProcess>,
+    /// No process is left and no more output will come.
+    pub closed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ending {
+    pub outcome: Outcome,
+    pub duration_ms: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shell: Option<ShellChanges>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Outcome {
+    NotStarted { kind: FailureKind, message: String },
+    Exited { code: i32 },
+    Signalled { signal: i32 },
+    TimedOut { signal: Option<i32> },
+    Stopped { signal: Option<i32> },
+    Lost { message: String },
+}
+
+impl Outcome {
+    pub fn not_started(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self::NotStarted { kind, message: message.into() }
+    }
+}
+
+/// What a shell command left behind in its shell.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ShellChanges {
+    pub env: EnvChanges,
+    pub named: Option<NamedShellState>,
+    /// Sentences about what could not be kept.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NamedShellState {
+    pub cwd: String,
+    pub definitions: String,
+}

@@ -1,0 +1,263 @@
+//! Owns one job's process tree at a time.
+//!
+//! A reaper is a subreaper, so whatever a command starts stays below it, however it detaches. It takes its next job
+//! only once it has no child left, which keeps a fork off the path of every command.
+
+mod exports;
+mod program;
+mod shell;
+mod spawn;
+mod stdio;
+mod survivors;
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::{Duration, Instant};
+
+use runward_protocol::{BackgroundProcess, FailureKind};
+use rustix::process::{
+    Pid, Resource, Rlimit, Signal, WaitOptions, WaitStatus, getpid, getrlimit, setrlimit,
+};
+use serde::{Deserialize, Serialize};
+
+use self::program::Prepared;
+use self::stdio::Stdio;
+pub use self::stdio::{TERMINAL_COLUMNS, TERMINAL_ROWS};
+use self::survivors::Survivors;
+use crate::channel::{self, Inbox};
+use crate::init::SWEEP_INTERVAL;
+use crate::sys::ChildEvents;
+use crate::{JobSpec, Outcome, Setup, ShellChanges, tree};
+
+/// Between SIGTERM and SIGKILL.
+const GRACE: Duration = Duration::from_secs(2);
+/// After this long, a process that SIGKILL has not ended is reported as still there.
+const KILL_PATIENCE: Duration = Duration::from_secs(5);
+/// How long survivors get to reach their programs, or to finish, before they are listed.
+const SETTLE_PATIENCE: Duration = Duration::from_millis(50);
+const SETTLE_INTERVAL: Duration = Duration::from_millis(3);
+
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    Run(Box<JobSpec>),
+    Interrupt,
+    End(Cause),
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Cause {
+    Timeout,
+    Stop,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum News {
+    /// Carries the far ends of the command's streams. It is sent before the command starts, so a reaper that vanishes
+    /// without sending it ran nothing.
+    Streams,
+    Ended {
+        outcome: Outcome,
+        shell: Option<ShellChanges>,
+        left: Remains,
+    },
+    Left(Remains),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Remains {
+    Nothing,
+    Processes(Vec<BackgroundProcess>),
+}
+
+struct Reaper<'a> {
+    socket: BorrowedFd<'a>,
+    inbox: Inbox,
+    children: ChildEvents,
+    setup: &'a Setup,
+}
+
+/// A command and all that it started.
+struct Tree {
+    main: Pid,
+    status: Option<WaitStatus>,
+    empty: bool,
+}
+
+/// Returns when the service has let go of `socket`.
+pub fn run(socket: BorrowedFd<'_>, setup: &Setup) {
+    let _ = rustix::thread::set_name(c"runward-reaper");
+    rustix::process::set_child_subreaper(Some(getpid()))
+        .expect("every supported kernel has subreapers");
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit { current: setup.descriptor_limit, ..getrlimit(Resource::Nofile) },
+    );
+    let Ok(children) = ChildEvents::new() else { return };
+    let mut reaper = Reaper { socket, inbox: Inbox::default(), children, setup };
+    while let Ok(order) = reaper.inbox.receive_blocking(socket) {
+        // Any other order was for the last job, and crossed the news of its end.
+        if let Order::Run(spec) = order
+            && reaper.run_job(&spec).is_err()
+        {
+            // Any status but 0 makes init kill what is left of the tree.
+            std::process::exit(1);
+        }
+    }
+}
+
+impl Reaper<'_> {
+    fn run_job(&mut self, spec: &JobSpec) -> io::Result<()> {
+        let (prepared, mut stdio) = match self.prepare(spec) {
+            Ok(ready) => ready,
+            Err(outcome) => {
+                return self.tell(&News::Ended { outcome, shell: None, left: Remains::Nothing });
+            }
+        };
+        let far_ends = std::mem::take(&mut stdio.far_ends);
+        channel::send(
+            self.socket,
+            &News::Streams,
+            &far_ends.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
+        )?;
+        drop(far_ends);
+        let mut tree = match prepared.spawn(spec, &stdio) {
+            Ok(main) => Tree { main, status: None, empty: false },
+            Err(outcome) => {
+                return self.tell(&News::Ended { outcome, shell: None, left: Remains::Nothing });
+            }
+        };
+        let survivors = Survivors::new(&spec.job_id, &stdio, self.setup);
+        let _terminal = stdio.release();
+
+        let (outcome, shell) = match self.watch(&mut tree, |tree| tree.status.is_some())? {
+            Some(cause) => {
+                self.end(&mut tree);
+                let signal = tree.status.and_then(WaitStatus::terminating_signal);
+                match cause {
+                    Cause::Timeout => (Outcome::TimedOut { signal }, None),
+                    Cause::Stop => (Outcome::Stopped { signal }, None),
+                }
+            }
+            None => {
+                self.settle(&mut tree);
+                match tree.status.map(|status| (status.exit_status(), status.terminating_signal()))
+                {
+                    Some((Some(code), _)) => {
+                        (Outcome::Exited { code }, prepared.shell_changes(spec))
+                    }
+                    Some((_, Some(signal))) => (Outcome::Signalled { signal }, None),
+                    _ => unreachable!("the watch ended because the command did"),
+                }
+            }
+        };
+        drop(prepared);
+        let remains = |tree: &Tree| {
+            if tree.empty { Remains::Nothing } else { Remains::Processes(survivors.list()) }
+        };
+        self.tell(&News::Ended { outcome, shell, left: remains(&tree) })?;
+
+        while !tree.empty {
+            let mut woken = false;
+            if self.watch(&mut tree, |_| std::mem::replace(&mut woken, true))?.is_some() {
+                self.end(&mut tree);
+            }
+            self.tell(&News::Left(remains(&tree)))?;
+        }
+        Ok(())
+    }
+
+    fn prepare(&self, spec: &JobSpec) -> Result<(Prepared, Stdio), Outcome> {
+        let prepared = Prepared::new(spec, self.setup)?;
+        let stdio = Stdio::open(spec.stdin).map_err(|error| {
+            Outcome::not_started(
+                FailureKind::SpawnFailed,
+                format!("cannot open the command's streams: {error}"),
+            )
+        })?;
+        Ok((prepared, stdio))
+    }
+
+    fn tell(&self, news: &News) -> io::Result<()> {
+        channel::send(self.socket, news, &[])
+    }
+
+    /// Reaps until `done`, or until told to end the tree. A command that has already exited wins over that order.
+    fn watch(
+        &mut self,
+        tree: &mut Tree,
+        mut done: impl FnMut(&Tree) -> bool,
+    ) -> io::Result<Option<Cause>> {
+        loop {
+            tree.reap();
+            if done(tree) || tree.empty {
+                return Ok(None);
+            }
+            while let Some((order, _)) = self.inbox.take()? {
+                match order {
+                    Order::End(cause) => return Ok(Some(cause)),
+                    Order::Interrupt if tree.status.is_none() => {
+                        let _ = rustix::process::kill_process_group(tree.main, Signal::INT);
+                    }
+                    Order::Interrupt | Order::Run(_) => {}
+                }
+            }
+            if self.children.wait(Some(self.socket), None) {
+                self.inbox.fill(self.socket)?;
+            }
+        }
+    }
+
+    /// Asks every process to end, and then makes it.
+    fn end(&self, tree: &mut Tree) {
+        for process in tree::descendants(|_| false) {
+            process.signal(Signal::TERM);
+            process.signal(Signal::CONT);
+        }
+        self.wait_until_empty(tree, GRACE, GRACE, || false);
+        self.wait_until_empty(tree, KILL_PATIENCE, SWEEP_INTERVAL, || {
+            tree::kill_descendants(|_| false);
+            false
+        });
+    }
+
+    fn settle(&self, tree: &mut Tree) {
+        let mut before = Vec::new();
+        self.wait_until_empty(tree, SETTLE_PATIENCE, SETTLE_INTERVAL, || {
+            let now = tree::descendants(|_| false);
+            let settled = now == before && survivors::have_reached_their_programs(&now);
+            before = now;
+            settled
+        });
+    }
+
+    /// Calls `enough` at least once in each `interval`, and stops early when it says so.
+    fn wait_until_empty(
+        &self,
+        tree: &mut Tree,
+        patience: Duration,
+        interval: Duration,
+        mut enough: impl FnMut() -> bool,
+    ) {
+        let give_up = Instant::now() + patience;
+        while !tree.empty && !enough() {
+            let Some(left) = give_up.checked_duration_since(Instant::now()) else { return };
+            self.children.wait(None, Some(left.min(interval)));
+            tree.reap();
+        }
+    }
+}
+
+impl Tree {
+    fn reap(&mut self) {
+        loop {
+            match rustix::process::wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) if pid == self.main && self.status.is_none() => {
+                    self.status = Some(status)
+                }
+                Ok(Some(_)) => {}
+                Ok(None) => return,
+                Err(_) => return self.empty = true,
+            }
+        }
+    }
+}

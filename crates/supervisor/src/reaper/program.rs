@@ -1,0 +1,182 @@
+//! Turns a job's [`Program`] into a file to execute and its arguments, and explains a failure to start.
+
+use std::ffi::{CString, OsStr};
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::RawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use runward_protocol::FailureKind;
+use runward_protocol::limits::MAX_EXEC_STRING_BYTES;
+use rustix::fs::Access;
+use rustix::io::Errno;
+use rustix::process::Pid;
+
+use super::shell::ShellCall;
+use super::spawn::{Command, SpawnError, spawn};
+use super::stdio::Stdio;
+use crate::{JobSpec, Outcome, Program, Setup, ShellChanges};
+
+/// Where programs are looked for when a job has no `PATH` at all.
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+pub struct Prepared {
+    path: PathBuf,
+    argv: Vec<String>,
+    support: Support,
+}
+
+/// What has to exist while the command runs.
+enum Support {
+    None,
+    ScriptFile(PathBuf),
+    Shell(ShellCall),
+}
+
+impl Prepared {
+    pub fn new(spec: &JobSpec, setup: &Setup) -> Result<Self, Outcome> {
+        match &spec.program {
+            Program::Process { executable, args } => {
+                let path = locate(executable, spec).ok_or_else(|| not_on_path(executable))?;
+                Ok(Self {
+                    path,
+                    argv: [executable].into_iter().chain(args).cloned().collect(),
+                    support: Support::None,
+                })
+            }
+            Program::Script { interpreters, options, file_name, text, args } => {
+                let found = interpreters.iter().find_map(|name| {
+                    Some((name, locate(name, spec).filter(|path| path.exists())?))
+                });
+                let (name, path) = found.ok_or_else(|| {
+                    let message = format!("`{}` is not installed, or not on PATH", interpreters[0]);
+                    Outcome::not_started(FailureKind::InterpreterUnavailable, message)
+                })?;
+                let script = setup.script_dir.join(file_name);
+                let script_argument = script.to_string_lossy().into_owned();
+                let argv = [name]
+                    .into_iter()
+                    .chain(options)
+                    .chain([&script_argument])
+                    .chain(args)
+                    .cloned()
+                    .collect();
+                let prepared = Self { path, argv, support: Support::ScriptFile(script.clone()) };
+                let file = File::options().write(true).create_new(true).mode(0o600).open(&script);
+                file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| {
+                    Outcome::not_started(
+                        FailureKind::StorageUnavailable,
+                        format!("cannot write the script: {error}"),
+                    )
+                })?;
+                Ok(prepared)
+            }
+            Program::Shell { path, command, definitions, .. } => {
+                let (call, argv) = ShellCall::new(path, command, definitions.as_deref(), &spec.env)
+                    .map_err(|error| spawn_failed(format!("cannot prepare the shell: {error}")))?;
+                Ok(Self { path: path.clone(), argv, support: Support::Shell(call) })
+            }
+        }
+    }
+
+    pub fn spawn(&self, spec: &JobSpec, stdio: &Stdio) -> Result<Pid, Outcome> {
+        let mut descriptors: Vec<(_, RawFd)> = stdio.descriptors().into_iter().zip(0..).collect();
+        let mut hook = None;
+        if let Support::Shell(call) = &self.support {
+            descriptors.extend(call.descriptors());
+            hook = call.hook();
+        }
+        let variables = spec.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let variables = variables
+            .filter(|(name, _)| hook.is_none_or(|(hooked, _)| hooked != *name))
+            .chain(hook);
+        let env = variables
+            .map(|(name, value)| c_string([name, "=", value].concat()))
+            .collect::<Result<Vec<_>, _>>()?;
+        let command = Command {
+            path: &c_string(&self.path)?,
+            argv: &self.argv.iter().map(c_string).collect::<Result<Vec<_>, _>>()?,
+            env: &env,
+            cwd: &c_string(&spec.cwd)?,
+            descriptors: &descriptors,
+            terminal: stdio.is_terminal(),
+        };
+        spawn(&command).map_err(|error| match error {
+            SpawnError::Prepare(error) => spawn_failed(format!("cannot make a process: {error}")),
+            SpawnError::EnterDirectory(error) => {
+                spawn_failed(format!("cannot enter {}: {error}", spec.cwd.display()))
+            }
+            SpawnError::Execute(error) => self.explain(&error),
+        })
+    }
+
+    pub fn shell_changes(&self, spec: &JobSpec) -> Option<ShellChanges> {
+        match (&self.support, &spec.program) {
+            (Support::Shell(call), Program::Shell { transient, .. }) => {
+                call.changes(&spec.env, transient)
+            }
+            _ => None,
+        }
+    }
+
+    fn explain(&self, error: &io::Error) -> Outcome {
+        let name = &self.argv[0];
+        match Errno::from_io_error(error) {
+            Some(Errno::NOEXEC) => Outcome::not_started(
+                FailureKind::UnsupportedExecutableType,
+                format!(
+                    "`{name}` is not a program for this machine and has no #! line; name its interpreter"
+                ),
+            ),
+            Some(Errno::NOENT) if self.path.exists() => Outcome::not_started(
+                FailureKind::InterpreterUnavailable,
+                format!(
+                    "the interpreter that `{name}` asks for is missing; check its #! line, and for CRLF line ends"
+                ),
+            ),
+            Some(Errno::TOOBIG) => spawn_failed(format!(
+                "the arguments are more than the system allows ({MAX_EXEC_STRING_BYTES} bytes each); use stdin or run_script"
+            )),
+            _ => spawn_failed(format!("cannot run `{name}`: {error}")),
+        }
+    }
+}
+
+impl Drop for Prepared {
+    fn drop(&mut self) {
+        if let Support::ScriptFile(path) = &self.support {
+            let _ = std::fs::remove_file(path);
+        }
+    }
+}
+
+/// Looks along the job's own `PATH`, as a shell in the job's directory would.
+fn locate(name: &str, spec: &JobSpec) -> Option<PathBuf> {
+    if name.contains('/') {
+        return Some(spec.cwd.join(name));
+    }
+    let runnable =
+        |path: &Path| rustix::fs::access(path, Access::EXEC_OK).is_ok() && path.is_file();
+    let search_path = spec.env.get("PATH").map_or(DEFAULT_PATH, String::as_str);
+    search_path
+        .split(':')
+        .map(|directory| spec.cwd.join(directory).join(name))
+        .find(|path| runnable(path))
+}
+
+fn not_on_path(executable: &str) -> Outcome {
+    let shown = &executable[..executable.floor_char_boundary(200)];
+    let hint =
+        if executable.contains(' ') { "; give arguments in `args`, or use run_shell" } else { "" };
+    spawn_failed(format!("`{shown}` was not found on PATH{hint}"))
+}
+
+fn spawn_failed(message: String) -> Outcome {
+    Outcome::not_started(FailureKind::SpawnFailed, message)
+}
+
+fn c_string(text: impl AsRef<OsStr>) -> Result<CString, Outcome> {
+    CString::new(text.as_ref().as_bytes()).map_err(|error| spawn_failed(error.to_string()))
+}

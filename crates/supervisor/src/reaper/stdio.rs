@@ -1,0 +1,80 @@
+//! The pipes or the terminal that a command is given.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use rustix::pipe::{PipeFlags, pipe_with};
+use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+use rustix::termios::{InputModes, OptionalActions, Winsize, tcgetattr, tcsetattr, tcsetwinsize};
+
+use crate::Stdin;
+
+pub const TERMINAL_ROWS: u16 = 40;
+pub const TERMINAL_COLUMNS: u16 = 120;
+
+pub struct Stdio {
+    near_ends: NearEnds,
+    /// For the service: the terminal's master; or else stdout, stderr and, unless it is null, stdin.
+    pub far_ends: Vec<OwnedFd>,
+}
+
+enum NearEnds {
+    Pipes([OwnedFd; 3]),
+    Terminal(OwnedFd),
+}
+
+impl Stdio {
+    pub fn open(stdin: Stdin) -> io::Result<Self> {
+        if stdin == Stdin::Terminal {
+            return Self::open_terminal();
+        }
+        let (stdout_reader, stdout) = pipe_with(PipeFlags::CLOEXEC)?;
+        let (stderr_reader, stderr) = pipe_with(PipeFlags::CLOEXEC)?;
+        let mut far_ends = vec![stdout_reader, stderr_reader];
+        let stdin = if stdin == Stdin::Null {
+            File::open("/dev/null")?.into()
+        } else {
+            let (stdin, writer) = pipe_with(PipeFlags::CLOEXEC)?;
+            far_ends.push(writer);
+            stdin
+        };
+        Ok(Self { near_ends: NearEnds::Pipes([stdin, stdout, stderr]), far_ends })
+    }
+
+    fn open_terminal() -> io::Result<Self> {
+        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+        let master = openpt(flags)?;
+        unlockpt(&master)?;
+        let terminal = ioctl_tiocgptpeer(&master, flags)?;
+        tcsetwinsize(
+            &terminal,
+            Winsize { ws_row: TERMINAL_ROWS, ws_col: TERMINAL_COLUMNS, ws_xpixel: 0, ws_ypixel: 0 },
+        )?;
+        let mut settings = tcgetattr(&terminal)?;
+        settings.input_modes |= InputModes::IUTF8;
+        tcsetattr(&terminal, OptionalActions::Now, &settings)?;
+        Ok(Self { near_ends: NearEnds::Terminal(terminal), far_ends: vec![master] })
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        matches!(self.near_ends, NearEnds::Terminal(_))
+    }
+
+    /// The command's descriptors 0, 1 and 2.
+    pub fn descriptors(&self) -> [BorrowedFd<'_>; 3] {
+        match &self.near_ends {
+            NearEnds::Pipes(pipes) => pipes.each_ref().map(AsFd::as_fd),
+            NearEnds::Terminal(terminal) => [terminal.as_fd(); 3],
+        }
+    }
+
+    /// Closes our copies of the pipes. A terminal is handed back to be kept open, or its master would report a
+    /// hang-up whenever the command has closed it for a moment.
+    pub fn release(self) -> Option<OwnedFd> {
+        match self.near_ends {
+            NearEnds::Pipes(_) => None,
+            NearEnds::Terminal(terminal) => Some(terminal),
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! One job, from the order to run it until its last process is gone.
+
+use std::io;
+use std::rc::Rc;
+use std::time::Duration;
+
+use runward_output::LogWriter;
+use runward_protocol::FailureKind;
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::{Instant, sleep_until};
+
+use super::Shared;
+use super::input::Input;
+use super::streams::{Activity, Streams};
+use crate::channel::Channel;
+use crate::reaper::{Cause, News, Order, Remains};
+use crate::{Ending, InputOutcome, JobSpec, Outcome, ShellChanges, Stdin};
+
+/// Output is announced at most this often, and a job that ends sooner costs the server a single message.
+const ANNOUNCE_INTERVAL: Duration = Duration::from_millis(4);
+const REAPER_ATTEMPTS: usize = 3;
+
+pub enum Control {
+    Stop,
+    Interrupt,
+    Input(Input),
+}
+
+struct Job {
+    shared: Rc<Shared>,
+    id: String,
+    started: Instant,
+    streams: Streams,
+    ended: bool,
+}
+
+pub async fn run(
+    shared: Rc<Shared>,
+    spec: Box<JobSpec>,
+    stdin: Vec<u8>,
+    mut controls: UnboundedReceiver<Control>,
+) {
+    let log = LogWriter::new(&shared.setup.log_dir, &spec.job_id, spec.log_quota);
+    let streams = Streams::new(log, stdin, spec.stdin);
+    let mut job =
+        Job { shared, id: spec.job_id.clone(), started: Instant::now(), streams, ended: false };
+    let (deadline, stdin) = (job.started + spec.timeout, spec.stdin);
+    match job.hand_to_reaper(Order::Run(spec)).await {
+        Ok((mut reaper, first)) => {
+            match job.attend(&mut reaper, first, stdin, deadline, &mut controls).await {
+                Ok(()) => job.shared.reapers.put_back(reaper),
+                Err(_) => {
+                    let message = "The process that watched it was killed, so it was ended and its result is lost.".into();
+                    job.report(Some((Outcome::Lost { message }, None)), Remains::Nothing);
+                }
+            }
+        }
+        Err(error) => {
+            let outcome = Outcome::not_started(
+                FailureKind::SpawnFailed,
+                format!("cannot make a process: {error}"),
+            );
+            job.report(Some((outcome, None)), Remains::Nothing);
+        }
+    }
+    controls.close();
+    while let Ok(control) = controls.try_recv() {
+        if let Control::Input(input) = control {
+            job.shared.registry.borrow_mut().answer_input(input.request, InputOutcome::Closed);
+        }
+    }
+}
+
+impl Job {
+    /// Returns the reaper's first news. Until that has come nothing has run, so trying again is safe.
+    async fn hand_to_reaper(&self, order: Order) -> io::Result<(Channel, News)> {
+        let mut attempts = 0;
+        loop {
+            let mut reaper = self.shared.reapers.take().await?;
+            reaper.send(&order, &[]);
+            attempts += 1;
+            match reaper.receive().await {
+                Ok((news, _)) => return Ok((reaper, news)),
+                Err(error) if attempts == REAPER_ATTEMPTS => return Err(error),
+                Err(_) => self.shared.reapers.discard_idle(),
+            }
+        }
+    }
+
+    /// Returns once the tree is empty, or with an error if the reaper is lost.
+    async fn attend(
+        &mut self,
+        reaper: &mut Channel,
+        first: News,
+        stdin: Stdin,
+        deadline: Instant,
+        controls: &mut UnboundedReceiver<Control>,
+    ) -> io::Result<()> {
+        let mut deadline = Some(deadline);
+        let mut announce_at = None;
+        let mut news = Some(first);
+        loop {
+            let closed = match news.take() {
+                Some(News::Streams) => {
+                    self.streams.attach(reaper.inbox.take_descriptors(), stdin).map(|()| false)?
+                }
+                Some(News::Ended { outcome, shell, left }) => {
+                    self.report(Some((outcome, shell)), left)
+                }
+                Some(News::Left(left)) => self.report(None, left),
+                None => false,
+            };
+            if closed {
+                return Ok(());
+            }
+            tokio::select! {
+                biased;
+                received = reaper.receive() => news = Some(received?.0),
+                () = sleep_until_some(deadline), if !self.ended => {
+                    deadline = None;
+                    reaper.send(&Order::End(Cause::Timeout), &[]);
+                }
+                () = sleep_until_some(announce_at) => {
+                    announce_at = None;
+                    self.shared.registry.borrow_mut().set_progress(&self.id, self.streams.progress());
+                }
+                Some(control) = controls.recv() => match control {
+                    Control::Stop => reaper.send(&Order::End(Cause::Stop), &[]),
+                    Control::Interrupt if self.streams.is_terminal() => self.streams.input.type_interrupt(),
+                    Control::Interrupt => reaper.send(&Order::Interrupt, &[]),
+                    Control::Input(input) => self.streams.input.push(input),
+                },
+                activity = self.streams.pump() => if activity == Activity::Output {
+                    announce_at.get_or_insert_with(|| Instant::now() + ANNOUNCE_INTERVAL);
+                    // A flood of output must not starve the session's other jobs.
+                    tokio::task::coop::consume_budget().await;
+                },
+            }
+            self.answer_inputs();
+        }
+    }
+
+    fn answer_inputs(&mut self) {
+        for (request, outcome) in self.streams.input.take_answers() {
+            self.shared.registry.borrow_mut().answer_input(request, outcome);
+        }
+    }
+
+    /// Publishes a change of state with all the output written before it, and says whether the job is closed.
+    fn report(&mut self, ending: Option<(Outcome, Option<ShellChanges>)>, left: Remains) -> bool {
+        self.streams.drain();
+        self.streams.input.close();
+        self.answer_inputs();
+        self.ended = true;
+        let (background, closed) = match left {
+            Remains::Nothing => (Vec::new(), true),
+            Remains::Processes(background) => {
+                self.streams.create_logs();
+                (background, false)
+            }
+        };
+        let duration_ms = u64::try_from(self.started.elapsed().as_millis()).unwrap_or(u64::MAX);
+        self.shared.registry.borrow_mut().update(&self.id, |report| {
+            if report.ending.is_none() {
+                report.ending =
+                    ending.map(|(outcome, shell)| Ending { outcome, duration_ms, shell });
+            }
+            (report.progress, report.background, report.closed) =
+                (self.streams.progress(), background, closed);
+        });
+        closed
+    }
+}
+
+async fn sleep_until_some(moment: Option<Instant>) {
+    match moment {
+        Some(moment) => sleep_until(moment).await,
+        None => std::future::pending().await,
+    }
+}

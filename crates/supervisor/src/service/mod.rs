@@ -1,0 +1,110 @@
+//! The supervisor's own process: it serves one server at a time, and runs jobs whether or not one is there.
+
+mod input;
+mod job;
+mod pool;
+mod registry;
+mod streams;
+mod terminal;
+
+use std::cell::RefCell;
+use std::io;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::rc::Rc;
+
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::pool::ReaperPool;
+use self::registry::Registry;
+use crate::channel::Channel;
+use crate::{Request, Setup};
+
+/// What the service's tasks share. They all run on one thread.
+struct Shared {
+    setup: Setup,
+    registry: RefCell<Registry>,
+    reapers: ReaperPool,
+}
+
+/// Returns when there is nothing left to do, with the connection to the last server if that is still open.
+pub fn run(setup: &Setup, listener: UnixListener, init: UnixStream) -> io::Result<Option<Channel>> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    tokio::task::LocalSet::new().block_on(&runtime, async {
+        listener.set_nonblocking(true)?;
+        let registry = RefCell::new(Registry::open(setup)?);
+        let shared = Shared { setup: setup.clone(), registry, reapers: ReaperPool::new(init)? };
+        serve(&Rc::new(shared), &tokio::net::UnixListener::from_std(listener)?).await
+    })
+}
+
+async fn serve(
+    shared: &Rc<Shared>,
+    listener: &tokio::net::UnixListener,
+) -> io::Result<Option<Channel>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut terminating = false;
+    // Whoever started us has already connected.
+    let mut server = Some(greet(shared, listener.accept().await?.0));
+    loop {
+        if let Some(server) = &mut server {
+            shared.registry.borrow_mut().flush(server);
+        }
+        if shared.registry.borrow().can_leave() && (terminating || server.is_none()) {
+            shared.registry.borrow_mut().compact();
+            return Ok(server);
+        }
+        let news = shared.registry.borrow().news();
+        tokio::select! {
+            biased;
+            () = news.notified() => {}
+            received = receive(&mut server) => match received {
+                Ok(Some((request, payload))) => handle(shared, request, payload, terminating),
+                Ok(None) => {}
+                Err(_) if shared.registry.borrow().can_leave() => terminating = true,
+                Err(_) => server = None,
+            },
+            accepted = listener.accept() => server = Some(greet(shared, accepted?.0)),
+            _ = terminate.recv() => {
+                terminating = true;
+                shared.registry.borrow().stop_all();
+            }
+            // Without init no tree can be accounted for. The next supervisor reports the jobs as lost.
+            () = shared.reapers.init_gone() => return Ok(None),
+        }
+    }
+}
+
+async fn receive(server: &mut Option<Channel>) -> io::Result<Option<(Request, Vec<u8>)>> {
+    match server {
+        Some(server) => server.receive_or_drain().await,
+        None => std::future::pending().await,
+    }
+}
+
+fn greet(shared: &Shared, socket: tokio::net::UnixStream) -> Channel {
+    let mut server = Channel::from(socket);
+    shared.registry.borrow_mut().greet(&mut server);
+    server
+}
+
+fn handle(shared: &Rc<Shared>, request: Request, payload: Vec<u8>, terminating: bool) {
+    let mut registry = shared.registry.borrow_mut();
+    match request {
+        // The server finds that this one never started, and gives it to the next supervisor.
+        Request::Start(_) if terminating => {}
+        Request::Start(spec) => {
+            if let Some(controls) = registry.admit(&spec.job_id) {
+                tokio::task::spawn_local(job::run(Rc::clone(shared), spec, payload, controls));
+            }
+        }
+        Request::Stop { job_id } => registry.control(&job_id, job::Control::Stop),
+        Request::Interrupt { job_id } => registry.control(&job_id, job::Control::Interrupt),
+        Request::Input { job_id, request, offset, close } => {
+            registry.control(
+                &job_id,
+                job::Control::Input(input::Input { request, offset, bytes: payload, close }),
+            );
+        }
+        Request::Forget { job_id } => registry.forget(&job_id),
+    }
+}

@@ -1,0 +1,184 @@
+//! The jobs that this supervisor answers for, and what the server has yet to hear of them.
+
+use std::collections::HashMap;
+use std::io;
+use std::rc::Rc;
+
+use runward_protocol::FailureKind;
+use tokio::sync::{Notify, mpsc};
+
+use super::job::Control;
+use crate::channel::Channel;
+use crate::ledger::Ledger;
+use crate::message::WIRE_VERSION;
+use crate::{Ending, Event, Hello, InputOutcome, JobReport, Outcome, Progress, Setup};
+
+pub struct Registry {
+    ledger: Ledger,
+    jobs: HashMap<String, Entry>,
+    /// However long the server is away or slow, this holds at most one item for each job.
+    unsent: HashMap<String, Change>,
+    input_replies: Vec<Event>,
+    news: Rc<Notify>,
+}
+
+struct Entry {
+    report: JobReport,
+    controls: Option<mpsc::UnboundedSender<Control>>,
+    /// The ledger has the job's last report, so it would outlive this process.
+    recorded: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Change {
+    Output,
+    State,
+}
+
+impl Registry {
+    /// Takes over the ledger. A job left open there lost its supervisor, and with it all of its processes.
+    pub fn open(setup: &Setup) -> io::Result<Self> {
+        let (ledger, reports) = Ledger::open(&setup.control_dir)?;
+        let jobs = reports.into_iter().map(|mut report| {
+            if !report.closed {
+                let extent = runward_output::measure(&setup.log_dir, &report.job_id);
+                report.progress = Progress {
+                    totals: extent.totals,
+                    stored_bytes: extent.stored_bytes,
+                    screen: None,
+                };
+                let message =
+                    "Its supervisor ended before it did, so its result is lost. It may have run."
+                        .into();
+                report.ending.get_or_insert(Ending {
+                    outcome: Outcome::Lost { message },
+                    duration_ms: 0,
+                    shell: None,
+                });
+                (report.background, report.closed) = (Vec::new(), true);
+            }
+            (report.job_id.clone(), Entry { report, controls: None, recorded: true })
+        });
+        Ok(Self {
+            ledger,
+            jobs: jobs.collect(),
+            unsent: HashMap::new(),
+            input_replies: Vec::new(),
+            news: Rc::default(),
+        })
+    }
+
+    /// Notified when there is something to flush.
+    pub fn news(&self) -> Rc<Notify> {
+        Rc::clone(&self.news)
+    }
+
+    pub fn greet(&mut self, server: &mut Channel) {
+        self.unsent.clear();
+        let jobs = self.jobs.values().map(|entry| entry.report.clone()).collect();
+        server.send_later(&WIRE_VERSION, &[]);
+        server.send(&Hello { jobs, new_ledger: std::mem::take(&mut self.ledger.is_new) }, &[]);
+    }
+
+    pub fn flush(&mut self, server: &mut Channel) {
+        if server.is_backed_up() {
+            return;
+        }
+        self.input_replies.drain(..).for_each(|reply| server.send(&reply, &[]));
+        for (job_id, change) in self.unsent.drain() {
+            let Some(Entry { report, .. }) = self.jobs.get(&job_id) else { continue };
+            match change {
+                Change::Output => {
+                    server.send(&Event::Output { job_id, progress: report.progress.clone() }, &[])
+                }
+                Change::State => server.send(&Event::Job(Box::new(report.clone())), &[]),
+            }
+        }
+    }
+
+    /// Records that a job is about to start. `None` means that it must not.
+    pub fn admit(&mut self, job_id: &str) -> Option<mpsc::UnboundedReceiver<Control>> {
+        if self.jobs.contains_key(job_id) {
+            self.changed(job_id, Change::State);
+            return None;
+        }
+        let report = JobReport { job_id: job_id.to_owned(), ..JobReport::default() };
+        let recorded = self.ledger.record(&report);
+        let (controls, receiver) = mpsc::unbounded_channel();
+        self.jobs
+            .insert(job_id.to_owned(), Entry { report, controls: Some(controls), recorded: true });
+        let Err(error) = recorded else { return Some(receiver) };
+        let outcome = Outcome::not_started(
+            FailureKind::StorageUnavailable,
+            format!("cannot record the job: {error}"),
+        );
+        self.update(job_id, |report| {
+            (report.ending, report.closed) =
+                (Some(Ending { outcome, duration_ms: 0, shell: None }), true);
+        });
+        None
+    }
+
+    pub fn control(&mut self, job_id: &str, control: Control) {
+        let undelivered = match self.jobs.get(job_id).and_then(|entry| entry.controls.as_ref()) {
+            Some(controls) => controls.send(control).err().map(|refused| refused.0),
+            None => Some(control),
+        };
+        if let Some(Control::Input(input)) = undelivered {
+            self.answer_input(input.request, InputOutcome::Closed);
+        }
+    }
+
+    pub fn stop_all(&self) {
+        for controls in self.jobs.values().filter_map(|entry| entry.controls.as_ref()) {
+            let _ = controls.send(Control::Stop);
+        }
+    }
+
+    pub fn answer_input(&mut self, request: u64, outcome: InputOutcome) {
+        self.input_replies.push(Event::Input { request, outcome });
+        self.news.notify_one();
+    }
+
+    pub fn set_progress(&mut self, job_id: &str, progress: Progress) {
+        if let Some(entry) = self.jobs.get_mut(job_id) {
+            entry.report.progress = progress;
+            self.changed(job_id, Change::Output);
+        }
+    }
+
+    /// Changes a job's state. Its ending and its closing go to the ledger before anybody hears of them.
+    pub fn update(&mut self, job_id: &str, change: impl FnOnce(&mut JobReport)) {
+        let Some(entry) = self.jobs.get_mut(job_id) else { return };
+        let had_ended = entry.report.ending.is_some();
+        change(&mut entry.report);
+        if !had_ended || entry.report.closed {
+            entry.recorded = self.ledger.record(&entry.report).is_ok();
+        }
+        self.changed(job_id, Change::State);
+    }
+
+    fn changed(&mut self, job_id: &str, change: Change) {
+        let unsent = self.unsent.entry(job_id.to_owned()).or_insert(change);
+        *unsent = change.max(*unsent);
+        self.news.notify_one();
+    }
+
+    pub fn forget(&mut self, job_id: &str) {
+        if self.jobs.get(job_id).is_some_and(|entry| entry.report.closed) {
+            self.jobs.remove(job_id);
+        }
+        if self.ledger.has_grown() {
+            self.compact();
+        }
+    }
+
+    pub fn can_leave(&self) -> bool {
+        self.jobs.values().all(|entry| entry.report.closed && entry.recorded)
+    }
+
+    pub fn compact(&mut self) {
+        // After a failure the old ledger is still whole.
+        let _ = self.ledger.rewrite(self.jobs.values().map(|entry| &entry.report));
+    }
+}

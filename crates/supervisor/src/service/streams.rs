@@ -1,0 +1,142 @@
+//! Moves a job's output into its log.
+
+use std::cell::RefCell;
+use std::future::poll_fn;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::task::{Context, Poll};
+
+use runward_output::LogWriter;
+use runward_protocol::Stream;
+use rustix::io::Errno;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+use super::input::InputQueue;
+use super::terminal::Terminal;
+use crate::sys::watch;
+use crate::{Progress, Stdin};
+
+const READ_BYTES: usize = 256 << 10;
+const DEFAULT_PIPE_BYTES: usize = 64 << 10;
+/// The largest pipe that a command can ask for without privileges.
+const MAX_PIPE_BYTES: usize = 1 << 20;
+
+thread_local! {
+    static BUFFER: RefCell<Vec<u8>> = RefCell::new(Vec::with_capacity(READ_BYTES));
+}
+
+#[derive(PartialEq, Eq)]
+pub enum Activity {
+    Output,
+    Input,
+}
+
+pub struct Streams {
+    sources: [Option<AsyncFd<OwnedFd>>; 2],
+    log: LogWriter,
+    terminal: Option<Terminal>,
+    pub input: InputQueue,
+}
+
+impl Streams {
+    pub fn new(log: LogWriter, first_input: Vec<u8>, stdin: Stdin) -> Self {
+        let terminal = (stdin == Stdin::Terminal).then(Terminal::new);
+        Self { sources: [None, None], log, terminal, input: InputQueue::new(first_input, stdin) }
+    }
+
+    /// Takes the descriptors in the order that the reaper sends them.
+    pub fn attach(&mut self, mut descriptors: Vec<OwnedFd>, stdin: Stdin) -> io::Result<()> {
+        let sink = match stdin {
+            Stdin::Null => None,
+            Stdin::Fed | Stdin::Open => descriptors.pop(),
+            Stdin::Terminal => descriptors.first().map(OwnedFd::try_clone).transpose()?,
+        };
+        self.input.attach(sink.map(|sink| watch(sink, Interest::WRITABLE)).transpose()?);
+        for (source, descriptor) in self.sources.iter_mut().zip(descriptors) {
+            *source = Some(watch(descriptor, Interest::READABLE)?);
+        }
+        Ok(())
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        self.terminal.is_some()
+    }
+
+    /// Moves some bytes, in whichever direction is ready. Safe to cancel.
+    pub async fn pump(&mut self) -> Activity {
+        poll_fn(|context| {
+            let wrote = self.input.poll_write(context).is_ready();
+            // Both, so that a flood on one stream does not hold up the other.
+            let read = Stream::BOTH.map(|stream| self.poll_read(stream, context));
+            match (read.contains(&true), wrote) {
+                (true, _) => Poll::Ready(Activity::Output),
+                (false, true) => Poll::Ready(Activity::Input),
+                (false, false) => Poll::Pending,
+            }
+        })
+        .await
+    }
+
+    fn poll_read(&mut self, stream: Stream, context: &mut Context<'_>) -> bool {
+        loop {
+            let Some(source) = self.sources[stream.index()].take() else { return false };
+            let Poll::Ready(Ok(mut ready)) = source.poll_read_ready(context) else {
+                self.sources[stream.index()] = Some(source);
+                return false;
+            };
+            let read = self.read(stream, source.get_ref());
+            match read {
+                Ok(1..) => {}
+                Err(Errno::AGAIN) => ready.clear_ready(),
+                Ok(0) | Err(_) => return false,
+            }
+            self.sources[stream.index()] = Some(source);
+            if read.is_ok() {
+                return true;
+            }
+        }
+    }
+
+    /// Takes what has already been written. A background process that writes without end cannot keep us here.
+    pub fn drain(&mut self) {
+        for stream in Stream::BOTH {
+            let Some(source) = self.sources[stream.index()].take() else { continue };
+            let mut taken = 0;
+            while taken <= MAX_PIPE_BYTES
+                && let Ok(bytes @ 1..) = self.read(stream, source.get_ref())
+            {
+                taken += bytes;
+            }
+            self.sources[stream.index()] = Some(source);
+        }
+    }
+
+    fn read(&mut self, stream: Stream, source: &OwnedFd) -> rustix::io::Result<usize> {
+        BUFFER.with_borrow_mut(|buffer| {
+            buffer.clear();
+            let bytes = rustix::io::read(source, rustix::buffer::spare_capacity(buffer))?;
+            if bytes == DEFAULT_PIPE_BYTES {
+                // The pipe was full: a larger one means fewer switches between the writer and us.
+                let _ = rustix::pipe::fcntl_setpipe_size(source, MAX_PIPE_BYTES);
+            }
+            if bytes > 0 {
+                self.log.append(stream, buffer);
+            }
+            if let Some(terminal) = &mut self.terminal {
+                self.input.type_answer(terminal.process(buffer));
+            }
+            Ok(bytes)
+        })
+    }
+
+    /// A background process's log is named in the reply, so it has to exist even while it is empty.
+    pub fn create_logs(&mut self) {
+        Stream::BOTH.into_iter().for_each(|stream| self.log.touch(stream));
+    }
+
+    pub fn progress(&self) -> Progress {
+        let screen = self.terminal.as_ref().map(Terminal::screen);
+        Progress { totals: self.log.totals(), stored_bytes: self.log.stored_bytes(), screen }
+    }
+}
