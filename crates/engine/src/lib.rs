@@ -1,1 +1,175 @@
 //! One machine: sessions, journal, queue and recovery.
+//!
+//! Each session has one task that makes every decision about its jobs, in order. Callers only send it commands and
+//! watch the jobs, so a caller that goes away changes nothing.
+
+mod actions;
+mod caller;
+mod config;
+mod crash;
+mod environment;
+mod job;
+mod journal;
+mod open;
+mod plan;
+mod retention;
+mod session;
+mod sessions;
+mod state_dir;
+mod usage;
+mod view;
+mod workspace;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use runward_protocol::{Env, Error, ErrorKind, Result};
+use tokio::sync::{Semaphore, watch};
+
+pub use crate::actions::{Follow, JobEvent, JobEventBody, RawOutput};
+pub use crate::caller::{Caller, DEFAULT_TENANT};
+pub use crate::config::{Config, ConfigError};
+use crate::job::Job;
+use crate::journal::Journal;
+pub use crate::open::{DefaultWorkspace, OpenError, Options};
+use crate::retention::LogBudget;
+use crate::session::{Command, Session};
+pub use crate::sessions::SessionHold;
+use crate::state_dir::StateDir;
+use crate::usage::Usage;
+pub use crate::workspace::attach_refusal;
+
+#[derive(Clone)]
+pub struct Engine(Arc<Core>);
+
+struct Core {
+    config: Config,
+    config_path: PathBuf,
+    state: StateDir,
+    journal: Journal,
+    native: bool,
+    boot_id: String,
+    base_env: Env,
+    shell: PathBuf,
+    descriptor_limit: Option<u64>,
+    notices: Vec<String>,
+    sessions: Mutex<HashMap<String, Arc<Session>>>,
+    /// The jobs whose journal row is not yet final.
+    live: Mutex<HashMap<String, Arc<Job>>>,
+    machine_slots: Arc<Semaphore>,
+    log_budget: LogBudget,
+    usage: Arc<Usage>,
+    shutting_down: watch::Sender<bool>,
+}
+
+impl Engine {
+    pub fn state_dir(&self) -> &Path {
+        self.0.state.root()
+    }
+
+    /// What the user should be told when the server starts.
+    pub fn notices(&self) -> &[String] {
+        &self.0.notices
+    }
+
+    /// Resolves once there has been no call, hold or live process for `period`.
+    pub async fn idle_for(&self, period: Duration) {
+        let has_live_jobs = || !lock(&self.0.live).is_empty();
+        while let Some(left) = self.0.usage.time_until_idle(period, has_live_jobs()) {
+            tokio::time::sleep(left).await;
+        }
+    }
+
+    pub async fn stop_all_jobs(&self) {
+        let mut jobs: Vec<_> = lock(&self.0.live).values().cloned().collect();
+        // Newest first, or stopping a running job would let a queued one start.
+        jobs.sort_by_key(|job| std::cmp::Reverse(job.seq));
+        futures_util::future::join_all(jobs.iter().map(|job| self.0.stop(job))).await;
+    }
+
+    /// Makes every waiting call return its job's present state, ends streams, and refuses new jobs.
+    pub fn begin_shutdown(&self) {
+        self.0.shutting_down.send_replace(true);
+    }
+
+    /// Lets go of the supervisors. Those with no live job have exited when this returns.
+    pub async fn close(&self) {
+        self.begin_shutdown();
+        let sessions: Vec<_> = lock(&self.0.sessions).values().cloned().collect();
+        futures_util::future::join_all(sessions.iter().map(|session| session.ask(Command::Close)))
+            .await;
+    }
+}
+
+impl Core {
+    fn is_shutting_down(&self) -> bool {
+        *self.shutting_down.borrow()
+    }
+
+    async fn shutdown_begun(&self) {
+        let _ = self.shutting_down.subscribe().wait_for(|begun| *begun).await;
+    }
+
+    /// Another tenant's job is as absent as one that never was.
+    fn find_job(&self, caller: &Caller, job_id: &str) -> Result<Arc<Job>> {
+        self.load_job(job_id)?
+            .filter(|job| caller.may_see(&job.tenant, &job.session_id))
+            .ok_or_else(|| {
+                Error::new(
+                    ErrorKind::NotFound,
+                    format!("there is no job `{}`", brief(job_id)),
+                    "See list_jobs.",
+                )
+            })
+    }
+
+    fn load_job(&self, job_id: &str) -> Result<Option<Arc<Job>>> {
+        let live = lock(&self.live).get(job_id).cloned();
+        Ok(if live.is_some() { live } else { self.journal.job(job_id)?.map(Arc::new) })
+    }
+
+    fn find_session(&self, caller: &Caller, id: &str) -> Result<Arc<Session>> {
+        let session = lock(&self.sessions).get(id).cloned();
+        session
+            .filter(|session| caller.may_see(&session.tenant, id))
+            .ok_or_else(|| session::not_found(id))
+    }
+}
+
+fn shutting_down() -> Error {
+    Error::new(
+        ErrorKind::StorageUnavailable,
+        "the server is shutting down",
+        "Send it again when the server is back.",
+    )
+}
+
+/// A panic in one request must not take every later one with it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn now_ms() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, millis)
+}
+
+fn millis(duration: Duration) -> u64 {
+    u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
+}
+
+/// The start of a caller's text, for a message or a listing.
+fn brief(text: &str) -> &str {
+    &text[..text.floor_char_boundary(200)]
+}
+
+/// Runs file work that could take long without holding up other calls.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(value) => value,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // The runtime is being dropped, and this task with it.
+        Err(_) => std::future::pending().await,
+    }
+}

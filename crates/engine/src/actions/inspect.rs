@@ -1,0 +1,129 @@
+//! Actions that only look, and never wait.
+
+use runward_protocol::limits::DEFAULT_PAGE_JOBS;
+use runward_protocol::{
+    Error, ExecutionState, JobConcurrency, JobList, JobSummary, ListJobs, OutputContent,
+    OutputMode, ReadOutput, Result, RuntimeStatus, SandboxLevel, ShellOutput, Stream, VERSION,
+};
+
+use super::{compile, decode_token, usable_actions};
+use crate::job::Job;
+use crate::journal::JobFilter;
+use crate::view::{Shape, read_logs};
+use crate::{Caller, Core, Engine, lock};
+
+impl Engine {
+    pub async fn job(
+        &self,
+        caller: &Caller,
+        job_id: &str,
+        token: Option<&str>,
+        output: Option<OutputMode>,
+        max_output_bytes: Option<u64>,
+    ) -> Result<ShellOutput> {
+        let job = self.0.find_job(caller, job_id)?;
+        let _in_use = (self.0.usage.enter(), self.0.use_session_of(&job));
+        let from = decode_token(token, &job)?.map_or([0, 0], |token| token.offsets);
+        Ok(self.0.shell_output(&job, from, Shape::new(output, max_output_bytes)).await)
+    }
+}
+
+impl Core {
+    pub(super) async fn read_output(
+        &self,
+        caller: &Caller,
+        request: ReadOutput,
+    ) -> Result<OutputContent> {
+        let job = self.find_job(caller, &request.job_id)?;
+        let _in_use = self.use_session_of(&job);
+        let pattern = request
+            .pattern
+            .as_deref()
+            .filter(|pattern| !pattern.is_empty())
+            .map(compile)
+            .transpose()?;
+        let status = job.status();
+        let log = self.log(&job, &status, request.stream.unwrap_or(Stream::Stdout));
+        let view = self.view(&status, Shape::new(request.output, request.max_output_bytes));
+        let (total_bytes, offset) = (log.total(), request.offset.unwrap_or(0));
+        let page = read_logs(total_bytes, move || match (request.line_range, pattern) {
+            (Some([first, last]), _) => runward_output::read_lines(&log, first, last, view),
+            (None, Some(pattern)) => runward_output::search(&log, &pattern, offset, view),
+            (None, None) => runward_output::read_from(&log, offset, view),
+        })
+        .await?;
+        Ok(OutputContent {
+            content: page.content,
+            next_offset: page.next_offset,
+            total_bytes,
+            truncated: page.truncated,
+        })
+    }
+
+    pub(super) fn list_jobs(&self, caller: &Caller, request: &ListJobs) -> Result<JobList> {
+        let session_id = request.session_id.as_deref().or(caller.only_session());
+        let cursor = request.cursor.as_deref().filter(|cursor| !cursor.is_empty());
+        // The cursor is a job's id, because a position in the journal would reveal how busy other tenants are.
+        let last_seen = cursor.map(|job_id| self.find_job(caller, job_id)).transpose();
+        let before_seq = last_seen
+            .map_err(|_| Error::invalid("cursor", "is not from a page that still exists"))?
+            .map_or(i64::MAX, |job| job.seq);
+        let limit = request.limit.unwrap_or(DEFAULT_PAGE_JOBS);
+        let filter = JobFilter {
+            tenant: caller.only_tenant(),
+            session_id,
+            state: request.state,
+            before_seq,
+            limit: limit + 1,
+        };
+        let mut stored = self.journal.list_jobs(&filter)?;
+        stored.retain(|job| caller.may_see(&job.tenant, &job.session_id));
+        let more = stored.len() > limit as usize;
+        stored.truncate(limit as usize);
+        let live = lock(&self.live);
+        let jobs = stored.iter().map(|job| summarize(live.get(&job.id).map_or(job, |live| live)));
+        Ok(JobList {
+            jobs: jobs
+                .filter(|job| request.state.is_none_or(|state| state == job.execution_state))
+                .collect(),
+            next_cursor: stored.last().filter(|_| more).map(|job| job.id.clone()),
+        })
+    }
+
+    pub(super) fn runtime_status(&self, caller: &Caller) -> RuntimeStatus {
+        let mut job_concurrency =
+            JobConcurrency { limit: self.config.max_concurrent_jobs(), running: 0, queued: 0 };
+        for job in
+            lock(&self.live).values().filter(|job| caller.may_see(&job.tenant, &job.session_id))
+        {
+            job_concurrency.running += usize::from(job.state() == ExecutionState::Running);
+            job_concurrency.queued += usize::from(job.state() == ExecutionState::Queued);
+        }
+        let own_session = caller.only_session().and_then(|id| self.find_session(caller, id).ok());
+        let native = own_session.map_or(self.native, |session| session.native);
+        let capabilities =
+            usable_actions(native).map(|action| action.name).chain(native.then_some("pty"));
+        RuntimeStatus {
+            version: VERSION.to_owned(),
+            platform: format!("{}-{}", std::env::consts::OS, std::env::consts::ARCH),
+            capabilities: capabilities.map(str::to_owned).collect(),
+            sandbox: SandboxLevel::None,
+            job_concurrency,
+        }
+    }
+}
+
+fn summarize(job: &Job) -> JobSummary {
+    let status = job.status.borrow();
+    JobSummary {
+        job_id: job.id.clone(),
+        session_id: job.session_id.clone(),
+        action: job.action.clone(),
+        command: job.label.clone(),
+        execution_state: status.state(),
+        exit_code: status.exit_code(),
+        created_at_ms: job.created_ms,
+        duration_ms: status.duration_ms(),
+        background: status.background.clone(),
+    }
+}

@@ -1,0 +1,14 @@
+//! Named steps in a job's life at which a test can have the server die.
+
+use std::sync::LazyLock;
+
+use rustix::process::{Signal, getpid, kill_process};
+
+static CRASH_AT: LazyLock<Option<String>> =
+    LazyLock::new(|| std::env::var("RUNWARD_TEST_CRASH_AT").ok());
+
+pub fn point(step: &str) {
+    if CRASH_AT.as_deref() == Some(step) {
+        let _ = kill_process(getpid(), Signal::KILL);
+    }
+}

@@ -1,0 +1,81 @@
+//! The SQLite store of sessions and jobs.
+//!
+//! A commit survives the server's death at once. It survives the machine's only after [`Journal::sync`], which is paid
+//! for only where a lost commit could make work run twice.
+
+mod jobs;
+mod schema;
+mod sessions;
+
+use std::fs::File;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use runward_protocol::Result;
+use rusqlite::types::Type;
+use rusqlite::{Connection, Row};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use self::jobs::{JobFilter, Key, SideEffect, StoredLog};
+use crate::state_dir::storage_error;
+use crate::{OpenError, blocking, lock};
+
+pub struct Journal {
+    connection: Mutex<Connection>,
+    write_ahead_log: Arc<File>,
+    commits: AtomicU64,
+    /// How many of the commits are known to be on disk.
+    synced: tokio::sync::Mutex<u64>,
+}
+
+impl Journal {
+    pub fn open(path: &Path) -> Result<Self, OpenError> {
+        let connection = schema::open(path)?;
+        let write_ahead_log = File::open(path.with_extension("db-wal"))
+            .map_err(|source| OpenError::StateDir { path: path.into(), source })?
+            .into();
+        Ok(Self {
+            connection: connection.into(),
+            write_ahead_log,
+            commits: 0.into(),
+            synced: 0.into(),
+        })
+    }
+
+    /// Puts every commit so far on disk. Callers that arrive during one sync share the next.
+    pub async fn sync(&self) -> Result<()> {
+        let needed = self.commits.load(Ordering::SeqCst);
+        let mut synced = self.synced.lock().await;
+        if *synced < needed {
+            let covered = self.commits.load(Ordering::SeqCst);
+            // This is all that `synchronous = FULL` adds to a commit, but here the connection stays free meanwhile.
+            let log = Arc::clone(&self.write_ahead_log);
+            blocking(move || log.sync_data()).await.map_err(storage_error)?;
+            *synced = covered;
+        }
+        Ok(())
+    }
+
+    fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        query(&lock(&self.connection)).map_err(storage_error)
+    }
+
+    /// `change` is one statement, or opens its own transaction.
+    fn write<T>(&self, change: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T> {
+        let value = change(&mut lock(&self.connection)).map_err(storage_error)?;
+        self.commits.fetch_add(1, Ordering::SeqCst);
+        Ok(value)
+    }
+}
+
+fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("records are plain data with UTF-8 paths")
+}
+
+fn from_json<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> rusqlite::Result<T> {
+    serde_json::from_str(row.get_ref(column)?.as_str()?).map_err(|error| {
+        rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error.into())
+    })
+}

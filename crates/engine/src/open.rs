@@ -1,0 +1,139 @@
+//! Starting an engine on a state directory, and taking over what the last one left.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use runward_protocol::{DEFAULT_SESSION, Error};
+use tokio::sync::{Semaphore, watch};
+
+use crate::journal::Journal;
+use crate::retention::{self, LogBudget};
+use crate::session::{Session, SessionRecord};
+use crate::state_dir::StateDir;
+use crate::usage::Usage;
+use crate::workspace::attachable;
+use crate::{Config, Core, DEFAULT_TENANT, Engine, environment};
+
+pub struct Options {
+    pub state_dir: PathBuf,
+    pub config: Config,
+    pub config_path: PathBuf,
+    pub workspace: DefaultWorkspace,
+    /// Whether any session may start host programs.
+    pub native: bool,
+}
+
+/// The workspace of session `default`.
+pub enum DefaultWorkspace {
+    /// The user named it, so it is an error if it cannot be attached.
+    Named(PathBuf),
+    /// The server happened to start there. If it cannot be attached, the workspace is scratch.
+    Current(PathBuf),
+    /// Whatever it was under the last server, or else scratch.
+    Unchanged,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("another server is using {}", path.display())]
+    Locked { path: PathBuf },
+    #[error("cannot use {}: {source}", path.display())]
+    StateDir { path: PathBuf, source: std::io::Error },
+    #[error("cannot open {}: {source}", path.display())]
+    Journal { path: PathBuf, source: rusqlite::Error },
+    #[error(
+        "{} was written by a newer runward (format {found}; this one knows {known}) and was left as it is: \
+         upgrade runward, or use another state directory",
+        path.display()
+    )]
+    NewerJournal { path: PathBuf, found: u32, known: usize },
+    #[error("cannot read the boot id: {0}")]
+    BootId(std::io::Error),
+    #[error(transparent)]
+    Refused(#[from] Error),
+}
+
+impl Engine {
+    /// The state directory stays locked until the process exits.
+    pub async fn open(options: Options) -> Result<Self, OpenError> {
+        let Options { state_dir, config, config_path, workspace, native } = options;
+        let attach = |dir| attachable(dir, &state_dir, &config_path);
+        let mut notices = Vec::new();
+        let wanted = match &workspace {
+            DefaultWorkspace::Named(dir) => Some(Some(attach(dir)?)),
+            DefaultWorkspace::Current(dir) => {
+                let refusal = crate::attach_refusal(dir, &state_dir, &config_path);
+                notices.extend(refusal.iter().map(|reason| {
+                    format!("{reason}, so session `default` has a scratch workspace")
+                }));
+                Some(if refusal.is_some() { None } else { Some(attach(dir)?) })
+            }
+            DefaultWorkspace::Unchanged => None,
+        };
+
+        let state = StateDir::open(&state_dir).await?;
+        let journal = Journal::open(&state.journal())?;
+        let mut records = journal.sessions()?;
+        let stored = records
+            .iter()
+            .position(|record| record.id == DEFAULT_SESSION)
+            .map(|at| records.swap_remove(at));
+        records.push(match stored {
+            Some(stored) if wanted.as_ref().is_none_or(|wanted| *wanted == stored.attached) => {
+                stored
+            }
+            // Exports and named shells belong to the directory that they were made in.
+            _ => {
+                let record = SessionRecord::new(
+                    DEFAULT_SESSION.into(),
+                    DEFAULT_TENANT.into(),
+                    wanted.flatten(),
+                );
+                journal.remove_session(DEFAULT_SESSION, Some(&record))?;
+                record
+            }
+        });
+        let mut open_jobs: HashMap<_, Vec<_>> = HashMap::new();
+        for (job, plan) in journal.open_jobs()? {
+            open_jobs.entry(job.session_id.clone()).or_default().push((job, plan));
+        }
+
+        let base_env = environment::base(&config);
+        let core = Arc::new(Core {
+            log_budget: LogBudget::new(config.retention.max_log_bytes, journal.total_log_bytes()?),
+            machine_slots: Arc::new(Semaphore::new(config.max_total_jobs.get() as usize)),
+            boot_id: runward_supervisor::boot_id().map_err(OpenError::BootId)?,
+            descriptor_limit: runward_supervisor::raise_descriptor_limit(),
+            shell: environment::find_shell(&base_env),
+            sessions: Default::default(),
+            live: Default::default(),
+            usage: Usage::new(Default::default()),
+            shutting_down: watch::Sender::new(false),
+            base_env,
+            config,
+            config_path,
+            state,
+            journal,
+            native,
+            notices,
+        });
+        // Every job that is still running takes its slot before any queued one can.
+        let mut actors = Vec::new();
+        for mut record in records {
+            let jobs = open_jobs.remove(&record.id).unwrap_or_default();
+            let idle_since_ms = record.idle_since_ms.take();
+            if idle_since_ms.is_some() {
+                // On a full disk this fails, and the server must still start and answer for its jobs.
+                let _ = core.journal.save_session(&record);
+            }
+            let (session, actor) = Session::new(&core, record, idle_since_ms, jobs);
+            crate::lock(&core.sessions).insert(session.id.clone(), session);
+            actors.push(actor);
+        }
+        core.remove_abandoned_files();
+        actors.into_iter().for_each(|actor| drop(tokio::spawn(actor.run())));
+        tokio::spawn(retention::run(Arc::clone(&core)));
+        Ok(Self(core))
+    }
+}

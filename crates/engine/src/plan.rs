@@ -1,0 +1,169 @@
+//! What a job is to do, and how that becomes an order for the supervisor.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use runward_protocol::limits::DEFAULT_TIMEOUT_SECS;
+use runward_protocol::{
+    Env, EnvChanges, JobRequest, Language, RunProcess, RunScript, RunShell, Work,
+};
+use runward_supervisor::{JobSpec, Program, Stdin};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{Core, brief};
+
+/// The part of a request that the journal keeps.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Plan {
+    pub work: Work,
+    /// As the caller gave it, until the job is accepted; then its real path.
+    pub cwd: Option<PathBuf>,
+    pub timeout_secs: f64,
+    pub stdin: Stdin,
+    pub env_names: Vec<String>,
+    pub has_stdin_text: bool,
+}
+
+/// The part of a request that may hold a password.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct PrivateInput {
+    pub env: Env,
+    pub stdin: String,
+}
+
+/// A named shell between its calls. Stored in the journal as JSON.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct NamedShell {
+    pub cwd: Option<PathBuf>,
+    pub env: EnvChanges,
+    pub definitions: String,
+}
+
+impl Plan {
+    pub fn new(JobRequest { work, options }: JobRequest) -> (Self, PrivateInput) {
+        let stdin = match (options.pty, options.keep_stdin, &options.stdin) {
+            (true, ..) => Stdin::Terminal,
+            (false, true, _) => Stdin::Open,
+            (false, false, Some(_)) => Stdin::Fed,
+            (false, false, None) => Stdin::Null,
+        };
+        let private = PrivateInput { env: options.env, stdin: options.stdin.unwrap_or_default() };
+        let plan = Self {
+            work,
+            cwd: options.cwd.map(PathBuf::from),
+            timeout_secs: options.timeout_secs.unwrap_or(DEFAULT_TIMEOUT_SECS),
+            stdin,
+            env_names: private.env.keys().cloned().collect(),
+            has_stdin_text: !private.stdin.is_empty(),
+        };
+        (plan, private)
+    }
+
+    /// Equal for two requests exactly when they ask for the same work. Stored, so its inputs may never change.
+    pub fn fingerprint(&self, private: &PrivateInput, key: &str) -> Vec<u8> {
+        let work = (
+            key,
+            &self.work,
+            &self.cwd,
+            self.timeout_secs,
+            self.stdin,
+            &private.env,
+            &private.stdin,
+        );
+        Sha256::digest(serde_json::to_vec(&work).expect("requests are plain data")).to_vec()
+    }
+
+    pub fn has_private_input(&self) -> bool {
+        self.has_stdin_text || !self.env_names.is_empty()
+    }
+
+    /// A job that waits for input could hold a slot for ever.
+    pub fn holds_slot(&self) -> bool {
+        !self.takes_input()
+    }
+
+    pub fn takes_input(&self) -> bool {
+        matches!(self.stdin, Stdin::Open | Stdin::Terminal)
+    }
+
+    pub fn label(&self) -> String {
+        let words: Vec<&str> = match &self.work {
+            Work::RunProcess(RunProcess { executable, args, .. }) => {
+                [executable].into_iter().chain(args).take(100).map(|word| brief(word)).collect()
+            }
+            Work::RunScript(RunScript { script: text, .. })
+            | Work::RunShell(RunShell { command: text, .. }) => {
+                vec![brief(text)]
+            }
+        };
+        brief(&words.join(" ")).to_owned()
+    }
+
+    pub fn spec(&self, core: &Core, job_id: &str, start: Start<'_>) -> JobSpec {
+        let Start { workspace, mut env, shell, private } = start;
+        let NamedShell { cwd: shell_cwd, env: shell_env, definitions } = shell.unwrap_or_default();
+        let cwd = self.cwd.clone().or(shell_cwd).unwrap_or_else(|| workspace.to_owned());
+        shell_env.apply_to(&mut env);
+        let terminal = if self.stdin == Stdin::Terminal { "xterm-256color" } else { "dumb" };
+        env.entry("TERM".into()).or_insert_with(|| terminal.into());
+        env.insert("PWD".into(), cwd.to_string_lossy().into_owned());
+        env.extend(private.env.clone());
+        let program = match self.work.clone() {
+            Work::RunProcess(RunProcess { executable, args, .. }) => {
+                Program::Process { executable, args }
+            }
+            Work::RunScript(script) => script_program(script, job_id, &core.shell),
+            Work::RunShell(RunShell { command, shell_id, .. }) => Program::Shell {
+                path: core.shell.clone(),
+                command,
+                definitions: shell_id.map(|_| definitions),
+                transient: self.env_names.clone(),
+            },
+        };
+        let (timeout, log_quota) =
+            (Duration::from_secs_f64(self.timeout_secs), core.config.max_job_log_bytes.get());
+        JobSpec {
+            job_id: job_id.to_owned(),
+            program,
+            cwd,
+            env,
+            stdin: self.stdin,
+            timeout,
+            log_quota,
+        }
+    }
+}
+
+/// How things stand in the session at the moment that a job starts.
+pub struct Start<'a> {
+    pub workspace: &'a Path,
+    pub env: Env,
+    pub shell: Option<NamedShell>,
+    pub private: &'a PrivateInput,
+}
+
+fn script_program(
+    RunScript { language, script, args, .. }: RunScript,
+    job_id: &str,
+    shell: &Path,
+) -> Program {
+    let bash = shell.to_str().filter(|path| path.ends_with("/bash")).unwrap_or("/bin/bash");
+    let (interpreters, options, extension): (&[&str], &[&str], _) = match language {
+        Language::Sh => (&["sh", "/bin/sh"], &[], "sh"),
+        Language::Bash => (&["bash", bash], &[], "sh"),
+        // -File, unlike -Command, leaves `param(...)` first and binds the arguments to it.
+        Language::Powershell => {
+            (&["pwsh", "powershell"], &["-NoLogo", "-NoProfile", "-NonInteractive", "-File"], "ps1")
+        }
+    };
+    let owned = |words: &[&str]| words.iter().map(|word| (*word).to_owned()).collect();
+    let file_name = format!("{job_id}.{extension}");
+    Program::Script {
+        interpreters: owned(interpreters),
+        options: owned(options),
+        file_name,
+        text: script,
+        args,
+    }
+}

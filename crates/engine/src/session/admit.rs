@@ -1,0 +1,168 @@
+//! Accepting a job: its key, its limits, its first record.
+
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::sync::Arc;
+
+use runward_protocol::limits::MAX_QUEUED_JOBS;
+use runward_protocol::{Error, ErrorKind, Result, random_id};
+use tokio::sync::watch;
+
+use super::actor::{Actor, Entry};
+use super::not_found;
+use crate::job::{Job, Status};
+use crate::journal::Key;
+use crate::plan::{Plan, PrivateInput};
+use crate::state_dir::{create_private_dir, storage_error};
+use crate::workspace::directory_inside;
+use crate::{crash, lock, now_ms, shutting_down};
+
+pub struct Submission {
+    pub plan: Plan,
+    pub private: PrivateInput,
+    pub key: Option<Key>,
+}
+
+pub struct Accepted {
+    pub job: Arc<Job>,
+    pub replayed: bool,
+}
+
+impl Actor {
+    pub(super) async fn admit(
+        &mut self,
+        Submission { mut plan, private, key }: Submission,
+    ) -> Result<Accepted> {
+        crash::point("received");
+        // Before any other check: a refusal says that the work never ran, which for a resend may be false.
+        if let Some(job) = key.as_ref().map(|key| self.job_with_key(key)).transpose()?.flatten() {
+            return Ok(Accepted { job, replayed: true });
+        }
+        self.check_can_run(&plan)?;
+        if let Some(cwd) = &mut plan.cwd {
+            *cwd = directory_inside(&self.session.workspace, &cwd.to_string_lossy())?;
+        }
+
+        // Earlier jobs go first. A job that can start now is recorded as running, which saves it a commit.
+        self.promote().await;
+        let slot = if self.has_turn(&plan) && self.connect().await.is_ok() && self.has_turn(&plan) {
+            self.take_machine_slot()
+        } else {
+            None
+        };
+        if slot.is_none() && self.queue.len() >= MAX_QUEUED_JOBS {
+            let message = format!("the session's queue is at its limit of {MAX_QUEUED_JOBS} jobs");
+            return Err(Error::new(
+                ErrorKind::LimitExceeded,
+                message,
+                "Wait for some jobs to end, or stop them.",
+            ));
+        }
+        let mut job = Job {
+            seq: 0,
+            id: random_id("job_", 12),
+            session_id: self.session.id.clone(),
+            tenant: self.session.tenant.clone(),
+            action: plan.work.action_name().to_owned(),
+            label: plan.label(),
+            created_ms: now_ms(),
+            status: watch::Sender::new(if slot.is_some() {
+                self.running_status()
+            } else {
+                Status::default()
+            }),
+        };
+        if slot.is_none() && plan.has_private_input() {
+            self.store_private_input(&job.id, &private).map_err(storage_error)?;
+        }
+        job.seq = self
+            .core
+            .journal
+            .insert_job(&job, &plan, key.as_ref())
+            .inspect_err(|_| self.erase_private_input(&job.id))?;
+        crash::point("journalled");
+
+        let job = Arc::new(job);
+        lock(&self.core.live).insert(job.id.clone(), Arc::clone(&job));
+        let entry = Entry::new(Arc::clone(&job), plan, Some(private), slot);
+        self.must_sync |= key.is_some();
+        if entry.slot.is_some() {
+            self.starting.push(entry);
+        } else {
+            self.queue.push_back(entry);
+        }
+        Ok(Accepted { job, replayed: false })
+    }
+
+    fn job_with_key(&self, key: &Key) -> Result<Option<Arc<Job>>> {
+        let Some((job_id, fingerprint)) =
+            self.core.journal.key_holder(&self.session.id, &key.text)?
+        else {
+            return Ok(None);
+        };
+        if fingerprint != key.fingerprint {
+            let message = format!("this idempotency key belongs to {job_id}, which was other work");
+            return Err(Error::new(
+                ErrorKind::IdempotencyConflict,
+                message,
+                "Use a new key for new work.",
+            ));
+        }
+        self.core.load_job(&job_id)
+    }
+
+    fn check_can_run(&self, plan: &Plan) -> Result<()> {
+        let unavailable = |message, suggestion| {
+            Err(Error::new(ErrorKind::CapabilityUnavailable, message, suggestion))
+        };
+        if self.destroyers.is_some() {
+            return Err(not_found(&self.session.id));
+        }
+        if self.core.is_shutting_down() {
+            return Err(shutting_down());
+        }
+        if !self.session.native {
+            return unavailable(
+                "host programs are forbidden in this session",
+                "Ask the owner for a native session.",
+            );
+        }
+        if plan.work.resource().is_some() {
+            return Err(Error::new(
+                ErrorKind::UnsupportedResource,
+                "this server has no resources",
+                "Leave out `resource`.",
+            ));
+        }
+        if plan.work.shell_id().is_some() && !self.core.shell.ends_with("bash") {
+            return unavailable(
+                "named shells need bash, which is not installed",
+                "Leave out `shell_id`.",
+            );
+        }
+        self.core.state.require_room()
+    }
+
+    fn store_private_input(&self, job_id: &str, private: &PrivateInput) -> std::io::Result<()> {
+        create_private_dir(&self.core.state.session(&self.session.id))?;
+        let path = self.core.state.private_input(&self.session.id, job_id);
+        let mut file =
+            std::fs::File::options().write(true).create_new(true).mode(0o600).open(path)?;
+        file.write_all(&serde_json::to_vec(private)?)
+            .inspect_err(|_| self.erase_private_input(job_id))
+    }
+
+    pub(super) fn load_private_input(&self, entry: &Entry) -> Option<PrivateInput> {
+        if !entry.plan.has_private_input() {
+            return Some(PrivateInput::default());
+        }
+        serde_json::from_slice(
+            &std::fs::read(self.core.state.private_input(&self.session.id, &entry.job.id)).ok()?,
+        )
+        .ok()
+    }
+
+    pub(super) fn erase_private_input(&self, job_id: &str) {
+        let _ = std::fs::remove_file(self.core.state.private_input(&self.session.id, job_id));
+    }
+}

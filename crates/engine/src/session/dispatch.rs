@@ -1,0 +1,279 @@
+//! The queue: which job starts next, and how it reaches the supervisor.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use runward_protocol::{FailureKind, Result};
+use runward_supervisor::{Link, LinkError, Request, Setup};
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::actor::{Actor, Entry, MachineSlot};
+use crate::job::{Phase, Status};
+use crate::journal::SideEffect;
+use crate::plan::{Plan, Start};
+use crate::state_dir::create_private_dir;
+use crate::{crash, lock, now_ms};
+
+/// A job that this many supervisors never received will not reach the next one either.
+const MAX_DISPATCHES: u8 = 3;
+
+/// What the jobs ahead have taken.
+struct Taken<'a> {
+    free_slots: usize,
+    shells: HashSet<&'a str>,
+}
+
+impl<'a> Taken<'a> {
+    fn allows(&self, plan: &Plan) -> bool {
+        (self.free_slots > 0 || !plan.holds_slot())
+            && plan.work.shell_id().is_none_or(|id| !self.shells.contains(id))
+    }
+
+    fn reserve_shell(&mut self, plan: &'a Plan) {
+        self.shells.extend(plan.work.shell_id());
+    }
+}
+
+impl Actor {
+    fn taken(&self) -> Taken<'_> {
+        let mut taken =
+            Taken { free_slots: self.core.config.max_concurrent_jobs(), shells: HashSet::new() };
+        for entry in self.starting.iter().chain(self.dispatched.values()) {
+            let running = !entry.job.state().is_over();
+            if running && entry.plan.holds_slot() {
+                taken.free_slots = taken.free_slots.saturating_sub(1);
+            }
+            if running || entry.unsaved.is_some() {
+                taken.reserve_shell(&entry.plan);
+            }
+        }
+        taken
+    }
+
+    /// The first queued job that nothing in the session holds back, or else what a new job would come up against.
+    fn next_in_line(&self) -> std::result::Result<usize, Taken<'_>> {
+        let mut taken = self.taken();
+        for (position, entry) in self.queue.iter().enumerate() {
+            if taken.allows(&entry.plan) {
+                return Ok(position);
+            }
+            taken.reserve_shell(&entry.plan);
+        }
+        Err(taken)
+    }
+
+    /// Whether a new job could start now without overtaking another.
+    pub(super) fn has_turn(&self, plan: &Plan) -> bool {
+        self.next_in_line().is_err_and(|taken| taken.allows(plan))
+    }
+
+    /// Joins the line for a slot if none is free.
+    pub(super) fn take_machine_slot(&mut self) -> Option<OwnedSemaphorePermit> {
+        let slots = Arc::clone(&self.core.machine_slots);
+        match std::mem::take(&mut self.slot) {
+            MachineSlot::Granted(slot) => return Some(slot),
+            MachineSlot::Awaited(slot) => self.slot = MachineSlot::Awaited(slot),
+            MachineSlot::Unneeded => match Arc::clone(&slots).try_acquire_owned() {
+                Ok(slot) => return Some(slot),
+                Err(_) => {
+                    self.slot = MachineSlot::Awaited(
+                        slots.acquire_owned().map(std::result::Result::ok).boxed(),
+                    )
+                }
+            },
+        }
+        None
+    }
+
+    pub(super) fn running_status(&self) -> Status {
+        Status {
+            phase: Phase::Running { started_ms: now_ms(), boot_id: self.core.boot_id.clone() },
+            ..Status::default()
+        }
+    }
+
+    /// Records as running each queued job whose turn has come.
+    pub(super) async fn promote(&mut self) {
+        if self.retry_at.is_some() || (self.queue.is_empty() && self.dispatched.is_empty()) {
+            self.slot = MachineSlot::Unneeded;
+            return;
+        }
+        let mut result = match self.connect().await {
+            Ok(()) => Ok(()),
+            Err(error) if self.dispatched.is_empty() => {
+                self.end_unstarted(
+                    0,
+                    Status::not_started(FailureKind::SpawnFailed, error.to_string()),
+                )
+                .inspect(|()| {
+                    self.retry_at = (!self.queue.is_empty()).then(tokio::time::Instant::now)
+                })
+                .unwrap_or_else(|error| self.retry_later(&error));
+                return;
+            }
+            Err(error) => return self.retry_later(&error),
+        };
+        while let (Ok(()), Ok(position), false) =
+            (&result, self.next_in_line().map_err(drop), self.core.is_shutting_down())
+        {
+            if let Some(status) = self.obstacle(position) {
+                result = self.end_unstarted(position, status);
+                continue;
+            }
+            let Some(slot) = self.take_machine_slot() else { return };
+            let (job, status) = (&self.queue[position].job, self.running_status());
+            result = self
+                .core
+                .state
+                .require_room()
+                .and_then(|()| self.core.journal.update_job(job, &status, &SideEffect::None));
+            if result.is_ok() {
+                job.status.send_replace(status);
+                self.starting.extend(
+                    self.queue.remove(position).map(|entry| Entry { slot: Some(slot), ..entry }),
+                );
+                // Were this record lost with the power, the next server would find the job queued and run it again.
+                self.must_sync = true;
+            }
+        }
+        self.slot = MachineSlot::Unneeded;
+        if let Err(error) = result {
+            self.retry_later(&error);
+        }
+    }
+
+    /// Why a queued job can never start, if so.
+    fn obstacle(&mut self, position: usize) -> Option<Status> {
+        if self.queue[position].private.is_none() {
+            self.queue[position].private = self.load_private_input(&self.queue[position]);
+        }
+        let entry = &self.queue[position];
+        if entry.stop_requested || self.destroyers.is_some() {
+            Some(cancelled())
+        } else if !self.session.native {
+            Some(Status::not_started(
+                FailureKind::SpawnFailed,
+                "host programs are now forbidden in this session",
+            ))
+        } else if entry.private.is_none() {
+            let message = "The server stopped before it started, and its `env` and `stdin` were not kept. Send it again.";
+            Some(Status::not_started(FailureKind::Interrupted, message))
+        } else if entry.dispatches >= MAX_DISPATCHES {
+            Some(Status::not_started(
+                FailureKind::SpawnFailed,
+                "the session's supervisor keeps exiting",
+            ))
+        } else {
+            None
+        }
+    }
+
+    /// Nobody hears of the end until the journal has it, or the next server would start the job after all.
+    fn end_unstarted(&mut self, position: usize, status: Status) -> Result<()> {
+        self.core.journal.update_job(&self.queue[position].job, &status, &SideEffect::None)?;
+        self.must_sync = true;
+        if let Some(entry) = self.queue.remove(position) {
+            self.erase_private_input(&entry.job.id);
+            entry.job.status.send_replace(status);
+            self.retire(&entry.job);
+        }
+        Ok(())
+    }
+
+    /// Hands the starting jobs to the supervisor, once their records are safe.
+    pub(super) async fn launch(&mut self) {
+        let synced = if std::mem::take(&mut self.must_sync) {
+            self.core.journal.sync().await
+        } else {
+            Ok(())
+        };
+        for mut entry in std::mem::take(&mut self.starting) {
+            crash::point("synced");
+            match synced.clone().and_then(|()| self.send_start(&entry)) {
+                Ok(()) => {
+                    crash::point("dispatched");
+                    if entry.plan.has_private_input() {
+                        self.erase_private_input(&entry.job.id);
+                    }
+                    entry.dispatches += 1;
+                    self.dispatched.insert(entry.job.id.clone(), entry);
+                }
+                Err(error) => {
+                    self.retry_later(&error);
+                    self.requeue(entry);
+                }
+            }
+        }
+    }
+
+    /// With no link this sends nothing, and the next supervisor's greeting shows that the job never started.
+    fn send_start(&mut self, entry: &Entry) -> Result<()> {
+        let shell = entry
+            .plan
+            .work
+            .shell_id()
+            .map(|id| self.core.journal.shell(&self.session.id, id))
+            .transpose()?;
+        if let (Some(link), Some(private)) = (&mut self.link, &entry.private) {
+            let env = lock(&self.session.record).env(&self.core.base_env);
+            let start = Start { workspace: &self.session.workspace, env, shell, private };
+            let spec = entry.plan.spec(&self.core, &entry.job.id, start);
+            link.send(&Request::Start(Box::new(spec)), private.stdin.as_bytes());
+        }
+        Ok(())
+    }
+
+    /// Puts a job that provably never started back in its place in the queue.
+    pub(super) fn requeue(&mut self, entry: Entry) {
+        entry.job.status.send_replace(Status::default());
+        let position = self.queue.partition_point(|queued| queued.job.seq < entry.job.seq);
+        self.queue.insert(position, Entry { slot: None, ..entry });
+    }
+
+    pub(super) fn stop(&mut self, job_id: &str) -> Result<()> {
+        if let Some(position) = self.starting.iter().position(|entry| entry.job.id == job_id) {
+            let entry = self.starting.remove(position);
+            self.requeue(entry);
+        }
+        if let Some(position) = self.queue.iter().position(|entry| entry.job.id == job_id) {
+            self.queue[position].stop_requested = true;
+            return self.end_unstarted(position, cancelled());
+        }
+        if let Some(entry) = self.dispatched.get_mut(job_id) {
+            entry.stop_requested = true;
+            if let Some(link) = &mut self.link {
+                link.send(&Request::Stop { job_id: job_id.to_owned() }, &[]);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn connect(&mut self) -> std::result::Result<(), LinkError> {
+        if self.link.is_some() {
+            return Ok(());
+        }
+        let directory = self.core.state.session(&self.session.id);
+        let setup = Setup {
+            log_dir: self.core.state.logs(&self.session.id),
+            script_dir: directory.join("scripts"),
+            control_dir: directory,
+            descriptor_limit: self.core.descriptor_limit,
+        };
+        [&setup.log_dir, &setup.script_dir]
+            .into_iter()
+            .try_for_each(|path| create_private_dir(path))?;
+        if self.session.workspace.starts_with(&setup.control_dir) {
+            create_private_dir(&self.session.workspace)?;
+        }
+        let (link, hello) = Link::open(&setup).await?;
+        self.link = Some(link);
+        self.last_job_closed = tokio::time::Instant::now();
+        self.reconcile(hello);
+        Ok(())
+    }
+}
+
+fn cancelled() -> Status {
+    Status::not_started(FailureKind::Cancelled, "It was stopped before it started.")
+}

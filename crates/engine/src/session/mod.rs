@@ -1,0 +1,111 @@
+//! A session, and the one task that decides everything about its jobs.
+
+mod actor;
+mod admit;
+mod dispatch;
+mod lifetime;
+mod record;
+mod reports;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use bytes::Bytes;
+use runward_protocol::{EnvChanges, Error, ErrorKind, Result};
+use runward_supervisor::InputOutcome;
+use tokio::sync::{mpsc, oneshot};
+
+use self::actor::Actor;
+pub use self::admit::{Accepted, Submission};
+pub use self::record::{SessionRecord, check_env_size};
+use crate::job::Job;
+use crate::plan::Plan;
+use crate::usage::Usage;
+use crate::{Core, brief, now_ms};
+
+pub struct Session {
+    pub id: String,
+    pub tenant: String,
+    pub name: Option<String>,
+    pub workspace: PathBuf,
+    pub native: bool,
+    /// Only the session's task writes this.
+    pub record: Mutex<SessionRecord>,
+    pub usage: Arc<Usage>,
+    commands: mpsc::UnboundedSender<Command>,
+}
+
+pub type Reply<T> = oneshot::Sender<T>;
+
+pub enum Command {
+    Submit(Box<Submission>, Reply<Result<Accepted>>),
+    /// Answered once the order is on its way.
+    Stop(String, Reply<Result<()>>),
+    Interrupt(String, Reply<Result<()>>),
+    Input(Input, Reply<InputOutcome>),
+    MergeEnv(EnvChanges, Reply<Result<()>>),
+    SetPath(String),
+    Destroy(Reply<Result<()>>),
+    /// The server is stopping.
+    Close(Reply<()>),
+}
+
+pub struct Input {
+    pub job_id: String,
+    pub offset: Option<u64>,
+    pub bytes: Bytes,
+    pub close: bool,
+}
+
+impl Session {
+    /// `jobs` are those that an earlier server left open.
+    pub fn new(
+        core: &Arc<Core>,
+        record: SessionRecord,
+        idle_since_ms: Option<u64>,
+        jobs: Vec<(Job, Plan)>,
+    ) -> (Arc<Self>, Actor) {
+        let (commands, receiver) = mpsc::unbounded_channel();
+        let session = Arc::new(Self {
+            id: record.id.clone(),
+            tenant: record.tenant.clone(),
+            name: record.name.clone(),
+            workspace: record
+                .attached
+                .clone()
+                .unwrap_or_else(|| core.state.scratch_workspace(&record.id)),
+            native: core.native && record.native,
+            usage: Usage::new(Duration::from_millis(
+                idle_since_ms.map_or(0, |since| now_ms().saturating_sub(since)),
+            )),
+            record: record.into(),
+            commands,
+        });
+        let actor = Actor::new(Arc::clone(core), Arc::clone(&session), receiver, jobs);
+        (session, actor)
+    }
+
+    pub fn tell(&self, command: Command) {
+        let _ = self.commands.send(command);
+    }
+
+    /// Sends the command at once. The answer is `None` if the session has ended.
+    pub fn ask<T, F: FnOnce(Reply<T>) -> Command>(
+        &self,
+        command: F,
+    ) -> impl Future<Output = Option<T>> + use<T, F> {
+        let (reply, answer) = oneshot::channel();
+        self.tell(command(reply));
+        async { answer.await.ok() }
+    }
+
+    pub async fn ended(&self) {
+        self.commands.closed().await;
+    }
+}
+
+pub fn not_found(id: &str) -> Error {
+    let suggestion = "It may have expired or been destroyed: make a new one.";
+    Error::new(ErrorKind::NotFound, format!("there is no session `{}`", brief(id)), suggestion)
+}

@@ -1,0 +1,78 @@
+use std::path::PathBuf;
+
+use runward_protocol::limits::MAX_SESSION_ENV_BYTES;
+use runward_protocol::{Env, EnvChanges, Error, Result, WorkspaceKind};
+use serde::{Deserialize, Serialize};
+
+use crate::now_ms;
+
+/// A session as the journal stores it, in JSON.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SessionRecord {
+    pub id: String,
+    pub tenant: String,
+    pub name: Option<String>,
+    /// `None` for a scratch workspace.
+    pub attached: Option<PathBuf>,
+    pub native: bool,
+    pub idle_secs: Option<u32>,
+    pub ends_with_client: bool,
+    /// The `PATH` of whoever attached it.
+    pub path: Option<String>,
+    /// How its environment differs from the one that it starts with.
+    pub env: EnvChanges,
+    pub created_ms: u64,
+    /// Set only while no server runs, and only after a clean stop: a crash must not make a busy session look idle.
+    pub idle_since_ms: Option<u64>,
+}
+
+impl SessionRecord {
+    pub fn new(id: String, tenant: String, attached: Option<PathBuf>) -> Self {
+        Self {
+            id,
+            tenant,
+            name: None,
+            attached,
+            native: true,
+            idle_secs: None,
+            ends_with_client: false,
+            path: None,
+            env: EnvChanges::default(),
+            created_ms: now_ms(),
+            idle_since_ms: None,
+        }
+    }
+
+    pub fn workspace_kind(&self) -> WorkspaceKind {
+        if self.attached.is_some() { WorkspaceKind::Attached } else { WorkspaceKind::Scratch }
+    }
+
+    pub fn env(&self, base: &Env) -> Env {
+        let mut env = base.clone();
+        env.extend(self.path.clone().map(|path| ("PATH".to_owned(), path)));
+        self.env.apply_to(&mut env);
+        env
+    }
+}
+
+pub fn check_env_size(env: &EnvChanges) -> Result<()> {
+    // Each entry also costs the system a pointer, an equals sign and a NUL.
+    const ENTRY_OVERHEAD: usize = 10;
+    let sizes = env
+        .0
+        .iter()
+        .map(|(name, value)| name.len() + value.as_ref().map_or(0, String::len) + ENTRY_OVERHEAD);
+    if sizes.sum::<usize>() > MAX_SESSION_ENV_BYTES {
+        let message =
+            format!("`env`: a session's environment is limited to {MAX_SESSION_ENV_BYTES} bytes");
+        return Err(Error::too_large(message, "Put large values in files."));
+    }
+    Ok(())
+}
+
+/// Leaves `env` as it was if the result would be too large to start programs with.
+pub fn merge_env(env: &mut EnvChanges, changes: EnvChanges) -> Result<()> {
+    let mut merged = env.clone();
+    merged.0.extend(changes.0);
+    check_env_size(&merged).map(|()| *env = merged)
+}

@@ -1,0 +1,216 @@
+//! Making, inspecting and destroying sessions.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use runward_protocol::{
+    CreateSession, EnvChanges, Error, ErrorKind, ExecutionState, Result, SessionEnv, SessionInfo,
+    SessionList, random_id,
+};
+
+use crate::session::{Command, Session, SessionRecord, check_env_size, not_found};
+use crate::state_dir::{create_private_dir, storage_error};
+use crate::usage::InUse;
+use crate::workspace::attachable;
+use crate::{Caller, Core, DEFAULT_TENANT, Engine, lock};
+
+const SCRATCH_IDLE_SECS: u32 = 3600;
+const DESTROY_PATIENCE: Duration = Duration::from_secs(60);
+
+/// Keeps a session, and the server, from counting as idle.
+pub struct SessionHold {
+    core: Arc<Core>,
+    session: Arc<Session>,
+    _in_use: [InUse; 2],
+}
+
+impl SessionHold {
+    /// Resolves when the session or the engine goes.
+    pub async fn ended(&self) {
+        tokio::select! {
+            () = self.session.ended() => {}
+            () = self.core.shutdown_begun() => {}
+        }
+    }
+}
+
+impl Engine {
+    pub async fn create_session(
+        &self,
+        caller: &Caller,
+        request: CreateSession,
+    ) -> Result<SessionInfo> {
+        let core = &self.0;
+        core.usage.touch();
+        let record = core.describe_session(caller, request)?;
+        let session = core.adopt_or_insert(record)?;
+        core.journal.sync().await?;
+        Ok(core.info(&session))
+    }
+
+    pub fn sessions(&self, caller: &Caller) -> SessionList {
+        let loads = self.0.loads();
+        let all: Vec<_> = lock(&self.0.sessions).values().cloned().collect();
+        let visible = all.iter().filter(|session| caller.may_see(&session.tenant, &session.id));
+        let mut sessions: Vec<_> =
+            visible.map(|session| self.0.info_with(session, &loads)).collect();
+        sessions.sort_by(|a, b| {
+            (a.created_at_ms, &a.session_id).cmp(&(b.created_at_ms, &b.session_id))
+        });
+        SessionList { sessions }
+    }
+
+    pub fn session(&self, caller: &Caller, id: &str) -> Result<SessionInfo> {
+        self.0.find_session(caller, id).map(|session| self.0.info(&session))
+    }
+
+    /// Ends all of the session's processes and removes its files. Session `default` is then made anew.
+    pub async fn destroy_session(&self, caller: &Caller, id: &str) -> Result<SessionInfo> {
+        let session = self.0.find_session(caller, id)?;
+        let _in_use = self.0.usage.enter();
+        match tokio::time::timeout(DESTROY_PATIENCE, session.ask(Command::Destroy)).await {
+            Ok(answer) => answer.ok_or_else(|| not_found(id))?.map(|()| self.0.info(&session)),
+            Err(_) => Err(Error::new(
+                ErrorKind::StorageUnavailable,
+                "the session is still being destroyed: a process or a file of it is slow to go",
+                "Send the request again to keep waiting.",
+            )),
+        }
+    }
+
+    pub fn session_env(&self, caller: &Caller, id: &str) -> Result<SessionEnv> {
+        let hold = self.hold_session(caller, id)?;
+        let env = lock(&hold.session.record).env(&self.0.base_env);
+        Ok(SessionEnv { env })
+    }
+
+    pub async fn merge_env(
+        &self,
+        caller: &Caller,
+        id: &str,
+        changes: EnvChanges,
+    ) -> Result<SessionEnv> {
+        let hold = self.hold_session(caller, id)?;
+        hold.session
+            .ask(|reply| Command::MergeEnv(changes, reply))
+            .await
+            .ok_or_else(|| not_found(id))??;
+        self.session_env(caller, id)
+    }
+
+    pub fn hold_session(&self, caller: &Caller, id: &str) -> Result<SessionHold> {
+        let session = self.0.find_session(caller, id)?;
+        let _in_use = [self.0.usage.enter(), session.usage.enter()];
+        Ok(SessionHold { core: Arc::clone(&self.0), session, _in_use })
+    }
+}
+
+/// Running and queued jobs, by session.
+type Loads = HashMap<String, (usize, usize)>;
+
+impl Core {
+    fn describe_session(&self, caller: &Caller, request: CreateSession) -> Result<SessionRecord> {
+        if caller.only_session().is_some() {
+            caller.require_owner("make a session from inside another")?;
+        }
+        for (field, value) in [
+            ("workspace", &request.workspace),
+            ("tenant", &request.tenant),
+            ("path", &request.path),
+        ] {
+            value.as_ref().map_or(Ok(()), |_| caller.require_owner(&format!("give `{field}`")))?;
+        }
+        if request.runner.is_some() || request.pool.is_some() {
+            let message = "this server has no runners and no pools";
+            return Err(Error::new(
+                ErrorKind::CapabilityUnavailable,
+                message,
+                "Leave out `runner` and `pool`.",
+            ));
+        }
+        let attached = request
+            .workspace
+            .map(|dir| attachable(Path::new(&dir), self.state.root(), &self.config_path));
+        let attached = attached.transpose()?;
+        let tenant = request.tenant.as_deref().or(caller.only_tenant()).unwrap_or(DEFAULT_TENANT);
+        let env =
+            EnvChanges(request.env.into_iter().map(|(name, value)| (name, Some(value))).collect());
+        check_env_size(&env)?;
+        let expires = attached.is_none() || request.ends_with_client;
+        Ok(SessionRecord {
+            name: request.name,
+            native: request.native.unwrap_or(true),
+            idle_secs: request.idle_secs.or(expires.then_some(SCRATCH_IDLE_SECS)),
+            ends_with_client: request.ends_with_client,
+            path: request.path,
+            env,
+            ..SessionRecord::new(random_id("ses_", 12), tenant.to_owned(), attached)
+        })
+    }
+
+    /// The lock on the sessions is held throughout, so two requests for one name get one session.
+    fn adopt_or_insert(self: &Arc<Self>, record: SessionRecord) -> Result<Arc<Session>> {
+        let mut sessions = lock(&self.sessions);
+        let namesake = record.name.as_ref().and_then(|name| {
+            sessions.values().find(|session| {
+                session.tenant == record.tenant && session.name.as_ref() == Some(name)
+            })
+        });
+        if let Some(session) = namesake {
+            session.usage.touch();
+            let existing = lock(&session.record);
+            if (&existing.attached, existing.native) != (&record.attached, record.native) {
+                return Err(Error::invalid(
+                    "name",
+                    "belongs to a session with another `workspace` or `native`",
+                ));
+            }
+            if let Some(path) = record.path.filter(|path| Some(path) != existing.path.as_ref()) {
+                session.tell(Command::SetPath(path));
+            }
+            return Ok(Arc::clone(session));
+        }
+        self.state.require_room()?;
+        if record.attached.is_none() {
+            create_private_dir(&self.state.scratch_workspace(&record.id)).map_err(storage_error)?;
+        }
+        self.journal.save_session(&record)?;
+        let (session, actor) = Session::new(self, record, None, Vec::new());
+        sessions.insert(session.id.clone(), Arc::clone(&session));
+        tokio::spawn(actor.run());
+        Ok(session)
+    }
+
+    fn loads(&self) -> Loads {
+        let mut loads = Loads::new();
+        for job in lock(&self.live).values() {
+            let (running, queued) = loads.entry(job.session_id.clone()).or_default();
+            *running += usize::from(job.state() == ExecutionState::Running);
+            *queued += usize::from(job.state() == ExecutionState::Queued);
+        }
+        loads
+    }
+
+    fn info(&self, session: &Session) -> SessionInfo {
+        self.info_with(session, &self.loads())
+    }
+
+    fn info_with(&self, session: &Session, loads: &Loads) -> SessionInfo {
+        let (running_jobs, queued_jobs) = loads.get(&session.id).copied().unwrap_or_default();
+        let record = lock(&session.record);
+        SessionInfo {
+            session_id: record.id.clone(),
+            tenant: record.tenant.clone(),
+            name: record.name.clone(),
+            workspace: session.workspace.to_string_lossy().into_owned(),
+            workspace_kind: record.workspace_kind(),
+            native: session.native,
+            idle_secs: record.idle_secs,
+            created_at_ms: record.created_ms,
+            running_jobs,
+            queued_jobs,
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Where things are in the state directory.
+
+use std::fs::{DirBuilder, File, Permissions, TryLockError};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use runward_protocol::{Error, ErrorKind, Result};
+
+use crate::OpenError;
+
+/// Clients probe the lock to learn whether a server is alive, and hold it for a moment when none is.
+const LOCK_PATIENCE: Duration = Duration::from_millis(250);
+/// New work is refused below this, which leaves room to record how running jobs end.
+const RESERVED_BYTES: u64 = 1 << 20;
+
+pub struct StateDir {
+    root: PathBuf,
+    lock: File,
+}
+
+impl StateDir {
+    pub async fn open(path: &Path) -> Result<Self, OpenError> {
+        let failed = |source| OpenError::StateDir { path: path.into(), source };
+        create_private_dir(path).map_err(failed)?;
+        let root = path.canonicalize().map_err(failed)?;
+        if root.to_str().is_none() {
+            return Err(failed(io::Error::other("its path is not UTF-8")));
+        }
+        std::fs::set_permissions(&root, Permissions::from_mode(0o700)).map_err(failed)?;
+        let lock = File::options()
+            .create(true)
+            .append(true)
+            .open(root.join("server.lock"))
+            .map_err(failed)?;
+        let give_up = Instant::now() + LOCK_PATIENCE;
+        loop {
+            match lock.try_lock() {
+                Ok(()) => return Ok(Self { root, lock }),
+                Err(TryLockError::WouldBlock) if Instant::now() > give_up => {
+                    return Err(OpenError::Locked { path: root });
+                }
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(2)).await,
+                Err(TryLockError::Error(source)) => return Err(failed(source)),
+            }
+        }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn journal(&self) -> PathBuf {
+        self.root.join("journal.db")
+    }
+
+    pub fn sessions(&self) -> PathBuf {
+        self.root.join("sessions")
+    }
+
+    /// Everything that ends with a session.
+    pub fn session(&self, id: &str) -> PathBuf {
+        self.sessions().join(id)
+    }
+
+    pub fn scratch_workspace(&self, session_id: &str) -> PathBuf {
+        self.session(session_id).join("workspace")
+    }
+
+    /// Holds a queued job's `env` and `stdin` until it starts. In the journal they could not be erased for certain.
+    pub fn private_input(&self, session_id: &str, job_id: &str) -> PathBuf {
+        self.session(session_id).join(format!("{job_id}.input"))
+    }
+
+    /// Logs last as long as their jobs' records, which can be longer than the session.
+    pub fn logs(&self, session_id: &str) -> PathBuf {
+        self.root.join("logs").join(session_id)
+    }
+
+    pub fn require_room(&self) -> Result<()> {
+        match rustix::fs::fstatvfs(&self.lock) {
+            Ok(disk)
+                if disk.f_blocks > 0
+                    && disk.f_bavail.saturating_mul(disk.f_frsize) < RESERVED_BYTES =>
+            {
+                Err(storage_error("the disk is full"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+pub fn storage_error(cause: impl std::fmt::Display) -> Error {
+    let suggestion = "Free some space on the disk of the state directory, and send it again.";
+    Error::new(
+        ErrorKind::StorageUnavailable,
+        format!("the state directory cannot be used: {cause}"),
+        suggestion,
+    )
+}
+
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Removes a directory that commands have written to, which may hold read-only directories.
+pub fn remove_tree(path: &Path) {
+    if std::fs::remove_dir_all(path).is_ok() || !path.exists() {
+        return;
+    }
+    let mut directories = vec![path.to_owned()];
+    while let Some(directory) = directories.pop() {
+        let _ = std::fs::set_permissions(&directory, Permissions::from_mode(0o700));
+        let entries = std::fs::read_dir(&directory).into_iter().flatten().flatten();
+        directories.extend(
+            entries
+                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+                .map(|entry| entry.path()),
+        );
+    }
+    if let Err(error) = std::fs::remove_dir_all(path) {
+        tracing::warn!(path = %path.display(), %error, "cannot remove a session's files");
+    }
+}

@@ -1,0 +1,149 @@
+//! Turns a job's status and logs into what a caller reads.
+
+use std::io;
+
+use runward_output::{Log, Rendered, View};
+use runward_protocol::limits::HTTP_OUTPUT_BYTES;
+use runward_protocol::{
+    ExecutionState, FailureKind, ObservationToken, OutputMode, Result, SandboxLevel, ShellOutput,
+    Stream,
+};
+use runward_supervisor::Outcome;
+
+use crate::job::{Job, Phase, Status};
+use crate::state_dir::storage_error;
+use crate::{Core, blocking, lock};
+
+/// Reading this much takes less time than handing the work to another thread.
+const INLINE_READ_BYTES: u64 = 32 << 10;
+const MAX_JOBS_AHEAD_NAMED: usize = 8;
+
+/// How the caller wants output shown.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    mode: OutputMode,
+    max_bytes: usize,
+}
+
+impl Shape {
+    pub fn new(mode: Option<OutputMode>, max_bytes: Option<u64>) -> Self {
+        let max_bytes =
+            usize::try_from(max_bytes.unwrap_or(HTTP_OUTPUT_BYTES)).unwrap_or(usize::MAX);
+        Self { mode: mode.unwrap_or_default(), max_bytes }
+    }
+}
+
+/// Runs `read`, which will look at up to `bytes` of a log, where it does not hold up other calls.
+pub async fn read_logs<T: Send + 'static>(
+    bytes: u64,
+    read: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> Result<T> {
+    if bytes <= INLINE_READ_BYTES { read() } else { blocking(read).await }.map_err(storage_error)
+}
+
+impl Core {
+    pub fn log(&self, job: &Job, status: &Status, stream: Stream) -> Log {
+        Log::open(
+            &self.state.logs(&job.session_id),
+            &job.id,
+            stream,
+            status.progress.totals[stream.index()],
+        )
+    }
+
+    pub fn view(&self, status: &Status, shape: Shape) -> View {
+        View {
+            mode: shape.mode,
+            code_page: self.config.output_encoding,
+            max_bytes: shape.max_bytes,
+            finished: status.closed,
+        }
+    }
+
+    /// The job as it is now, with its output from the offsets `from` on. It cannot fail, since an error here would
+    /// hide that the job ran.
+    pub async fn shell_output(&self, job: &Job, from: [u64; 2], shape: Shape) -> ShellOutput {
+        let status = job.status();
+        let (logs, view) =
+            (Stream::BOTH.map(|stream| self.log(job, &status, stream)), self.view(&status, shape));
+        let unread =
+            logs.iter().zip(from).map(|(log, from)| log.total().saturating_sub(from)).sum();
+        match read_logs(unread, move || runward_output::render(&logs, from, view)).await {
+            Ok(rendered) => self.describe(job, status, rendered),
+            Err(error) => {
+                let output = self.describe(
+                    job,
+                    status,
+                    Rendered { text: Default::default(), next: from, truncated: true },
+                );
+                ShellOutput {
+                    message: Some(format!("Its output cannot be read: {error}")),
+                    ..output
+                }
+            }
+        }
+    }
+
+    pub fn describe(&self, job: &Job, status: Status, rendered: Rendered) -> ShellOutput {
+        let Rendered { text: [stdout, stderr], next, truncated } = rendered;
+        let state = status.state();
+        let (signal, failure_kind) = match status.outcome() {
+            Some(Outcome::Signalled { signal }) => (Some(*signal), None),
+            Some(Outcome::TimedOut { signal } | Outcome::Stopped { signal }) => (*signal, None),
+            Some(Outcome::NotStarted { kind, .. }) => (None, Some(*kind)),
+            Some(Outcome::Lost { .. }) => (None, Some(FailureKind::SupervisorLost)),
+            Some(Outcome::Exited { .. }) | None => (None, None),
+        };
+        ShellOutput {
+            job_id: job.id.clone(),
+            execution_state: state,
+            retry_safe: state == ExecutionState::NotStarted,
+            exit_code: status.exit_code(),
+            stdout,
+            stderr,
+            stdout_bytes: status.progress.totals[0],
+            stderr_bytes: status.progress.totals[1],
+            truncated,
+            duration_ms: status.duration_ms(),
+            sandbox: SandboxLevel::None,
+            observation_token: ObservationToken { offsets: next, state, closed: status.closed }
+                .encode(&job.id),
+            signal,
+            failure_kind,
+            message: message(&status),
+            jobs_ahead: if state == ExecutionState::Queued {
+                self.jobs_ahead(job)
+            } else {
+                Vec::new()
+            },
+            background: status.background,
+            screen: status.progress.screen,
+            replayed: false,
+        }
+    }
+
+    fn jobs_ahead(&self, job: &Job) -> Vec<String> {
+        let live = lock(&self.live);
+        let earlier =
+            live.values().filter(|other| other.session_id == job.session_id && other.seq < job.seq);
+        let mut ahead: Vec<_> = earlier.filter(|other| !other.state().is_over()).collect();
+        ahead.sort_by_key(|other| other.seq);
+        ahead.iter().take(MAX_JOBS_AHEAD_NAMED).map(|other| other.id.clone()).collect()
+    }
+}
+
+fn message(status: &Status) -> Option<String> {
+    let Phase::Over { outcome, notes, .. } = &status.phase else { return None };
+    let main = match outcome {
+        Outcome::NotStarted { message, .. } | Outcome::Lost { message } => Some(message.as_str()),
+        Outcome::TimedOut { .. } | Outcome::Stopped { .. } if !status.closed => {
+            Some("The processes listed in `background` did not end even on SIGKILL.")
+        }
+        Outcome::TimedOut { .. } => {
+            Some("It ran past `timeout_secs`, and was ended with all its processes.")
+        }
+        Outcome::Exited { .. } | Outcome::Signalled { .. } | Outcome::Stopped { .. } => None,
+    };
+    let sentences: Vec<&str> = main.into_iter().chain(notes.iter().map(String::as_str)).collect();
+    (!sentences.is_empty()).then(|| sentences.join("\n"))
+}

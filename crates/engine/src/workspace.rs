@@ -1,0 +1,93 @@
+//! Which directories can be workspaces, and which lie inside one.
+
+use std::path::{Path, PathBuf};
+
+use runward_protocol::{Error, ErrorKind, Result};
+
+use crate::brief;
+
+const MAX_PATH_BYTES: usize = 4096;
+
+/// Why `dir` may not be attached, if it may not: a command there could reach the user's keys, or our own.
+pub fn attach_refusal(dir: &Path, state_dir: &Path, config_path: &Path) -> Option<String> {
+    let dir = resolve_existing_part(dir);
+    let holds = |inner: &Path| resolve_existing_part(inner).starts_with(&dir);
+    let is_any_home = dir == Path::new("/root")
+        || ["/home", "/Users"]
+            .iter()
+            .any(|homes| dir == Path::new(homes) || dir.parent() == Some(Path::new(homes)));
+    let reason = if dir.parent().is_none() {
+        "is the root directory"
+    } else if is_any_home || std::env::home_dir().is_some_and(|home| holds(&home)) {
+        "is or holds a home directory"
+    } else if holds(state_dir) {
+        "holds runward's state directory"
+    } else if dir.starts_with(resolve_existing_part(state_dir)) {
+        "lies in runward's state directory"
+    } else if holds(config_path) {
+        "holds runward's configuration"
+    } else {
+        return None;
+    };
+    Some(format!("{} {reason}", dir.display()))
+}
+
+/// The real path of a directory to attach.
+pub fn attachable(dir: &Path, state_dir: &Path, config_path: &Path) -> Result<PathBuf> {
+    let invalid = |problem: String| Error::invalid("workspace", problem);
+    let shown = dir.to_string_lossy();
+    if !dir.is_absolute() {
+        return Err(invalid(format!("{} is not an absolute path", brief(&shown))));
+    }
+    let real =
+        real_directory(dir).map_err(|error| invalid(format!("{}: {error}", brief(&shown))))?;
+    match attach_refusal(&real, state_dir, config_path) {
+        Some(reason) => Err(invalid(format!(
+            "{reason}, so it is never attached; name a project's own directory"
+        ))),
+        None => Ok(real),
+    }
+}
+
+/// The real path of a job's `cwd`.
+pub fn directory_inside(workspace: &Path, cwd: &str) -> Result<PathBuf> {
+    if cwd.len() > MAX_PATH_BYTES {
+        return Err(Error::invalid("cwd", format!("is longer than {MAX_PATH_BYTES} bytes")));
+    }
+    let path = workspace.join(cwd);
+    let real = real_directory(&path);
+    // A path outside gets the same answer whether or not it exists.
+    let inside = real
+        .as_ref()
+        .map_or_else(|_| resolve_existing_part(&path), Clone::clone)
+        .starts_with(workspace);
+    if !inside {
+        let message =
+            format!("`cwd`: {} is outside the workspace {}", brief(cwd), workspace.display());
+        return Err(Error::new(
+            ErrorKind::PathOutsideWorkspace,
+            message,
+            "Give a directory inside the workspace.",
+        ));
+    }
+    real.map_err(|error| Error::invalid("cwd", format!("{}: {error}", brief(cwd))))
+}
+
+fn real_directory(path: &Path) -> std::io::Result<PathBuf> {
+    let real = path.canonicalize()?;
+    if !real.is_dir() {
+        return Err(std::io::ErrorKind::NotADirectory.into());
+    }
+    if real.to_str().is_none() {
+        return Err(std::io::Error::other("its real path is not UTF-8"));
+    }
+    Ok(real)
+}
+
+/// Follows symbolic links as far as the path exists.
+fn resolve_existing_part(path: &Path) -> PathBuf {
+    let resolved = path
+        .ancestors()
+        .find_map(|start| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?)));
+    resolved.map_or_else(|| path.to_owned(), |resolved| resolved.components().collect())
+}
