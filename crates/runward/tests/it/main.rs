@@ -1,0 +1,3 @@
+//! Every test that drives the real binary. They share one test binary, to keep builds quick.
+
+mod harness;
