@@ -15,7 +15,7 @@ const SERVER_FILE: &str = "server.json";
 const LOCK_FILE: &str = "server.lock";
 const OWNER_TOKEN_FILE: &str = "owner-token";
 
-/// A server's proof that `server.json` is its own. Keep it until the process exits.
+/// A server's proof that `server.json` is its own. Keep it for as long as the port is open.
 pub struct Claim {
     _locked: File,
 }
@@ -58,7 +58,7 @@ impl LocalServer {
         Ok(Presence::Running(Self { url, pid, owner_token, server_file: Arc::new(file) }))
     }
 
-    pub fn is_alive(&self) -> bool {
+    pub fn is_listening(&self) -> bool {
         is_locked(&self.server_file).unwrap_or(false)
     }
 }

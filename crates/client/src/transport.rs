@@ -55,14 +55,14 @@ impl Transport {
     async fn connection(&self) -> Result<Connection> {
         loop {
             let Some(mut connection) = self.idle().pop() else { break };
-            if connection.ready().await.is_ok() && self.server.is_alive() {
+            if connection.ready().await.is_ok() && self.server.is_listening() {
                 return Ok(connection);
             }
         }
-        self.check_alive()?;
+        self.check_listening()?;
         let socket = TcpStream::connect(self.authority()?).await.map_err(not_delivered)?;
-        // Still alive after connecting: so the port had not passed to somebody else.
-        self.check_alive()?;
+        // Still listening after connecting: so the port had not passed to somebody else.
+        self.check_listening()?;
         socket.set_nodelay(true).map_err(not_delivered)?;
         let (mut connection, driver) =
             handshake(TokioIo::new(socket)).await.map_err(not_delivered)?;
@@ -71,11 +71,11 @@ impl Transport {
         Ok(connection)
     }
 
-    fn check_alive(&self) -> Result<()> {
-        if self.server.is_alive() {
+    fn check_listening(&self) -> Result<()> {
+        if self.server.is_listening() {
             return Ok(());
         }
-        Err(ClientError::NotDelivered(format!("process {} has gone", self.server.pid)))
+        Err(ClientError::NotDelivered(format!("process {} no longer listens", self.server.pid)))
     }
 
     fn authority(&self) -> Result<&str> {

@@ -1,1 +1,12 @@
-fn main() {}
+mod cli;
+mod commands;
+mod connect;
+mod dirs;
+mod output;
+mod terminal;
+mod workspace;
+
+fn main() -> std::process::ExitCode {
+    runward_supervisor::run_if_requested();
+    cli::main()
+}

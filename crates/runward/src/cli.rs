@@ -1,0 +1,104 @@
+//! The table of commands, and the way from a failure to an exit code.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::commands::{jobs, logs, mcp, run, serve, sessions, shutdown, status};
+use crate::connect::detach;
+use crate::dirs::Dirs;
+use crate::terminal::{self, notice};
+
+/// The server through which AI agents run commands
+#[derive(Parser)]
+#[command(name = "runward", version)]
+struct Cli {
+    /// Where jobs, logs and tokens are kept [default: ~/.local/state/runward]
+    #[arg(long, global = true, env = "RUNWARD_STATE_DIR", value_name = "DIR", display_order = 100)]
+    state_dir: Option<PathBuf>,
+    /// The configuration file [default: ~/.config/runward/config.toml]
+    #[arg(long, global = true, env = "RUNWARD_CONFIG", value_name = "FILE", display_order = 100)]
+    config: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a command in this directory's session
+    Run(run::Args),
+    /// Speak MCP on stdin and stdout, in a session of its own
+    Mcp(mcp::Args),
+    /// Serve HTTP and MCP in the foreground
+    Serve(serve::Args),
+    /// List jobs, newest first
+    Jobs(jobs::ListArgs),
+    /// Print a job's output
+    Logs(logs::Args),
+    /// End a job and every process that it started
+    Stop(jobs::StopArgs),
+    /// List sessions
+    Sessions(sessions::Args),
+    /// Show whether a server runs, and its load
+    Status(status::Args),
+    /// Stop the server; jobs go on
+    Shutdown(shutdown::Args),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        // `run` must not exit with 2, which its caller would take for the command's own code.
+        Err(error) if error.use_stderr() && names_run() => {
+            let _ = error.print();
+            return run::OWN_FAILURE.into();
+        }
+        Err(error) => error.exit(),
+    };
+    let failure = if matches!(cli.command, Command::Run(_)) { run::OWN_FAILURE } else { 1 };
+    dispatch(cli).unwrap_or_else(|error| {
+        notice(format_args!("{error:#}"));
+        failure.into()
+    })
+}
+
+fn names_run() -> bool {
+    let matches = Cli::command().ignore_errors(true).try_get_matches();
+    matches.is_ok_and(|matches| matches.subcommand_name() == Some("run"))
+}
+
+fn dispatch(Cli { state_dir, config, command }: Cli) -> Result<ExitCode> {
+    let dirs = || Dirs::resolve(state_dir, config);
+    match command {
+        Command::Serve(args) if args.detach == Some(detach::Stage::Launcher) => {
+            detach::launch(&dirs()?)
+        }
+        Command::Serve(args) => serve::main(&dirs()?, args),
+        Command::Run(args) => block_on(run::main(dirs()?, args)),
+        Command::Mcp(args) => block_on(mcp::main(dirs()?, args)),
+        Command::Jobs(args) => block_on(jobs::list(dirs()?, args)),
+        Command::Logs(args) => block_on(logs::main(dirs()?, args)),
+        Command::Stop(args) => block_on(jobs::stop(dirs()?, args)),
+        Command::Sessions(args) => block_on(sessions::main(dirs()?, args)),
+        Command::Status(args) => block_on(status::main(dirs()?, args)),
+        Command::Shutdown(args) => block_on(shutdown::main(dirs()?, args)),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "runward", &mut script);
+            terminal::print(&String::from_utf8_lossy(&script))?;
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+fn block_on(command: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(command);
+    // A thread may be stuck in a read of stdin or a write to a full pipe.
+    runtime.shutdown_background();
+    result
+}

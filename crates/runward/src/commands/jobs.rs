@@ -1,0 +1,87 @@
+//! `jobs` and `stop`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::builder::NonEmptyStringValueParser;
+use runward_protocol::{
+    Action, ExecutionState, JobSummary, ListJobs, Observation, OutputMode, StopJob,
+};
+
+use super::unexpected;
+use crate::connect::Link;
+use crate::dirs::Dirs;
+use crate::terminal::{age, duration, notice, print, print_json, print_table};
+
+#[derive(clap::Args)]
+pub struct ListArgs {
+    /// Only the jobs of this session
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    /// Only jobs in this state, such as running
+    #[arg(long)]
+    state: Option<ExecutionState>,
+    /// At most this many [default: 50]
+    #[arg(short = 'n', long, value_name = "N")]
+    limit: Option<u32>,
+    /// Go on from an earlier page
+    #[arg(long)]
+    cursor: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct StopArgs {
+    /// The job
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    id: String,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn list(dirs: Dirs, args: ListArgs) -> Result<ExitCode> {
+    let ListArgs { session: session_id, state, limit, cursor, json } = args;
+    let action = Action::ListJobs(ListJobs { session_id, state, limit, cursor });
+    match Link::open(dirs).await?.act(&action).await? {
+        observation if json => print_json(&observation)?,
+        Observation::JobList(list) => {
+            let header = ["JOB", "SESSION", "STATE", "EXIT", "AGE", "TOOK", "COMMAND"];
+            let rows = list.jobs.into_iter().map(row);
+            print_table(std::iter::once(header.map(String::from)).chain(rows))?;
+            if let Some(cursor) = list.next_cursor {
+                notice(format_args!("for older jobs, add --cursor {cursor}"));
+            }
+        }
+        other => return Err(unexpected(&other)),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn row(job: JobSummary) -> [String; 7] {
+    let state = match job.background.len() {
+        0 => job.execution_state.to_string(),
+        count => format!("{} +{count} bg", job.execution_state),
+    };
+    let exit = job.exit_code.map_or_else(|| "-".into(), |code| code.to_string());
+    let (age, took) = (age(job.created_at_ms), duration(job.duration_ms));
+    [job.job_id, job.session_id, state, exit, age, took, job.command]
+}
+
+pub async fn stop(dirs: Dirs, args: StopArgs) -> Result<ExitCode> {
+    let action = Action::StopJob(StopJob {
+        job_id: args.id,
+        output: Some(OutputMode::Exact),
+        max_output_bytes: (!args.json).then_some(0),
+    });
+    match Link::open(dirs).await?.act(&action).await? {
+        observation if args.json => print_json(&observation)?,
+        Observation::ShellOutput(job) => {
+            print(&format!("{} {}\n", job.job_id, job.execution_state))?;
+        }
+        other => return Err(unexpected(&other)),
+    }
+    Ok(ExitCode::SUCCESS)
+}

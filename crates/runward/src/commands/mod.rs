@@ -1,0 +1,16 @@
+//! One module for each command, or small group of them.
+
+pub mod jobs;
+pub mod logs;
+pub mod mcp;
+pub mod run;
+pub mod serve;
+pub mod sessions;
+pub mod shutdown;
+pub mod status;
+
+use runward_protocol::Observation;
+
+fn unexpected(observation: &Observation) -> anyhow::Error {
+    anyhow::anyhow!("the server gave an unexpected answer: {observation:?}")
+}

@@ -1,0 +1,158 @@
+//! Stays with an accepted job until it is over: its output, its input, and the signals that we get.
+
+use std::cell::Cell;
+use std::pin::pin;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use runward_client::Follow;
+use runward_protocol::limits::MAX_WAIT_SECS;
+use runward_protocol::{
+    Action, ExecutionState, JobEntry, Observation, ObserveJobs, ObservedJob, SendInput,
+    ShellOutput, StopJob, Until,
+};
+use tokio::time::{sleep, timeout};
+
+use super::signals::{Signal, Signals};
+use super::stdin;
+use crate::commands::unexpected;
+use crate::connect::{Cause, Failure, Link, Resend};
+use crate::output::{Extent, ReaderGone, copy_both};
+
+/// After a stop, how long a reader that is stuck may keep us from exiting.
+const LAST_OUTPUT_WAIT: Duration = Duration::from_secs(2);
+/// A server that is shutting down answers every wait at once.
+const REOBSERVE_PAUSE: Duration = Duration::from_millis(20);
+
+pub enum Ending {
+    Over {
+        job: Box<ShellOutput>,
+        missing_bytes: u64,
+    },
+    /// We stopped it, because of this signal.
+    Signalled(Signal),
+    ReaderGone,
+}
+
+pub struct Job<'a> {
+    pub link: &'a Link,
+    pub id: &'a str,
+}
+
+impl Job<'_> {
+    pub async fn attend(&self, forward_stdin: bool, signals: &mut Signals) -> Result<Ending> {
+        let is_over = Cell::new(false);
+        let mut finished = pin!(async {
+            let end = async { self.end().await.inspect(|_| is_over.set(true)) };
+            let output = copy_both(self.link, self.id, Extent::Live(Follow::UntilExit));
+            let (job, missing_bytes) = tokio::try_join!(end, output)?;
+            anyhow::Ok(Ending::Over { job, missing_bytes })
+        });
+        let input_failure = async {
+            if forward_stdin && let Err(error) = stdin::forward(self.link, self.id).await {
+                return error;
+            }
+            std::future::pending().await
+        };
+
+        let outcome = tokio::select! {
+            result = &mut finished => match result {
+                Ok(ending) => return Ok(ending),
+                Err(error) => Err(error),
+            },
+            error = input_failure => Err(error),
+            signal = self.signal_to_stop(signals, &is_over) => Ok(signal),
+        };
+        if let Err(error) = &outcome
+            && let Some(Failure { cause: Cause::NoAnswer(_), .. }) = error.downcast_ref()
+        {
+            return Err(self.left_running(error));
+        }
+
+        let stopped = tokio::select! {
+            stopped = self.stop() => stopped,
+            _ = signals.next() => Err(anyhow!("gave up waiting for the job to stop")),
+        };
+        stopped.map_err(|error| self.left_running(&error))?;
+        match outcome {
+            Ok(signal) => {
+                let _ = timeout(LAST_OUTPUT_WAIT, finished).await;
+                Ok(Ending::Signalled(signal))
+            }
+            Err(error) if error.is::<ReaderGone>() => Ok(Ending::ReaderGone),
+            Err(error) => Err(error.context(format!("stopped {}", self.id))),
+        }
+    }
+
+    /// Passes the first Ctrl-C on, and returns the first signal that calls for more.
+    async fn signal_to_stop(&self, signals: &mut Signals, is_over: &Cell<bool>) -> Signal {
+        let first = signals.next().await;
+        if first != Signal::Interrupt || is_over.get() {
+            return first;
+        }
+        tokio::select! {
+            Ok(false) | Err(_) = self.interrupt() => first,
+            second = signals.next() => second,
+        }
+    }
+
+    /// False if the job has not started, so that there is nothing to interrupt.
+    async fn interrupt(&self) -> Result<bool> {
+        let id = self.id;
+        let job = self.link.call(Resend::Safe, |client| async move { client.job_state(id).await });
+        if job.await?.execution_state == ExecutionState::Queued {
+            return Ok(false);
+        }
+        let request = SendInput {
+            job_id: id.into(),
+            interrupt: true,
+            wait_secs: Some(0.0),
+            max_output_bytes: Some(0),
+            ..SendInput::default()
+        };
+        self.link.act(&Action::SendInput(request)).await?;
+        Ok(true)
+    }
+
+    async fn end(&self) -> Result<Box<ShellOutput>> {
+        let action = Action::ObserveJobs(ObserveJobs {
+            jobs: vec![ObservedJob { job_id: self.id.into(), observation_token: None }],
+            until: Some(Until::Exit),
+            wait_secs: Some(MAX_WAIT_SECS),
+            max_output_bytes: Some(0),
+            ..ObserveJobs::default()
+        });
+        loop {
+            match self.link.act(&action).await? {
+                Observation::JobsObserved(mut observed) => match observed.jobs.pop() {
+                    Some(JobEntry::ShellOutput(job)) if job.execution_state.is_over() => {
+                        return Ok(job);
+                    }
+                    Some(JobEntry::Error(error)) => return Err(error.into()),
+                    _ => sleep(REOBSERVE_PAUSE).await,
+                },
+                other => return Err(unexpected(&other)),
+            }
+        }
+    }
+
+    async fn stop(&self) -> Result<()> {
+        let request = StopJob { job_id: self.id.into(), output: None, max_output_bytes: Some(0) };
+        let action = Action::StopJob(request);
+        loop {
+            match self.link.act(&action).await? {
+                Observation::ShellOutput(job) if job.execution_state.is_over() => return Ok(()),
+                Observation::ShellOutput(_) => sleep(REOBSERVE_PAUSE).await,
+                other => return Err(unexpected(&other)),
+            }
+        }
+    }
+
+    fn left_running(&self, error: &anyhow::Error) -> anyhow::Error {
+        let id = self.id;
+        anyhow!(
+            "{error:#}\nThe command may have run, or still be running: see `runward logs -f {id}` and \
+             `runward stop {id}`."
+        )
+    }
+}

@@ -1,0 +1,122 @@
+//! `run`: a job that behaves like a local command.
+
+mod exit;
+mod job;
+mod signals;
+mod stdin;
+
+use std::pin::pin;
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow, bail};
+use runward_protocol::limits::MAX_TIMEOUT_SECS;
+use runward_protocol::{
+    Action, JobOptions, JobRequest, Observation, RunProcess, RunShell, ShellOutput, Work, random_id,
+};
+
+pub use self::exit::OWN_FAILURE;
+use self::job::Job;
+use self::signals::Signals;
+use super::unexpected;
+use crate::connect::{Link, Resend};
+use crate::dirs::Dirs;
+use crate::terminal::notice;
+use crate::workspace::{self, Workspace};
+
+const MAY_HAVE_RUN: &str = "The command may have run: look for it with `runward jobs`.";
+
+#[derive(clap::Args)]
+#[command(
+    override_usage = "runward run [OPTIONS] -c <LINE>\n       runward run [OPTIONS] -- <PROGRAM> [ARG]..."
+)]
+pub struct Args {
+    /// A bash command line
+    #[arg(short = 'c', value_name = "LINE", allow_hyphen_values = true)]
+    #[arg(conflicts_with = "program", required_unless_present = "program")]
+    line: Option<String>,
+    /// End the command and all that it started after this long [default: 7 days]
+    #[arg(long, value_name = "SECS")]
+    timeout: Option<f64>,
+    /// A program and its arguments, run without a shell
+    #[arg(trailing_var_arg = true)]
+    program: Vec<String>,
+}
+
+pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
+    let here = workspace::current_dir()?;
+    let workspace = Workspace::around(&here, &dirs)?;
+    let (name, cwd) = match &workspace {
+        Workspace::Attached { root } => (root.clone(), Some(workspace::text(&here)?)),
+        Workspace::Scratch { started_in, .. } => (format!("scratch for {started_in}"), None),
+    };
+    let request = job_request(args, cwd);
+    request.check()?;
+
+    let link = Link::open(dirs).await?;
+    let session =
+        &runward_protocol::CreateSession { name: Some(name), ..workspace.session_request() };
+    let session = link
+        .call(Resend::Safe, |client| async move { client.create_session(session).await })
+        .await?;
+    if let Some(remark) = workspace.notice(&session.workspace) {
+        notice(remark);
+    }
+
+    // Until here a signal just ends us, and nothing is left behind.
+    let mut signals = Signals::listen()?;
+    let accepted = submit(&link, &session.session_id, &request, &mut signals).await?;
+    if !accepted.jobs_ahead.is_empty() {
+        notice(format_args!("queued behind {}", accepted.jobs_ahead.join(", ")));
+    }
+    let job = Job { link: &link, id: &accepted.job_id };
+    let ending = job.attend(request.options.keep_stdin, &mut signals).await?;
+    Ok(exit::report(&ending, &request.work).into())
+}
+
+fn job_request(args: Args, cwd: Option<String>) -> JobRequest {
+    let work = match args.line {
+        Some(command) => Work::RunShell(RunShell { command, shell_id: None, resource: None }),
+        None => {
+            let mut words = args.program.into_iter();
+            let executable = words.next().unwrap_or_default();
+            Work::RunProcess(RunProcess { executable, args: words.collect(), resource: None })
+        }
+    };
+    let options = JobOptions {
+        cwd,
+        keep_stdin: !stdin::is_null(),
+        timeout_secs: Some(args.timeout.unwrap_or(MAX_TIMEOUT_SECS)),
+        wait_secs: Some(0.0),
+        max_output_bytes: Some(0),
+        idempotency_key: Some(random_id("run-", 26)),
+        ..JobOptions::default()
+    };
+    JobRequest { work, options }
+}
+
+/// One signal is kept until there is a job to give it to. A second means that the user will not wait for the server.
+async fn submit(
+    link: &Link,
+    session_id: &str,
+    request: &JobRequest,
+    signals: &mut Signals,
+) -> Result<ShellOutput> {
+    let action = Action::Job(Box::new(request.clone()));
+    let mut answer = pin!(link.act_in(session_id, &action));
+    let mut early = None;
+    let answer = loop {
+        tokio::select! {
+            answer = &mut answer => break answer,
+            signal = signals.next() => if early.replace(signal).is_some() {
+                bail!("gave up waiting for the server\n{MAY_HAVE_RUN}");
+            },
+        }
+    };
+    signals.put_back(early);
+    match answer {
+        Ok(Observation::ShellOutput(accepted)) => Ok(*accepted),
+        Ok(other) => Err(unexpected(&other)),
+        Err(failure) if failure.may_have_acted => Err(anyhow!("{failure}\n{MAY_HAVE_RUN}")),
+        Err(failure) => Err(anyhow!("{failure}\nThe command did not run.")),
+    }
+}

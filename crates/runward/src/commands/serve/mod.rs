@@ -1,0 +1,159 @@
+mod logging;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use runward_client::{Claim, LocalServer, Presence};
+use runward_engine::{Config, DefaultWorkspace, Engine, OpenError, Options};
+use runward_server::{ServeOptions, Server};
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::logging::{LogArgs, StartReport};
+use crate::connect::detach::Stage;
+use crate::connect::seconds_from_env;
+use crate::dirs::Dirs;
+use crate::workspace::current_dir;
+
+const MAX_WORKERS: usize = 8;
+const IDLE_EXIT: Duration = Duration::from_secs(30 * 60);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The directory of session `default` [default: the current one]
+    #[arg(long, value_name = "DIR")]
+    workspace: Option<PathBuf>,
+    /// 0 picks a free port [default: the same as last time, if it is free]
+    #[arg(short, long, value_name = "N")]
+    port: Option<u16>,
+    /// The address to listen on
+    #[arg(long, value_name = "H", default_value = "127.0.0.1")]
+    hostname: String,
+    /// Allow a non-loopback address, because a proxy in front terminates TLS
+    #[arg(long)]
+    behind_tls_proxy: bool,
+    /// The address at which callers reach the server, if not its own
+    #[arg(long, value_name = "URL")]
+    public_url: Option<String>,
+    /// How commands are confined
+    #[arg(long, value_enum, value_name = "LEVEL", default_value_t = Sandbox::Auto)]
+    sandbox: Sandbox,
+    /// Forbid host programs in every session
+    #[arg(long)]
+    no_native: bool,
+    #[command(flatten)]
+    log: LogArgs,
+    /// A client started this server, and it exits when idle.
+    #[arg(long, hide = true)]
+    on_demand: bool,
+    #[arg(long, hide = true, value_enum)]
+    pub detach: Option<Stage>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Sandbox {
+    Auto,
+    Full,
+    Landlock,
+    None,
+}
+
+pub fn main(dirs: &Dirs, args: Args) -> Result<ExitCode> {
+    let report = match args.detach {
+        Some(_) => {
+            rustix::process::setsid().context("cannot leave the client's terminal")?;
+            Some(logging::init_detached(&args.log, dirs)?)
+        }
+        None => {
+            logging::init(&args.log);
+            None
+        }
+    };
+    let workers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS);
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
+    let result = runtime.block_on(serve(dirs, args, report));
+    runtime.shutdown_background();
+    result.map(|()| ExitCode::SUCCESS)
+}
+
+async fn serve(dirs: &Dirs, args: Args, report: Option<StartReport>) -> Result<()> {
+    // Before anybody can learn that we run, so that an early signal is a clean stop too.
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let started = start(dirs, args).await;
+    if let Some(report) = report {
+        report.finish(started.as_ref().err());
+    }
+    let (server, claim) = started?;
+    let stop = async move {
+        // The server drops this future with its listener, so the claim lasts just as long as the port is ours.
+        let _claim = claim;
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    server.run(stop).await;
+    Ok(())
+}
+
+async fn start(dirs: &Dirs, args: Args) -> Result<(Server, Claim)> {
+    ensure!(
+        matches!(args.sandbox, Sandbox::Auto | Sandbox::None),
+        "that sandbox level is not available in this version: use `--sandbox auto` or `--sandbox none`"
+    );
+    let idle_exit = args.on_demand.then(|| seconds_from_env("RUNWARD_IDLE_EXIT_SECS", IDLE_EXIT));
+    let listen = ServeOptions {
+        hostname: args.hostname,
+        port: args.port,
+        on_demand: args.on_demand,
+        behind_tls_proxy: args.behind_tls_proxy,
+        public_url: args.public_url,
+        idle_exit: idle_exit.transpose()?,
+    };
+    let options = Options {
+        state_dir: dirs.state.clone(),
+        config: Config::load(&dirs.config, dirs.config_is_named).map_err(message)?,
+        config_path: dirs.config.clone(),
+        workspace: match args.workspace {
+            Some(dir) => DefaultWorkspace::Named(std::path::absolute(dir)?),
+            None if args.on_demand => DefaultWorkspace::Unchanged,
+            None => DefaultWorkspace::Current(current_dir()?),
+        },
+        native: !args.no_native,
+    };
+    let engine = match Engine::open(options).await {
+        Err(OpenError::Locked { .. }) => bail!(held_by_another(dirs)),
+        opened => opened.map_err(message)?,
+    };
+    for notice in engine.notices() {
+        tracing::warn!("{notice}");
+    }
+    let server = Server::bind(engine, listen).await.map_err(message)?;
+    let claim = Claim::take(&dirs.state).context("cannot lock server.json")?;
+    tracing::info!(
+        url = server.url(),
+        pid = std::process::id(),
+        version = runward_protocol::VERSION,
+        "listening"
+    );
+    Ok((server, claim))
+}
+
+/// For errors whose text already holds their cause.
+fn message(error: impl std::fmt::Display) -> anyhow::Error {
+    anyhow::anyhow!("{error}")
+}
+
+fn held_by_another(dirs: &Dirs) -> String {
+    let which = match LocalServer::find(&dirs.state) {
+        Ok(Presence::Running(server)) => format!("at {} (pid {})", server.url, server.pid),
+        _ => "(starting or stopping)".into(),
+    };
+    format!(
+        "another server {which} holds {}. Stop it with `runward shutdown`, or give another --state-dir.",
+        dirs.state.display()
+    )
+}

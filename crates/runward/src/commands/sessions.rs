@@ -1,0 +1,44 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use runward_protocol::{SessionInfo, WorkspaceKind};
+
+use crate::connect::{Link, Resend};
+use crate::dirs::Dirs;
+use crate::terminal::{age, print_json, print_table};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
+    let link = Link::open(dirs).await?;
+    let list = link.call(Resend::Safe, |client| async move { client.sessions().await }).await?;
+    if args.json {
+        print_json(&list)?;
+    } else {
+        let header = ["SESSION", "TENANT", "KIND", "RUNNING", "QUEUED", "AGE", "WORKSPACE"];
+        let rows = list.sessions.into_iter().map(row);
+        print_table(std::iter::once(header.map(String::from)).chain(rows))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn row(session: SessionInfo) -> [String; 7] {
+    let kind = match session.workspace_kind {
+        WorkspaceKind::Attached => "attached",
+        WorkspaceKind::Scratch => "scratch",
+    };
+    [
+        session.session_id,
+        session.tenant,
+        kind.into(),
+        session.running_jobs.to_string(),
+        session.queued_jobs.to_string(),
+        age(session.created_at_ms),
+        session.workspace,
+    ]
+}

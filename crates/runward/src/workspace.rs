@@ -1,0 +1,72 @@
+//! Chooses the directory that `run` and `mcp` attach.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use runward_engine::attach_refusal;
+use runward_protocol::CreateSession;
+
+use crate::dirs::Dirs;
+
+const TENANT: &str = "owner";
+
+pub enum Workspace {
+    Attached { root: String },
+    Scratch { started_in: String, reason: String },
+}
+
+impl Workspace {
+    pub fn named(dir: &Path, dirs: &Dirs) -> Result<Self> {
+        let root =
+            dir.canonicalize().with_context(|| format!("cannot attach {}", dir.display()))?;
+        ensure!(root.is_dir(), "cannot attach {}: it is not a directory", dir.display());
+        if let Some(reason) = attach_refusal(&root, &dirs.state, &dirs.config) {
+            bail!("cannot attach {}: {reason}", dir.display());
+        }
+        Ok(Self::Attached { root: text(&root)? })
+    }
+
+    /// The enclosing git work tree, or else `dir`.
+    pub fn around(dir: &Path, dirs: &Dirs) -> Result<Self> {
+        let refusal = |dir| attach_refusal(dir, &dirs.state, &dirs.config);
+        // A home directory that is a work tree, for its dot files, says nothing about the projects in it.
+        let work_tree = dir.ancestors().find(|dir| dir.join(".git").exists());
+        if let Some(root) = work_tree.filter(|root| refusal(root).is_none()) {
+            return Ok(Self::Attached { root: text(root)? });
+        }
+        Ok(match refusal(dir) {
+            None => Self::Attached { root: text(dir)? },
+            Some(reason) => Self::Scratch { started_in: text(dir)?, reason },
+        })
+    }
+
+    pub fn session_request(&self) -> CreateSession {
+        CreateSession {
+            workspace: match self {
+                Self::Attached { root } => Some(root.clone()),
+                Self::Scratch { .. } => None,
+            },
+            tenant: Some(TENANT.into()),
+            path: std::env::var_os("PATH").map(|path| path.to_string_lossy().into_owned()),
+            ..CreateSession::default()
+        }
+    }
+
+    /// What the user must be told, given where the session's workspace is.
+    pub fn notice(&self, path: &str) -> Option<String> {
+        match self {
+            Self::Attached { .. } => None,
+            Self::Scratch { reason, .. } => {
+                Some(format!("{reason}, so the workspace is the scratch directory {path}"))
+            }
+        }
+    }
+}
+
+pub fn current_dir() -> Result<PathBuf> {
+    std::env::current_dir().context("cannot find the current directory")
+}
+
+pub fn text(path: &Path) -> Result<String> {
+    path.to_str().map(str::to_owned).with_context(|| format!("{path:?} is not valid UTF-8"))
+}
