@@ -1,5 +1,7 @@
 use std::fmt::Write;
 
+use runward_protocol::ErrorKind;
+
 pub type Result<T, E = ClientError> = std::result::Result<T, E>;
 
 /// Why a call has no result. The variants tell whether the server can have acted on it.
@@ -16,6 +18,19 @@ pub enum ClientError {
     Broken(String),
     #[error("cannot understand the server's answer: {0}")]
     Unreadable(String),
+}
+
+impl ClientError {
+    pub fn may_have_acted(&self) -> bool {
+        match self {
+            // The one kind that can also report a failure half way.
+            Self::Refused(error) => {
+                error.kind == ErrorKind::StorageUnavailable && error.retry_safe != Some(true)
+            }
+            Self::NotDelivered(_) => false,
+            Self::Broken(_) | Self::Unreadable(_) => true,
+        }
+    }
 }
 
 /// hyper's own text leaves out the cause.

@@ -112,7 +112,7 @@ impl Link {
                 Ok(answer) => return Ok(answer),
                 Err(error) => error,
             };
-            may_have_acted |= matches!(error, ClientError::Broken(_) | ClientError::Unreadable(_));
+            may_have_acted |= error.may_have_acted();
             let try_again = match &error {
                 ClientError::NotDelivered(_) => true,
                 ClientError::Broken(_) => resend == Resend::Safe,

@@ -1,3 +1,7 @@
 //! Every test that drives the real binary. They share one test binary, to keep builds quick.
 
+mod cli;
 mod harness;
+mod http;
+mod openapi;
+mod mcp;
