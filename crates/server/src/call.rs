@@ -17,7 +17,6 @@ use serde_json::{Map, Value};
 
 use crate::server::App;
 
-/// Its body is not `Sync`, so handlers borrow the fields one by one across an `await`.
 pub struct Call {
     pub app: Arc<App>,
     pub caller: Caller,

@@ -1,17 +1,20 @@
 //! MCP over Streamable HTTP, on the same engine and behind the same gate as every other route.
 
-use axum::body::Body;
+use axum::body::{Body, to_bytes};
 use axum::extract::Request;
 use axum::handler::Handler;
+use axum::response::Response;
 use axum::routing::{MethodRouter, any_service};
+use http::header::{ALLOW, AUTHORIZATION, CONTENT_TYPE};
 use http::request::Parts;
 use runward_engine::{Caller, Engine};
 use runward_mcp::{Backend, Connection};
+use runward_protocol::limits::MAX_BODY_BYTES;
 use runward_protocol::{Action, ActionDef, Error, ErrorKind, Observation, Result};
 use tokio_util::sync::CancellationToken;
 
 use crate::call::Call;
-use crate::failure::Answer;
+use crate::failure::{Answer, Failure};
 
 pub fn service(engine: Engine, stop: CancellationToken) -> MethodRouter {
     any_service(runward_mcp::http_service(EngineBackend(engine), stop))
@@ -24,9 +27,29 @@ pub async fn forward(mut call: Call) -> Answer {
     let body = Body::from(call.bytes().await?);
     let Call { app, caller, mut parts, .. } = call;
     // The transport's own logs can show headers.
-    parts.headers.remove(http::header::AUTHORIZATION);
+    parts.headers.remove(AUTHORIZATION);
     parts.extensions.insert(Target { caller, session_id });
-    Ok(Handler::call(app.mcp.clone(), Request::from_parts(parts, body), ()).await)
+    let response = Handler::call(app.mcp.clone(), Request::from_parts(parts, body), ()).await;
+    if response.status().is_client_error() && !response.headers().contains_key(CONTENT_TYPE) {
+        return Err(as_failure(response).await);
+    }
+    Ok(response)
+}
+
+/// The transport answers faults in JSON-RPC as MCP prescribes, but faults in HTTP with bare text.
+async fn as_failure(refusal: Response) -> Failure {
+    let (parts, body) = refusal.into_parts();
+    let text = to_bytes(body, MAX_BODY_BYTES).await.unwrap_or_default();
+    let error = Error::new(
+        ErrorKind::InvalidArguments,
+        String::from_utf8_lossy(&text),
+        "Use an MCP client that speaks Streamable HTTP: it POSTs JSON-RPC messages.",
+    );
+    let failure = Failure::from(error).with_status(parts.status);
+    match parts.headers.get(ALLOW) {
+        Some(methods) => failure.with_header(ALLOW, methods.clone()),
+        None => failure,
+    }
 }
 
 /// Who calls, and in which session. Each request carries its own, whatever MCP session it claims to continue.

@@ -1,0 +1,67 @@
+//! The HTTP front end, seen from the wire.
+
+mod access;
+mod actions;
+mod bad_input;
+mod events;
+mod lifetime;
+mod output;
+mod sessions;
+mod wire;
+
+use serde_json::{Value, json};
+
+use self::wire::Request;
+use crate::harness::{Server, text};
+
+const RUN_SHELL: &str = "POST /api/v1/sessions/default/run_shell";
+
+/// A job that leaves a trace.
+fn canary_job() -> Value {
+    json!({"command": "touch canary"})
+}
+
+/// What `seq` prints.
+fn numbers(last: u32) -> String {
+    (1..=last).map(|number| format!("{number}\n")).collect()
+}
+
+/// Each `line` is a method and a path.
+trait Wire {
+    fn anonymous(&self, line: &str) -> Request;
+    fn agent(&self, line: &str) -> Request;
+    fn owner(&self, line: &str) -> Request;
+    fn port(&self) -> u16;
+    /// Sends `run_shell`, and returns the route of its job.
+    fn job_path(&self, fields: Value) -> String;
+    fn assert_nothing_ran(&self);
+}
+
+impl Wire for Server {
+    fn anonymous(&self, line: &str) -> Request {
+        Request::new(&self.url, line)
+    }
+
+    fn agent(&self, line: &str) -> Request {
+        self.anonymous(line).token(&self.token)
+    }
+
+    fn owner(&self, line: &str) -> Request {
+        self.anonymous(line).token(&self.owner_api.token)
+    }
+
+    fn port(&self) -> u16 {
+        self.url.rsplit(':').next().unwrap().parse().unwrap()
+    }
+
+    fn job_path(&self, fields: Value) -> String {
+        format!("/api/v1/jobs/{}", text(&self.act("run_shell", fields), "job_id"))
+    }
+
+    /// The list of jobs also catches one that was accepted but has not reached its canary yet.
+    #[track_caller]
+    fn assert_nothing_ran(&self) {
+        assert_eq!(self.owner_api.act("list_jobs", json!({}))["jobs"], json!([]));
+        assert_eq!(self.file("canary"), None);
+    }
+}
