@@ -36,6 +36,18 @@ fn a_long_call_hands_over_its_job_and_the_same_process_finishes() {
     });
 }
 
+/// The test's client, like many real ones, gives up after 60 seconds.
+#[test]
+#[ignore = "sits out the default wait of 25 seconds: run scripts/test-with-tools"]
+fn the_default_wait_ends_before_a_client_gives_up() {
+    let server = Server::start();
+    let mut peer = Peer::stdio(&server.host);
+    let handed = peer.shell(&format!("echo up; {GATE}; echo ok"));
+    handed.assert_says(&["running", "[stdout]\nup\n"]);
+    server.open_gate();
+    assert_eq!(peer.finish(&handed.data)["stdout"], "up\nok\n");
+}
+
 #[test]
 fn a_queued_job_names_the_jobs_ahead() {
     let server = Server::builder().config("max_concurrent_jobs = 1").start();
