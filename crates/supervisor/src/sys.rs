@@ -63,11 +63,20 @@ fn signal_set(fill: unsafe extern "C" fn(*mut libc::sigset_t) -> i32) -> libc::s
 /// Blocks every signal, so that `kill $PPID` is harmless, and restores their default actions, so that commands do not
 /// inherit what `nohup` or Rust's runtime chose to ignore.
 pub fn block_and_reset_signals() {
-    // SAFETY: the set is valid, and no handler is installed.
+    // All zeroes is the default action. glibc's own wrapper skips the two signals that its posix_spawn leaves ignored.
+    let default_action = [0_usize; 8];
+    const KERNEL_SET_BYTES: usize = 8;
+    // SAFETY: the set is valid, the action is larger than the kernel's, and no handler is installed.
     unsafe {
         libc::sigprocmask(libc::SIG_SETMASK, &signal_set(libc::sigfillset), std::ptr::null_mut());
         for signal in 1..=libc::SIGRTMAX() {
-            libc::signal(signal, libc::SIG_DFL);
+            libc::syscall(
+                libc::SYS_rt_sigaction,
+                signal,
+                default_action.as_ptr(),
+                0_usize,
+                KERNEL_SET_BYTES,
+            );
         }
     }
 }

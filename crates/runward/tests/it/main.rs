@@ -5,3 +5,4 @@ mod harness;
 mod http;
 mod openapi;
 mod mcp;
+mod jobs;

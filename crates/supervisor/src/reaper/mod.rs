@@ -36,6 +36,13 @@ const KILL_PATIENCE: Duration = Duration::from_secs(5);
 /// How long survivors get to reach their programs, or to finish, before they are listed.
 const SETTLE_PATIENCE: Duration = Duration::from_millis(50);
 const SETTLE_INTERVAL: Duration = Duration::from_millis(3);
+/// Nothing announces that a survivor has started another program, as a wrapper script soon does.
+const RELABEL_DELAYS: [Duration; 4] = [
+    Duration::from_millis(100),
+    Duration::from_millis(400),
+    Duration::from_secs(2),
+    Duration::from_secs(10),
+];
 
 #[derive(Serialize, Deserialize)]
 pub enum Order {
@@ -63,7 +70,7 @@ pub enum News {
     Left(Remains),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Remains {
     Nothing,
     Processes(Vec<BackgroundProcess>),
@@ -129,7 +136,7 @@ impl Reaper<'_> {
         let survivors = Survivors::new(&spec.job_id, &stdio, self.setup);
         let _terminal = stdio.release();
 
-        let (outcome, shell) = match self.watch(&mut tree, |tree| tree.status.is_some())? {
+        let (outcome, shell) = match self.watch(&mut tree)? {
             Some(cause) => {
                 self.end(&mut tree);
                 let signal = tree.status.and_then(WaitStatus::terminating_signal);
@@ -151,17 +158,28 @@ impl Reaper<'_> {
             }
         };
         drop(prepared);
-        let remains = |tree: &Tree| {
-            if tree.empty { Remains::Nothing } else { Remains::Processes(survivors.list()) }
-        };
-        self.tell(&News::Ended { outcome, shell, left: remains(&tree) })?;
+        let left = tree.remains(&survivors);
+        self.tell(&News::Ended { outcome, shell, left: left.clone() })?;
+        self.watch_survivors(&mut tree, &survivors, left)
+    }
 
+    /// Keeps the list of background processes up to date until none is left.
+    fn watch_survivors(
+        &mut self,
+        tree: &mut Tree,
+        survivors: &Survivors,
+        mut told: Remains,
+    ) -> io::Result<()> {
+        let mut relabel_after = RELABEL_DELAYS.into_iter();
         while !tree.empty {
-            let mut woken = false;
-            if self.watch(&mut tree, |_| std::mem::replace(&mut woken, true))?.is_some() {
-                self.end(&mut tree);
+            if self.next_order(tree, relabel_after.next())?.is_some() {
+                self.end(tree);
             }
-            self.tell(&News::Left(remains(&tree)))?;
+            let left = tree.remains(survivors);
+            if left != told {
+                self.tell(&News::Left(left.clone()))?;
+                told = left;
+            }
         }
         Ok(())
     }
@@ -181,30 +199,36 @@ impl Reaper<'_> {
         channel::send(self.socket, news, &[])
     }
 
-    /// Reaps until `done`, or until told to end the tree. A command that has already exited wins over that order.
-    fn watch(
-        &mut self,
-        tree: &mut Tree,
-        mut done: impl FnMut(&Tree) -> bool,
-    ) -> io::Result<Option<Cause>> {
-        loop {
-            tree.reap();
-            if done(tree) || tree.empty {
-                return Ok(None);
-            }
-            while let Some((order, _)) = self.inbox.take()? {
-                match order {
-                    Order::End(cause) => return Ok(Some(cause)),
-                    Order::Interrupt if tree.status.is_none() => {
-                        let _ = rustix::process::kill_process_group(tree.main, Signal::INT);
-                    }
-                    Order::Interrupt | Order::Run(_) => {}
-                }
-            }
-            if self.children.wait(Some(self.socket), None) {
-                self.inbox.fill(self.socket)?;
+    /// Waits for the command's exit, or for the order to end it. A command that has already exited wins.
+    fn watch(&mut self, tree: &mut Tree) -> io::Result<Option<Cause>> {
+        while tree.status.is_none() {
+            if let Some(cause) = self.next_order(tree, None)? {
+                return Ok(Some(cause));
             }
         }
+        Ok(None)
+    }
+
+    /// Carries out the orders that have arrived, up to one to end the tree. Without one, waits once and reaps.
+    fn next_order(
+        &mut self,
+        tree: &mut Tree,
+        patience: Option<Duration>,
+    ) -> io::Result<Option<Cause>> {
+        while let Some((order, _)) = self.inbox.take()? {
+            match order {
+                Order::End(cause) => return Ok(Some(cause)),
+                Order::Interrupt if tree.status.is_none() => {
+                    let _ = rustix::process::kill_process_group(tree.main, Signal::INT);
+                }
+                Order::Interrupt | Order::Run(_) => {}
+            }
+        }
+        if self.children.wait(Some(self.socket), patience) {
+            self.inbox.fill(self.socket)?;
+        }
+        tree.reap();
+        Ok(None)
     }
 
     /// Asks every process to end, and then makes it.
@@ -248,6 +272,10 @@ impl Reaper<'_> {
 }
 
 impl Tree {
+    fn remains(&self, survivors: &Survivors) -> Remains {
+        if self.empty { Remains::Nothing } else { Remains::Processes(survivors.list()) }
+    }
+
     fn reap(&mut self) {
         loop {
             match rustix::process::wait(WaitOptions::NOHANG) {

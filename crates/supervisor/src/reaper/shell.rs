@@ -102,9 +102,11 @@ fn bash_call(command: &str, definitions: Option<&str>, env: &Env) -> (String, Ve
     }
     if let Some(definitions) = definitions {
         prelude += NAMED_PRELUDE;
-        // A function that was defined under extglob cannot be parsed without it.
-        prelude += &format!("shopt -s extglob\neval {} 2>/dev/null\n", quote(definitions));
-        prelude += "shopt -u extglob\nshopt -s expand_aliases\n";
+        if !definitions.is_empty() {
+            // A function that was defined under extglob cannot be parsed without it. The definitions end by resetting it.
+            prelude += &format!("shopt -s extglob\neval {} 2>/dev/null\n", quote(definitions));
+        }
+        prelude += "shopt -s expand_aliases\n";
     }
     if let Some(own) = env.get("BASH_ENV") {
         prelude +=

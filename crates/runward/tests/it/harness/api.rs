@@ -10,7 +10,7 @@ pub struct Api {
     pub url: String,
     pub token: String,
     pub session: String,
-    agent: ureq::Agent,
+    pub agent: ureq::Agent,
 }
 
 #[derive(Debug)]

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-pub use self::api::{Api, Reply};
-pub use self::host::{Host, Process, RUNWARD};
-pub use self::server::{Server, ServerBuilder};
+pub use self::api::Api;
+pub use self::host::{Host, RUNWARD};
+pub use self::server::Server;
 
 /// A shell line that waits for [`Server::open_gate`], so that a job lasts exactly as long as a test needs.
 pub const GATE: &str = "until [ -e gate ]; do sleep 0.01; done";

@@ -19,4 +19,5 @@ __runward_named() {
   builtin printf '\0aliases()\0'
   builtin declare -Fx
   builtin alias -p
+  builtin shopt -p dotglob extglob globstar nocaseglob nullglob
 }

@@ -1,0 +1,17 @@
+//! A job's life, through the HTTP API.
+
+mod background;
+mod crashes;
+mod input;
+mod keys;
+mod observing;
+mod output;
+mod programs;
+mod queue;
+mod running;
+mod sessions;
+mod shell_state;
+mod soak;
+mod storage;
+mod survival;
+mod terminals;
