@@ -3,6 +3,6 @@
 mod cli;
 mod harness;
 mod http;
-mod openapi;
-mod mcp;
 mod jobs;
+mod mcp;
+mod openapi;
