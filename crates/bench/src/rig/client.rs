@@ -1,0 +1,94 @@
+//! runward's API, as an agent's token sees it.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use super::http::Connection;
+
+pub struct Client {
+    connection: Connection,
+    /// Where its session actions go.
+    pub session: String,
+}
+
+pub struct Reply {
+    pub body: Value,
+    pub took: Duration,
+}
+
+impl Reply {
+    pub fn text(&self, field: &str) -> Result<&str> {
+        self.body[field].as_str().with_context(|| format!("no `{field}` in {}", self.body))
+    }
+}
+
+impl Client {
+    pub fn connect(url: &str, token: &str) -> Result<Self> {
+        let connection = Connection::open(url, &format!("authorization: Bearer {token}"))?;
+        Ok(Self { connection, session: "default".into() })
+    }
+
+    /// A job or status action.
+    pub fn ask(&mut self, action: &str, fields: &Value) -> Result<Reply> {
+        self.call("POST", &format!("/api/v1/{action}"), &fields.to_string())
+    }
+
+    /// A session's action.
+    pub fn act(&mut self, action: &str, fields: &Value) -> Result<Reply> {
+        let path = format!("/api/v1/sessions/{}/{action}", self.session);
+        self.call("POST", &path, &fields.to_string())
+    }
+
+    /// A job that must really run, and succeed within the call.
+    pub fn run(&mut self, action: &str, fields: &Value) -> Result<Reply> {
+        let reply = self.act(action, fields)?;
+        expect_success(&reply.body)?;
+        Ok(reply)
+    }
+
+    pub fn echo(&mut self, key: Option<&str>) -> Result<Duration> {
+        let mut fields = json!({"command": "echo hi"});
+        if let Some(key) = key {
+            fields["idempotency_key"] = key.into();
+        }
+        let reply = self.run("run_shell", &fields)?;
+        ensure!(reply.text("stdout")? == "hi\n", "`echo hi` gave {}", reply.body);
+        Ok(reply.took)
+    }
+
+    pub fn enter_new_session(&mut self) -> Result<Duration> {
+        let reply = self.call("POST", "/api/v1/sessions", "{}")?;
+        self.session = reply.text("session_id")?.into();
+        Ok(reply.took)
+    }
+
+    pub fn destroy_session(&mut self) -> Result<()> {
+        self.call("DELETE", &format!("/api/v1/sessions/{}", self.session), "").map(drop)
+    }
+
+    fn call(&mut self, method: &str, path: &str, body: &str) -> Result<Reply> {
+        let response =
+            self.connection.send(method, path, body).with_context(|| format!("{method} {path}"))?;
+        ensure!(
+            response.status == 200,
+            "{method} {path} gave {}: {}",
+            response.status,
+            String::from_utf8_lossy(response.body)
+        );
+        Ok(Reply { body: serde_json::from_slice(response.body)?, took: response.took })
+    }
+}
+
+pub fn expect_success(job: &Value) -> Result<()> {
+    ensure!(
+        job["execution_state"] == "completed"
+            && job["exit_code"] == 0
+            && job["stderr"] == ""
+            && job["replayed"] != true,
+        "expected a fresh job that succeeded, not {:.2000}",
+        job.to_string()
+    );
+    Ok(())
+}

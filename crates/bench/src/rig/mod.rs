@@ -1,0 +1,69 @@
+//! What every measurement works with: servers, clients, bare spawns and a view of processes.
+
+mod bare;
+mod client;
+mod http;
+pub mod processes;
+mod server;
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use anyhow::{Context, Result, ensure};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use tempfile::TempDir;
+
+pub use self::bare::Bare;
+pub use self::client::{Client, expect_success};
+pub use self::server::{Host, Server};
+use crate::Options;
+
+static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+/// Dropping it ends whatever the benchmark started, and removes its files.
+pub struct Rig {
+    pub options: Options,
+    binary: PathBuf,
+    directory: TempDir,
+}
+
+impl Rig {
+    pub fn new(options: Options) -> Result<Self> {
+        let binary = match &options.binary {
+            Some(path) => std::path::absolute(path)?,
+            None => std::env::current_exe()?.with_file_name("runward"),
+        };
+        ensure!(binary.is_file(), "there is no {}: build it, or give --binary", binary.display());
+        for signal in [SIGHUP, SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, Arc::clone(&INTERRUPTED))?;
+        }
+        processes::adopt_orphans()?;
+        let directory = std::env::temp_dir()
+            .canonicalize()
+            .and_then(|parent| TempDir::with_prefix_in("runward-bench-", parent))
+            .context("cannot make a temporary directory")?;
+        Ok(Self { options, binary, directory })
+    }
+
+    pub fn directory(&self) -> &Path {
+        self.directory.path()
+    }
+
+    /// The size to use in a full run, or in a quick one.
+    pub fn scale<T>(&self, full: T, quick: T) -> T {
+        if self.options.quick { quick } else { full }
+    }
+}
+
+impl Drop for Rig {
+    fn drop(&mut self) {
+        processes::kill_descendants();
+    }
+}
+
+/// Turns a signal into an ordinary failure, so that servers are stopped on the way out.
+fn check_interrupt() -> Result<()> {
+    ensure!(!INTERRUPTED.load(Ordering::Relaxed), "interrupted");
+    Ok(())
+}

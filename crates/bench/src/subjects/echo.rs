@@ -1,0 +1,35 @@
+//! What one small command costs, over the cost of starting bash at all.
+
+use anyhow::Result;
+
+use crate::report::{Aim, Row};
+use crate::rig::{Bare, Host, Rig};
+use crate::sampling::interleave;
+
+/// Each percentile is compared with the same percentile of the floor.
+const AIMS: [(usize, Aim); 2] = [(50, Aim::RatioAtMost(1.6)), (99, Aim::RatioAtMost(3.0))];
+
+pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
+    let host = Host::new(rig)?;
+    let server = host.serve()?;
+    let bare = Bare::like_jobs_of(&server)?;
+    let (mut unkeyed_client, mut keyed_client) = (server.client()?, server.client()?);
+    let mut keys_used = 0;
+    let [floor, unkeyed, keyed] = interleave(
+        rig.scale(60, 4),
+        rig.scale(50, 10),
+        [&mut || bare.echo(), &mut || unkeyed_client.echo(None), &mut || {
+            keys_used += 1;
+            keyed_client.echo(Some(&format!("key-{keys_used}")))
+        }],
+    )?;
+    let mut rows = Vec::new();
+    for (kind, samples) in [("unkeyed", unkeyed), ("keyed", keyed)] {
+        rows.extend(AIMS.map(|(percent, aim)| {
+            Row::new(format!("`echo hi`, {kind}, p{percent}"), samples.percentile(percent))
+                .floor("bare spawn", floor.percentile(percent))
+                .aim(aim)
+        }));
+    }
+    Ok(rows)
+}

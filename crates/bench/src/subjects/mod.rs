@@ -1,0 +1,59 @@
+//! The measurements, one file each. Each starts its own servers and returns its rows of the table.
+
+mod clients;
+mod echo;
+mod history;
+mod idle;
+mod output;
+mod session;
+mod start;
+mod wake;
+
+use std::fmt;
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use crate::report::Row;
+use crate::rig::Rig;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Subject {
+    /// The round trip of `echo hi`
+    Echo,
+    /// The rate of many clients at once
+    Clients,
+    /// A new session's first command
+    Session,
+    /// An idle server's memory
+    Idle,
+    /// From the start to the first answer
+    Start,
+    /// Memory and speed under a flood of output
+    Output,
+    /// How soon an observer hears of an exit
+    Wake,
+    /// Queries and resources after very many jobs
+    History,
+}
+
+impl Subject {
+    pub fn measure(self, rig: &Rig) -> Result<Vec<Row>> {
+        match self {
+            Self::Echo => echo::measure(rig),
+            Self::Clients => clients::measure(rig),
+            Self::Session => session::measure(rig),
+            Self::Idle => idle::measure(rig),
+            Self::Start => start::measure(rig),
+            Self::Output => output::measure(rig),
+            Self::Wake => wake::measure(rig),
+            Self::History => history::measure(rig),
+        }
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "`{}`", self.to_possible_value().ok_or(fmt::Error)?.get_name())
+    }
+}
