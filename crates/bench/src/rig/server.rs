@@ -33,10 +33,14 @@ pub struct Server<'a> {
 
 impl<'a> Host<'a> {
     pub fn new(rig: &'a Rig) -> Result<Self> {
+        Self::configured(rig, "")
+    }
+
+    pub fn configured(rig: &'a Rig, toml: &str) -> Result<Self> {
         let host = Self { rig, root: TempDir::new_in(rig.directory())? };
         fs::create_dir(host.path("home"))?;
         fs::create_dir(host.workspace())?;
-        fs::write(host.path("config.toml"), "")?;
+        fs::write(host.path("config.toml"), toml)?;
         Ok(host)
     }
 

@@ -17,43 +17,55 @@ const SAMPLE_INTERVAL: Duration = Duration::from_millis(2);
 /// 64 bytes, so that a whole number of them make a mebibyte.
 const LINE: &str = "a line of ordinary text, such as a talkative build might print.\n";
 
-struct Flood {
+struct Flood<'a> {
+    rig: &'a Rig,
     command: String,
     bytes: u64,
 }
 
 pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
-    let host = Host::new(rig)?;
-    let server = host.serve()?;
-    let bare = Bare::like_jobs_of(&server)?;
     let mebibytes = rig.scale(1024, 64);
     // `cat` of a cached file outruns `yes | head`, which would be the limit on both sides and hide the difference.
-    fs::write(host.workspace().join("block"), LINE.repeat(MIB as usize / LINE.len()))?;
-    let flood = Flood {
-        command: format!("cat{}", " block".repeat(mebibytes)),
-        bytes: mebibytes as u64 * MIB,
-    };
+    let command = format!("cat{}", " block".repeat(mebibytes));
+    let flood = Flood { rig, command, bytes: mebibytes as u64 * MIB };
 
-    // By itself because sampling slows it, and first because an allocator keeps what an earlier flood made it take.
-    let extra = flood.extra_memory(&server)?;
-    let [floor, served] = interleave(
+    // By itself, because sampling slows the flood.
+    let extra = flood.on_new_server("", Flood::extra_memory)?;
+    // The default quota keeps only head and tail, which is less work for the disk than the floor's.
+    let keep_all = format!("max_job_log_bytes = {}", 2 * flood.bytes);
+    let [floor, under_quota, whole] = interleave(
         rig.scale(5, 1),
         1,
-        [&mut || flood.pipe_into_file(&bare, &host), &mut || flood.run_as_job(&server)],
+        [
+            &mut || flood.on_new_server("", Flood::pipe_into_file),
+            &mut || flood.on_new_server("", Flood::run_as_job),
+            &mut || flood.on_new_server(&keep_all, Flood::run_as_job),
+        ],
     )?;
-    let speed =
-        |runs: Samples| Quantity::BytesPerSecond(flood.bytes as f64 / runs.median().as_secs_f64());
+
     let name = format!("{} of output", Quantity::Bytes(flood.bytes));
-    Ok(vec![
-        Row::new(format!("{name}, peak extra memory (PSS) of all our processes"), extra)
-            .aim(MEMORY_AIM),
-        Row::new(format!("{name}, speed"), speed(served))
-            .floor("pipe into a file", speed(floor))
-            .aim(SPEED_AIM),
-    ])
+    let speed =
+        |runs: &Samples| Quantity::BytesPerSecond(flood.bytes as f64 / runs.median().as_secs_f64());
+    let memory = Row::new(format!("{name}, peak extra memory (PSS) of all our processes"), extra);
+    let mut rows = vec![memory.aim(MEMORY_AIM)];
+    rows.extend([("default quota", under_quota), ("all kept", whole)].map(|(how, runs)| {
+        Row::new(format!("{name}, {how}"), speed(&runs))
+            .floor("pipe into a file", speed(&floor))
+            .aim(SPEED_AIM)
+    }));
+    Ok(rows)
 }
 
-impl Flood {
+impl Flood<'_> {
+    /// Each trial's files are removed at once, so that writing them back does not slow the next.
+    fn on_new_server<T>(&self, config: &str, trial: fn(&Self, &Server) -> Result<T>) -> Result<T> {
+        let host = Host::configured(self.rig, config)?;
+        fs::write(host.workspace().join("block"), LINE.repeat(MIB as usize / LINE.len()))?;
+        let server = host.serve()?;
+        server.client()?.echo(None)?;
+        trial(self, &server)
+    }
+
     fn run_as_job(&self, server: &Server) -> Result<Duration> {
         let fields = json!({"command": self.command, "wait_secs": 300});
         let reply = server.client()?.run("run_shell", &fields)?;
@@ -66,12 +78,11 @@ impl Flood {
         Ok(reply.took)
     }
 
-    fn pipe_into_file(&self, bare: &Bare, host: &Host) -> Result<Duration> {
-        let (_, took) = bare.run(&format!("{} | cat >copy", self.command))?;
-        let copy = host.workspace().join("copy");
-        ensure!(fs::metadata(&copy)?.len() == self.bytes, "the pipe lost output");
-        // At once, so that writing it back does not slow the next trial.
-        fs::remove_file(copy)?;
+    fn pipe_into_file(&self, server: &Server) -> Result<Duration> {
+        let (_, took) =
+            Bare::like_jobs_of(server)?.run(&format!("{} | cat >copy", self.command))?;
+        let copied = fs::metadata(server.host.workspace().join("copy"))?.len();
+        ensure!(copied == self.bytes, "the pipe carried {copied} of {} bytes", self.bytes);
         Ok(took)
     }
 
