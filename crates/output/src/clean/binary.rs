@@ -14,14 +14,26 @@ const STRAGGLER: usize = 8;
 /// A stretch that stays in doubt for this many characters is text.
 const LONGEST_DOUBT: usize = 4096;
 
-fn weight(character: char) -> i64 {
+/// Controls that text has no use for.
+fn is_stray_control(character: char) -> bool {
+    matches!(character, '\x02'..='\x06' | '\x10'..='\x1a' | '\x7f')
+}
+
+/// `recent` is the two characters before this one, the nearer last.
+fn weight(character: char, recent: [char; 2]) -> i64 {
     match character {
-        '\0' => BINARY,
-        // Also found in text: undecoded accents, and field separators.
-        char::REPLACEMENT_CHARACTER | '\x01' | '\x1c'..='\x1f' => 2,
-        '\x02'..='\x06' | '\x10'..='\x1a' | '\x7f' => 16,
-        _ => -1,
+        '\0' if recent[1] == '\0' || recent.into_iter().any(is_stray_control) => BINARY,
+        // Also found in text: undecoded accents, and separators of fields and file names.
+        char::REPLACEMENT_CHARACTER | '\0' | '\x01' | '\x1c'..='\x1f' => 2,
+        _ if !is_stray_control(character) => -1,
+        _ if recent.contains(&'\0') => BINARY,
+        _ => 16,
     }
+}
+
+/// Junk, other than a NUL.
+fn is_noise(character: char) -> bool {
+    character != '\0' && weight(character, [' '; 2]) > 0
 }
 
 #[derive(Clone, Copy, Default)]
@@ -31,11 +43,22 @@ enum State {
     Doubt {
         score: i64,
     },
-    Binary {
-        start: u64,
-        fall: i64,
-        ascii_line: Option<usize>,
-    },
+    Binary(Stretch),
+}
+
+#[derive(Clone, Copy)]
+struct Stretch {
+    start: u64,
+    fall: i64,
+    ascii_line: Option<usize>,
+    /// Without noise, a line between NULs is no accident, however short it is.
+    has_noise: bool,
+}
+
+impl Stretch {
+    fn at(start: u64) -> Self {
+        Self { start, fall: 0, ascii_line: None, has_noise: false }
+    }
 }
 
 #[derive(Default)]
@@ -43,6 +66,7 @@ pub struct BinaryFilter {
     state: State,
     /// Characters, with their offsets, that may yet turn out to be binary data.
     pending: Vec<(char, u64)>,
+    recent: [char; 2],
 }
 
 impl BinaryFilter {
@@ -51,16 +75,28 @@ impl BinaryFilter {
     }
 
     pub fn feed(&mut self, character: char, offset: u64, terminal: &mut Terminal, out: &mut Text) {
-        let weight = weight(character);
+        if self.is_idle() {
+            self.recent = [' '; 2];
+        }
+        let weight = weight(character, self.recent);
         if self.is_idle() && weight < 0 {
             return terminal.feed(character, offset, out);
+        }
+        self.recent = [self.recent[1], character];
+        // Sure junk after this much text gets a note of its own, from the character before.
+        if weight == BINARY
+            && matches!(self.state, State::Binary(stretch) if stretch.fall > BINARY)
+            && let Some((_, start)) = self.pending.pop()
+        {
+            self.flush(start, terminal, out);
+            self.state = State::Binary(Stretch::at(start));
         }
         self.pending.push((character, offset));
         let next = match self.state {
             State::Text => self.weigh_doubt(weight),
             State::Doubt { score } => self.weigh_doubt(score + weight),
-            State::Binary { start, fall, ascii_line } => {
-                self.extend_binary(start, fall - weight, ascii_line, character)
+            State::Binary(stretch) => {
+                self.extend_binary(Stretch { fall: stretch.fall - weight, ..stretch }, character)
             }
         };
         match next {
@@ -71,7 +107,7 @@ impl BinaryFilter {
 
     /// Settles what is pending, which runs to offset `end`, as text.
     pub fn flush(&mut self, end: u64, terminal: &mut Terminal, out: &mut Text) {
-        if let State::Binary { start, .. } = std::mem::take(&mut self.state) {
+        if let State::Binary(Stretch { start, .. }) = std::mem::take(&mut self.state) {
             let end = self.pending.first().map_or(end, |&(_, offset)| offset);
             terminal.flush(out);
             out.push_whole(&format!("[{} of binary data]", byte_count(end - start)), start);
@@ -83,39 +119,38 @@ impl BinaryFilter {
 
     fn weigh_doubt(&mut self, score: i64) -> Option<State> {
         if score >= BINARY {
-            return Some(self.absorb(self.pending[0].1));
+            return Some(self.absorb(Stretch::at(self.pending[0].1)));
         }
-        (score > 0 && self.pending.len() < LONGEST_DOUBT).then_some(State::Doubt { score })
+        (score > 0 && self.may_wait()).then_some(State::Doubt { score })
     }
 
-    fn extend_binary(
-        &mut self,
-        start: u64,
-        fall: i64,
-        ascii_line: Option<usize>,
-        character: char,
-    ) -> Option<State> {
-        let is_straggler = weight(character) > 0
+    fn extend_binary(&mut self, stretch: Stretch, character: char) -> Option<State> {
+        let is_straggler = is_noise(character)
             && self.pending.len() <= STRAGGLER
             && self.pending.iter().all(|&(pending, _)| pending != '\n');
-        if fall <= 0 || is_straggler {
-            return Some(self.absorb(start));
+        if stretch.fall <= 0 || is_straggler {
+            return Some(self.absorb(stretch));
         }
+        let text_line = if stretch.has_noise { TEXT_LINE } else { 1 };
         let ascii_line = match character {
-            '\n' if ascii_line >= Some(TEXT_LINE) => return None,
+            '\n' if stretch.ascii_line >= Some(text_line) => return None,
             '\n' => Some(0),
-            ' '..='~' | '\t' | '\r' | '\x1b' => ascii_line.map(|length| length + 1),
+            ' '..='~' | '\t' | '\r' | '\x1b' | '\0' => stretch.ascii_line.map(|length| length + 1),
             _ => None,
         };
-        (fall < FALL && self.pending.len() < LONGEST_DOUBT).then_some(State::Binary {
-            start,
-            fall,
-            ascii_line,
-        })
+        (stretch.fall < FALL && self.may_wait())
+            .then_some(State::Binary(Stretch { ascii_line, ..stretch }))
     }
 
-    fn absorb(&mut self, start: u64) -> State {
+    /// A NUL always waits for the next character, which tells whether it starts a run.
+    fn may_wait(&self) -> bool {
+        self.pending.len() < LONGEST_DOUBT || self.recent[1] == '\0'
+    }
+
+    fn absorb(&mut self, stretch: Stretch) -> State {
+        let has_noise =
+            stretch.has_noise || self.pending.iter().any(|&(pending, _)| is_noise(pending));
         self.pending.clear();
-        State::Binary { start, fall: 0, ascii_line: None }
+        State::Binary(Stretch { has_noise, ..Stretch::at(stretch.start) })
     }
 }

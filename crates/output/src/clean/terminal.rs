@@ -52,6 +52,8 @@ impl Terminal {
                 self.flush(out);
                 out.push_char('\n', offset);
             }
+            // Shown unless it would cover text: some terminals get a NUL after each CR.
+            '\0' if self.cursor >= self.cells.len() => self.print('␀', offset, out),
             _ if character.is_control() && character != '\t' => {}
             _ => self.print(character, offset, out),
         }

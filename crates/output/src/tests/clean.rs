@@ -62,13 +62,50 @@ fn binary_data_becomes_a_note_and_text_stays() {
     assert_eq!(shown(&latin1, CLEAN), String::from_utf8_lossy(&latin1));
 }
 
+#[test]
+fn lone_nuls_show_as_separators() {
+    let listing = seq(3000).replace('\n', "\0");
+    for raw in ["a.txt\0b.txt\0c.txt\0\nFAILED\nx\0\nok\n", "a\0b\0c\0", " M é\0?? b\0", &listing]
+    {
+        assert_eq!(shown(raw, CLEAN), raw.replace('\0', "␀"));
+        assert_eq!(Job::printing(raw).paged(capped(64, CLEAN)), raw.replace('\0', "␀"));
+    }
+    assert_eq!(shown("ok\r\0\n", CLEAN), "ok\n");
+}
+
+#[test]
+fn nuls_in_runs_or_among_junk_are_a_note_that_spares_the_text_between() {
+    let long = "word ".repeat(20);
+    for (raw, clean) in [
+        ("\0\x01\x02", "[3 bytes of binary data]"),
+        (&"\x01\0".repeat(50), "[100 bytes of binary data]"),
+        ("\0\0a.txt\0b.txt\0", "[2 bytes of binary data]a.txt␀b.txt␀"),
+        ("\0\0\nFAILED\n\0\0", "[2 bytes of binary data]\nFAILED\n[2 bytes of binary data]"),
+        (
+            &format!("\0\0{long}\0\0\0\0end"),
+            &format!("[2 bytes of binary data]{long}[4 bytes of binary data]end"),
+        ),
+    ] {
+        assert_eq!(shown(raw, CLEAN), clean, "{raw:?}");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 40, ..seeded() })]
 
+    /// Chance can spell text anywhere in them, so neither one note nor a short result is certain.
     #[test]
-    fn random_bytes_are_one_note(junk in prop::collection::vec(any::<u8>(), 2000..8000)) {
+    fn random_bytes_spare_the_lines_around_them(junk in prop::collection::vec(any::<u8>(), 0..8000)) {
         let text = shown([b"start\n", &junk[..], b"\nFAILED\n"].concat(), CLEAN);
         prop_assert!(text.starts_with("start\n") && text.ends_with("\nFAILED\n"), "{text}");
-        prop_assert!(text.matches("binary data").count() == 1 && text.len() < 120, "{text}");
+    }
+
+    #[test]
+    fn random_bytes_with_no_room_for_text_are_one_note(
+        pieces in prop::collection::vec(prop::collection::vec(any::<u8>(), 0..12), 20..1000),
+    ) {
+        let junk = [&[0x02][..], &pieces.join(&0x02), &[0x02]].concat();
+        let text = shown([b"start\n", &junk[..], b"\nFAILED\n"].concat(), CLEAN);
+        prop_assert_eq!(text, format!("start\n[{} bytes of binary data]\nFAILED\n", junk.len()));
     }
 }

@@ -70,7 +70,7 @@ fn a_long_line_is_listed_once_around_its_match() {
 
 #[test]
 fn line_numbers_count_the_line_feeds_inside_binary_data() {
-    let job = Job::printing("a\n\0\n\0\n\0\nFAILED\n");
+    let job = Job::printing("a\n\0\0\n\0\0\n\0\0\nFAILED\n");
     assert_eq!(found(&job, "FAILED", 0, CLEAN).content, "5:FAILED\n");
     assert_eq!(read_lines(&job.stdout(), 5, 5, CLEAN).unwrap().content, "FAILED\n");
 }
