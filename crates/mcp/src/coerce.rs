@@ -1,5 +1,6 @@
 //! Reads arguments as a model meant them. What has no single reading is left for the parser to refuse.
 
+use runward_protocol::Error;
 use runward_protocol::schema::Schema;
 use serde_json::{Map, Number, Value};
 
@@ -7,26 +8,41 @@ use serde_json::{Map, Number, Value};
 const MAX_EXACT_FLOAT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
 
 /// Brings each field of an object to the type that `schema` gives it.
-pub(crate) fn fields(fields: &mut Map<String, Value>, schema: &Schema) {
-    for (name, value) in fields {
-        let declared = schema.get("properties").and_then(|properties| properties.get(name));
-        if let Some(Value::Object(schema)) = declared.or(schema.get("additionalProperties")) {
-            coerce(value, schema);
-        }
-    }
+///
+/// Gives the refusal for a number that stands for text but has lost its spelling: `3.10` arrives as `3.1`.
+pub(crate) fn fields(fields: &mut Map<String, Value>, schema: &Schema) -> Option<Error> {
+    let path = members(fields, schema)?;
+    let problem = r#"must be a string; put the number in quotes, as in "3.10", to keep its digits"#;
+    Some(Error::invalid(&path[1..], problem))
 }
 
-fn coerce(value: &mut Value, schema: &Schema) {
-    let Some(kind) = schema.get("type").and_then(Value::as_str) else { return };
+fn members(members: &mut Map<String, Value>, schema: &Schema) -> Option<String> {
+    let mut unquoted = None;
+    for (name, value) in members {
+        let declared = schema.get("properties").and_then(|properties| properties.get(name));
+        if let Some(Value::Object(schema)) = declared.or(schema.get("additionalProperties"))
+            && let Some(path) = coerce(value, schema)
+        {
+            unquoted.get_or_insert_with(|| format!(".{name:.100}{path}"));
+        }
+    }
+    unquoted
+}
+
+/// Gives the path from `value` to the first number that needs quotes.
+fn coerce(value: &mut Value, schema: &Schema) -> Option<String> {
+    let kind = schema.get("type")?.as_str()?;
     if let Some(meant) = convert(value, kind, schema) {
         *value = meant;
     }
     match (value, schema.get("items")) {
-        (Value::Object(inner), _) => fields(inner, schema),
-        (Value::Array(items), Some(Value::Object(schema))) => {
-            items.iter_mut().for_each(|item| coerce(item, schema));
-        }
-        _ => {}
+        (Value::Number(_), _) if kind == "string" => Some(String::new()),
+        (Value::Object(inner), _) => members(inner, schema),
+        (Value::Array(items), Some(Value::Object(schema))) => items
+            .iter_mut()
+            .enumerate()
+            .find_map(|(index, item)| Some(format!("[{index}]{}", coerce(item, schema)?))),
+        _ => None,
     }
 }
 
@@ -37,7 +53,7 @@ fn convert(value: &Value, kind: &str, schema: &Schema) -> Option<Value> {
             Some(Value::Null)
         }
         ("string", Value::Bool(flag)) => Some(flag.to_string().into()),
-        ("string", Value::Number(number)) if is_exact(number) => Some(number.to_string().into()),
+        ("string", Value::Number(number)) if !number.is_f64() => Some(number.to_string().into()),
         ("boolean", Value::String(text)) => {
             text.trim().to_ascii_lowercase().parse::<bool>().ok().map(Value::from)
         }
@@ -50,16 +66,13 @@ fn convert(value: &Value, kind: &str, schema: &Schema) -> Option<Value> {
     }
 }
 
-fn is_exact(number: &Number) -> bool {
-    !number.is_f64() || number.as_f64().is_some_and(|float| float.abs() < MAX_EXACT_FLOAT)
-}
-
 /// Clients that keep every number as a float send `5.0`.
 fn whole(number: &Number) -> Option<Value> {
     if !number.is_f64() {
         return Some(number.clone().into());
     }
-    let float = number.as_f64().filter(|float| float.fract() == 0.0 && is_exact(number))?;
+    let float =
+        number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < MAX_EXACT_FLOAT)?;
     Some((float as i64).into())
 }
 
@@ -98,6 +111,22 @@ mod tests {
             coerced("observe_jobs", json!({"jobs": ["{\"job_id\": \"j\"}"]})),
             json!({"jobs": [{"job_id": "j"}]})
         );
+    }
+
+    #[test]
+    fn a_number_that_has_lost_its_spelling_needs_quotes() {
+        let schema = find_action("run_process").unwrap().model_schema();
+        for (sent, field) in [
+            (r#"{"env": {"V": 3.10}}"#, "`env.V`"),
+            (r#"{"args": "[-3, 1e3]"}"#, "`args[1]`"),
+            (r#"{"args": [-0]}"#, "`args[0]`"),
+            (r#"{"args": [99999999999999999999]}"#, "`args[0]`"),
+            (r#"{"timeout_secs": 1.5, "stdin": 5.0}"#, "`stdin`"),
+        ] {
+            let message =
+                fields(&mut serde_json::from_str(sent).unwrap(), &schema).unwrap().message;
+            assert!(message.contains(field) && message.contains("in quotes"), "{message}");
+        }
     }
 
     #[test]

@@ -1,9 +1,11 @@
+mod lines;
+mod request_id;
+
 use std::io;
 use std::sync::Arc;
 
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
-use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::io::stdio_pipes;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
@@ -12,15 +14,14 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Backend;
 use crate::handler::Handler;
+use lines::Lines;
 
 pub type HttpService<B> = StreamableHttpService<Handler<B>, NeverSessionManager>;
 
 /// Serves one client on stdin and stdout, until it has gone.
 pub async fn serve_stdio(backend: impl Backend) -> io::Result<()> {
     let (stdin, stdout) = stdio_pipes();
-    let transport =
-        AsyncRwTransport::new_server(stdin, stdout).with_max_line_length(MAX_BODY_BYTES);
-    match Handler::new(backend).serve(transport).await {
+    match Handler::new(backend).serve(Lines::new(stdin, stdout)).await {
         Ok(service) => service.waiting().await.map(drop).map_err(io::Error::other),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(error) => Err(io::Error::other(error)),

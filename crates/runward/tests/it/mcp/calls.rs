@@ -67,6 +67,22 @@ fn loose_arguments_are_read_as_meant() {
 }
 
 #[test]
+fn a_number_is_never_respelled_as_text() {
+    on_both(|server, transport| {
+        let mut peer = Peer::new(server, transport);
+        for (arguments, field) in [
+            (json!({"executable": "touch", "args": ["canary"], "env": {"V": 3.10}}), "`env.V`"),
+            (json!({"executable": "touch", "args": r#"["canary", 3.10, 1e3]"#}), "`args[1]`"),
+        ] {
+            let called = peer.call("run_process", arguments);
+            assert!(called.is_error, "{called:?}");
+            called.assert_says(&["invalid_arguments", "not_started", field]);
+        }
+        assert_eq!(server.file("canary"), None);
+    });
+}
+
+#[test]
 fn bad_arguments_are_results_that_name_the_field() {
     on_both(|server, transport| {
         let mut peer = Peer::new(server, transport);

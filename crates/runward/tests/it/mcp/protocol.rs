@@ -104,6 +104,32 @@ fn a_message_may_be_as_large_as_an_http_body_and_no_larger() {
 }
 
 #[test]
+fn stdio_answers_a_line_that_it_cannot_read_and_goes_on() {
+    let server = Server::start();
+    let mut peer = Peer::stdio(&server.host);
+    let call = |command: &str| {
+        let params = format!(r#"{{"name":"run_shell","arguments":{{"command":"{command}"}}}}"#);
+        format!(r#"{{"jsonrpc":"2.0","method":"tools/call","params":{params},"id":"last"}}"#)
+    };
+    let (surrogate, huge) = (call(r"echo \ud83d"), call(&" ".repeat(MAX_BODY_BYTES)));
+    // The first comes before any request, and the others after one.
+    for (line, id, code, cause) in [
+        (&b"{bad"[..], json!(null), -32700, "key must be a string"),
+        (surrogate.as_bytes(), json!("last"), -32700, "surrogate"),
+        (b"{\"id\":70,\"method\":\"\xff\"}", json!(70), -32700, "unicode"),
+        (br#"{"id":71,"method":"ping"}"#, json!(71), -32600, "jsonrpc"),
+        (huge.as_bytes(), json!("last"), -32600, "limit of 32 MiB"),
+    ] {
+        peer.wire.send_line(" \r");
+        peer.wire.send_line(line);
+        let reply = peer.await_message(|_| true);
+        assert_eq!((&reply["id"], &reply["error"]["code"]), (&id, &json!(code)), "{reply}");
+        assert!(text(&reply["error"], "message").contains(cause), "{reply}");
+        assert_eq!(peer.shell("echo hi").data["stdout"], "hi\n");
+    }
+}
+
+#[test]
 fn an_older_http_client_needs_no_new_handshake_after_a_restart() {
     let mut server = Server::start();
     let mut peer = Peer::http(&server, "/mcp");

@@ -29,10 +29,7 @@ impl Wire {
 
     pub fn send(&mut self, revision: &str, message: &Value) {
         match self {
-            Self::Stdio(child) => {
-                let line = format!("{message}\n");
-                child.stdin.as_mut().unwrap().write_all(line.as_bytes()).unwrap();
-            }
+            Self::Stdio(_) => self.send_line(message.to_string()),
             Self::Http { api, path, inbox, latest } => {
                 let stream = post(api, path, revision, message);
                 *latest = Some(stream.try_clone().unwrap());
@@ -40,6 +37,11 @@ impl Wire {
                 std::thread::spawn(move || read_response(stream, id, &inbox));
             }
         }
+    }
+
+    pub fn send_line(&mut self, line: impl AsRef<[u8]>) {
+        let Self::Stdio(child) = self else { panic!("only stdio has lines") };
+        child.stdin.as_mut().unwrap().write_all(&[line.as_ref(), b"\n"].concat()).unwrap();
     }
 
     /// Cancels the latest request in this transport's way.
