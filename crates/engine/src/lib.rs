@@ -22,9 +22,11 @@ mod workspace;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
+use futures_util::future::join_all;
 use runward_protocol::{Env, Error, ErrorKind, Result};
 use tokio::sync::{Semaphore, watch};
 
@@ -61,6 +63,7 @@ struct Core {
     machine_slots: Arc<Semaphore>,
     log_budget: LogBudget,
     usage: Arc<Usage>,
+    refusing_jobs: AtomicBool,
     shutting_down: watch::Sender<bool>,
 }
 
@@ -82,15 +85,18 @@ impl Engine {
         }
     }
 
-    pub async fn stop_all_jobs(&self) {
-        let mut jobs: Vec<_> = lock(&self.0.live).values().cloned().collect();
-        // Newest first, or stopping a running job would let a queued one start.
-        jobs.sort_by_key(|job| std::cmp::Reverse(job.seq));
-        futures_util::future::join_all(jobs.iter().map(|job| self.0.stop(job))).await;
+    /// Refuses new jobs from now on, and ends all the others.
+    pub async fn stop_all_jobs(&self) -> Result<()> {
+        self.0.refusing_jobs.store(true, Ordering::SeqCst);
+        let sessions: Vec<_> = lock(&self.0.sessions).values().cloned().collect();
+        join_all(sessions.iter().map(|session| session.ask(Command::StopAll))).await;
+        let jobs: Vec<_> = lock(&self.0.live).values().cloned().collect();
+        join_all(jobs.iter().map(|job| self.0.stop(job))).await.into_iter().collect()
     }
 
     /// Makes every waiting call return its job's present state, ends streams, and refuses new jobs.
     pub fn begin_shutdown(&self) {
+        self.0.refusing_jobs.store(true, Ordering::SeqCst);
         self.0.shutting_down.send_replace(true);
     }
 
@@ -98,12 +104,15 @@ impl Engine {
     pub async fn close(&self) {
         self.begin_shutdown();
         let sessions: Vec<_> = lock(&self.0.sessions).values().cloned().collect();
-        futures_util::future::join_all(sessions.iter().map(|session| session.ask(Command::Close)))
-            .await;
+        join_all(sessions.iter().map(|session| session.ask(Command::Close))).await;
     }
 }
 
 impl Core {
+    fn refuses_jobs(&self) -> bool {
+        self.refusing_jobs.load(Ordering::SeqCst)
+    }
+
     fn is_shutting_down(&self) -> bool {
         *self.shutting_down.borrow()
     }
@@ -120,7 +129,7 @@ impl Core {
                 Error::new(
                     ErrorKind::NotFound,
                     format!("there is no job `{}`", brief(job_id)),
-                    "See list_jobs.",
+                    "Check the id against the list of jobs.",
                 )
             })
     }

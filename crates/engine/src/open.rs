@@ -109,6 +109,7 @@ impl Engine {
             sessions: Default::default(),
             live: Default::default(),
             usage: Usage::new(Default::default()),
+            refusing_jobs: false.into(),
             shutting_down: watch::Sender::new(false),
             base_env,
             config,

@@ -19,6 +19,10 @@ pub struct Plan {
     pub work: Work,
     /// As the caller gave it, until the job is accepted; then its real path.
     pub cwd: Option<PathBuf>,
+    /// The session's when the job was accepted. Session `default` can have another under the next server.
+    pub workspace: PathBuf,
+    /// Stands in for the `PATH` that the session was attached with.
+    pub path: Option<String>,
     pub timeout_secs: f64,
     pub stdin: Stdin,
     pub env_names: Vec<String>,
@@ -37,7 +41,7 @@ pub struct PrivateInput {
 pub struct NamedShell {
     pub cwd: Option<PathBuf>,
     pub env: EnvChanges,
-    pub definitions: String,
+    pub definitions: Vec<(String, String)>,
 }
 
 impl Plan {
@@ -52,6 +56,8 @@ impl Plan {
         let plan = Self {
             work,
             cwd: options.cwd.map(PathBuf::from),
+            workspace: PathBuf::new(),
+            path: options.path,
             timeout_secs: options.timeout_secs.unwrap_or(DEFAULT_TIMEOUT_SECS),
             stdin,
             env_names: private.env.keys().cloned().collect(),
@@ -101,9 +107,9 @@ impl Plan {
     }
 
     pub fn spec(&self, core: &Core, job_id: &str, start: Start<'_>) -> JobSpec {
-        let Start { workspace, mut env, shell, private } = start;
+        let Start { mut env, shell, private } = start;
         let NamedShell { cwd: shell_cwd, env: shell_env, definitions } = shell.unwrap_or_default();
-        let cwd = self.cwd.clone().or(shell_cwd).unwrap_or_else(|| workspace.to_owned());
+        let cwd = self.cwd.clone().or(shell_cwd).unwrap_or_else(|| self.workspace.clone());
         shell_env.apply_to(&mut env);
         let terminal = if self.stdin == Stdin::Terminal { "xterm-256color" } else { "dumb" };
         env.entry("TERM".into()).or_insert_with(|| terminal.into());
@@ -117,7 +123,11 @@ impl Plan {
             Work::RunShell(RunShell { command, shell_id, .. }) => Program::Shell {
                 path: core.shell.clone(),
                 command,
-                definitions: shell_id.map(|_| definitions),
+                definitions: shell_id.map(|_| {
+                    let restored =
+                        definitions.into_iter().filter(|(name, _)| !self.env_names.contains(name));
+                    restored.map(|(_, code)| code).collect()
+                }),
                 transient: self.env_names.clone(),
             },
         };
@@ -137,7 +147,6 @@ impl Plan {
 
 /// How things stand in the session at the moment that a job starts.
 pub struct Start<'a> {
-    pub workspace: &'a Path,
     pub env: Env,
     pub shell: Option<NamedShell>,
     pub private: &'a PrivateInput,

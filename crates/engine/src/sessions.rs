@@ -167,9 +167,6 @@ impl Core {
                     "belongs to a session with another `workspace` or `native`",
                 ));
             }
-            if let Some(path) = record.path.filter(|path| Some(path) != existing.path.as_ref()) {
-                session.tell(Command::SetPath(path));
-            }
             return Ok(Arc::clone(session));
         }
         self.state.require_room()?;
@@ -180,6 +177,7 @@ impl Core {
         let (session, actor) = Session::new(self, record, None, Vec::new());
         sessions.insert(session.id.clone(), Arc::clone(&session));
         tokio::spawn(actor.run());
+        tracing::info!(session = session.id, tenant = session.tenant, "session made");
         Ok(session)
     }
 

@@ -69,7 +69,19 @@ impl Core {
         let unread =
             logs.iter().zip(from).map(|(log, from)| log.total().saturating_sub(from)).sum();
         match read_logs(unread, move || runward_output::render(&logs, from, view)).await {
-            Ok(rendered) => self.describe(job, status, rendered),
+            Ok(rendered) => {
+                // A very small cap has no room for the note in the text.
+                let unexplained = rendered.truncated
+                    && shape.max_bytes > 0
+                    && !rendered.text.iter().any(|text| text.contains(" bytes l"));
+                let mut output = self.describe(job, status, rendered);
+                if unexplained {
+                    output.message.get_or_insert_with(|| {
+                        "Only the end is shown: read_output has the rest.".into()
+                    });
+                }
+                output
+            }
             Err(error) => {
                 let output = self.describe(
                     job,
@@ -140,7 +152,7 @@ fn message(status: &Status) -> Option<String> {
             Some("The processes listed in `background` did not end even on SIGKILL.")
         }
         Outcome::TimedOut { .. } => {
-            Some("It ran past `timeout_secs`, and was ended with all its processes.")
+            Some("It ran past its timeout (`timeout_secs`), and was ended with all its processes.")
         }
         Outcome::Exited { .. } | Outcome::Signalled { .. } | Outcome::Stopped { .. } => None,
     };

@@ -180,13 +180,17 @@ pub struct JobOptions {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = MAX_OUTPUT_BYTES))]
     pub max_output_bytes: Option<u64>,
+    /// The command line's own `PATH`, which for this call stands in for the one that the session was attached with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub path: Option<String>,
     /// Owner token only
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub approved: bool,
 }
 
 impl JobOptions {
-    pub(crate) const NAMES: [&str; 11] = [
+    pub(crate) const NAMES: [&str; 12] = [
         "cwd",
         "env",
         "stdin",
@@ -198,12 +202,14 @@ impl JobOptions {
         "output",
         "max_output_bytes",
         "approved",
+        "path",
     ];
 }
 
 impl Fields for JobOptions {
     fn check(&self) -> Result<()> {
         check_text("cwd", self.cwd.as_deref().unwrap_or_default())?;
+        check_env_entry("PATH", self.path.as_deref().unwrap_or_default())?;
         for (name, value) in &self.env {
             check_env_entry(name, value)?;
         }

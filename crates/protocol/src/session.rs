@@ -25,7 +25,7 @@ pub struct CreateSession {
     pub idle_secs: Option<u32>,
     /// The caller's own `PATH`, in place of the server's. Owner only.
     pub path: Option<String>,
-    /// Return the tenant's session of this name if it exists, taking over `path`; otherwise make it under this name.
+    /// Return the tenant's session of this name if it exists; otherwise make it under this name.
     pub name: Option<String>,
     /// Let the session end after `idle_secs` even while background processes live. A client that is still there keeps
     /// it by holding `GET /api/v1/sessions/{id}/hold` open.

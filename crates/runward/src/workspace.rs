@@ -47,7 +47,7 @@ impl Workspace {
                 Self::Scratch { .. } => None,
             },
             tenant: Some(TENANT.into()),
-            path: std::env::var_os("PATH").map(|path| path.to_string_lossy().into_owned()),
+            path: own_path(),
             ..CreateSession::default()
         }
     }
@@ -61,6 +61,10 @@ impl Workspace {
             }
         }
     }
+}
+
+pub fn own_path() -> Option<String> {
+    std::env::var_os("PATH").map(|path| path.to_string_lossy().into_owned())
 }
 
 pub fn current_dir() -> Result<PathBuf> {

@@ -86,6 +86,11 @@ fn supervise() -> io::Result<()> {
     rustix::thread::set_name(c"runward-super")?;
     rustix::process::set_child_subreaper(Some(getpid()))?;
 
+    // A reaper that was killed has left its script behind.
+    for script in std::fs::read_dir(&setup.script_dir)?.flatten() {
+        let _ = std::fs::remove_file(script.path());
+    }
+
     let (control, init_control) = UnixStream::pair()?;
     let init = sys::fork(|| {
         // Init shares the lock, so the next supervisor cannot start while one of this one's processes lives.

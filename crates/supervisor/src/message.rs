@@ -152,5 +152,6 @@ pub struct ShellChanges {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct NamedShellState {
     pub cwd: String,
-    pub definitions: String,
+    /// Each name, and the code that defines it.
+    pub definitions: Vec<(String, String)>,
 }

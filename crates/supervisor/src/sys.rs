@@ -51,6 +51,11 @@ pub fn watch(descriptor: OwnedFd, interest: Interest) -> io::Result<AsyncFd<Owne
     Ok(unsafe { AsyncFd::register_with_interest(descriptor, interest) }?)
 }
 
+pub fn give_up_terminal(terminal: BorrowedFd<'_>) {
+    // SAFETY: this request takes no argument.
+    unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCNOTTY) };
+}
+
 fn signal_set(fill: unsafe extern "C" fn(*mut libc::sigset_t) -> i32) -> libc::sigset_t {
     let mut set = MaybeUninit::uninit();
     // SAFETY: both sigemptyset and sigfillset initialise the whole set.

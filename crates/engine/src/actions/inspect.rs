@@ -54,7 +54,7 @@ impl Core {
         .await?;
         Ok(OutputContent {
             content: page.content,
-            next_offset: page.next_offset,
+            next_offset: page.next_offset.min(total_bytes),
             total_bytes,
             truncated: page.truncated,
         })
@@ -78,6 +78,11 @@ impl Core {
         };
         let mut stored = self.journal.list_jobs(&filter)?;
         stored.retain(|job| caller.may_see(&job.tenant, &job.session_id));
+        if let Some(id) =
+            session_id.filter(|_| stored.is_empty() && request.state.is_none() && cursor.is_none())
+        {
+            self.find_session(caller, id)?;
+        }
         let more = stored.len() > limit as usize;
         stored.truncate(limit as usize);
         let live = lock(&self.live);

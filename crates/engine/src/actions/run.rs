@@ -45,7 +45,7 @@ impl Engine {
         request: JobRequest,
         deadline: Option<Instant>,
     ) -> Result<ShellOutput> {
-        let _hold = self.hold_session(caller, session_id).map_err(Error::refusing_job)?;
+        let _hold = self.hold_session(caller, session_id);
         let shape = Shape::new(request.options.output, request.options.max_output_bytes);
         let Accepted { job, replayed } = self.0.submit(caller, session_id, request).await?;
         self.0.wait(deadline, job.wait_for(Status::is_over)).await;
@@ -60,20 +60,35 @@ impl Core {
         session_id: &str,
         mut request: JobRequest,
     ) -> Result<Accepted> {
-        let session = self.find_session(caller, session_id).map_err(Error::refusing_job)?;
-        if request.options.approved {
-            caller.require_owner("give `approved`").map_err(Error::refusing_job)?;
-        }
         let key = request.options.idempotency_key.take();
+        if request.options.approved || request.options.path.is_some() {
+            caller.require_owner("give `approved` or `path`").map_err(Error::refusing_job)?;
+        }
         let (plan, private) = Plan::new(request);
         let key = key.map(|text| Key { fingerprint: plan.fingerprint(&private, &text), text });
-        let answer = session
-            .ask(|reply| Command::Submit(Box::new(Submission { plan, private, key }), reply))
-            .await;
-        let gone = || {
-            if self.is_shutting_down() { shutting_down() } else { session::not_found(session_id) }
+        let submission = Box::new(Submission { plan, private, key: key.clone() });
+        let answer = match self.find_session(caller, session_id) {
+            Ok(session) => session.ask(|reply| Command::Submit(submission, reply)).await,
+            Err(_) => None,
         };
-        answer.unwrap_or_else(|| Err(gone())).map_err(Error::refusing_job)
+        let refusal = match answer {
+            Some(Ok(accepted)) => return Ok(accepted),
+            Some(Err(refusal)) => refusal,
+            None if self.is_shutting_down() => shutting_down(),
+            None => session::not_found(session_id),
+        };
+        // A refusal says that the work never ran. For a resend that may be false, even when the session is gone.
+        let Some(key) = key else { return Err(refusal.refusing_job()) };
+        match self
+            .journal
+            .key_holder(session_id, &key.text)?
+            .map(|(id, work)| (self.find_job(caller, &id), work))
+        {
+            Some((Ok(job), work)) if work == key.fingerprint => {
+                Ok(Accepted { job, replayed: true })
+            }
+            _ => Err(refusal.refusing_job()),
+        }
     }
 
     pub(super) async fn stop_job(&self, caller: &Caller, request: StopJob) -> Result<ShellOutput> {

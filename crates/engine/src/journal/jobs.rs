@@ -11,6 +11,7 @@ use crate::session::SessionRecord;
 
 const JOB_COLUMNS: &str = "seq, id, session_id, tenant, action, label, created_ms, status";
 
+#[derive(Clone)]
 pub struct Key {
     pub text: String,
     pub fingerprint: Vec<u8>,
@@ -170,10 +171,10 @@ impl Journal {
         })
     }
 
-    /// The oldest closed jobs that still have a log.
+    /// The jobs that still have a log and closed longest ago.
     pub fn oldest_logs(&self, limit: u32) -> Result<Vec<StoredLog>> {
         self.read(|db| {
-            db.prepare_cached("SELECT seq, id, session_id, log_bytes FROM jobs WHERE log_bytes > 0 ORDER BY seq LIMIT ?")?
+            db.prepare_cached("SELECT seq, id, session_id, log_bytes FROM jobs WHERE log_bytes > 0 ORDER BY closed_ms LIMIT ?")?
                 .query_map([limit], read_log)?
                 .collect()
         })
@@ -192,7 +193,7 @@ impl Journal {
 
     pub fn mark_log_removed(&self, seq: i64) -> Result<()> {
         self.write(|db| {
-            db.prepare_cached("UPDATE jobs SET log_bytes = 0 WHERE seq = ?")?
+            db.prepare_cached("UPDATE jobs SET log_bytes = 0, status = json_remove(status, '$.progress.screen') WHERE seq = ?")?
                 .execute([seq])
                 .map(drop)
         })

@@ -34,6 +34,7 @@ pub struct Actor {
     /// Given to the supervisor, and not yet closed in the journal.
     pub(super) dispatched: HashMap<String, Entry>,
     pub(super) link: Option<Link>,
+    pub(super) failed_connects: u32,
     pub(super) inputs: HashMap<u64, Reply<InputOutcome>>,
     next_input: u64,
     pub(super) slot: MachineSlot,
@@ -103,6 +104,7 @@ impl Actor {
             must_sync: false,
             dispatched,
             link: None,
+            failed_connects: 0,
             inputs: HashMap::new(),
             next_input: 0,
             slot: MachineSlot::Unneeded,
@@ -184,6 +186,10 @@ impl Actor {
         match command {
             Command::Submit(submission, reply) => _ = reply.send(self.admit(*submission).await),
             Command::Stop(job_id, reply) => _ = reply.send(self.stop(&job_id)),
+            Command::StopAll(reply) => {
+                self.stop_all();
+                let _ = reply.send(());
+            }
             Command::Interrupt(job_id, reply) => {
                 let result = match (self.dispatched.contains_key(&job_id), &mut self.link) {
                     (true, Some(link)) => {
@@ -196,13 +202,6 @@ impl Actor {
             }
             Command::Input(input, reply) => self.forward_input(input, reply).await,
             Command::MergeEnv(changes, reply) => _ = reply.send(self.merge_env(changes)),
-            Command::SetPath(path) => {
-                let mut record = lock(&self.session.record);
-                // An exported PATH was built on the old one.
-                record.env.0.remove("PATH");
-                record.path = Some(path);
-                let _ = self.core.journal.save_session(&record);
-            }
             Command::Destroy(reply) => {
                 self.doom();
                 self.destroyers.get_or_insert_default().push(reply);

@@ -34,11 +34,11 @@ impl Actor {
         Submission { mut plan, private, key }: Submission,
     ) -> Result<Accepted> {
         crash::point("received");
-        // Before any other check: a refusal says that the work never ran, which for a resend may be false.
         if let Some(job) = key.as_ref().map(|key| self.job_with_key(key)).transpose()?.flatten() {
             return Ok(Accepted { job, replayed: true });
         }
         self.check_can_run(&plan)?;
+        plan.workspace.clone_from(&self.session.workspace);
         if let Some(cwd) = &mut plan.cwd {
             *cwd = directory_inside(&self.session.workspace, &cwd.to_string_lossy())?;
         }
@@ -118,7 +118,7 @@ impl Actor {
         if self.destroyers.is_some() {
             return Err(not_found(&self.session.id));
         }
-        if self.core.is_shutting_down() {
+        if self.core.refuses_jobs() {
             return Err(shutting_down());
         }
         if !self.session.native {

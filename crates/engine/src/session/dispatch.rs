@@ -9,6 +9,7 @@ use runward_supervisor::{Link, LinkError, Request, Setup};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::actor::{Actor, Entry, MachineSlot};
+use super::record::rebase_path;
 use crate::job::{Phase, Status};
 use crate::journal::SideEffect;
 use crate::plan::{Plan, Start};
@@ -17,6 +18,7 @@ use crate::{crash, lock, now_ms};
 
 /// A job that this many supervisors never received will not reach the next one either.
 const MAX_DISPATCHES: u8 = 3;
+const MAX_FAILED_CONNECTS: u32 = 5;
 
 /// What the jobs ahead have taken.
 struct Taken<'a> {
@@ -99,21 +101,10 @@ impl Actor {
             self.slot = MachineSlot::Unneeded;
             return;
         }
-        let mut result = match self.connect().await {
-            Ok(()) => Ok(()),
-            Err(error) if self.dispatched.is_empty() => {
-                self.end_unstarted(
-                    0,
-                    Status::not_started(FailureKind::SpawnFailed, error.to_string()),
-                )
-                .inspect(|()| {
-                    self.retry_at = (!self.queue.is_empty()).then(tokio::time::Instant::now)
-                })
-                .unwrap_or_else(|error| self.retry_later(&error));
-                return;
-            }
-            Err(error) => return self.retry_later(&error),
-        };
+        if let Err(error) = self.connect().await {
+            return self.wait_for_supervisor(&error);
+        }
+        let mut result = Ok(());
         while let (Ok(()), Ok(position), false) =
             (&result, self.next_in_line().map_err(drop), self.core.is_shutting_down())
         {
@@ -143,6 +134,16 @@ impl Actor {
         }
     }
 
+    /// The trouble may pass, as a full disk does. If it stays, queued jobs fail rather than wait for ever.
+    fn wait_for_supervisor(&mut self, error: &LinkError) {
+        self.failed_connects += u32::from(self.core.state.require_room().is_ok());
+        if self.failed_connects >= MAX_FAILED_CONNECTS {
+            let status = Status::not_started(FailureKind::SpawnFailed, error.to_string());
+            while !self.queue.is_empty() && self.end_unstarted(0, status.clone()).is_ok() {}
+        }
+        self.retry_later(error);
+    }
+
     /// Why a queued job can never start, if so.
     fn obstacle(&mut self, position: usize) -> Option<Status> {
         if self.queue[position].private.is_none() {
@@ -155,6 +156,11 @@ impl Actor {
             Some(Status::not_started(
                 FailureKind::SpawnFailed,
                 "host programs are now forbidden in this session",
+            ))
+        } else if entry.plan.workspace != self.session.workspace {
+            Some(Status::not_started(
+                FailureKind::Interrupted,
+                "The server was restarted on another workspace.",
             ))
         } else if entry.private.is_none() {
             let message = "The server stopped before it started, and its `env` and `stdin` were not kept. Send it again.";
@@ -216,8 +222,10 @@ impl Actor {
             .map(|id| self.core.journal.shell(&self.session.id, id))
             .transpose()?;
         if let (Some(link), Some(private)) = (&mut self.link, &entry.private) {
-            let env = lock(&self.session.record).env(&self.core.base_env);
-            let start = Start { workspace: &self.session.workspace, env, shell, private };
+            let record = lock(&self.session.record);
+            let mut env = record.env(&self.core.base_env);
+            rebase_path(env.get_mut("PATH"), record.path.as_deref(), entry.plan.path.as_deref());
+            let start = Start { env, shell, private };
             let spec = entry.plan.spec(&self.core, &entry.job.id, start);
             link.send(&Request::Start(Box::new(spec)), private.stdin.as_bytes());
         }
@@ -267,7 +275,7 @@ impl Actor {
             create_private_dir(&self.session.workspace)?;
         }
         let (link, hello) = Link::open(&setup).await?;
-        self.link = Some(link);
+        (self.link, self.failed_connects) = (Some(link), 0);
         self.last_job_closed = tokio::time::Instant::now();
         self.reconcile(hello);
         Ok(())

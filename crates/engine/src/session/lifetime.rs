@@ -66,6 +66,10 @@ impl Actor {
     /// Refuses new jobs from now on, and stops all the others.
     pub(super) fn doom(&mut self) {
         self.destroyers.get_or_insert_default();
+        self.stop_all();
+    }
+
+    pub(super) fn stop_all(&mut self) {
         let entries = self.queue.iter().chain(&self.starting).chain(self.dispatched.values());
         for job_id in entries.map(|entry| entry.job.id.clone()).collect::<Vec<_>>() {
             if let Err(error) = self.stop(&job_id) {
@@ -104,6 +108,7 @@ impl Actor {
             Some(successor) => *lock(&self.session.record) = successor,
             None => drop(lock(&self.core.sessions).remove(id)),
         }
+        tracing::info!(session = id, "session destroyed");
         let (files, logs) = (state.session(id), state.logs(id));
         blocking(move || {
             remove_tree(&files);

@@ -42,10 +42,10 @@ pub enum Command {
     Submit(Box<Submission>, Reply<Result<Accepted>>),
     /// Answered once the order is on its way.
     Stop(String, Reply<Result<()>>),
+    StopAll(Reply<()>),
     Interrupt(String, Reply<Result<()>>),
     Input(Input, Reply<InputOutcome>),
     MergeEnv(EnvChanges, Reply<Result<()>>),
-    SetPath(String),
     Destroy(Reply<Result<()>>),
     /// The server is stopping.
     Close(Reply<()>),

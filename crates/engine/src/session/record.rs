@@ -76,3 +76,11 @@ pub fn merge_env(env: &mut EnvChanges, changes: EnvChanges) -> Result<()> {
     merged.0.extend(changes.0);
     check_env_size(&merged).map(|()| *env = merged)
 }
+
+/// Swaps the list of directories that `path` was built on, keeping what commands have put around it.
+pub fn rebase_path(path: Option<&mut String>, from: Option<&str>, to: Option<&str>) {
+    if let (Some(path), Some(from), Some(to)) = (path, from, to) {
+        let swapped = format!(":{path}:").replacen(&format!(":{from}:"), &format!(":{to}:"), 1);
+        *path = swapped[1..swapped.len() - 1].to_owned();
+    }
+}

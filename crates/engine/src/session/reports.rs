@@ -8,7 +8,7 @@ use runward_supervisor::{
 };
 
 use super::actor::{Actor, Entry};
-use super::record::merge_env;
+use super::record::{merge_env, rebase_path};
 use crate::job::{Job, Phase, Status};
 use crate::journal::SideEffect;
 use crate::plan::NamedShell;
@@ -41,7 +41,9 @@ impl Actor {
     pub(super) fn reconcile(&mut self, hello: Hello) {
         let mut unknown: HashSet<String> = self.dispatched.keys().cloned().collect();
         for report in hello.jobs {
-            unknown.remove(&report.job_id);
+            if unknown.remove(&report.job_id) {
+                self.erase_private_input(&report.job_id);
+            }
             let job_id = report.job_id.clone();
             self.apply_report(report);
             if self.dispatched.get(&job_id).is_some_and(|entry| entry.stop_requested) {
@@ -56,6 +58,7 @@ impl Actor {
                     && matches!(&status.phase, Phase::Running { boot_id, .. } if *boot_id == self.core.boot_id)
             };
             if !self.dispatched.get(&job_id).is_some_and(never_started) {
+                self.erase_private_input(&job_id);
                 self.apply_report(self.lost(job_id));
             } else if let Some(entry) = self.dispatched.remove(&job_id) {
                 self.requeue(entry);
@@ -161,12 +164,8 @@ impl Actor {
 
     /// From here on the journal answers for the job.
     pub(super) fn retire(&mut self, job: &Job) {
-        tracing::debug!(
-            job = job.id,
-            session = job.session_id,
-            state = job.state().as_str(),
-            "job closed"
-        );
+        let (state, exit_code) = (job.state().as_str(), job.status.borrow().exit_code());
+        tracing::info!(job = job.id, session = job.session_id, state, exit_code, "job closed");
         self.core.usage.touch();
         if !lock(&self.session.record).ends_with_client {
             self.session.usage.touch();
@@ -184,16 +183,17 @@ impl Actor {
     ) -> (Unsaved, Vec<String>) {
         let failed_to_spawn =
             matches!(outcome, Outcome::NotStarted { kind: FailureKind::SpawnFailed, .. });
-        let ShellChanges { env, named, mut notes } = changes.unwrap_or_default();
+        let ShellChanges { mut env, named, mut notes } = changes.unwrap_or_default();
         let too_large =
             "The exports were not kept: together they are too large to start a program with.";
         let Some(shell_id) = entry.plan.work.shell_id() else {
             if env.is_empty() {
                 return (Unsaved::Status, notes);
             }
-            notes.extend(
-                merge_env(&mut lock(&self.session.record).env, env).err().map(|_| too_large.into()),
-            );
+            let mut record = lock(&self.session.record);
+            let exported_path = env.0.get_mut("PATH").and_then(Option::as_mut);
+            rebase_path(exported_path, entry.plan.path.as_deref(), record.path.as_deref());
+            notes.extend(merge_env(&mut record.env, env).err().map(|_| too_large.into()));
             return (Unsaved::StatusAndSession, notes);
         };
         let Ok(mut shell) = self.core.journal.shell(&self.session.id, shell_id) else {
@@ -206,7 +206,9 @@ impl Actor {
         // A call's own `cwd` is for that call alone.
         let own_directory = entry.plan.cwd.is_none();
         if let Some(named) = named {
-            shell.definitions = named.definitions;
+            // What the call's own `env` hid is still the shell's.
+            shell.definitions.retain(|(name, _)| entry.plan.env_names.contains(name));
+            shell.definitions.extend(named.definitions);
             if own_directory && named.cwd.starts_with('/') {
                 shell.cwd = Some(named.cwd.into());
             }

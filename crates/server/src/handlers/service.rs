@@ -31,10 +31,11 @@ pub async fn shutdown(mut call: Call) -> Answer {
     // In a task of its own, so that a client that hangs up does not leave it half done.
     let stopping = tokio::spawn(async move {
         if stop_jobs {
-            app.engine.stop_all_jobs().await;
+            app.engine.stop_all_jobs().await?;
         }
         app.stop_requested.cancel();
+        Ok::<(), Error>(())
     });
-    stopping.await.expect("stopping jobs does not panic");
+    stopping.await.expect("stopping jobs does not panic")?;
     json(Map::new())
 }

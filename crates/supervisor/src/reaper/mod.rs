@@ -21,7 +21,7 @@ use rustix::process::{
 use serde::{Deserialize, Serialize};
 
 use self::program::Prepared;
-use self::stdio::Stdio;
+use self::stdio::{ControllingTerminal, Stdio};
 pub use self::stdio::{TERMINAL_COLUMNS, TERMINAL_ROWS};
 use self::survivors::Survivors;
 use crate::channel::{self, Inbox};
@@ -88,11 +88,13 @@ struct Tree {
     main: Pid,
     status: Option<WaitStatus>,
     empty: bool,
+    terminal: Option<ControllingTerminal>,
 }
 
 /// Returns when the service has let go of `socket`.
 pub fn run(socket: BorrowedFd<'_>, setup: &Setup) {
     let _ = rustix::thread::set_name(c"runward-reaper");
+    let _ = rustix::process::setsid();
     rustix::process::set_child_subreaper(Some(getpid()))
         .expect("every supported kernel has subreapers");
     let _ = setrlimit(
@@ -127,14 +129,14 @@ impl Reaper<'_> {
             &far_ends.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
         )?;
         drop(far_ends);
-        let mut tree = match prepared.spawn(spec, &stdio) {
-            Ok(main) => Tree { main, status: None, empty: false },
+        let main = match prepared.spawn(spec, &stdio) {
+            Ok(main) => main,
             Err(outcome) => {
                 return self.tell(&News::Ended { outcome, shell: None, left: Remains::Nothing });
             }
         };
         let survivors = Survivors::new(&spec.job_id, &stdio, self.setup);
-        let _terminal = stdio.release();
+        let mut tree = Tree { main, status: None, empty: false, terminal: stdio.release() };
 
         let (outcome, shell) = match self.watch(&mut tree)? {
             Some(cause) => {
@@ -219,7 +221,12 @@ impl Reaper<'_> {
             match order {
                 Order::End(cause) => return Ok(Some(cause)),
                 Order::Interrupt if tree.status.is_none() => {
-                    let _ = rustix::process::kill_process_group(tree.main, Signal::INT);
+                    let foreground =
+                        tree.terminal.as_ref().and_then(ControllingTerminal::foreground_group);
+                    let _ = rustix::process::kill_process_group(
+                        foreground.unwrap_or(tree.main),
+                        Signal::INT,
+                    );
                 }
                 Order::Interrupt | Order::Run(_) => {}
             }

@@ -83,15 +83,15 @@ impl Prepared {
 
     pub fn spawn(&self, spec: &JobSpec, stdio: &Stdio) -> Result<Pid, Outcome> {
         let mut descriptors: Vec<(_, RawFd)> = stdio.descriptors().into_iter().zip(0..).collect();
-        let mut hook = None;
+        let mut overrides = &[][..];
         if let Support::Shell(call) = &self.support {
             descriptors.extend(call.descriptors());
-            hook = call.hook();
+            overrides = call.overrides();
         }
         let variables = spec.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let variables = variables
-            .filter(|(name, _)| hook.is_none_or(|(hooked, _)| hooked != *name))
-            .chain(hook);
+            .filter(|(name, _)| overrides.iter().all(|(overridden, _)| overridden != name))
+            .chain(overrides.iter().filter_map(|(name, value)| Some((*name, (*value)?))));
         let env = variables
             .map(|(name, value)| c_string([name, "=", value].concat()))
             .collect::<Result<Vec<_>, _>>()?;
@@ -137,7 +137,7 @@ impl Prepared {
                 ),
             ),
             Some(Errno::TOOBIG) => spawn_failed(format!(
-                "the arguments are more than the system allows ({MAX_EXEC_STRING_BYTES} bytes each); use stdin or run_script"
+                "the arguments are more than the system allows ({MAX_EXEC_STRING_BYTES} bytes each, and usually 2 MiB in all); use stdin or run_script"
             )),
             _ => spawn_failed(format!("cannot run `{name}`: {error}")),
         }

@@ -55,9 +55,13 @@ impl ShellCall {
         [(self.prelude.as_fd(), PRELUDE_DESCRIPTOR), (self.report.as_fd(), REPORT_DESCRIPTOR)]
     }
 
-    /// The variable that makes the shell read the prelude.
-    pub fn hook(&self) -> Option<(&'static str, &'static str)> {
-        self.is_bash.then_some(("BASH_ENV", PRELUDE_PATH))
+    /// Variables that the shell must start with, or without, for it to read the prelude. The prelude puts them right.
+    pub fn overrides(&self) -> &'static [(&'static str, Option<&'static str>)] {
+        if self.is_bash {
+            &[("BASH_ENV", Some(PRELUDE_PATH)), ("POSIXLY_CORRECT", None)]
+        } else {
+            &[]
+        }
     }
 
     /// `None` when the shell left no whole report, as after `exec`.
@@ -75,7 +79,7 @@ impl ShellCall {
         let exported = exports::parse(sections.next()?);
         let mut changes = exports::compare(started_with, &exported, transient);
         changes.named = sections.next().and_then(|cwd| {
-            let mut definitions = String::new();
+            let mut definitions = Vec::new();
             while let (Some(Ok(name)), Some(code)) =
                 (sections.next().map(str::from_utf8), sections.next())
             {
@@ -83,7 +87,7 @@ impl ShellCall {
                     continue;
                 }
                 match str::from_utf8(code) {
-                    Ok(code) => definitions.push_str(code),
+                    Ok(code) => definitions.push((name.to_owned(), code.to_owned())),
                     Err(_) => {
                         changes.notes.push(format!("`{name}` was not kept: it is not UTF-8."))
                     }
@@ -97,7 +101,8 @@ impl ShellCall {
 
 fn bash_call(command: &str, definitions: Option<&str>, env: &Env) -> (String, Vec<String>) {
     let mut prelude = PRELUDE.to_owned();
-    if command.contains("trap") && (command.contains("EXIT") || command.contains(" 0")) {
+    if command.contains("trap") && ["EXIT", "exit", " 0"].iter().any(|name| command.contains(name))
+    {
         prelude += TRAP_PRELUDE;
     }
     if let Some(definitions) = definitions {
@@ -111,6 +116,9 @@ fn bash_call(command: &str, definitions: Option<&str>, env: &Env) -> (String, Ve
     if let Some(own) = env.get("BASH_ENV") {
         prelude +=
             &format!("export BASH_ENV={}\n[[ ! -r $BASH_ENV ]] || . \"$BASH_ENV\"\n", quote(own));
+    }
+    if let Some(own) = env.get("POSIXLY_CORRECT") {
+        prelude += &format!("export POSIXLY_CORRECT={}\n", quote(own));
     }
     let argument = if command.len() > MAX_EXEC_STRING_BYTES {
         prelude += &format!("__runward_command={}\n", quote(command));

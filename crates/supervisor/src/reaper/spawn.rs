@@ -22,7 +22,7 @@ pub struct Command<'a> {
     pub cwd: &'a CStr,
     /// Each descriptor, and the number that the program finds it under.
     pub descriptors: &'a [(BorrowedFd<'a>, RawFd)],
-    /// Descriptor 0 becomes its controlling terminal.
+    /// Descriptor 0 is our controlling terminal, and the program runs in its foreground.
     pub terminal: bool,
 }
 
@@ -95,11 +95,9 @@ fn prepare(command: &Command<'_>) -> io::Result<()> {
         }
     }
     // A group of its own keeps `kill 0` inside the job.
+    rustix::process::setpgid(None, None)?;
     if command.terminal {
-        rustix::process::setsid()?;
-        rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?;
-    } else {
-        rustix::process::setpgid(None, None)?;
+        rustix::termios::tcsetpgrp(rustix::stdio::stdin(), rustix::process::getpid())?;
     }
     // The last resort, for when every process of ours is killed at once.
     Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)

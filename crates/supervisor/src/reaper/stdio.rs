@@ -5,10 +5,11 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::pipe::{PipeFlags, pipe_with};
+use rustix::process::Pid;
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use rustix::termios::{InputModes, OptionalActions, Winsize, tcgetattr, tcsetattr, tcsetwinsize};
 
-use crate::Stdin;
+use crate::{Stdin, sys};
 
 pub const TERMINAL_ROWS: u16 = 40;
 pub const TERMINAL_COLUMNS: u16 = 120;
@@ -21,7 +22,22 @@ pub struct Stdio {
 
 enum NearEnds {
     Pipes([OwnedFd; 3]),
-    Terminal(OwnedFd),
+    Terminal(ControllingTerminal),
+}
+
+/// The reaper leads the terminal's session. If the command did, its exit would hang up on its background processes.
+pub struct ControllingTerminal(OwnedFd);
+
+impl ControllingTerminal {
+    pub fn foreground_group(&self) -> Option<Pid> {
+        rustix::termios::tcgetpgrp(&self.0).ok()
+    }
+}
+
+impl Drop for ControllingTerminal {
+    fn drop(&mut self) {
+        sys::give_up_terminal(self.0.as_fd());
+    }
 }
 
 impl Stdio {
@@ -54,7 +70,11 @@ impl Stdio {
         let mut settings = tcgetattr(&terminal)?;
         settings.input_modes |= InputModes::IUTF8;
         tcsetattr(&terminal, OptionalActions::Now, &settings)?;
-        Ok(Self { near_ends: NearEnds::Terminal(terminal), far_ends: vec![master] })
+        rustix::process::ioctl_tiocsctty(&terminal)?;
+        Ok(Self {
+            near_ends: NearEnds::Terminal(ControllingTerminal(terminal)),
+            far_ends: vec![master],
+        })
     }
 
     pub fn is_terminal(&self) -> bool {
@@ -65,13 +85,13 @@ impl Stdio {
     pub fn descriptors(&self) -> [BorrowedFd<'_>; 3] {
         match &self.near_ends {
             NearEnds::Pipes(pipes) => pipes.each_ref().map(AsFd::as_fd),
-            NearEnds::Terminal(terminal) => [terminal.as_fd(); 3],
+            NearEnds::Terminal(terminal) => [terminal.0.as_fd(); 3],
         }
     }
 
     /// Closes our copies of the pipes. A terminal is handed back to be kept open, or its master would report a
     /// hang-up whenever the command has closed it for a moment.
-    pub fn release(self) -> Option<OwnedFd> {
+    pub fn release(self) -> Option<ControllingTerminal> {
         match self.near_ends {
             NearEnds::Pipes(_) => None,
             NearEnds::Terminal(terminal) => Some(terminal),

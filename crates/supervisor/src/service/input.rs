@@ -10,7 +10,6 @@ use tokio::io::unix::AsyncFd;
 
 use crate::{InputOutcome, Stdin};
 
-const CTRL_C: u8 = 0x03;
 const CTRL_D: u8 = 0x04;
 /// A program that asks the terminal questions and never reads the answers gets no more than this many.
 const MAX_CHUNKS_BEFORE_AN_ANSWER: usize = 64;
@@ -85,10 +84,6 @@ impl InputQueue {
             bytes: bytes.into(),
             close: close && !self.is_terminal,
         });
-    }
-
-    pub fn type_interrupt(&mut self) {
-        self.chunks.push_front(Chunk { bytes: [CTRL_C].into(), ..Chunk::default() });
     }
 
     /// Types the terminal's own reply to a query.

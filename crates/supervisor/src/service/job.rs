@@ -126,7 +126,7 @@ impl Job {
                 }
                 Some(control) = controls.recv() => match control {
                     Control::Stop => reaper.send(&Order::End(Cause::Stop), &[]),
-                    Control::Interrupt if self.streams.is_terminal() => self.streams.input.type_interrupt(),
+
                     Control::Interrupt => reaper.send(&Order::Interrupt, &[]),
                     Control::Input(input) => self.streams.input.push(input),
                 },

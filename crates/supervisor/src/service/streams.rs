@@ -59,10 +59,6 @@ impl Streams {
         Ok(())
     }
 
-    pub fn is_terminal(&self) -> bool {
-        self.terminal.is_some()
-    }
-
     /// Moves some bytes, in whichever direction is ready. Safe to cancel.
     pub async fn pump(&mut self) -> Activity {
         poll_fn(|context| {

@@ -4,7 +4,15 @@ use std::num::NonZeroU16;
 
 use crate::reaper::{TERMINAL_COLUMNS, TERMINAL_ROWS};
 
-pub struct Terminal(Box<vt100::Parser<Answers>>);
+/// The parser keeps an unfinished title or other string in memory, however long it grows.
+const MAX_SEQUENCE_BYTES: usize = 1 << 20;
+const ESCAPE: u8 = 0x1b;
+const CANCEL: u8 = 0x18;
+
+pub struct Terminal {
+    parser: Box<vt100::Parser<Answers>>,
+    bytes_since_escape: usize,
+}
 
 #[derive(Default)]
 struct Answers(Vec<u8>);
@@ -14,17 +22,31 @@ impl Terminal {
         let [rows, columns] = const {
             [NonZeroU16::new(TERMINAL_ROWS).unwrap(), NonZeroU16::new(TERMINAL_COLUMNS).unwrap()]
         };
-        Self(Box::new(vt100::Parser::new_with_callbacks(rows, columns, 0, Answers::default())))
+        Self {
+            parser: Box::new(vt100::Parser::new_with_callbacks(
+                rows,
+                columns,
+                0,
+                Answers::default(),
+            )),
+            bytes_since_escape: 0,
+        }
     }
 
     /// Returns what the terminal types back.
     pub fn process(&mut self, output: &[u8]) -> Vec<u8> {
-        self.0.process(output);
-        std::mem::take(&mut self.0.callbacks_mut().0)
+        self.parser.process(output);
+        self.bytes_since_escape =
+            if output.contains(&ESCAPE) { 0 } else { self.bytes_since_escape + output.len() };
+        if self.bytes_since_escape > MAX_SEQUENCE_BYTES {
+            self.parser.process(&[CANCEL]);
+            self.bytes_since_escape = 0;
+        }
+        std::mem::take(&mut self.parser.callbacks_mut().0)
     }
 
     pub fn screen(&self) -> String {
-        self.0.screen().contents()
+        self.parser.screen().contents()
     }
 }
 

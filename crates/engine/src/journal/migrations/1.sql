@@ -36,4 +36,4 @@ CREATE INDEX jobs_by_tenant ON jobs (tenant);
 -- Nearly every job ends up completed, so that state is found quickly without an index.
 CREATE INDEX jobs_by_state ON jobs (state) WHERE state != 'completed';
 CREATE INDEX jobs_lingering ON jobs (seq) WHERE lingering;
-CREATE INDEX jobs_with_logs ON jobs (seq, log_bytes) WHERE log_bytes > 0;
+CREATE INDEX jobs_with_logs ON jobs (closed_ms, log_bytes) WHERE log_bytes > 0;

@@ -84,6 +84,7 @@ fn job_request(args: Args, cwd: Option<String>) -> JobRequest {
     };
     let options = JobOptions {
         cwd,
+        path: crate::workspace::own_path(),
         keep_stdin: !stdin::is_null(),
         timeout_secs: Some(args.timeout.unwrap_or(MAX_TIMEOUT_SECS)),
         wait_secs: Some(0.0),

@@ -79,6 +79,24 @@ fn a_work_tree_has_one_session_and_each_run_brings_its_directory_and_path() {
 }
 
 #[test]
+fn each_run_has_its_own_path_inside_what_was_exported() {
+    let user = User::new();
+    let run = |own: &str, line: &str| {
+        finish(user.runward(&["run", "-c", line]).env("PATH", format!("{own}:/usr/bin:/bin")))
+            .success()
+    };
+    run("/first", "true");
+    run("/second", "export PATH=/venv:$PATH");
+    std::thread::scope(|scope| {
+        for own in ["/first", "/a", "/b", "/c"] {
+            scope.spawn(move || {
+                assert_eq!(run(own, "echo $PATH"), format!("/venv:{own}:/usr/bin:/bin\n"))
+            });
+        }
+    });
+}
+
+#[test]
 fn the_home_directory_gives_scratch_and_says_so() {
     let user = User::new();
     let run = finish(user.runward(&["run", "-c", "touch made; pwd"]).current_dir(&user.home));

@@ -104,3 +104,15 @@ fn not_started_frees_its_key_unless_it_was_cancelled() {
     assert_fields(&resent, json!({"failure_kind": "cancelled", "replayed": true}));
     assert_eq!(server.file("ran"), None);
 }
+
+#[test]
+fn a_resend_to_a_destroyed_session_does_not_claim_that_nothing_ran() {
+    let server = Server::start();
+    let session = server.in_new_session(json!({}));
+    session.shell_with("echo ran", json!({"idempotency_key": "k"}));
+    session.request("DELETE", &session.session_path("")).ok();
+    assert_fields(
+        &session.shell_with("echo ran", json!({"idempotency_key": "k"})),
+        json!({"stdout": "ran\n", "replayed": true}),
+    );
+}

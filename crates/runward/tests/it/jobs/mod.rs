@@ -1,6 +1,7 @@
 //! A job's life, through the HTTP API.
 
 mod background;
+#[cfg(debug_assertions)]
 mod crashes;
 mod input;
 mod keys;

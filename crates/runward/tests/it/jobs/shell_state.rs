@@ -147,3 +147,25 @@ fn a_named_shell_whose_directory_is_gone_runs_nothing_elsewhere() {
         format!("{}\n", server.host.workspace.display())
     );
 }
+
+#[test]
+fn posix_mode_does_not_switch_shell_state_off() {
+    let server = Server::start();
+    server.stdout("export POSIXLY_CORRECT=1");
+    assert_eq!(server.stdout("shopt -qo posix && echo ${BASH_ENV-unset}; export A=1"), "unset\n");
+    assert_eq!(server.stdout("echo $A"), "1\n");
+}
+
+#[test]
+fn a_calls_env_hides_a_named_shells_variable_for_that_call_alone() {
+    let server = Server::start();
+    in_shell(&server, "A=1; mkdir d; cd d");
+    assert_eq!(
+        server.shell_with("echo $A", json!({"shell_id": "one", "env": {"A": "2"}}))["stdout"],
+        "2\n"
+    );
+    assert_eq!(
+        in_shell(&server, "echo $A; cd -")["stdout"],
+        format!("1\n{}\n", server.host.workspace.display())
+    );
+}

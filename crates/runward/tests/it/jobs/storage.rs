@@ -51,14 +51,17 @@ fn the_size_limit_evicts_the_oldest_logs_and_never_a_key() {
     let run = |key: &str| {
         server.shell_with("echo x >>runs; printf %0100000d 0", json!({"idempotency_key": key}))
     };
-    let jobs = ["a", "b", "c"].map(run);
+    let slow = server.start(&format!("{GATE}; printf %0100000d 0"));
+    let jobs = ["a", "b"].map(run);
+    server.open_gate();
+    server.finish(&slow);
     wait_until("the oldest log to go", || server.job(&jobs[0])["truncated"] == true);
-    assert_eq!(server.job(&jobs[1])["truncated"], false);
+    assert_eq!([&jobs[1], &slow].map(|job| server.job(job)["truncated"].take()), [false, false]);
     assert_fields(
         &run("a"),
         json!({"replayed": true, "exit_code": 0, "stdout_bytes": 100_000, "truncated": true}),
     );
-    assert_eq!(server.file("runs").unwrap(), "x\nx\nx\n");
+    assert_eq!(server.file("runs").unwrap(), "x\nx\n");
 }
 
 #[test]

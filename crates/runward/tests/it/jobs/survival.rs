@@ -147,3 +147,35 @@ fn killing_an_idle_reaper_costs_no_job() {
         .iter()
         .for_each(|job| assert_eq!(server.finish(job)["exit_code"], 0));
 }
+
+#[test]
+fn a_queued_job_never_runs_in_another_workspace() {
+    let mut server = Server::builder().config("max_concurrent_jobs = 1").start();
+    let (running, queued) = (server.start("sleep 300"), server.start("touch ran"));
+    let other = server.host.root.join("other");
+    std::fs::create_dir(&other).unwrap();
+    server.launch.args.extend(["--workspace".into(), other.clone().into()]);
+    server.restart();
+    server.stop(&running);
+    assert_eq!(server.finish(&queued)["execution_state"], "not_started");
+    assert!(!other.join("ran").exists());
+}
+
+#[test]
+fn a_shutdown_that_stops_jobs_takes_no_new_one_meanwhile() {
+    let mut server = Server::start();
+    let stubborn =
+        server.start("trap 'touch asked' TERM; echo ready; while :; do sleep 0.01; done");
+    server.await_output(&stubborn, "ready");
+    std::thread::scope(|scope| {
+        scope.spawn(|| server.owner_api.post("/api/v1/shutdown", json!({"stop_jobs": true})).ok());
+        wait_until("the stop to begin", || server.file("asked").is_some());
+        if let Ok(reply) =
+            server.try_post("/api/v1/sessions/default/run_shell", &json!({"command": "sleep 300"}))
+        {
+            reply.error(503, "storage_unavailable");
+        }
+    });
+    server.wait_for_exit();
+    assert_eq!(format!("{:?}", server.host.processes()), "[]");
+}

@@ -128,3 +128,26 @@ fn vim_can_be_driven() {
     assert_eq!(output["exit_code"], 0, "{}", text(&output, "screen"));
     assert_eq!(server.file("note").unwrap(), "first\nsecond\n");
 }
+
+#[test]
+fn a_background_process_outlives_a_terminals_command() {
+    let server = Server::start();
+    for started in 1..=5 {
+        assert_eq!(
+            Terminal::run(&server, "sleep 300 & echo up").finish()["background"]
+                .as_array()
+                .unwrap()
+                .len(),
+            1
+        );
+        wait_until("it to start", || server.host.count("sleep 300") == started);
+    }
+}
+
+#[test]
+fn interrupt_reaches_a_program_in_raw_mode() {
+    let server = Server::start();
+    let terminal = Terminal::run(&server, "stty raw; echo ready; exec sleep 300");
+    server.act("send_input", json!({"job_id": terminal.expect("ready").job["job_id"], "interrupt": true, "wait_secs": 0}));
+    assert_eq!(terminal.finish()["signal"], 2);
+}

@@ -16,8 +16,10 @@ __runward_named() {
       *) builtin printf '\0%s()\0' "$__runward_name"; builtin declare -f "$__runward_name" ;;
     esac
   done
-  builtin printf '\0aliases()\0'
+  builtin printf '\0the rest\0'
   builtin declare -Fx
   builtin alias -p
+  builtin umask -p
+  builtin declare -p OLDPWD
   builtin shopt -p dotglob extglob globstar nocaseglob nullglob
 }
