@@ -9,6 +9,7 @@ mod id;
 mod inspect;
 mod job;
 pub mod limits;
+mod network;
 mod observation;
 mod parse;
 pub mod schema;
@@ -27,6 +28,7 @@ pub use job::{
     Env, JobOptions, JobRequest, Language, OutputMode, RunProcess, RunScript, RunShell, Stream,
     Work,
 };
+pub use network::{AllowHost, PublishPort, PublishedPort};
 pub use observation::{
     BackgroundProcess, ExecutionState, FailureKind, JobConcurrency, JobEntry, JobList, JobSummary,
     JobsObserved, Observation, OutputContent, RuntimeStatus, SandboxLevel, ShellOutput, WakeReason,

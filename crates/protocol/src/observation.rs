@@ -76,7 +76,7 @@ impl ExecutionState {
 }
 
 named_enum! {
-    /// Why a job did not start, or why its result is lost.
+    /// Why a job did not start, why its result is lost, or which limit ended it.
     FailureKind {
         SpawnFailed = "spawn_failed",
         InterpreterUnavailable = "interpreter_unavailable",
@@ -85,13 +85,19 @@ named_enum! {
         Interrupted = "interrupted",
         StorageUnavailable = "storage_unavailable",
         SupervisorLost = "supervisor_lost",
+        MemoryLimit = "memory_limit",
+        ProcessLimit = "process_limit",
+        DiskLimit = "disk_limit",
     }
 }
 
 named_enum! {
-    /// How commands are confined.
+    /// How commands are confined. With `unavailable`, no level works on this machine and host programs are refused.
     SandboxLevel {
+        Full = "full",
+        Landlock = "landlock",
         None = "none",
+        Unavailable = "unavailable",
     }
 }
 
@@ -111,6 +117,9 @@ pub struct BackgroundProcess {
     pub label: String,
     /// The file that its output goes to.
     pub log: String,
+    /// The TCP ports that it, or a process below it, listens on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ports: Vec<u16>,
 }
 
 /// A job's state and output.
@@ -147,6 +156,9 @@ pub struct ShellOutput {
     /// With `pty`: the text that a person would see on the terminal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub screen: Option<String>,
+    /// The hosts that the sandbox kept it from reaching.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blocked_hosts: Vec<String>,
     /// The idempotency key was known, and this is the first job's result.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub replayed: bool,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::parse::{Fields, check_env_entry, check_name, check_text, shorten};
-use crate::{Env, Error, Result};
+use crate::{Env, Error, PublishedPort, Result};
 
 pub const DEFAULT_SESSION: &str = "default";
 
@@ -78,6 +78,13 @@ pub struct SessionInfo {
     pub created_at_ms: u64,
     pub running_jobs: usize,
     pub queued_jobs: usize,
+    /// Opened to this session alone, beyond the configured ones.
+    pub allowed_hosts: Vec<String>,
+    /// Refused lately, and still closed.
+    pub blocked_hosts: Vec<String>,
+    /// Those that its background processes listen on.
+    pub ports: Vec<u16>,
+    pub published: Vec<PublishedPort>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

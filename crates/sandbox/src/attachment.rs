@@ -1,0 +1,79 @@
+//! What is decided when the owner attaches a directory.
+//!
+//! `PATH` entries and a `.git` pointer say what to mount. They are followed once, and the result is stored, because an
+//! agent that could change them afterwards would be choosing its own mounts.
+
+use std::path::{Path, PathBuf};
+
+use runward_protocol::Env;
+use serde::{Deserialize, Serialize};
+
+use crate::git::{self, Repository};
+use crate::{Access, View, toolchains};
+
+/// What the server knows of the machine.
+pub struct Host {
+    /// Its real path, if the user has a directory of their own.
+    pub home: Option<PathBuf>,
+    /// The variables that sessions get from the server.
+    pub env: Env,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Attachment {
+    pub view: View,
+    pub repository: Option<Repository>,
+    pub git_config: String,
+}
+
+impl Host {
+    pub fn new(env: Env) -> Self {
+        let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+        let is_own = |home: &PathBuf| {
+            home.is_dir()
+                && home
+                    .to_str()
+                    .is_some_and(|text| !["/", "/tmp", "/usr", "/usr/sbin"].contains(&text))
+        };
+        Self { home: home.filter(is_own), env }
+    }
+}
+
+impl Attachment {
+    /// `workspace` is `None` for a scratch one. `path` stands in for the server's own `PATH`.
+    pub fn discover(host: &Host, workspace: Option<&Path>, path: Option<&str>) -> Self {
+        let mut attachment = Self::default();
+        attachment.add_path(host, workspace, path);
+        attachment.read_git(host, workspace);
+        attachment
+    }
+
+    /// The owner has attached the same directory again, perhaps from a terminal with another `PATH`.
+    pub fn renew(&mut self, host: &Host, workspace: Option<&Path>, path: Option<&str>) {
+        self.add_path(host, workspace, path);
+        if workspace
+            .is_some_and(|workspace| workspace.join(".git").exists() != self.repository.is_some())
+        {
+            self.read_git(host, workspace);
+        }
+    }
+
+    fn add_path(&mut self, host: &Host, workspace: Option<&Path>, path: Option<&str>) {
+        let path = path.or(host.env.get("PATH").map(String::as_str)).unwrap_or_default();
+        self.view.extend(&toolchains::discover(host, workspace, path));
+    }
+
+    fn read_git(&mut self, host: &Host, workspace: Option<&Path>) {
+        let settings = git::Settings::read(host, workspace);
+        self.git_config = settings.session_config(workspace);
+        if let Some(ignore_file) = settings.ignore_file(host) {
+            self.view.grant(&ignore_file, Access::Read);
+        }
+        self.repository = workspace.and_then(|workspace| Repository::find(workspace, &settings));
+        if let Some(outside) =
+            self.repository.as_ref().and_then(|repository| repository.outside_workspace())
+        {
+            self.view.grant(outside, Access::Write);
+        }
+    }
+}

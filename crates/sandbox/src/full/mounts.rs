@@ -1,0 +1,89 @@
+//! Mounting by descriptor, so that no path is looked up twice and no symbolic link is followed.
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::path::Path;
+
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+use rustix::mount::{
+    FsMountFlags, FsOpenFlags, MountAttrFlags, MoveMountFlags, OpenTreeFlags, fsconfig_create,
+    fsconfig_set_flag, fsconfig_set_string, fsmount, fsopen, move_mount, open_tree,
+};
+
+use crate::sys;
+
+// Both lie on the sandbox's read-only root, where the agent cannot replace them.
+pub const EMPTY_FILE: &str = "/run/runward/empty-file";
+pub const EMPTY_DIRECTORY: &str = "/run/runward/empty-directory";
+
+/// Fails if any part of `path` is a symbolic link.
+pub fn open_real(path: &Path) -> io::Result<OwnedFd> {
+    Ok(openat2(
+        CWD,
+        path,
+        OFlags::PATH | OFlags::CLOEXEC,
+        Mode::empty(),
+        ResolveFlags::NO_SYMLINKS,
+    )?)
+}
+
+/// A detached copy of what is at `name`, or with an empty name of `directory` itself, and of all mounts below it.
+pub fn copy_tree(directory: impl AsFd, name: &Path, read_only: bool) -> io::Result<OwnedFd> {
+    let flags = OpenTreeFlags::OPEN_TREE_CLONE
+        | OpenTreeFlags::OPEN_TREE_CLOEXEC
+        | OpenTreeFlags::AT_RECURSIVE;
+    let tree = open_tree(
+        directory,
+        name,
+        flags | OpenTreeFlags::AT_EMPTY_PATH | OpenTreeFlags::AT_SYMLINK_NOFOLLOW,
+    )?;
+    let mut attributes = MountAttrFlags::MOUNT_ATTR_NOSUID;
+    attributes.set(MountAttrFlags::MOUNT_ATTR_RDONLY, read_only);
+    sys::set_mount_attributes(&tree, attributes, true).map(|()| tree)
+}
+
+/// A new, detached file system. An option with an empty value is a flag.
+pub fn create(
+    kind: &str,
+    options: &[(&str, &str)],
+    attributes: MountAttrFlags,
+) -> io::Result<OwnedFd> {
+    let context = fsopen(kind, FsOpenFlags::FSOPEN_CLOEXEC)?;
+    for (name, value) in options {
+        if value.is_empty() {
+            fsconfig_set_flag(&context, *name)
+        } else {
+            fsconfig_set_string(&context, *name, *value)
+        }?;
+    }
+    fsconfig_create(&context)?;
+    Ok(fsmount(
+        context,
+        FsMountFlags::FSMOUNT_CLOEXEC,
+        attributes | MountAttrFlags::MOUNT_ATTR_NOSUID,
+    )?)
+}
+
+/// Shows `lower`, and keeps every change in `layer`.
+pub fn overlay(lower: &OwnedFd, layer: &Path) -> io::Result<OwnedFd> {
+    let (upper, work) = (layer.join("upper"), layer.join("work"));
+    // `volatile` spares a sync of the whole disk at each unmount, and leaves a mark that forbids the next mount.
+    let _ = std::fs::remove_dir_all(&work);
+    [&upper, &work].into_iter().try_for_each(std::fs::create_dir_all)?;
+    let (upper, work) = (open_real(&upper)?, open_real(&work)?);
+    // These paths have none of the characters that overlayfs takes for separators.
+    let [lower, upper, work] =
+        [lower, &upper, &work].map(|handle| format!("/proc/self/fd/{}", handle.as_raw_fd()));
+    let options = [
+        ("lowerdir", &*lower),
+        ("upperdir", &upper),
+        ("workdir", &work),
+        ("userxattr", ""),
+        ("volatile", ""),
+    ];
+    create("overlay", &options, MountAttrFlags::empty())
+}
+
+pub fn attach(tree: &OwnedFd, directory: impl AsFd, name: &Path) -> io::Result<()> {
+    Ok(move_mount(tree, "", directory, name, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?)
+}

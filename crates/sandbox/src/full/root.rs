@@ -1,0 +1,313 @@
+//! Builds the sandbox's file system from nothing, and moves into it.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::{DirBuilderExt, symlink};
+use std::path::{Component, Path, PathBuf};
+
+use rustix::fs::{
+    AtFlags, CWD, FileType, Mode, OFlags, fstat, mkdirat, openat, statat, symlinkat, unlinkat,
+};
+use rustix::mount::{MountAttrFlags, MountPropagationFlags, UnmountFlags, mount_change, unmount};
+
+use super::mounts::{self, EMPTY_DIRECTORY, EMPTY_FILE, open_real};
+use crate::profile::{GIT_CONFIG, LOGS, SCRIPTS, SYSTEM_DIRECTORIES};
+use crate::{Access, Error, Grant, Profile, Step, sys};
+
+const DEVICES: [&str; 6] =
+    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+const LINKS: [(&str, &str); 7] = [
+    ("/dev/fd", "/proc/self/fd"),
+    ("/dev/stdin", "/proc/self/fd/0"),
+    ("/dev/stdout", "/proc/self/fd/1"),
+    ("/dev/stderr", "/proc/self/fd/2"),
+    ("/dev/ptmx", "/dev/pts/ptmx"),
+    ("/var/tmp", "/tmp"),
+    ("/var/run", "/run"),
+];
+
+struct Mount {
+    at: PathBuf,
+    tree: OwnedFd,
+    origin: Origin,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    /// The user's or the system's files: we change nothing there.
+    Host,
+    /// Made for this session, so we may add mount points to it.
+    Session,
+    /// An empty cover over a hidden directory, read-only once the mount points in it are made.
+    Cover,
+}
+
+struct Plan<'a> {
+    profile: &'a Profile,
+    mounts: Vec<Mount>,
+    links: Vec<(PathBuf, PathBuf)>,
+}
+
+/// Returns the hidden files that lie inside a mounted directory, and so still need a mask.
+pub fn enter(profile: &Profile) -> Result<Vec<PathBuf>, Error> {
+    mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
+        .step("make the mounts private")?;
+    let mut plan = Plan {
+        profile,
+        mounts: Vec::new(),
+        links: LINKS.map(|(at, target)| (at.into(), target.into())).into(),
+    };
+    plan.add_system()?;
+    plan.add_session()?;
+    profile.view.grants.iter().for_each(|grant| plan.add_grant(grant));
+    plan.add_host(&profile.workspace, &profile.workspace, false)?;
+    plan.links.extend(profile.view.aliases.iter().cloned());
+    let still_visible = plan.cover_hidden()?;
+
+    let new_root = mounts::create("tmpfs", &[("mode", "755")], MountAttrFlags::empty())
+        .step("make the root")?;
+    mounts::attach(&new_root, CWD, &profile.scratch_dir()).step("mount the root")?;
+    rustix::process::fchdir(&new_root).step("enter the root")?;
+    add_own_files(profile).step("fill the root")?;
+    plan.build(&new_root)?;
+    sys::set_mount_attributes(&new_root, MountAttrFlags::MOUNT_ATTR_RDONLY, false)
+        .step("make the root read-only")?;
+    // This stacks the old root on top of the new one, from where it can be taken off.
+    rustix::process::pivot_root(".", ".").step("change the root")?;
+    unmount(".", UnmountFlags::DETACH).step("drop the host's mounts")?;
+    rustix::process::chdir("/").step("enter the root")?;
+    Ok(still_visible)
+}
+
+/// The working directory is the new root, and nothing is mounted in it yet.
+fn add_own_files(profile: &Profile) -> io::Result<()> {
+    let here = |path: &str| PathBuf::from(format!(".{path}"));
+    std::fs::create_dir_all(here(EMPTY_DIRECTORY))?;
+    std::fs::write(here(EMPTY_FILE), "")?;
+    std::fs::write(here(GIT_CONFIG), &profile.git_config)?;
+    // Where these are links into /usr on the host, they are here too.
+    for (directory, target) in
+        SYSTEM_DIRECTORIES.iter().filter_map(|name| Some((name, std::fs::read_link(name).ok()?)))
+    {
+        let _ = symlink(target, here(directory));
+    }
+    Ok(())
+}
+
+impl Plan<'_> {
+    fn add(
+        &mut self,
+        at: impl AsRef<Path>,
+        tree: io::Result<OwnedFd>,
+        origin: Origin,
+    ) -> Result<(), Error> {
+        let at = at.as_ref().to_owned();
+        let tree = tree.step(format_args!("mount {}", at.display()))?;
+        self.mounts.push(Mount { at, tree, origin });
+        Ok(())
+    }
+
+    fn add_host(
+        &mut self,
+        at: impl AsRef<Path>,
+        source: &Path,
+        read_only: bool,
+    ) -> Result<(), Error> {
+        self.add(
+            at,
+            open_real(source)
+                .and_then(|source| mounts::copy_tree(source, Path::new(""), read_only)),
+            Origin::Host,
+        )
+    }
+
+    fn add_system(&mut self) -> Result<(), Error> {
+        // A device can be written through a read-only mount, but root cannot change its mode there.
+        let present = SYSTEM_DIRECTORIES
+            .into_iter()
+            .chain(DEVICES)
+            .map(Path::new)
+            .filter(|path| open_real(path).is_ok());
+        present
+            .collect::<Vec<_>>()
+            .into_iter()
+            .try_for_each(|path| self.add_host(path, path, true))?;
+        let terminals = mounts::create(
+            "devpts",
+            &[("ptmxmode", "666"), ("mode", "620")],
+            MountAttrFlags::empty(),
+        );
+        self.add("/dev/pts", terminals, Origin::Host)?;
+
+        // Much of /proc, such as the handler for core dumps, asks only for root's user id and for no capability.
+        let mut attributes = MountAttrFlags::MOUNT_ATTR_NODEV | MountAttrFlags::MOUNT_ATTR_NOEXEC;
+        attributes.set(MountAttrFlags::MOUNT_ATTR_RDONLY, rustix::process::geteuid().is_root());
+        self.add("/proc", mounts::create("proc", &[], attributes), Origin::Host)?;
+        // Runtimes look here for the number of processors, and do without if they must.
+        let _ = self.add_host("/sys/devices/system", Path::new("/sys/devices/system"), true);
+        if self.profile.open_network
+            && let Ok(resolver) = Path::new("/etc/resolv.conf").canonicalize()
+            && !resolver.starts_with("/etc")
+        {
+            self.add_host(&resolver, &resolver, true)?;
+        }
+        Ok(())
+    }
+
+    fn add_session(&mut self) -> Result<(), Error> {
+        let profile = self.profile;
+        for (at, name, mode) in [
+            (Path::new("/tmp"), "tmp", 0o1777),
+            (Path::new("/dev/shm"), "shm", 0o1777),
+            (profile.home_inside(), "home", 0o700),
+        ] {
+            let source = profile.scratch_dir().join(name);
+            let made = std::fs::DirBuilder::new().recursive(true).mode(mode).create(&source);
+            self.add(
+                at,
+                made.and_then(|()| mounts::copy_tree(open_real(&source)?, Path::new(""), false)),
+                Origin::Session,
+            )?;
+        }
+        self.add_host(LOGS, &profile.log_dir, true)?;
+        // In memory, since a script may hold a secret.
+        self.add(
+            SCRIPTS,
+            mounts::create("tmpfs", &[("mode", "700"), ("size", "256m")], MountAttrFlags::empty()),
+            Origin::Host,
+        )
+    }
+
+    /// A grant that has gone, or that now leads elsewhere, is left out.
+    fn add_grant(&mut self, Grant { path, access }: &Grant) {
+        if *access == Access::Layered {
+            let layer = self
+                .profile
+                .scratch_dir()
+                .join("layers")
+                .join(path.strip_prefix("/").unwrap_or(path));
+            if self
+                .add(
+                    path,
+                    open_real(path).and_then(|lower| mounts::overlay(&lower, &layer)),
+                    Origin::Host,
+                )
+                .is_ok()
+            {
+                return;
+            }
+        }
+        let _ = self.add_host(path, path, *access != Access::Write);
+    }
+
+    /// The mount that `path` would lie in, if not the root.
+    fn mount_of(&self, path: &Path) -> Option<&Mount> {
+        self.mounts
+            .iter()
+            .filter(|mount| path.starts_with(&mount.at))
+            .max_by_key(|mount| mount.at.as_os_str().len())
+    }
+
+    fn is_ours(&self, directory: &Path) -> bool {
+        self.mount_of(directory).is_none_or(|mount| mount.origin != Origin::Host)
+    }
+
+    /// A hidden directory may hold the workspace, so it gets a cover that mount points can be made in.
+    fn cover_hidden(&mut self) -> Result<Vec<PathBuf>, Error> {
+        let visible = self.profile.view.hidden.iter().filter(|path| {
+            self.mount_of(path)
+                .is_some_and(|mount| mount.origin == Origin::Host && mount.at != **path)
+        });
+        let (directories, files): (Vec<_>, Vec<_>) =
+            visible.cloned().partition(|path| path.is_dir());
+        for directory in directories {
+            self.add(
+                directory,
+                mounts::create("tmpfs", &[("mode", "755")], MountAttrFlags::empty()),
+                Origin::Cover,
+            )?;
+        }
+        Ok(files)
+    }
+
+    fn build(mut self, root: &OwnedFd) -> Result<(), Error> {
+        self.mounts.sort_by_key(|mount| mount.at.components().count());
+        for mount in &self.mounts {
+            let attached = fstat(&mount.tree).map_err(io::Error::from).and_then(|tree| {
+                let (directory, name) = self.open_parent(root, &mount.at)?;
+                if mount.at.parent().is_some_and(|parent| self.is_ours(parent)) {
+                    make_entry(&directory, name, FileType::from_raw_mode(tree.st_mode).is_dir())?;
+                }
+                mounts::attach(&mount.tree, directory, name)
+            });
+            attached.step(format_args!("mount {}", mount.at.display()))?;
+        }
+        for (at, target) in &self.links {
+            // Among the host's files the link is already there. One that would cut off a mount is not wanted.
+            let is_free = self.is_ours(at) && !at.ancestors().any(is_system_link);
+            if is_free
+                && !self.mounts.iter().any(|mount| mount.at.starts_with(at))
+                && let Ok((directory, name)) = self.open_parent(root, at)
+            {
+                let _ = unlinkat(&directory, name, AtFlags::empty());
+                let _ = symlinkat(target, directory, name);
+            }
+        }
+        let mut covers = self.mounts.iter().filter(|mount| mount.origin == Origin::Cover);
+        covers
+            .try_for_each(|cover| {
+                sys::set_mount_attributes(&cover.tree, MountAttrFlags::MOUNT_ATTR_RDONLY, false)
+            })
+            .step("make a cover read-only")
+    }
+
+    /// Walks one step at a time and follows no link, because the session's directories hold whatever the agent left.
+    fn open_parent<'p>(&self, root: &OwnedFd, path: &'p Path) -> io::Result<(OwnedFd, &'p Path)> {
+        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
+            return Err(io::ErrorKind::InvalidInput.into());
+        };
+        let (mut directory, mut reached) = (root.try_clone()?, PathBuf::from("/"));
+        for component in parent.components().skip(1) {
+            let Component::Normal(step) = component else {
+                return Err(io::ErrorKind::InvalidInput.into());
+            };
+            if self.is_ours(&reached) {
+                make_entry(&directory, step.as_ref(), true)?;
+            }
+            directory = openat(
+                directory,
+                step,
+                OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC,
+                Mode::empty(),
+            )?;
+            reached.push(step);
+        }
+        Ok((directory, name.as_ref()))
+    }
+}
+
+fn is_system_link(path: &Path) -> bool {
+    SYSTEM_DIRECTORIES.iter().any(|system| path == Path::new(system) && path.is_symlink())
+}
+
+/// Makes a mount point, in place of anything of the wrong kind.
+fn make_entry(directory: &OwnedFd, name: &Path, is_directory: bool) -> io::Result<()> {
+    match statat(directory, name, AtFlags::SYMLINK_NOFOLLOW)
+        .map(|found| FileType::from_raw_mode(found.st_mode))
+    {
+        Ok(FileType::Directory) if is_directory => return Ok(()),
+        Ok(FileType::RegularFile) if !is_directory => return Ok(()),
+        Ok(FileType::Directory) => {
+            let aside = format!("{}.{}", name.display(), runward_protocol::random_id("", 6));
+            rustix::fs::renameat(directory, name, directory, aside)?;
+        }
+        Ok(_) => unlinkat(directory, name, AtFlags::empty())?,
+        Err(_) => {}
+    }
+    if is_directory {
+        mkdirat(directory, name, Mode::from_raw_mode(0o755))?;
+    } else {
+        openat(directory, name, OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC, Mode::RUSR)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,7 @@
+//! What git needs in a sandbox, and what must be kept from the agent so that the owner's git does not run its code.
+
+mod repository;
+mod settings;
+
+pub use self::repository::Repository;
+pub use self::settings::Settings;

@@ -1,0 +1,162 @@
+//! Where an attached repository keeps the files that tell git what to run.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Settings;
+use crate::guards::Protection;
+
+/// Bounds the search for submodules, in directories that the agent can add to.
+const MAX_PROTECTIONS: usize = 2000;
+const MAX_POINTER_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Repository {
+    workspace: PathBuf,
+    /// The directory with the objects, config and hooks. `None` if `.git` points somewhere that does not point back.
+    common_dir: Option<PathBuf>,
+    /// Hooks and settings that the config names inside the workspace.
+    named_files: Vec<PathBuf>,
+    has_worktree_config: bool,
+}
+
+impl Repository {
+    pub(crate) fn find(workspace: &Path, settings: &Settings) -> Option<Self> {
+        let dot_git = workspace.join(".git");
+        let common_dir = if dot_git.symlink_metadata().ok()?.is_dir() {
+            Some(dot_git)
+        } else {
+            follow_pointer(workspace)
+        };
+        let hooks = settings.get("core.hookspath").map(|path| workspace.join(path));
+        let linked_hooks = common_dir.as_ref().map(|directory| directory.join("hooks"));
+        let real = settings
+            .files()
+            .chain(hooks)
+            .chain(linked_hooks)
+            .filter_map(|path| path.canonicalize().ok());
+        let is_in_work_tree = |path: &PathBuf| {
+            path.strip_prefix(workspace).is_ok_and(|inner| {
+                inner.to_str().is_some_and(|text| !text.is_empty())
+                    && !inner.starts_with(".git/hooks")
+            })
+        };
+        let mut named_files: Vec<_> = real.filter(is_in_work_tree).collect();
+        named_files.sort();
+        named_files.dedup();
+        let has_worktree_config =
+            settings.get("extensions.worktreeconfig").is_some_and(|value| value != "false");
+        Some(Self { workspace: workspace.to_owned(), common_dir, named_files, has_worktree_config })
+    }
+
+    /// The git directory of a linked worktree or a submodule, which commands must be able to write.
+    pub(crate) fn outside_workspace(&self) -> Option<&Path> {
+        self.common_dir.as_deref().filter(|directory| !directory.starts_with(&self.workspace))
+    }
+
+    /// Each directory comes before what is in it. This looks at the repository as it is now, from inside the sandbox,
+    /// which is safe because it can only take access away.
+    pub(crate) fn protections(&self) -> Vec<(PathBuf, Protection)> {
+        let mut all = Vec::new();
+        let dot_git = self.workspace.join(".git");
+        if self.common_dir.as_ref() != Some(&dot_git) {
+            all.push((dot_git, Protection::ReadOnly));
+        }
+        if let Some(directory) = &self.common_dir {
+            self.protect_git_dir(directory, &mut all);
+        }
+        all.extend(self.named_files.iter().map(|path| (path.clone(), Protection::ReadOnly)));
+        all
+    }
+
+    fn protect_git_dir(&self, directory: &Path, all: &mut Vec<(PathBuf, Protection)>) {
+        // What does not exist cannot be made read-only, and the agent could then make it.
+        let _ = std::fs::create_dir(directory.join("hooks"));
+        all.push((directory.to_owned(), Protection::Pinned));
+        all.extend(["config", "hooks"].map(|name| (directory.join(name), Protection::ReadOnly)));
+        // It would send git to another directory for the config and the hooks.
+        all.push((directory.join("commondir"), Protection::Absent));
+        self.protect_worktree_config(directory, all);
+
+        all.push((directory.join("worktrees"), Protection::Pinned));
+        for admin in subdirectories(&directory.join("worktrees")).take(MAX_PROTECTIONS / 4) {
+            if pointer(&admin, "gitdir", "").is_some_and(|dot_git| dot_git.exists()) {
+                all.push((admin.clone(), Protection::Pinned));
+                all.extend(
+                    ["commondir", "gitdir"].map(|name| (admin.join(name), Protection::ReadOnly)),
+                );
+                self.protect_worktree_config(&admin, all);
+            } else {
+                // The worktree is out of sight, so `git worktree prune` would take it for deleted.
+                all.push((admin, Protection::ReadOnly));
+            }
+        }
+        self.protect_modules(&directory.join("modules"), all);
+    }
+
+    fn protect_worktree_config(&self, directory: &Path, all: &mut Vec<(PathBuf, Protection)>) {
+        let file = directory.join("config.worktree");
+        if self.has_worktree_config {
+            let _ = std::fs::File::create_new(&file);
+        }
+        all.push((file, Protection::ReadOnly));
+    }
+
+    /// A submodule's name can hold slashes, so its git directory can be at any depth.
+    fn protect_modules(&self, directory: &Path, all: &mut Vec<(PathBuf, Protection)>) {
+        all.push((directory.to_owned(), Protection::Pinned));
+        for inner in subdirectories(directory) {
+            if all.len() > MAX_PROTECTIONS {
+                return;
+            } else if inner.join("config").is_file() {
+                self.protect_git_dir(&inner, all);
+                all.extend(
+                    work_tree_of(&inner)
+                        .map(|work_tree| (work_tree.join(".git"), Protection::ReadOnly)),
+                );
+            } else {
+                self.protect_modules(&inner, all);
+            }
+        }
+    }
+}
+
+/// An agent may have written the `.git` file in an earlier session, so it counts only if its target points back.
+fn follow_pointer(workspace: &Path) -> Option<PathBuf> {
+    let git_dir =
+        pointer(workspace, ".git", "gitdir:").filter(|git_dir| git_dir.to_str().is_some())?;
+    if let Some(common_dir) = pointer(&git_dir, "commondir", "") {
+        let points_back = pointer(&git_dir, "gitdir", "")? == workspace.join(".git");
+        return (points_back && git_dir.parent()? == common_dir.join("worktrees"))
+            .then_some(common_dir);
+    }
+    (git_dir.starts_with(workspace) || work_tree_of(&git_dir)? == workspace).then_some(git_dir)
+}
+
+/// The real path that a one-line file names.
+fn pointer(directory: &Path, name: &str, prefix: &str) -> Option<PathBuf> {
+    directory
+        .join(read_small(&directory.join(name))?.strip_prefix(prefix)?.trim())
+        .canonicalize()
+        .ok()
+}
+
+/// A submodule's `core.worktree`, as git writes it.
+fn work_tree_of(git_dir: &Path) -> Option<PathBuf> {
+    let config = read_small(&git_dir.join("config"))?;
+    let value = config.lines().find_map(|line| line.trim().strip_prefix("worktree = "))?;
+    git_dir.join(value.trim_matches('"')).canonicalize().ok()
+}
+
+fn read_small(path: &Path) -> Option<String> {
+    path.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_POINTER_BYTES)?;
+    std::fs::read_to_string(path).ok()
+}
+
+fn subdirectories(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
+    entries
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        .map(|entry| entry.path())
+}

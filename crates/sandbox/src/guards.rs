@@ -1,0 +1,157 @@
+//! Protections for single files, kept up for as long as the sandbox lives.
+//!
+//! When a program outside replaces a file by renaming another over it, as git does with its config, the kernel drops
+//! every mount on that file. So each guard is checked before and after every job, and whenever its directory changes.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, FileType, StatxAttributes, StatxFlags, inotify, statx};
+use rustix::io::Errno;
+
+use crate::full::mounts::{self, EMPTY_DIRECTORY, EMPTY_FILE};
+use crate::{Error, Step};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Protection {
+    /// A directory that cannot be renamed or removed, though what is in it can.
+    Pinned,
+    ReadOnly,
+    /// It looks empty.
+    Masked,
+    /// It is removed if it appears.
+    Absent,
+}
+
+#[derive(Default)]
+pub struct Guards {
+    directories: Vec<GuardedDirectory>,
+    changes: Option<OwnedFd>,
+}
+
+/// Held by descriptor, since the agent can rename the directories above it.
+struct GuardedDirectory {
+    path: PathBuf,
+    handle: OwnedFd,
+    entries: Vec<(OsString, Protection)>,
+}
+
+impl Guards {
+    /// Applies each protection in turn. A path that is not in the sandbox needs none.
+    pub(crate) fn new(
+        protections: impl IntoIterator<Item = (PathBuf, Protection)>,
+    ) -> Result<Self, Error> {
+        let mut guards = Self::default();
+        for (path, protection) in protections {
+            guards.add(&path, protection).step(format_args!("protect {}", path.display()))?;
+        }
+        Ok(guards)
+    }
+
+    fn add(&mut self, path: &Path, protection: Protection) -> io::Result<()> {
+        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else { return Ok(()) };
+        let position = match self.directories.iter().position(|directory| directory.path == parent)
+        {
+            Some(position) => position,
+            None => {
+                let Ok(handle) = mounts::open_real(parent) else { return Ok(()) };
+                self.directories.push(GuardedDirectory {
+                    path: parent.to_owned(),
+                    handle,
+                    entries: Vec::new(),
+                });
+                self.directories.len() - 1
+            }
+        };
+        let directory = &mut self.directories[position];
+        directory.entries.push((name.to_owned(), protection));
+        if protection != Protection::Masked {
+            // Users have few inotify instances. Without one, the checks around each job still hold.
+            if self.changes.is_none() {
+                self.changes =
+                    inotify::init(inotify::CreateFlags::CLOEXEC | inotify::CreateFlags::NONBLOCK)
+                        .ok();
+            }
+            if let Some(changes) = &self.changes {
+                let handle = format!("/proc/self/fd/{}", directory.handle.as_raw_fd());
+                let _ = inotify::add_watch(
+                    changes,
+                    handle,
+                    inotify::WatchFlags::CREATE | inotify::WatchFlags::MOVED_TO,
+                );
+            }
+        }
+        directory.enforce(name.as_ref(), protection)
+    }
+
+    /// Puts back every protection that has lapsed.
+    pub fn enforce(&self) -> io::Result<()> {
+        let each = self.directories.iter().flat_map(|directory| {
+            directory
+                .entries
+                .iter()
+                .map(|(name, protection)| directory.enforce(name.as_ref(), *protection))
+        });
+        // One failure must not keep the others from being tried.
+        each.collect::<Vec<_>>().into_iter().collect()
+    }
+
+    /// Readable when a guarded directory has changed. Then call [`Self::enforce_after_change`].
+    pub fn changes(&self) -> Option<BorrowedFd<'_>> {
+        self.changes.as_ref().map(AsFd::as_fd)
+    }
+
+    pub fn enforce_after_change(&self) {
+        if self.changes().is_some_and(|changes| rustix::io::read(changes, &mut [0; 4096]).is_ok()) {
+            let _ = self.enforce();
+        }
+    }
+
+    /// What a forked process must keep open to call [`Self::enforce`].
+    pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        self.directories.iter().map(|directory| directory.handle.as_fd())
+    }
+}
+
+impl GuardedDirectory {
+    fn enforce(&self, name: &Path, protection: Protection) -> io::Result<()> {
+        let file = match statx(&self.handle, name, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::TYPE) {
+            Err(Errno::NOENT | Errno::ACCESS | Errno::NOTDIR) => return Ok(()),
+            file => file?,
+        };
+        let is_directory = FileType::from_raw_mode(file.stx_mode.into()).is_dir();
+        let cover = match protection {
+            Protection::Absent => return self.remove(name, is_directory),
+            _ if file.stx_attributes.contains(StatxAttributes::MOUNT_ROOT) => return Ok(()),
+            Protection::Pinned => mounts::copy_tree(&self.handle, name, false)?,
+            Protection::ReadOnly => mounts::copy_tree(&self.handle, name, true)?,
+            Protection::Masked if is_directory => {
+                mounts::copy_tree(&self.handle, EMPTY_DIRECTORY.as_ref(), true)?
+            }
+            Protection::Masked => mounts::copy_tree(&self.handle, EMPTY_FILE.as_ref(), true)?,
+        };
+        mounts::attach(&cover, &self.handle, name)
+    }
+
+    fn remove(&self, name: &Path, is_directory: bool) -> io::Result<()> {
+        let handle = PathBuf::from(format!("/proc/self/fd/{}", self.handle.as_raw_fd()));
+        let remove = || {
+            if is_directory {
+                std::fs::remove_dir_all(handle.join(name))
+            } else {
+                std::fs::remove_file(handle.join(name))
+            }
+        };
+        let removed = remove().or_else(|_| {
+            // The agent may have made the directory read-only to keep its file there.
+            let mode = rustix::fs::fstat(&self.handle)?.st_mode;
+            rustix::fs::chmod(&handle, rustix::fs::Mode::from_raw_mode(mode | 0o700))?;
+            remove()
+        });
+        removed.or_else(
+            |error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) },
+        )
+    }
+}

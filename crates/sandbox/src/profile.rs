@@ -1,0 +1,161 @@
+//! What one session's commands may reach.
+
+use std::path::{Path, PathBuf};
+
+use runward_protocol::{Env, SandboxLevel};
+use serde::{Deserialize, Serialize};
+
+use crate::git::Repository;
+use crate::landlock;
+
+/// Read-only in every sandbox.
+pub(crate) const SYSTEM_DIRECTORIES: [&str; 10] = [
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/etc",
+    "/opt",
+    "/nix/store",
+    "/var/lib/dpkg",
+];
+
+// Where a `full` sandbox has what we provide.
+pub(crate) const LOGS: &str = "/run/runward/logs";
+pub(crate) const SCRIPTS: &str = "/run/runward/scripts";
+pub(crate) const GIT_CONFIG: &str = "/run/runward/gitconfig";
+const STAND_IN_HOME: &str = "/home/runward";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Profile {
+    pub level: SandboxLevel,
+    pub workspace: PathBuf,
+    /// The session's own directory, which backs its home and temporary directories. Commands never see it as a whole.
+    pub private_dir: PathBuf,
+    pub log_dir: PathBuf,
+    /// The user's real home directory.
+    pub home: Option<PathBuf>,
+    pub view: View,
+    pub repository: Option<Repository>,
+    /// Git's system-wide configuration for this session.
+    pub git_config: String,
+    pub open_network: bool,
+}
+
+/// The host's files that commands see, besides the system's and the workspace.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct View {
+    pub grants: Vec<Grant>,
+    /// Each path by which a granted one is known, and the real path that it leads to.
+    pub aliases: Vec<(PathBuf, PathBuf)>,
+    /// Out of sight even inside a grant.
+    pub hidden: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Grant {
+    /// A real path: it had no symbolic link in it when it was granted, and is not followed if it has one now.
+    pub path: PathBuf,
+    pub access: Access,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Access {
+    Read,
+    /// Changes go to a layer of the session's own, where the level has those. Elsewhere it is read-only.
+    Layered,
+    Write,
+}
+
+impl View {
+    /// Grants what `path` leads to now, if it exists, and returns that real path.
+    pub fn grant(&mut self, path: &Path, access: Access) -> Option<PathBuf> {
+        let real = path.canonicalize().ok().filter(|real| real.to_str().is_some())?;
+        self.alias(path, &real);
+        self.add(Grant { path: real.clone(), access });
+        Some(real)
+    }
+
+    pub(crate) fn alias(&mut self, known_as: &Path, real: &Path) {
+        let alias = (known_as.to_owned(), real.to_owned());
+        if known_as != real && known_as.to_str().is_some() && !self.aliases.contains(&alias) {
+            self.aliases.push(alias);
+        }
+    }
+
+    pub(crate) fn add(&mut self, grant: Grant) {
+        let covers = |outer: &Grant, inner: &Grant| {
+            inner.path.starts_with(&outer.path) && outer.access >= inner.access
+        };
+        if !self.grants.iter().any(|existing| covers(existing, &grant)) {
+            self.grants.retain(|existing| !covers(&grant, existing));
+            self.grants.push(grant);
+        }
+    }
+
+    pub fn hide(&mut self, path: PathBuf) {
+        if path.to_str().is_some() && !self.hidden.contains(&path) {
+            self.hidden.push(path);
+        }
+    }
+
+    pub fn extend(&mut self, other: &Self) {
+        other.grants.iter().for_each(|grant| self.add(grant.clone()));
+        other.aliases.iter().for_each(|(known_as, real)| self.alias(known_as, real));
+        other.hidden.iter().for_each(|path| self.hide(path.clone()));
+    }
+}
+
+impl Profile {
+    /// The variables that make tools work at this level.
+    pub fn env(&self) -> Env {
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        match self.level {
+            SandboxLevel::Full => [
+                ("HOME", text(self.home_inside())),
+                ("TMPDIR", "/tmp".into()),
+                ("GIT_CONFIG_SYSTEM", GIT_CONFIG.into()),
+            ]
+            .map(|(name, value)| (name.to_owned(), value))
+            .into(),
+            SandboxLevel::Landlock => landlock::env(self),
+            SandboxLevel::None | SandboxLevel::Unavailable => Env::new(),
+        }
+    }
+
+    /// The session's home stands where the real one does, so that toolchains' absolute paths still hold.
+    pub(crate) fn home_inside(&self) -> &Path {
+        self.home.as_deref().unwrap_or(Path::new(STAND_IN_HOME))
+    }
+
+    /// Where commands find the session's logs.
+    pub fn logs_inside(&self) -> PathBuf {
+        if self.level == SandboxLevel::Full { LOGS.into() } else { self.log_dir.clone() }
+    }
+
+    /// Where script files are put, as commands see it.
+    pub fn scripts_inside(&self) -> PathBuf {
+        if self.level == SandboxLevel::Full {
+            SCRIPTS.into()
+        } else {
+            self.private_dir.join("scripts")
+        }
+    }
+
+    /// Holds all that commands can write besides the workspace and what the owner has granted.
+    pub fn scratch_dir(&self) -> PathBuf {
+        self.private_dir.join("scratch")
+    }
+
+    /// Whether commands have a loopback of their own.
+    pub fn has_own_network(&self) -> bool {
+        self.level == SandboxLevel::Full && !self.open_network
+    }
+
+    /// Whether commands reach other hosts only through the session's proxy.
+    pub fn needs_proxy(&self) -> bool {
+        matches!(self.level, SandboxLevel::Full | SandboxLevel::Landlock) && !self.open_network
+    }
+}
