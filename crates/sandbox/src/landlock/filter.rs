@@ -1,0 +1,157 @@
+//! The system calls that Landlock does not cover, and that lead to the host where there are no namespaces.
+
+use std::io;
+use std::os::fd::OwnedFd;
+
+use landlock::ABI;
+use libc::c_long;
+
+use super::{SCOPES_ABI, UNIX_SOCKETS_ABI, sys};
+use crate::Profile;
+use crate::seccomp::{self, Rule, Test, fail_with};
+
+const ALLOW: u32 = libc::SECCOMP_RET_ALLOW;
+const ASK_BROKER: u32 = libc::SECCOMP_RET_USER_NOTIF;
+const FORBID: u32 = fail_with(libc::EPERM);
+/// Programs take these two as the cue to try another way.
+const NO_SUCH_CALL: u32 = fail_with(libc::ENOSYS);
+const NO_SUCH_PROTOCOL: u32 = fail_with(libc::EPROTONOSUPPORT);
+
+/// The rest of that argument is flags.
+pub const SOCKET_TYPE_MASK: u32 = 0xf;
+const IOPRIO_WHO_USER: i32 = 3;
+
+/// Returns the descriptor on which the broker hears of calls.
+pub fn install(profile: &Profile, abi: ABI) -> io::Result<OwnedFd> {
+    let mut rules = set_user_id_rules();
+    rules.push(rule(libc::SYS_ioctl, &[is(1, libc::TIOCGPTPEER as i32)], ASK_BROKER));
+    if abi < UNIX_SOCKETS_ABI {
+        rules.extend(unix_socket_rules(profile));
+    }
+    if !profile.open_network {
+        rules.extend(closed_network_rules());
+    }
+    rules.extend(other_process_rules(abi));
+    // Once the broker has begun on a call, a signal must not make the caller start it again.
+    let flags =
+        libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+    seccomp::install(&rules, flags).map(sys::own_listener)
+}
+
+fn rule(call: c_long, tests: &[Test], action: u32) -> Rule {
+    Rule { call, tests: tests.to_vec(), action }
+}
+
+fn is(argument: u32, value: i32) -> Test {
+    Test::Is(argument, u32::MAX, value as u32)
+}
+
+fn is_not(argument: u32, value: i32) -> Test {
+    Test::IsNot(argument, u32::MAX, value as u32)
+}
+
+fn has_any(argument: u32, bits: i32) -> Test {
+    Test::IsNot(argument, bits as u32, 0)
+}
+
+fn has_type(kind: i32) -> Test {
+    Test::Is(1, SOCKET_TYPE_MASK, kind as u32)
+}
+
+/// Such a file would let any other user of the machine act as ours.
+fn set_user_id_rules() -> Vec<Rule> {
+    let sets_it = |mode| has_any(mode, libc::S_ISUID as i32);
+    let creates = |flags| has_any(flags, libc::O_CREAT | libc::O_TMPFILE & !libc::O_DIRECTORY);
+    vec![
+        rule(libc::SYS_openat, &[creates(2), sets_it(3)], FORBID),
+        // Its mode is out of a filter's sight.
+        rule(libc::SYS_openat2, &[], NO_SUCH_CALL),
+        rule(libc::SYS_fchmod, &[sets_it(1)], FORBID),
+        rule(libc::SYS_fchmodat, &[sets_it(2)], FORBID),
+        rule(libc::SYS_fchmodat2, &[sets_it(2)], FORBID),
+        rule(libc::SYS_mknodat, &[sets_it(2)], FORBID),
+        #[cfg(target_arch = "x86_64")]
+        rule(libc::SYS_open, &[creates(1), sets_it(2)], FORBID),
+        #[cfg(target_arch = "x86_64")]
+        rule(libc::SYS_creat, &[sets_it(1)], FORBID),
+        #[cfg(target_arch = "x86_64")]
+        rule(libc::SYS_chmod, &[sets_it(1)], FORBID),
+        #[cfg(target_arch = "x86_64")]
+        rule(libc::SYS_mknod, &[sets_it(1)], FORBID),
+    ]
+}
+
+/// A datagram socket can send to any address, even if it is one of a pair.
+fn unix_socket_rules(profile: &Profile) -> Vec<Rule> {
+    let unix = is(0, libc::AF_UNIX);
+    let mut rules = Vec::new();
+    for kind in [libc::SOCK_STREAM, libc::SOCK_SEQPACKET].map(has_type) {
+        rules.push(rule(libc::SYS_socketpair, &[kind], ALLOW));
+        // With the network open, `connect` does not go through the broker.
+        if !profile.open_network {
+            rules.push(rule(libc::SYS_socket, &[unix, kind], ASK_BROKER));
+        }
+    }
+    rules.push(rule(libc::SYS_socketpair, &[], NO_SUCH_PROTOCOL));
+    rules.push(rule(libc::SYS_socket, &[unix], NO_SUCH_PROTOCOL));
+    rules
+}
+
+fn closed_network_rules() -> Vec<Rule> {
+    let mut rules = Vec::new();
+    for family in [libc::AF_INET, libc::AF_INET6].map(|family| is(0, family)) {
+        for protocol in [0, libc::IPPROTO_TCP] {
+            let tcp = [family, has_type(libc::SOCK_STREAM), is(2, protocol)];
+            rules.push(rule(libc::SYS_socket, &tcp, ASK_BROKER));
+        }
+        rules.push(rule(libc::SYS_socket, &[family], NO_SUCH_PROTOCOL));
+    }
+    let brokered = [libc::SYS_bind, libc::SYS_listen, libc::SYS_connect];
+    rules.extend(brokered.map(|call| rule(call, &[], ASK_BROKER)));
+    // TCP Fast Open connects on a write, which neither Landlock nor the broker sees.
+    let unsupported = fail_with(libc::EOPNOTSUPP);
+    for (call, flags) in [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)] {
+        rules.push(rule(call, &[has_any(flags, libc::MSG_FASTOPEN)], unsupported));
+    }
+    let fast_open = [is(1, libc::IPPROTO_TCP), is(2, libc::TCP_FASTOPEN_CONNECT)];
+    rules.push(rule(libc::SYS_setsockopt, &fast_open, unsupported));
+    rules
+}
+
+fn other_process_rules(abi: ABI) -> Vec<Rule> {
+    let shared_with_host = [
+        libc::SYS_shmget,
+        libc::SYS_shmat,
+        libc::SYS_shmctl,
+        libc::SYS_semget,
+        libc::SYS_semop,
+        libc::SYS_semtimedop,
+        libc::SYS_semctl,
+        libc::SYS_msgget,
+        libc::SYS_msgsnd,
+        libc::SYS_msgrcv,
+        libc::SYS_msgctl,
+        libc::SYS_mq_open,
+        libc::SYS_mq_unlink,
+    ];
+    let mut rules = Vec::from(shared_with_host.map(|call| rule(call, &[], NO_SUCH_CALL)));
+    // These two only ask the kernel about addresses and sockets.
+    let other_netlink = [
+        is(0, libc::AF_NETLINK),
+        is_not(2, libc::NETLINK_ROUTE),
+        is_not(2, libc::NETLINK_SOCK_DIAG),
+    ];
+    rules.extend([
+        rule(libc::SYS_socket, &other_netlink, NO_SUCH_PROTOCOL),
+        // `ulimit`, `nice` and `ionice` name their own process as 0.
+        rule(libc::SYS_prlimit64, &[is_not(0, 0)], FORBID),
+        rule(libc::SYS_setpriority, &[is_not(1, 0)], FORBID),
+        rule(libc::SYS_setpriority, &[is(0, libc::PRIO_USER as i32)], FORBID),
+        rule(libc::SYS_ioprio_set, &[is_not(1, 0)], FORBID),
+        rule(libc::SYS_ioprio_set, &[is(0, IOPRIO_WHO_USER)], FORBID),
+    ]);
+    if abi < SCOPES_ABI {
+        rules.push(rule(libc::SYS_kill, &[is(0, -1)], FORBID));
+    }
+    rules
+}

@@ -1,0 +1,80 @@
+//! This level's system calls that have no safe wrapper.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
+
+use libc::{c_long, seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp};
+use rustix::io::{Errno, Result, retry_on_intr};
+
+const LANDLOCK_CREATE_RULESET_VERSION: u32 = 1;
+
+fn checked(result: c_long) -> Result<c_long> {
+    if result == -1 {
+        return Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO));
+    }
+    Ok(result)
+}
+
+pub fn landlock_abi() -> Result<i32> {
+    // SAFETY: with this flag the call takes no pointer.
+    let version = unsafe {
+        libc::syscall(
+            libc::SYS_landlock_create_ruleset,
+            0_usize,
+            0_usize,
+            LANDLOCK_CREATE_RULESET_VERSION,
+        )
+    };
+    checked(version).map(|version| version as i32)
+}
+
+/// Takes the result of installing a filter with `SECCOMP_FILTER_FLAG_NEW_LISTENER`.
+pub fn own_listener(result: c_long) -> OwnedFd {
+    // SAFETY: that result is a new descriptor, which nothing else owns.
+    unsafe { OwnedFd::from_raw_fd(result as RawFd) }
+}
+
+pub fn bind_to_loopback_device(socket: impl AsFd) -> Result<()> {
+    let (socket, name) = (socket.as_fd().as_raw_fd(), c"lo");
+    let length = name.count_bytes() as libc::socklen_t;
+    // SAFETY: the name is valid for that length.
+    let result = unsafe {
+        libc::setsockopt(
+            socket,
+            libc::SOL_SOCKET,
+            libc::SO_BINDTODEVICE,
+            name.as_ptr().cast(),
+            length,
+        )
+    };
+    checked(result.into()).map(drop)
+}
+
+pub fn receive_call(listener: &OwnedFd) -> Result<seccomp_notif> {
+    // SAFETY: all zeroes is a valid `seccomp_notif`, and the request writes one.
+    unsafe {
+        let mut call: seccomp_notif = std::mem::zeroed();
+        let result = libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call);
+        checked(result.into()).map(|_| call)
+    }
+}
+
+pub fn answer_call(listener: &OwnedFd, answer: &seccomp_notif_resp) -> Result<()> {
+    retry_on_intr(|| {
+        // SAFETY: the request only reads one `seccomp_notif_resp`.
+        let result =
+            unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, answer) };
+        checked(result.into()).map(drop)
+    })
+}
+
+/// Returns the descriptor's number in the caller.
+pub fn add_descriptor(listener: &OwnedFd, request: &seccomp_notif_addfd) -> Result<RawFd> {
+    retry_on_intr(|| {
+        // SAFETY: the request only reads one `seccomp_notif_addfd`.
+        let result =
+            unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, request) };
+        checked(result.into()).map(|number| number as RawFd)
+    })
+}
