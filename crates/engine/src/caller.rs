@@ -3,21 +3,48 @@ use runward_protocol::{Error, ErrorKind, Result};
 /// The tenant of the `token` file and of session `default`.
 pub const DEFAULT_TENANT: &str = "default";
 
+/// The tenant of the sessions that `runward run` and `runward mcp` make. No token but the owner's reaches it.
+pub const OWNER_TENANT: &str = "owner";
+
+/// What a token may do. The limits count all of its tenant's sessions and unfinished jobs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rights {
+    pub native: bool,
+    pub max_sessions: u32,
+    pub max_jobs: u32,
+}
+
+impl Default for Rights {
+    fn default() -> Self {
+        Self { native: true, max_sessions: 4096, max_jobs: 4096 }
+    }
+}
+
 /// Who is asking, which decides what they can see and do.
 #[derive(Clone, Debug)]
 pub struct Caller {
     /// `None` sees every tenant.
     tenant: Option<String>,
     only_session: Option<String>,
+    pub(crate) rights: Rights,
 }
 
 impl Caller {
     pub fn owner() -> Self {
-        Self { tenant: None, only_session: None }
+        Self {
+            tenant: None,
+            only_session: None,
+            rights: Rights { native: true, max_sessions: u32::MAX, max_jobs: u32::MAX },
+        }
     }
 
     pub fn tenant(name: &str) -> Self {
-        Self { tenant: Some(name.to_owned()), only_session: None }
+        Self { tenant: Some(name.to_owned()), only_session: None, rights: Rights::default() }
+    }
+
+    #[must_use]
+    pub fn with_rights(self, rights: Rights) -> Self {
+        Self { rights, ..self }
     }
 
     /// The same caller, confined to one session and without the owner's rights.
@@ -41,6 +68,18 @@ impl Caller {
     pub(crate) fn may_see(&self, tenant: &str, session_id: &str) -> bool {
         self.only_tenant().is_none_or(|own| own == tenant)
             && self.only_session().is_none_or(|own| own == session_id)
+    }
+
+    /// Input or variables for somebody else's host program would be as good as running one.
+    pub(crate) fn require_native(&self) -> Result<()> {
+        if self.rights.native {
+            return Ok(());
+        }
+        Err(Error::new(
+            ErrorKind::CapabilityUnavailable,
+            "this token may not use host programs",
+            "Ask the owner for another.",
+        ))
     }
 
     pub(crate) fn require_owner(&self, what: &str) -> Result<()> {

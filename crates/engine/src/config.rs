@@ -1,11 +1,17 @@
 //! The optional configuration file.
 
+use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroU64};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use runward_output::CodePage;
+use runward_proxy::HostRule;
+use runward_supervisor::Limits;
 use serde::{Deserialize, Deserializer};
+
+use crate::caller::OWNER_TENANT;
+use crate::{DEFAULT_TENANT, SandboxChoice};
 
 const CONCURRENCY_RANGE: (i64, i64) = (1, 64);
 
@@ -19,6 +25,8 @@ pub struct Config {
     pub(crate) output_encoding: Option<CodePage>,
     pub(crate) retention: Retention,
     pub(crate) sandbox: Sandbox,
+    pub(crate) limits: SessionLimits,
+    pub(crate) secrets: BTreeMap<VariableName, Secret>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -31,7 +39,91 @@ pub(crate) struct Retention {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Sandbox {
+    pub level: SandboxChoice,
+    pub read: Vec<GrantedPath>,
+    pub write: Vec<GrantedPath>,
+    pub network: Network,
+    pub allow_hosts: Vec<HostRule>,
     pub pass_env: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Network {
+    #[default]
+    Off,
+    Open,
+}
+
+/// Absolute, with `~/` expanded.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "PathBuf")]
+pub(crate) struct GrantedPath(pub PathBuf);
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct SessionLimits {
+    memory_bytes: Option<NonZeroU64>,
+    processes: Option<NonZeroU32>,
+    disk_bytes: Option<NonZeroU64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct VariableName(pub String);
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Secret {
+    pub from_env: String,
+    #[serde(default = "users_own_tenants")]
+    pub tenants: Vec<String>,
+}
+
+fn users_own_tenants() -> Vec<String> {
+    vec![DEFAULT_TENANT.into(), OWNER_TENANT.into()]
+}
+
+impl TryFrom<PathBuf> for GrantedPath {
+    type Error = &'static str;
+
+    fn try_from(path: PathBuf) -> Result<Self, Self::Error> {
+        let home = std::env::home_dir().unwrap_or_default();
+        let path =
+            path.strip_prefix("~").map_or_else(|_| path.clone(), |relative| home.join(relative));
+        if !path.is_absolute() {
+            Err("expected an absolute path, or one that starts with ~/")
+        } else if path.parent().is_none() || path == home || path == Path::new("/tmp") {
+            Err("the sandbox has its own; name a directory inside it, or turn the sandbox off")
+        } else {
+            Ok(Self(path))
+        }
+    }
+}
+
+impl TryFrom<String> for VariableName {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        let is_plain = !name.is_empty()
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        is_plain
+            .then_some(Self(name))
+            .ok_or("expected a variable's name: letters, digits and underscores")
+    }
+}
+
+impl SessionLimits {
+    pub fn resolve(&self) -> Limits {
+        let machine = rustix::system::sysinfo();
+        Limits {
+            memory_bytes: self
+                .memory_bytes
+                .map_or(machine.totalram / 4 * 3 * u64::from(machine.mem_unit), NonZeroU64::get),
+            processes: self.processes.map_or(4096, NonZeroU32::get),
+            disk_bytes: self.disk_bytes.map_or(32 << 30, NonZeroU64::get),
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -51,6 +143,8 @@ impl Default for Config {
             output_encoding: None,
             retention: Retention::default(),
             sandbox: Sandbox::default(),
+            limits: SessionLimits::default(),
+            secrets: BTreeMap::new(),
         }
     }
 }

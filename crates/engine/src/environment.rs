@@ -3,12 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use runward_protocol::Env;
+use runward_sandbox::{CERTIFICATE_VARIABLES, TOOLCHAIN_VARIABLES};
 
 use crate::Config;
 
-/// The server's own environment often holds credentials, so only these reach commands.
+/// The server's own environment often holds credentials, so only these, and the places of toolchains and certificates,
+/// reach commands.
 const PASSED: &[&str] =
     &["PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "TZ", "TMPDIR"];
+const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "all_proxy", "no_proxy"];
 
 const FALLBACKS: &[(&str, &str)] = &[("PATH", "/usr/local/bin:/usr/bin:/bin"), ("LANG", "C.UTF-8")];
 
@@ -25,18 +28,33 @@ const UNATTENDED: &[(&str, &str)] = &[
 ];
 
 pub fn base(config: &Config) -> Env {
-    let passed = |name: &str| {
-        PASSED.contains(&name)
-            || name.starts_with("LC_")
+    let is_secret = |name: &str| config.secrets.values().any(|secret| secret.from_env == name);
+    let is_listed = |name: &str| {
+        let lists = [PASSED, &TOOLCHAIN_VARIABLES, &CERTIFICATE_VARIABLES];
+        lists.iter().any(|list| list.contains(&name))
             || config.sandbox.pass_env.iter().any(|listed| listed == name)
     };
-    let own = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     let preset = FALLBACKS
         .iter()
         .chain(UNATTENDED)
         .map(|(name, value)| ((*name).to_owned(), (*value).to_owned()));
-    preset.chain(own.filter(|(name, _)| passed(name))).collect()
+    preset
+        .chain(
+            own().filter(|(name, _)| {
+                (is_listed(name) || name.starts_with("LC_")) && !is_secret(name)
+            }),
+        )
+        .collect()
+}
+
+/// The user's own proxy, for commands that do not go through ours.
+pub fn proxy_variables() -> impl Iterator<Item = (String, String)> {
+    own().filter(|(name, _)| PROXY_VARIABLES.contains(&name.to_lowercase().as_str()))
+}
+
+fn own() -> impl Iterator<Item = (String, String)> {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
 }
 
 /// Chosen once, so that a session that has broken its `PATH` still has a shell to mend it with.

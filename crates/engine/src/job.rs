@@ -1,7 +1,7 @@
 //! A job as callers see it: fixed facts, and a status that they can watch.
 
-use runward_protocol::{BackgroundProcess, ExecutionState, FailureKind};
-use runward_supervisor::{Outcome, Progress};
+use runward_protocol::{BackgroundProcess, ExecutionState, FailureKind, SandboxLevel};
+use runward_supervisor::{Limit, Outcome, Progress};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
@@ -28,6 +28,12 @@ pub struct Status {
     pub progress: Progress,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub background: Vec<BackgroundProcess>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blocked_hosts: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<Limit>,
+    /// Known from when it starts.
+    pub sandbox: Option<SandboxLevel>,
     /// No process is left and no more output will come.
     pub closed: bool,
 }

@@ -6,13 +6,16 @@
 mod actions;
 mod caller;
 mod config;
+mod confinement;
 mod crash;
 mod environment;
 mod job;
 mod journal;
+mod network;
 mod open;
 mod plan;
 mod retention;
+mod secrets;
 mod session;
 mod sessions;
 mod state_dir;
@@ -27,16 +30,20 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use futures_util::future::join_all;
-use runward_protocol::{Env, Error, ErrorKind, Result};
+use runward_protocol::{Env, Error, ErrorKind, Result, SandboxLevel};
+use runward_proxy::{HostRule, Upstream};
 use tokio::sync::{Semaphore, watch};
 
 pub use crate::actions::{Follow, JobEvent, JobEventBody, RawOutput};
-pub use crate::caller::{Caller, DEFAULT_TENANT};
+pub use crate::caller::{Caller, DEFAULT_TENANT, OWNER_TENANT, Rights};
 pub use crate::config::{Config, ConfigError};
+use crate::confinement::Confinement;
+pub use crate::confinement::SandboxChoice;
 use crate::job::Job;
 use crate::journal::Journal;
 pub use crate::open::{DefaultWorkspace, OpenError, Options};
 use crate::retention::LogBudget;
+use crate::secrets::Vault;
 use crate::session::{Command, Session};
 pub use crate::sessions::SessionHold;
 use crate::state_dir::StateDir;
@@ -55,7 +62,11 @@ struct Core {
     boot_id: String,
     base_env: Env,
     shell: PathBuf,
-    descriptor_limit: Option<u64>,
+    confinement: Confinement,
+    secrets: Vault,
+    /// Open to every session.
+    allowed_hosts: Mutex<Vec<HostRule>>,
+    upstream: Upstream,
     notices: Vec<String>,
     sessions: Mutex<HashMap<String, Arc<Session>>>,
     /// The jobs whose journal row is not yet final.
@@ -70,6 +81,10 @@ struct Core {
 impl Engine {
     pub fn state_dir(&self) -> &Path {
         self.0.state.root()
+    }
+
+    pub fn sandbox_level(&self) -> SandboxLevel {
+        self.0.confinement.level
     }
 
     /// What the user should be told when the server starts.

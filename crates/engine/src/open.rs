@@ -4,16 +4,20 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use runward_protocol::{DEFAULT_SESSION, Error};
+use runward_protocol::{DEFAULT_SESSION, Error, SandboxLevel};
+use runward_proxy::Upstream;
+use runward_sandbox::{Attachment, Host};
 use tokio::sync::{Semaphore, watch};
 
+use crate::confinement::Confinement;
 use crate::journal::Journal;
 use crate::retention::{self, LogBudget};
+use crate::secrets::Vault;
 use crate::session::{Session, SessionRecord};
 use crate::state_dir::StateDir;
 use crate::usage::Usage;
 use crate::workspace::attachable;
-use crate::{Config, Core, DEFAULT_TENANT, Engine, environment};
+use crate::{Config, Core, DEFAULT_TENANT, Engine, SandboxChoice, environment};
 
 pub struct Options {
     pub state_dir: PathBuf,
@@ -22,6 +26,8 @@ pub struct Options {
     pub workspace: DefaultWorkspace,
     /// Whether any session may start host programs.
     pub native: bool,
+    /// Overrides the configuration.
+    pub sandbox: Option<SandboxChoice>,
 }
 
 /// The workspace of session `default`.
@@ -48,6 +54,10 @@ pub enum OpenError {
         path.display()
     )]
     NewerJournal { path: PathBuf, found: u32, known: usize },
+    #[error(
+        "sandbox level `{level}` does not work here: {reason}; `runward doctor` says how to mend that"
+    )]
+    Sandbox { level: SandboxLevel, reason: String },
     #[error("cannot read the boot id: {0}")]
     BootId(std::io::Error),
     #[error(transparent)]
@@ -57,7 +67,7 @@ pub enum OpenError {
 impl Engine {
     /// The state directory stays locked until the process exits.
     pub async fn open(options: Options) -> Result<Self, OpenError> {
-        let Options { state_dir, config, config_path, workspace, native } = options;
+        let Options { state_dir, config, config_path, workspace, native, sandbox } = options;
         let attach = |dir| attachable(dir, &state_dir, &config_path);
         let mut notices = Vec::new();
         let wanted = match &workspace {
@@ -75,36 +85,42 @@ impl Engine {
         let state = StateDir::open(&state_dir).await?;
         let journal = Journal::open(&state.journal())?;
         let mut records = journal.sessions()?;
+        let mut base_env = environment::base(&config);
+        let host = Host::new(base_env.clone());
+        let attached = records.iter().filter_map(|record| record.attached.as_ref());
+        attached
+            .chain(wanted.iter().flatten())
+            .for_each(|workspace| host.note_workspace(workspace));
+        let choice = sandbox.unwrap_or(config.sandbox.level);
+        let confinement = Confinement::choose(choice, &config, &config_path, &state, host).await?;
+        notices.extend(confinement.notice());
+        if confinement.has_direct_network() {
+            base_env.extend(environment::proxy_variables());
+        }
+        let upstream =
+            Upstream::from_env(|name| std::env::var(name).ok()).unwrap_or_else(|error| {
+                notices.push(format!("allowed hosts are reached directly: {error}"));
+                Upstream::default()
+            });
+
         let stored = records
             .iter()
             .position(|record| record.id == DEFAULT_SESSION)
             .map(|at| records.swap_remove(at));
-        records.push(match stored {
-            Some(stored) if wanted.as_ref().is_none_or(|wanted| *wanted == stored.attached) => {
-                stored
-            }
-            // Exports and named shells belong to the directory that they were made in.
-            _ => {
-                let record = SessionRecord::new(
-                    DEFAULT_SESSION.into(),
-                    DEFAULT_TENANT.into(),
-                    wanted.flatten(),
-                );
-                journal.remove_session(DEFAULT_SESSION, Some(&record))?;
-                record
-            }
-        });
+        records.push(default_session(stored, wanted, &confinement, &journal)?);
         let mut open_jobs: HashMap<_, Vec<_>> = HashMap::new();
         for (job, plan) in journal.open_jobs()? {
             open_jobs.entry(job.session_id.clone()).or_default().push((job, plan));
         }
 
-        let base_env = environment::base(&config);
         let core = Arc::new(Core {
             log_budget: LogBudget::new(config.retention.max_log_bytes, journal.total_log_bytes()?),
             machine_slots: Arc::new(Semaphore::new(config.max_total_jobs.get() as usize)),
             boot_id: runward_supervisor::boot_id().map_err(OpenError::BootId)?,
-            descriptor_limit: runward_supervisor::raise_descriptor_limit(),
+            secrets: Vault::read(&config, &mut notices),
+            allowed_hosts: config.sandbox.allow_hosts.clone().into(),
+            confinement,
+            upstream,
             shell: environment::find_shell(&base_env),
             sessions: Default::default(),
             live: Default::default(),
@@ -136,5 +152,40 @@ impl Engine {
         actors.into_iter().for_each(|actor| drop(tokio::spawn(actor.run())));
         tokio::spawn(retention::run(Arc::clone(&core)));
         Ok(Self(core))
+    }
+}
+
+/// `wanted` is `None` if the user did not say, and `Some(None)` for a scratch workspace.
+fn default_session(
+    stored: Option<SessionRecord>,
+    wanted: Option<Option<PathBuf>>,
+    confinement: &Confinement,
+    journal: &Journal,
+) -> Result<SessionRecord, Error> {
+    let attachment = wanted
+        .iter()
+        .flatten()
+        .next()
+        .map(|workspace| Attachment::discover(&confinement.host, Some(workspace), None));
+    match stored {
+        Some(stored) if wanted.is_none() => Ok(stored),
+        Some(stored) if wanted.as_ref() == Some(&stored.attached) => {
+            let record = SessionRecord { attachment, ..stored };
+            // On a full disk this fails, and the server must still start and answer for its jobs.
+            let _ = journal.save_session(&record);
+            Ok(record)
+        }
+        // Exports, named shells and opened hosts belong to the directory that they were made for.
+        _ => {
+            let record = SessionRecord {
+                attachment,
+                ..SessionRecord::new(
+                    DEFAULT_SESSION.into(),
+                    DEFAULT_TENANT.into(),
+                    wanted.flatten(),
+                )
+            };
+            journal.remove_session(DEFAULT_SESSION, Some(&record)).map(|()| record)
+        }
     }
 }

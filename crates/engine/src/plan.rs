@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use runward_output::Secrets;
 use runward_protocol::limits::DEFAULT_TIMEOUT_SECS;
 use runward_protocol::{
     Env, EnvChanges, JobRequest, Language, RunProcess, RunScript, RunShell, Work,
 };
 use runward_supervisor::{JobSpec, Program, Stdin};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::{Core, brief};
@@ -27,6 +29,9 @@ pub struct Plan {
     pub stdin: Stdin,
     pub env_names: Vec<String>,
     pub has_stdin_text: bool,
+    /// Only in a stored plan: it held a secret, so this copy is not fit to run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub masked: bool,
 }
 
 /// The part of a request that may hold a password.
@@ -62,6 +67,7 @@ impl Plan {
             stdin,
             env_names: private.env.keys().cloned().collect(),
             has_stdin_text: !private.stdin.is_empty(),
+            masked: false,
         };
         (plan, private)
     }
@@ -93,27 +99,38 @@ impl Plan {
         matches!(self.stdin, Stdin::Open | Stdin::Terminal)
     }
 
-    pub fn label(&self) -> String {
-        let words: Vec<&str> = match &self.work {
+    pub fn label(&self, secrets: &Secrets) -> String {
+        let words: Vec<&String> = match &self.work {
             Work::RunProcess(RunProcess { executable, args, .. }) => {
-                [executable].into_iter().chain(args).take(100).map(|word| brief(word)).collect()
+                [executable].into_iter().chain(args).take(100).collect()
             }
             Work::RunScript(RunScript { script: text, .. })
-            | Work::RunShell(RunShell { command: text, .. }) => {
-                vec![brief(text)]
-            }
+            | Work::RunShell(RunShell { command: text, .. }) => vec![text],
         };
+        let words: Vec<String> =
+            words.into_iter().map(|word| brief(&secrets.mask(word)).to_owned()).collect();
         brief(&words.join(" ")).to_owned()
     }
 
+    /// Its JSON for the journal.
+    pub fn stored(&self, secrets: &Secrets) -> String {
+        let mut plan =
+            serde_json::to_value(self).expect("requests are plain data with UTF-8 paths");
+        if mask_strings(&mut plan, secrets) {
+            plan["masked"] = true.into();
+        }
+        plan.to_string()
+    }
+
     pub fn spec(&self, core: &Core, job_id: &str, start: Start<'_>) -> JobSpec {
-        let Start { mut env, shell, private } = start;
+        let Start { mut env, shell, private, secrets } = start;
         let NamedShell { cwd: shell_cwd, env: shell_env, definitions } = shell.unwrap_or_default();
         let cwd = self.cwd.clone().or(shell_cwd).unwrap_or_else(|| self.workspace.clone());
         shell_env.apply_to(&mut env);
         let terminal = if self.stdin == Stdin::Terminal { "xterm-256color" } else { "dumb" };
         env.entry("TERM".into()).or_insert_with(|| terminal.into());
         env.insert("PWD".into(), cwd.to_string_lossy().into_owned());
+        env.extend(secrets.variables().iter().cloned());
         env.extend(private.env.clone());
         let program = match self.work.clone() {
             Work::RunProcess(RunProcess { executable, args, .. }) => {
@@ -138,6 +155,7 @@ impl Plan {
             program,
             cwd,
             env,
+            secrets: secrets.clone(),
             stdin: self.stdin,
             timeout,
             log_quota,
@@ -145,11 +163,36 @@ impl Plan {
     }
 }
 
+impl PrivateInput {
+    pub fn holds(&self, secrets: &Secrets) -> bool {
+        self.env
+            .iter()
+            .flat_map(|(name, value)| [name, value])
+            .chain([&self.stdin])
+            .any(|text| secrets.appear_in(text))
+    }
+}
+
+/// Says whether it found a secret.
+fn mask_strings(value: &mut Value, secrets: &Secrets) -> bool {
+    let inner: Vec<&mut Value> = match value {
+        Value::String(text) if secrets.appear_in(&*text) => {
+            *text = secrets.mask(text).into_owned();
+            return true;
+        }
+        Value::Array(items) => items.iter_mut().collect(),
+        Value::Object(fields) => fields.values_mut().collect(),
+        _ => Vec::new(),
+    };
+    inner.into_iter().map(|value| mask_strings(value, secrets)).filter(|found| *found).count() > 0
+}
+
 /// How things stand in the session at the moment that a job starts.
 pub struct Start<'a> {
     pub env: Env,
     pub shell: Option<NamedShell>,
     pub private: &'a PrivateInput,
+    pub secrets: &'a Secrets,
 }
 
 fn script_program(

@@ -9,12 +9,15 @@ use runward_protocol::{
     CreateSession, EnvChanges, Error, ErrorKind, ExecutionState, Result, SessionEnv, SessionInfo,
     SessionList, random_id,
 };
+use runward_proxy::HostRule;
+use runward_sandbox::Attachment;
 
+use crate::secrets::refuse_in_env;
 use crate::session::{Command, Session, SessionRecord, check_env_size, not_found};
 use crate::state_dir::{create_private_dir, storage_error};
 use crate::usage::InUse;
 use crate::workspace::attachable;
-use crate::{Caller, Core, DEFAULT_TENANT, Engine, lock};
+use crate::{Caller, Core, DEFAULT_TENANT, Engine, blocking, lock};
 
 const SCRATCH_IDLE_SECS: u32 = 3600;
 const DESTROY_PATIENCE: Duration = Duration::from_secs(60);
@@ -44,8 +47,20 @@ impl Engine {
     ) -> Result<SessionInfo> {
         let core = &self.0;
         core.usage.touch();
-        let record = core.describe_session(caller, request)?;
-        let session = core.adopt_or_insert(record)?;
+        let mut record = core.describe_session(caller, request)?;
+        let adopted = core.adopt(&lock(&core.sessions), &record)?;
+        if let Some(session) = adopted {
+            return Ok(core.info(&session));
+        }
+        if record.attached.is_some() || record.path.is_some() {
+            let (core, workspace, path) =
+                (Arc::clone(core), record.attached.clone(), record.path.clone());
+            let discover = move || {
+                Attachment::discover(&core.confinement.host, workspace.as_deref(), path.as_deref())
+            };
+            record.attachment = Some(blocking(discover).await);
+        }
+        let session = core.insert_session(record, caller.rights.max_sessions)?;
         core.journal.sync().await?;
         Ok(core.info(&session))
     }
@@ -82,7 +97,7 @@ impl Engine {
 
     pub fn session_env(&self, caller: &Caller, id: &str) -> Result<SessionEnv> {
         let hold = self.hold_session(caller, id)?;
-        let env = lock(&hold.session.record).env(&self.0.base_env);
+        let env = lock(&hold.session.record).env(&self.0.base_env, &hold.session.profile());
         Ok(SessionEnv { env })
     }
 
@@ -93,6 +108,10 @@ impl Engine {
         changes: EnvChanges,
     ) -> Result<SessionEnv> {
         let hold = self.hold_session(caller, id)?;
+        if hold.session.native {
+            caller.require_native()?;
+        }
+        refuse_in_env(self.0.secrets.of(&hold.session.tenant), &changes)?;
         hold.session
             .ask(|reply| Command::MergeEnv(changes, reply))
             .await
@@ -107,8 +126,15 @@ impl Engine {
     }
 }
 
-/// Running and queued jobs, by session.
-type Loads = HashMap<String, (usize, usize)>;
+#[derive(Clone, Default)]
+struct Load {
+    running: usize,
+    queued: usize,
+    ports: Vec<u16>,
+}
+
+/// By session.
+type Loads = HashMap<String, Load>;
 
 impl Core {
     fn describe_session(&self, caller: &Caller, request: CreateSession) -> Result<SessionRecord> {
@@ -138,10 +164,14 @@ impl Core {
         let env =
             EnvChanges(request.env.into_iter().map(|(name, value)| (name, Some(value))).collect());
         check_env_size(&env)?;
+        refuse_in_env(self.secrets.of(tenant), &env)?;
+        if request.native == Some(true) {
+            caller.require_native()?;
+        }
         let expires = attached.is_none() || request.ends_with_client;
         Ok(SessionRecord {
             name: request.name,
-            native: request.native.unwrap_or(true),
+            native: request.native.unwrap_or(caller.rights.native),
             idle_secs: request.idle_secs.or(expires.then_some(SCRATCH_IDLE_SECS)),
             ends_with_client: request.ends_with_client,
             path: request.path,
@@ -150,24 +180,49 @@ impl Core {
         })
     }
 
+    /// The session that already has the name that `wanted` asks for.
+    fn adopt(
+        &self,
+        sessions: &HashMap<String, Arc<Session>>,
+        wanted: &SessionRecord,
+    ) -> Result<Option<Arc<Session>>> {
+        let is_namesake = |session: &&Arc<Session>| {
+            session.tenant == wanted.tenant && session.name == wanted.name
+        };
+        let Some(session) = wanted.name.as_ref().and_then(|_| sessions.values().find(is_namesake))
+        else {
+            return Ok(None);
+        };
+        session.usage.touch();
+        let existing = lock(&session.record);
+        if (&existing.attached, existing.native) != (&wanted.attached, wanted.native) {
+            return Err(Error::invalid(
+                "name",
+                "belongs to a session with another `workspace` or `native`",
+            ));
+        }
+        if existing.attachment.is_some() && (wanted.attached.is_some() || wanted.path.is_some()) {
+            session.tell(Command::Reattach(wanted.path.clone()));
+        }
+        Ok(Some(Arc::clone(session)))
+    }
+
     /// The lock on the sessions is held throughout, so two requests for one name get one session.
-    fn adopt_or_insert(self: &Arc<Self>, record: SessionRecord) -> Result<Arc<Session>> {
+    fn insert_session(
+        self: &Arc<Self>,
+        record: SessionRecord,
+        max_sessions: u32,
+    ) -> Result<Arc<Session>> {
         let mut sessions = lock(&self.sessions);
-        let namesake = record.name.as_ref().and_then(|name| {
-            sessions.values().find(|session| {
-                session.tenant == record.tenant && session.name.as_ref() == Some(name)
-            })
-        });
-        if let Some(session) = namesake {
-            session.usage.touch();
-            let existing = lock(&session.record);
-            if (&existing.attached, existing.native) != (&record.attached, record.native) {
-                return Err(Error::invalid(
-                    "name",
-                    "belongs to a session with another `workspace` or `native`",
-                ));
-            }
-            return Ok(Arc::clone(session));
+        if let Some(session) = self.adopt(&sessions, &record)? {
+            return Ok(session);
+        }
+        if sessions.values().filter(|session| session.tenant == record.tenant).count()
+            >= max_sessions as usize
+        {
+            let message =
+                format!("the tenant is at its limit of {max_sessions} sessions (`max_sessions`)");
+            return Err(Error::new(ErrorKind::LimitExceeded, message, "Destroy a session first."));
         }
         self.state.require_room()?;
         if record.attached.is_none() {
@@ -184,9 +239,11 @@ impl Core {
     fn loads(&self) -> Loads {
         let mut loads = Loads::new();
         for job in lock(&self.live).values() {
-            let (running, queued) = loads.entry(job.session_id.clone()).or_default();
-            *running += usize::from(job.state() == ExecutionState::Running);
-            *queued += usize::from(job.state() == ExecutionState::Queued);
+            let (load, status) =
+                (loads.entry(job.session_id.clone()).or_default(), job.status.borrow());
+            load.running += usize::from(status.state() == ExecutionState::Running);
+            load.queued += usize::from(status.state() == ExecutionState::Queued);
+            load.ports.extend(status.background.iter().flat_map(|process| &process.ports));
         }
         loads
     }
@@ -196,8 +253,15 @@ impl Core {
     }
 
     fn info_with(&self, session: &Session, loads: &Loads) -> SessionInfo {
-        let (running_jobs, queued_jobs) = loads.get(&session.id).copied().unwrap_or_default();
+        let Load { running: running_jobs, queued: queued_jobs, ports } =
+            loads.get(&session.id).cloned().unwrap_or_default();
         let record = lock(&session.record);
+        let is_open = |blocked: &HostRule| {
+            lock(&self.allowed_hosts)
+                .iter()
+                .chain(&record.allowed_hosts)
+                .any(|rule| rule.opens(blocked))
+        };
         SessionInfo {
             session_id: record.id.clone(),
             tenant: record.tenant.clone(),
@@ -209,6 +273,14 @@ impl Core {
             created_at_ms: record.created_ms,
             running_jobs,
             queued_jobs,
+            allowed_hosts: record.allowed_hosts.iter().map(HostRule::to_string).collect(),
+            blocked_hosts: lock(&session.blocked_hosts)
+                .iter()
+                .filter(|blocked| !is_open(blocked))
+                .map(HostRule::to_string)
+                .collect(),
+            ports,
+            published: record.published.clone(),
         }
     }
 }

@@ -5,10 +5,10 @@ use std::io;
 use runward_output::{Log, Rendered, View};
 use runward_protocol::limits::HTTP_OUTPUT_BYTES;
 use runward_protocol::{
-    ExecutionState, FailureKind, ObservationToken, OutputMode, Result, SandboxLevel, ShellOutput,
-    Stream,
+    ExecutionState, FailureKind, ObservationToken, OutputMode, Result, ShellOutput, Stream,
 };
-use runward_supervisor::Outcome;
+use runward_proxy::HostRule;
+use runward_supervisor::{Limit, Outcome};
 
 use crate::job::{Job, Phase, Status};
 use crate::state_dir::storage_error;
@@ -117,11 +117,11 @@ impl Core {
             stderr_bytes: status.progress.totals[1],
             truncated,
             duration_ms: status.duration_ms(),
-            sandbox: SandboxLevel::None,
+            sandbox: status.sandbox.unwrap_or(self.confinement.level),
             observation_token: ObservationToken { offsets: next, state, closed: status.closed }
                 .encode(&job.id),
             signal,
-            failure_kind,
+            failure_kind: status.limit.map(|limit| explain_limit(limit).0).or(failure_kind),
             message: message(&status),
             jobs_ahead: if state == ExecutionState::Queued {
                 self.jobs_ahead(job)
@@ -130,6 +130,7 @@ impl Core {
             },
             background: status.background,
             screen: status.progress.screen,
+            blocked_hosts: status.blocked_hosts,
             replayed: false,
         }
     }
@@ -145,17 +146,44 @@ impl Core {
 }
 
 fn message(status: &Status) -> Option<String> {
-    let Phase::Over { outcome, notes, .. } = &status.phase else { return None };
-    let main = match outcome {
-        Outcome::NotStarted { message, .. } | Outcome::Lost { message } => Some(message.as_str()),
-        Outcome::TimedOut { .. } | Outcome::Stopped { .. } if !status.closed => {
-            Some("The processes listed in `background` did not end even on SIGKILL.")
-        }
-        Outcome::TimedOut { .. } => {
-            Some("It ran past its timeout (`timeout_secs`), and was ended with all its processes.")
-        }
-        Outcome::Exited { .. } | Outcome::Signalled { .. } | Outcome::Stopped { .. } => None,
-    };
-    let sentences: Vec<&str> = main.into_iter().chain(notes.iter().map(String::as_str)).collect();
+    let mut sentences: Vec<&str> = Vec::new();
+    if let Phase::Over { outcome, notes, .. } = &status.phase {
+        sentences.extend(match outcome {
+            Outcome::NotStarted { message, .. } | Outcome::Lost { message } => {
+                Some(message.as_str())
+            }
+            Outcome::TimedOut { .. } | Outcome::Stopped { .. } if !status.closed => {
+                Some("The processes listed in `background` did not end even on SIGKILL.")
+            }
+            Outcome::TimedOut { .. } => Some(
+                "It ran past its timeout (`timeout_secs`), and was ended with all its processes.",
+            ),
+            Outcome::Exited { .. } | Outcome::Signalled { .. } | Outcome::Stopped { .. } => None,
+        });
+        sentences.extend(notes.iter().map(String::as_str));
+    }
+    sentences.extend(status.limit.map(|limit| explain_limit(limit).1));
+    let blocked = status.blocked_hosts.iter().filter_map(|host| host.parse::<HostRule>().ok()).next().map(|first| {
+        let host = if status.blocked_hosts.len() == 1 { first.shell_word() } else { "HOST".into() };
+        format!("The sandbox blocked the network. The owner can open it at once with `runward allow {host} [--always]`.")
+    });
+    sentences.extend(blocked.as_deref());
     (!sentences.is_empty()).then(|| sentences.join("\n"))
+}
+
+fn explain_limit(limit: Limit) -> (FailureKind, &'static str) {
+    match limit {
+        Limit::Memory => (
+            FailureKind::MemoryLimit,
+            "It took the session past its memory limit (`limits.memory_bytes`).",
+        ),
+        Limit::Processes => (
+            FailureKind::ProcessLimit,
+            "It took the session past its process limit (`limits.processes`).",
+        ),
+        Limit::Disk => (
+            FailureKind::DiskLimit,
+            "It took the session past its scratch disk limit (`limits.disk_bytes`): remove some files.",
+        ),
+    }
 }

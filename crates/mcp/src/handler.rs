@@ -49,7 +49,7 @@ impl<B: Backend> Handler<B> {
         mut arguments: Map<String, Value>,
         context: &Context,
     ) -> Result<Action, Error> {
-        coerce::fields(&mut arguments, tools::schema(def));
+        if let Some(error) = coerce::fields(&mut arguments, tools::schema(def)) { return Err(def.refusal(error)); }
         let mut action = def.parse_from_model(arguments)?;
         action.default_output(OutputMode::Clean, MCP_OUTPUT_BYTES);
         if let Action::ListJobs(request) = &mut action

@@ -6,6 +6,7 @@
 mod clean;
 mod decode;
 mod reader;
+mod secrets;
 mod store;
 mod text;
 mod view;
@@ -14,5 +15,6 @@ mod view;
 mod tests;
 
 pub use decode::{CodePage, UnknownCodePage};
+pub use secrets::Secrets;
 pub use store::{Extent, Log, LogWriter, Piece, file_name, measure, remove};
 pub use view::{Page, Rendered, Scan, View, read_from, read_lines, render, scan, search};

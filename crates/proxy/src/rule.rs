@@ -54,6 +54,14 @@ impl HostRule {
         Some(host.loopback()?.into_iter().map(|ip| SocketAddr::new(ip, port)).collect())
     }
 
+    /// Whether this rule lets through the request that was reported as `blocked`.
+    pub fn opens(&self, blocked: &Self) -> bool {
+        let Hosts::One(host) = &blocked.hosts else { return self == blocked };
+        // A report without a port stands for a request to one of the web's two.
+        let ports = blocked.port.map_or([80, 443], |port| [port; 2]);
+        ports.into_iter().any(|port| self.matches(&Target { host: host.clone(), port }))
+    }
+
     /// The rule as one shell word: brackets and `*` would be taken for a file pattern.
     pub fn shell_word(&self) -> String {
         let text = self.to_string();

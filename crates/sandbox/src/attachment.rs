@@ -3,7 +3,9 @@
 //! `PATH` entries and a `.git` pointer say what to mount. They are followed once, and the result is stored, because an
 //! agent that could change them afterwards would be choosing its own mounts.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use runward_protocol::Env;
 use serde::{Deserialize, Serialize};
@@ -17,6 +19,8 @@ pub struct Host {
     pub home: Option<PathBuf>,
     /// The variables that sessions get from the server.
     pub env: Env,
+    /// Every directory that an agent has been able to write to.
+    workspaces: Mutex<BTreeSet<PathBuf>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -35,7 +39,20 @@ impl Host {
                     .to_str()
                     .is_some_and(|text| !["/", "/tmp", "/usr", "/usr/sbin"].contains(&text))
         };
-        Self { home: home.filter(is_own), env }
+        Self::with_home(home.filter(is_own), env)
+    }
+
+    pub(crate) fn with_home(home: Option<PathBuf>, env: Env) -> Self {
+        Self { home, env, workspaces: Mutex::default() }
+    }
+
+    pub fn note_workspace(&self, workspace: &Path) {
+        self.workspaces.lock().unwrap_or_else(PoisonError::into_inner).insert(workspace.to_owned());
+    }
+
+    pub(crate) fn is_workspace(&self, real: &Path) -> bool {
+        let workspaces = self.workspaces.lock().unwrap_or_else(PoisonError::into_inner);
+        real.ancestors().any(|directory| workspaces.contains(directory))
     }
 }
 

@@ -82,7 +82,8 @@ fn confine(profile: &Profile) -> Result<Confinement, Error> {
         SandboxLevel::Landlock => landlock::confine(profile)?,
         SandboxLevel::None => return Ok(Confinement::default()),
         SandboxLevel::Unavailable => {
-            return Err(io::Error::other("no level works on this machine")).step("confine commands");
+            return Err(io::Error::other("no level works on this machine"))
+                .step("confine commands");
         }
     };
     // Init and the reapers hold what commands must not get at, and share their user id.

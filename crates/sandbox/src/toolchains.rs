@@ -82,6 +82,7 @@ const INSTALLATION_MARKS: [&str; 6] =
 /// One that holds any of these is somebody's project, whatever else it holds.
 const PROJECT_MARKS: [&str; 7] =
     [".git", ".env", "package.json", "Gemfile", "Cargo.toml", "pyproject.toml", "mix.exs"];
+const KEY_DIRECTORIES: [&str; 5] = [".ssh", ".gnupg", ".aws", ".kube", ".password-store"];
 /// How far to follow a program to the installation that it belongs to, as from a link to a venv to its Python.
 const MAX_HOPS: u8 = 3;
 
@@ -93,6 +94,7 @@ struct Discovery<'a> {
 }
 
 pub fn discover(host: &Host, workspace: Option<&Path>, path: &str) -> View {
+    workspace.inspect(|workspace| host.note_workspace(workspace));
     let mut discovery = Discovery { host, workspace, view: View::default(), visited: Vec::new() };
     let named_by =
         |names: &'static [&str]| names.iter().filter_map(|name| host.env.get(*name)).map(Path::new);
@@ -110,15 +112,21 @@ pub fn discover(host: &Host, workspace: Option<&Path>, path: &str) -> View {
 }
 
 impl Discovery<'_> {
-    /// The real path, unless the agent could have had a say in where it leads.
+    /// The real path, unless an agent could have had a say in where it leads.
     fn resolve(&self, path: &Path) -> Option<PathBuf> {
-        let through_workspace = |workspace| {
-            path.ancestors()
-                .any(|part| part.canonicalize().is_ok_and(|real| real.starts_with(workspace)))
+        let real = path
+            .canonicalize()
+            .ok()
+            .filter(|real| path.is_absolute() && real.to_str().is_some())?;
+        let in_workspace =
+            |part: &Path| part.canonicalize().is_ok_and(|part| self.host.is_workspace(&part));
+        let is_safe = if real == path {
+            !self.host.is_workspace(&real)
+        } else {
+            !path.ancestors().any(in_workspace)
         };
-        (path.is_absolute() && !self.workspace.is_some_and(through_workspace))
-            .then(|| path.canonicalize().ok())?
-            .filter(|real| real.to_str().is_some())
+        let holds_keys = real.iter().any(|part| KEY_DIRECTORIES.iter().any(|name| part == *name));
+        (is_safe && !holds_keys).then_some(real)
     }
 
     /// It holds much besides tools.
@@ -253,7 +261,7 @@ mod tests {
         }
         for name in files {
             std::fs::write(home.join(name), "").unwrap();
-            let mode = if name.contains(".ssh") { 0o600 } else { 0o755 };
+            let mode = if name.contains("private") { 0o600 } else { 0o755 };
             std::fs::set_permissions(home.join(name), std::fs::Permissions::from_mode(mode))
                 .unwrap();
         }
@@ -263,7 +271,7 @@ mod tests {
         let path: Vec<_> =
             entries.iter().map(|entry| home.join(entry).display().to_string()).collect();
         let view = discover(
-            &Host { home: Some(home.clone()), env: Default::default() },
+            &Host::with_home(Some(home.clone()), Default::default()),
             Some(&home.join("work")),
             &path.join(":"),
         );
@@ -314,22 +322,27 @@ mod tests {
             "python/lib/y",
             "lone/x",
             "lone/notes",
-            ".ssh/id",
+            "private/id",
         ];
         let links = [
             ("bin/x", "tool/bin/x"),
             ("tool/bin/python", "python/bin/python"),
             ("bin/y", "lone/x"),
-            ("bin/z", ".ssh/id"),
+            ("bin/z", "private/id"),
         ];
         assert_eq!(granted(&files, &links, &["bin"]), ["bin", "lone/x", "python", "tool"]);
     }
 
     #[test]
     fn nothing_is_followed_through_the_workspace() {
-        let links = [("work/bin", ".ssh"), ("door", "work"), ("work/venv/bin/python", "sdk/bin/x")];
+        let links =
+            [("work/bin", "private"), ("door", "work"), ("work/venv/bin/python", "sdk/bin/x")];
         assert_eq!(
-            granted(&[".ssh/id", "sdk/bin/x"], &links, &["work/bin", "door/bin", "work/venv/bin"]),
+            granted(
+                &["private/id", "sdk/bin/x"],
+                &links,
+                &["work/bin", "door/bin", "work/venv/bin"]
+            ),
             [""; 0]
         );
     }

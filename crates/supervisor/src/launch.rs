@@ -8,10 +8,14 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::OnceLock;
 
-use rustix::process::{Resource, Rlimit, WaitOptions, getpid, getrlimit, setrlimit, waitpid};
+use runward_sandbox::Profile;
+use rustix::process::{
+    Resource, Rlimit, Signal, WaitOptions, getpid, getrlimit, setrlimit, waitpid,
+};
 use serde::{Deserialize, Serialize};
 
-use crate::{init, service, sys, tree};
+use crate::cgroup::Cgroup;
+use crate::{Limits, init, service, sys, tree};
 
 const ARGUMENT: &str = "__supervise";
 const SETUP_VARIABLE: &str = "RUNWARD_SUPERVISOR_SETUP";
@@ -19,11 +23,11 @@ const SETUP_VARIABLE: &str = "RUNWARD_SUPERVISOR_SETUP";
 /// What stays the same for a supervisor's whole life.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Setup {
-    /// Holds the supervisor's socket, lock and ledger.
-    pub control_dir: PathBuf,
-    pub log_dir: PathBuf,
-    /// A private place for script files.
-    pub script_dir: PathBuf,
+    /// Its `private_dir` also holds the supervisor's socket, lock and ledger.
+    pub profile: Profile,
+    pub limits: Limits,
+    /// The cgroup to make for the session, where there is a place for one.
+    pub cgroup: Option<PathBuf>,
     /// The soft limit that commands get.
     pub descriptor_limit: Option<u64>,
 }
@@ -87,23 +91,29 @@ fn supervise() -> io::Result<()> {
     rustix::process::set_child_subreaper(Some(getpid()))?;
 
     // A reaper that was killed has left its script behind.
-    for script in std::fs::read_dir(&setup.script_dir)?.flatten() {
-        let _ = std::fs::remove_file(script.path());
-    }
+    let scripts = setup.profile.private_dir.join("scripts");
+    let _ = std::fs::remove_dir_all(&scripts);
+    [scripts, setup.profile.scratch_dir()].into_iter().try_for_each(std::fs::create_dir_all)?;
 
     let (control, init_control) = UnixStream::pair()?;
-    let init = sys::fork(|| {
-        // Init shares the lock, so the next supervisor cannot start while one of this one's processes lives.
-        sys::close_descriptors_except(&[init_control.as_fd(), lock.as_fd()]);
-        init::run(&init_control, &setup);
+    // Init shares the lock, so the next supervisor cannot start while one of this one's processes lives.
+    let prepare = || sys::close_descriptors_except(&[init_control.as_fd(), lock.as_fd()]);
+    let init = runward_sandbox::fork_confined(&setup.profile, prepare, |confinement| {
+        init::run(&init_control, &setup, confinement)
     })?;
     drop(init_control);
+    // Without it the watchdog still holds the session to its limits.
+    let cgroup =
+        setup.cgroup.as_ref().and_then(|path| Cgroup::create(path, &setup.limits, init).ok());
 
-    let last_server = service::run(&setup, listener, control);
+    let last_server = service::run(&setup, listener, control, cgroup);
     if waitpid(Some(init), WaitOptions::empty())?
         .is_none_or(|(_, status)| status.exit_status() != Some(0))
     {
         sweep_after_init();
+    }
+    if let Some(path) = &setup.cgroup {
+        let _ = std::fs::remove_dir(path);
     }
     // Left open, so that a server that is shutting down sees the end of the stream only when this process is gone.
     last_server.map(std::mem::forget)
@@ -113,7 +123,7 @@ fn supervise() -> io::Result<()> {
 fn sweep_after_init() {
     const ROUNDS: usize = 250;
     for _ in 0..ROUNDS {
-        if !tree::kill_descendants(|_| false) {
+        if !tree::signal_descendants(&[Signal::KILL], |_| false) {
             return;
         }
         std::thread::sleep(init::SWEEP_INTERVAL);

@@ -4,20 +4,24 @@
 //! server ── Link ── service (one for each active session) ── init ── reaper (one for each job) ── command
 //! ```
 
+mod cgroup;
 mod channel;
 mod init;
 mod launch;
 mod ledger;
 mod link;
 mod message;
+mod probe;
 mod reaper;
 mod service;
 mod sys;
 mod tree;
 
+pub use cgroup::delegated_cgroup;
 pub use launch::{Setup, boot_id, raise_descriptor_limit, run_if_requested};
 pub use link::{Hello, Link, LinkError};
 pub use message::{
-    Ending, Event, InputOutcome, JobReport, JobSpec, NamedShellState, Outcome, Program, Progress,
-    Request, ShellChanges, Stdin,
+    Ending, Event, InputOutcome, JobReport, JobSpec, Limit, Limits, NamedShellState, NetworkRules,
+    NetworkState, Outcome, Program, Progress, Request, ShellChanges, Stdin,
 };
+pub use probe::self_check;

@@ -4,8 +4,10 @@ use std::fs::{File, TryLockError};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
 use std::time::Duration;
 
+use runward_protocol::SandboxLevel;
 use serde::{Deserialize, Serialize};
 
 use crate::channel::Channel;
@@ -38,6 +40,10 @@ pub struct Hello {
     pub jobs: Vec<JobReport>,
     /// The ledger was missing, so the absence of a job proves nothing.
     pub new_ledger: bool,
+    pub level: SandboxLevel,
+    pub workspace: PathBuf,
+    /// Its whole [`Setup`], in a form that a server of another version can still compare.
+    pub setup: serde_json::Value,
 }
 
 pub struct Link(Channel);
@@ -52,12 +58,14 @@ impl Link {
 
     async fn connect(setup: &Setup) -> Result<(Self, Hello), LinkError> {
         // A socket's path may be only 107 bytes long, and the state directory's can be longer.
-        let directory = File::open(&setup.control_dir)?;
+        let directory = File::open(&setup.profile.private_dir)?;
         let socket_path = format!("/proc/self/fd/{}/socket", directory.as_raw_fd());
         let mut launches = 0;
         loop {
-            let lock =
-                File::options().create(true).append(true).open(setup.control_dir.join("lock"))?;
+            let lock = File::options()
+                .create(true)
+                .append(true)
+                .open(setup.profile.private_dir.join("lock"))?;
             let channel = match lock.try_lock() {
                 Ok(()) if launches == MAX_LAUNCHES => return Err(LinkError::Exits),
                 Ok(()) => {

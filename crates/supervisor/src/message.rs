@@ -6,7 +6,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use runward_protocol::{BackgroundProcess, Env, EnvChanges, FailureKind};
+use runward_output::Secrets;
+use runward_protocol::{BackgroundProcess, Env, EnvChanges, FailureKind, PublishedPort};
+use runward_proxy::{HostRule, Upstream};
 use serde::{Deserialize, Serialize};
 
 pub(crate) const WIRE_VERSION: u32 = 1;
@@ -28,6 +30,11 @@ pub enum Request {
         offset: Option<u64>,
         close: bool,
     },
+    /// Replaces the rules, before any later request is looked at.
+    Network {
+        request: u64,
+        rules: Box<NetworkRules>,
+    },
     /// The journal has this job's last report.
     Forget {
         job_id: String,
@@ -39,6 +46,44 @@ pub enum Event {
     Output { job_id: String, progress: Progress },
     Job(Box<JobReport>),
     Input { request: u64, outcome: InputOutcome },
+    Network { request: u64, state: NetworkState },
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct NetworkRules {
+    pub allow: Vec<HostRule>,
+    pub upstream: Upstream,
+    /// Each with the host port that it would like.
+    pub publish: Vec<PublishedPort>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct NetworkState {
+    pub published: Vec<PublishedPort>,
+    /// Allowed loopback ports that a process of the session is itself using.
+    pub unforwarded: Vec<u16>,
+}
+
+/// For all of a session's jobs together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limits {
+    pub memory_bytes: u64,
+    pub processes: u32,
+    pub disk_bytes: u64,
+}
+
+impl Limits {
+    /// A ceiling that the kernel enforces, for what multiplies faster than the watchdog looks. It counts threads.
+    pub(crate) fn threads(&self) -> u64 {
+        8 * u64::from(self.processes) + 1024
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Limit {
+    Memory,
+    Processes,
+    Disk,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,6 +102,8 @@ pub struct JobSpec {
     pub program: Program,
     pub cwd: PathBuf,
     pub env: Env,
+    /// Masked in all that the job gives back.
+    pub secrets: Secrets,
     pub stdin: Stdin,
     pub timeout: Duration,
     pub log_quota: u64,
@@ -112,6 +159,11 @@ pub struct JobReport {
     pub ending: Option<Ending>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub background: Vec<BackgroundProcess>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blocked_hosts: Vec<String>,
+    /// The limit that it took its session past.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limit: Option<Limit>,
     /// No process is left and no more output will come.
     pub closed: bool,
 }

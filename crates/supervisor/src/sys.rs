@@ -8,23 +8,8 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{OFlags, fcntl_setfl};
-use rustix::process::Pid;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
-
-/// Runs `child` in a copy of this process, which must have only one thread.
-pub fn fork(child: impl FnOnce()) -> io::Result<Pid> {
-    // SAFETY: with one thread no lock can be held across the fork, so the child may do anything.
-    match unsafe { libc::fork() } {
-        -1 => Err(io::Error::last_os_error()),
-        0 => {
-            let failed = std::panic::catch_unwind(std::panic::AssertUnwindSafe(child)).is_err();
-            // SAFETY: leaves without running the destructors of values that belong to the parent.
-            unsafe { libc::_exit(i32::from(failed)) }
-        }
-        pid => Ok(Pid::from_raw(pid).expect("fork returns a positive pid")),
-    }
-}
 
 /// Closes everything but stdio and `keep`. For a process that has just started or forked, and that will never use or
 /// drop the values that own the others.
@@ -109,15 +94,19 @@ impl ChildEvents {
         }
     }
 
-    /// Waits for a child, for `socket` or for the timeout, and says whether `socket` can be read.
-    pub fn wait(&self, socket: Option<BorrowedFd<'_>>, timeout: Option<Duration>) -> bool {
-        let mut watched = [self.0.as_fd(), socket.unwrap_or(self.0.as_fd())]
-            .map(|descriptor| PollFd::from_borrowed_fd(descriptor, PollFlags::IN));
+    /// Waits for a child, for one of `others` or for the timeout, and says which of `others` can be read.
+    pub fn wait(
+        &self,
+        others: [Option<BorrowedFd<'_>>; 2],
+        timeout: Option<Duration>,
+    ) -> [bool; 2] {
+        let mut watched = [None, others[0], others[1]]
+            .map(|other| PollFd::from_borrowed_fd(other.unwrap_or(self.0.as_fd()), PollFlags::IN));
         let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
         let _ = poll(&mut watched, timeout.as_ref());
         if !watched[0].revents().is_empty() {
             let _ = rustix::io::read(&self.0, &mut [0; size_of::<libc::signalfd_siginfo>()]);
         }
-        socket.is_some() && !watched[1].revents().is_empty()
+        [0, 1].map(|index| others[index].is_some() && !watched[index + 1].revents().is_empty())
     }
 }

@@ -3,7 +3,7 @@
 use runward_protocol::limits::DEFAULT_PAGE_JOBS;
 use runward_protocol::{
     Error, ExecutionState, JobConcurrency, JobList, JobSummary, ListJobs, OutputContent,
-    OutputMode, ReadOutput, Result, RuntimeStatus, SandboxLevel, ShellOutput, Stream, VERSION,
+    OutputMode, ReadOutput, Result, RuntimeStatus, ShellOutput, Stream, VERSION,
 };
 
 use super::{compile, decode_token, usable_actions};
@@ -105,14 +105,15 @@ impl Core {
             job_concurrency.queued += usize::from(job.state() == ExecutionState::Queued);
         }
         let own_session = caller.only_session().and_then(|id| self.find_session(caller, id).ok());
-        let native = own_session.map_or(self.native, |session| session.native);
+        let native =
+            caller.rights.native && own_session.map_or(self.native, |session| session.native);
         let capabilities =
             usable_actions(native).map(|action| action.name).chain(native.then_some("pty"));
         RuntimeStatus {
             version: VERSION.to_owned(),
             platform: format!("{}-{}", std::env::consts::OS, std::env::consts::ARCH),
             capabilities: capabilities.map(str::to_owned).collect(),
-            sandbox: SandboxLevel::None,
+            sandbox: self.confinement.level,
             job_concurrency,
         }
     }

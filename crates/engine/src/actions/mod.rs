@@ -51,7 +51,7 @@ impl Engine {
     pub fn actions(&self, caller: &Caller, session_id: &str) -> Result<Vec<&'static ActionDef>> {
         self.0
             .find_session(caller, session_id)
-            .map(|session| usable_actions(session.native).collect())
+            .map(|session| usable_actions(session.native && caller.rights.native).collect())
     }
 }
 

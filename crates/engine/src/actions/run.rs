@@ -66,7 +66,8 @@ impl Core {
         }
         let (plan, private) = Plan::new(request);
         let key = key.map(|text| Key { fingerprint: plan.fingerprint(&private, &text), text });
-        let submission = Box::new(Submission { plan, private, key: key.clone() });
+        let submission =
+            Box::new(Submission { plan, private, key: key.clone(), caller: caller.clone() });
         let answer = match self.find_session(caller, session_id) {
             Ok(session) => session.ask(|reply| Command::Submit(submission, reply)).await,
             Err(_) => None,

@@ -42,8 +42,8 @@ pub struct StoredLog {
 
 impl Journal {
     /// Returns the job's `seq`.
-    pub fn insert_job(&self, job: &Job, plan: &Plan, key: Option<&Key>) -> Result<i64> {
-        let (status, plan) = (job.status(), to_json(plan));
+    pub fn insert_job(&self, job: &Job, plan: &str, key: Option<&Key>) -> Result<i64> {
+        let status = job.status();
         self.write(|db| {
             db.prepare_cached(
                 "INSERT INTO jobs (id, session_id, tenant, action, label, created_ms, status, state, key, fingerprint, plan)

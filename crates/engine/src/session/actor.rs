@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use futures_util::future::{BoxFuture, OptionFuture};
 use runward_protocol::{EnvChanges, Result};
-use runward_supervisor::{InputOutcome, Link, Request};
+use runward_supervisor::{InputOutcome, Link, NetworkState, Request};
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::{Instant, Sleep};
 
 use super::record::merge_env;
 use super::reports::Unsaved;
+use super::supervision::Fit;
 use super::{Command, Input, Reply, Session};
 use crate::job::{Job, Phase};
 use crate::plan::{Plan, PrivateInput};
@@ -36,7 +37,9 @@ pub struct Actor {
     pub(super) link: Option<Link>,
     pub(super) failed_connects: u32,
     pub(super) inputs: HashMap<u64, Reply<InputOutcome>>,
-    next_input: u64,
+    pub(super) network_requests: HashMap<u64, Reply<Result<NetworkState>>>,
+    pub(super) next_request: u64,
+    pub(super) fit: Fit,
     pub(super) slot: MachineSlot,
     /// Those waiting for the session to be destroyed. `Some` from the moment that it is doomed.
     pub(super) destroyers: Option<Vec<Reply<Result<()>>>>,
@@ -53,6 +56,8 @@ pub(super) struct Entry {
     pub stop_requested: bool,
     pub dispatches: u8,
     pub unsaved: Option<Unsaved>,
+    /// Sentences for its final `message`.
+    pub notes: Vec<String>,
 }
 
 /// This session's place in the line for the machine's slots.
@@ -71,7 +76,16 @@ impl Entry {
         private: Option<PrivateInput>,
         slot: Option<OwnedSemaphorePermit>,
     ) -> Self {
-        Self { job, plan, private, slot, stop_requested: false, dispatches: 0, unsaved: None }
+        Self {
+            job,
+            plan,
+            private,
+            slot,
+            stop_requested: false,
+            dispatches: 0,
+            unsaved: None,
+            notes: Vec::new(),
+        }
     }
 }
 
@@ -106,7 +120,9 @@ impl Actor {
             link: None,
             failed_connects: 0,
             inputs: HashMap::new(),
-            next_input: 0,
+            network_requests: HashMap::new(),
+            next_request: 0,
+            fit: Fit::Current,
             slot: MachineSlot::Unneeded,
             destroyers: None,
             retry_at: None,
@@ -177,11 +193,6 @@ impl Actor {
         self.retry_at = Some(Instant::now() + RETRY_DELAY);
     }
 
-    pub(super) fn drop_link(&mut self) -> Option<Link> {
-        self.inputs.clear();
-        self.link.take()
-    }
-
     async fn handle(&mut self, command: Command) {
         match command {
             Command::Submit(submission, reply) => _ = reply.send(self.admit(*submission).await),
@@ -202,6 +213,8 @@ impl Actor {
             }
             Command::Input(input, reply) => self.forward_input(input, reply).await,
             Command::MergeEnv(changes, reply) => _ = reply.send(self.merge_env(changes)),
+            Command::Reattach(path) => self.renew_attachment(path.as_deref()),
+            Command::Network(change, reply) => self.change_network(change, reply).await,
             Command::Destroy(reply) => {
                 self.doom();
                 self.destroyers.get_or_insert_default().push(reply);
@@ -219,9 +232,12 @@ impl Actor {
         if !self.dispatched.get(&job_id).is_some_and(|entry| entry.plan.takes_input()) {
             let _ = reply.send(InputOutcome::Closed);
         } else if let Some(link) = &mut self.link {
-            self.next_input += 1;
-            self.inputs.insert(self.next_input, reply);
-            link.send(&Request::Input { job_id, request: self.next_input, offset, close }, &bytes);
+            self.next_request += 1;
+            self.inputs.insert(self.next_request, reply);
+            link.send(
+                &Request::Input { job_id, request: self.next_request, offset, close },
+                &bytes,
+            );
         }
     }
 

@@ -5,7 +5,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Arc;
 
 use runward_protocol::limits::MAX_QUEUED_JOBS;
-use runward_protocol::{Error, ErrorKind, Result, random_id};
+use runward_protocol::{Error, ErrorKind, Result, SandboxLevel, random_id};
 use tokio::sync::watch;
 
 use super::actor::{Actor, Entry};
@@ -15,12 +15,13 @@ use crate::journal::Key;
 use crate::plan::{Plan, PrivateInput};
 use crate::state_dir::{create_private_dir, storage_error};
 use crate::workspace::directory_inside;
-use crate::{crash, lock, now_ms, shutting_down};
+use crate::{Caller, crash, lock, now_ms, shutting_down};
 
 pub struct Submission {
     pub plan: Plan,
     pub private: PrivateInput,
     pub key: Option<Key>,
+    pub caller: Caller,
 }
 
 pub struct Accepted {
@@ -31,13 +32,13 @@ pub struct Accepted {
 impl Actor {
     pub(super) async fn admit(
         &mut self,
-        Submission { mut plan, private, key }: Submission,
+        Submission { mut plan, private, key, caller }: Submission,
     ) -> Result<Accepted> {
         crash::point("received");
         if let Some(job) = key.as_ref().map(|key| self.job_with_key(key)).transpose()?.flatten() {
             return Ok(Accepted { job, replayed: true });
         }
-        self.check_can_run(&plan)?;
+        self.check_can_run(&plan, &caller)?;
         plan.workspace.clone_from(&self.session.workspace);
         if let Some(cwd) = &mut plan.cwd {
             *cwd = directory_inside(&self.session.workspace, &cwd.to_string_lossy())?;
@@ -58,13 +59,14 @@ impl Actor {
                 "Wait for some jobs to end, or stop them.",
             ));
         }
+        let secrets = self.core.secrets.of(&self.session.tenant);
         let mut job = Job {
             seq: 0,
             id: random_id("job_", 12),
             session_id: self.session.id.clone(),
             tenant: self.session.tenant.clone(),
             action: plan.work.action_name().to_owned(),
-            label: plan.label(),
+            label: plan.label(secrets),
             created_ms: now_ms(),
             status: watch::Sender::new(if slot.is_some() {
                 self.running_status()
@@ -72,13 +74,13 @@ impl Actor {
                 Status::default()
             }),
         };
-        if slot.is_none() && plan.has_private_input() {
+        if slot.is_none() && plan.has_private_input() && !private.holds(secrets) {
             self.store_private_input(&job.id, &private).map_err(storage_error)?;
         }
         job.seq = self
             .core
             .journal
-            .insert_job(&job, &plan, key.as_ref())
+            .insert_job(&job, &plan.stored(secrets), key.as_ref())
             .inspect_err(|_| self.erase_private_input(&job.id))?;
         crash::point("journalled");
 
@@ -111,7 +113,7 @@ impl Actor {
         self.core.load_job(&job_id)
     }
 
-    fn check_can_run(&self, plan: &Plan) -> Result<()> {
+    fn check_can_run(&self, plan: &Plan, caller: &Caller) -> Result<()> {
         let unavailable = |message, suggestion| {
             Err(Error::new(ErrorKind::CapabilityUnavailable, message, suggestion))
         };
@@ -127,6 +129,18 @@ impl Actor {
                 "Ask the owner for a native session.",
             );
         }
+        caller.require_native()?;
+        if let Some(notice) = self
+            .core
+            .confinement
+            .notice()
+            .filter(|_| self.core.confinement.level == SandboxLevel::Unavailable)
+        {
+            let suggestion =
+                "The owner can mend that, or accept the risk with `runward serve --sandbox none`.";
+            return Err(Error::new(ErrorKind::CapabilityUnavailable, notice, suggestion));
+        }
+        self.check_tenants_jobs(caller.rights.max_jobs)?;
         if plan.work.resource().is_some() {
             return Err(Error::new(
                 ErrorKind::UnsupportedResource,
@@ -143,6 +157,22 @@ impl Actor {
         self.core.state.require_room()
     }
 
+    fn check_tenants_jobs(&self, max_jobs: u32) -> Result<()> {
+        let live = lock(&self.core.live);
+        let unfinished =
+            live.values().filter(|job| job.tenant == self.session.tenant && !job.state().is_over());
+        if live.len() >= max_jobs as usize && unfinished.count() >= max_jobs as usize {
+            let message =
+                format!("the tenant is at its limit of {max_jobs} unfinished jobs (`max_jobs`)");
+            return Err(Error::new(
+                ErrorKind::LimitExceeded,
+                message,
+                "Wait for some jobs to end, or stop them.",
+            ));
+        }
+        Ok(())
+    }
+
     fn store_private_input(&self, job_id: &str, private: &PrivateInput) -> std::io::Result<()> {
         create_private_dir(&self.core.state.session(&self.session.id))?;
         let path = self.core.state.private_input(&self.session.id, job_id);
@@ -153,6 +183,9 @@ impl Actor {
     }
 
     pub(super) fn load_private_input(&self, entry: &Entry) -> Option<PrivateInput> {
+        if entry.plan.masked {
+            return None;
+        }
         if !entry.plan.has_private_input() {
             return Some(PrivateInput::default());
         }

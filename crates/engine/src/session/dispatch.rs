@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use runward_protocol::{FailureKind, Result};
-use runward_supervisor::{Link, LinkError, Request, Setup};
+use runward_supervisor::{LinkError, Request};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::actor::{Actor, Entry, MachineSlot};
 use super::record::rebase_path;
+use super::supervision::Fit;
 use crate::job::{Phase, Status};
 use crate::journal::SideEffect;
 use crate::plan::{Plan, Start};
-use crate::state_dir::create_private_dir;
 use crate::{crash, lock, now_ms};
 
 /// A job that this many supervisors never received will not reach the next one either.
@@ -67,7 +67,8 @@ impl Actor {
 
     /// Whether a new job could start now without overtaking another.
     pub(super) fn has_turn(&self, plan: &Plan) -> bool {
-        self.next_in_line().is_err_and(|taken| taken.allows(plan))
+        !matches!(self.fit, Fit::Wrong(_))
+            && self.next_in_line().is_err_and(|taken| taken.allows(plan))
     }
 
     /// Joins the line for a slot if none is free.
@@ -91,6 +92,7 @@ impl Actor {
     pub(super) fn running_status(&self) -> Status {
         Status {
             phase: Phase::Running { started_ms: now_ms(), boot_id: self.core.boot_id.clone() },
+            sandbox: Some(self.core.confinement.level),
             ..Status::default()
         }
     }
@@ -162,8 +164,13 @@ impl Actor {
                 FailureKind::Interrupted,
                 "The server was restarted on another workspace.",
             ))
+        } else if let Fit::Wrong(level) = self.fit {
+            let message = format!(
+                "The session has processes from a server with another workspace or sandbox (`{level}`). Stop their jobs, and send it again."
+            );
+            Some(Status::not_started(FailureKind::SpawnFailed, message))
         } else if entry.private.is_none() {
-            let message = "The server stopped before it started, and its `env` and `stdin` were not kept. Send it again.";
+            let message = "The server stopped before it started, and its `env`, `stdin` or a secret in it was not kept. Send it again.";
             Some(Status::not_started(FailureKind::Interrupted, message))
         } else if entry.dispatches >= MAX_DISPATCHES {
             Some(Status::not_started(
@@ -203,6 +210,9 @@ impl Actor {
                         self.erase_private_input(&entry.job.id);
                     }
                     entry.dispatches += 1;
+                    if self.fit == Fit::Dated {
+                        entry.notes = vec!["The sandbox gets its new PATH or settings only once the session has no processes.".into()];
+                    }
                     self.dispatched.insert(entry.job.id.clone(), entry);
                 }
                 Err(error) => {
@@ -223,9 +233,10 @@ impl Actor {
             .transpose()?;
         if let (Some(link), Some(private)) = (&mut self.link, &entry.private) {
             let record = lock(&self.session.record);
-            let mut env = record.env(&self.core.base_env);
+            let mut env = record.env(&self.core.base_env, &self.session.profile());
             rebase_path(env.get_mut("PATH"), record.path.as_deref(), entry.plan.path.as_deref());
-            let start = Start { env, shell, private };
+            let start =
+                Start { env, shell, private, secrets: self.core.secrets.of(&self.session.tenant) };
             let spec = entry.plan.spec(&self.core, &entry.job.id, start);
             link.send(&Request::Start(Box::new(spec)), private.stdin.as_bytes());
         }
@@ -254,30 +265,6 @@ impl Actor {
                 link.send(&Request::Stop { job_id: job_id.to_owned() }, &[]);
             }
         }
-        Ok(())
-    }
-
-    pub(super) async fn connect(&mut self) -> std::result::Result<(), LinkError> {
-        if self.link.is_some() {
-            return Ok(());
-        }
-        let directory = self.core.state.session(&self.session.id);
-        let setup = Setup {
-            log_dir: self.core.state.logs(&self.session.id),
-            script_dir: directory.join("scripts"),
-            control_dir: directory,
-            descriptor_limit: self.core.descriptor_limit,
-        };
-        [&setup.log_dir, &setup.script_dir]
-            .into_iter()
-            .try_for_each(|path| create_private_dir(path))?;
-        if self.session.workspace.starts_with(&setup.control_dir) {
-            create_private_dir(&self.session.workspace)?;
-        }
-        let (link, hello) = Link::open(&setup).await?;
-        (self.link, self.failed_connects) = (Some(link), 0);
-        self.last_job_closed = tokio::time::Instant::now();
-        self.reconcile(hello);
         Ok(())
     }
 }

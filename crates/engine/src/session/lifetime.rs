@@ -57,12 +57,6 @@ impl Actor {
         }
     }
 
-    async fn close_link(&mut self) {
-        if let Some(link) = self.drop_link() {
-            link.close().await;
-        }
-    }
-
     /// Refuses new jobs from now on, and stops all the others.
     pub(super) fn doom(&mut self) {
         self.destroyers.get_or_insert_default();
@@ -101,8 +95,10 @@ impl Actor {
         self.close_link().await;
         let (id, state) = (&self.session.id, &self.core.state);
         let record = lock(&self.session.record).clone();
-        let successor = (id == DEFAULT_SESSION)
-            .then(|| SessionRecord::new(record.id, record.tenant, record.attached));
+        let successor = (id == DEFAULT_SESSION).then(|| SessionRecord {
+            attachment: record.attachment,
+            ..SessionRecord::new(record.id, record.tenant, record.attached)
+        });
         self.core.journal.remove_session(id, successor.as_ref())?;
         match successor {
             Some(successor) => *lock(&self.session.record) = successor,

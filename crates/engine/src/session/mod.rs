@@ -6,6 +6,7 @@ mod dispatch;
 mod lifetime;
 mod record;
 mod reports;
+mod supervision;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -13,16 +14,19 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use runward_protocol::{EnvChanges, Error, ErrorKind, Result};
-use runward_supervisor::InputOutcome;
+use runward_proxy::HostRule;
+use runward_sandbox::Profile;
+use runward_supervisor::{InputOutcome, NetworkState};
 use tokio::sync::{mpsc, oneshot};
 
 use self::actor::Actor;
 pub use self::admit::{Accepted, Submission};
 pub use self::record::{SessionRecord, check_env_size};
+pub use self::supervision::NetworkChange;
 use crate::job::Job;
 use crate::plan::Plan;
 use crate::usage::Usage;
-use crate::{Core, brief, now_ms};
+use crate::{Core, brief, lock, now_ms};
 
 pub struct Session {
     pub id: String,
@@ -32,6 +36,9 @@ pub struct Session {
     pub native: bool,
     /// Only the session's task writes this.
     pub record: Mutex<SessionRecord>,
+    profile: Mutex<Arc<Profile>>,
+    /// Newest first.
+    pub blocked_hosts: Mutex<Vec<HostRule>>,
     pub usage: Arc<Usage>,
     commands: mpsc::UnboundedSender<Command>,
 }
@@ -46,6 +53,9 @@ pub enum Command {
     Interrupt(String, Reply<Result<()>>),
     Input(Input, Reply<InputOutcome>),
     MergeEnv(EnvChanges, Reply<Result<()>>),
+    /// The owner has attached it again, with this `PATH`.
+    Reattach(Option<String>),
+    Network(NetworkChange, Reply<Result<NetworkState>>),
     Destroy(Reply<Result<()>>),
     /// The server is stopping.
     Close(Reply<()>),
@@ -67,14 +77,14 @@ impl Session {
         jobs: Vec<(Job, Plan)>,
     ) -> (Arc<Self>, Actor) {
         let (commands, receiver) = mpsc::unbounded_channel();
+        let profile = record.profile(core);
         let session = Arc::new(Self {
             id: record.id.clone(),
             tenant: record.tenant.clone(),
             name: record.name.clone(),
-            workspace: record
-                .attached
-                .clone()
-                .unwrap_or_else(|| core.state.scratch_workspace(&record.id)),
+            workspace: profile.workspace.clone(),
+            profile: Arc::new(profile).into(),
+            blocked_hosts: Mutex::default(),
             native: core.native && record.native,
             usage: Usage::new(Duration::from_millis(
                 idle_since_ms.map_or(0, |since| now_ms().saturating_sub(since)),
@@ -84,6 +94,10 @@ impl Session {
         });
         let actor = Actor::new(Arc::clone(core), Arc::clone(&session), receiver, jobs);
         (session, actor)
+    }
+
+    pub fn profile(&self) -> Arc<Profile> {
+        Arc::clone(&lock(&self.profile))
     }
 
     pub fn tell(&self, command: Command) {

@@ -1,10 +1,13 @@
 use std::path::PathBuf;
 
 use runward_protocol::limits::MAX_SESSION_ENV_BYTES;
-use runward_protocol::{Env, EnvChanges, Error, Result, WorkspaceKind};
+use runward_protocol::{Env, EnvChanges, Error, PublishedPort, Result, WorkspaceKind};
+use runward_proxy::HostRule;
+use runward_sandbox::{Attachment, Profile};
 use serde::{Deserialize, Serialize};
 
-use crate::now_ms;
+use crate::confinement::Places;
+use crate::{Core, now_ms};
 
 /// A session as the journal stores it, in JSON.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,6 +24,10 @@ pub struct SessionRecord {
     pub path: Option<String>,
     /// How its environment differs from the one that it starts with.
     pub env: EnvChanges,
+    /// `None` where the owner had no say: the sandbox then has the server's own toolchains.
+    pub attachment: Option<Attachment>,
+    pub allowed_hosts: Vec<HostRule>,
+    pub published: Vec<PublishedPort>,
     pub created_ms: u64,
     /// Set only while no server runs, and only after a clean stop: a crash must not make a busy session look idle.
     pub idle_since_ms: Option<u64>,
@@ -38,6 +45,9 @@ impl SessionRecord {
             ends_with_client: false,
             path: None,
             env: EnvChanges::default(),
+            attachment: None,
+            allowed_hosts: Vec::new(),
+            published: Vec::new(),
             created_ms: now_ms(),
             idle_since_ms: None,
         }
@@ -47,8 +57,21 @@ impl SessionRecord {
         if self.attached.is_some() { WorkspaceKind::Attached } else { WorkspaceKind::Scratch }
     }
 
-    pub fn env(&self, base: &Env) -> Env {
+    pub fn profile(&self, core: &Core) -> Profile {
+        let workspace =
+            self.attached.clone().unwrap_or_else(|| core.state.scratch_workspace(&self.id));
+        let places = Places {
+            workspace: &workspace,
+            private_dir: core.state.session(&self.id),
+            log_dir: core.state.logs(&self.id),
+        };
+        core.confinement.profile(places, self.attachment.as_ref())
+    }
+
+    /// Without secrets.
+    pub fn env(&self, base: &Env, profile: &Profile) -> Env {
         let mut env = base.clone();
+        env.extend(profile.env());
         env.extend(self.path.clone().map(|path| ("PATH".to_owned(), path)));
         self.env.apply_to(&mut env);
         env

@@ -30,6 +30,7 @@ impl Actor {
                 }
                 crash::point("output");
             }
+            Event::Network { request, state } => self.network_applied(request, state),
             Event::Job(report) => self.apply_report(*report),
             Event::Input { request, outcome } => {
                 _ = self.inputs.remove(&request).map(|reply| reply.send(outcome))
@@ -83,8 +84,8 @@ impl Actor {
                 duration_ms: 0,
                 shell: None,
             }),
-            background: Vec::new(),
             closed: true,
+            ..JobReport::default()
         }
     }
 
@@ -93,12 +94,14 @@ impl Actor {
             // An earlier server recorded it, and died before saying so.
             return self.forget(report.job_id);
         };
-        let mut phase = entry.job.status().phase;
+        let Status { mut phase, sandbox, .. } = entry.job.status();
+        self.note_blocked(&report.blocked_hosts);
         let was_over = matches!(phase, Phase::Over { .. });
         // The first ending is the only one: a final state never changes.
         if let Some(Ending { outcome, duration_ms, shell }) = report.ending.filter(|_| !was_over) {
             crash::point("reported");
-            let (unsaved, notes) = self.absorb_shell_state(&entry, &outcome, shell);
+            let (unsaved, mut notes) = self.absorb_shell_state(&entry, &outcome, shell);
+            notes.append(&mut entry.notes);
             (entry.unsaved, entry.slot, entry.private) = (Some(unsaved), None, None);
             phase = Phase::Over { outcome, duration_ms, notes };
             self.session.usage.touch();
@@ -106,12 +109,8 @@ impl Actor {
         if report.closed {
             entry.unsaved.get_or_insert(Unsaved::Status);
         }
-        let status = Status {
-            phase,
-            progress: report.progress,
-            background: report.background,
-            closed: report.closed,
-        };
+        let JobReport { progress, background, blocked_hosts, limit, closed, .. } = report;
+        let status = Status { phase, progress, background, blocked_hosts, limit, sandbox, closed };
         self.save(entry, status);
     }
 

@@ -60,6 +60,13 @@ pub fn compare(before: &Env, after: &Exported, transient: &[String]) -> ShellCha
     changes
 }
 
+/// The text that shell code stands for, in which a value can be recognised however it was quoted.
+pub fn unquote_all(mut code: &[u8]) -> Vec<u8> {
+    std::iter::from_fn(|| (!code.is_empty()).then(|| unquote_line(&mut code)))
+        .collect::<Vec<_>>()
+        .join(&b'\n')
+}
+
 /// Takes one line from `rest`, with its quoting removed. A newline inside quotes does not end it.
 fn unquote_line(rest: &mut &[u8]) -> Vec<u8> {
     let mut line = Vec::new();

@@ -14,7 +14,8 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
-use runward_protocol::{BackgroundProcess, FailureKind};
+use runward_protocol::{BackgroundProcess, FailureKind, SandboxLevel};
+use runward_sandbox::Guards;
 use rustix::process::{
     Pid, Resource, Rlimit, Signal, WaitOptions, WaitStatus, getpid, getrlimit, setrlimit,
 };
@@ -27,6 +28,7 @@ use self::survivors::Survivors;
 use crate::channel::{self, Inbox};
 use crate::init::SWEEP_INTERVAL;
 use crate::sys::ChildEvents;
+use crate::tree::ProcFs;
 use crate::{JobSpec, Outcome, Setup, ShellChanges, tree};
 
 /// Between SIGTERM and SIGKILL.
@@ -36,18 +38,15 @@ const KILL_PATIENCE: Duration = Duration::from_secs(5);
 /// How long survivors get to reach their programs, or to finish, before they are listed.
 const SETTLE_PATIENCE: Duration = Duration::from_millis(50);
 const SETTLE_INTERVAL: Duration = Duration::from_millis(3);
-/// Nothing announces that a survivor has started another program, as a wrapper script soon does.
-const RELABEL_DELAYS: [Duration; 4] = [
-    Duration::from_millis(100),
-    Duration::from_millis(400),
-    Duration::from_secs(2),
-    Duration::from_secs(10),
-];
+/// Nothing announces that a survivor has started another program or opened a port, as it often soon does.
+const RELABEL_DELAYS_MS: [u64; 9] = [50, 100, 150, 200, 500, 1000, 2000, 4000, 8000];
 
 #[derive(Serialize, Deserialize)]
 pub enum Order {
     Run(Box<JobSpec>),
     Interrupt,
+    /// Look at the background processes again.
+    Relist,
     End(Cause),
 }
 
@@ -55,13 +54,17 @@ pub enum Order {
 pub enum Cause {
     Timeout,
     Stop,
+    /// There is no time to ask politely.
+    Limit,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum News {
     /// Carries the far ends of the command's streams. It is sent before the command starts, so a reaper that vanishes
     /// without sending it ran nothing.
-    Streams,
+    Streams {
+        reaper: i32,
+    },
     Ended {
         outcome: Outcome,
         shell: Option<ShellChanges>,
@@ -81,6 +84,7 @@ struct Reaper<'a> {
     inbox: Inbox,
     children: ChildEvents,
     setup: &'a Setup,
+    guards: &'a Guards,
 }
 
 /// A command and all that it started.
@@ -92,7 +96,7 @@ struct Tree {
 }
 
 /// Returns when the service has let go of `socket`.
-pub fn run(socket: BorrowedFd<'_>, setup: &Setup) {
+pub fn run(socket: BorrowedFd<'_>, setup: &Setup, guards: &Guards) {
     let _ = rustix::thread::set_name(c"runward-reaper");
     let _ = rustix::process::setsid();
     rustix::process::set_child_subreaper(Some(getpid()))
@@ -101,8 +105,13 @@ pub fn run(socket: BorrowedFd<'_>, setup: &Setup) {
         Resource::Nofile,
         Rlimit { current: setup.descriptor_limit, ..getrlimit(Resource::Nofile) },
     );
+    if setup.profile.level == SandboxLevel::Full {
+        // In a user namespace this counts only the session's own threads. It does nothing for root.
+        let threads = Some(setup.limits.threads());
+        let _ = setrlimit(Resource::Nproc, Rlimit { current: threads, maximum: threads });
+    }
     let Ok(children) = ChildEvents::new() else { return };
-    let mut reaper = Reaper { socket, inbox: Inbox::default(), children, setup };
+    let mut reaper = Reaper { socket, inbox: Inbox::default(), children, setup, guards };
     while let Ok(order) = reaper.inbox.receive_blocking(socket) {
         // Any other order was for the last job, and crossed the news of its end.
         if let Order::Run(spec) = order
@@ -125,7 +134,7 @@ impl Reaper<'_> {
         let far_ends = std::mem::take(&mut stdio.far_ends);
         channel::send(
             self.socket,
-            &News::Streams,
+            &News::Streams { reaper: getpid().as_raw_pid() },
             &far_ends.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
         )?;
         drop(far_ends);
@@ -135,16 +144,16 @@ impl Reaper<'_> {
                 return self.tell(&News::Ended { outcome, shell: None, left: Remains::Nothing });
             }
         };
-        let survivors = Survivors::new(&spec.job_id, &stdio, self.setup);
+        let survivors = Survivors::new(spec, &stdio, &self.setup.profile.logs_inside());
         let mut tree = Tree { main, status: None, empty: false, terminal: stdio.release() };
 
         let (outcome, shell) = match self.watch(&mut tree)? {
             Some(cause) => {
-                self.end(&mut tree);
+                self.end(&mut tree, cause);
                 let signal = tree.status.and_then(WaitStatus::terminating_signal);
                 match cause {
                     Cause::Timeout => (Outcome::TimedOut { signal }, None),
-                    Cause::Stop => (Outcome::Stopped { signal }, None),
+                    Cause::Stop | Cause::Limit => (Outcome::Stopped { signal }, None),
                 }
             }
             None => {
@@ -161,6 +170,7 @@ impl Reaper<'_> {
         };
         drop(prepared);
         let left = tree.remains(&survivors);
+        let _ = self.guards.enforce();
         self.tell(&News::Ended { outcome, shell, left: left.clone() })?;
         self.watch_survivors(&mut tree, &survivors, left)
     }
@@ -169,14 +179,15 @@ impl Reaper<'_> {
     fn watch_survivors(
         &mut self,
         tree: &mut Tree,
-        survivors: &Survivors,
+        survivors: &Survivors<'_>,
         mut told: Remains,
     ) -> io::Result<()> {
-        let mut relabel_after = RELABEL_DELAYS.into_iter();
+        let mut relabel_after = RELABEL_DELAYS_MS.into_iter().map(Duration::from_millis);
         while !tree.empty {
-            if self.next_order(tree, relabel_after.next())?.is_some() {
-                self.end(tree);
+            if let Some(cause) = self.next_order(tree, relabel_after.next())? {
+                self.end(tree, cause);
             }
+            let _ = self.guards.enforce();
             let left = tree.remains(survivors);
             if left != told {
                 self.tell(&News::Left(left.clone()))?;
@@ -187,6 +198,12 @@ impl Reaper<'_> {
     }
 
     fn prepare(&self, spec: &JobSpec) -> Result<(Prepared, Stdio), Outcome> {
+        self.guards.enforce().map_err(|error| {
+            Outcome::not_started(
+                FailureKind::SpawnFailed,
+                format!("cannot renew the sandbox's guards: {error}"),
+            )
+        })?;
         let prepared = Prepared::new(spec, self.setup)?;
         let stdio = Stdio::open(spec.stdin).map_err(|error| {
             Outcome::not_started(
@@ -228,10 +245,11 @@ impl Reaper<'_> {
                         Signal::INT,
                     );
                 }
+                Order::Relist => return Ok(None),
                 Order::Interrupt | Order::Run(_) => {}
             }
         }
-        if self.children.wait(Some(self.socket), patience) {
+        if self.children.wait([Some(self.socket), None], patience)[0] {
             self.inbox.fill(self.socket)?;
         }
         tree.reap();
@@ -239,14 +257,13 @@ impl Reaper<'_> {
     }
 
     /// Asks every process to end, and then makes it.
-    fn end(&self, tree: &mut Tree) {
-        for process in tree::descendants(|_| false) {
-            process.signal(Signal::TERM);
-            process.signal(Signal::CONT);
+    fn end(&self, tree: &mut Tree, cause: Cause) {
+        if !matches!(cause, Cause::Limit) {
+            tree::signal_descendants(&[Signal::TERM, Signal::CONT], |_| false);
+            self.wait_until_empty(tree, GRACE, GRACE, || false);
         }
-        self.wait_until_empty(tree, GRACE, GRACE, || false);
         self.wait_until_empty(tree, KILL_PATIENCE, SWEEP_INTERVAL, || {
-            tree::kill_descendants(|_| false);
+            tree::signal_descendants(&[Signal::KILL], |_| false);
             false
         });
     }
@@ -254,7 +271,7 @@ impl Reaper<'_> {
     fn settle(&self, tree: &mut Tree) {
         let mut before = Vec::new();
         self.wait_until_empty(tree, SETTLE_PATIENCE, SETTLE_INTERVAL, || {
-            let now = tree::descendants(|_| false);
+            let now = ProcFs::own().snapshot(|_| false).take_descendants(getpid());
             let settled = now == before && survivors::have_reached_their_programs(&now);
             before = now;
             settled
@@ -272,14 +289,14 @@ impl Reaper<'_> {
         let give_up = Instant::now() + patience;
         while !tree.empty && !enough() {
             let Some(left) = give_up.checked_duration_since(Instant::now()) else { return };
-            self.children.wait(None, Some(left.min(interval)));
+            self.children.wait([None; 2], Some(left.min(interval)));
             tree.reap();
         }
     }
 }
 
 impl Tree {
-    fn remains(&self, survivors: &Survivors) -> Remains {
+    fn remains(&self, survivors: &Survivors<'_>) -> Remains {
         if self.empty { Remains::Nothing } else { Remains::Processes(survivors.list()) }
     }
 

@@ -39,7 +39,8 @@ impl Prepared {
     pub fn new(spec: &JobSpec, setup: &Setup) -> Result<Self, Outcome> {
         match &spec.program {
             Program::Process { executable, args } => {
-                let path = locate(executable, spec).ok_or_else(|| not_on_path(executable))?;
+                let path = locate(executable, spec)
+                    .ok_or_else(|| not_on_path(&spec.secrets.mask(executable)))?;
                 Ok(Self {
                     path,
                     argv: [executable].into_iter().chain(args).cloned().collect(),
@@ -54,7 +55,7 @@ impl Prepared {
                     let message = format!("`{}` is not installed, or not on PATH", interpreters[0]);
                     Outcome::not_started(FailureKind::InterpreterUnavailable, message)
                 })?;
-                let script = setup.script_dir.join(file_name);
+                let script = setup.profile.scripts_inside().join(file_name);
                 let script_argument = script.to_string_lossy().into_owned();
                 let argv = [name]
                     .into_iter()
@@ -115,7 +116,7 @@ impl Prepared {
     pub fn shell_changes(&self, spec: &JobSpec) -> Option<ShellChanges> {
         match (&self.support, &spec.program) {
             (Support::Shell(call), Program::Shell { transient, .. }) => {
-                call.changes(&spec.env, transient)
+                call.changes(spec, transient)
             }
             _ => None,
         }

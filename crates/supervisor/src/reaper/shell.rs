@@ -14,7 +14,7 @@ use runward_protocol::limits::MAX_EXEC_STRING_BYTES;
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::exports;
-use crate::{NamedShellState, ShellChanges};
+use crate::{JobSpec, NamedShellState, ShellChanges};
 
 // The scripts name these numbers too. They are far from the ones that people pick, such as 3, 9 and 200.
 const PRELUDE_DESCRIPTOR: RawFd = 187;
@@ -65,7 +65,7 @@ impl ShellCall {
     }
 
     /// `None` when the shell left no whole report, as after `exec`.
-    pub fn changes(&self, started_with: &Env, transient: &[String]) -> Option<ShellChanges> {
+    pub fn changes(&self, spec: &JobSpec, transient: &[String]) -> Option<ShellChanges> {
         let length = self.report.metadata().ok()?.len();
         if length > MAX_REPORT_BYTES {
             let note = format!(
@@ -77,7 +77,15 @@ impl ShellCall {
         self.report.read_exact_at(&mut report, 0).ok()?;
         let mut sections = report.strip_suffix(b"\0end")?.split(|byte| *byte == 0);
         let exported = exports::parse(sections.next()?);
-        let mut changes = exports::compare(started_with, &exported, transient);
+        let mut changes = exports::compare(&spec.env, &exported, transient);
+        let holds_secret =
+            |name: &str| format!("`{}` was not kept: it holds a secret.", spec.secrets.mask(name));
+        let is_secret = |name: &String, value: &mut Option<String>| {
+            spec.secrets.appear_in(name) || value.iter().any(|value| spec.secrets.appear_in(value))
+        };
+        changes
+            .notes
+            .extend(changes.env.0.extract_if(.., is_secret).map(|(name, _)| holds_secret(&name)));
         changes.named = sections.next().and_then(|cwd| {
             let mut definitions = Vec::new();
             while let (Some(Ok(name)), Some(code)) =
@@ -87,13 +95,22 @@ impl ShellCall {
                     continue;
                 }
                 match str::from_utf8(code) {
+                    Ok(code) if spec.secrets.appear_in(exports::unquote_all(code.as_bytes())) => {
+                        changes.notes.push(holds_secret(name))
+                    }
+                    Ok(code) if spec.secrets.appear_in(code) => {
+                        changes.notes.push(holds_secret(name))
+                    }
                     Ok(code) => definitions.push((name.to_owned(), code.to_owned())),
                     Err(_) => {
                         changes.notes.push(format!("`{name}` was not kept: it is not UTF-8."))
                     }
                 }
             }
-            Some(NamedShellState { cwd: str::from_utf8(cwd).ok()?.to_owned(), definitions })
+            Some(NamedShellState {
+                cwd: spec.secrets.mask(str::from_utf8(cwd).ok()?).into_owned(),
+                definitions,
+            })
         });
         (changes != ShellChanges::default()).then_some(changes)
     }

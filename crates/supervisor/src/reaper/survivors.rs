@@ -1,57 +1,69 @@
 //! Describes the processes that outlive a command.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use runward_output::Secrets;
 use runward_protocol::{BackgroundProcess, Stream};
 use rustix::process::{Pid, getpid};
 
 use super::stdio::Stdio;
-use crate::Setup;
-use crate::tree::{self, Process};
+use crate::JobSpec;
+use crate::tree::{ProcFs, Process};
 
 const MAX_LABEL_BYTES: usize = 120;
 const MAX_LISTED: usize = 32;
 
-pub struct Survivors {
+pub struct Survivors<'a> {
     /// The device and inode of the job's stdout and stderr, and the log that each is stored in.
     streams: [(Option<(u64, u64)>, PathBuf); 2],
+    secrets: &'a Secrets,
 }
 
-impl Survivors {
-    pub fn new(job_id: &str, stdio: &Stdio, setup: &Setup) -> Self {
+impl<'a> Survivors<'a> {
+    pub fn new(spec: &'a JobSpec, stdio: &Stdio, log_dir: &Path) -> Self {
         let streams = Stream::BOTH.map(|stream| {
             let identity = rustix::fs::fstat(stdio.descriptors()[1 + stream.index()]).ok();
-            let log = setup.log_dir.join(runward_output::file_name(job_id, stream));
+            let log = log_dir.join(runward_output::file_name(&spec.job_id, stream));
             (identity.map(|stat| (stat.st_dev, stat.st_ino)), log)
         });
-        Self { streams }
+        Self { streams, secrets: &spec.secrets }
     }
 
     /// One entry for each process that has lost its parent, standing for all below it.
     pub fn list(&self) -> Vec<BackgroundProcess> {
-        let mut all = tree::descendants(|_| false);
-        all.retain(|process| !process.zombie);
-        let tops = all.iter().filter(|process| process.parent == Some(getpid())).take(MAX_LISTED);
-        tops.map(|top| {
-            let mut shown = top;
+        let branches = ProcFs::own().snapshot(|_| false).take_branches(getpid());
+        let live = branches.iter().filter(|branch| !branch[0].zombie).take(MAX_LISTED);
+        live.map(|branch| {
+            let mut shown = &branch[0];
             // A subshell is a copy of the shell, and only its child says what it is doing.
-            while let Some(child) = children(&all, shown).next().filter(|_| !shown.has_execed) {
+            while let Some(child) = children(branch, shown).next().filter(|_| !shown.has_execed) {
                 shown = child;
             }
-            let log = self.log(shown.pid).to_string_lossy().into_owned();
             BackgroundProcess {
-                pid: top.pid.as_raw_pid().cast_unsigned(),
-                label: label(shown),
-                log,
+                pid: branch[0].pid.as_raw_pid().cast_unsigned(),
+                label: self.label(shown),
+                log: self.secrets.mask(&self.log(shown.pid).to_string_lossy()).into_owned(),
+                ports: listening_ports(branch),
             }
         })
         .collect()
     }
 
+    fn label(&self, process: &Process) -> String {
+        // A subshell's arguments are the whole command line of the job.
+        let source = if process.has_execed { "cmdline" } else { "comm" };
+        let raw = std::fs::read(ProcFs::own().file(process.pid, source)).unwrap_or_default();
+        let text = self
+            .secrets
+            .mask(&String::from_utf8_lossy(&raw).replace('\0', " "))
+            .replace(char::is_control, " ");
+        text[..text.floor_char_boundary(MAX_LABEL_BYTES)].trim_end().to_owned()
+    }
+
     fn log(&self, pid: Pid) -> PathBuf {
-        let destination = |descriptor: u8| {
-            let link = format!("/proc/{pid}/fd/{descriptor}");
+        let destination = |descriptor: &str| {
+            let link = ProcFs::own().file(pid, descriptor);
             let Ok(file) = std::fs::metadata(&link) else { return Some(self.streams[0].1.clone()) };
             match self
                 .streams
@@ -65,7 +77,7 @@ impl Survivors {
                 None => None,
             }
         };
-        destination(1).or_else(|| destination(2)).unwrap_or_else(|| "/dev/null".into())
+        destination("fd/1").or_else(|| destination("fd/2")).unwrap_or_else(|| "/dev/null".into())
     }
 }
 
@@ -81,13 +93,20 @@ fn children<'a>(
     parent: &Process,
 ) -> impl Iterator<Item = &'a Process> + use<'a> {
     let parent = Some(parent.pid);
-    all.iter().filter(move |process| process.parent == parent)
+    all.iter().filter(move |process| process.parent == parent && !process.zombie)
 }
 
-fn label(process: &Process) -> String {
-    // A subshell's arguments are the whole command line of the job.
-    let source = if process.has_execed { "cmdline" } else { "comm" };
-    let raw = std::fs::read(format!("/proc/{}/{source}", process.pid)).unwrap_or_default();
-    let text = String::from_utf8_lossy(&raw).replace(char::is_control, " ");
-    text[..text.floor_char_boundary(MAX_LABEL_BYTES)].trim_end().to_owned()
+fn listening_ports(processes: &[Process]) -> Vec<u16> {
+    let held = ProcFs::own().socket_inodes(processes);
+    if held.is_empty() {
+        return Vec::new();
+    }
+    let sockets = ProcFs::own()
+        .tcp_sockets(getpid())
+        .into_iter()
+        .filter(|socket| socket.listening && held.contains(&socket.inode));
+    let mut ports: Vec<u16> = sockets.map(|socket| socket.local_port).collect();
+    ports.sort_unstable();
+    ports.dedup();
+    ports
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
-use runward_output::LogWriter;
+use runward_output::{LogWriter, Secrets};
 use runward_protocol::FailureKind;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep_until};
@@ -14,16 +14,20 @@ use super::input::Input;
 use super::streams::{Activity, Streams};
 use crate::channel::Channel;
 use crate::reaper::{Cause, News, Order, Remains};
-use crate::{Ending, InputOutcome, JobSpec, Outcome, ShellChanges, Stdin};
+use crate::{Ending, InputOutcome, JobSpec, Limit, Outcome, ShellChanges, Stdin};
 
 /// Output is announced at most this often, and a job that ends sooner costs the server a single message.
 const ANNOUNCE_INTERVAL: Duration = Duration::from_millis(4);
+/// A server often prints a line when it starts to listen, so output is a cue to look at the background processes.
+const RELIST_INTERVAL: Duration = Duration::from_millis(250);
 const REAPER_ATTEMPTS: usize = 3;
+const MAX_IDLE_REAPERS: usize = 4;
 
 pub enum Control {
     Stop,
     Interrupt,
     Input(Input),
+    OverLimit(Limit),
 }
 
 struct Job {
@@ -31,24 +35,40 @@ struct Job {
     id: String,
     started: Instant,
     streams: Streams,
+    secrets: Secrets,
     ended: bool,
+    limit: Option<Limit>,
 }
 
 pub async fn run(
     shared: Rc<Shared>,
-    spec: Box<JobSpec>,
+    mut spec: Box<JobSpec>,
     stdin: Vec<u8>,
     mut controls: UnboundedReceiver<Control>,
 ) {
-    let log = LogWriter::new(&shared.setup.log_dir, &spec.job_id, spec.log_quota);
-    let streams = Streams::new(log, stdin, spec.stdin);
-    let mut job =
-        Job { shared, id: spec.job_id.clone(), started: Instant::now(), streams, ended: false };
+    let log = LogWriter::new(&shared.setup.profile.log_dir, &spec.job_id, spec.log_quota);
+    let streams = Streams::new(log, spec.secrets.clone(), stdin, spec.stdin);
+    shared.network.add_env(&mut spec.env);
+    shared.watchdog.job_started.notify_one();
+    let mut job = Job {
+        shared,
+        id: spec.job_id.clone(),
+        started: Instant::now(),
+        streams,
+        secrets: spec.secrets.clone(),
+        ended: false,
+        limit: None,
+    };
     let (deadline, stdin) = (job.started + spec.timeout, spec.stdin);
     match job.hand_to_reaper(Order::Run(spec)).await {
         Ok((mut reaper, first)) => {
             match job.attend(&mut reaper, first, stdin, deadline, &mut controls).await {
-                Ok(()) => job.shared.reapers.put_back(reaper),
+                Ok(()) => {
+                    let mut idle = job.shared.idle_reapers.borrow_mut();
+                    if idle.len() < MAX_IDLE_REAPERS {
+                        idle.push(reaper);
+                    }
+                }
                 Err(_) => {
                     let message = "The process that watched it was killed, so it was ended and its result is lost.".into();
                     job.report(Some((Outcome::Lost { message }, None)), Remains::Nothing);
@@ -56,10 +76,7 @@ pub async fn run(
             }
         }
         Err(error) => {
-            let outcome = Outcome::not_started(
-                FailureKind::SpawnFailed,
-                format!("cannot make a process: {error}"),
-            );
+            let outcome = Outcome::not_started(FailureKind::SpawnFailed, error.to_string());
             job.report(Some((outcome, None)), Remains::Nothing);
         }
     }
@@ -76,13 +93,20 @@ impl Job {
     async fn hand_to_reaper(&self, order: Order) -> io::Result<(Channel, News)> {
         let mut attempts = 0;
         loop {
-            let mut reaper = self.shared.reapers.take().await?;
+            let idle = self.shared.idle_reapers.borrow_mut().pop();
+            let mut reaper = match idle {
+                Some(reaper) => reaper,
+                None => self.shared.inside.new_reaper().await?,
+            };
             reaper.send(&order, &[]);
             attempts += 1;
             match reaper.receive().await {
                 Ok((news, _)) => return Ok((reaper, news)),
-                Err(error) if attempts == REAPER_ATTEMPTS => return Err(error),
-                Err(_) => self.shared.reapers.discard_idle(),
+                Err(_) if attempts == REAPER_ATTEMPTS => {
+                    return Err(io::Error::other("cannot make a process"));
+                }
+                // An idle reaper was killed, and the others probably were too.
+                Err(_) => self.shared.idle_reapers.borrow_mut().clear(),
             }
         }
     }
@@ -97,14 +121,22 @@ impl Job {
         controls: &mut UnboundedReceiver<Control>,
     ) -> io::Result<()> {
         let mut deadline = Some(deadline);
-        let mut announce_at = None;
+        let (mut announce_at, mut relist_at) = (None, None);
         let mut news = Some(first);
         loop {
             let closed = match news.take() {
-                Some(News::Streams) => {
+                Some(News::Streams { reaper: pid }) => {
+                    self.shared.registry.borrow_mut().set_reaper(
+                        &self.id,
+                        pid,
+                        self.secrets.clone(),
+                    );
                     self.streams.attach(reaper.inbox.take_descriptors(), stdin).map(|()| false)?
                 }
                 Some(News::Ended { outcome, shell, left }) => {
+                    if self.limit.is_none() {
+                        self.limit = self.shared.limit_passed_unseen(&outcome).await;
+                    }
                     self.report(Some((outcome, shell)), left)
                 }
                 Some(News::Left(left)) => self.report(None, left),
@@ -124,14 +156,25 @@ impl Job {
                     announce_at = None;
                     self.shared.registry.borrow_mut().set_progress(&self.id, self.streams.progress());
                 }
+                () = sleep_until_some(relist_at) => {
+                    relist_at = None;
+                    reaper.send(&Order::Relist, &[]);
+                }
                 Some(control) = controls.recv() => match control {
                     Control::Stop => reaper.send(&Order::End(Cause::Stop), &[]),
 
                     Control::Interrupt => reaper.send(&Order::Interrupt, &[]),
+                    Control::OverLimit(limit) => {
+                        self.limit = Some(limit);
+                        reaper.send(&Order::End(Cause::Limit), &[]);
+                    }
                     Control::Input(input) => self.streams.input.push(input),
                 },
                 activity = self.streams.pump() => if activity == Activity::Output {
                     announce_at.get_or_insert_with(|| Instant::now() + ANNOUNCE_INTERVAL);
+                    if self.ended {
+                        relist_at.get_or_insert_with(|| Instant::now() + RELIST_INTERVAL);
+                    }
                     // A flood of output must not starve the session's other jobs.
                     tokio::task::coop::consume_budget().await;
                 },
@@ -147,20 +190,31 @@ impl Job {
     }
 
     /// Publishes a change of state with all the output written before it, and says whether the job is closed.
-    fn report(&mut self, ending: Option<(Outcome, Option<ShellChanges>)>, left: Remains) -> bool {
+    fn report(
+        &mut self,
+        mut ending: Option<(Outcome, Option<ShellChanges>)>,
+        left: Remains,
+    ) -> bool {
         self.streams.drain();
         self.streams.input.close();
         self.answer_inputs();
         self.ended = true;
         let (background, closed) = match left {
-            Remains::Nothing => (Vec::new(), true),
+            Remains::Nothing => {
+                self.streams.finish();
+                (Vec::new(), true)
+            }
             Remains::Processes(background) => {
                 self.streams.create_logs();
                 (background, false)
             }
         };
+        if let Some((Outcome::NotStarted { message, .. }, _)) = &mut ending {
+            *message = self.secrets.mask(message).into_owned();
+        }
         let duration_ms = u64::try_from(self.started.elapsed().as_millis()).unwrap_or(u64::MAX);
         self.shared.registry.borrow_mut().update(&self.id, |report| {
+            report.limit = self.limit;
             if report.ending.is_none() {
                 report.ending =
                     ending.map(|(outcome, shell)| Ending { outcome, duration_ms, shell });

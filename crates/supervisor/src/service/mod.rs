@@ -1,11 +1,14 @@
 //! The supervisor's own process: it serves one server at a time, and runs jobs whether or not one is there.
 
+mod disk;
 mod input;
+mod inside;
 mod job;
-mod pool;
+mod network;
 mod registry;
 mod streams;
 mod terminal;
+mod watchdog;
 
 use std::cell::RefCell;
 use std::io;
@@ -14,27 +17,51 @@ use std::rc::Rc;
 
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::pool::ReaperPool;
+use self::inside::Inside;
+use self::network::Network;
 use self::registry::Registry;
+use self::watchdog::Watchdog;
+use crate::cgroup::Cgroup;
 use crate::channel::Channel;
-use crate::{Request, Setup};
+use crate::{Event, Request, Setup};
 
 /// What the service's tasks share. They all run on one thread.
 struct Shared {
     setup: Setup,
     registry: RefCell<Registry>,
-    reapers: ReaperPool,
+    inside: Inside,
+    idle_reapers: RefCell<Vec<Channel>>,
+    network: Network,
+    watchdog: Watchdog,
 }
 
 /// Returns when there is nothing left to do, with the connection to the last server if that is still open.
-pub fn run(setup: &Setup, listener: UnixListener, init: UnixStream) -> io::Result<Option<Channel>> {
+pub fn run(
+    setup: &Setup,
+    listener: UnixListener,
+    init: UnixStream,
+    cgroup: Option<Cgroup>,
+) -> io::Result<Option<Channel>> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    tokio::task::LocalSet::new().block_on(&runtime, async {
+    let result = tokio::task::LocalSet::new().block_on(&runtime, async {
         listener.set_nonblocking(true)?;
         let registry = RefCell::new(Registry::open(setup)?);
-        let shared = Shared { setup: setup.clone(), registry, reapers: ReaperPool::new(init)? };
-        serve(&Rc::new(shared), &tokio::net::UnixListener::from_std(listener)?).await
-    })
+        let (inside, socket_requests) = Inside::new(init)?;
+        let shared = Rc::new(Shared {
+            setup: setup.clone(),
+            registry,
+            inside,
+            idle_reapers: RefCell::default(),
+            network: Network::default(),
+            watchdog: Watchdog::new(setup, cgroup),
+        });
+        shared.start_network(socket_requests).await?;
+        tokio::task::spawn_local(watchdog::run(Rc::clone(&shared)));
+        serve(&shared, &tokio::net::UnixListener::from_std(listener)?).await
+    });
+    // A name lookup or a walk of the disk may still be under way.
+    runtime.shutdown_background();
+    result
 }
 
 async fn serve(
@@ -58,7 +85,7 @@ async fn serve(
             biased;
             () = news.notified() => {}
             received = receive(&mut server) => match received {
-                Ok(Some((request, payload))) => handle(shared, request, payload, terminating),
+                Ok(Some((request, payload))) => handle(shared, request, payload, terminating).await,
                 Ok(None) => {}
                 Err(_) if shared.registry.borrow().can_leave() => terminating = true,
                 Err(_) => server = None,
@@ -69,7 +96,7 @@ async fn serve(
                 shared.registry.borrow().stop_all();
             }
             // Without init no tree can be accounted for. The next supervisor reports the jobs as lost.
-            () = shared.reapers.init_gone() => return Ok(None),
+            () = shared.inside.gone() => return Ok(None),
         }
     }
 }
@@ -83,28 +110,32 @@ async fn receive(server: &mut Option<Channel>) -> io::Result<Option<(Request, Ve
 
 fn greet(shared: &Shared, socket: tokio::net::UnixStream) -> Channel {
     let mut server = Channel::from(socket);
-    shared.registry.borrow_mut().greet(&mut server);
+    shared.registry.borrow_mut().greet(&mut server, &shared.setup);
     server
 }
 
-fn handle(shared: &Rc<Shared>, request: Request, payload: Vec<u8>, terminating: bool) {
-    let mut registry = shared.registry.borrow_mut();
+async fn handle(shared: &Rc<Shared>, request: Request, payload: Vec<u8>, terminating: bool) {
+    let registry = || shared.registry.borrow_mut();
     match request {
         // The server finds that this one never started, and gives it to the next supervisor.
         Request::Start(_) if terminating => {}
         Request::Start(spec) => {
-            if let Some(controls) = registry.admit(&spec.job_id) {
+            if let Some(controls) = registry().admit(&spec.job_id) {
                 tokio::task::spawn_local(job::run(Rc::clone(shared), spec, payload, controls));
             }
         }
-        Request::Stop { job_id } => registry.control(&job_id, job::Control::Stop),
-        Request::Interrupt { job_id } => registry.control(&job_id, job::Control::Interrupt),
+        Request::Stop { job_id } => registry().control(&job_id, job::Control::Stop),
+        Request::Interrupt { job_id } => registry().control(&job_id, job::Control::Interrupt),
         Request::Input { job_id, request, offset, close } => {
-            registry.control(
+            registry().control(
                 &job_id,
                 job::Control::Input(input::Input { request, offset, bytes: payload, close }),
             );
         }
-        Request::Forget { job_id } => registry.forget(&job_id),
+        Request::Network { request, rules } => {
+            let state = shared.apply_network(*rules).await;
+            registry().reply(Event::Network { request, state });
+        }
+        Request::Forget { job_id } => registry().forget(&job_id),
     }
 }

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::io;
 use std::rc::Rc;
 
+use runward_output::Secrets;
 use runward_protocol::FailureKind;
+use rustix::process::Pid;
 use tokio::sync::{Notify, mpsc};
 
 use super::job::Control;
@@ -18,13 +20,15 @@ pub struct Registry {
     jobs: HashMap<String, Entry>,
     /// However long the server is away or slow, this holds at most one item for each job.
     unsent: HashMap<String, Change>,
-    input_replies: Vec<Event>,
+    replies: Vec<Event>,
     news: Rc<Notify>,
 }
 
 struct Entry {
     report: JobReport,
     controls: Option<mpsc::UnboundedSender<Control>>,
+    /// Once it has started: its reaper's pid in the sandbox, and what to mask in the names of blocked hosts.
+    running: Option<(Pid, Secrets)>,
     /// The ledger has the job's last report, so it would outlive this process.
     recorded: bool,
 }
@@ -38,10 +42,10 @@ enum Change {
 impl Registry {
     /// Takes over the ledger. A job left open there lost its supervisor, and with it all of its processes.
     pub fn open(setup: &Setup) -> io::Result<Self> {
-        let (ledger, reports) = Ledger::open(&setup.control_dir)?;
+        let (ledger, reports) = Ledger::open(&setup.profile.private_dir)?;
         let jobs = reports.into_iter().map(|mut report| {
             if !report.closed {
-                let extent = runward_output::measure(&setup.log_dir, &report.job_id);
+                let extent = runward_output::measure(&setup.profile.log_dir, &report.job_id);
                 report.progress = Progress {
                     totals: extent.totals,
                     stored_bytes: extent.stored_bytes,
@@ -57,13 +61,13 @@ impl Registry {
                 });
                 (report.background, report.closed) = (Vec::new(), true);
             }
-            (report.job_id.clone(), Entry { report, controls: None, recorded: true })
+            (report.job_id.clone(), Entry { report, controls: None, running: None, recorded: true })
         });
         Ok(Self {
             ledger,
             jobs: jobs.collect(),
             unsent: HashMap::new(),
-            input_replies: Vec::new(),
+            replies: Vec::new(),
             news: Rc::default(),
         })
     }
@@ -73,18 +77,26 @@ impl Registry {
         Rc::clone(&self.news)
     }
 
-    pub fn greet(&mut self, server: &mut Channel) {
+    pub fn greet(&mut self, server: &mut Channel, setup: &Setup) {
         self.unsent.clear();
+        self.replies.clear();
         let jobs = self.jobs.values().map(|entry| entry.report.clone()).collect();
         server.send_later(&WIRE_VERSION, &[]);
-        server.send(&Hello { jobs, new_ledger: std::mem::take(&mut self.ledger.is_new) }, &[]);
+        let hello = Hello {
+            jobs,
+            new_ledger: std::mem::take(&mut self.ledger.is_new),
+            level: setup.profile.level,
+            workspace: setup.profile.workspace.clone(),
+            setup: serde_json::to_value(setup).unwrap_or_default(),
+        };
+        server.send(&hello, &[]);
     }
 
     pub fn flush(&mut self, server: &mut Channel) {
         if server.is_backed_up() {
             return;
         }
-        self.input_replies.drain(..).for_each(|reply| server.send(&reply, &[]));
+        self.replies.drain(..).for_each(|reply| server.send(&reply, &[]));
         for (job_id, change) in self.unsent.drain() {
             let Some(Entry { report, .. }) = self.jobs.get(&job_id) else { continue };
             match change {
@@ -105,8 +117,10 @@ impl Registry {
         let report = JobReport { job_id: job_id.to_owned(), ..JobReport::default() };
         let recorded = self.ledger.record(&report);
         let (controls, receiver) = mpsc::unbounded_channel();
-        self.jobs
-            .insert(job_id.to_owned(), Entry { report, controls: Some(controls), recorded: true });
+        self.jobs.insert(
+            job_id.to_owned(),
+            Entry { report, controls: Some(controls), running: None, recorded: true },
+        );
         let Err(error) = recorded else { return Some(receiver) };
         let outcome = Outcome::not_started(
             FailureKind::StorageUnavailable,
@@ -136,8 +150,42 @@ impl Registry {
     }
 
     pub fn answer_input(&mut self, request: u64, outcome: InputOutcome) {
-        self.input_replies.push(Event::Input { request, outcome });
+        self.reply(Event::Input { request, outcome });
+    }
+
+    pub fn reply(&mut self, event: Event) {
+        self.replies.push(event);
         self.news.notify_one();
+    }
+
+    pub fn set_reaper(&mut self, job_id: &str, pid: i32, secrets: Secrets) {
+        if let Some(entry) = self.jobs.get_mut(job_id) {
+            entry.running = Pid::from_raw(pid).map(|pid| (pid, secrets));
+        }
+    }
+
+    /// Each job that has processes, and the pid that they are all below.
+    pub fn reapers(&self) -> Vec<(String, Pid)> {
+        let open = self.jobs.iter().filter(|(_, entry)| !entry.report.closed);
+        open.filter_map(|(job_id, entry)| Some((job_id.clone(), entry.running.as_ref()?.0)))
+            .collect()
+    }
+
+    pub fn note_blocked(&mut self, job_id: &str, host: &str, at_most: usize) {
+        let Some(Entry { report, running: Some((_, secrets)), .. }) = self.jobs.get_mut(job_id)
+        else {
+            return;
+        };
+        // A name is in lower case by now, whatever a secret in it was.
+        let leaks = secrets
+            .variables()
+            .iter()
+            .find(|(_, value)| host.contains(&value.trim().to_lowercase()));
+        let host = leaks.map_or_else(|| host.to_owned(), |(name, _)| Secrets::marker(name));
+        if report.blocked_hosts.len() < at_most && !report.blocked_hosts.contains(&host) {
+            report.blocked_hosts.push(host);
+            self.changed(job_id, Change::State);
+        }
     }
 
     pub fn set_progress(&mut self, job_id: &str, progress: Progress) {

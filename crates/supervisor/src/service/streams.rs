@@ -6,7 +6,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::task::{Context, Poll};
 
-use runward_output::LogWriter;
+use runward_output::{LogWriter, Secrets};
 use runward_protocol::Stream;
 use rustix::io::Errno;
 use tokio::io::Interest;
@@ -35,14 +35,24 @@ pub enum Activity {
 pub struct Streams {
     sources: [Option<AsyncFd<OwnedFd>>; 2],
     log: LogWriter,
+    secrets: Secrets,
+    /// The end of each stream, while it could be the start of a secret.
+    held: [Vec<u8>; 2],
     terminal: Option<Terminal>,
     pub input: InputQueue,
 }
 
 impl Streams {
-    pub fn new(log: LogWriter, first_input: Vec<u8>, stdin: Stdin) -> Self {
+    pub fn new(log: LogWriter, secrets: Secrets, first_input: Vec<u8>, stdin: Stdin) -> Self {
         let terminal = (stdin == Stdin::Terminal).then(Terminal::new);
-        Self { sources: [None, None], log, terminal, input: InputQueue::new(first_input, stdin) }
+        Self {
+            sources: [None, None],
+            log,
+            secrets,
+            held: Default::default(),
+            terminal,
+            input: InputQueue::new(first_input, stdin),
+        }
     }
 
     /// Takes the descriptors in the order that the reaper sends them.
@@ -116,14 +126,24 @@ impl Streams {
                 // The pipe was full: a larger one means fewer switches between the writer and us.
                 let _ = rustix::pipe::fcntl_setpipe_size(source, MAX_PIPE_BYTES);
             }
-            if bytes > 0 {
-                self.log.append(stream, buffer);
-            }
-            if let Some(terminal) = &mut self.terminal {
-                self.input.type_answer(terminal.process(buffer));
-            }
+            self.store(stream, buffer, false);
             Ok(bytes)
         })
+    }
+
+    fn store(&mut self, stream: Stream, bytes: &[u8], finished: bool) {
+        let masked = self.secrets.mask_stream(&mut self.held[stream.index()], bytes, finished);
+        if !masked.is_empty() {
+            self.log.append(stream, &masked);
+            if let Some(terminal) = &mut self.terminal {
+                self.input.type_answer(terminal.process(&masked));
+            }
+        }
+    }
+
+    /// No more output will come.
+    pub fn finish(&mut self) {
+        Stream::BOTH.into_iter().for_each(|stream| self.store(stream, &[], true));
     }
 
     /// A background process's log is named in the reply, so it has to exist even while it is empty.
@@ -132,7 +152,10 @@ impl Streams {
     }
 
     pub fn progress(&self) -> Progress {
-        let screen = self.terminal.as_ref().map(Terminal::screen);
+        let screen = self
+            .terminal
+            .as_ref()
+            .map(|terminal| self.secrets.mask(&terminal.screen()).into_owned());
         Progress { totals: self.log.totals(), stored_bytes: self.log.stored_bytes(), screen }
     }
 }

@@ -37,7 +37,11 @@ impl Process {
 
 impl Host {
     pub fn new() -> Self {
-        let directory = tempfile::tempdir().unwrap();
+        Self::within(&std::env::temp_dir())
+    }
+
+    pub fn within(parent: &Path) -> Self {
+        let directory = tempfile::tempdir_in(parent).unwrap();
         let root = directory.path().canonicalize().unwrap();
         let [home, workspace, state, config] =
             ["home", "workspace", "state", "config.toml"].map(|name| root.join(name));

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 pub use self::api::Api;
 pub use self::host::{Host, RUNWARD};
-pub use self::server::Server;
+pub use self::server::{Server, ServerBuilder};
 
 /// A shell line that waits for [`Server::open_gate`], so that a job lasts exactly as long as a test needs.
 pub const GATE: &str = "until [ -e gate ]; do sleep 0.01; done";

@@ -22,6 +22,8 @@ pub struct Server {
 pub struct Launch {
     /// A program and arguments that go before runward's own, such as `setpriv …`.
     pub wrapper: Vec<OsString>,
+    /// In place of the binary that Cargo built.
+    program: Option<OsString>,
     pub args: Vec<OsString>,
     pub env: Vec<(OsString, OsString)>,
 }
@@ -52,6 +54,23 @@ impl ServerBuilder {
         self
     }
 
+    /// Gives the host's files to `nobody`, and runs the server as that user. It takes root.
+    pub fn unprivileged(mut self) -> Self {
+        // The build directory may be closed to other users.
+        let copy = self.host.root.join("runward");
+        let prepare =
+            r#"chown -R 65534:65534 "$2" && { ln "$0" "$1" 2>/dev/null || cp "$0" "$1"; }"#;
+        let prepared = self
+            .host
+            .program("sh")
+            .args(["-c", prepare, RUNWARD])
+            .args([&copy, &self.host.root])
+            .status();
+        assert!(prepared.unwrap().success(), "only root can run a server as another user");
+        self.launch.program = Some(copy.into());
+        self.wrapper(&["setpriv", "--reuid", "65534", "--regid", "65534", "--clear-groups"])
+    }
+
     pub fn start(self) -> Server {
         let (child, api, owner_api) = self.launch.spawn(&self.host);
         Server { child, api, owner_api, launch: self.launch, host: self.host }
@@ -66,7 +85,7 @@ impl Launch {
             .wrapper
             .iter()
             .cloned()
-            .chain([RUNWARD.into(), "serve".into()])
+            .chain([self.program.clone().unwrap_or(RUNWARD.into()), "serve".into()])
             .chain(self.args.clone());
         let mut command = host.program(words.next().unwrap());
         // An open stdin that never has anything to read, as under an editor.

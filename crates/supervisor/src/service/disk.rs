@@ -1,0 +1,78 @@
+//! How much of the disk a session's scratch files take. Counting means a walk, so it is done as seldom as is safe.
+
+use std::cell::Cell;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use crate::Setup;
+
+const MIN_WALK_INTERVAL: Duration = Duration::from_secs(1);
+/// Routine walks take at most one part in this many of the time.
+const WALK_REST_FACTOR: u32 = 200;
+
+pub struct DiskUsage {
+    control_dir: PathBuf,
+    directories: Vec<PathBuf>,
+    limit: u64,
+    /// `None` until the first walk.
+    used: Cell<Option<u64>>,
+    free_at_last_walk: Cell<u64>,
+    next_routine_walk: Cell<Instant>,
+}
+
+impl DiskUsage {
+    pub fn new(setup: &Setup) -> Self {
+        let scratch_workspace = Some(setup.profile.workspace.clone())
+            .filter(|path| path.starts_with(&setup.profile.private_dir));
+        Self {
+            control_dir: setup.profile.private_dir.clone(),
+            directories: scratch_workspace
+                .into_iter()
+                .chain([setup.profile.scratch_dir()])
+                .collect(),
+            limit: setup.limits.disk_bytes,
+            used: None.into(),
+            free_at_last_walk: free_bytes(&setup.profile.private_dir).into(),
+            next_routine_walk: Instant::now().into(),
+        }
+    }
+
+    /// Whether usage is over the limit and has grown, or `None` if there was no reason to look. A session that is over
+    /// must still be able to run the command that cleans up.
+    pub async fn measure_if_due(&self, routinely: bool) -> Option<bool> {
+        let free = free_bytes(&self.control_dir);
+        let newly_taken = self.free_at_last_walk.get().saturating_sub(free);
+        let could_be_over = newly_taken > self.limit.saturating_sub(self.used.get().unwrap_or(0));
+        // Another program can free space as fast as the session takes it, so free space alone proves nothing.
+        if !(could_be_over || routinely && Instant::now() >= self.next_routine_walk.get()) {
+            return None;
+        }
+        let (directories, started) = (self.directories.clone(), Instant::now());
+        let used = tokio::task::spawn_blocking(move || walk(directories)).await.ok()?;
+        self.next_routine_walk
+            .set(Instant::now() + MIN_WALK_INTERVAL.max(started.elapsed() * WALK_REST_FACTOR));
+        self.free_at_last_walk.set(free);
+        let grew = self.used.replace(Some(used)).map_or(newly_taken > 0, |before| used > before);
+        Some(used > self.limit && grew)
+    }
+}
+
+fn free_bytes(path: &Path) -> u64 {
+    rustix::fs::statvfs(path).map_or(0, |disk| disk.f_bfree.saturating_mul(disk.f_frsize))
+}
+
+fn walk(mut directories: Vec<PathBuf>) -> u64 {
+    const BLOCK_BYTES: u64 = 512;
+    let mut total = 0;
+    while let Some(directory) = directories.pop() {
+        for entry in std::fs::read_dir(directory).into_iter().flatten().flatten() {
+            let Ok(file) = entry.metadata() else { continue };
+            // Each name of a hard-linked file bears its share.
+            total +=
+                file.blocks() * BLOCK_BYTES / if file.is_dir() { 1 } else { file.nlink().max(1) };
+            directories.extend(file.is_dir().then(|| entry.path()));
+        }
+    }
+    total
+}
