@@ -51,7 +51,7 @@ pub fn env(profile: &Profile) -> Env {
         ("CARGO_HOME", home(profile).join(".cargo")),
     ];
     let mut env = Env::from(paths.map(|(name, path)| (name.into(), path.display().to_string())));
-    // Its shims look writable and are not, and it would wait a minute for a lock among them.
+    // Its shims are read-only, and it can wait a minute for a lock among them.
     env.insert("PYENV_REHASH_TIMEOUT".into(), "0".into());
     if rustix::process::geteuid().is_root() {
         // Root's tar fails unless it can give files away.
