@@ -7,8 +7,8 @@ use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use runward_protocol::{
-    Action, ActionDef, CreateSession, Health, Observation, SESSION_HEADER, Scope, SessionInfo,
-    SessionList, ShellOutput, Shutdown, Stream, find_action,
+    Action, ActionDef, AllowHost, CreateSession, Health, Observation, PublishPort, PublishedPort,
+    SESSION_HEADER, Scope, SessionInfo, SessionList, ShellOutput, Shutdown, Stream, find_action,
 };
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
@@ -114,6 +114,29 @@ impl Client {
 
     pub async fn session(&self, id: &str) -> Result<SessionInfo> {
         self.call(Method::GET, &format!("/api/v1/sessions/{}", segment(id)), Body::Empty).await
+    }
+
+    pub async fn allow_host(&self, session_id: &str, request: &AllowHost) -> Result<SessionInfo> {
+        let path = format!("/api/v1/sessions/{}/allow", segment(session_id));
+        self.call(Method::POST, &path, Body::json(request)).await
+    }
+
+    pub async fn publish_port(&self, session_id: &str, port: u16) -> Result<PublishedPort> {
+        let path = format!("/api/v1/sessions/{}/publish", segment(session_id));
+        self.call(Method::POST, &path, Body::json(&PublishPort { port })).await
+    }
+
+    /// The types of tokens are the server crate's, which this one does not depend on.
+    pub async fn create_token<T: DeserializeOwned>(&self, request: &impl Serialize) -> Result<T> {
+        self.call(Method::POST, "/api/v1/tokens", Body::json(request)).await
+    }
+
+    pub async fn tokens<T: DeserializeOwned>(&self) -> Result<T> {
+        self.call(Method::GET, "/api/v1/tokens", Body::Empty).await
+    }
+
+    pub async fn revoke_token<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        self.call(Method::DELETE, &format!("/api/v1/tokens/{}", segment(name)), Body::Empty).await
     }
 
     /// The actions that can work in a session, less any that this version does not know.

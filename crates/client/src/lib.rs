@@ -7,4 +7,4 @@ mod transport;
 
 pub use api::{ByteStream, Client, Follow, Followed};
 pub use error::{ClientError, Result};
-pub use local::{Claim, LocalServer, Presence};
+pub use local::{Claim, LocalServer, Presence, Vacancy};

@@ -6,10 +6,11 @@
 
 use std::fs::{File, TryLockError};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use runward_protocol::ServerFile;
+use serde::Deserialize;
 
 const SERVER_FILE: &str = "server.json";
 const LOCK_FILE: &str = "server.lock";
@@ -29,6 +30,31 @@ impl Claim {
     }
 }
 
+/// Keeps servers out of a state directory, so that its files can be changed without one.
+pub struct Vacancy {
+    _locked: File,
+}
+
+impl Vacancy {
+    /// `None` if somebody else has the directory.
+    pub fn take(state_dir: &Path) -> io::Result<Option<Self>> {
+        let file = File::options().create(true).append(true).open(state_dir.join(LOCK_FILE))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self { _locked: file })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Announcement {
+    #[serde(flatten)]
+    server: ServerFile,
+    local_url: Option<String>,
+    config: Option<PathBuf>,
+}
+
 pub enum Presence {
     Absent,
     /// A server holds the directory, but is starting or stopping.
@@ -41,6 +67,10 @@ pub enum Presence {
 pub struct LocalServer {
     pub url: String,
     pub pid: u32,
+    /// The configuration file that it was started with.
+    pub config: Option<PathBuf>,
+    /// Plain HTTP on loopback, when `url` is HTTPS.
+    pub(crate) local_url: Option<String>,
     pub(crate) owner_token: String,
     server_file: Arc<File>,
 }
@@ -53,9 +83,17 @@ impl LocalServer {
         let Some(file) = open_if_locked(&state_dir.join(SERVER_FILE))? else {
             return Ok(Presence::InTransition);
         };
-        let ServerFile { url, pid } = serde_json::from_str(&io::read_to_string(&file)?)?;
+        let Announcement { server: ServerFile { url, pid }, local_url, config } =
+            serde_json::from_str(&io::read_to_string(&file)?)?;
         let owner_token = std::fs::read_to_string(state_dir.join(OWNER_TOKEN_FILE))?.trim().into();
-        Ok(Presence::Running(Self { url, pid, owner_token, server_file: Arc::new(file) }))
+        Ok(Presence::Running(Self {
+            url,
+            pid,
+            config,
+            local_url,
+            owner_token,
+            server_file: Arc::new(file),
+        }))
     }
 
     pub fn is_listening(&self) -> bool {

@@ -79,7 +79,7 @@ impl Transport {
     }
 
     fn authority(&self) -> Result<&str> {
-        let url = &self.server.url;
+        let url = self.server.local_url.as_ref().unwrap_or(&self.server.url);
         let authority = url.strip_prefix("http://").map(|rest| rest.trim_end_matches('/'));
         authority.ok_or_else(|| ClientError::NotDelivered(format!("{url} is not an http address")))
     }

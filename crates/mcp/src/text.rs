@@ -79,6 +79,9 @@ fn headline(job: &ShellOutput) -> String {
         Some(format!("job_id={}", job.job_id)),
         more_may_come.then(|| format!("observation_token={}", job.observation_token)),
         (!job.jobs_ahead.is_empty()).then(|| format!("jobs_ahead={}", job.jobs_ahead.join(","))),
+        (!job.blocked_hosts.is_empty())
+            .then(|| format!("blocked_hosts={}", one_line(&job.blocked_hosts.join(",")))),
+        Some(format!("sandbox={}", job.sandbox)),
         has_run.then(|| format!("{}ms", job.duration_ms)),
         job.truncated.then(|| {
             format!("truncated stdout_bytes={} stderr_bytes={}", job.stdout_bytes, job.stderr_bytes)
@@ -101,9 +104,13 @@ fn scrolled_off<'a>(output: &'a str, screen: &str) -> Option<&'a str> {
     Some(rest)
 }
 
-fn background(process: &BackgroundProcess) -> String {
-    let BackgroundProcess { pid, label, log } = process;
-    format!("[bg] pid={pid} label={} log={}\n", one_line(label), one_line(log))
+/// One line, with its line feed.
+pub fn background(process: &BackgroundProcess) -> String {
+    let BackgroundProcess { pid, label, log, ports } = process;
+    let ports: Vec<_> = ports.iter().map(u16::to_string).collect();
+    let ports =
+        if ports.is_empty() { String::new() } else { format!(" ports={}", ports.join(",")) };
+    format!("[bg] pid={pid} label={} log={}{ports}\n", one_line(label), one_line(log))
 }
 
 fn jobs_observed(observed: &JobsObserved) -> String {
@@ -195,7 +202,7 @@ mod tests {
         let mut job = json!({
             "type": "shell_output", "job_id": "job_abc", "execution_state": "completed", "retry_safe": false,
             "exit_code": 0, "stdout": "", "stderr": "", "stdout_bytes": 0, "stderr_bytes": 0, "truncated": false,
-            "duration_ms": 3, "sandbox": "none", "observation_token": "abcc0.0",
+            "duration_ms": 3, "sandbox": "full", "observation_token": "abcc0.0",
         });
         job.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
         render(&serde_json::from_value(job).unwrap())
@@ -209,7 +216,7 @@ mod tests {
     fn streams_are_told_apart_even_without_a_final_newline() {
         assert_eq!(
             job_text(json!({"stdout": "out", "stderr": "err\n"})),
-            "completed exit_code=0 job_id=job_abc 3ms\n[stdout]\nout\n[stderr]\nerr\n"
+            "completed exit_code=0 job_id=job_abc sandbox=full 3ms\n[stdout]\nout\n[stderr]\nerr\n"
         );
     }
 
@@ -218,8 +225,20 @@ mod tests {
         let background = json!([{"pid": 7, "label": "sh -c a\nb", "log": "/l"}]);
         assert_eq!(
             job_text(json!({"background": background, "observation_token": "abcC0.0"})),
-            "completed exit_code=0 job_id=job_abc observation_token=abcC0.0 3ms\n[bg] pid=7 label=sh -c a b log=/l\n"
+            "completed exit_code=0 job_id=job_abc observation_token=abcC0.0 sandbox=full 3ms\n[bg] pid=7 label=sh -c a b log=/l\n"
         );
+    }
+
+    #[test]
+    fn what_the_sandbox_did_is_told() {
+        let text = job_text(json!({
+            "failure_kind": "memory_limit",
+            "blocked_hosts": ["example.com", "example.org:22"],
+            "background": [{"pid": 7, "label": "vite", "log": "/l", "ports": [80, 5173]}],
+        }));
+        assert!(text.contains(" failure_kind=memory_limit "), "{text}");
+        assert!(text.contains(" blocked_hosts=example.com,example.org:22 "), "{text}");
+        assert!(text.ends_with("\n[bg] pid=7 label=vite log=/l ports=80,5173\n"), "{text}");
     }
 
     #[test]

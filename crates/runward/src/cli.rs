@@ -6,7 +6,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{jobs, logs, mcp, run, serve, sessions, shutdown, status};
+use crate::commands::{
+    doctor, jobs, logs, mcp, network, run, serve, sessions, shutdown, status, token,
+};
 use crate::connect::detach;
 use crate::dirs::Dirs;
 use crate::terminal::{self, notice};
@@ -43,6 +45,15 @@ enum Command {
     Sessions(sessions::Args),
     /// Show whether a server runs, and its load
     Status(status::Args),
+    /// Open a host to a session's commands
+    Allow(network::AllowArgs),
+    /// Open a session's port on this machine's loopback
+    Publish(network::PublishArgs),
+    /// Make, list and revoke tenants' tokens
+    #[command(subcommand)]
+    Token(token::Command),
+    /// Try each capability, and say how to mend what fails
+    Doctor(doctor::Args),
     /// Stop the server; jobs go on
     Shutdown(shutdown::Args),
     /// Print a shell's completion script
@@ -85,6 +96,10 @@ fn dispatch(Cli { state_dir, config, command }: Cli) -> Result<ExitCode> {
         Command::Stop(args) => block_on(jobs::stop(dirs()?, args)),
         Command::Sessions(args) => block_on(sessions::main(dirs()?, args)),
         Command::Status(args) => block_on(status::main(dirs()?, args)),
+        Command::Allow(args) => block_on(network::allow(dirs()?, args)),
+        Command::Publish(args) => block_on(network::publish(dirs()?, args)),
+        Command::Token(command) => block_on(token::main(dirs()?, command)),
+        Command::Doctor(args) => block_on(doctor::main(dirs()?, args)),
         Command::Shutdown(args) => block_on(shutdown::main(dirs()?, args)),
         Command::Completions { shell } => {
             let mut script = Vec::new();

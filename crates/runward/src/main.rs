@@ -3,6 +3,7 @@ mod commands;
 mod connect;
 mod dirs;
 mod output;
+mod refusal;
 mod terminal;
 mod workspace;
 

@@ -3,12 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use runward_engine::attach_refusal;
+use runward_engine::{OWNER_TENANT, attach_refusal};
 use runward_protocol::CreateSession;
 
 use crate::dirs::Dirs;
-
-const TENANT: &str = "owner";
 
 pub enum Workspace {
     Attached { root: String },
@@ -46,10 +44,19 @@ impl Workspace {
                 Self::Attached { root } => Some(root.clone()),
                 Self::Scratch { .. } => None,
             },
-            tenant: Some(TENANT.into()),
+            tenant: Some(OWNER_TENANT.into()),
             path: own_path(),
             ..CreateSession::default()
         }
+    }
+
+    /// The session that every `run` here shares.
+    pub fn run_session(&self) -> CreateSession {
+        let name = match self {
+            Self::Attached { root } => root.clone(),
+            Self::Scratch { started_in, .. } => format!("scratch for {started_in}"),
+        };
+        CreateSession { name: Some(name), ..self.session_request() }
     }
 
     /// What the user must be told, given where the session's workspace is.

@@ -5,20 +5,31 @@ use std::pin::pin;
 use std::time::Duration;
 
 use axum::Router;
+use futures_util::FutureExt;
+use futures_util::future::select_all;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
+
+use crate::Tls;
+use crate::origins::Scheme;
 
 /// Also how long an unused connection is kept.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 const LINGER: Duration = Duration::from_secs(5);
 /// Accepting fails at once for as long as descriptors are short, which would spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+pub struct Listener {
+    pub socket: TcpListener,
+    pub tls: Option<Tls>,
+}
 
 pub struct Connections {
     router: Router,
@@ -31,14 +42,14 @@ impl Connections {
         Self { router, tasks: JoinSet::new(), draining: CancellationToken::new() }
     }
 
-    /// Dropping the future closes the listener, and leaves open connections alone.
-    pub async fn accept(&mut self, listener: TcpListener) -> Infallible {
+    /// Dropping the future closes the listeners, and leaves open connections alone.
+    pub async fn accept(&mut self, listeners: Vec<Listener>) -> Infallible {
         loop {
+            let next =
+                select_all(listeners.iter().map(|listener| listener.socket.accept().boxed()));
             tokio::select! {
-                accepted = listener.accept() => match accepted {
-                    Ok((stream, _)) => {
-                        self.tasks.spawn(serve(stream, self.router.clone(), self.draining.child_token()));
-                    }
+                (accepted, index, _) = next => match accepted {
+                    Ok((stream, _)) => self.start(stream, listeners[index].tls.clone()),
                     Err(error) => {
                         tracing::warn!(%error, "cannot accept a connection");
                         sleep(ACCEPT_PAUSE).await;
@@ -47,6 +58,22 @@ impl Connections {
                 Some(_) = self.tasks.join_next() => {}
             }
         }
+    }
+
+    fn start(&mut self, stream: TcpStream, tls: Option<Tls>) {
+        // Otherwise a reply written in two parts waits some 40 ms for the peer's delayed acknowledgement.
+        let _ = stream.set_nodelay(true);
+        let (router, draining) = (self.router.clone(), self.draining.child_token());
+        match tls {
+            None => self.tasks.spawn(serve(stream, Scheme::Http, router, draining)),
+            Some(tls) => self.tasks.spawn(async move {
+                match draining.run_until_cancelled(tls.handshake(stream)).await {
+                    Some(Ok(stream)) => serve(stream, Scheme::Https, router, draining).await,
+                    Some(Err(error)) => tracing::debug!(%error, "TLS handshake failed"),
+                    None => {}
+                }
+            }),
+        };
     }
 
     /// Closes idle connections, and waits for the others to finish their present request.
@@ -60,15 +87,23 @@ impl Connections {
     }
 }
 
-async fn serve(mut stream: TcpStream, router: Router, draining: CancellationToken) {
-    // Otherwise a reply written in two parts waits some 40 ms for the peer's delayed acknowledgement.
-    let _ = stream.set_nodelay(true);
+async fn serve(
+    mut stream: impl AsyncRead + AsyncWrite + Unpin,
+    scheme: Scheme,
+    router: Router,
+    draining: CancellationToken,
+) {
+    let router = TowerToHyperService::new(router);
+    let service = service_fn(|mut request| {
+        request.extensions_mut().insert(scheme);
+        router.call(request)
+    });
     let ended = {
         let mut connection = pin!(
             http1::Builder::new()
                 .timer(TokioTimer::new())
                 .header_read_timeout(HEADER_TIMEOUT)
-                .serve_connection(TokioIo::new(&mut stream), TowerToHyperService::new(router))
+                .serve_connection(TokioIo::new(&mut stream), service)
         );
         tokio::select! {
             biased;
@@ -87,7 +122,7 @@ async fn serve(mut stream: TcpStream, router: Router, draining: CancellationToke
 
 /// Closing with input unread resets the connection, and a client that is still sending a refused body would see that
 /// in place of the refusal.
-async fn discard_the_rest(mut stream: TcpStream) {
+async fn discard_the_rest(mut stream: impl AsyncRead + AsyncWrite + Unpin) {
     let _ = stream.shutdown().await;
     let _ = tokio::io::copy(&mut stream, &mut tokio::io::sink()).await;
 }

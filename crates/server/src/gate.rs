@@ -10,14 +10,13 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::header::{AUTHORIZATION, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
 use http::request::Parts;
-use http::{HeaderMap, HeaderValue};
-use runward_engine::Caller;
+use http::{HeaderMap, HeaderValue, StatusCode};
 use runward_protocol::{Error, ErrorKind, SESSION_HEADER};
 
 use crate::call::{Call, header_text};
 use crate::failure::{Answer, Failure, quoted};
 use crate::server::App;
-use crate::tokens::Tokens;
+use crate::tokens::{Grant, Tokens};
 
 enum Responder {
     Public(fn(&App, &Parts) -> Response),
@@ -90,6 +89,8 @@ impl Gate {
         let (method, status) = (method.as_str(), response.status().as_u16());
         if response.status().is_server_error() {
             tracing::warn!(method, route, status, refusal, "request");
+        } else if matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            tracing::info!(method, route, status, refusal, "request");
         } else {
             let duration_us = started.elapsed().as_micros() as u64;
             tracing::debug!(method, route, status, refusal, duration_us, "request");
@@ -104,7 +105,7 @@ impl Gate {
             Responder::Public(handler) => return Ok(handler(&self.app, &parts)),
             Responder::Authenticated(handler) => handler,
         };
-        let caller = authenticate(&self.app.tokens, &parts.headers)?;
+        let Grant { caller, revocation } = authenticate(&self.app.tokens, &parts.headers)?;
         if let Some(query) = parts.uri.query().filter(|query| !query.is_empty())
             && !self.endpoint.takes_query
         {
@@ -115,28 +116,35 @@ impl Gate {
                 "Leave the query out. An action's fields go in the JSON body.",
             )));
         }
-        handler(Call::new(Arc::clone(&self.app), caller, parts, body)).await
+        let answer = handler(Call::new(Arc::clone(&self.app), caller, parts, body));
+        let Some(revocation) = revocation else { return answer.await };
+        revocation.cut_short(answer).await.unwrap_or_else(|| {
+            let mut failure = unauthenticated("the bearer token was revoked during the call");
+            failure.job_may_have_run = true;
+            Err(failure)
+        })
     }
 }
 
-fn authenticate(tokens: &Tokens, headers: &HeaderMap) -> Result<Caller, Failure> {
-    let refuse = |message| {
-        let suggestion = "Send `Authorization: Bearer TOKEN`, with the content of the file `token` in the server's \
-                          state directory.";
-        Failure::from(Error::new(ErrorKind::Unauthenticated, message, suggestion))
-            .with_header(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
-    };
+fn unauthenticated(message: &str) -> Failure {
+    let suggestion = "Send `Authorization: Bearer TOKEN`, with the content of the file `token` in the server's \
+                      state directory or a token from `runward token create`.";
+    Failure::from(Error::new(ErrorKind::Unauthenticated, message, suggestion))
+        .with_header(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
+}
+
+fn authenticate(tokens: &Tokens, headers: &HeaderMap) -> Result<Grant, Failure> {
     const SCHEME: &[u8] = b"Bearer ";
     let header = headers.get(AUTHORIZATION).map(HeaderValue::as_bytes).unwrap_or_default();
     let (_, token) = header
         .split_at_checked(SCHEME.len())
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(SCHEME))
-        .ok_or_else(|| refuse("the request has no bearer token"))?;
-    let caller = tokens
-        .caller(token.trim_ascii())
-        .ok_or_else(|| refuse("the bearer token is not one of this server's"))?;
+        .ok_or_else(|| unauthenticated("the request has no bearer token"))?;
+    let grant = tokens
+        .grant(token.trim_ascii())
+        .ok_or_else(|| unauthenticated("the bearer token is not one of this server's"))?;
     Ok(match header_text(headers, SESSION_HEADER)? {
-        Some(session_id) => caller.narrowed_to(session_id),
-        None => caller,
+        Some(session_id) => Grant { caller: grant.caller.narrowed_to(session_id), ..grant },
+        None => grant,
     })
 }

@@ -16,6 +16,9 @@ mod range;
 mod route;
 mod routes;
 mod server;
+mod tls;
 mod tokens;
 
 pub use server::{ServeError, ServeOptions, Server};
+pub use tls::Tls;
+pub use tokens::{CreateToken, CreatedToken, IssuedTokens, Role, TokenInfo, TokenList};

@@ -17,7 +17,7 @@ pub async fn bind(
     state_dir: &Path,
 ) -> Result<(TcpListener, SocketAddr), ServeError> {
     let ip = resolve(&options.hostname).await?;
-    if !ip.is_loopback() && !options.behind_tls_proxy {
+    if !ip.is_loopback() && options.tls.is_none() && !options.behind_tls_proxy {
         return Err(ServeError::NotLoopback { hostname: options.hostname.clone() });
     }
     let port_file = state_dir.join(PORT_FILE);
@@ -42,14 +42,32 @@ pub async fn bind(
     Ok((listener, address))
 }
 
-/// The URL for clients on this machine. Nobody can connect to a wildcard address, but it includes loopback.
-pub fn local_url(mut address: SocketAddr) -> String {
+/// For the command line beside a TLS address: it has no reason to trust the certificate, and no need to.
+pub fn bind_loopback() -> Result<(TcpListener, SocketAddr), ServeError> {
+    let address = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
+    listen(address).map_err(|cause| ServeError::Listen { address, cause })
+}
+
+/// A name stays a name, since that is what the certificate vouches for.
+pub fn tls_url(hostname: &str, address: SocketAddr) -> String {
+    match parse_ip(hostname) {
+        Some(_) => format!("https://{}", connectable(address)),
+        None => format!("https://{hostname}:{}", address.port()),
+    }
+}
+
+pub fn plain_url(address: SocketAddr) -> String {
+    format!("http://{}", connectable(address))
+}
+
+/// Nobody can connect to a wildcard address, but it includes loopback.
+fn connectable(mut address: SocketAddr) -> SocketAddr {
     match address.ip() {
         IpAddr::V4(ip) if ip.is_unspecified() => address.set_ip(Ipv4Addr::LOCALHOST.into()),
         IpAddr::V6(ip) if ip.is_unspecified() => address.set_ip(Ipv6Addr::LOCALHOST.into()),
         _ => {}
     }
-    format!("http://{address}")
+    address
 }
 
 /// An IP address, with or without the brackets that a URL puts around IPv6.
@@ -91,7 +109,7 @@ mod tests {
             ("[::]:7", "http://[::1]:7"),
             ("192.0.2.1:7", "http://192.0.2.1:7"),
         ] {
-            assert_eq!(local_url(bound.parse().unwrap()), url);
+            assert_eq!(plain_url(bound.parse().unwrap()), url);
         }
     }
 }

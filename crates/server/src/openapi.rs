@@ -42,7 +42,7 @@ pub fn describe(base_url: &str) -> Value {
             "securitySchemes": {"token": {
                 "type": "http",
                 "scheme": "bearer",
-                "description": "The content of `token` or `owner-token` in the server's state directory.",
+                "description": "The content of `token` or `owner-token` in the server's state directory, or a token from `runward token create`.",
             }},
             "responses": {"Error": json_reply("The request was refused; `kind` says why.", observation("error"))},
             "schemas": schemas,

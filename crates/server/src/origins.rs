@@ -7,11 +7,31 @@ use http::request::Parts;
 use http::uri::{Authority, Uri};
 use runward_protocol::{Error, ErrorKind, Result};
 
-use crate::ServeError;
 use crate::failure::quoted;
 use crate::listen::parse_ip;
+use crate::{ServeError, Tls};
 
 const LOOPBACK_NAMES: [&str; 3] = ["127.0.0.1", "localhost", "[::1]"];
+
+/// How a request arrived. It is among the request's extensions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scheme {
+    Http,
+    Https,
+}
+
+impl Scheme {
+    fn of(request: &Parts) -> Self {
+        request.extensions.get().copied().unwrap_or(Self::Http)
+    }
+
+    fn prefix(self) -> &'static str {
+        match self {
+            Self::Http => "http://",
+            Self::Https => "https://",
+        }
+    }
+}
 
 /// The address of a proxy in front of the server.
 pub struct PublicUrl {
@@ -44,11 +64,17 @@ pub struct Origins {
     hostname: String,
     address: SocketAddr,
     public_url: Option<PublicUrl>,
+    tls: Option<Tls>,
 }
 
 impl Origins {
-    pub fn new(hostname: &str, address: SocketAddr, public_url: Option<PublicUrl>) -> Self {
-        Self { hostname: hostname.to_owned(), address, public_url }
+    pub fn new(
+        hostname: &str,
+        address: SocketAddr,
+        public_url: Option<PublicUrl>,
+        tls: Option<Tls>,
+    ) -> Self {
+        Self { hostname: hostname.to_owned(), address, public_url, tls }
     }
 
     pub fn check(&self, request: &Parts) -> Result<()> {
@@ -62,7 +88,7 @@ impl Origins {
         }
         for origin in request.headers.get_all(ORIGIN) {
             let origin = String::from_utf8_lossy(origin.as_bytes());
-            if !self.is_own_origin(&origin, host) {
+            if !self.is_own_origin(&origin, Scheme::of(request), host) {
                 return Err(Error::new(
                     ErrorKind::Forbidden,
                     format!("the `Origin` {} is another site", quoted(&origin)),
@@ -77,7 +103,7 @@ impl Origins {
     pub fn base_url(&self, request: &Parts) -> String {
         match &self.public_url {
             Some(url) => url.base.clone(),
-            None => format!("http://{}", host_of(request)),
+            None => format!("{}{}", Scheme::of(request).prefix(), host_of(request)),
         }
     }
 
@@ -90,21 +116,25 @@ impl Origins {
         let listens_on = |ip| self.address.ip() == ip || self.address.ip().is_unspecified();
         !host.contains('@')
             && (names.any(|own| own.eq_ignore_ascii_case(name))
-                || parse_ip(name).is_some_and(listens_on))
+                || parse_ip(name).is_some_and(listens_on)
+                || self.tls.as_ref().is_some_and(|tls| tls.vouches_for(name)))
     }
 
     /// Here the port does count: a page on another port of this machine is another site.
-    fn is_own_origin(&self, origin: &str, host: &str) -> bool {
+    fn is_own_origin(&self, origin: &str, scheme: Scheme, host: &str) -> bool {
         if self.public_url.as_ref().is_some_and(|url| url.origin.eq_ignore_ascii_case(origin)) {
             return true;
         }
-        let Some(authority) = origin.strip_prefix("http://") else { return false };
+        let Some(authority) = origin.strip_prefix(scheme.prefix()) else { return false };
+        let is_main_scheme = (scheme == Scheme::Https) == self.tls.is_some();
         let is_loopback_alias = authority.rsplit_once(':').is_some_and(|(name, port)| {
-            LOOPBACK_NAMES.contains(&name) && port.parse() == Ok(self.address.port())
+            is_main_scheme
+                && LOOPBACK_NAMES.contains(&name)
+                && port.parse() == Ok(self.address.port())
         });
         let is_public_name = self.public_url.as_ref().is_some_and(|url| {
             // The plain-HTTP twin of a TLS site is not that site.
-            url.host.eq_ignore_ascii_case(authority)
+            scheme == Scheme::Http && url.host.eq_ignore_ascii_case(authority)
         });
         is_loopback_alias || (authority.eq_ignore_ascii_case(host) && !is_public_name)
     }
@@ -126,7 +156,7 @@ mod tests {
 
     fn origins(address: &str, public_url: Option<&str>) -> Origins {
         let public_url = public_url.map(|url| PublicUrl::parse(url).unwrap());
-        Origins::new("box.example.com", address.parse().unwrap(), public_url)
+        Origins::new("box.example.com", address.parse().unwrap(), public_url, None)
     }
 
     #[test]
@@ -141,9 +171,13 @@ mod tests {
     #[test]
     fn the_public_origin_is_matched_as_browsers_write_it() {
         let origins = origins("127.0.0.1:7", Some("https://run.example.com:443/prefix/"));
-        assert!(origins.is_own_origin("https://run.example.com", "127.0.0.1:7"));
-        assert!(!origins.is_own_origin("http://run.example.com", "run.example.com"));
-        assert!(!origins.is_own_origin("https://run.example.com:8443", "run.example.com"));
+        assert!(origins.is_own_origin("https://run.example.com", Scheme::Http, "127.0.0.1:7"));
+        assert!(!origins.is_own_origin("http://run.example.com", Scheme::Http, "run.example.com"));
+        assert!(!origins.is_own_origin(
+            "https://run.example.com:8443",
+            Scheme::Http,
+            "run.example.com"
+        ));
     }
 
     #[test]

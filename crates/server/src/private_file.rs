@@ -18,7 +18,7 @@ pub enum Durability {
 }
 
 pub fn replace(path: &Path, content: &[u8], durability: Durability) -> Result<(), ServeError> {
-    // One name is enough, since only the server that holds the state directory's lock writes here.
+    // One name is enough, since only the process that holds the state directory's lock writes here.
     let draft = path.with_extension("new");
     let write = || {
         let _ = fs::remove_file(&draft);
@@ -30,7 +30,14 @@ pub fn replace(path: &Path, content: &[u8], durability: Durability) -> Result<()
         if durability == Durability::Synced {
             file.sync_data()?;
         }
-        fs::rename(&draft, path)
+        fs::rename(&draft, path)?;
+        match path.parent() {
+            // Otherwise the old content, such as a revoked token, could come back.
+            Some(directory) if cfg!(unix) && durability == Durability::Synced => {
+                File::open(directory)?.sync_all()
+            }
+            _ => Ok(()),
+        }
     };
     write().map_err(|cause| ServeError::StateFile { path: path.to_owned(), cause })
 }

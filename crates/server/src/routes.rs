@@ -6,16 +6,17 @@ use axum::Router;
 use axum::routing::{MethodFilter, any, on};
 use http::Method;
 use runward_protocol::{
-    ACTIONS, CreateSession, EnvChanges, Health, SessionEnv, SessionInfo, SessionList, Shutdown,
-    Stream,
+    ACTIONS, AllowHost, CreateSession, EnvChanges, Health, PublishPort, PublishedPort, SessionEnv,
+    SessionInfo, SessionList, Shutdown, Stream,
 };
 use schemars::SchemaGenerator;
 use serde_json::{Map, Value};
 
 use crate::gate::Endpoint;
-use crate::handlers::{actions, jobs, mcp, output, service, sessions, tools, unmatched};
+use crate::handlers::{actions, jobs, mcp, output, service, sessions, tokens, tools, unmatched};
 use crate::route::{Reply, RequestBody, Route};
 use crate::server::App;
+use crate::{CreateToken, CreatedToken, TokenInfo, TokenList};
 
 const GET: Method = Method::GET;
 const POST: Method = Method::POST;
@@ -23,7 +24,11 @@ const DELETE: Method = Method::DELETE;
 
 pub fn table() -> impl Iterator<Item = Route> {
     let actions = ACTIONS.iter().map(Route::action);
-    actions.chain(session_routes()).chain(job_routes()).chain(service_routes())
+    actions
+        .chain(session_routes())
+        .chain(job_routes())
+        .chain(token_routes())
+        .chain(service_routes())
 }
 
 fn session_routes() -> Vec<Route> {
@@ -55,6 +60,33 @@ fn session_routes() -> Vec<Route> {
             "hold_session",
             "Keep a session from expiring for as long as this request is open.",
         ),
+        Route::new((POST, &format!("{ONE}/allow")), sessions::allow, Reply::json::<SessionInfo>())
+            .named("allow_host", "Open a host to a session. Owner only.")
+            .fields::<AllowHost>(),
+        Route::new(
+            (POST, &format!("{ONE}/publish")),
+            sessions::publish,
+            Reply::json::<PublishedPort>(),
+        )
+        .named("publish_port", "Open a session's port on the server's loopback. Owner only.")
+        .fields::<PublishPort>(),
+    ]
+}
+
+fn token_routes() -> Vec<Route> {
+    const ALL: &str = "/api/v1/tokens";
+    vec![
+        Route::new((POST, ALL), tokens::create, Reply::json::<CreatedToken>())
+            .named("create_token", "Make a token for a tenant. Owner only.")
+            .fields::<CreateToken>(),
+        Route::new((GET, ALL), tokens::list, Reply::json::<TokenList>())
+            .named("list_tokens", "List the tokens that were made. Owner only."),
+        Route::new(
+            (DELETE, &format!("{ALL}/{{name}}")),
+            tokens::revoke,
+            Reply::json::<TokenInfo>(),
+        )
+        .named("revoke_token", "Revoke a token, and end its open calls. Owner only."),
     ]
 }
 

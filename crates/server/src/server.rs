@@ -9,15 +9,15 @@ use std::time::Duration;
 use axum::routing::MethodRouter;
 use runward_engine::Engine;
 use runward_protocol::ServerFile;
-use tokio::net::TcpListener;
+use serde::Serialize;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::connection::Connections;
+use crate::connection::{Connections, Listener};
 use crate::origins::{Origins, PublicUrl};
 use crate::private_file::{self, Durability};
 use crate::tokens::Tokens;
-use crate::{handlers, listen, routes};
+use crate::{Tls, handlers, listen, routes};
 
 const SERVER_FILE: &str = "server.json";
 
@@ -26,31 +26,32 @@ const MCP_DRAIN: Duration = Duration::from_millis(500);
 /// How much longer a slow reader or writer may hold up a stop.
 const FINAL_DRAIN: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct ServeOptions {
     pub hostname: String,
     /// `None` is the last port used if that is free, and otherwise any. `Some(0)` is a new one.
     pub port: Option<u16>,
     /// A client started this server, and may start the next one.
     pub on_demand: bool,
+    pub tls: Option<Tls>,
     /// A proxy in front terminates TLS, so an address other than loopback is allowed.
     pub behind_tls_proxy: bool,
     /// Where callers reach the server, if not at the address that it listens on.
     pub public_url: Option<String>,
     pub idle_exit: Option<Duration>,
+    /// Announced, so that a client can tell when it was given another.
+    pub config_path: PathBuf,
 }
 
-impl Default for ServeOptions {
-    fn default() -> Self {
-        Self {
-            hostname: "127.0.0.1".to_owned(),
-            port: None,
-            on_demand: false,
-            behind_tls_proxy: false,
-            public_url: None,
-            idle_exit: None,
-        }
-    }
+/// `server.json`.
+#[derive(Serialize)]
+struct Announcement {
+    #[serde(flatten)]
+    server: ServerFile,
+    /// Plain HTTP on loopback, when `url` is HTTPS.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    local_url: Option<String>,
+    config: String,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -58,8 +59,8 @@ pub enum ServeError {
     #[error("cannot find an address for {hostname:?}: {cause}")]
     Resolve { hostname: String, cause: io::Error },
     #[error(
-        "{hostname} is not a loopback address, so tokens would cross the network unencrypted; put a proxy that \
-         terminates TLS in front and pass --behind-tls-proxy"
+        "{hostname} is not a loopback address, so tokens would cross the network unencrypted; pass --tls-cert and \
+         --tls-key, or put a proxy that terminates TLS in front and pass --behind-tls-proxy"
     )]
     NotLoopback { hostname: String },
     #[error("cannot listen on {address}: {cause}")]
@@ -70,6 +71,10 @@ pub enum ServeError {
     StateFile { path: PathBuf, cause: io::Error },
     #[error("{} {problem}; delete the file to get a new token", path.display())]
     Token { path: PathBuf, problem: String },
+    #[error("cannot use {}, which was left as it is: {problem}", path.display())]
+    IssuedTokens { path: PathBuf, problem: String },
+    #[error("cannot use {} for TLS: {problem}", path.display())]
+    Tls { path: PathBuf, problem: String },
 }
 
 /// What every request shares.
@@ -84,7 +89,7 @@ pub(crate) struct App {
 
 pub struct Server {
     app: Arc<App>,
-    listener: TcpListener,
+    listeners: Vec<Listener>,
     url: String,
     idle_exit: Option<Duration>,
     stop_mcp: CancellationToken,
@@ -95,24 +100,35 @@ impl Server {
     pub async fn bind(engine: Engine, options: ServeOptions) -> Result<Self, ServeError> {
         let state_dir = engine.state_dir();
         let public_url = options.public_url.as_deref().map(PublicUrl::parse).transpose()?;
-        let (listener, address) = listen::bind(&options, state_dir).await?;
+        let (socket, address) = listen::bind(&options, state_dir).await?;
         let tokens = Tokens::load_or_create(state_dir)?;
 
-        let url = listen::local_url(address);
-        let announcement = ServerFile { url: url.clone(), pid: std::process::id() };
+        let mut listeners = vec![Listener { socket, tls: options.tls.clone() }];
+        let (url, local_url) = if options.tls.is_some() {
+            let (socket, local) = listen::bind_loopback()?;
+            listeners.push(Listener { socket, tls: None });
+            (listen::tls_url(&options.hostname, address), Some(listen::plain_url(local)))
+        } else {
+            (listen::plain_url(address), None)
+        };
+        let announcement = Announcement {
+            server: ServerFile { url: url.clone(), pid: std::process::id() },
+            local_url,
+            config: options.config_path.to_string_lossy().into_owned(),
+        };
         let announcement = serde_json::to_vec(&announcement).expect("plain data serializes");
         private_file::replace(&state_dir.join(SERVER_FILE), &announcement, Durability::Cached)?;
 
         let stop_mcp = CancellationToken::new();
         let app = Arc::new(App {
             tokens,
-            origins: Origins::new(&options.hostname, address, public_url),
+            origins: Origins::new(&options.hostname, address, public_url, options.tls),
             mcp: handlers::mcp::service(engine.clone(), stop_mcp.clone()),
             on_demand: options.on_demand,
             stop_requested: CancellationToken::new(),
             engine,
         });
-        Ok(Self { app, listener, url, idle_exit: options.idle_exit, stop_mcp })
+        Ok(Self { app, listeners, url, idle_exit: options.idle_exit, stop_mcp })
     }
 
     /// Where a client on this machine reaches the server.
@@ -122,7 +138,7 @@ impl Server {
 
     /// Serves until `stop` resolves, the owner asks for a shutdown, or the idle period has passed.
     pub async fn run(self, stop: impl Future<Output = ()> + Send) {
-        let Self { app, listener, idle_exit, stop_mcp, .. } = self;
+        let Self { app, listeners, idle_exit, stop_mcp, .. } = self;
         let engine = &app.engine;
         let idle = async {
             match idle_exit {
@@ -132,7 +148,7 @@ impl Server {
         };
         let mut connections = Connections::new(routes::router(&app));
         let reason = tokio::select! {
-            never = connections.accept(listener) => match never {},
+            never = connections.accept(listeners) => match never {},
             () = stop => "signal",
             () = app.stop_requested.cancelled() => "request",
             () = idle => "idle",

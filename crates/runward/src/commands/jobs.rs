@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
+use runward_protocol::limits::MAX_PAGE_JOBS;
 use runward_protocol::{
     Action, ExecutionState, JobSummary, ListJobs, Observation, OutputMode, StopJob,
 };
@@ -23,6 +24,7 @@ pub struct ListArgs {
     state: Option<ExecutionState>,
     /// At most this many [default: 50]
     #[arg(short = 'n', long, value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_PAGE_JOBS)))]
     limit: Option<u32>,
     /// Go on from an earlier page
     #[arg(long)]

@@ -1,13 +1,16 @@
 //! One module for each command, or small group of them.
 
+pub mod doctor;
 pub mod jobs;
 pub mod logs;
 pub mod mcp;
+pub mod network;
 pub mod run;
 pub mod serve;
 pub mod sessions;
 pub mod shutdown;
 pub mod status;
+pub mod token;
 
 use runward_protocol::Observation;
 

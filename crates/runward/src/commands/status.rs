@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use runward_protocol::{Action, DEFAULT_SESSION, Observation, RuntimeStatusRequest};
+use runward_protocol::{Action, DEFAULT_SESSION, Observation, RuntimeStatusRequest, SandboxLevel};
 use serde_json::json;
 
 use super::unexpected;
@@ -30,6 +30,7 @@ pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
         return Ok(NOT_RUNNING.into());
     };
     connected.check_version()?;
+    connected.warn_of_other_config(&dirs);
     let Connected { client, health } = connected;
     let action = Action::RuntimeStatus(RuntimeStatusRequest {});
     let status = match client.act(DEFAULT_SESSION, &action).await? {
@@ -59,11 +60,20 @@ pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
             ("version", status.version),
             ("platform", status.platform),
             ("state", state_dir),
-            ("sandbox", status.sandbox.to_string()),
+            ("sandbox", describe(status.sandbox).into()),
             ("jobs", jobs),
             ("capabilities", status.capabilities.join(" ")),
         ];
         print_table(rows.map(|(name, value)| [name.into(), value]))?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn describe(level: SandboxLevel) -> &'static str {
+    match level {
+        SandboxLevel::Full => "full",
+        SandboxLevel::Landlock => "landlock (weaker than full: see `runward doctor`)",
+        SandboxLevel::None => "none (commands can do all that you can)",
+        SandboxLevel::Unavailable => "unavailable (commands are refused: see `runward doctor`)",
+    }
 }

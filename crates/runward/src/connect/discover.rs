@@ -1,5 +1,6 @@
 //! Waits for a server that answers, and starts one where that is allowed.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,6 +11,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::detach::Starter;
 use super::seconds_from_env;
 use crate::dirs::Dirs;
+use crate::terminal::notice;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
@@ -30,6 +32,21 @@ impl Connected {
             self.health.version
         );
         Ok(())
+    }
+
+    /// The user may believe that the named file's limits and hosts are in force.
+    pub fn warn_of_other_config(&self, dirs: &Dirs) {
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        if let Some(in_use) = &self.client.server().config
+            && dirs.config_is_named
+            && real(in_use) != real(&dirs.config)
+        {
+            notice(format_args!(
+                "the running server reads {}, so {} has no effect until `runward shutdown`",
+                in_use.display(),
+                dirs.config.display()
+            ));
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use tokio::time::{sleep, timeout};
 use super::detach::Starter;
 use super::discover::{Connected, WhenAbsent, discover, find_running};
 use crate::dirs::Dirs;
+use crate::refusal;
 
 /// How long a stopping server may still accept connections after it began to refuse jobs.
 const SHUTDOWN_NOTICE: Duration = Duration::from_millis(200);
@@ -52,7 +53,7 @@ impl Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.cause {
-            Cause::Refused(error) => write!(formatter, "{error}\n{}", error.suggestion),
+            Cause::Refused(error) => formatter.write_str(&refusal::describe(error)),
             Cause::NoAnswer(problem) => formatter.write_str(problem),
         }
     }
@@ -92,6 +93,7 @@ impl Link {
         let starter = Starter::new()?;
         let connected = discover(&dirs, WhenAbsent::Start(&starter)).await?.context("no server")?;
         connected.check_version()?;
+        connected.warn_of_other_config(&dirs);
         Ok(Self { dirs, starter, latest: Mutex::new(connected) })
     }
 

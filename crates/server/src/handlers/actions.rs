@@ -75,7 +75,7 @@ pub struct CommandResult {
     execution_state: ExecutionState,
     truncated: bool,
     job_id: String,
-    /// Why it did not start, for example.
+    /// Why it did not start, or which signal ended it, for example.
     #[serde(skip_serializing_if = "Option::is_none")]
     message: Option<String>,
 }
@@ -94,6 +94,9 @@ pub async fn run_command(mut call: Call) -> Answer {
     request.check()?;
     let job = call.app.engine.run_to_end(&call.caller, DEFAULT_SESSION, request).await;
     let job = job.map_err(Failure::after_submitting)?;
+    let signal = job.signal.map(|signal| format!("ended by signal {signal}"));
+    let message =
+        signal.into_iter().chain(job.message).reduce(|first, second| first + "; " + &second);
     json(CommandResult {
         stdout: job.stdout,
         stderr: job.stderr,
@@ -101,6 +104,6 @@ pub async fn run_command(mut call: Call) -> Answer {
         execution_state: job.execution_state,
         truncated: job.truncated,
         job_id: job.job_id,
-        message: job.message,
+        message,
     })
 }

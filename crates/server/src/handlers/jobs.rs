@@ -5,7 +5,7 @@ use axum::response::sse::{Event, KeepAlive, Sse};
 use futures_util::StreamExt;
 use runward_engine::{Follow, JobEvent, JobEventBody};
 use runward_protocol::limits::{HTTP_OUTPUT_BYTES, MAX_OUTPUT_BYTES};
-use runward_protocol::{Error, Observation, OutputMode};
+use runward_protocol::{Error, ErrorKind, Observation, OutputMode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -71,7 +71,14 @@ pub async fn events(mut call: Call) -> Answer {
     let job_id = call.job_id().await?;
     let EventsQuery { output, follow } = call.query()?;
     let last_id = call.header(LAST_EVENT_ID)?.filter(|id| !id.is_empty());
-    let events = call.app.engine.events(&call.caller, &job_id, last_id, output, follow.into())?;
+    let events = call.app.engine.events(&call.caller, &job_id, last_id, output, follow.into());
+    // The id is the one argument that the engine checks, and it knows it as an observation token.
+    let events = events.map_err(|error| match error.kind {
+        ErrorKind::InvalidArguments => {
+            Error::invalid(LAST_EVENT_ID, "the header is not the id of one of this job's events")
+        }
+        _ => error,
+    })?;
     let body = Sse::new(events.map(encode)).keep_alive(KeepAlive::default());
     Ok((UNBUFFERED, body).into_response())
 }

@@ -6,6 +6,7 @@ pub mod mcp;
 pub mod output;
 pub mod service;
 pub mod sessions;
+pub mod tokens;
 pub mod tools;
 pub mod unmatched;
 

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use http::request::Parts;
-use runward_protocol::{Error, ErrorKind, Health, Shutdown, VERSION, parse_fields};
+use runward_protocol::{Error, Health, Shutdown, VERSION, parse_fields};
 use serde_json::Map;
 
 use super::json;
@@ -22,10 +22,7 @@ pub fn description(app: &App, request: &Parts) -> Response {
 }
 
 pub async fn shutdown(mut call: Call) -> Answer {
-    if !call.caller.is_owner() {
-        let message = "only the owner may stop the server";
-        return Err(Error::new(ErrorKind::Forbidden, message, "Use the owner's token.").into());
-    }
+    call.require_owner("stop the server")?;
     let Shutdown { stop_jobs } = parse_fields(call.fields().await?)?;
     let app = call.app;
     // In a task of its own, so that a client that hangs up does not leave it half done.

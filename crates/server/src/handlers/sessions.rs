@@ -42,6 +42,18 @@ pub async fn merge_env(mut call: Call) -> Answer {
     json(call.app.engine.merge_env(&call.caller, &id, changes).await?)
 }
 
+pub async fn allow(mut call: Call) -> Answer {
+    let id = call.session_id().await?;
+    let request = parse_fields(call.fields().await?)?;
+    json(call.app.engine.allow_host(&call.caller, &id, request).await?)
+}
+
+pub async fn publish(mut call: Call) -> Answer {
+    let id = call.session_id().await?;
+    let request = parse_fields(call.fields().await?)?;
+    json(call.app.engine.publish_port(&call.caller, &id, request).await?)
+}
+
 #[derive(Serialize, JsonSchema)]
 pub struct ActionNames {
     actions: Vec<&'static str>,

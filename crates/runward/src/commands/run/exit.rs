@@ -20,14 +20,22 @@ pub fn report(ending: &Ending, work: &Work) -> u8 {
         Ending::Signalled(signal) => return killed_by(signal.number()),
         Ending::ReaderGone => return ReaderGone::EXIT_CODE,
     };
+    if let Some(
+        limit @ (FailureKind::MemoryLimit | FailureKind::ProcessLimit | FailureKind::DiskLimit),
+    ) = job.failure_kind
+    {
+        notice(format_args!("failure_kind={limit}"));
+    }
+    if !job.blocked_hosts.is_empty() {
+        notice(format_args!("blocked_hosts={}", job.blocked_hosts.join(",")));
+    }
     match &job.message {
         Some(message) => notice(message),
         None if job.execution_state == ExecutionState::Completed => {}
         None => notice(format_args!("{} ended as {}", job.job_id, job.execution_state)),
     }
     for process in &job.background {
-        let line = format!("[bg] pid={} label={} log={}", process.pid, process.label, process.log);
-        stderr_line(&escaped(&line));
+        stderr_line(&escaped(runward_mcp::text::background(process).trim_end()));
     }
     match code(job, work) {
         0 if missing_bytes > 0 => OWN_FAILURE,

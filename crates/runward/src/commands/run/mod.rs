@@ -20,6 +20,7 @@ use self::signals::Signals;
 use super::unexpected;
 use crate::connect::{Link, Resend};
 use crate::dirs::Dirs;
+use crate::refusal;
 use crate::terminal::notice;
 use crate::workspace::{self, Workspace};
 
@@ -45,16 +46,15 @@ pub struct Args {
 pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
     let here = workspace::current_dir()?;
     let workspace = Workspace::around(&here, &dirs)?;
-    let (name, cwd) = match &workspace {
-        Workspace::Attached { root } => (root.clone(), Some(workspace::text(&here)?)),
-        Workspace::Scratch { started_in, .. } => (format!("scratch for {started_in}"), None),
+    let cwd = match &workspace {
+        Workspace::Attached { .. } => Some(workspace::text(&here)?),
+        Workspace::Scratch { .. } => None,
     };
     let request = job_request(args, cwd);
-    request.check()?;
+    request.check().map_err(refusal::into_error)?;
 
     let link = Link::open(dirs).await?;
-    let session =
-        &runward_protocol::CreateSession { name: Some(name), ..workspace.session_request() };
+    let session = &workspace.run_session();
     let session = link
         .call(Resend::Safe, |client| async move { client.create_session(session).await })
         .await?;

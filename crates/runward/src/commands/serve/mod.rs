@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use runward_client::{Claim, LocalServer, Presence};
-use runward_engine::{Config, DefaultWorkspace, Engine, OpenError, Options};
-use runward_server::{ServeOptions, Server};
+use runward_engine::{Config, DefaultWorkspace, Engine, OpenError, Options, SandboxChoice};
+use runward_server::{ServeOptions, Server, Tls};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::logging::{LogArgs, StartReport};
@@ -30,15 +31,21 @@ pub struct Args {
     /// The address to listen on
     #[arg(long, value_name = "H", default_value = "127.0.0.1")]
     hostname: String,
+    /// Serve HTTPS with this certificate chain (PEM)
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key (PEM)
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
     /// Allow a non-loopback address, because a proxy in front terminates TLS
     #[arg(long)]
     behind_tls_proxy: bool,
     /// The address at which callers reach the server, if not its own
     #[arg(long, value_name = "URL")]
     public_url: Option<String>,
-    /// How commands are confined
-    #[arg(long, value_enum, value_name = "LEVEL", default_value_t = Sandbox::Auto)]
-    sandbox: Sandbox,
+    /// How commands are confined [default: as configured, else auto]
+    #[arg(long, value_name = "LEVEL", value_parser = sandbox_choice())]
+    sandbox: Option<SandboxChoice>,
     /// Forbid host programs in every session
     #[arg(long)]
     no_native: bool,
@@ -51,12 +58,9 @@ pub struct Args {
     pub detach: Option<Stage>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Sandbox {
-    Auto,
-    Full,
-    Landlock,
-    None,
+fn sandbox_choice() -> impl TypedValueParser<Value = SandboxChoice> {
+    PossibleValuesParser::new(["auto", "full", "landlock", "none"])
+        .try_map(|name| name.parse::<SandboxChoice>())
 }
 
 pub fn main(dirs: &Dirs, args: Args) -> Result<ExitCode> {
@@ -100,15 +104,14 @@ async fn serve(dirs: &Dirs, args: Args, report: Option<StartReport>) -> Result<(
 }
 
 async fn start(dirs: &Dirs, args: Args) -> Result<(Server, Claim)> {
-    ensure!(
-        matches!(args.sandbox, Sandbox::Auto | Sandbox::None),
-        "that sandbox level is not available in this version: use `--sandbox auto` or `--sandbox none`"
-    );
     let idle_exit = args.on_demand.then(|| seconds_from_env("RUNWARD_IDLE_EXIT_SECS", IDLE_EXIT));
+    let tls = args.tls_cert.zip(args.tls_key).map(|(cert, key)| Tls::load(&cert, &key));
     let listen = ServeOptions {
         hostname: args.hostname,
         port: args.port,
         on_demand: args.on_demand,
+        tls: tls.transpose().map_err(message)?,
+        config_path: dirs.config.clone(),
         behind_tls_proxy: args.behind_tls_proxy,
         public_url: args.public_url,
         idle_exit: idle_exit.transpose()?,
@@ -123,6 +126,7 @@ async fn start(dirs: &Dirs, args: Args) -> Result<(Server, Claim)> {
             None => DefaultWorkspace::Current(current_dir()?),
         },
         native: !args.no_native,
+        sandbox: args.sandbox,
     };
     let engine = match Engine::open(options).await {
         Err(OpenError::Locked { .. }) => bail!(held_by_another(dirs)),

@@ -67,6 +67,20 @@ fn an_unknown_id_is_named_and_stays_text() {
 }
 
 #[test]
+fn a_bad_value_is_named_by_its_flag_and_not_as_the_api_would() {
+    let user = User::new();
+    for (args, code, flag) in [
+        (&["jobs", "-n", "0"][..], 2, "--limit"),
+        (&["jobs", "--cursor", "x"], 1, "--cursor"),
+        (&["run", "--timeout", "0", "true"], 125, "--timeout"),
+    ] {
+        let refused = user.cli(args);
+        refused.exits(code, flag);
+        assert!(!refused.stderr.contains("send it again"), "{}", refused.stderr);
+    }
+}
+
+#[test]
 fn proxy_variables_are_ignored() {
     let user = User::new();
     let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();

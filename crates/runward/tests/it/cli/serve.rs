@@ -31,9 +31,7 @@ fn ctrl_c_is_a_clean_stop_and_json_logs_are_json() {
 #[test]
 fn what_cannot_be_honoured_stops_the_start() {
     let user = User::new();
-    for level in ["full", "landlock"] {
-        user.cli(&["serve", "--sandbox", level]).exits(1, "not available");
-    }
+    user.cli(&["serve", "--sandbox", "partial"]).exits(2, "landlock");
     user.cli(&["serve", "--workspace", text(&user.home)]).exits(1, "home");
     user.cli(&["serve", "--config", "missing.toml"]).exits(1, "missing.toml");
 }
@@ -44,4 +42,23 @@ fn no_native_refuses_run() {
     let _server = user.serve(&["--no-native", "--sandbox", "none"]);
     user.run("touch ran").exits(125, "did not run");
     assert!(!user.workspace.join("ran").exists());
+}
+
+#[test]
+fn status_says_what_a_weak_level_means() {
+    let user = User::new();
+    let _server = user.serve(&["--sandbox", "none"]);
+    assert!(user.cli(&["status"]).success().contains("none (commands can do all that you can)"));
+    assert_eq!(user.json(&["status"])["sandbox"], "none");
+}
+
+#[test]
+fn a_configuration_that_the_running_server_does_not_read_gets_a_warning() {
+    let user = User::new();
+    let _server = user.serve(&[]);
+    std::fs::write(user.root.join("other.toml"), "").unwrap();
+    for command in ["jobs", "status"] {
+        user.cli(&[command, "--config", "../other.toml"]).exits(0, "other.toml has no effect");
+        assert_eq!(user.cli(&[command, "--config", "../config.toml"]).stderr, "");
+    }
 }

@@ -98,6 +98,16 @@ fn a_key_header_that_cannot_be_honoured_is_refused() {
 }
 
 #[test]
+fn the_root_route_tells_of_a_signal() {
+    let server = Server::start();
+    let result = server.post("/", json!({"command": "sh", "args": ["-c", "kill -TERM $$"]})).ok();
+    assert_eq!(
+        (&result["exitCode"], &result["message"]),
+        (&json!(null), &json!("ended by signal 15"))
+    );
+}
+
+#[test]
 fn tools_come_in_both_formats() {
     let server = Server::start();
     let openai = server.agent("GET /api/v1/tools?format=openai").ok();

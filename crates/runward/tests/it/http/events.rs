@@ -78,7 +78,7 @@ fn a_reader_that_reconnects_after_every_event_gets_every_byte_once() {
     assert!(text_of(&events, "stderr") == numbers(50_000));
 
     let garbled = server.agent(&format!("GET {job}/events")).header("last-event-id", "garbled");
-    garbled.send().refused(400, "invalid_arguments", "");
+    garbled.send().refused(400, "invalid_arguments", "`Last-Event-ID`");
 }
 
 #[test]

@@ -14,12 +14,12 @@ use super::wire::Reply;
 use super::{RUN_SHELL, Wire};
 use crate::harness::{GATE, Host, Server, assert_fields, wait_for};
 
-fn mode(path: &Path) -> u32 {
+pub fn mode(path: &Path) -> u32 {
     fs::metadata(path).unwrap().permissions().mode() & 0o777
 }
 
 /// What `serve` says as it refuses to start.
-fn refusal_to_start(host: &Host, args: &[&str]) -> String {
+pub fn refusal_to_start(host: &Host, args: &[&str]) -> String {
     let mut child = host.runward(&["serve"]).args(args).stderr(Stdio::piped()).spawn().unwrap();
     wait_for("the server to refuse", || child.try_wait().unwrap());
     let output = child.wait_with_output().unwrap();

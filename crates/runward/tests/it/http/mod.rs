@@ -7,12 +7,15 @@ mod events;
 mod lifetime;
 mod output;
 mod sessions;
+mod tenants;
+mod tls;
+mod tokens;
 mod wire;
 
 use serde_json::{Value, json};
 
 use self::wire::Request;
-use crate::harness::{Server, text};
+use crate::harness::{Api, Server, text};
 
 const RUN_SHELL: &str = "POST /api/v1/sessions/default/run_shell";
 
@@ -32,6 +35,8 @@ trait Wire {
     fn agent(&self, line: &str) -> Request;
     fn owner(&self, line: &str) -> Request;
     fn port(&self) -> u16;
+    /// A caller with a new token.
+    fn tenant(&self, fields: Value) -> Api;
     /// Sends `run_shell`, and returns the route of its job.
     fn job_path(&self, fields: Value) -> String;
     fn assert_nothing_ran(&self);
@@ -52,6 +57,10 @@ impl Wire for Server {
 
     fn port(&self) -> u16 {
         self.url.rsplit(':').next().unwrap().parse().unwrap()
+    }
+
+    fn tenant(&self, fields: Value) -> Api {
+        Api::new(&self.url, text(&self.owner_api.post("/api/v1/tokens", fields).ok(), "token"))
     }
 
     fn job_path(&self, fields: Value) -> String {

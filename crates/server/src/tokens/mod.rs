@@ -1,5 +1,9 @@
 //! Which caller a bearer token stands for.
 
+mod issued;
+mod revocation;
+mod terms;
+
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -7,6 +11,9 @@ use runward_engine::{Caller, DEFAULT_TENANT};
 use runward_protocol::random_id;
 use sha2::{Digest, Sha256};
 
+pub use self::issued::IssuedTokens;
+use self::revocation::Revocation;
+pub use self::terms::{CreateToken, CreatedToken, Role, TokenInfo, TokenList};
 use crate::ServeError;
 use crate::private_file::{self, Durability};
 
@@ -15,9 +22,20 @@ const NEW_TOKEN_CHARS: usize = 40;
 /// For a token that the user put in the file.
 const MIN_TOKEN_CHARS: usize = 16;
 
+type Hash = [u8; 32];
+
+/// What a token lets a request do, and until when.
+#[derive(Clone)]
+pub struct Grant {
+    pub caller: Caller,
+    /// The two tokens that have files of their own have none.
+    pub revocation: Option<Revocation>,
+}
+
 /// Only hashes are kept and compared, so the time that a lookup takes says nothing about any token.
 pub struct Tokens {
-    callers: HashMap<[u8; 32], Caller>,
+    callers: HashMap<Hash, Caller>,
+    pub issued: IssuedTokens,
 }
 
 impl Tokens {
@@ -34,15 +52,19 @@ impl Tokens {
                 return Err(ServeError::Token { path, problem });
             }
         }
-        Ok(Self { callers })
+        Ok(Self { callers, issued: IssuedTokens::load(state_dir)? })
     }
 
-    pub fn caller(&self, token: &[u8]) -> Option<Caller> {
-        self.callers.get(&hash(token)).cloned()
+    pub fn grant(&self, token: &[u8]) -> Option<Grant> {
+        let hash = hash(token);
+        match self.callers.get(&hash) {
+            Some(caller) => Some(Grant { caller: caller.clone(), revocation: None }),
+            None => self.issued.grant(&hash),
+        }
     }
 }
 
-fn hash(token: &[u8]) -> [u8; 32] {
+fn hash(token: &[u8]) -> Hash {
     Sha256::digest(token).into()
 }
 

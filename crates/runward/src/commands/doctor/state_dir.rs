@@ -1,0 +1,53 @@
+//! Whether the real state directory is writable, private and has room. It is not made if it is missing.
+
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Finding;
+
+/// The server refuses jobs below this.
+const LEAST_FREE_MIB: u64 = 1;
+/// One job's logs can take this much.
+const AMPLE_FREE_MIB: u64 = 256;
+
+const MAKE_ROOM: &str = "Free some space on its disk, or name another directory with --state-dir.";
+
+pub fn examine(path: &Path) -> Finding {
+    let shown = path.display();
+    let existing = path.ancestors().find(|dir| dir.exists()).unwrap_or(path);
+    let disk = rustix::fs::statvfs(existing).ok().filter(|disk| disk.f_blocks > 0);
+    let free_mib = disk.map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >> 20);
+    let detail = match free_mib {
+        Some(free) => format!("{shown}, with {free} MiB free"),
+        None => shown.to_string(),
+    };
+    let has_less_than = |wanted| free_mib.is_some_and(|free| free < wanted);
+    if has_less_than(LEAST_FREE_MIB) {
+        return Finding::Failed { detail, fix: MAKE_ROOM.into() };
+    }
+    if let Err(error) = try_writing(path, existing) {
+        let fix =
+            "Make it a directory that you own and can write to, or name another with --state-dir.";
+        return Finding::Failed { detail: format!("{error:#}"), fix: fix.into() };
+    }
+    if path.metadata().is_ok_and(|metadata| metadata.mode() & 0o077 != 0) {
+        let fix = "Give it mode 700 with chmod. A server does so too when it starts.".into();
+        return Finding::Warning { detail: format!("{shown} is open to other users"), fix };
+    }
+    if has_less_than(AMPLE_FREE_MIB) {
+        return Finding::Warning { detail, fix: MAKE_ROOM.into() };
+    }
+    Finding::Ok { detail }
+}
+
+fn try_writing(path: &Path, existing: &Path) -> Result<()> {
+    let user = rustix::process::geteuid();
+    let is_foreign = path.metadata().is_ok_and(|metadata| metadata.uid() != user.as_raw());
+    ensure!(!is_foreign || user.is_root(), "{} belongs to another user", path.display());
+    tempfile::tempfile_in(existing)
+        .and_then(|mut file| file.write_all(b"probe").and_then(|()| file.sync_all()))
+        .with_context(|| format!("cannot write in {}", existing.display()))
+}

@@ -1,0 +1,110 @@
+//! What the owner asks for in a token, and is told of one.
+
+use runward_engine::{Caller, OWNER_TENANT, Rights};
+use runward_protocol::{Error, ErrorKind, Fields, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+const MAX_NAME_CHARS: usize = 64;
+const DEFAULT_MAX_SESSIONS: u32 = 256;
+const DEFAULT_MAX_JOBS: u32 = 2048;
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CreateToken {
+    /// Up to 64 letters, digits and `._@-`, starting with a letter or a digit.
+    pub name: String,
+    /// Tokens of one tenant share its work. The default is `name`.
+    pub tenant: Option<String>,
+    /// `false` forbids host programs.
+    pub native: Option<bool>,
+    /// How many sessions the tenant may have. The default is 256.
+    pub max_sessions: Option<u32>,
+    /// How many queued and running jobs the tenant may have. The default is 2048.
+    pub max_jobs: Option<u32>,
+}
+
+impl Fields for CreateToken {
+    fn check(&self) -> Result<()> {
+        check_name("name", &self.name)?;
+        check_name("tenant", self.tenant())?;
+        if self.tenant() == OWNER_TENANT {
+            return Err(Error::new(
+                ErrorKind::InvalidArguments,
+                format!("`tenant`: {OWNER_TENANT} is kept for `runward run` and `runward mcp`"),
+                "Name another tenant.",
+            ));
+        }
+        Ok(())
+    }
+}
+
+impl CreateToken {
+    fn tenant(&self) -> &str {
+        self.tenant.as_ref().unwrap_or(&self.name)
+    }
+
+    pub(super) fn into_info(self, created_at_ms: u64) -> TokenInfo {
+        TokenInfo {
+            tenant: self.tenant().to_owned(),
+            name: self.name,
+            role: Role::Agent,
+            native: self.native.unwrap_or(true),
+            max_sessions: self.max_sessions.unwrap_or(DEFAULT_MAX_SESSIONS),
+            max_jobs: self.max_jobs.unwrap_or(DEFAULT_MAX_JOBS),
+            created_at_ms,
+        }
+    }
+}
+
+fn check_name(field: &str, name: &str) -> Result<()> {
+    if name.len() <= MAX_NAME_CHARS
+        && name.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._@-".contains(&byte))
+    {
+        return Ok(());
+    }
+    let rule = "letters, digits or `._@-`, and start with a letter or a digit";
+    Err(Error::invalid(field, format_args!("must be 1 to {MAX_NAME_CHARS} {rule}")))
+}
+
+/// What a token is for. It is stored, so that a server never takes a role that it does not know for an agent's.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(description = "What a token is for.")]
+pub enum Role {
+    Agent,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct TokenInfo {
+    pub name: String,
+    pub tenant: String,
+    pub role: Role,
+    pub native: bool,
+    pub max_sessions: u32,
+    pub max_jobs: u32,
+    /// Milliseconds since the Unix epoch.
+    pub created_at_ms: u64,
+}
+
+impl TokenInfo {
+    pub(super) fn caller(&self) -> Caller {
+        let Self { role: Role::Agent, native, max_sessions, max_jobs, .. } = *self;
+        Caller::tenant(&self.tenant).with_rights(Rights { native, max_sessions, max_jobs })
+    }
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct CreatedToken {
+    /// Shown this once: only its hash is kept.
+    pub token: String,
+    #[serde(flatten)]
+    pub info: TokenInfo,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct TokenList {
+    /// By name.
+    pub tokens: Vec<TokenInfo>,
+}
