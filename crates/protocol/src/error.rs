@@ -11,12 +11,16 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum ErrorKind {
     InvalidArguments,
     Unauthenticated,
+    ApprovalRequired,
+    PolicyDenied,
     PathOutsideWorkspace,
     Forbidden,
     NotFound,
     IdempotencyConflict,
+    EditConflict,
     LimitExceeded,
     CapabilityUnavailable,
+    AdapterUnavailable,
     UnsupportedResource,
     StorageUnavailable,
 }
@@ -74,12 +78,17 @@ impl Error {
         match self.kind {
             ErrorKind::InvalidArguments => 400,
             ErrorKind::Unauthenticated => 401,
-            ErrorKind::PathOutsideWorkspace | ErrorKind::Forbidden => 403,
+            ErrorKind::ApprovalRequired
+            | ErrorKind::PolicyDenied
+            | ErrorKind::PathOutsideWorkspace
+            | ErrorKind::Forbidden => 403,
             ErrorKind::NotFound => 404,
-            ErrorKind::IdempotencyConflict => 409,
+            ErrorKind::IdempotencyConflict | ErrorKind::EditConflict => 409,
             ErrorKind::LimitExceeded if self.too_large => 413,
             ErrorKind::LimitExceeded => 429,
-            ErrorKind::CapabilityUnavailable | ErrorKind::UnsupportedResource => 422,
+            ErrorKind::CapabilityUnavailable
+            | ErrorKind::AdapterUnavailable
+            | ErrorKind::UnsupportedResource => 422,
             ErrorKind::StorageUnavailable => 503,
         }
     }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{MAX_OBSERVED_JOBS, MAX_OUTPUT_BYTES, MAX_PAGE_JOBS, MAX_WAIT_SECS};
-use crate::parse::{Fields, check_reply, check_wait};
+use crate::parse::{Fields, check_line_range, check_reply, check_wait};
 use crate::{Error, ExecutionState, OutputMode, Result, Stream};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -69,19 +69,12 @@ pub struct ReadOutput {
 
 impl Fields for ReadOutput {
     fn check(&self) -> Result<()> {
-        if let Some([first, last]) = self.line_range {
-            if first == 0 || last < first {
-                return Err(Error::invalid(
-                    "line_range",
-                    "must be [first, last] with 1 <= first <= last",
-                ));
-            }
-            if self.offset.is_some() || self.pattern.is_some() {
-                return Err(Error::invalid(
-                    "line_range",
-                    "cannot be combined with `offset` or `pattern`",
-                ));
-            }
+        check_line_range(self.line_range)?;
+        if self.line_range.is_some() && (self.offset.is_some() || self.pattern.is_some()) {
+            return Err(Error::invalid(
+                "line_range",
+                "cannot be combined with `offset` or `pattern`",
+            ));
         }
         check_reply(self.max_output_bytes)
     }

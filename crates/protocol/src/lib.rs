@@ -4,7 +4,9 @@
 //! all read from it.
 
 mod action;
+mod approval;
 mod error;
+mod files;
 mod id;
 mod inspect;
 mod job;
@@ -12,6 +14,7 @@ pub mod limits;
 mod network;
 mod observation;
 mod parse;
+mod record;
 pub mod schema;
 mod server;
 mod session;
@@ -19,7 +22,15 @@ mod table;
 mod token;
 
 pub use action::Action;
+pub use approval::{
+    Answer, AnswerApproval, Approval, ApprovalList, Decision, Objection, PolicyRule, PolicyRules,
+    Ruling,
+};
 pub use error::{Error, ErrorKind, Result};
+pub use files::{
+    EditApplied, EditFile, EditedFile, FileChange, FileContent, FileEntry, FileList, FileWritten,
+    Image, ListFiles, ReadFile, WriteFile,
+};
 pub use id::random_id;
 pub use inspect::{
     ListJobs, ObserveJobs, ObservedJob, ReadOutput, RuntimeStatusRequest, SendInput, StopJob, Until,
@@ -34,6 +45,7 @@ pub use observation::{
     JobsObserved, Observation, OutputContent, RuntimeStatus, SandboxLevel, ShellOutput, WakeReason,
 };
 pub use parse::{Fields, parse_fields, parse_object};
+pub use record::Record;
 pub use server::{Health, SESSION_HEADER, ServerFile, Shutdown, VERSION};
 pub use session::{
     CreateSession, DEFAULT_SESSION, EnvChanges, SessionEnv, SessionInfo, SessionList, WorkspaceKind,

@@ -92,6 +92,13 @@ pub(crate) fn check_env_entry(name: &str, value: &str) -> Result<()> {
     check_text(&field, value)
 }
 
+pub(crate) fn check_line_range(line_range: Option<[u64; 2]>) -> Result<()> {
+    if line_range.is_some_and(|[first, last]| first == 0 || last < first) {
+        return Err(Error::invalid("line_range", "must be [first, last] with 1 <= first <= last"));
+    }
+    Ok(())
+}
+
 pub(crate) fn check_wait(wait_secs: Option<f64>) -> Result<()> {
     if wait_secs.is_some_and(|secs| !(0.0..=MAX_WAIT_SECS).contains(&secs)) {
         return Err(Error::invalid("wait_secs", format!("must be from 0 to {MAX_WAIT_SECS}")));
