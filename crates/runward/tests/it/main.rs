@@ -4,5 +4,7 @@ mod cli;
 mod harness;
 mod http;
 mod jobs;
+mod landlock;
 mod mcp;
 mod openapi;
+mod sandbox;
