@@ -1,0 +1,77 @@
+//! What the policy is asked, and what it answers.
+
+use std::path::{Path, PathBuf};
+
+use runward_protocol::Decision;
+
+/// What a job would run.
+#[derive(Clone, Copy, Debug)]
+pub enum Subject<'a> {
+    Shell(&'a str),
+    /// A shell script, with its `$1`, `$2`…
+    Script { text: &'a str, args: &'a [String] },
+    /// A program and its arguments, with no shell involved.
+    Argv(&'a [String]),
+    PowerShell(&'a str),
+    /// A notebook cell: `!cmd`, `%%bash`, and what can be seen of `os.system` and `subprocess`.
+    Python(&'a str),
+    /// JavaScript or WebAssembly. Judged as the command named `language`.
+    Code { language: &'a str },
+}
+
+/// Where the job would run.
+#[derive(Clone, Copy, Debug)]
+pub struct Context<'a> {
+    pub workspace: &'a Path,
+    /// Absolute, or relative to the workspace. `None`: unknown.
+    pub cwd: Option<&'a Path>,
+    pub attached: bool,
+    /// `/tmp` and `~` are the session's own.
+    pub private_tmp: bool,
+    /// The repository's config is read-only, so writing it asks.
+    pub guarded_repository: bool,
+    /// The job's input, which a shell or a database client would run.
+    pub stdin: Option<&'a str>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Verdict {
+    /// The strictest decision among the findings.
+    pub decision: Decision,
+    /// What asks or is denied, and the pushes and config writes that a configured rule allows.
+    /// Bounded, but every rule that fired is here.
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    /// The command as shown to the owner: one bounded line.
+    pub command: String,
+    pub decision: Decision,
+    /// A stable name, such as `git-push`, or `config:2` for the second configured rule.
+    pub rule: String,
+    pub reason: String,
+    /// An approval for the session may cover later commands under this rule.
+    pub rememberable: bool,
+    pub writes_git_config: bool,
+    pub push: Option<Push>,
+}
+
+/// Where a `git push` goes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Push {
+    /// Where git runs, after `cd` and `-C`. `None`: unknown.
+    pub directory: Option<PathBuf>,
+    /// The name or URL given, as written if known only at run time. `None`: the default.
+    pub remote: Option<String>,
+}
+
+/// A rule, for people to read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RuleText {
+    pub name: String,
+    pub commands: String,
+    pub decision: Decision,
+    pub reason: String,
+    pub configured: bool,
+}
