@@ -1,11 +1,90 @@
-//! WebAssembly programs and functions.
+//! WebAssembly programs and functions, on WASI preview 1.
 
+mod cache;
+mod failure;
+mod function;
+mod host;
+mod limits;
+mod load;
+
+use std::fs::File;
+use std::io::Write;
 use std::path::Path;
 
 use runward_workspace::Guest;
+use wasmtime::{Config, Engine, Linker, Module, Store};
+
+use crate::failure::Failure;
+use crate::function::Entry;
+use crate::host::State;
+
+/// Half of the stack that the caller promises; host calls use the rest.
+const STACK_BYTES: usize = 4 << 20;
 
 /// Runs the module at `path`, or its export `function`, and returns the exit code.
-pub fn run(_path: &str, _function: Option<&str>, _cache_dir: &Path, guest: Guest<'_>) -> i32 {
-    guest.report.notes.push("WebAssembly is not built yet.".into());
-    126
+///
+/// It blocks, and needs a stack of 8 MiB. What is in `cache_dir` is run as machine code, so no guest may write there.
+pub fn run(path: &str, function: Option<&str>, cache_dir: &Path, mut guest: Guest<'_>) -> i32 {
+    let Err(failure) = execute(path, function, cache_dir, &mut guest) else { return 0 };
+    if let Some(sentence) = failure.sentence(path) {
+        let text = format!("wasm: {sentence}\n{}", failure.backtrace());
+        // The note says the same if stderr is gone.
+        let _ = guest.stderr.try_clone().and_then(|fd| File::from(fd).write_all(text.as_bytes()));
+        guest.report.notes.push(sentence);
+    }
+    guest.report.out_of_memory |= matches!(failure, Failure::OutOfMemory(_));
+    failure.exit_code()
+}
+
+fn execute(
+    path: &str,
+    function: Option<&str>,
+    cache_dir: &Path,
+    guest: &mut Guest<'_>,
+) -> Result<(), Failure> {
+    let bytes = load::read(&guest.root, &guest.cwd.join(path))?;
+    let engine = engine()?;
+    let module = cache::module(&engine, &bytes, cache_dir).map_err(Failure::invalid)?;
+    drop(bytes);
+    let entry = Entry::find(&module, function, &guest.args)?;
+    let args = if function.is_some() { &[][..] } else { &guest.args[..] };
+    let mut store = Store::new(&engine, State::new(path, args, guest)?);
+    store.limiter(|state| &mut state.limits);
+    let linker = host::linker(&engine)?;
+    check_imports(&module, &linker, &mut store)?;
+    let outcome = linker
+        .instantiate(&mut store, &module)
+        .and_then(|instance| entry.call(&mut store, instance));
+    if store.data().named_a_path() && guest.cwd != Path::new("/") {
+        let cwd = guest.cwd.display();
+        guest.report.notes.push(format!(
+            "WASI has no working directory: unless {path} follows $PWD, its relative paths started at /, not at {cwd}."
+        ));
+    }
+    store.data().print(&outcome?)
+}
+
+fn engine() -> wasmtime::Result<Engine> {
+    let mut config = Config::new();
+    // One instance gains nothing from a shared memory image.
+    config.max_wasm_stack(STACK_BYTES).async_stack_size(2 * STACK_BYTES).memory_init_cow(false);
+    Engine::new(&config)
+}
+
+fn check_imports(
+    module: &Module,
+    linker: &Linker<State>,
+    store: &mut Store<State>,
+) -> Result<(), Failure> {
+    let missing = module
+        .imports()
+        .filter(|import| linker.get_by_import(&mut *store, import).is_none())
+        .map(|import| format!("{}.{}", import.module(), import.name()));
+    match failure::list(missing) {
+        None => Ok(()),
+        Some(names) => Err(Failure::Unusable(format!(
+            "imports {names}, but only WASI preview 1 ({}) is provided",
+            host::MODULE
+        ))),
+    }
 }

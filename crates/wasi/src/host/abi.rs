@@ -1,0 +1,161 @@
+//! WASI's numbers and records, and checked access to the guest's memory.
+
+use std::fs::Metadata;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use runward_workspace::FileType;
+use rustix::io::Errno as Host;
+pub use wasmtime_wasi::p1::types::Errno;
+
+pub const RIGHT_READ: u64 = 1 << 1;
+pub const RIGHT_WRITE: u64 = 1 << 6;
+pub const RIGHTS_SEEK_AND_TELL: u64 = (1 << 2) | (1 << 5);
+pub const RIGHTS_ALL: u64 = (1 << 28) - 1;
+
+pub const FLAG_APPEND: u32 = 1;
+pub const FLAG_NONBLOCK: u32 = 1 << 2;
+pub const FLAGS_SYNC: u32 = (1 << 1) | (1 << 3) | (1 << 4);
+
+const MAX_VECTORS: u32 = 1024;
+
+pub type Result<T = ()> = std::result::Result<T, Fault>;
+
+pub enum Fault {
+    Errno(Errno),
+    /// Ends the guest, as SIGPIPE would.
+    BrokenPipe,
+}
+
+impl From<Errno> for Fault {
+    fn from(errno: Errno) -> Self {
+        Self::Errno(errno)
+    }
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        Host::from_io_error(&error).map_or(Errno::Io.into(), Self::from)
+    }
+}
+
+impl From<Host> for Fault {
+    fn from(errno: Host) -> Self {
+        Self::Errno(match errno {
+            Host::PIPE => return Self::BrokenPipe,
+            Host::ACCESS => Errno::Acces,
+            Host::AGAIN => Errno::Again,
+            Host::BADF => Errno::Badf,
+            Host::BUSY => Errno::Busy,
+            Host::DQUOT => Errno::Dquot,
+            Host::EXIST => Errno::Exist,
+            Host::FBIG => Errno::Fbig,
+            Host::INTR => Errno::Intr,
+            Host::INVAL => Errno::Inval,
+            Host::ISDIR => Errno::Isdir,
+            Host::LOOP => Errno::Loop,
+            Host::MFILE => Errno::Mfile,
+            Host::MLINK => Errno::Mlink,
+            Host::NAMETOOLONG => Errno::Nametoolong,
+            Host::NFILE => Errno::Nfile,
+            Host::NOENT => Errno::Noent,
+            Host::NOMEM => Errno::Nomem,
+            Host::NOSPC => Errno::Nospc,
+            Host::NOTDIR => Errno::Notdir,
+            Host::NOTEMPTY => Errno::Notempty,
+            Host::NOTSUP => Errno::Notsup,
+            Host::NXIO => Errno::Nxio,
+            Host::OVERFLOW => Errno::Overflow,
+            Host::PERM => Errno::Perm,
+            Host::ROFS => Errno::Rofs,
+            Host::SPIPE => Errno::Spipe,
+            Host::TXTBSY => Errno::Txtbsy,
+            Host::XDEV => Errno::Xdev,
+            _ => Errno::Io,
+        })
+    }
+}
+
+pub struct Memory<'a>(pub &'a mut [u8]);
+
+impl Memory<'_> {
+    pub fn bytes(&mut self, at: u32, length: u32) -> Result<&mut [u8]> {
+        let rest = self.0.get_mut(at as usize..);
+        Ok(rest.and_then(|rest| rest.get_mut(..length as usize)).ok_or(Errno::Fault)?)
+    }
+
+    pub fn put(&mut self, at: u32, bytes: &[u8]) -> Result {
+        let length = bytes.len().try_into().map_err(|_| Errno::Overflow)?;
+        self.bytes(at, length)?.copy_from_slice(bytes);
+        Ok(())
+    }
+
+    pub fn put_size(&mut self, at: u32, size: usize) -> Result {
+        self.put(at, &u32::try_from(size).map_err(|_| Errno::Overflow)?.to_le_bytes())
+    }
+
+    /// Writes a record in which every field starts a 64-bit word.
+    pub fn put_words(&mut self, at: u32, words: &[u64]) -> Result {
+        self.put(at, &record(words))
+    }
+
+    /// The address and length of each buffer in a list that is not empty.
+    pub fn vectors(&mut self, at: u32, count: u32) -> Result<Vec<(u32, u32)>> {
+        if count > MAX_VECTORS {
+            return Err(Errno::Inval.into());
+        }
+        let all = words(self.bytes(at, count * 8)?).map(|word| (word as u32, (word >> 32) as u32));
+        Ok(all.filter(|(_, length)| *length > 0).collect())
+    }
+}
+
+pub fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    bytes.as_chunks::<8>().0.iter().map(|word| u64::from_le_bytes(*word))
+}
+
+pub fn record(words: &[u64]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+}
+
+pub fn file_type(file_type: FileType) -> u64 {
+    match file_type {
+        FileType::BlockDevice => 1,
+        FileType::CharacterDevice => 2,
+        FileType::Directory => 3,
+        FileType::RegularFile => 4,
+        FileType::Symlink => 7,
+        _ => 0,
+    }
+}
+
+pub fn type_of(metadata: &Metadata) -> u64 {
+    file_type(FileType::from_raw_mode(metadata.mode()))
+}
+
+pub fn filestat(found: &Metadata) -> [u64; 8] {
+    let time = |seconds: i64, nanos: i64| {
+        u64::try_from(seconds.saturating_mul(1_000_000_000).saturating_add(nanos)).unwrap_or(0)
+    };
+    [
+        found.dev(),
+        found.ino(),
+        type_of(found),
+        found.nlink(),
+        found.size(),
+        time(found.atime(), found.atime_nsec()),
+        time(found.mtime(), found.mtime_nsec()),
+        time(found.ctime(), found.ctime_nsec()),
+    ]
+}
+
+/// The access and modification times to set. Each has two bits in `flags`: the time given, and now.
+pub fn times(accessed: u64, modified: u64, flags: u32) -> Result<[Option<SystemTime>; 2]> {
+    let choose = |nanos, bits: u32| match bits & 0b11 {
+        0b00 => Ok(None),
+        0b01 => Ok(Some(UNIX_EPOCH + Duration::from_nanos(nanos))),
+        0b10 => Ok(Some(SystemTime::now())),
+        _ => Err(Errno::Inval),
+    };
+    Ok([choose(accessed, flags)?, choose(modified, flags >> 2)?])
+}
