@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use rustix::io::Errno;
 
+pub(crate) use posix::entries;
 pub use posix::{DirEntry, OpenOptions};
 pub use rustix::fs::FileType;
 pub(crate) use walk::{Edge, Last, Place, open_directory};

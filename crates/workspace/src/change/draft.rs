@@ -1,0 +1,155 @@
+//! Files as they will be, in memory.
+
+use std::path::{Path, PathBuf};
+
+use runward_protocol::{Error, Result, random_id};
+
+use super::disk::{MAX_FILE_BYTES, stamp};
+use super::manifest::{Entry, Manifest};
+use super::{Attributes, Change, Original};
+use crate::Workspace;
+use crate::failure::bad_path;
+use crate::masking::{check_markers, count_markers};
+use crate::root::Last;
+use crate::text::narrow;
+
+/// A file counts once for each time that the diff names it.
+const MAX_HANDLED_BYTES: usize = 256 << 20;
+
+pub(crate) enum Content {
+    AsFound,
+    New(Vec<u8>),
+    Removed,
+}
+
+pub(crate) struct File {
+    /// From the top of the workspace, free of links.
+    pub path: String,
+    pub original: Option<Original>,
+    pub content: Content,
+    /// `None` gives those of a new file.
+    pub attributes: Option<Attributes>,
+    pub executable: Option<bool>,
+    pub renamed_from: Option<String>,
+    /// The deepest directory above it that exists.
+    staging_dir: PathBuf,
+}
+
+impl File {
+    pub fn exists(&self) -> bool {
+        match self.content {
+            Content::AsFound => self.original.is_some(),
+            Content::New(_) => true,
+            Content::Removed => false,
+        }
+    }
+
+    /// `None` also for a link and for a file over the limit.
+    pub fn bytes(&self) -> Option<&[u8]> {
+        match &self.content {
+            Content::AsFound => self.original_bytes(),
+            Content::New(bytes) => Some(bytes),
+            Content::Removed => None,
+        }
+    }
+
+    pub fn original_bytes(&self) -> Option<&[u8]> {
+        self.original.as_ref()?.bytes.as_deref()
+    }
+
+    pub fn editable_bytes(&self) -> Result<&[u8]> {
+        self.bytes().ok_or_else(|| match self.attributes {
+            None => bad_path(&self.path, "is a link: move it with a command"),
+            Some(_) => Error::too_large(
+                format!("{}: an edited file holds at most {} MiB", self.path, MAX_FILE_BYTES >> 20),
+                "Change it with a command, such as `sed`.",
+            ),
+        })
+    }
+
+    pub fn differs(&self) -> bool {
+        let was_executable = self.attributes.is_some_and(|old| old.mode & 0o100 != 0);
+        self.exists() != self.original.is_some()
+            || self.bytes() != self.original_bytes()
+            || self.executable.is_some_and(|wanted| wanted != was_executable)
+    }
+}
+
+pub(crate) struct Draft<'a> {
+    pub workspace: &'a Workspace,
+    pub files: Vec<File>,
+    handled_bytes: usize,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(workspace: &'a Workspace) -> Self {
+        Self { workspace, files: Vec::new(), handled_bytes: 0 }
+    }
+
+    /// The index in `files` of what `path` names, whether or not it exists.
+    pub fn open(&mut self, path: &str, last: Last) -> Result<usize> {
+        let place = self.workspace.locate_writable(path, last)?;
+        let resolved = place
+            .path
+            .to_str()
+            .ok_or_else(|| bad_path(path, "leads to a name that is not UTF-8"))?;
+        let index =
+            self.files.iter().position(|file| file.path == resolved).unwrap_or(self.files.len());
+        if index == self.files.len() {
+            let original = Original::load(&place, path)?;
+            self.files.push(File {
+                path: resolved.to_owned(),
+                attributes: original.as_ref().and_then(|original| original.attributes),
+                original,
+                content: Content::AsFound,
+                executable: None,
+                renamed_from: None,
+                staging_dir: place
+                    .path
+                    .ancestors()
+                    .nth(place.missing.len() + 1)
+                    .unwrap_or(Path::new(""))
+                    .into(),
+            });
+        }
+        self.handled_bytes += self.files[index].bytes().map_or(0, <[u8]>::len);
+        if self.handled_bytes > MAX_HANDLED_BYTES {
+            let message =
+                format!("an edit handles at most {} MiB of files", MAX_HANDLED_BYTES >> 20);
+            return Err(Error::too_large(message, "Split it into several edits."));
+        }
+        Ok(index)
+    }
+
+    pub fn finish(mut self) -> Result<Change> {
+        self.files.retain(|file| match file.content {
+            Content::AsFound => false,
+            Content::New(_) => true,
+            Content::Removed => file.original.is_some(),
+        });
+        self.files.iter().try_for_each(|file| self.check_markers(file))?;
+        let prefix = random_id(".runward-", 12);
+        let entries = self.files.iter().enumerate().map(|(index, file)| Entry {
+            path: file.path.clone(),
+            staged: file.staging_dir.join(format!("{prefix}-{index}")),
+            before: file.original.as_ref().map(|original| original.stamp.clone()),
+            after: file.bytes().map(stamp),
+        });
+        let manifest = Manifest { entries: entries.collect() };
+        Ok(Change { workspace: self.workspace.clone(), files: self.files, manifest })
+    }
+
+    fn check_markers(&self, file: &File) -> Result<()> {
+        let secrets = &self.workspace.secrets;
+        if secrets.variables().is_empty() {
+            return Ok(());
+        }
+        let source =
+            self.files.iter().find(|other| Some(&other.path) == file.renamed_from.as_ref());
+        let [old, new] = [source.unwrap_or(file).original_bytes(), file.bytes()]
+            .map(|bytes| bytes.and_then(narrow).unwrap_or_default());
+        secrets.variables().iter().try_for_each(|(name, _)| {
+            check_markers(secrets, name, count_markers(name, &new), &old, &file.path)
+        })
+    }
+}

@@ -1,0 +1,84 @@
+//! What a change will touch, and clearing up after one that was cut short.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, renameat, unlinkat};
+use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
+
+use super::disk::{current_stamp, lock_renames};
+use crate::Workspace;
+use crate::root::{Edge, Last, Place, Root};
+
+/// Names and hashes, never content.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub(super) entries: Vec<Entry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub path: String,
+    /// Where the new content waits.
+    pub staged: PathBuf,
+    /// Stamps of the content; `None` where there is no file.
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+impl Entry {
+    /// Where the old content stays until every file is in place.
+    pub fn backup(&self) -> PathBuf {
+        self.staged.with_added_extension("old")
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Recovery {
+    /// Files that hold what the change meant them to.
+    pub changed: Vec<String>,
+    pub unchanged: Vec<String>,
+}
+
+impl Workspace {
+    /// Removes what an interrupted change had staged, and tells how far it got.
+    pub fn recover(&self, manifest: &Manifest) -> Recovery {
+        let _renames = lock_renames();
+        let mut recovery = Recovery::default();
+        for entry in &manifest.entries {
+            let stamp_now =
+                || current_stamp(&find(&self.root, entry.path.as_ref()).ok()?, &entry.path).ok();
+            // Without hard links, there is a moment when the old file has been moved aside and the new is not there.
+            if entry.after.is_some() && stamp_now() == Some(None) {
+                let _ = restore(&self.root, entry);
+            }
+            let changed = stamp_now().as_ref() == Some(&entry.after);
+            if changed { &mut recovery.changed } else { &mut recovery.unchanged }
+                .push(entry.path.clone());
+            remove_leftovers(&self.root, entry);
+        }
+        recovery
+    }
+}
+
+/// Finds a path that was free of links, as long as it still is.
+pub(super) fn find(root: &Root, path: &Path) -> io::Result<Place> {
+    let place = root.walk(path, Last::Keep, Edge::Refuse)?;
+    if place.path == path { Ok(place) } else { Err(Errno::EXIST.into()) }
+}
+
+pub(super) fn remove(root: &Root, path: &Path, flags: AtFlags) -> io::Result<()> {
+    let place = find(root, path)?;
+    Ok(unlinkat(place.parent()?, &place.name, flags)?)
+}
+
+pub(super) fn restore(root: &Root, entry: &Entry) -> io::Result<()> {
+    let (backup, target) = (find(root, &entry.backup())?, find(root, entry.path.as_ref())?);
+    Ok(renameat(backup.parent()?, &backup.name, target.parent()?, &target.name)?)
+}
+
+pub(super) fn remove_leftovers(root: &Root, entry: &Entry) {
+    let _ = remove(root, &entry.staged, AtFlags::empty());
+    let _ = remove(root, &entry.backup(), AtFlags::empty());
+}

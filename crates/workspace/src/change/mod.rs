@@ -1,0 +1,88 @@
+//! Changes to several files that happen together or not at all.
+
+mod apply;
+mod disk;
+mod draft;
+mod manifest;
+
+use std::time::{Duration, Instant};
+
+use runward_protocol::{EditedFile, FileChange, Result, WriteFile};
+
+pub(crate) use disk::{
+    Attributes, Original, create_staged, lock_renames, make_parents, sync_directory,
+};
+pub(crate) use draft::{Content, Draft};
+pub use manifest::{Manifest, Recovery};
+
+use crate::Workspace;
+use crate::diff::render;
+use crate::masking::line_by_line;
+use crate::root::Last;
+
+const MAX_DIFF_BYTES_EACH: usize = 16 << 10;
+const MAX_DIFF_BYTES: usize = 256 << 10;
+/// After this, diffs stay correct but are no longer the shortest.
+const DIFF_TIME: Duration = Duration::from_secs(1);
+
+/// All is checked, and nothing is touched yet.
+pub struct Change {
+    workspace: Workspace,
+    /// In the order of the manifest's entries.
+    files: Vec<draft::File>,
+    manifest: Manifest,
+}
+
+impl Workspace {
+    pub fn prepare_write(&self, request: &WriteFile) -> Result<Change> {
+        let mut draft = Draft::new(self);
+        let file = draft.open(&request.path, Last::Follow)?;
+        draft.files[file].content = Content::New(request.content.clone().into_bytes());
+        draft.finish()
+    }
+}
+
+impl Change {
+    /// What [`Workspace::recover`] needs, should the process die during [`Change::apply`].
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    /// A renamed file is listed once, under its new name.
+    pub fn files(&self) -> Vec<EditedFile> {
+        let secrets = line_by_line(&self.workspace.secrets);
+        let (deadline, mut room) = (Instant::now() + DIFF_TIME, MAX_DIFF_BYTES);
+        let source_of = |file: &draft::File| {
+            let source =
+                self.files.iter().find(|other| Some(&other.path) == file.renamed_from.as_ref())?;
+            (file.original.is_none() && file.exists() && !source.exists()).then_some(source)
+        };
+        let moved: Vec<_> =
+            self.files.iter().filter_map(source_of).map(|file| &file.path).collect();
+        let describe = |file: &draft::File| {
+            let source = source_of(file);
+            let change = match (source, &file.original, file.exists()) {
+                (Some(_), ..) => FileChange::Renamed,
+                (_, _, false) => FileChange::Deleted,
+                (_, None, _) => FileChange::Created,
+                _ => FileChange::Modified,
+            };
+            let before = source.unwrap_or(file);
+            let old =
+                before.original.as_ref().map(|old| (before.path.as_str(), old.bytes.as_deref()));
+            let new = file.exists().then(|| (file.path.as_str(), file.bytes()));
+            let diff = render(old, new, &secrets, room.min(MAX_DIFF_BYTES_EACH), deadline);
+            room = room.saturating_sub(diff.len());
+            let renamed_from = source.map(|source| source.path.clone());
+            EditedFile { path: file.path.clone(), change, renamed_from, diff }
+        };
+        self.files.iter().filter(|file| !moved.contains(&&file.path)).map(describe).collect()
+    }
+}
+
+/// Leaves out the content, which may hold secrets.
+impl std::fmt::Debug for Change {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.manifest.fmt(formatter)
+    }
+}

@@ -1,0 +1,161 @@
+//! Unified diffs, with or without git's headers.
+
+use runward_protocol::{Error, Result};
+
+use super::names::{read_git_names, read_name, target};
+use super::{Hunk, Patch, Target};
+
+/// One file's headers and hunks, as they were written.
+#[derive(Default)]
+struct Section {
+    git_names: Option<(String, String)>,
+    names: Option<(String, String)>,
+    from: Option<String>,
+    to: Option<String>,
+    kind: Kind,
+    executable: Option<bool>,
+    hunks: Vec<Hunk>,
+}
+
+#[derive(Default, PartialEq)]
+enum Kind {
+    #[default]
+    Plain,
+    Created,
+    Deleted,
+    Copied,
+}
+
+pub(super) fn parse(lines: &[&str]) -> Result<Vec<Patch>> {
+    let mut sections: Vec<Section> = Vec::new();
+    let mut rest = lines;
+    while let Some(line) = rest.first() {
+        let mut used = 1;
+        let open = sections.last_mut().filter(|section| section.hunks.is_empty());
+        if let Some(names) = line.strip_prefix("diff --git ") {
+            sections.push(Section { git_names: read_git_names(names), ..Section::default() });
+        } else if let Some((old, new)) = name_lines(rest) {
+            let names = Some((read_name(old), read_name(new)));
+            match open.filter(|section| section.names.is_none()) {
+                Some(section) => section.names = names,
+                None => sections.push(Section { names, ..Section::default() }),
+            }
+            used = 2;
+        } else if line.starts_with("@@")
+            || (is_signed(line) && open.as_ref().is_some_and(|open| open.names.is_some()))
+        {
+            if sections.is_empty() {
+                sections.push(Section::default());
+            }
+            let section = sections.last_mut().expect("one was just added");
+            let has_header = line.starts_with("@@");
+            let mut hunk = if has_header { Hunk::from_header(line) } else { Hunk::default() };
+            let body = &rest[usize::from(has_header)..];
+            let length = body_length(body, &hunk, section.git_names.is_some());
+            hunk.read_body(without_remarks(&body[..length], &hunk));
+            section.hunks.push(hunk);
+            used = length + usize::from(has_header);
+        } else if line.starts_with("Binary files ") || *line == "GIT binary patch" {
+            return Err(unsupported("a binary file"));
+        } else if let Some(section) = open {
+            section.read_git_header(line)?;
+        }
+        rest = &rest[used..];
+    }
+    Ok(sections.into_iter().map(Section::into_patch).collect())
+}
+
+fn is_signed(line: &str) -> bool {
+    line.starts_with(['+', '-', ' ', '\\'])
+}
+
+fn name_lines<'a>(lines: &[&'a str]) -> Option<(&'a str, &'a str)> {
+    lines.first()?.strip_prefix("--- ").zip(lines.get(1)?.strip_prefix("+++ "))
+}
+
+/// Where the next hunk or file begins. The header's counts only settle lines that could be read both ways.
+fn body_length(body: &[&str], hunk: &Hunk, is_git: bool) -> usize {
+    let counts = hunk.numbers.map(|numbers| (numbers.old_count, numbers.new_count));
+    let (mut old, mut new) = (0, 0);
+    for (at, line) in body.iter().enumerate() {
+        let is_counted = counts.is_some_and(|counts| old < counts.0 && new < counts.1);
+        let begins_file = name_lines(&body[at..]).is_some_and(|(old_name, new_name)| {
+            let looks_real = (old_name.starts_with("a/") || old_name == "/dev/null")
+                && (new_name.starts_with("b/") || new_name == "/dev/null");
+            let hunk_follows = body.get(at + 2).is_some_and(|next| next.starts_with("@@"));
+            if is_counted {
+                hunk_follows && (looks_real || !is_git)
+            } else {
+                hunk_follows || looks_real
+            }
+        });
+        let is_mail_signature = *line == "-- " && is_git && counts == Some((old, new));
+        let is_header =
+            ["@@", "diff --git ", "Binary files "].iter().any(|start| line.starts_with(start));
+        if is_header || begins_file || is_mail_signature {
+            return at;
+        }
+        old += usize::from(!line.starts_with(['+', '\\']));
+        new += usize::from(!line.starts_with(['-', '\\']));
+    }
+    body.len()
+}
+
+/// Drops unsigned lines after the last change: prose, a fence, or the lead-in to the next file.
+fn without_remarks<'a>(body: &'a [&'a str], hunk: &Hunk) -> &'a [&'a str] {
+    let changes =
+        body.iter().rposition(|line| line.starts_with(['+', '-'])).map_or(0, |last| last + 1);
+    let remark = body[changes..].iter().position(|line| !line.is_empty() && !is_signed(line));
+    // A new file's lines that lack their plus sign must be refused, not lost.
+    let is_cut_short =
+        hunk.numbers.is_some_and(|numbers| numbers.old_count == 0 && numbers.new_count > changes);
+    match remark {
+        Some(at) if !is_cut_short || body[changes + at].starts_with("diff ") => {
+            &body[..changes + at]
+        }
+        _ => body,
+    }
+}
+
+fn unsupported(what: &str) -> Error {
+    Error::invalid("diff", format!("changes {what}, which an edit cannot do: use a command"))
+}
+
+impl Section {
+    fn read_git_header(&mut self, line: &str) -> Result<()> {
+        let words: Vec<_> = line.splitn(3, ' ').collect();
+        match words[..] {
+            ["rename", "from", name] => self.from = Some(read_name(name)),
+            ["copy", "from", name] => {
+                (self.from, self.kind) = (Some(read_name(name)), Kind::Copied)
+            }
+            ["rename" | "copy", "to", name] => self.to = Some(read_name(name)),
+            ["new", "file", _] => self.kind = Kind::Created,
+            ["deleted", "file", _] => self.kind = Kind::Deleted,
+            ["index" | "new" | "old", _, _] => {}
+            _ => return Ok(()),
+        }
+        if matches!(words[0], "rename" | "copy") {
+            return Ok(());
+        }
+        match line.trim_end().rsplit(' ').next() {
+            Some("120000") => return Err(unsupported("a symbolic link")),
+            Some("160000") => return Err(unsupported("a submodule")),
+            Some(mode) if words[0] == "new" => self.executable = Some(mode.ends_with("755")),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn into_patch(self) -> Patch {
+        let named = self.names.or(self.git_names).map(|(old, new)| target(&old, &new));
+        let target = match (self.from.zip(self.to), self.kind, named.unwrap_or_default()) {
+            (Some((from, to)), Kind::Copied, _) => Target::Copy { from, to },
+            (Some((from, to)), ..) => Target::Rename { from, to },
+            (_, Kind::Created, Target::Update(name)) => Target::Create(name),
+            (_, Kind::Deleted, Target::Update(name)) => Target::Delete(name),
+            (.., named) => named,
+        };
+        Patch { target, hunks: self.hunks, executable: self.executable }
+    }
+}

@@ -1,0 +1,174 @@
+//! `list_files`: one directory, or what a glob finds below it.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobMatcher};
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use runward_protocol::limits::MAX_PATTERN_BYTES;
+use runward_protocol::{Error, FileEntry, FileList, ListFiles, Result};
+use rustix::fs::{Mode, OFlags, openat};
+
+use crate::Workspace;
+use crate::failure::AtPath;
+use crate::root::{DirEntry, Edge, FileType, Last, entries};
+use crate::text::BOM;
+use crate::workspace::open_regular;
+
+const MAX_ENTRIES: usize = 2000;
+const MAX_VISITED: usize = 1_000_000;
+const MAX_DEPTH: usize = 128;
+const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
+
+impl Workspace {
+    pub fn list_files(&self, request: &ListFiles) -> Result<FileList> {
+        let path = request.path.as_deref().filter(|path| !path.is_empty()).unwrap_or(".");
+        let place = self.locate(path, Last::Follow)?;
+        let dir = place.open(OFlags::DIRECTORY, 0).at(path)?.into();
+        let glob = request.glob.as_deref().filter(|glob| !glob.is_empty());
+        let mut search = Search {
+            workspace: self,
+            top: &place.path,
+            glob: glob.map(Glob::parse).transpose()?,
+            ignores: Vec::new(),
+            visited: 0,
+            list: FileList::default(),
+        };
+        if search.glob.is_some() {
+            search.ignores.extend(
+                place.path.ancestors().skip(1).map(|dir| self.ignore_file(dir, ".gitignore")),
+            );
+            search.ignores.push(self.ignore_file(Path::new(""), ".git/info/exclude"));
+            search.ignores.reverse();
+        }
+        search.visit(&dir, Path::new("")).at(path)?;
+        search.list.entries.sort_by(|left, right| left.name.cmp(&right.name));
+        Ok(search.list)
+    }
+
+    /// As for git, a file that cannot be read and a line that cannot be parsed ignore nothing.
+    fn ignore_file(&self, dir: &Path, name: &str) -> Gitignore {
+        let place = self.root.walk(&dir.join(name), Last::Keep, Edge::Refuse).ok();
+        let file: Option<File> = place.and_then(|place| open_regular(&place, name).ok());
+        let mut bytes = Vec::new();
+        if file.is_none_or(|file| file.take(MAX_IGNORE_FILE_BYTES).read_to_end(&mut bytes).is_err())
+        {
+            return Gitignore::empty();
+        }
+        let mut builder = GitignoreBuilder::new(Path::new("/").join(dir));
+        for line in String::from_utf8_lossy(&bytes).trim_start_matches(BOM).lines() {
+            let _ = builder.add_line(None, line);
+        }
+        builder.build().unwrap_or_else(|_| Gitignore::empty())
+    }
+}
+
+struct Glob {
+    matcher: GlobMatcher,
+    /// The directories that it names before any wildcard.
+    fixed: PathBuf,
+    depth: usize,
+}
+
+impl Glob {
+    fn parse(glob: &str) -> Result<Self> {
+        let glob = glob.trim_start_matches("./");
+        if glob.len() > MAX_PATTERN_BYTES {
+            return Err(Error::invalid("glob", format!("is over {MAX_PATTERN_BYTES} bytes")));
+        }
+        if glob.starts_with('/') || glob.split('/').any(|part| part == "..") {
+            return Err(Error::invalid("glob", "is relative to `path`, and cannot lead above it"));
+        }
+        let built = GlobBuilder::new(glob).literal_separator(true).empty_alternates(true).build();
+        Ok(Self {
+            matcher: built.map_err(|error| Error::invalid("glob", error.kind()))?.compile_matcher(),
+            fixed: glob
+                .split('/')
+                .take_while(|part| !part.contains(['*', '?', '[', '{', '\\']))
+                .collect(),
+            depth: if glob.contains("**") {
+                MAX_DEPTH
+            } else {
+                glob.split('/').count().min(MAX_DEPTH)
+            },
+        })
+    }
+
+    fn may_match_below(&self, dir: &Path) -> bool {
+        dir.components().count() < self.depth
+            && (dir.starts_with(&self.fixed) || self.fixed.starts_with(dir))
+    }
+}
+
+struct Search<'a> {
+    workspace: &'a Workspace,
+    top: &'a Path,
+    glob: Option<Glob>,
+    /// The innermost, which decides first, is last.
+    ignores: Vec<Gitignore>,
+    visited: usize,
+    list: FileList,
+}
+
+impl Search<'_> {
+    fn visit(&mut self, dir: &OwnedFd, below_top: &Path) -> io::Result<()> {
+        let mut children: Vec<_> =
+            entries(dir)?.take(MAX_VISITED + 1 - self.visited).collect::<io::Result<_>>()?;
+        self.visited += children.len();
+        children.sort_by(|left, right| left.name.cmp(&right.name));
+        let outer_ignores = self.ignores.len();
+        if self.glob.is_some() && children.iter().any(|child| child.name == ".gitignore") {
+            self.ignores.push(self.workspace.ignore_file(&self.top.join(below_top), ".gitignore"));
+        }
+        for DirEntry { name, file_type } in children {
+            let (path, is_dir) = (below_top.join(&name), file_type == FileType::Directory);
+            let (matches, descends) = self.glob.as_ref().map_or((true, false), |glob| {
+                (glob.matcher.is_match(&path), is_dir && glob.may_match_below(&path))
+            });
+            if !(matches || descends) || self.is_ignored(&name, &path, is_dir) {
+                continue;
+            }
+            if matches {
+                self.add(&path, is_dir);
+            }
+            if self.list.truncated {
+                break;
+            }
+            let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+            // A directory that cannot be read, or has just gone, holds nothing to list.
+            if descends && let Ok(child) = openat(dir, &name, flags, Mode::empty()) {
+                let _ = self.visit(&child, &path);
+            }
+        }
+        self.ignores.truncate(outer_ignores);
+        self.list.truncated |= self.visited > MAX_VISITED;
+        Ok(())
+    }
+
+    fn is_ignored(&self, name: &OsStr, path: &Path, is_dir: bool) -> bool {
+        let path = Path::new("/").join(self.top).join(path);
+        let mut verdicts = self.ignores.iter().rev().map(|rules| rules.matched(&path, is_dir));
+        (self.glob.is_some() && name == ".git")
+            || verdicts
+                .find(|verdict| !verdict.is_none())
+                .is_some_and(|verdict| verdict.is_ignore())
+    }
+
+    /// A link is described by its target, if that is inside the workspace.
+    fn add(&mut self, path: &Path, is_dir: bool) {
+        if self.list.entries.len() == MAX_ENTRIES {
+            self.list.truncated = true;
+            return;
+        }
+        let place = self.workspace.root.walk(&self.top.join(path), Last::Follow, Edge::Refuse);
+        let found = place.and_then(|place| place.metadata()).ok();
+        self.list.entries.push(FileEntry {
+            name: self.workspace.secrets.mask(&path.to_string_lossy()).into(),
+            is_dir: found.as_ref().map_or(is_dir, |found| found.is_dir()),
+            size: found.filter(|found| found.is_file()).map_or(0, |found| found.len()),
+        });
+    }
+}

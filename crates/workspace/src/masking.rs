@@ -1,0 +1,95 @@
+//! Keeps secrets out of what is shown, and their markers out of what is written.
+
+use std::ops::Range;
+
+use memchr::memmem;
+use runward_output::Secrets;
+use runward_protocol::{Error, ErrorKind, Result};
+
+/// A shorter line of a secret, such as `}`, would mask ordinary text.
+const MIN_SECRET_LINE_BYTES: usize = 8;
+
+/// Each way that a value can be spelled in a file, with the secret's name.
+fn spellings(secrets: &Secrets) -> impl Iterator<Item = (&str, String)> {
+    secrets.variables().iter().flat_map(|(name, value)| {
+        let value = value.trim();
+        let plain = (!value.is_empty()).then(|| value.to_owned());
+        let crlf = value.contains('\n').then(|| value.replace('\n', "\r\n"));
+        plain.into_iter().chain(crlf).map(|spelling| (name.as_str(), spelling))
+    })
+}
+
+/// How far a secret can reach beyond a cut.
+pub(crate) fn longest_secret(secrets: &Secrets) -> usize {
+    spellings(secrets).map(|(_, spelling)| spelling.len()).max().unwrap_or(0)
+}
+
+/// Where secrets lie in `bytes`, in order and with overlaps joined, and their markers.
+pub(crate) fn secret_spans(secrets: &Secrets, bytes: &[u8]) -> Vec<(Range<usize>, String)> {
+    let mut spans = Vec::new();
+    for (name, spelling) in spellings(secrets) {
+        let starts = memmem::find_iter(bytes, &spelling);
+        spans.extend(starts.map(|start| (start..start + spelling.len(), Secrets::marker(name))));
+    }
+    spans.sort_by_key(|(span, _)| (span.start, usize::MAX - span.end));
+    spans.dedup_by(|(next, _), (kept, _)| {
+        let overlaps = next.start < kept.end;
+        if overlaps {
+            kept.end = kept.end.max(next.end);
+        }
+        overlaps
+    });
+    spans
+}
+
+/// For text that is shown a line at a time, where a secret of several lines never appears whole.
+pub(crate) fn line_by_line(secrets: &Secrets) -> Secrets {
+    let mut named = secrets.variables().to_vec();
+    for (name, value) in secrets.variables() {
+        let lines = value.lines().filter(|line| line.trim().len() >= MIN_SECRET_LINE_BYTES);
+        named.extend(lines.map(|line| (name.clone(), line.to_owned())));
+    }
+    named.into()
+}
+
+/// `text` with real values in place of markers, if it holds any.
+pub(crate) fn unmask(secrets: &Secrets, text: &str) -> Option<String> {
+    let mut unmasked = None;
+    for (name, value) in secrets.variables() {
+        let (marker, current) = (Secrets::marker(name), unmasked.as_deref().unwrap_or(text));
+        // The bound keeps a flood of markers from growing into a far larger text.
+        if current.contains(&marker) {
+            unmasked = Some(current.replacen(&marker, value.trim(), 64));
+        }
+    }
+    unmasked
+}
+
+pub(crate) fn count_markers(name: &str, bytes: &[u8]) -> usize {
+    memmem::find_iter(bytes, &Secrets::marker(name)).count()
+}
+
+/// Refuses `count` markers of the secret `name` in a file that held `old`, unless the marker is just text there.
+pub(crate) fn check_markers(
+    secrets: &Secrets,
+    name: &str,
+    count: usize,
+    old: &[u8],
+    path: &str,
+) -> Result<()> {
+    if count == 0 {
+        return Ok(());
+    }
+    let before = count_markers(name, old);
+    if count <= before || (before > 0 && !secrets.appear_in(old)) {
+        return Ok(());
+    }
+    Err(Error::new(
+        ErrorKind::InvalidArguments,
+        format!(
+            "{path}: the new text holds {}, which stands for a masked secret and is not its value",
+            Secrets::marker(name)
+        ),
+        "Use `edit_file` on the other lines only, or write the value from its variable with a command.",
+    ))
+}

@@ -1,0 +1,119 @@
+//! A file that arrives in pieces and appears whole, or not at all.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::AsRawFd;
+
+use runward_output::Secrets;
+use runward_protocol::{FileWritten, Result, random_id};
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, openat, renameat, unlinkat};
+
+use crate::Workspace;
+use crate::change::{
+    Attributes, Original, create_staged, lock_renames, make_parents, sync_directory,
+};
+use crate::failure::{AtPath, changed_meanwhile};
+use crate::masking::{check_markers, count_markers};
+use crate::root::{Last, Place};
+use crate::workspace::open_regular;
+
+pub struct Upload {
+    workspace: Workspace,
+    path: String,
+    place: Place,
+    file: File,
+    staged_name: String,
+    /// The file has a name in `place.dir`, which must not outlive the upload.
+    is_named: bool,
+    size: u64,
+    markers: Vec<MarkerCount>,
+}
+
+struct MarkerCount {
+    name: String,
+    count: usize,
+    /// The newest bytes, one too few to hold a whole marker.
+    tail: Vec<u8>,
+}
+
+impl Workspace {
+    pub fn upload(&self, path: &str) -> Result<Upload> {
+        let place = self.locate_writable(path, Last::Follow)?;
+        let exists = existing_attributes(&place, path)?.is_some();
+        let mode = if exists { 0o600 } else { 0o666 };
+        let staged_name = random_id(".runward-", 12);
+        let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+        let (file, is_named) = match openat(&place.dir, ".", flags, Mode::from_raw_mode(mode)) {
+            Ok(file) => (file.into(), false),
+            Err(_) => (create_staged(&place.dir, staged_name.as_ref(), mode).at(path)?, true),
+        };
+        let names = self.secrets.variables().iter().map(|(name, _)| name.clone());
+        let markers = names.map(|name| MarkerCount { name, count: 0, tail: Vec::new() }).collect();
+        let (workspace, path) = (self.clone(), path.to_owned());
+        Ok(Upload { workspace, path, place, file, staged_name, is_named, size: 0, markers })
+    }
+}
+
+impl Upload {
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        for MarkerCount { name, count, tail } in &mut self.markers {
+            tail.extend_from_slice(bytes);
+            *count += count_markers(name, tail);
+            tail.drain(..tail.len().saturating_sub(Secrets::marker(name).len() - 1));
+        }
+        self.size += bytes.len() as u64;
+        self.file.write_all(bytes).at(&self.path)
+    }
+
+    /// Refuses a file that holds a secret's marker.
+    pub fn finish(mut self) -> Result<FileWritten> {
+        let path = self.path.as_str();
+        // The upload may have taken long, so the destination is found afresh.
+        let mut target = self.workspace.locate_writable(path, Last::Follow)?;
+        if target.path != self.place.path {
+            return Err(changed_meanwhile(path));
+        }
+        if self.markers.iter().any(|marker| marker.count > 0) {
+            let original = Original::load(&target, path)?;
+            let old = original.and_then(|original| original.bytes).unwrap_or_default();
+            for MarkerCount { name, count, .. } in &self.markers {
+                check_markers(&self.workspace.secrets, name, *count, &old, path)?;
+            }
+        }
+        let existing = existing_attributes(&target, path)?;
+        if let Some(attributes) = existing {
+            attributes.give_to(&self.file).at(path)?;
+        }
+        self.file.sync_all().at(path)?;
+
+        let renames = lock_renames();
+        if !self.is_named {
+            let handle = format!("/proc/self/fd/{}", self.file.as_raw_fd());
+            linkat(CWD, handle, &self.place.dir, &self.staged_name, AtFlags::SYMLINK_FOLLOW)
+                .at(path)?;
+            self.is_named = true;
+        }
+        make_parents(&self.workspace.root, &mut target, &mut Vec::new()).at(path)?;
+        renameat(&self.place.dir, &self.staged_name, &target.dir, &target.name).at(path)?;
+        self.is_named = false;
+        drop(renames);
+        sync_directory(&target.dir);
+        let (path, size, created) = (path.to_owned(), self.size, existing.is_none());
+        Ok(FileWritten { path, size, created, ..FileWritten::default() })
+    }
+}
+
+impl Drop for Upload {
+    fn drop(&mut self) {
+        if self.is_named {
+            let _ = unlinkat(&self.place.dir, &self.staged_name, AtFlags::empty());
+        }
+    }
+}
+
+fn existing_attributes(place: &Place, path: &str) -> Result<Option<Attributes>> {
+    match place.metadata() {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+        _ => Ok(Some(Attributes::of(&open_regular(place, path)?.metadata().at(path)?))),
+    }
+}

@@ -1,0 +1,73 @@
+//! The file actions' shared state, and how they reach a file.
+
+use std::fs::File;
+use std::path::Path;
+
+use runward_output::Secrets;
+use runward_protocol::Result;
+use rustix::fs::{AtFlags, OFlags, unlinkat};
+use rustix::io::Errno;
+
+use crate::change::lock_renames;
+use crate::failure::{AtPath, bad_path};
+use crate::root::{Edge, Last, Place, Root};
+
+/// Paths are relative to the workspace, or absolute inside it. One that leads out is refused.
+#[derive(Clone, Debug)]
+pub struct Workspace {
+    pub(crate) root: Root,
+    pub(crate) secrets: Secrets,
+}
+
+impl Workspace {
+    pub fn new(root: Root, secrets: Secrets) -> Self {
+        Self { root, secrets }
+    }
+
+    /// A regular file, as it is: secrets are not masked.
+    pub fn open_raw(&self, path: &str) -> Result<File> {
+        open_regular(&self.locate(path, Last::Follow)?, path)
+    }
+
+    /// Removes a file, a link or an empty directory.
+    pub fn delete(&self, path: &str) -> Result<()> {
+        let place = self.locate(path, Last::Keep)?;
+        self.root.check_entry(&place.path).at(path)?;
+        let parent = place.parent().at(path)?;
+        let _renames = lock_renames();
+        match unlinkat(parent, &place.name, AtFlags::empty()) {
+            Err(Errno::ISDIR) => unlinkat(parent, &place.name, AtFlags::REMOVEDIR).at(path),
+            other => other.at(path),
+        }
+    }
+
+    pub(crate) fn locate(&self, path: &str, last: Last) -> Result<Place> {
+        if path.is_empty() {
+            return Err(bad_path("\"\"", "is empty"));
+        }
+        self.root.walk(Path::new(path), last, Edge::Refuse).at(path)
+    }
+
+    /// Where a file may be put.
+    pub(crate) fn locate_writable(&self, path: &str, last: Last) -> Result<Place> {
+        let place = self.locate(path, last)?;
+        self.root.check_entry(&place.path).at(path)?;
+        if place.wants_directory {
+            return Err(Errno::ISDIR).at(path);
+        }
+        Ok(place)
+    }
+}
+
+pub(crate) fn open_regular(place: &Place, path: &str) -> Result<File> {
+    let check = |found: std::fs::Metadata| match found.file_type() {
+        kind if kind.is_file() => Ok(()),
+        kind if kind.is_dir() => Err(Errno::ISDIR).at(path),
+        _ => Err(bad_path(path, "is not a regular file")),
+    };
+    // Before, because merely opening a FIFO or device can act on it; after, because the name may have been swapped.
+    check(place.metadata().at(path)?)?;
+    let file = place.open(OFlags::RDONLY, 0).at(path)?;
+    check(file.metadata().at(path)?)?;
+    Ok(file)
+}
