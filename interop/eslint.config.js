@@ -6,4 +6,10 @@ export default [
   { ignores: ["target/"] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
+  {
+    files: ["crates/javascript/lib/**"],
+    languageOptions: { sourceType: "commonjs", globals: { host: "readonly" } },
+    // This is where Node's globals are defined.
+    rules: { "no-redeclare": ["error", { builtinGlobals: false }] },
+  },
 ];

@@ -1,13 +1,135 @@
 //! JavaScript with the common parts of Node's library.
+//!
+//! The library is JavaScript too (`lib/`), compiled a file at a time on first use. It reaches the outside only through
+//! the `host` object that this crate builds, which programs never see.
 
+mod bytes;
+mod codecs;
+mod files;
+mod library;
+mod modules;
+mod state;
+
+use std::rc::Rc;
+
+use rquickjs::function::IntoArgs;
+use rquickjs::{Context, Ctx, FromJs, Function, Object, Promise, Runtime, Undefined, Value};
 use runward_workspace::Guest;
 
+use state::{Ending, State, define};
+
+/// Of the caller's 8 MiB. The rest is for the frames around and between the engine's checks.
+const STACK_BYTES: usize = 6 << 20;
+/// What Node exits with when its heap is full.
+const OUT_OF_MEMORY_CODE: i32 = 134;
+
 pub enum Program {
+    /// As `node -e`: the arguments follow `process.argv[0]` directly.
     Source(String),
     File(String),
 }
 
-pub fn run(_program: Program, guest: Guest<'_>) -> i32 {
-    guest.report.notes.push("This build cannot run JavaScript.".into());
-    1
+/// Runs the program until nothing is left to wait for, and returns its exit code.
+pub fn run(program: Program, guest: Guest<'_>) -> i32 {
+    let Guest { root, cwd, args, env, stdin, stdout, stderr, memory_bytes, report } = guest;
+    let state = Rc::new(State::new(root, [stdin, stdout, stderr], memory_bytes));
+    let outcome = execute(&state, |host| {
+        match program {
+            Program::Source(source) => host.set("source", source)?,
+            Program::File(path) => host.set("entry", path)?,
+        }
+        host.set("cwd", cwd.to_string_lossy().as_ref())?;
+        host.set("args", args)?;
+        host.set("env", env)?;
+        host.set("pid", std::process::id())?;
+        host.set("arch", std::env::consts::ARCH)
+    });
+    report.notes.append(&mut state.notes.borrow_mut());
+    match (state.ending.get(), outcome) {
+        (Some(Ending::Exit(code)), _) => code,
+        (Some(Ending::OutOfMemory), _) | (None, Err(rquickjs::Error::Allocation)) => {
+            let limit = memory_bytes >> 20;
+            state.complain("JavaScript heap out of memory");
+            report.notes.push(format!("JavaScript ran into its memory limit of {limit} MiB."));
+            report.out_of_memory = true;
+            OUT_OF_MEMORY_CODE
+        }
+        (None, _) => {
+            state.complain("The program failed, and so did describing the error");
+            1
+        }
+    }
+}
+
+fn execute(
+    state: &Rc<State>,
+    describe: impl FnOnce(&Object<'_>) -> rquickjs::Result<()>,
+) -> rquickjs::Result<()> {
+    let runtime = Runtime::new()?;
+    runtime.set_memory_limit(usize::try_from(state.memory_bytes).unwrap_or(usize::MAX));
+    runtime.set_max_stack_size(STACK_BYTES);
+    runtime.set_loader(modules::Imports, modules::Imports);
+    // The only error that a program cannot catch, so `process.exit` ends by way of it.
+    let watched = state.clone();
+    runtime.set_interrupt_handler(Some(Box::new(move || watched.has_ended())));
+    let tracked = state.clone();
+    runtime.set_host_promise_rejection_tracker(Some(Box::new(
+        move |ctx, promise, reason, handled| {
+            if hook::<()>(&ctx, "trackRejection", (promise, reason, handled)).is_err() {
+                tracked.end_if_out_of_memory(&ctx.catch());
+            }
+        },
+    )));
+    Context::full(&runtime)?.with(|ctx| {
+        let host = Object::new(ctx.clone())?;
+        describe(&host)?;
+        install(&host, state)?;
+        files::install(&host, state)?;
+        codecs::install(&host, state)?;
+        modules::install(&host)?;
+        ctx.store_userdata(host.clone()).map_err(|_| rquickjs::Error::Unknown)?;
+        let mut step = library::compile(ctx.clone(), "internal/boot".into())
+            .and_then(|boot| boot.call::<_, ()>((Undefined, Undefined, Undefined, host)));
+        while !state.has_ended() {
+            if step.is_err() {
+                let error = ctx.catch();
+                if state.end_if_out_of_memory(&error) {
+                    break;
+                }
+                hook::<()>(&ctx, "uncaught", (error,)).inspect_err(|_| {
+                    state.end_if_out_of_memory(&ctx.catch());
+                })?;
+            }
+            step = hook(&ctx, "runLoop", ());
+        }
+        Ok(())
+    })
+}
+
+/// Calls a function that the library has put on `host`.
+fn hook<'js, R: FromJs<'js>>(
+    ctx: &Ctx<'js>,
+    name: &str,
+    args: impl IntoArgs<'js>,
+) -> rquickjs::Result<R> {
+    let host = ctx.userdata::<Object<'js>>().ok_or(rquickjs::Error::Unknown)?.clone();
+    host.get::<_, Function>(name)?.call(args)
+}
+
+fn install<'js>(host: &Object<'js>, state: &Rc<State>) -> rquickjs::Result<()> {
+    define!(host, state, {
+        exit(code: i32) => Ok(state.end(Ending::Exit(code & 0xff))),
+        note(sentence: String) => Ok(state.note(sentence)),
+        checkMemory(error: Value<'js>) => Ok(state.end_if_out_of_memory(&error)),
+    });
+    let run_jobs = |ctx: Ctx<'js>| match ctx.drain_jobs() {
+        Ok(()) => Ok(()),
+        Err(error) => Err(ctx.throw(error.into_value(&ctx)?)),
+    };
+    // A rejection is thrown, and a pending promise gives nothing.
+    let peek = |promise: Promise<'js>| {
+        promise.result::<Value>().transpose().map(|value| value.map(|value| vec![value]))
+    };
+    host.set("runJobs", Function::new(host.ctx().clone(), run_jobs)?)?;
+    host.set("peek", Function::new(host.ctx().clone(), peek)?)
 }

@@ -1,0 +1,84 @@
+const EventEmitter = require("events");
+const { expect, lack, lacking, systemError, wrongType } = require("internal/errors");
+const loop = require("internal/loop");
+
+const process = (module.exports = loop.process = new EventEmitter());
+const nanoseconds = () => Math.round(performance.now() * 1e6);
+const start = performance.now();
+let exitCode;
+let isExiting = false;
+
+function hrtime([seconds, rest] = [0, 0]) {
+  const elapsed = nanoseconds() - seconds * 1e9 - rest;
+  return [Math.floor(elapsed / 1e9), elapsed % 1e9];
+}
+hrtime.bigint = () => BigInt(nanoseconds());
+
+Object.assign(process, {
+  argv: ["node", ...(host.entry === undefined ? [] : [host.entry]), ...host.args],
+  argv0: "node",
+  execArgv: [],
+  execPath: "node",
+  env: new Proxy(host.env, { set: (env, name, value) => Reflect.set(env, name, `${value}`) }),
+  pid: host.pid,
+  platform: "linux",
+  arch: { x86_64: "x64", aarch64: "arm64" }[host.arch] ?? host.arch,
+  title: "node",
+  // The release whose behaviour is followed. Packages choose their code by it.
+  version: "v22.12.0",
+  versions: { node: "22.12.0" },
+  release: { name: "node" },
+  hrtime,
+  uptime: () => (performance.now() - start) / 1000,
+  cwd: () => host.cwd,
+  chdir(directory) {
+    const { statSync, realpathSync } = require("fs");
+    if (!statSync(directory).isDirectory()) throw systemError(20, "chdir", host.cwd, directory);
+    host.cwd = realpathSync(directory);
+  },
+  nextTick(callback, ...args) {
+    expect("function", "callback", callback);
+    loop.ticks.push(() => callback(...args));
+  },
+  exit(code) {
+    if (code !== undefined) process.exitCode = code;
+    if (!isExiting) {
+      isExiting = true;
+      process.emit("exit", exitCode ?? 0);
+    }
+    loop.exit((exitCode ?? 0) & 0xff);
+  },
+  emitWarning(warning, type) {
+    const name = (typeof type === "string" ? type : type?.type) ?? "Warning";
+    const error = warning instanceof Error ? warning : Object.assign(new Error(warning), { name });
+    process.nextTick(() => {
+      process.stderr.write(`(node:${host.pid}) ${error}\n`);
+      process.emit("warning", error);
+    });
+  },
+  getBuiltinModule(name) {
+    const builtins = require("internal/builtins");
+    return builtins.isBuiltin(name) ? builtins.load(name) : undefined;
+  },
+  binding() {
+    throw lacking("process.binding");
+  },
+});
+lack(process, "process", "abort cpuUsage dlopen kill loadEnvFile memoryUsage resourceUsage umask");
+
+const expose = (name, get, set) => Object.defineProperty(process, name, { get, set, enumerable: true, configurable: true });
+host.hide(process, Symbol.toStringTag, "process");
+
+expose(
+  "exitCode",
+  () => exitCode,
+  (code) => {
+    if (!Number.isInteger(Number(code ?? 0))) throw wrongType("code", "of type number", code);
+    exitCode = code === undefined || code === null ? undefined : Number(code);
+  },
+);
+
+host.streams = [];
+["stdin", "stdout", "stderr"].forEach((name, fd) =>
+  expose(name, () => (host.streams[fd] ??= require("internal/streams").standard(fd))),
+);
