@@ -16,9 +16,14 @@ const MAX_TOTAL_BYTES: u64 = 512 << 20;
 const MAX_ENTRIES: usize = 1024;
 const CHECKSUM_BYTES: usize = 32;
 
-pub fn module(engine: &Engine, bytes: &[u8], cache_dir: &Path) -> Result<Module> {
+pub fn module(engine: &Engine, bytes: &[u8], cache_dir: &Path, workspace: &Path) -> Result<Module> {
     // Eviction removes whatever it finds, so the entries have a directory to themselves.
     let dir = cache_dir.join("wasm");
+    // A guest that could write an entry could run machine code of its choice.
+    let nearest = dir.ancestors().find_map(|ancestor| ancestor.canonicalize().ok());
+    if nearest.is_none_or(|real| real.starts_with(workspace)) {
+        return Module::from_binary(engine, bytes);
+    }
     let name = entry_name(engine, bytes);
     if let Some(module) = load(engine, &dir, &name) {
         return Ok(module);
@@ -51,8 +56,9 @@ fn load(engine: &Engine, dir: &Path, name: &str) -> Option<Module> {
         return None;
     }
     let _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
-    // SAFETY: these bytes came from `Module::serialize`. No guest can write to the cache, the checksum rules out damage,
-    // and they are our own copy, so the file cannot change under the running code.
+    // SAFETY: these bytes came from `Module::serialize`. The cache is outside the workspace, so no guest wrote them, and a
+    // host program that could already runs machine code in this sandbox. The checksum rules out damage, and they are our
+    // own copy, so the file cannot change under the running code.
     unsafe { Module::deserialize(engine, code) }.ok()
 }
 

@@ -23,7 +23,7 @@ const STACK_BYTES: usize = 4 << 20;
 
 /// Runs the module at `path`, or its export `function`, and returns the exit code.
 ///
-/// It blocks, and needs a stack of 8 MiB. What is in `cache_dir` is run as machine code, so no guest may write there.
+/// It blocks, and needs a stack of 8 MiB. What is in `cache_dir` is run as machine code, so one in the workspace is not used.
 pub fn run(path: &str, function: Option<&str>, cache_dir: &Path, mut guest: Guest<'_>) -> i32 {
     let Err(failure) = execute(path, function, cache_dir, &mut guest) else { return 0 };
     if let Some(sentence) = failure.sentence(path) {
@@ -44,7 +44,8 @@ fn execute(
 ) -> Result<(), Failure> {
     let bytes = load::read(&guest.root, &guest.cwd.join(path))?;
     let engine = engine()?;
-    let module = cache::module(&engine, &bytes, cache_dir).map_err(Failure::invalid)?;
+    let module =
+        cache::module(&engine, &bytes, cache_dir, guest.root.path()).map_err(Failure::invalid)?;
     drop(bytes);
     let entry = Entry::find(&module, function, &guest.args)?;
     let args = if function.is_some() { &[][..] } else { &guest.args[..] };
