@@ -40,7 +40,9 @@ impl TryFrom<Vec<String>> for Pattern {
         }
         // Such a rule would never match, and its owner would think it does.
         if program.contains(char::is_whitespace) {
-            return Err("`command` takes one string for each word, as in [\"terraform\", \"apply\"]");
+            return Err(
+                "`command` takes one string for each word, as in [\"terraform\", \"apply\"]",
+            );
         }
         let (flags, words) = command[1..].iter().cloned().partition(|word| is_flag(word));
         Ok(Self { written: command.join(" "), program: program.into_owned(), words, flags })
@@ -69,4 +71,9 @@ fn has_flag(args: &[Arg], flag: &str) -> bool {
     let is_cluster = letters.len() <= 3 && !letters.starts_with('-');
     args.iter().any(|arg| arg.text == flag || arg.text.split('=').next() == Some(flag))
         || is_cluster && letters.chars().all(|letter| has_short(args, letter))
+}
+
+/// Counted from 1, as the owner would.
+pub(crate) fn rule_name(index: usize) -> String {
+    format!("config:{}", index + 1)
 }

@@ -9,14 +9,19 @@ use runward_protocol::Decision;
 pub enum Subject<'a> {
     Shell(&'a str),
     /// A shell script, with its `$1`, `$2`…
-    Script { text: &'a str, args: &'a [String] },
+    Script {
+        text: &'a str,
+        args: &'a [String],
+    },
     /// A program and its arguments, with no shell involved.
     Argv(&'a [String]),
     PowerShell(&'a str),
     /// A notebook cell: `!cmd`, `%%bash`, and what can be seen of `os.system` and `subprocess`.
     Python(&'a str),
     /// JavaScript or WebAssembly. Judged as the command named `language`.
-    Code { language: &'a str },
+    Code {
+        language: &'a str,
+    },
 }
 
 /// Where the job would run.

@@ -1,0 +1,98 @@
+//! `find` and `xargs`, which run a command on paths that they come by themselves.
+
+use crate::judge::{Judge, visible_program};
+use crate::rules::removal;
+use crate::scope::Scope;
+use crate::words::{Arg, after_options, has_word, option_value};
+
+impl Judge<'_> {
+    pub fn xargs(&mut self, args: &[Arg], scope: &Scope) {
+        #[rustfmt::skip]
+        let valued = [
+            "-I", "-J", "-n", "-P", "-L", "-s", "-d", "-E", "-a", "-j", "--max-args", "--max-procs",
+            "--max-chars", "--delimiter", "--arg-file", "--jobs",
+        ];
+        let inner = after_options(args, &valued);
+        let own = &args[..args.len() - inner.len()];
+        let splits_plainly =
+            option_value(own, &["-d", "--delimiter", "-a", "--arg-file"]).is_none();
+        let input = scope.stdin.as_ref().filter(|input| splits_plainly && input.text.len() <= 4096);
+        let item =
+            |text: &str| Arg { text: text.into(), dynamic: text.contains(['$', '"', '\'', '\\']) };
+        let items = match input {
+            Some(input) => input.text.split_ascii_whitespace().map(item).collect(),
+            None => vec![Arg::unknown()],
+        };
+        let words = match option_value(own, &["-I", "-J"]) {
+            Some(marker) => self.substitute(inner, &marker.text, &items),
+            None if inner.is_empty() => return,
+            None => [inner, &items].concat(),
+        };
+        self.run(&words, &Scope::new(scope.places.clone(), None));
+    }
+
+    pub fn find(&mut self, args: &[Arg], scope: &Scope) {
+        let paths = found_paths(args);
+        let mut rest = args;
+        while let Some(at) = rest.iter().position(|arg| ACTIONS.contains(&&*arg.text)) {
+            let inner = &rest[at + 1..];
+            let end = inner.iter().position(|arg| matches!(&*arg.text, ";" | "+"));
+            let (inner, after) = inner.split_at(end.unwrap_or(inner.len()));
+            let mut words = self.substitute(inner, "{}", &paths);
+            // Removing each file of a tree is as recursive as `rm -r`.
+            if inner.first().and_then(visible_program).is_some_and(|name| name == "rm")
+                && has_word(inner, &["{}"])
+            {
+                words.insert(1, Arg::literal("-r"));
+            }
+            self.run(&words, scope);
+            rest = after;
+        }
+    }
+
+    /// `words` with `marker` replaced, as `find` and `xargs -I` do.
+    fn substitute(&mut self, words: &[Arg], marker: &str, items: &[Arg]) -> Vec<Arg> {
+        let cost = items.iter().map(|item| item.text.len() + size_of::<Arg>()).sum();
+        let mut replaced = Vec::new();
+        for word in words {
+            if word.text == marker && self.spend(cost) {
+                replaced.extend_from_slice(items);
+            } else if !marker.is_empty() && word.text.contains(marker) {
+                replaced.push(Arg { text: word.text.replace(marker, "${_}"), dynamic: true });
+            } else {
+                replaced.push(word.clone());
+            }
+        }
+        replaced
+    }
+}
+
+const ACTIONS: [&str; 4] = ["-exec", "-execdir", "-ok", "-okdir"];
+
+/// Patterns that stand for what `find ARGS` would find.
+pub(crate) fn found_paths(args: &[Arg]) -> Vec<Arg> {
+    let args = &args[args.iter().take_while(|a| matches!(&*a.text, "-H" | "-L" | "-P")).count()..];
+    let is_root = |arg: &&Arg| !arg.text.starts_with(['-', '(', '!']);
+    let (roots, tests) = args.split_at(args.iter().take_while(is_root).count());
+    let here = [Arg::literal(".")];
+    let name = disposable_name(tests).unwrap_or("*");
+    let pattern = |root: &Arg| Arg { text: format!("{}/{name}", root.text), ..*root };
+    (if roots.is_empty() { &here } else { roots }).iter().map(pattern).collect()
+}
+
+/// A name of what `find` selects, if each alternative selects only build products.
+fn disposable_name(tests: &[Arg]) -> Option<&str> {
+    let is_or = |arg: &Arg| matches!(&*arg.text, "-o" | "-or" | ",");
+    if has_word(tests, &["-prune"]) && tests.iter().any(is_or) {
+        return None;
+    }
+    let names = tests.split(is_or).map(|alternative| {
+        let acts = |arg: &Arg| arg.text == "-delete" || ACTIONS.contains(&&*arg.text);
+        let tests = alternative.split(acts).next()?;
+        let at = tests.iter().position(|arg| matches!(&*arg.text, "-name" | "-iname"))?;
+        let name = &*tests.get(at + 1)?.text;
+        let is_negated = has_word(&tests[..at], &["!", "-not"]);
+        (!is_negated && name.len() < 64 && removal::is_disposable(name)).then_some(name)
+    });
+    names.reduce(Option::and)?
+}

@@ -1,0 +1,160 @@
+//! Recursive removal: whether the target could be somebody's work.
+
+use std::path::{Component, Path};
+
+use super::{Call, REMOVAL};
+use crate::find::found_paths;
+use crate::places::{HOME, LONGEST_PATH, is_unknown, resolve};
+use crate::types::{Context, Finding};
+use crate::words::{Arg, has_option, has_short, has_word, is_flag, operands};
+
+#[rustfmt::skip]
+const BUILD_FOLDERS: &[&str] = &[
+    "node_modules", "target", "build", "_build", "dist", "out", "obj", "coverage", "htmlcov",
+    "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox",
+    ".eggs", ".venv", "venv", ".ipynb_checkpoints", ".cache", ".gradle", ".next", ".nuxt",
+    ".svelte-kit", ".turbo", ".vite", ".parcel-cache", ".nyc_output", ".dart_tool", ".build",
+    ".zig-cache", "zig-out", "CMakeFiles", "DerivedData", ".coverage", ".DS_Store",
+];
+const BUILD_SUFFIXES: &[&str] = &[".egg-info", ".pyc", ".pyo", ".o", ".class", ".tsbuildinfo"];
+const MOST_ALTERNATIVES: usize = 64;
+
+const UNKNOWN: &str = "recursively removes a target that is known only at run time";
+const ATTACHED: &str = "recursively removes files in an attached workspace";
+const OUTSIDE: &str = "recursively removes files outside the workspace";
+
+pub(super) fn removes(program: &str) -> bool {
+    matches!(program, "rm" | "find" | "rimraf" | "remove-item")
+}
+
+pub(crate) fn is_disposable(name: &str) -> bool {
+    BUILD_FOLDERS.contains(&name)
+        || BUILD_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
+        || name.starts_with("cmake-build-")
+}
+
+pub(super) fn check(call: &Call<'_>, skimming: bool) -> Option<Finding> {
+    let args = call.args;
+    let mut targets = match call.program {
+        "rm" if !has_option(args, 'r', "recursive") && !has_short(args, 'R') => return None,
+        // PowerShell's `rm -Force` has an r in it, but is not a cluster.
+        "rm" if args.iter().any(|arg| is_parameter(arg, "-force") && arg.text.len() > 3) => {
+            return None;
+        }
+        "rm" | "rimraf" => operands(args, &[]).into_iter().cloned().collect(),
+        "find" if has_word(args, &["-delete"]) => found_paths(args),
+        "remove-item" => remove_item_targets(args)?,
+        _ => return None,
+    };
+    if targets.is_empty() && (skimming || call.program == "remove-item") {
+        targets.push(Arg::unknown());
+    }
+    let reason = targets.iter().find_map(|target| {
+        let Some(paths) = alternatives(&target.text) else { return Some(UNKNOWN) };
+        paths.into_iter().find_map(|text| {
+            let target = Arg { text, ..*target };
+            call.scope.places.all().find_map(|cwd| objection(&target, cwd, call.context))
+        })
+    });
+    reason.map(|reason| REMOVAL.because(reason))
+}
+
+/// PowerShell's parameters ignore case and may be cut short.
+fn is_parameter(arg: &Arg, name: &str) -> bool {
+    let given = arg.text.split(':').next().unwrap_or_default();
+    is_flag(given) && name.get(..given.len()).is_some_and(|start| start.eq_ignore_ascii_case(given))
+}
+
+fn remove_item_targets(args: &[Arg]) -> Option<Vec<Arg>> {
+    let is_switch = |arg: &Arg, name: &str| arg.text.eq_ignore_ascii_case(name);
+    let recurses = args.iter().any(|arg| is_parameter(arg, "-recurse") || is_switch(arg, "/s"));
+    if !recurses || args.iter().any(|arg| is_switch(arg, "-whatif")) {
+        return None;
+    }
+    let valued = ["-erroraction", "-ea", "-exclude", "-include", "-filter"];
+    let is_path = |(index, arg): &(usize, &Arg)| {
+        !is_flag(&arg.text)
+            && !["/s", "/q", "/f"].iter().any(|switch| is_switch(arg, switch))
+            && (*index == 0 || !valued.iter().any(|name| is_switch(&args[index - 1], name)))
+    };
+    let path = |(_, arg): (usize, &Arg)| Arg {
+        text: arg.text.replace('\\', "/"),
+        // Elsewhere than on Windows, a drive would pass for a relative path.
+        dynamic: arg.dynamic || arg.text.contains(':') && !cfg!(windows),
+    };
+    Some(args.iter().enumerate().filter(is_path).map(path).collect())
+}
+
+/// The paths that `a/{b,c}` stands for. `None`: too many.
+fn alternatives(word: &str) -> Option<Vec<String>> {
+    if word.len() > LONGEST_PATH {
+        return None;
+    }
+    let (mut pending, mut paths) = (vec![word.to_owned()], Vec::new());
+    while let Some(word) = pending.pop() {
+        let group = word.find(',').and_then(|comma| {
+            let close = comma + word[comma..].find('}')?;
+            Some((word[..close].rfind('{')?, close))
+        });
+        match group {
+            Some((open, close)) => {
+                for item in word[open + 1..close].split(',').take(MOST_ALTERNATIVES + 1) {
+                    pending.push([&word[..open], item, &word[close + 1..]].concat());
+                }
+            }
+            None => paths.push(word),
+        }
+        if pending.len() + paths.len() > MOST_ALTERNATIVES {
+            return None;
+        }
+    }
+    Some(paths)
+}
+
+/// Why removing `target` from `cwd` needs approval, if it does.
+fn objection(target: &Arg, cwd: Option<&Path>, context: &Context<'_>) -> Option<&'static str> {
+    if target.text.is_empty() {
+        return None;
+    }
+    let written = Path::new(&target.text);
+    let Some(path) = resolve(cwd, written).filter(|_| !is_unknown(target)) else {
+        // Only what follows the last unknown part, and the last `..`, is sure.
+        let sure = written.iter().rev().map_while(|name| {
+            name.to_str().filter(|name| *name != ".." && !name.contains(['$', '{']))
+        });
+        let is_confined = !context.attached && context.private_tmp && !is_unknown(target);
+        return (!is_confined && !sure.into_iter().any(is_disposable)).then_some(UNKNOWN);
+    };
+    let is_built = |path: &Path| path.iter().filter_map(|name| name.to_str()).any(is_disposable);
+    if let Ok(inside) = path.strip_prefix(context.workspace) {
+        return (context.attached && !is_built(inside)).then_some(ATTACHED);
+    }
+    let in_home = path.strip_prefix(HOME).ok();
+    if context.attached && may_overlap(in_home, &path, context.workspace) {
+        return Some(ATTACHED);
+    }
+    let is_harmless = match path.strip_prefix("/tmp") {
+        // All of a shared /tmp is other people's too.
+        Ok(inside) => context.private_tmp || !matches!(inside.to_str(), Some("" | "*")),
+        Err(_) => in_home.is_some() && context.private_tmp,
+    };
+    (!is_harmless).then_some(OUTSIDE)
+}
+
+/// Whether `path`, read as a pattern, may be above or inside the workspace.
+fn may_overlap(in_home: Option<&Path>, path: &Path, workspace: &Path) -> bool {
+    let may_match = |(pattern, name): (Component<'_>, Component<'_>)| {
+        let (pattern, name) =
+            (pattern.as_os_str().to_string_lossy(), name.as_os_str().to_string_lossy());
+        pattern
+            .split_once(['*', '?', '['])
+            .map_or(pattern == name, |(start, _)| name.starts_with(start))
+    };
+    let Some(in_home) = in_home else {
+        return path.components().zip(workspace.components()).all(may_match);
+    };
+    // Any directory above the workspace may be the home directory.
+    (2..workspace.components().count())
+        .any(|depth| in_home.components().zip(workspace.components().skip(depth)).all(may_match))
+        || in_home.components().all(|name| name.as_os_str() == "*")
+}
