@@ -1,5 +1,18 @@
 //! The embedded shell's commands: byte-exact, streaming, and either right or refused.
 
+mod awk;
+mod context;
+mod files;
+mod format;
+mod options;
+mod paths;
+mod pattern;
+mod search;
+mod sed;
+mod streams;
+mod text;
+mod time;
+
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::path::Path;
@@ -27,8 +40,44 @@ pub struct Call<'a> {
     pub spawn: &'a mut Spawn<'a>,
 }
 
-pub const NAMES: &[&str] = &[];
+macro_rules! commands {
+    ($($name:literal => $command:path,)*) => {
+        pub const NAMES: &[&str] = &[$($name),*];
 
-pub fn find(_name: &str) -> Option<Tool> {
-    None
+        pub fn find(name: &str) -> Option<Tool> {
+            match name {
+                $($name => Some(|call| context::run(call, $name, $command)),)*
+                _ => None,
+            }
+        }
+    };
+}
+
+commands! {
+    "awk" => awk::awk,
+    "cat" => text::copy::cat,
+    "comm" => text::sorted::comm,
+    "cut" => text::columns::cut,
+    "egrep" => search::grep::grep,
+    "expand" => text::columns::expand,
+    "fgrep" => search::grep::grep,
+    "find" => search::find::find,
+    "fold" => text::columns::fold,
+    "gawk" => awk::awk,
+    "grep" => search::grep::grep,
+    "head" => text::ends::head,
+    "nl" => text::copy::nl,
+    "paste" => text::columns::paste,
+    "rev" => text::copy::rev,
+    "sed" => sed::sed,
+    "seq" => text::generate::seq,
+    "sort" => text::sort::sort,
+    "tac" => text::copy::tac,
+    "tail" => text::ends::tail,
+    "tee" => text::copy::tee,
+    "tr" => text::tr::tr,
+    "uniq" => text::sorted::uniq,
+    "wc" => text::wc::wc,
+    "xargs" => search::xargs::xargs,
+    "yes" => text::generate::yes,
 }

@@ -1,0 +1,341 @@
+//! The built-in functions.
+
+use std::ops::Range;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use super::eval::Place;
+use super::machine::{Flow, Machine, sorted};
+use super::record::Splitter;
+use super::redirect::shell;
+use super::tree::{Expr, Special};
+use super::value::{Array, Text, Value, index_key};
+use crate::context::{Result, invalid, refuse, show};
+use crate::format::{Conversion, change_case, chars};
+
+pub fn sprintf(
+    mut format: &[u8],
+    values: &[Value],
+    number_format: &Value,
+    utf8: bool,
+) -> Result<Vec<u8>> {
+    let mut values = values.iter();
+    let mut next =
+        || values.next().map_or_else(|| invalid("not enough arguments for the format"), Ok);
+    let mut out = Vec::new();
+    while let Some(at) = memchr::memchr(b'%', format) {
+        out.extend_from_slice(&format[..at]);
+        format = &format[at + 1..];
+        let mut written = Vec::new();
+        while let Some(byte) = format.first().filter(|byte| b"-+ #'.*0123456789lh".contains(byte)) {
+            match byte {
+                b'*' => written.extend((next()?.number() as i32).to_string().bytes()),
+                b'\'' if utf8 => return refuse("the ' flag of printf"),
+                _ => written.push(*byte),
+            }
+            format = &format[1..];
+        }
+        let conversion = Conversion::take(&mut &written[..]);
+        match format.split_off_first() {
+            Some(b'%') => out.push(b'%'),
+            Some(b's') => out.extend(conversion.text(&next()?.to_text(number_format), utf8)),
+            Some(b'c') => {
+                let value = next()?;
+                let letter = match value.numeric().map(|code| code as u32) {
+                    Some(code) if utf8 && let Some(letter) = char::from_u32(code) => {
+                        letter.to_string().into_bytes()
+                    }
+                    Some(code) => vec![code as u8],
+                    None => chars(&value.to_text(number_format), utf8)
+                        .next()
+                        .unwrap_or_default()
+                        .to_vec(),
+                };
+                out.extend(conversion.text(&letter, utf8));
+            }
+            Some(letter) if b"diouxXeEfFgG".contains(letter) => {
+                out.extend(conversion.number(*letter, next()?.number()))
+            }
+            Some(letter @ (b'a' | b'A' | b'$')) => {
+                return refuse(format!("%{} in a format", char::from(*letter)));
+            }
+            other => out.extend([b'%'].iter().chain(&written).chain(other)),
+        }
+    }
+    out.extend_from_slice(format);
+    Ok(out)
+}
+
+/// `&` is the match, and with `numbered` so are `\0` to `\9`.
+fn expand(
+    mut template: &[u8],
+    subject: &[u8],
+    groups: &[Option<Range<usize>>],
+    numbered: bool,
+    out: &mut Vec<u8>,
+) {
+    let group =
+        |index: u8| &subject[groups.get(usize::from(index)).cloned().flatten().unwrap_or_default()];
+    while let Some(byte) = template.split_off_first() {
+        match (byte, template.first()) {
+            (b'&', _) => out.extend_from_slice(group(0)),
+            (b'\\', Some(b'&' | b'\\')) => out.extend(template.split_off_first()),
+            (b'\\', Some(digit @ b'0'..=b'9')) if numbered => {
+                out.extend_from_slice(group(digit - b'0'));
+                template = &template[1..];
+            }
+            _ => out.push(*byte),
+        }
+    }
+}
+
+fn fill(array: &Array, values: Vec<Value>) -> Value {
+    *array.borrow_mut() = (1..).map(index_key).zip(values).collect();
+    Value::count(array.borrow().len())
+}
+
+fn now() -> f64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() as f64
+}
+
+impl Machine<'_, '_> {
+    fn length(&self, text: &[u8]) -> usize {
+        if self.utf8 && !text.is_ascii() { chars(text, true).count() } else { text.len() }
+    }
+
+    fn array_argument(&mut self, expr: &Expr) -> Result<Array> {
+        if let Expr::Variable(slot) = expr {
+            self.array(*slot)
+        } else {
+            invalid("an array is needed")
+        }
+    }
+
+    pub fn builtin(&mut self, name: &str, arguments: &[Expr]) -> Flow<Value> {
+        match name {
+            "split" => self.split(arguments),
+            "sub" | "gsub" => self.substitute(arguments, name == "gsub"),
+            "gensub" => self.gensub(arguments),
+            "match" => self.locate(arguments),
+            "asort" | "asorti" => self.sort(arguments, name == "asorti"),
+            _ => {
+                let values = arguments
+                    .iter()
+                    .map(|argument| self.eval(argument))
+                    .collect::<Flow<Vec<_>>>()?;
+                Ok(self.on_values(name, &values)?)
+            }
+        }
+    }
+
+    fn on_values(&mut self, name: &str, values: &[Value]) -> Result<Value> {
+        let text = |machine: &Self, at: usize| machine.text(&values[at]);
+        Ok(match (name, values) {
+            ("length", []) => {
+                let line = self.line();
+                Value::count(self.length(&line))
+            }
+            ("length", [Value::Array(array)]) => Value::count(array.borrow().len()),
+            ("length", _) => Value::count(self.length(&text(self, 0))),
+            ("isarray", _) => Value::flag(matches!(values[0], Value::Array(_))),
+            ("substr", _) => self.substring(
+                &text(self, 0),
+                values[1].number(),
+                values.get(2).map_or(f64::INFINITY, Value::number),
+            ),
+            ("index", _) => {
+                let whole = text(self, 0);
+                Value::count(
+                    memchr::memmem::find(&whole, &text(self, 1))
+                        .map_or(0, |at| self.length(&whole[..at]) + 1),
+                )
+            }
+            ("sprintf", _) => Value::text(&sprintf(
+                &text(self, 0),
+                &values[1..],
+                self.special(Special::Convfmt),
+                self.utf8,
+            )?),
+            ("tolower" | "toupper", _) => {
+                Value::text(&change_case(&text(self, 0), name == "toupper", self.utf8))
+            }
+            ("close", _) => Value::Number(self.close(&text(self, 0))?.into()),
+            ("fflush", _) => self.flush().map(|()| Value::count(0))?,
+            ("system", _) => {
+                self.flush()?;
+                Value::Number(self.cx.spawn(&shell(&[&text(self, 0)]))?.into())
+            }
+            ("strtonum", _) => {
+                let written = show(&text(self, 0)).trim().to_lowercase();
+                let based = written
+                    .strip_prefix("0x")
+                    .map(|digits| (digits, 16))
+                    .or(written.strip_prefix('0').map(|digits| (digits, 8)));
+                let value =
+                    based.and_then(|(digits, radix)| u64::from_str_radix(digits, radix).ok());
+                Value::Number(value.map_or(values[0].number(), |value| value as f64))
+            }
+            ("strftime", _) => {
+                let layout = values.first().map_or("%a %b %e %H:%M:%S UTC %Y".into(), |layout| {
+                    show(&self.text(layout)).replace("%Z", "UTC")
+                });
+                let seconds = values.get(1).map_or_else(now, Value::number);
+                if !(0.0..1e12).contains(&seconds) {
+                    return refuse("a time that far away");
+                }
+                Value::text(
+                    crate::time::format(
+                        self.cx,
+                        UNIX_EPOCH + Duration::from_secs(seconds as u64),
+                        &layout,
+                    )?
+                    .as_bytes(),
+                )
+            }
+            ("mktime", _) => {
+                crate::time::require_utc(self.cx)?;
+                let written = show(&text(self, 0)).into_owned();
+                let Ok(time) = chrono::NaiveDateTime::parse_from_str(&written, "%Y %m %d %H %M %S")
+                else {
+                    return refuse(format!("the date '{written}'"));
+                };
+                Value::Number(time.and_utc().timestamp() as f64)
+            }
+            _ => Value::Number(
+                self.on_numbers(name, &values.iter().map(Value::number).collect::<Vec<_>>()),
+            ),
+        })
+    }
+
+    fn on_numbers(&mut self, name: &str, numbers: &[f64]) -> f64 {
+        let bits = |combine: fn(u64, u64) -> u64| {
+            numbers.iter().map(|&number| number as u64).reduce(combine).unwrap_or(0) as f64
+        };
+        match name {
+            "int" => numbers[0].trunc(),
+            "sqrt" => numbers[0].sqrt(),
+            "exp" => numbers[0].exp(),
+            "log" => numbers[0].ln(),
+            "sin" => numbers[0].sin(),
+            "cos" => numbers[0].cos(),
+            "atan2" => numbers[0].atan2(numbers[1]),
+            "and" => bits(|left, right| left & right),
+            "or" => bits(|left, right| left | right),
+            "xor" => bits(|left, right| left ^ right),
+            "lshift" => bits(|value, count| value.unbounded_shl(count as u32)),
+            "rshift" => bits(|value, count| value.unbounded_shr(count as u32)),
+            "systime" => now(),
+            "srand" => {
+                let seed = numbers.first().copied().unwrap_or_else(now);
+                self.random = seed as u64;
+                std::mem::replace(&mut self.seed, seed)
+            }
+            _ => {
+                self.random = self.random.wrapping_add(1);
+                let hashed = std::hash::BuildHasher::hash_one(
+                    &std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::new(),
+                    (self.seed.to_bits(), self.random),
+                );
+                (hashed >> 11) as f64 / (1_u64 << 53) as f64
+            }
+        }
+    }
+
+    fn substring(&self, text: &[u8], start: f64, length: f64) -> Value {
+        let (skip, length) = ((start as usize).saturating_sub(1), length as usize);
+        if self.utf8 && !text.is_ascii() {
+            return Value::text(
+                &chars(text, true).skip(skip).take(length).collect::<Vec<_>>().concat(),
+            );
+        }
+        let rest = text.get(skip..).unwrap_or_default();
+        Value::text(&rest[..length.min(rest.len())])
+    }
+
+    fn split(&mut self, arguments: &[Expr]) -> Flow<Value> {
+        let text = self.eval_text(&arguments[0])?;
+        let splitter = match arguments.get(2) {
+            None => self.field_splitter(),
+            Some(Expr::Regex(pattern)) => Splitter::Between(pattern.clone()),
+            Some(separator) => {
+                self.eval_text(separator).and_then(|separator| Ok(self.splitter(separator)?))?
+            }
+        };
+        let mut parts = Vec::new();
+        splitter.split(&text, self.utf8, |span| parts.push(Value::input(&text[span])))?;
+        Ok(fill(&self.array_argument(&arguments[1])?, parts))
+    }
+
+    fn substitute(&mut self, arguments: &[Expr], every: bool) -> Flow<Value> {
+        let (regex, template) = (self.regex(&arguments[0])?, self.eval_text(&arguments[1])?);
+        let place = arguments.get(2).map_or(Ok(Place::Field(0)), |target| self.place(target))?;
+        let subject = self.load(&place).map(|value| self.text(&value))?;
+        let which = 1..=if every { usize::MAX } else { 1 };
+        let (count, text) = regex.replace(&subject, which, false, |groups, out| {
+            expand(&template, &subject, groups, false, out)
+        })?;
+        if count > 0 {
+            self.store(place, Value::text(&text))?;
+        }
+        Ok(Value::count(count))
+    }
+
+    fn gensub(&mut self, arguments: &[Expr]) -> Flow<Value> {
+        let (regex, template, how) =
+            (self.regex(&arguments[0])?, self.eval_text(&arguments[1])?, self.eval(&arguments[2])?);
+        let subject = if let Some(subject) = arguments.get(3) {
+            self.eval_text(subject)?
+        } else {
+            self.line()
+        };
+        let first = (how.number() as usize).max(1);
+        let which = first..=if matches!(self.text(&how).first(), Some(b'g' | b'G')) {
+            usize::MAX
+        } else {
+            first
+        };
+        let (count, text) = regex.replace(&subject, which, true, |groups, out| {
+            expand(&template, &subject, groups, true, out)
+        })?;
+        Ok(Value::text(if count > 0 { &text } else { &subject }))
+    }
+
+    fn locate(&mut self, arguments: &[Expr]) -> Flow<Value> {
+        let (subject, regex) = (self.eval_text(&arguments[0])?, self.regex(&arguments[1])?);
+        let extent = |machine: &Self, span: &Range<usize>| {
+            [machine.length(&subject[..span.start]) + 1, machine.length(&subject[span.clone()])]
+                .map(Value::count)
+        };
+        let [start, length] = regex
+            .find(&subject, 0)?
+            .map_or([0.0, -1.0].map(Value::Number), |span| extent(self, &span));
+        self.globals[Special::Rstart as usize] = start.clone();
+        self.globals[Special::Rlength as usize] = length;
+        if let Some(array) = arguments.get(2) {
+            let (array, separator) =
+                (self.array_argument(array)?, self.text(self.special(Special::Subsep)));
+            let mut array = array.borrow_mut();
+            array.clear();
+            for (index, span) in regex.groups(&subject, 0)?.into_iter().flatten().enumerate() {
+                let Some(span) = span else { continue };
+                let keys = ["start", "length"].map(|part| {
+                    Text::from([&*index_key(index), &separator, part.as_bytes()].concat())
+                });
+                array.extend(keys.into_iter().zip(extent(self, &span)));
+                array.insert(index_key(index), Value::input(&subject[span]));
+            }
+        }
+        Ok(start)
+    }
+
+    fn sort(&mut self, arguments: &[Expr], keys: bool) -> Flow<Value> {
+        let order = arguments.get(2).map(|order| self.eval_text(order)).transpose()?;
+        let order =
+            order.as_deref().unwrap_or(if keys { b"@ind_str_asc" } else { b"@val_type_asc" });
+        let entries = sorted(&self.array_argument(&arguments[0])?, order)?;
+        let values = entries
+            .into_iter()
+            .map(|(key, value)| if keys { Value::Text(key) } else { value })
+            .collect();
+        Ok(fill(&self.array_argument(arguments.get(1).unwrap_or(&arguments[0]))?, values))
+    }
+}

@@ -1,0 +1,254 @@
+//! Evaluating expressions.
+
+use std::cmp::Ordering;
+use std::rc::Rc;
+
+use super::machine::{Flow, Jump, Machine, stack_position};
+use super::tree::{Expr, Slot, Special};
+use super::value::{Array, Text, Value};
+use crate::context::{Result, invalid, refuse};
+use crate::pattern::{Dialect, Pattern, Syntax};
+
+/// Half of the stack that the shell gives a command.
+const STACK_BYTES: usize = 4 << 20;
+const CACHED_REGEXES: usize = 1000;
+
+/// Something assignable, with its subscripts already evaluated.
+pub enum Place {
+    Variable(Slot),
+    Field(usize),
+    Element(Array, Text),
+}
+
+fn arithmetic(operator: u8, left: f64, right: f64) -> Result<Value> {
+    Ok(Value::Number(match operator {
+        b'+' => left + right,
+        b'-' => left - right,
+        b'*' => left * right,
+        b'/' | b'%' if right == 0.0 => return invalid("division by zero"),
+        b'/' => left / right,
+        b'%' => left % right,
+        _ => left.powf(right),
+    }))
+}
+
+impl Machine<'_, '_> {
+    pub fn special(&self, special: Special) -> &Value {
+        &self.globals[special as usize]
+    }
+
+    pub fn text(&self, value: &Value) -> Text {
+        value.to_text(self.special(Special::Convfmt))
+    }
+
+    pub fn eval_text(&mut self, expr: &Expr) -> Flow<Text> {
+        self.eval(expr).map(|value| self.text(&value))
+    }
+
+    fn cell(&mut self, slot: Slot) -> &mut Value {
+        match slot {
+            Slot::Global(at) => &mut self.globals[at],
+            Slot::Local(at) => &mut self.locals[at],
+        }
+    }
+
+    pub fn array(&mut self, slot: Slot) -> Result<Array> {
+        let cell = self.cell(slot);
+        if matches!(cell, Value::Unset) {
+            *cell = Value::Array(Array::default());
+        }
+        if let Value::Array(array) = cell {
+            Ok(Rc::clone(array))
+        } else {
+            invalid("a scalar is used as an array")
+        }
+    }
+
+    pub fn key(&mut self, subscripts: &[Expr]) -> Flow<Text> {
+        if let [only] = subscripts {
+            return self.eval_text(only);
+        }
+        let parts = subscripts.iter().map(|part| self.eval_text(part)).collect::<Flow<Vec<_>>>()?;
+        Ok(parts.join(&*self.text(self.special(Special::Subsep))).into())
+    }
+
+    pub fn compile(&mut self, text: Text) -> Result<Rc<Pattern>> {
+        if let Some(known) = self.regexes.get(&text) {
+            return Ok(Rc::clone(known));
+        }
+        if self.regexes.len() == CACHED_REGEXES {
+            self.regexes.clear();
+        }
+        let pattern = Rc::new(Pattern::new(&text, Syntax::new(Dialect::Awk, self.utf8))?);
+        self.regexes.insert(text, Rc::clone(&pattern));
+        Ok(pattern)
+    }
+
+    pub fn regex(&mut self, expr: &Expr) -> Flow<Rc<Pattern>> {
+        if let Expr::Regex(pattern) = expr {
+            return Ok(Rc::clone(pattern));
+        }
+        let text = self.eval_text(expr)?;
+        Ok(self.compile(text)?)
+    }
+
+    pub fn place(&mut self, expr: &Expr) -> Flow<Place> {
+        Ok(match expr {
+            Expr::Variable(slot) => Place::Variable(*slot),
+            Expr::Element(slot, subscripts) => {
+                Place::Element(self.array(*slot)?, self.key(subscripts)?)
+            }
+            Expr::Field(index) => match self.eval(index)?.number() {
+                index if index < 0.0 => invalid("negative field index")?,
+                index => Place::Field(index as usize),
+            },
+            _ => invalid("assignment to something that is not a variable")?,
+        })
+    }
+
+    pub fn load(&mut self, place: &Place) -> Result<Value> {
+        Ok(match place {
+            Place::Variable(Slot::Global(at)) if *at == Special::Nf as usize => {
+                Value::count(self.field_count()?)
+            }
+            Place::Variable(slot) => self.cell(*slot).clone(),
+            Place::Field(index) => self.field(*index)?,
+            Place::Element(array, key) => {
+                array.borrow_mut().entry(Rc::clone(key)).or_default().clone()
+            }
+        })
+    }
+
+    pub fn store(&mut self, place: Place, value: Value) -> Result {
+        match place {
+            _ if matches!(value, Value::Array(_)) => invalid("an array is used as a scalar"),
+            Place::Variable(slot) => self.set_variable(slot, value),
+            Place::Field(index) => self.set_field(index, value),
+            Place::Element(array, key) => {
+                array.borrow_mut().insert(key, value);
+                Ok(())
+            }
+        }
+    }
+
+    pub fn set_variable(&mut self, slot: Slot, value: Value) -> Result {
+        match slot {
+            Slot::Global(at) => return self.set_global(at, value),
+            Slot::Local(at) => self.locals[at] = value,
+        }
+        Ok(())
+    }
+
+    pub fn eval(&mut self, expr: &Expr) -> Flow<Value> {
+        if self.stack_start.abs_diff(stack_position()) > STACK_BYTES {
+            return Ok(refuse("recursion this deep")?);
+        }
+        match expr {
+            Expr::Constant(value) => Ok(value.clone()),
+            Expr::Variable(_) | Expr::Field(_) | Expr::Element(..) => {
+                self.place(expr).and_then(|place| Ok(self.load(&place)?))
+            }
+            Expr::Assign(operator, pair) => self.assign(*operator, pair),
+            Expr::PostIncrement(target, step) => self.increment(target, *step),
+            Expr::Arithmetic(operator, pair) => Ok(arithmetic(
+                *operator,
+                self.eval(&pair[0])?.number(),
+                self.eval(&pair[1])?.number(),
+            )?),
+            Expr::Concat(parts) => self.concat(parts),
+            Expr::Choose(parts) => self
+                .eval(&parts[0])
+                .and_then(|condition| self.eval(&parts[if condition.is_true() { 1 } else { 2 }])),
+            Expr::Call(function, arguments) => self.call(*function, arguments),
+            Expr::Builtin(name, arguments) => self.builtin(name, arguments),
+            Expr::Getline { source, target } => {
+                self.getline(source.as_ref(), target.as_deref()).map(Value::Number)
+            }
+            _ => self.test(expr).map(Value::flag),
+        }
+    }
+
+    fn test(&mut self, expr: &Expr) -> Flow<bool> {
+        Ok(match expr {
+            Expr::Regex(pattern) => pattern.is_match(&self.line())?,
+            Expr::In(subscripts, slot) => {
+                let key = self.key(subscripts)?;
+                self.array(*slot)?.borrow().contains_key(&key)
+            }
+            Expr::Matches(pair) => {
+                let subject = self.eval_text(&pair[0])?;
+                self.regex(&pair[1])?.is_match(&subject)?
+            }
+            Expr::And(pair) => self.eval(&pair[0])?.is_true() && self.eval(&pair[1])?.is_true(),
+            Expr::Or(pair) => self.eval(&pair[0])?.is_true() || self.eval(&pair[1])?.is_true(),
+            Expr::Not(inner) => !self.eval(inner)?.is_true(),
+            Expr::Compare(symbol, pair) => {
+                let (left, right) = (self.eval(&pair[0])?, self.eval(&pair[1])?);
+                let order = match (left.numeric(), right.numeric()) {
+                    (Some(left), Some(right)) => left.partial_cmp(&right),
+                    _ => Some(self.text(&left).cmp(&self.text(&right))),
+                };
+                match order {
+                    Some(Ordering::Less) => matches!(*symbol, "<" | "<=" | "!="),
+                    Some(Ordering::Equal) => matches!(*symbol, "==" | "<=" | ">="),
+                    Some(Ordering::Greater) => matches!(*symbol, ">" | ">=" | "!="),
+                    None => *symbol == "!=",
+                }
+            }
+            _ => invalid("a list in parentheses is not a value")?,
+        })
+    }
+
+    fn concat(&mut self, parts: &[Expr]) -> Flow<Value> {
+        let mut text = Vec::new();
+        for part in parts {
+            text.extend_from_slice(&self.eval_text(part)?);
+        }
+        Ok(Value::text(&text))
+    }
+
+    fn assign(&mut self, operator: Option<u8>, [target, source]: &[Expr; 2]) -> Flow<Value> {
+        let mut value = self.eval(source)?;
+        let place = self.place(target)?;
+        if let Some(operator) = operator {
+            value = arithmetic(operator, self.load(&place)?.number(), value.number())?;
+        }
+        self.store(place, value.clone())?;
+        Ok(value)
+    }
+
+    fn increment(&mut self, target: &Expr, step: f64) -> Flow<Value> {
+        let place = self.place(target)?;
+        let old = self.load(&place)?.number();
+        self.store(place, Value::Number(old + step))?;
+        Ok(Value::Number(old))
+    }
+
+    fn call(&mut self, function: usize, arguments: &[Expr]) -> Flow<Value> {
+        let Some(function) = self.program.functions[function]
+            .as_ref()
+            .filter(|function| arguments.len() <= function.parameters)
+        else {
+            return Ok(invalid("too many arguments in a call")?);
+        };
+        let mut locals =
+            arguments.iter().map(|argument| self.eval(argument)).collect::<Flow<Vec<_>>>()?;
+        locals.resize(function.parameters, Value::Unset);
+        std::mem::swap(&mut self.locals, &mut locals);
+        let outcome = self.execute(&function.body);
+        std::mem::swap(&mut self.locals, &mut locals);
+        // An unset variable that the function made into an array is that array for the caller too.
+        for (argument, local) in arguments.iter().zip(locals) {
+            if let (Expr::Variable(slot), Value::Array(_)) = (argument, &local)
+                && matches!(self.cell(*slot), Value::Unset)
+            {
+                *self.cell(*slot) = local;
+            }
+        }
+        match outcome {
+            Ok(()) => Ok(Value::Unset),
+            Err(Jump::Return(value)) => Ok(value),
+            Err(other) => Err(other),
+        }
+    }
+}

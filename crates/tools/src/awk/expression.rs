@@ -1,0 +1,213 @@
+//! Parsing expressions, by precedence.
+
+use std::rc::Rc;
+
+use super::lexer::{BUILTINS, Token};
+use super::program::Parser;
+use super::tree::{Expr, Redirect};
+use super::value::Value;
+use crate::context::{Result, invalid, refuse};
+use crate::pattern::{Dialect, Pattern, Syntax};
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Level {
+    Lowest,
+    Choice,
+    Or,
+    And,
+    In,
+    Match,
+    Compare,
+    Pipe,
+    Concat,
+    Add,
+    Multiply,
+    Unary,
+    Power,
+}
+
+impl Parser {
+    pub fn expression(&mut self) -> Result<Expr> {
+        self.above(Level::Lowest)
+    }
+
+    pub fn list(&mut self) -> Result<Vec<Expr>> {
+        let mut list = vec![self.expression()?];
+        while self.eat(",") {
+            list.push(self.expression()?);
+        }
+        Ok(list)
+    }
+
+    fn enclosed(&mut self, end: &str) -> Result<Vec<Expr>> {
+        let in_print = std::mem::take(&mut self.in_print);
+        let list = if self.symbol() == ")" { Vec::new() } else { self.list()? };
+        self.in_print = in_print;
+        while self.eat("\n") {}
+        self.expect(end).map(|()| list)
+    }
+
+    pub fn subscripts(&mut self) -> Result<Vec<Expr>> {
+        let list = self.enclosed("]")?;
+        if self.symbol() == "[" { refuse("arrays of arrays") } else { Ok(list) }
+    }
+
+    fn next_level(&self) -> Level {
+        match self.peek(0) {
+            Token::Symbol(">" | "|") if self.in_print => Level::Lowest,
+            Token::Symbol("?") => Level::Choice,
+            Token::Symbol("||") => Level::Or,
+            Token::Symbol("&&") => Level::And,
+            Token::Symbol("in") => Level::In,
+            Token::Symbol("~" | "!~") => Level::Match,
+            Token::Symbol("<" | "<=" | "==" | "!=" | ">" | ">=") => Level::Compare,
+            Token::Symbol("|") => Level::Pipe,
+            Token::Symbol("+" | "-") => Level::Add,
+            Token::Symbol("*" | "/" | "%") => Level::Multiply,
+            Token::Symbol("^") => Level::Power,
+            Token::Symbol("$" | "(" | "!" | "++" | "--") => Level::Concat,
+            Token::Symbol(_) | Token::End => Level::Lowest,
+            _ => Level::Concat,
+        }
+    }
+
+    /// An expression whose operators all bind tighter than `floor`.
+    fn above(&mut self, floor: Level) -> Result<Expr> {
+        self.nested(|parser| {
+            let mut left = parser.unary()?;
+            while parser.next_level() > floor {
+                left = parser.binary(left, parser.next_level())?;
+            }
+            Ok(left)
+        })
+    }
+
+    fn binary(&mut self, left: Expr, level: Level) -> Result<Expr> {
+        let symbol = self.symbol();
+        self.at += usize::from(level != Level::Concat);
+        Ok(match (level, left) {
+            (Level::Concat, Expr::Concat(mut parts)) => {
+                parts.push(self.above(level)?);
+                Expr::Concat(parts)
+            }
+            (Level::Concat, left) => Expr::Concat(vec![left, self.above(level)?]),
+            (Level::Choice, left) => {
+                let then = self.expression()?;
+                self.expect(":")?;
+                Expr::Choose(Box::new([left, then, self.expression()?]))
+            }
+            (Level::In, Expr::List(keys)) => Expr::In(keys, self.variable()?),
+            (Level::In, left) => Expr::In(vec![left], self.variable()?),
+            (Level::Pipe, left) => {
+                self.expect("getline")?;
+                Expr::Getline {
+                    source: Some((Redirect::Command, Box::new(left))),
+                    target: self.getline_target()?,
+                }
+            }
+            (_, left) => {
+                let pair = Box::new([
+                    left,
+                    self.above(if level == Level::Power { Level::Unary } else { level })?,
+                ]);
+                match level {
+                    Level::Or => Expr::Or(pair),
+                    Level::And => Expr::And(pair),
+                    Level::Match if symbol == "~" => Expr::Matches(pair),
+                    Level::Match => Expr::Not(Box::new(Expr::Matches(pair))),
+                    Level::Compare => Expr::Compare(symbol, pair),
+                    _ => Expr::Arithmetic(symbol.as_bytes()[0], pair),
+                }
+            }
+        })
+    }
+
+    fn unary(&mut self) -> Result<Expr> {
+        if self.eat("!") {
+            return Ok(Expr::Not(Box::new(self.above(Level::Unary)?)));
+        }
+        if let sign @ ("-" | "+") = self.symbol() {
+            self.at += 1;
+            return Ok(Expr::Arithmetic(
+                sign.as_bytes()[0],
+                Box::new([Expr::number(0.0), self.above(Level::Unary)?]),
+            ));
+        }
+        let operand = self.primary()?;
+        match self.symbol() {
+            symbol @ ("++" | "--") if operand.is_place() => {
+                self.at += 1;
+                Ok(Expr::PostIncrement(Box::new(operand), if symbol == "++" { 1.0 } else { -1.0 }))
+            }
+            symbol @ ("=" | "+=" | "-=" | "*=" | "/=" | "%=" | "^=") if operand.is_place() => {
+                self.at += 1;
+                Ok(Expr::Assign(
+                    (symbol != "=").then(|| symbol.as_bytes()[0]),
+                    Box::new([operand, self.expression()?]),
+                ))
+            }
+            _ => Ok(operand),
+        }
+    }
+
+    fn getline_target(&mut self) -> Result<Option<Box<Expr>>> {
+        matches!(self.peek(0), Token::Name(_) | Token::Symbol("$"))
+            .then(|| self.primary().map(Box::new))
+            .transpose()
+    }
+
+    fn primary(&mut self) -> Result<Expr> {
+        match self.peek(0) {
+            Token::Name(_) => {
+                let slot = self.variable()?;
+                return Ok(if self.eat("[") {
+                    Expr::Element(slot, self.subscripts()?)
+                } else {
+                    Expr::Variable(slot)
+                });
+            }
+            Token::Function(_) => {
+                let function = self.function()?;
+                self.expect("(")?;
+                return Ok(Expr::Call(function, self.enclosed(")")?));
+            }
+            _ => {}
+        }
+        Ok(match self.take() {
+            Token::Number(number) => Expr::number(number),
+            Token::Text(text) => Expr::Constant(Value::text(&text)),
+            Token::Regex(text) => {
+                Expr::Regex(Rc::new(Pattern::new(&text, Syntax::new(Dialect::Awk, self.utf8))?))
+            }
+            Token::Symbol("$") => Expr::Field(Box::new(self.nested(Self::primary)?)),
+            Token::Symbol(symbol @ ("++" | "--")) => Expr::Assign(
+                Some(symbol.as_bytes()[0]),
+                Box::new([self.nested(Self::primary)?, Expr::number(1.0)]),
+            ),
+            Token::Symbol("(") => match self.enclosed(")")? {
+                mut list if list.len() == 1 => list.remove(0),
+                list => Expr::List(list),
+            },
+            Token::Symbol("getline") => {
+                let target = self.getline_target()?;
+                let file = self.eat("<").then(|| self.above(Level::Concat)).transpose()?;
+                Expr::Getline { source: file.map(|file| (Redirect::File, Box::new(file))), target }
+            }
+            Token::Builtin(index) => {
+                let (name, least, most) = BUILTINS[index];
+                let arguments = if self.eat("(") { self.enclosed(")")? } else { Vec::new() };
+                if name == "split" && arguments.len() == 4 {
+                    return refuse("split with four arguments");
+                }
+                if !(least..=most).contains(&arguments.len()) {
+                    return invalid(format!("wrong number of arguments in call to {name}"));
+                }
+                Expr::Builtin(name, arguments)
+            }
+            _ => {
+                self.at -= 1;
+                return self.unexpected();
+            }
+        })
+    }
+}

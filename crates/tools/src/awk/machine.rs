@@ -1,0 +1,260 @@
+//! The interpreter's state, its main loop and its statements.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use super::record::{Reader, Record};
+use super::redirect::Sink;
+use super::tree::{Expr, Program, Slot, Special, Statement};
+use super::value::{Array, Text, Value, by_value, index_key};
+use crate::context::{Cx, Result, Stop, refuse, show};
+use crate::pattern::Pattern;
+
+/// Why evaluation does not carry on with what follows.
+pub enum Jump {
+    Break,
+    Continue,
+    Next,
+    Exit,
+    Return(Value),
+    Stop(Stop),
+}
+
+impl<T: Into<Stop>> From<T> for Jump {
+    fn from(stop: T) -> Self {
+        Self::Stop(stop.into())
+    }
+}
+
+pub type Flow<T = ()> = std::result::Result<T, Jump>;
+
+pub struct Machine<'a, 'p> {
+    pub cx: Cx<'a>,
+    pub program: &'p Program,
+    pub utf8: bool,
+    pub globals: Vec<Value>,
+    pub locals: Vec<Value>,
+    pub record: Record,
+    pub regexes: HashMap<Text, Rc<Pattern>>,
+    pub input: Option<Reader<'a>>,
+    pub next_argument: usize,
+    pub opened_any: bool,
+    pub readers: HashMap<Text, Reader<'a>>,
+    pub sinks: HashMap<Text, Sink<'a>>,
+    pub seed: f64,
+    pub random: u64,
+    pub stack_start: usize,
+}
+
+pub fn stack_position() -> usize {
+    let marker = 0_u8;
+    std::ptr::from_ref(&marker).addr()
+}
+
+impl<'a, 'p> Machine<'a, 'p> {
+    pub fn new(cx: Cx<'a>, program: &'p Program, operands: &[&[u8]]) -> Self {
+        let mut globals = vec![Value::Unset; program.globals.len()];
+        let texts = [
+            (Special::Fs, " "),
+            (Special::Ofs, " "),
+            (Special::Ors, "\n"),
+            (Special::Rs, "\n"),
+            (Special::Subsep, "\x1c"),
+            (Special::Convfmt, "%.6g"),
+            (Special::Ofmt, "%.6g"),
+        ];
+        for (special, text) in texts {
+            globals[special as usize] = Value::text(text.as_bytes());
+        }
+        for (special, count) in
+            [(Special::Nr, 0), (Special::Fnr, 0), (Special::Argc, operands.len() + 1)]
+        {
+            globals[special as usize] = Value::count(count);
+        }
+        let array = |entries: HashMap<Text, Value>| Value::Array(Rc::new(entries.into()));
+        let arguments = [cx.name.as_bytes()].into_iter().chain(operands.iter().copied());
+        globals[Special::Argv as usize] = array(
+            arguments.enumerate().map(|(at, word)| (index_key(at), Value::input(word))).collect(),
+        );
+        globals[Special::Environ as usize] = array(
+            cx.env
+                .iter()
+                .map(|(key, value)| (key.as_bytes().into(), Value::input(value.as_bytes())))
+                .collect(),
+        );
+        Self {
+            cx,
+            program,
+            utf8: cx.is_utf8(),
+            globals,
+            locals: Vec::new(),
+            record: Record::default(),
+            regexes: HashMap::new(),
+            input: None,
+            next_argument: 1,
+            opened_any: false,
+            readers: HashMap::new(),
+            sinks: HashMap::new(),
+            seed: 0.0,
+            random: 0,
+            stack_start: stack_position(),
+        }
+    }
+
+    pub fn run(&mut self) -> Result {
+        let program = self.program;
+        let mut outcome = self.block(&program.begin);
+        if outcome.is_ok() && !(program.rules.is_empty() && program.end.is_empty()) {
+            outcome = self.each_record();
+        }
+        if matches!(outcome, Ok(()) | Err(Jump::Exit)) {
+            outcome = self.block(&program.end);
+        }
+        match outcome {
+            Ok(()) | Err(Jump::Exit) => Ok(()),
+            Err(Jump::Stop(stop)) => Err(stop),
+            Err(_) => {
+                crate::context::invalid("break, continue, next or return where it has no meaning")
+            }
+        }
+    }
+
+    fn each_record(&mut self) -> Flow {
+        let mut in_range = vec![false; self.program.rules.len()];
+        while let Some(text) = self.next_record()? {
+            self.record.set(text);
+            match self.rules(&mut in_range) {
+                Ok(()) | Err(Jump::Next) => {}
+                other => return other,
+            }
+        }
+        Ok(())
+    }
+
+    fn rules(&mut self, in_range: &mut [bool]) -> Flow {
+        for (rule, inside) in self.program.rules.iter().zip(in_range) {
+            if !*inside
+                && let Some(from) = &rule.from
+                && !self.eval(from)?.is_true()
+            {
+                continue;
+            }
+            if let Some(to) = &rule.to {
+                *inside = !self.eval(to)?.is_true();
+            }
+            self.execute(&rule.body)?;
+        }
+        Ok(())
+    }
+
+    fn block(&mut self, statements: &[Statement]) -> Flow {
+        statements.iter().try_for_each(|statement| self.execute(statement))
+    }
+
+    /// Whether the loop goes on.
+    fn iterate(&mut self, body: &Statement) -> Flow<bool> {
+        match self.execute(body) {
+            Ok(()) | Err(Jump::Continue) => Ok(true),
+            Err(Jump::Break) => Ok(false),
+            Err(other) => Err(other),
+        }
+    }
+
+    pub fn execute(&mut self, statement: &Statement) -> Flow {
+        match statement {
+            Statement::Block(statements) => self.block(statements),
+            Statement::Expr(expr) => self.eval(expr).map(drop),
+            Statement::Print { formatted, arguments, target } => {
+                self.print(*formatted, arguments, target.as_ref())
+            }
+            Statement::If(condition, then, otherwise) => {
+                let holds = self.eval(condition)?.is_true();
+                self.execute(if holds { then } else { otherwise })
+            }
+            Statement::Loop { tests_first, condition, step, body } => {
+                self.repeat(*tests_first, condition, step.as_ref(), body)
+            }
+            Statement::ForIn(key, array, body) => self.for_in(*key, *array, body),
+            Statement::Delete(array, subscripts) => self.delete(*array, subscripts),
+            Statement::Exit(status) => {
+                if let Some(status) = status {
+                    self.cx.status.set(self.eval(status)?.number() as i32 & 0xff);
+                }
+                Err(Jump::Exit)
+            }
+            Statement::Return(None) => Err(Jump::Return(Value::Unset)),
+            Statement::Return(Some(value)) => Err(Jump::Return(self.eval(value)?)),
+            Statement::Break => Err(Jump::Break),
+            Statement::Continue => Err(Jump::Continue),
+            Statement::Next => Err(Jump::Next),
+            Statement::NextFile => {
+                self.input = None;
+                Err(Jump::Next)
+            }
+        }
+    }
+
+    fn repeat(
+        &mut self,
+        mut tests: bool,
+        condition: &Expr,
+        step: Option<&Expr>,
+        body: &Statement,
+    ) -> Flow {
+        while (!tests || self.eval(condition)?.is_true()) && self.iterate(body)? {
+            tests = true;
+            step.map(|step| self.eval(step)).transpose()?;
+        }
+        Ok(())
+    }
+
+    fn delete(&mut self, array: Slot, subscripts: &[Expr]) -> Flow {
+        let key = self.key(subscripts)?;
+        let array = self.array(array)?;
+        if subscripts.is_empty() {
+            array.borrow_mut().clear()
+        } else {
+            drop(array.borrow_mut().remove(&key))
+        }
+        Ok(())
+    }
+
+    fn for_in(&mut self, variable: Slot, array: Slot, body: &Statement) -> Flow {
+        let settings = self.array(Slot::Global(Special::Procinfo as usize))?;
+        let order = settings.borrow().get(&b"sorted_in"[..]).map(|order| self.text(order));
+        for (key, _) in sorted(&self.array(array)?, order.as_deref().unwrap_or_default())? {
+            self.set_variable(variable, Value::Text(key))?;
+            if !self.iterate(body)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `order` is one of gawk's names. Without one, any order will do, and this one is the same on every run.
+pub fn sorted(array: &Array, order: &[u8]) -> Result<Vec<(Text, Value)>> {
+    let mut entries: Vec<_> =
+        array.borrow().iter().map(|(key, value)| (Rc::clone(key), value.clone())).collect();
+    entries.sort_unstable_by(|left, right| left.0.cmp(&right.0));
+    let key_value = |key: &Text| Value::Input(Rc::clone(key));
+    match order.strip_suffix(b"_asc").or(order.strip_suffix(b"_desc")).unwrap_or(order) {
+        b"" | b"@unsorted" => {
+            entries.sort_by_cached_key(|(key, _)| show(key).parse::<i64>().unwrap_or(i64::MAX))
+        }
+        b"@ind_str" => {}
+        b"@ind_num" => entries.sort_by(|left, right| {
+            key_value(&left.0).number().total_cmp(&key_value(&right.0).number())
+        }),
+        b"@val_num" => entries.sort_by(|left, right| {
+            left.1.number().total_cmp(&right.1.number()).then_with(|| by_value(&left.1, &right.1))
+        }),
+        b"@val_str" => entries.sort_by_cached_key(|(_, value)| value.to_text(&Value::Unset)),
+        b"@val_type" => entries.sort_by(|left, right| by_value(&left.1, &right.1)),
+        _ => return refuse(format!("the order {}", show(order))),
+    }
+    if order.ends_with(b"_desc") {
+        entries.reverse();
+    }
+    Ok(entries)
+}

@@ -1,0 +1,49 @@
+//! awk: POSIX's language, with gawk's common additions.
+
+mod builtins;
+mod eval;
+mod expression;
+mod lexer;
+mod machine;
+mod program;
+mod record;
+mod redirect;
+mod tree;
+mod value;
+
+use machine::Machine;
+use tree::Special;
+use value::Value;
+
+use crate::context::{Cx, Result, invalid, show};
+use crate::options::Options;
+use crate::streams::Input;
+
+pub fn awk(cx: Cx<'_>) -> Result {
+    let mut options = Options::parse(cx, "+ F|field-separator= v|assign= f|file=")?;
+    let mut text = Vec::new();
+    for name in options.values("f") {
+        text.extend(Input::require(cx, name)?.all()?);
+        text.push(b'\n');
+    }
+    if !options.has("f") {
+        text = options.required()?[0].to_vec();
+        options.operands.remove(0);
+    }
+    let program = program::parse(&text, cx.is_utf8())?;
+    let mut machine = Machine::new(cx, &program, &options.operands);
+    for &(name, value) in &options.given {
+        match name {
+            "F" => {
+                machine.set_global(Special::Fs as usize, Value::text(&lexer::unescape(value)))?
+            }
+            "v" if !machine.assign_argument(value)? => {
+                return invalid(format!("improper assignment: -v {}", show(value)));
+            }
+            _ => {}
+        }
+    }
+    let outcome = machine.run();
+    let closed = machine.close_all();
+    outcome.and(closed)
+}

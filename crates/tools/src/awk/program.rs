@@ -1,0 +1,285 @@
+//! Parsing rules, functions and statements.
+
+use super::lexer::{Token, tokens};
+use super::tree::{Expr, Function, Program, Redirect, Rule, SPECIAL_NAMES, Slot, Statement};
+use crate::context::{Result, invalid, refuse};
+
+const DEEPEST_NESTING: usize = 200;
+
+#[derive(Default)]
+pub struct Parser {
+    tokens: Vec<Token>,
+    pub at: usize,
+    pub utf8: bool,
+    /// Among the arguments of `print`, where `>` and `|` redirect.
+    pub in_print: bool,
+    nesting: usize,
+    program: Program,
+    function_names: Vec<String>,
+    locals: Vec<String>,
+}
+
+pub fn parse(text: &[u8], utf8: bool) -> Result<Program> {
+    let program = Program {
+        globals: SPECIAL_NAMES.split(' ').map(String::from).collect(),
+        ..Program::default()
+    };
+    let mut parser = Parser { tokens: tokens(text)?, utf8, program, ..Parser::default() };
+    loop {
+        parser.skip_terminators();
+        if *parser.peek(0) == Token::End {
+            break;
+        }
+        parser.item()?;
+    }
+    match parser.program.functions.iter().position(Option::is_none) {
+        Some(at) => invalid(format!("function {} never defined", parser.function_names[at])),
+        None => Ok(parser.program),
+    }
+}
+
+fn intern(names: &mut Vec<String>, name: String) -> usize {
+    names.iter().position(|known| *known == name).unwrap_or_else(|| {
+        names.push(name);
+        names.len() - 1
+    })
+}
+
+impl Parser {
+    pub fn peek(&self, ahead: usize) -> &Token {
+        self.tokens.get(self.at + ahead).unwrap_or(&Token::End)
+    }
+
+    pub fn symbol(&self) -> &'static str {
+        if let Token::Symbol(symbol) = self.peek(0) { symbol } else { "" }
+    }
+
+    pub fn take(&mut self) -> Token {
+        let token = self.peek(0).clone();
+        self.at += 1;
+        token
+    }
+
+    pub fn eat(&mut self, symbol: &str) -> bool {
+        let found = self.symbol() == symbol;
+        self.at += usize::from(found);
+        found
+    }
+
+    pub fn unexpected<T>(&self) -> Result<T> {
+        let line = 1 + self
+            .tokens
+            .iter()
+            .take(self.at)
+            .filter(|token| **token == Token::Symbol("\n"))
+            .count();
+        invalid(format!("syntax error in statement line {line}, near {:?}", self.peek(0)))
+    }
+
+    pub fn expect(&mut self, symbol: &str) -> Result {
+        if self.eat(symbol) { Ok(()) } else { self.unexpected() }
+    }
+
+    pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.nesting += 1;
+        if self.nesting > DEEPEST_NESTING {
+            return refuse(format!("a program nested more than {DEEPEST_NESTING} deep"));
+        }
+        parse(self).inspect(|_| self.nesting -= 1)
+    }
+
+    fn name(&mut self) -> Result<String> {
+        let (Token::Name(name) | Token::Function(name)) = self.peek(0).clone() else {
+            return self.unexpected();
+        };
+        self.at += 1;
+        Ok(name)
+    }
+
+    pub fn variable(&mut self) -> Result<Slot> {
+        let name = self.name()?;
+        if name == "PROCINFO" && *self.peek(1) != Token::Text(b"sorted_in".to_vec()) {
+            return refuse("PROCINFO, other than its \"sorted_in\"");
+        }
+        Ok(match self.locals.iter().position(|local| *local == name) {
+            Some(at) => Slot::Local(at),
+            None => Slot::Global(intern(&mut self.program.globals, name)),
+        })
+    }
+
+    pub fn function(&mut self) -> Result<usize> {
+        let name = self.name()?;
+        let index = intern(&mut self.function_names, name);
+        self.program.functions.resize_with(self.function_names.len(), || None);
+        Ok(index)
+    }
+
+    fn skip_terminators(&mut self) {
+        while self.eat("\n") || self.eat(";") {}
+    }
+
+    fn item(&mut self) -> Result {
+        if self.eat("function") || self.eat("func") {
+            let index = self.function()?;
+            self.expect("(")?;
+            while !self.eat(")") {
+                let name = self.name()?;
+                self.locals.push(name);
+                self.eat(",");
+            }
+            let body = self.block()?;
+            self.program.functions[index] =
+                Some(Function { parameters: std::mem::take(&mut self.locals).len(), body });
+        } else if self.eat("BEGIN") {
+            self.block().map(|body| self.program.begin.push(body))?;
+        } else if self.eat("END") {
+            self.block().map(|body| self.program.end.push(body))?;
+        } else {
+            let from = (self.symbol() != "{").then(|| self.expression()).transpose()?;
+            let to = self.eat(",").then(|| self.expression()).transpose()?;
+            let body = match self.symbol() {
+                "{" => self.block()?,
+                _ if self.at_terminator() => {
+                    Statement::Print { formatted: false, arguments: Vec::new(), target: None }
+                }
+                _ => return self.unexpected(),
+            };
+            self.program.rules.push(Rule { from, to, body });
+        }
+        Ok(())
+    }
+
+    fn block(&mut self) -> Result<Statement> {
+        while self.eat("\n") {}
+        self.expect("{")?;
+        let mut statements = Vec::new();
+        loop {
+            self.skip_terminators();
+            if self.eat("}") {
+                return Ok(Statement::Block(statements));
+            }
+            statements.push(*self.statement()?);
+        }
+    }
+
+    fn condition(&mut self) -> Result<Expr> {
+        self.expect("(")?;
+        self.expression().and_then(|condition| self.expect(")").map(|()| condition))
+    }
+
+    fn at_terminator(&self) -> bool {
+        matches!(self.peek(0), Token::Symbol(";" | "\n" | "}") | Token::End)
+    }
+
+    fn statement(&mut self) -> Result<Box<Statement>> {
+        while self.eat("\n") {}
+        self.nested(Self::compound).map(Box::new)
+    }
+
+    fn compound(&mut self) -> Result<Statement> {
+        if self.symbol() == "{" {
+            self.block()
+        } else if self.eat(";") {
+            Ok(Statement::Block(Vec::new()))
+        } else if self.eat("if") {
+            let (condition, then) = (self.condition()?, self.statement()?);
+            self.skip_terminators();
+            let otherwise = if self.eat("else") {
+                self.statement()?
+            } else {
+                Box::new(Statement::Block(Vec::new()))
+            };
+            Ok(Statement::If(condition, then, otherwise))
+        } else if self.eat("while") {
+            Ok(Statement::Loop {
+                tests_first: true,
+                condition: self.condition()?,
+                step: None,
+                body: self.statement()?,
+            })
+        } else if self.eat("do") {
+            let body = self.statement()?;
+            self.skip_terminators();
+            self.expect("while")?;
+            Ok(Statement::Loop {
+                tests_first: false,
+                condition: self.condition()?,
+                step: None,
+                body,
+            })
+        } else if self.eat("for") {
+            self.for_loop()
+        } else {
+            let statement = self.simple()?;
+            if self.at_terminator() { Ok(statement) } else { self.unexpected() }
+        }
+    }
+
+    fn for_loop(&mut self) -> Result<Statement> {
+        self.expect("(")?;
+        if *self.peek(1) == Token::Symbol("in") && *self.peek(3) == Token::Symbol(")") {
+            let key = self.variable()?;
+            self.expect("in")?;
+            let array = self.variable()?;
+            self.expect(")")?;
+            return Ok(Statement::ForIn(key, array, self.statement()?));
+        }
+        let mut clause = |end: &str| {
+            while self.eat("\n") {}
+            let clause = (self.symbol() != end).then(|| self.expression()).transpose()?;
+            self.expect(end).map(|()| clause)
+        };
+        let (start, condition, step) = (clause(";")?, clause(";")?, clause(")")?);
+        let repeat = Statement::Loop {
+            tests_first: true,
+            condition: condition.unwrap_or(Expr::number(1.0)),
+            step,
+            body: self.statement()?,
+        };
+        Ok(Statement::Block(start.map(Statement::Expr).into_iter().chain([repeat]).collect()))
+    }
+
+    fn simple(&mut self) -> Result<Statement> {
+        let keyword = self.symbol();
+        self.at += 1;
+        Ok(match keyword {
+            "break" => Statement::Break,
+            "continue" => Statement::Continue,
+            "next" => Statement::Next,
+            "nextfile" => Statement::NextFile,
+            "exit" => {
+                Statement::Exit((!self.at_terminator()).then(|| self.expression()).transpose()?)
+            }
+            "return" => {
+                Statement::Return((!self.at_terminator()).then(|| self.expression()).transpose()?)
+            }
+            "delete" => Statement::Delete(
+                self.variable()?,
+                if self.eat("[") { self.subscripts()? } else { Vec::new() },
+            ),
+            "print" | "printf" => self.print(keyword == "printf")?,
+            _ => {
+                self.at -= 1;
+                Statement::Expr(self.expression()?)
+            }
+        })
+    }
+
+    fn print(&mut self, formatted: bool) -> Result<Statement> {
+        self.in_print = true;
+        let mut arguments = Vec::new();
+        if formatted || !(self.at_terminator() || matches!(self.symbol(), ">" | ">>" | "|")) {
+            arguments = self.list()?;
+        }
+        if let [Expr::List(inner)] = &mut arguments[..] {
+            arguments = std::mem::take(inner);
+        }
+        let kinds = [(">", Redirect::File), (">>", Redirect::Append), ("|", Redirect::Command)];
+        let target = match kinds.into_iter().find(|(symbol, _)| self.eat(symbol)) {
+            Some((_, kind)) => Some((kind, self.expression()?)),
+            None => None,
+        };
+        self.in_print = false;
+        Ok(Statement::Print { formatted, arguments, target })
+    }
+}

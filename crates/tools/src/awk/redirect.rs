@@ -1,0 +1,141 @@
+//! print, getline, and the files and commands that they name.
+
+use std::collections::hash_map::Entry;
+use std::io::Write;
+
+use super::builtins::sprintf;
+use super::eval::Place;
+use super::machine::{Flow, Machine};
+use super::record::Reader;
+use super::tree::{Expr, Redirect, Special};
+use super::value::{Text, Value};
+use crate::context::{Result, refuse};
+use crate::streams::{Input, Output};
+
+pub enum Sink<'a> {
+    File(Output<'a>),
+    /// What the command will read. It runs when it is closed.
+    Command(Vec<u8>),
+}
+
+pub fn shell(words: &[&[u8]]) -> Vec<Vec<u8>> {
+    [&b"sh"[..], b"-c"].iter().chain(words).map(|word| word.to_vec()).collect()
+}
+
+impl Machine<'_, '_> {
+    pub fn print(
+        &mut self,
+        formatted: bool,
+        arguments: &[Expr],
+        target: Option<&(Redirect, Expr)>,
+    ) -> Flow {
+        let values =
+            arguments.iter().map(|argument| self.eval(argument)).collect::<Flow<Vec<_>>>()?;
+        let text = match &values[..] {
+            [format, rest @ ..] if formatted => {
+                sprintf(&self.text(format), rest, self.special(Special::Convfmt), self.utf8)?
+            }
+            [] => [self.line(), self.text(self.special(Special::Ors))].concat(),
+            _ => {
+                let mut text = Vec::with_capacity(128);
+                for (index, value) in values.iter().enumerate() {
+                    let after = if index + 1 < values.len() { Special::Ofs } else { Special::Ors };
+                    text.extend_from_slice(&value.to_text(self.special(Special::Ofmt)));
+                    text.extend_from_slice(&self.text(self.special(after)));
+                }
+                text
+            }
+        };
+        let Some((kind, name)) = target else { return Ok(self.cx.put(&text)?) };
+        let name = self.eval_text(name)?;
+        let sink = match self.sinks.entry(name) {
+            Entry::Occupied(open) => open.into_mut(),
+            Entry::Vacant(new) if *kind == Redirect::Command => {
+                new.insert(Sink::Command(Vec::new()))
+            }
+            Entry::Vacant(new) => {
+                let name: &[u8] = if **new.key() == *b"-" { b"/dev/stdout" } else { new.key() };
+                let output = self.cx.check(
+                    "cannot open",
+                    name,
+                    Output::open(self.cx, name, *kind == Redirect::Append),
+                );
+                new.insert(Sink::File(output.ok_or(crate::context::Stop::Exit(2))?))
+            }
+        };
+        match sink {
+            Sink::File(output) => output.write_all(&text)?,
+            Sink::Command(input) => input.extend(text),
+        }
+        Ok(())
+    }
+
+    pub fn getline(
+        &mut self,
+        source: Option<&(Redirect, Box<Expr>)>,
+        target: Option<&Expr>,
+    ) -> Flow<f64> {
+        let text = match source {
+            None => self.next_record()?,
+            Some((kind, name)) => {
+                let name = self.eval_text(name)?;
+                let mut reader = match self.readers.remove(&name) {
+                    Some(reader) => reader,
+                    None if *kind == Redirect::Command => {
+                        self.flush()?;
+                        let mut output = Vec::new();
+                        let status = self.cx.spawn_into(&shell(&[&name]), &mut output);
+                        Reader::Whole(output, 0, status)
+                    }
+                    None => match Input::open(self.cx, &name) {
+                        Ok(input) => Reader::Stream(input),
+                        Err(_) => return Ok(-1.0),
+                    },
+                };
+                let text = self.read(&mut reader)?;
+                self.readers.insert(name, reader);
+                text
+            }
+        };
+        let Some(text) = text else { return Ok(0.0) };
+        let place = target.map_or(Ok(Place::Field(0)), |target| self.place(target))?;
+        self.store(place, Value::Input(text))?;
+        Ok(1.0)
+    }
+
+    pub fn flush(&mut self) -> Result {
+        for sink in self.sinks.values_mut() {
+            if let Sink::File(output) = sink {
+                output.flush()?;
+            }
+        }
+        Ok(self.cx.flush()?)
+    }
+
+    pub fn close(&mut self, name: &Text) -> Result<i32> {
+        let reader = self.readers.remove(name);
+        Ok(match (self.sinks.remove(name), reader) {
+            (Some(Sink::File(mut output)), _) => output.flush().map(|()| 0)?,
+            (Some(Sink::Command(input)), _) => {
+                if input.contains(&0) {
+                    return refuse("printing a NUL to a command");
+                }
+                self.flush()?;
+                self.cx.spawn(&shell(&[
+                    &[b"printf %s \"$1\" | {\n", &**name, b"\n}"].concat(),
+                    b"sh",
+                    &input,
+                ]))?
+            }
+            (None, Some(Reader::Whole(_, _, status))) => status,
+            (None, Some(Reader::Stream(_))) => 0,
+            (None, None) => -1,
+        })
+    }
+
+    pub fn close_all(&mut self) -> Result {
+        let mut names: Vec<_> = self.sinks.keys().cloned().collect();
+        names.sort();
+        names.iter().try_for_each(|name| self.close(name).map(drop))
+    }
+}

@@ -1,0 +1,180 @@
+//! A running command: its streams, its status and how it stops.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use runward_workspace::Root;
+
+use crate::{Call, Spawn};
+
+pub const BUFFER_BYTES: usize = 64 * 1024;
+const CLOSED_STATUS: i32 = 141;
+const REFUSED_STATUS: i32 = 2;
+
+/// Why a command ends early.
+#[derive(Debug)]
+pub enum Stop {
+    /// Something that the GNU tool does, and we do not.
+    Refused(String),
+    /// A mistake that the GNU tool reports too.
+    Invalid(String),
+    Io(io::Error),
+    Exit(i32),
+}
+
+pub type Result<T = ()> = std::result::Result<T, Stop>;
+
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+pub fn refuse<T>(what: impl Display) -> Result<T> {
+    Err(Stop::Refused(what.to_string()))
+}
+
+pub fn invalid<T>(message: impl Display) -> Result<T> {
+    Err(Stop::Invalid(message.to_string()))
+}
+
+/// For messages only: data never passes through here.
+pub fn show(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    String::from_utf8_lossy(bytes)
+}
+
+/// As `strerror` words it.
+pub fn reason(error: &io::Error) -> String {
+    let text = error.to_string();
+    text.split(" (os error").next().unwrap_or_default().to_owned()
+}
+
+pub type Cx<'a> = &'a Context<'a>;
+
+/// Shared rather than borrowed mutably, so that an input can flush the output before it blocks.
+pub struct Context<'a> {
+    pub name: &'static str,
+    pub args: &'a [Vec<u8>],
+    pub root: &'a Root,
+    pub cwd: &'a Path,
+    pub env: &'a BTreeMap<String, String>,
+    pub umask: u32,
+    pub status: Cell<i32>,
+    pub stdin: RefCell<&'a mut dyn Read>,
+    pending: RefCell<Vec<u8>>,
+    stdout: RefCell<&'a mut dyn Write>,
+    stderr: RefCell<&'a mut dyn Write>,
+    spawn: RefCell<&'a mut Spawn<'a>>,
+}
+
+pub fn run(call: &mut Call<'_>, name: &'static str, command: fn(Cx<'_>) -> Result) -> i32 {
+    let cx = Context {
+        name,
+        args: call.args,
+        root: call.root,
+        cwd: call.cwd,
+        env: call.env,
+        umask: call.umask,
+        status: Cell::new(0),
+        stdin: RefCell::new(&mut *call.stdin),
+        pending: RefCell::default(),
+        stdout: RefCell::new(&mut *call.stdout),
+        stderr: RefCell::new(&mut *call.stderr),
+        spawn: RefCell::new(&mut *call.spawn),
+    };
+    let outcome = command(&cx);
+    let flushed = cx.flush().map_err(Stop::Io);
+    match outcome.and(flushed) {
+        Ok(()) => {}
+        Err(Stop::Exit(status)) => cx.status.set(status),
+        Err(Stop::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => return CLOSED_STATUS,
+        Err(Stop::Io(error)) => cx.fail(reason(&error)),
+        Err(Stop::Invalid(message)) => cx.fail(message),
+        Err(Stop::Refused(what)) => {
+            cx.warn(format_args!("not supported: {what}"));
+            call.notes.push(format!("The embedded `{name}` does not support {what}."));
+            return REFUSED_STATUS;
+        }
+    }
+    cx.status.get()
+}
+
+impl Context<'_> {
+    pub fn put(&self, bytes: &[u8]) -> io::Result<()> {
+        let mut pending = self.pending.borrow_mut();
+        if pending.len() + bytes.len() < BUFFER_BYTES {
+            pending.extend_from_slice(bytes);
+            return Ok(());
+        }
+        drop(pending);
+        self.flush()?;
+        self.stdout.borrow_mut().write_all(bytes)
+    }
+
+    pub fn put_line(&self, bytes: &[u8], end: u8) -> io::Result<()> {
+        self.put(bytes)?;
+        self.put(&[end])
+    }
+
+    /// Makes `write!(cx, …)` work.
+    pub fn write_fmt(&self, arguments: fmt::Arguments<'_>) -> io::Result<()> {
+        let mut pending = self.pending.borrow_mut();
+        pending.write_fmt(arguments)?;
+        drop(pending);
+        self.put(b"")
+    }
+
+    pub fn flush(&self) -> io::Result<()> {
+        let (mut pending, mut stdout) = (self.pending.borrow_mut(), self.stdout.borrow_mut());
+        let written = stdout.write_all(&pending);
+        pending.clear();
+        written.and_then(|()| stdout.flush())
+    }
+
+    pub fn put_error(&self, bytes: &[u8]) {
+        // A broken stdout shows again at its next use, and a broken stderr has nowhere to be reported.
+        let _ = self.flush();
+        let _ = self.stderr.borrow_mut().write_all(bytes);
+    }
+
+    pub fn warn(&self, message: impl Display) {
+        self.put_error(format!("{}: {message}\n", self.name).as_bytes());
+    }
+
+    /// Reports an error that the command carries on after.
+    pub fn fail(&self, message: impl Display) {
+        self.warn(message);
+        let one_is_an_answer =
+            ["grep", "egrep", "fgrep", "diff", "cmp", "sort", "ls", "awk", "gawk", "tar"];
+        self.status.set(if one_is_an_answer.contains(&self.name) { 2 } else { 1 });
+    }
+
+    /// Reports a failure as `action 'name': reason`, or without an action as `name: reason`.
+    pub fn check<T>(&self, action: &str, name: &[u8], result: io::Result<T>) -> Option<T> {
+        let report = |error| match action {
+            "" => self.fail(format_args!("{}: {}", show(name), reason(&error))),
+            _ => self.fail(format_args!("{action} '{}': {}", show(name), reason(&error))),
+        };
+        result.map_err(report).ok()
+    }
+
+    pub fn spawn(&self, command: &[Vec<u8>]) -> io::Result<i32> {
+        self.flush()?;
+        Ok(self.spawn_into(command, *self.stdout.borrow_mut()))
+    }
+
+    pub fn spawn_into(&self, command: &[Vec<u8>], stdout: &mut dyn Write) -> i32 {
+        (self.spawn.borrow_mut())(command, stdout)
+    }
+
+    pub fn is_utf8(&self) -> bool {
+        let mut values =
+            ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().filter_map(|key| self.env.get(key));
+        values
+            .find(|value| !value.is_empty())
+            .is_some_and(|value| value.to_ascii_lowercase().replace('-', "").contains("utf8"))
+    }
+}

@@ -1,0 +1,194 @@
+//! C's escapes, `printf` conversions and number syntax.
+
+use crate::options::{count_digits, take_number};
+
+/// Reads what follows a backslash, if it is a control letter, a backslash or octal digits.
+pub fn take_escape(text: &mut &[u8]) -> Option<u8> {
+    if let Some(byte) = take_radix(text, 8, 3) {
+        return Some(byte);
+    }
+    let known = b"abfnrtv\\".iter().position(|letter| text.first() == Some(letter))?;
+    *text = &text[1..];
+    Some(b"\x07\x08\x0c\n\r\t\x0b\\"[known])
+}
+
+pub fn take_radix(text: &mut &[u8], radix: u32, most: usize) -> Option<u8> {
+    let digits = text.iter().take(most).map_while(|&byte| char::from(byte).to_digit(radix));
+    let (count, value) =
+        digits.fold((0, 0), |(count, value), digit| (count + 1, value * radix + digit));
+    *text = &text[count..];
+    (count > 0).then_some(value as u8)
+}
+
+/// Unknown escapes stay as they are.
+pub fn unescape(mut text: &[u8]) -> Vec<u8> {
+    let mut plain = Vec::new();
+    while let Some(&byte) = text.split_off_first() {
+        plain.push(if byte == b'\\' { take_escape(&mut text).unwrap_or(byte) } else { byte });
+    }
+    plain
+}
+
+/// The length of the character that `text` begins with. A stray byte is a character.
+pub fn char_len(text: &[u8], utf8: bool) -> usize {
+    if !utf8 || text.first().is_none_or(u8::is_ascii) {
+        return 1;
+    }
+    let first = text[..text.len().min(4)]
+        .utf8_chunks()
+        .next()
+        .and_then(|chunk| chunk.valid().chars().next());
+    first.map_or(1, char::len_utf8)
+}
+
+pub fn chars(mut text: &[u8], utf8: bool) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || text.split_off(..char_len(text, utf8)))
+}
+
+pub fn change_case(text: &[u8], upper: bool, utf8: bool) -> Vec<u8> {
+    let change = |letter: &[u8]| match str::from_utf8(letter) {
+        Ok(valid) if letter.len() > 1 => {
+            let changed = if upper { valid.to_uppercase() } else { valid.to_lowercase() };
+            if changed.chars().count() == 1 { changed.into_bytes() } else { letter.to_vec() }
+        }
+        _ if upper => letter.to_ascii_uppercase(),
+        _ => letter.to_ascii_lowercase(),
+    };
+    match (utf8 && !text.is_ascii(), upper) {
+        (true, _) => chars(text, true).flat_map(change).collect(),
+        (false, true) => text.to_ascii_uppercase(),
+        (false, false) => text.to_ascii_lowercase(),
+    }
+}
+
+/// The decimal number at the start of `text`, and its length.
+pub fn leading_float(text: &[u8]) -> Option<(f64, usize)> {
+    let sign = |at: usize| usize::from(matches!(text.get(at), Some(b'+' | b'-')));
+    let mut end = sign(0);
+    end += count_digits(&text[end..]);
+    if text.get(end) == Some(&b'.') {
+        end += 1 + count_digits(&text[end + 1..]);
+    }
+    if matches!(text.get(end), Some(b'e' | b'E')) {
+        let start = end + 1 + sign(end + 1);
+        let digits = count_digits(&text[start..]);
+        if digits > 0 {
+            end = start + digits;
+        }
+    }
+    Some((str::from_utf8(&text[..end]).ok()?.parse().ok()?, end))
+}
+
+/// The flags, width and precision between a `%` and its letter.
+#[derive(Default)]
+pub struct Conversion {
+    pub flags: Vec<u8>,
+    pub width: usize,
+    pub precision: Option<usize>,
+}
+
+impl Conversion {
+    pub fn take(text: &mut &[u8]) -> Self {
+        let count = text.iter().take_while(|byte| b"-+ #0'".contains(byte)).count();
+        let flags = text.split_off(..count).unwrap_or_default().to_vec();
+        let width = take_number(text).unwrap_or(0);
+        let precision = text.strip_prefix(b".").map(|rest| {
+            *text = rest;
+            take_number(text).unwrap_or(0)
+        });
+        Self { flags, width, precision }
+    }
+
+    fn has(&self, flag: u8) -> bool {
+        self.flags.contains(&flag)
+    }
+
+    pub fn text(&self, text: &[u8], utf8: bool) -> Vec<u8> {
+        let kept = chars(text, utf8).take(self.precision.unwrap_or(usize::MAX));
+        let (count, length) =
+            kept.fold((0, 0), |(count, length), one| (count + 1, length + one.len()));
+        let (text, padding) = (&text[..length], vec![b' '; self.width.saturating_sub(count)]);
+        if self.has(b'-') { [text, &padding].concat() } else { [&padding, text].concat() }
+    }
+
+    /// `letter` is one of `diouxXeEfFgG`.
+    pub fn number(&self, letter: u8, value: f64) -> Vec<u8> {
+        let is_integer = b"diouxX".contains(&letter);
+        let value = if is_integer { value.trunc() + 0.0 } else { value };
+        let bits = if value < 0.0 { value as i64 as u64 } else { value as u64 };
+        let precision = self.precision.unwrap_or(6);
+        let mut digits = match letter.to_ascii_lowercase() {
+            _ if !value.is_finite() => value.abs().to_string().to_lowercase(),
+            b'd' | b'i' => fixed(value.abs(), 0),
+            b'u' => bits.to_string(),
+            b'o' => format!("{bits:o}"),
+            b'x' => format!("{bits:x}"),
+            b'e' => scientific(value.abs(), precision),
+            b'f' => fixed(value.abs(), precision),
+            _ => general(value.abs(), precision.max(1), self.has(b'#')),
+        };
+        if is_integer {
+            digits.insert_str(
+                0,
+                &"0".repeat(self.precision.unwrap_or(0).saturating_sub(digits.len())),
+            );
+        }
+        let prefix = match letter {
+            b'x' | b'X' if self.has(b'#') && bits != 0 => "0x",
+            b'o' if self.has(b'#') && bits != 0 => "0",
+            b'o' | b'u' | b'x' | b'X' => "",
+            _ if value.is_sign_negative() => "-",
+            _ if self.has(b'+') => "+",
+            _ if self.has(b' ') => " ",
+            _ => "",
+        };
+        let fills = self.has(b'0')
+            && !self.has(b'-')
+            && value.is_finite()
+            && !(is_integer && self.precision.is_some());
+        let zeros = if fills { self.width.saturating_sub(prefix.len() + digits.len()) } else { 0 };
+        let mut whole = [prefix, &"0".repeat(zeros), &digits].concat();
+        if letter.is_ascii_uppercase() {
+            whole.make_ascii_uppercase();
+        }
+        Self { flags: self.flags.clone(), width: self.width, precision: None }
+            .text(whole.as_bytes(), false)
+    }
+}
+
+/// A double has no more digits than this, and Rust's formatter panics at a precision far beyond.
+const EXACT_DIGITS: usize = 1100;
+
+fn fixed(value: f64, precision: usize) -> String {
+    format!(
+        "{value:.*}{}",
+        precision.min(EXACT_DIGITS),
+        "0".repeat(precision.saturating_sub(EXACT_DIGITS))
+    )
+}
+
+fn split_exponent(value: f64, precision: usize) -> (String, i32) {
+    let text = format!("{value:.*e}", precision.min(EXACT_DIGITS));
+    let (digits, exponent) = text.split_once('e').unwrap_or((&text, "0"));
+    (
+        digits.to_owned() + &"0".repeat(precision.saturating_sub(EXACT_DIGITS)),
+        exponent.parse().unwrap_or(0),
+    )
+}
+
+fn scientific(value: f64, precision: usize) -> String {
+    let (digits, exponent) = split_exponent(value, precision);
+    format!("{digits}e{exponent:+03}")
+}
+
+fn general(value: f64, precision: usize, keep_zeros: bool) -> String {
+    let trim = |digits: String| match digits.contains('.') && !keep_zeros {
+        true => digits.trim_end_matches('0').trim_end_matches('.').to_owned(),
+        false => digits,
+    };
+    let (digits, exponent) = split_exponent(value, precision - 1);
+    match (precision - 1).checked_add_signed(-exponent as isize) {
+        Some(decimals) if exponent >= -4 => trim(fixed(value, decimals)),
+        _ => format!("{}e{exponent:+03}", trim(digits)),
+    }
+}

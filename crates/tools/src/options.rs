@@ -1,0 +1,173 @@
+//! Command lines, read as GNU's getopt reads them. An option that is not listed is refused.
+
+use std::str::FromStr;
+
+use crate::context::{Cx, Result, invalid, refuse, show};
+
+pub struct Options<'a> {
+    /// In order, each under its first listed name.
+    pub given: Vec<(&'static str, &'a [u8])>,
+    pub operands: Vec<&'a [u8]>,
+}
+
+enum Takes {
+    Nothing,
+    Value,
+    AttachedValue,
+}
+
+fn look_up(table: &'static str, name: &[u8]) -> Option<(&'static str, Takes)> {
+    table.split_ascii_whitespace().find_map(|entry| {
+        let (names, takes) = match (entry.strip_suffix('='), entry.strip_suffix('?')) {
+            (Some(names), _) => (names, Takes::Value),
+            (_, Some(names)) => (names, Takes::AttachedValue),
+            _ => (entry, Takes::Nothing),
+        };
+        let first = names.split('|').next()?;
+        names.split('|').any(|known| known.as_bytes() == name).then_some((first, takes))
+    })
+}
+
+impl<'a> Options<'a> {
+    /// `table` lists options such as `q|quiet`, `n|lines=` (takes a value) and `color?` (may have one attached).
+    /// `#` stands for `-123`, and a leading `+` ends the options at the first operand.
+    pub fn parse(cx: Cx<'a>, table: &'static str) -> Result<Self> {
+        Self::parse_from(cx.args, table)
+    }
+
+    pub fn parse_from(args: &'a [Vec<u8>], table: &'static str) -> Result<Self> {
+        let (mut given, mut operands) = (Vec::new(), Vec::new());
+        let mut args = args.iter().map(Vec::as_slice);
+        let missing = |name| invalid(format!("option requires an argument -- '{name}'"));
+        while let Some(arg) = args.next() {
+            match arg {
+                b"--" => break,
+                [b'-', b'-', long @ ..] => {
+                    let mut parts = long.splitn(2, |&byte| byte == b'=');
+                    let (name, attached) = (parts.next().unwrap_or_default(), parts.next());
+                    match (look_up(table, name).filter(|_| name.len() > 1), attached) {
+                        (None, _) | (Some((_, Takes::Nothing)), Some(_)) => {
+                            return refuse(format!("the option {}", show(arg)));
+                        }
+                        (Some((name, Takes::Value)), None) => {
+                            given.push((name, args.next().map_or_else(|| missing(name), Ok)?))
+                        }
+                        (Some((name, _)), _) => given.push((name, attached.unwrap_or_default())),
+                    }
+                }
+                [b'-', letters @ ..] if !letters.is_empty() => {
+                    let mut rest = letters;
+                    while !rest.is_empty() {
+                        let digits = count_digits(rest);
+                        if digits > 0 && table.contains('#') {
+                            given.push(("#", &rest[..digits]));
+                            rest = &rest[digits..];
+                            continue;
+                        }
+                        let Some((name, takes)) = look_up(table, &rest[..1]) else {
+                            return refuse(format!("the option -{}", show(&rest[..1])));
+                        };
+                        rest = &rest[1..];
+                        given.push((
+                            name,
+                            match takes {
+                                Takes::Nothing => b"",
+                                Takes::Value if rest.is_empty() => {
+                                    args.next().map_or_else(|| missing(name), Ok)?
+                                }
+                                _ => std::mem::take(&mut rest),
+                            },
+                        ));
+                    }
+                }
+                _ => {
+                    operands.push(arg);
+                    if table.starts_with('+') {
+                        break;
+                    }
+                }
+            }
+        }
+        operands.extend(args);
+        Ok(Self { given, operands })
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.value(name).is_some()
+    }
+
+    /// Which of these came last, and its value.
+    pub fn last(&self, names: &[&str]) -> Option<(&'static str, &'a [u8])> {
+        self.given.iter().rev().find(|(name, _)| names.contains(name)).copied()
+    }
+
+    pub fn choice(&self, names: &[&str]) -> &'static str {
+        self.last(names).map_or("", |(name, _)| name)
+    }
+
+    pub fn value(&self, name: &str) -> Option<&'a [u8]> {
+        self.last(&[name]).map(|(_, value)| value)
+    }
+
+    pub fn values(&self, wanted: &str) -> Vec<&'a [u8]> {
+        self.given.iter().filter(|(name, _)| *name == wanted).map(|(_, value)| *value).collect()
+    }
+
+    pub fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
+        self.value(name).map(number).transpose()
+    }
+
+    /// The operands, or stdin.
+    pub fn inputs(&self) -> Vec<&'a [u8]> {
+        if self.operands.is_empty() { vec![b"-"] } else { self.operands.clone() }
+    }
+
+    pub fn required(&self) -> Result<&[&'a [u8]]> {
+        if self.operands.is_empty() { invalid("missing operand") } else { Ok(&self.operands) }
+    }
+
+    pub fn line_end(&self) -> u8 {
+        if self.has("z") { 0 } else { b'\n' }
+    }
+}
+
+pub fn count_digits(text: &[u8]) -> usize {
+    text.iter().take_while(|byte| byte.is_ascii_digit()).count()
+}
+
+/// Removes the digits at the start of `text`, if there are any.
+pub fn take_number(text: &mut &[u8]) -> Option<usize> {
+    let (digits, rest) = text.split_at(count_digits(text));
+    *text = rest;
+    (!digits.is_empty()).then(|| show(digits).parse().unwrap_or(usize::MAX))
+}
+
+pub fn number<T: FromStr>(text: &[u8]) -> Result<T> {
+    show(text)
+        .trim_start()
+        .parse()
+        .or_else(|_| invalid(format!("invalid number: '{}'", show(text))))
+}
+
+/// A count with an optional unit, such as `4K` or `1MB`.
+pub fn size(text: &[u8]) -> Result<usize> {
+    let mut unit = text.trim_ascii_start();
+    let count = take_number(&mut unit);
+    let power = |letter: &u8| {
+        b"KMGT"
+            .iter()
+            .position(|known| *known == letter.to_ascii_uppercase())
+            .map(|at| at as u32 + 1)
+    };
+    let scale = match unit {
+        b"" => Some(1),
+        b"b" => Some(512),
+        [letter] | [letter, b'i', b'B'] => power(letter).map(|power| 1024_usize.pow(power)),
+        [letter, b'B'] => power(letter).map(|power| 1000_usize.pow(power)),
+        _ => None,
+    };
+    match count.zip(scale) {
+        Some((count, scale)) => Ok(count.saturating_mul(scale)),
+        None => invalid(format!("invalid number: '{}'", show(text))),
+    }
+}

@@ -1,0 +1,104 @@
+//! File names as bytes, and the file system calls that commands share.
+
+use std::ffi::OsStr;
+use std::fs::{File, Metadata};
+use std::io;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use runward_workspace::{FileType, OpenOptions};
+use rustix::fs::OFlags;
+
+use crate::context::Context;
+
+impl Context<'_> {
+    pub fn path(&self, name: &[u8]) -> PathBuf {
+        self.cwd.join(OsStr::from_bytes(name))
+    }
+
+    pub fn stat(&self, name: &[u8], follow: bool) -> io::Result<Metadata> {
+        let path = self.named(name)?;
+        if follow { self.root.metadata(path) } else { self.root.symlink_metadata(path) }
+    }
+
+    /// An empty name would otherwise mean the working directory.
+    fn named(&self, name: &[u8]) -> io::Result<PathBuf> {
+        if name.is_empty() { Err(rustix::io::Errno::NOENT.into()) } else { Ok(self.path(name)) }
+    }
+
+    pub fn is_dir(&self, name: &[u8]) -> bool {
+        self.stat(name, true).is_ok_and(|found| found.is_dir())
+    }
+
+    /// In the directory's own order, as GNU's tools walk it.
+    pub fn list(&self, name: &[u8]) -> io::Result<Vec<(Vec<u8>, FileType)>> {
+        let entries = self.root.read_dir(self.path(name))?;
+        Ok(entries.into_iter().map(|entry| (entry.name.into_vec(), entry.file_type)).collect())
+    }
+
+    pub fn link_target(&self, name: &[u8]) -> io::Result<Vec<u8>> {
+        Ok(self.root.read_link(self.path(name))?.into_os_string().into_vec())
+    }
+
+    pub fn open(&self, name: &[u8], options: OpenOptions) -> io::Result<File> {
+        let options = OpenOptions { mode: options.mode & !self.umask, ..options };
+        let file = self.root.open_file(self.named(name)?, &options)?;
+        rustix::fs::fcntl_setfl(
+            &file,
+            if options.append { OFlags::APPEND } else { OFlags::empty() },
+        )?;
+        Ok(file)
+    }
+
+    pub fn create_new(&self, name: &[u8], mode: u32) -> io::Result<File> {
+        self.open(
+            name,
+            OpenOptions { write: true, create_new: true, mode, ..OpenOptions::default() },
+        )
+    }
+
+    pub fn create_dirs(&self, name: &[u8]) -> io::Result<()> {
+        if self.is_dir(name) {
+            return Ok(());
+        }
+        let path = self.named(name)?;
+        if self.stat(dir_name(name), true).is_err() && dir_name(name) != name {
+            self.create_dirs(dir_name(name))?;
+        }
+        self.root
+            .create_dir(path, 0o777 & !self.umask)
+            .or_else(|error| if self.is_dir(name) { Ok(()) } else { Err(error) })
+    }
+}
+
+pub fn identity(found: &Metadata) -> (u64, u64) {
+    (found.dev(), found.ino())
+}
+
+pub fn join(dir: &[u8], name: &[u8]) -> Vec<u8> {
+    let separator: &[u8] = if dir.is_empty() || dir.ends_with(b"/") { b"" } else { b"/" };
+    [dir, separator, name].concat()
+}
+
+pub fn trim_slashes(mut name: &[u8]) -> &[u8] {
+    while let [_, .., b'/'] = name {
+        name = &name[..name.len() - 1];
+    }
+    name
+}
+
+pub fn base_name(name: &[u8]) -> &[u8] {
+    match trim_slashes(name) {
+        b"/" => b"/",
+        name => name.rsplit(|&byte| byte == b'/').next().unwrap_or(name),
+    }
+}
+
+pub fn dir_name(name: &[u8]) -> &[u8] {
+    match memchr::memrchr(b'/', trim_slashes(name)) {
+        None => b".",
+        Some(0) => b"/",
+        Some(slash) => trim_slashes(&name[..slash]),
+    }
+}

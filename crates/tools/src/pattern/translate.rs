@@ -1,0 +1,368 @@
+//! From the dialects that the tools take to the syntax of the regex crates.
+
+use crate::context::{Result, invalid, refuse, show};
+use crate::format::{char_len, take_escape, take_radix};
+use crate::options::take_number;
+
+const MOST_REPEATS: usize = 32_767;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    Basic,
+    Extended,
+    Awk,
+    Fixed,
+    Perl,
+    Glob,
+}
+
+#[derive(Clone, Copy)]
+pub struct Syntax {
+    pub dialect: Dialect,
+    pub utf8: bool,
+    pub ignore_case: bool,
+    /// `^` and `$` match at line breaks.
+    pub multi_line: bool,
+    /// Nothing matches a line break, so that many lines can be searched at once.
+    pub within_lines: bool,
+    /// `\n`, `\t` and `\x41` stand for characters, as in sed.
+    pub escapes: bool,
+}
+
+#[derive(Default)]
+pub struct Translated {
+    pub text: String,
+    pub groups: usize,
+    pub backtracks: bool,
+    /// The first match found may not be the longest.
+    pub ambiguous: bool,
+}
+
+impl Syntax {
+    pub fn new(dialect: Dialect, utf8: bool) -> Self {
+        Self {
+            dialect,
+            utf8,
+            ignore_case: false,
+            multi_line: false,
+            within_lines: false,
+            escapes: dialect == Dialect::Awk,
+        }
+    }
+
+    /// `groups_before` counts those of the patterns that this one will be joined to.
+    pub fn translate(self, text: &[u8], groups_before: usize) -> Result<Translated> {
+        let mut translator = Translator {
+            syntax: self,
+            rest: text,
+            out: Translated::default(),
+            atom: None,
+            open: Vec::new(),
+            groups_before,
+        };
+        while !translator.rest.is_empty() {
+            match self.dialect {
+                Dialect::Fixed => translator.literal(),
+                Dialect::Glob => translator.glob_item()?,
+                Dialect::Perl => translator.perl_item(),
+                _ => translator.posix_item()?,
+            }
+        }
+        if !translator.open.is_empty() {
+            return invalid("Unmatched ( or \\(");
+        }
+        translator.out.backtracks |= self.dialect == Dialect::Perl;
+        Ok(translator.out)
+    }
+}
+
+struct Translator<'a> {
+    syntax: Syntax,
+    rest: &'a [u8],
+    out: Translated,
+    /// Where the thing that a repetition would apply to begins.
+    atom: Option<usize>,
+    open: Vec<usize>,
+    groups_before: usize,
+}
+
+impl Translator<'_> {
+    fn eat(&mut self, prefix: &[u8]) -> bool {
+        self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
+    }
+
+    /// An operator that basic expressions spell with a backslash.
+    fn operator(&mut self, symbol: u8) -> bool {
+        if self.syntax.dialect == Dialect::Basic {
+            self.eat(&[b'\\', symbol])
+        } else {
+            self.eat(&[symbol])
+        }
+    }
+
+    fn push_atom(&mut self, text: &str) {
+        self.atom = Some(self.out.text.len());
+        self.out.text.push_str(text);
+    }
+
+    fn push_class(&mut self, class: &str) {
+        if self.syntax.within_lines {
+            self.push_atom(&format!(r"[{class}&&[^\n]]"))
+        } else {
+            self.push_atom(class)
+        }
+    }
+
+    fn push_boundary(&mut self, text: &str) {
+        self.atom = None;
+        self.out.text.push_str(text);
+    }
+
+    fn spell(&self, letter: &[u8]) -> String {
+        match letter {
+            [byte] if byte.is_ascii_alphanumeric() => char::from(*byte).into(),
+            [byte] if byte.is_ascii() || !self.syntax.utf8 => format!(r"\x{byte:02x}"),
+            [byte] => format!(r"(?-u:\x{byte:02x})"),
+            _ => show(letter).into(),
+        }
+    }
+
+    fn take_char(&mut self) -> String {
+        let letter =
+            self.rest.split_off(..char_len(self.rest, self.syntax.utf8)).unwrap_or_default();
+        self.spell(letter)
+    }
+
+    fn literal(&mut self) {
+        let letter = self.take_char();
+        self.push_atom(&letter);
+    }
+
+    fn perl_item(&mut self) {
+        if self.eat(br"\Q") {
+            while !self.rest.is_empty() && !self.eat(br"\E") {
+                self.literal();
+            }
+        } else if self.eat(br"\h") {
+            self.push_atom(r"[ \t]");
+        } else if let [b'\\', b'<' | b'>' | b'\'' | b'"', ..] = self.rest {
+            self.rest = &self.rest[1..];
+            self.literal();
+        } else if self.rest[0].is_ascii() {
+            let length = if matches!(self.rest, [b'\\', 0..128, ..]) { 2 } else { 1 };
+            self.out.text.push_str(&show(self.rest.split_off(..length).unwrap_or_default()));
+        } else {
+            self.literal();
+        }
+    }
+
+    fn glob_item(&mut self) -> Result {
+        if self.eat(b"*") {
+            self.push_atom("(?s-u:.)*");
+        } else if self.eat(b"?") {
+            self.push_atom("(?s:.)");
+        } else if self.rest[0] == b'[' && self.rest.iter().skip(2).any(|&byte| byte == b']') {
+            self.bracket()?;
+        } else {
+            if self.rest.len() > 1 {
+                self.eat(b"\\");
+            }
+            self.literal();
+        }
+        Ok(())
+    }
+
+    fn posix_item(&mut self) -> Result {
+        let basic = self.syntax.dialect == Dialect::Basic;
+        let by_line = self.syntax.multi_line || self.syntax.within_lines;
+        if self.operator(b'(') {
+            self.out.groups += 1;
+            self.open.push(self.out.text.len());
+            self.push_boundary("(");
+        } else if (basic || !self.open.is_empty()) && self.operator(b')') {
+            let Some(start) = self.open.pop() else { return invalid("Unmatched ) or \\)") };
+            self.out.text.push(')');
+            self.atom = Some(start);
+        } else if self.operator(b'|') {
+            self.out.ambiguous = true;
+            self.push_boundary("|");
+        } else if let Some(repeat) = self.repetition()? {
+            let Some(start) = self.atom else {
+                return refuse("a repetition of nothing in a regular expression");
+            };
+            // An optional group can be passed over after something else has taken its first character.
+            self.out.ambiguous |= self.out.text.ends_with(')')
+                || self.out.text[..start].contains(['*', '+', '?', '{']);
+            self.out.text.insert_str(start, "(?:");
+            self.out.text.push_str(&format!("){repeat}"));
+        } else if (!basic || self.out.text.is_empty() || self.out.text.ends_with(['(', '|']))
+            && self.eat(b"^")
+        {
+            self.push_boundary(if by_line { "(?m:^)" } else { r"\A" });
+        } else if (!basic || matches!(self.rest, [_] | [_, b'\\', b')' | b'|', ..]))
+            && self.eat(b"$")
+        {
+            self.push_boundary(if by_line { "(?m:$)" } else { r"\z" });
+        } else if self.eat(b".") {
+            self.push_atom(if by_line { "." } else { "(?s:.)" });
+        } else if self.rest[0] == b'[' {
+            self.bracket()?;
+        } else if self.eat(b"\\") {
+            self.escape()?;
+        } else {
+            self.literal();
+        }
+        Ok(())
+    }
+
+    fn repetition(&mut self) -> Result<Option<String>> {
+        let basic = self.syntax.dialect == Dialect::Basic;
+        if basic && self.atom.is_none() {
+            return Ok(None);
+        }
+        if self.eat(b"*") {
+            return Ok(Some("*".into()));
+        }
+        if let Some(symbol) = [b'+', b'?'].into_iter().find(|&symbol| self.operator(symbol)) {
+            return Ok(Some(char::from(symbol).into()));
+        }
+        let before = self.rest;
+        if !self.operator(b'{') {
+            return Ok(None);
+        }
+        let least = take_number(&mut self.rest);
+        let comma = self.eat(b",");
+        let most = if comma { take_number(&mut self.rest) } else { least };
+        if !self.operator(b'}') || (least.is_none() && !comma) {
+            self.rest = before;
+            let strict = basic || (self.syntax.escapes && self.syntax.dialect != Dialect::Awk);
+            return if strict { invalid("Invalid content of \\{\\}") } else { Ok(None) };
+        }
+        let least = least.unwrap_or(0);
+        if most.is_some_and(|most| most < least) || least.max(most.unwrap_or(0)) > MOST_REPEATS {
+            return invalid("Invalid content of \\{\\}");
+        }
+        Ok(Some(format!("{{{least},{}}}", most.map(|most| most.to_string()).unwrap_or_default())))
+    }
+
+    /// After a backslash.
+    fn character_escape(&mut self) -> Option<String> {
+        let awk = self.syntax.dialect == Dialect::Awk;
+        let (&letter, mut rest) = self.rest.split_first().filter(|_| self.syntax.escapes)?;
+        let byte = match letter {
+            b'x' => take_radix(&mut rest, 16, 2)?,
+            b'o' if !awk => take_radix(&mut rest, 8, 3)?,
+            b'd' if !awk => take_radix(&mut rest, 10, 3)?,
+            b'0'..=b'9' | b'b' if !awk => return None,
+            _ => {
+                rest = self.rest;
+                take_escape(&mut rest)?
+            }
+        };
+        self.rest = rest;
+        Some(self.spell(&[byte]))
+    }
+
+    fn escape(&mut self) -> Result {
+        if let Some(letter) = self.character_escape() {
+            self.push_atom(&letter);
+            return Ok(());
+        }
+        let Some(&letter) = self.rest.first() else { return invalid("Trailing backslash") };
+        let within_lines = self.syntax.within_lines;
+        match letter {
+            b'1'..=b'9' => {
+                let group = usize::from(letter - b'0');
+                if group > self.out.groups {
+                    return invalid("Invalid back reference");
+                }
+                self.out.backtracks = true;
+                self.push_atom(&format!(r"(?:\{})", group + self.groups_before));
+            }
+            b'w' | b'W' | b's' | b'S' => self.push_class(&format!(r"\{}", char::from(letter))),
+            b'b' | b'B' | b'<' | b'>' => self.push_boundary(&format!(r"\{}", char::from(letter))),
+            b'y' if self.syntax.dialect == Dialect::Awk => self.push_boundary(r"\b"),
+            b'`' => self.push_boundary(if within_lines { "(?m:^)" } else { r"\A" }),
+            b'\'' => self.push_boundary(if within_lines { "(?m:$)" } else { r"\z" }),
+            b'c' if self.syntax.escapes => return refuse("\\c in a regular expression"),
+            _ => {
+                self.literal();
+                return Ok(());
+            }
+        }
+        self.rest = &self.rest[1..];
+        Ok(())
+    }
+
+    fn bracket(&mut self) -> Result {
+        self.eat(b"[");
+        let negated = self.eat(b"^") || (self.syntax.dialect == Dialect::Glob && self.eat(b"!"));
+        if self.syntax.dialect != Dialect::Awk
+            && self.rest.starts_with(b":")
+            && self
+                .rest
+                .split(|&byte| byte == b']')
+                .next()
+                .is_some_and(|inside| inside.len() > 2 && inside.ends_with(b":"))
+        {
+            return invalid("character class syntax is [[:space:]], not [:space:]");
+        }
+        let mut members = String::new();
+        while members.is_empty() || !self.eat(b"]") {
+            if self.rest.is_empty() {
+                return invalid("Unmatched [, [^, [:, [., or [=");
+            } else if self.eat(b"[:") {
+                members += &self.named_class()?;
+            } else if self.eat(b"[.") || self.eat(b"[=") {
+                return refuse("collating elements in a regular expression");
+            } else {
+                members += &self.member()?;
+                if matches!(self.rest, [b'-', next, ..] if *next != b']') {
+                    self.eat(b"-");
+                    members += &format!("-{}", self.member()?);
+                }
+            }
+        }
+        self.push_class(&format!("[{}{members}]", if negated { "^" } else { "" }));
+        Ok(())
+    }
+
+    fn member(&mut self) -> Result<String> {
+        let quotes = matches!(self.syntax.dialect, Dialect::Awk | Dialect::Glob);
+        let before = self.rest;
+        let mut escaped = None;
+        if self.eat(b"\\") {
+            escaped = self.character_escape();
+            if escaped.is_none() && !quotes {
+                self.rest = before;
+            }
+        }
+        let member = escaped.unwrap_or_else(|| self.take_char());
+        if member.starts_with('(') {
+            refuse("a byte that is not UTF-8 in brackets, in a UTF-8 locale")
+        } else {
+            Ok(member)
+        }
+    }
+
+    fn named_class(&mut self) -> Result<String> {
+        let length = self.rest.iter().take_while(|byte| byte.is_ascii_lowercase()).count();
+        let name = self.rest.split_off(..length).unwrap_or_default();
+        let beyond_ascii = match name {
+            b"alpha" | b"alnum" => r"\p{Alphabetic}",
+            b"upper" => r"\p{Uppercase}",
+            b"lower" => r"\p{Lowercase}",
+            b"space" | b"blank" => r"[\p{Zs}--[\xa0\x{2007}\x{202f}]]",
+            b"punct" => r"\p{P}\p{S}",
+            b"print" => r"[^\p{Cc}\p{Cn}]",
+            b"graph" => r"[^\p{Cc}\p{Cn}\s]",
+            b"cntrl" => r"\p{Cc}",
+            b"digit" | b"xdigit" => "",
+            _ => return invalid("Invalid character class name"),
+        };
+        if !self.eat(b":]") {
+            return invalid("Unmatched [, [^, [:, [., or [=");
+        }
+        Ok(format!("[:{}:]{}", show(name), if self.syntax.utf8 { beyond_ascii } else { "" }))
+    }
+}

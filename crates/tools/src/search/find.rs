@@ -1,0 +1,264 @@
+//! find: walking the tree and applying the expression.
+
+use std::cmp::Ordering;
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use runward_workspace::FileType;
+
+use super::find_parse::{Parser, Piece, Test};
+use super::xargs::{LINE_BYTES, replace_all};
+use crate::context::{Cx, Result, Stop, show};
+use crate::files::mode::{mode_string, type_letter};
+use crate::paths::{base_name, dir_name, identity, join};
+
+struct Walk<'a> {
+    cx: Cx<'a>,
+    settings: Parser<'a>,
+    follow: bool,
+    now: f64,
+    ancestors: Vec<(u64, u64)>,
+    /// For each `-exec … +`, the paths that wait and their size.
+    waiting: Vec<(Vec<Vec<u8>>, usize)>,
+    pruned: bool,
+}
+
+struct Entry<'a> {
+    start: &'a [u8],
+    path: &'a [u8],
+    kind: FileType,
+    depth: usize,
+}
+
+pub fn find(cx: Cx<'_>) -> Result {
+    let (mut args, mut links) = (cx.args, b'P');
+    while let Some([b'-', letter @ (b'P' | b'L' | b'H')]) = args.first().map(Vec::as_slice) {
+        (links, args) = (*letter, &args[1..]);
+    }
+    let is_path = |arg: &&Vec<u8>| !matches!(arg.as_slice(), [b'-', _, ..] | b"(" | b"!");
+    let (starts, expression) = args.split_at(args.iter().take_while(is_path).count());
+    let mut settings = Parser::new(cx, expression);
+    let test = settings.expression()?;
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
+    let waiting = vec![Default::default(); settings.batches.len()];
+    let mut walk = Walk {
+        cx,
+        settings,
+        follow: links == b'L',
+        now,
+        ancestors: Vec::new(),
+        waiting,
+        pruned: false,
+    };
+    let here = [b".".to_vec()];
+    let walked = (if starts.is_empty() { &here } else { starts }).iter().try_for_each(|start| {
+        let found = cx.stat(start, links != b'P').or_else(|_| cx.stat(start, false));
+        let Some(found) = cx.check("", format!("'{}'", show(start)).as_bytes(), found) else {
+            return Ok(());
+        };
+        walk.visit(
+            &test,
+            &Entry { start, path: start, kind: FileType::from_raw_mode(found.mode()), depth: 0 },
+        )
+    });
+    if !matches!(walked, Ok(()) | Err(Stop::Exit(_))) {
+        return walked;
+    }
+    (0..walk.waiting.len()).try_for_each(|batch| walk.run_batch(batch))
+}
+
+impl Walk<'_> {
+    fn visit(&mut self, test: &Test<'_>, entry: &Entry<'_>) -> Result {
+        let (cx, (least, most)) = (self.cx, self.settings.depths);
+        let is_dir = entry.kind == FileType::Directory;
+        let here =
+            if is_dir && self.follow { identity(&cx.stat(entry.path, true)?) } else { (0, 0) };
+        if is_dir && self.follow && self.ancestors.contains(&here) {
+            cx.fail(format_args!("File system loop detected at '{}'", show(entry.path)));
+            return Ok(());
+        }
+        self.pruned = false;
+        if entry.depth >= least && !self.settings.contents_first {
+            self.holds(test, entry)?;
+        }
+        if is_dir && !self.pruned && entry.depth < most {
+            self.ancestors.push(here);
+            for (name, mut kind) in
+                cx.check("", entry.path, cx.list(entry.path)).unwrap_or_default()
+            {
+                let path = join(entry.path, &name);
+                if kind == FileType::Symlink && self.follow {
+                    kind = self.target_type(&path);
+                }
+                self.visit(
+                    test,
+                    &Entry { start: entry.start, path: &path, kind, depth: entry.depth + 1 },
+                )?;
+            }
+            self.ancestors.pop();
+        }
+        if entry.depth >= least && self.settings.contents_first {
+            self.holds(test, entry)?;
+        }
+        Ok(())
+    }
+
+    fn target_type(&self, path: &[u8]) -> FileType {
+        self.cx
+            .stat(path, true)
+            .map_or(FileType::Symlink, |found| FileType::from_raw_mode(found.mode()))
+    }
+
+    fn stat(&self, entry: &Entry<'_>) -> Option<Metadata> {
+        self.cx.check("", entry.path, self.cx.stat(entry.path, entry.kind != FileType::Symlink))
+    }
+
+    fn holds(&mut self, test: &Test<'_>, entry: &Entry<'_>) -> Result<bool> {
+        let (cx, path) = (self.cx, entry.path);
+        match test {
+            Test::All(tests) | Test::Any(tests) => {
+                let decisive = matches!(test, Test::Any(_));
+                for test in tests {
+                    if self.holds(test, entry)? == decisive {
+                        return Ok(decisive);
+                    }
+                }
+                return Ok(!decisive);
+            }
+            Test::Not(test) => return Ok(!self.holds(test, entry)?),
+            Test::Always(value) => return Ok(*value),
+            Test::Name(glob) => return glob.is_match(base_name(path)),
+            Test::Path(glob) => return glob.is_match(path),
+            Test::Type(kinds) => return Ok(kinds.contains(&type_letter(entry.kind))),
+            Test::TargetType(kinds) => {
+                return Ok(kinds.contains(&type_letter(self.target_type(path))));
+            }
+            Test::Prune => self.pruned = true,
+            Test::Quit => return Err(Stop::Exit(0)),
+            Test::Print(end) => cx.put_line(path, *end)?,
+            Test::Delete if path == b"." => {}
+            Test::Delete => {
+                let is_dir = cx.stat(path, false).is_ok_and(|found| found.is_dir());
+                let removed = if is_dir {
+                    cx.root.remove_dir(cx.path(path))
+                } else {
+                    cx.root.remove_file(cx.path(path))
+                };
+                return Ok(cx.check("cannot delete", path, removed).is_some());
+            }
+            Test::Run(words) => {
+                let command: Vec<_> =
+                    words.iter().map(|word| replace_all(word, b"{}", path)).collect();
+                return Ok(cx.spawn(&command)? == 0);
+            }
+            Test::Collect(batch) => {
+                if self.waiting[*batch].1 + path.len() >= LINE_BYTES {
+                    self.run_batch(*batch)?;
+                }
+                self.waiting[*batch].0.push(path.to_vec());
+                self.waiting[*batch].1 += path.len() + 1;
+            }
+            _ => {
+                return self
+                    .stat(entry)
+                    .map_or(Ok(false), |found| self.holds_for(test, entry, &found));
+            }
+        }
+        Ok(true)
+    }
+
+    /// The tests that need the file's metadata.
+    fn holds_for(&self, test: &Test<'_>, entry: &Entry<'_>, found: &Metadata) -> Result<bool> {
+        Ok(match test {
+            Test::Size { wanted, count, unit } => found.len().div_ceil(*unit).cmp(count) == *wanted,
+            Test::Links(wanted, count) => found.nlink().cmp(count) == *wanted,
+            Test::Age { clock, wanted, count, in_days } => {
+                let (seconds, nanoseconds) = match clock {
+                    b'a' => (found.atime(), found.atime_nsec()),
+                    b'c' => (found.ctime(), found.ctime_nsec()),
+                    _ => (found.mtime(), found.mtime_nsec()),
+                };
+                let age = (self.now - seconds as f64 - nanoseconds as f64 / 1e9)
+                    / if *in_days { 86_400.0 } else { 60.0 };
+                let upper = count + f64::from(u8::from(*in_days));
+                match wanted {
+                    Ordering::Less => age < *count,
+                    Ordering::Greater => age > upper,
+                    Ordering::Equal => age < upper && (age >= upper - 1.0),
+                }
+            }
+            Test::Newer(time) => found.modified()? > *time,
+            Test::Mode { how: b'-', bits } => found.mode() & bits == *bits,
+            Test::Mode { how: b'/', bits } => found.mode() & bits != 0 || *bits == 0,
+            Test::Mode { bits, .. } => found.mode() & 0o7777 == *bits,
+            Test::Allows(bit) => {
+                self.cx.stat(entry.path, true).is_ok_and(|found| found.mode() & bit != 0)
+            }
+            Test::Empty if found.is_dir() => {
+                self.cx.list(entry.path).is_ok_and(|entries| entries.is_empty())
+            }
+            Test::Format(pieces) => pieces
+                .iter()
+                .try_for_each(|piece| self.print(piece, entry, found))
+                .map(|()| true)?,
+            _ => found.is_file() && found.len() == 0,
+        })
+    }
+
+    fn print(&self, piece: &Piece, entry: &Entry<'_>, found: &Metadata) -> Result {
+        let decimal = |value: u64| value.to_string().into_bytes();
+        let text = match piece {
+            Piece::Text(text) => text.clone(),
+            Piece::Modified(conversion, letter) => {
+                let layout = match letter {
+                    b'@' => "%s.%f0".into(),
+                    b'+' => "%F+%T.%f0".into(),
+                    b'S' | b'T' => format!("%{}.%f0", char::from(*letter)),
+                    _ => format!("%{}", char::from(*letter)),
+                };
+                conversion.text(
+                    crate::time::format(self.cx, found.modified()?, &layout)?.as_bytes(),
+                    false,
+                )
+            }
+            Piece::Field(conversion, b'm') => {
+                conversion.number(b'o', f64::from(found.mode() & 0o7777))
+            }
+            Piece::Field(conversion, b'd') => conversion.number(b'd', entry.depth as f64),
+            Piece::Field(conversion, letter) => {
+                let below = &entry.path[entry.start.len()..];
+                let value = match letter {
+                    b'p' => entry.path.to_vec(),
+                    b'P' => below.strip_prefix(b"/").unwrap_or(below).to_vec(),
+                    b'f' => base_name(entry.path).to_vec(),
+                    b'h' => dir_name(entry.path).to_vec(),
+                    b'H' => entry.start.to_vec(),
+                    b's' => decimal(found.len()),
+                    b'y' => vec![type_letter(entry.kind)],
+                    b'M' => mode_string(found.mode()).into_bytes(),
+                    b'l' => self.cx.link_target(entry.path).unwrap_or_default(),
+                    b'n' => decimal(found.nlink()),
+                    b'i' => decimal(found.ino()),
+                    b'k' => decimal(found.blocks().div_ceil(2)),
+                    b'b' => decimal(found.blocks()),
+                    b'U' => decimal(found.uid().into()),
+                    b'G' => decimal(found.gid().into()),
+                    _ => vec![*letter],
+                };
+                conversion.text(&value, false)
+            }
+        };
+        Ok(self.cx.put(&text)?)
+    }
+
+    fn run_batch(&mut self, batch: usize) -> Result {
+        let (paths, _) = std::mem::take(&mut self.waiting[batch]);
+        if !paths.is_empty()
+            && self.cx.spawn(&[self.settings.batches[batch], &paths].concat())? != 0
+        {
+            self.cx.status.set(1);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,311 @@
+//! From a script's text to a flat list of commands.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::rc::Rc;
+
+use super::replacement::{Replacement, escaped};
+use crate::context::{Result, invalid, refuse, show};
+use crate::format::chars;
+use crate::options::take_number;
+use crate::pattern::{Pattern, Syntax};
+
+/// None stands for the one that was used last.
+pub type Regex = Option<Rc<Pattern>>;
+
+pub enum Address {
+    Line(usize),
+    Last,
+    Matching(Regex),
+    Step(usize, usize),
+    Following(usize),
+    MultipleOf(usize),
+}
+
+pub struct Command {
+    pub first: Option<Address>,
+    pub last: Option<Address>,
+    pub negated: bool,
+    pub action: Action,
+}
+
+pub enum Action {
+    /// Holds the index of the command after the block.
+    Block(usize),
+    /// `b`, `t` or `T`.
+    Branch(u8, usize),
+    /// `a`, `i` or `c`.
+    Text(u8, Vec<u8>),
+    /// `r`, `w` or `W`.
+    File(u8, Vec<u8>),
+    /// `q`, `Q` or `l`.
+    Numbered(u8, Option<usize>),
+    Substitute(Substitution),
+    Transliterate(HashMap<Vec<u8>, Vec<u8>>),
+    Plain(u8),
+}
+
+pub struct Substitution {
+    pub regex: Regex,
+    pub replacement: Replacement,
+    pub which: RangeInclusive<usize>,
+    pub prints: bool,
+    pub file: Option<Vec<u8>>,
+}
+
+struct Parser<'a> {
+    rest: &'a [u8],
+    syntax: Syntax,
+}
+
+pub fn script(text: &[u8], syntax: Syntax) -> Result<Vec<Command>> {
+    let mut parser = Parser { rest: text, syntax };
+    let (mut commands, mut blocks) = (Vec::<Command>::new(), Vec::new());
+    let (mut labels, mut branches) = (HashMap::new(), Vec::new());
+    loop {
+        parser.take_while(|byte| byte.is_ascii_whitespace() || byte == b';');
+        if parser.rest.is_empty() {
+            break;
+        }
+        let first = parser.address()?;
+        let last =
+            if first.is_some() && parser.eat(b',') { Some(parser.second_address()?) } else { None };
+        if matches!(first, Some(Address::Line(0))) && !matches!(last, Some(Address::Matching(_))) {
+            return invalid("invalid usage of line address 0");
+        }
+        let negated = parser.eat(b'!');
+        parser.skip_blanks();
+        let Some(&letter) = parser.rest.split_off_first() else {
+            return invalid("missing command");
+        };
+        let action = match letter {
+            b'#' => {
+                parser.rest_of_line();
+                continue;
+            }
+            b':' => {
+                labels.insert(parser.label(), commands.len());
+                continue;
+            }
+            b'}' => {
+                let Some(open): Option<usize> = blocks.pop() else {
+                    return invalid("unexpected `}'");
+                };
+                commands[open].action = Action::Block(commands.len());
+                continue;
+            }
+            b'{' => {
+                blocks.push(commands.len());
+                Action::Block(0)
+            }
+            b'b' | b't' | b'T' => {
+                branches.push((commands.len(), letter, parser.label()));
+                Action::Branch(letter, 0)
+            }
+            b'a' | b'i' | b'c' => Action::Text(letter, parser.text()?),
+            b'r' | b'w' | b'W' => Action::File(letter, parser.rest_of_line().to_vec()),
+            _ => parser.short_action(letter)?,
+        };
+        commands.push(Command { first, last, negated, action });
+    }
+    for (at, letter, label) in branches {
+        let target =
+            if label.is_empty() { Some(commands.len()) } else { labels.get(label).copied() };
+        let Some(target) = target else {
+            return invalid(format!("can't find label for jump to `{}'", show(label)));
+        };
+        commands[at].action = Action::Branch(letter, target);
+    }
+    if blocks.is_empty() { Ok(commands) } else { invalid("unmatched `{'") }
+}
+
+impl<'a> Parser<'a> {
+    fn take_while(&mut self, wanted: impl Fn(u8) -> bool) -> &'a [u8] {
+        let length = self.rest.iter().take_while(|&&byte| wanted(byte)).count();
+        self.rest.split_off(..length).unwrap_or_default()
+    }
+
+    fn skip_blanks(&mut self) {
+        self.take_while(|byte| matches!(byte, b' ' | b'\t'));
+    }
+
+    fn eat(&mut self, wanted: u8) -> bool {
+        self.skip_blanks();
+        self.rest.first() == Some(&wanted) && self.rest.split_off_first().is_some()
+    }
+
+    fn number(&mut self) -> Option<usize> {
+        self.skip_blanks();
+        take_number(&mut self.rest)
+    }
+
+    fn rest_of_line(&mut self) -> &'a [u8] {
+        self.skip_blanks();
+        self.take_while(|byte| byte != b'\n')
+    }
+
+    fn label(&mut self) -> &'a [u8] {
+        self.skip_blanks();
+        self.take_while(|byte| !byte.is_ascii_whitespace() && byte != b';' && byte != b'}')
+    }
+
+    fn address(&mut self) -> Result<Option<Address>> {
+        if let Some(line) = self.number() {
+            return Ok(Some(match if self.eat(b'~') { self.number() } else { None } {
+                Some(step @ 1..) => Address::Step(line, step),
+                _ => Address::Line(line),
+            }));
+        }
+        if self.eat(b'$') {
+            return Ok(Some(Address::Last));
+        }
+        if !self.eat(b'\\') && !self.rest.starts_with(b"/") {
+            return Ok(None);
+        }
+        let delimiter = self.delimiter()?;
+        let text = self.delimited(delimiter, true)?;
+        let flags = self.take_while(|byte| matches!(byte, b'I' | b'M'));
+        Ok(Some(Address::Matching(self.regex(&text, flags)?)))
+    }
+
+    fn second_address(&mut self) -> Result<Address> {
+        let address = if self.eat(b'+') {
+            self.number().map(Address::Following)
+        } else if self.eat(b'~') {
+            self.number().map(Address::MultipleOf)
+        } else {
+            self.address()?
+        };
+        address.map_or_else(|| invalid("unexpected `,'"), Ok)
+    }
+
+    fn regex(&self, text: &[u8], flags: &[u8]) -> Result<Regex> {
+        let flags = flags.to_ascii_lowercase();
+        let syntax = Syntax {
+            ignore_case: flags.contains(&b'i'),
+            multi_line: flags.contains(&b'm'),
+            ..self.syntax
+        };
+        (!text.is_empty()).then(|| Pattern::new(text, syntax).map(Rc::new)).transpose()
+    }
+
+    fn delimiter(&mut self) -> Result<u8> {
+        self.rest
+            .split_off_first()
+            .map_or_else(|| invalid("unterminated command"), |byte| Ok(*byte))
+    }
+
+    /// The length of the bracket expression at the start, in which a delimiter is an ordinary character.
+    fn bracket_length(&self) -> Option<usize> {
+        let mut at = usize::from(self.rest.starts_with(b"^"));
+        at += usize::from(self.rest.get(at) == Some(&b']'));
+        loop {
+            at += match self.rest.get(at..)? {
+                [] | [b'\n', ..] => return None,
+                [b']', ..] => return Some(at + 1),
+                [b'[', b':', name @ ..] => memchr::memmem::find(name, b":]")? + 4,
+                _ => 1,
+            };
+        }
+    }
+
+    fn delimited(&mut self, delimiter: u8, is_regex: bool) -> Result<Vec<u8>> {
+        let mut text = Vec::new();
+        loop {
+            match self.delimiter()? {
+                byte if byte == delimiter => return Ok(text),
+                b'\n' if is_regex => return invalid("unterminated command"),
+                b'\\' => match self.delimiter()? {
+                    byte if byte == delimiter && (is_regex || byte != b'&') => text.push(byte),
+                    byte => text.extend([b'\\', byte]),
+                },
+                b'[' if is_regex => {
+                    let Some(length) = self.bracket_length() else {
+                        return invalid("unterminated command");
+                    };
+                    text.push(b'[');
+                    text.extend(self.rest.split_off(..length).unwrap_or_default());
+                }
+                b'\n' => return invalid("unterminated command"),
+                byte => text.push(byte),
+            }
+        }
+    }
+
+    /// With its final newline, unless it is empty.
+    fn text(&mut self) -> Result<Vec<u8>> {
+        self.skip_blanks();
+        if self.rest.is_empty() {
+            return invalid("expected \\ after `a', `c' or `i'");
+        }
+        if self.eat(b'\\') {
+            if self.rest.is_empty() {
+                return Ok(Vec::new());
+            }
+            self.rest = self.rest.strip_prefix(b"\n").unwrap_or(self.rest);
+        }
+        let mut text = Vec::new();
+        while let Some(&byte) = self.rest.split_off_first()
+            && byte != b'\n'
+        {
+            text.extend(if byte == b'\\' { escaped(&mut self.rest) } else { Some(byte) });
+        }
+        text.push(b'\n');
+        Ok(text)
+    }
+
+    /// The commands that another may follow on the same line.
+    fn short_action(&mut self, letter: u8) -> Result<Action> {
+        let action = match letter {
+            b's' => Action::Substitute(self.substitution()?),
+            b'y' => self.transliteration()?,
+            b'q' | b'Q' | b'l' => Action::Numbered(letter, self.number()),
+            _ if b"=dDFgGhHnNpPxz".contains(&letter) => Action::Plain(letter),
+            b'e' | b'R' | b'v' => return refuse(format!("the command {}", char::from(letter))),
+            _ => return invalid(format!("unknown command: `{}'", char::from(letter))),
+        };
+        self.skip_blanks();
+        match self.rest.first() {
+            None | Some(b'\n' | b';' | b'}' | b'#') => Ok(action),
+            Some(_) if letter == b's' => invalid("unknown option to `s'"),
+            Some(_) => invalid("extra characters after command"),
+        }
+    }
+
+    fn substitution(&mut self) -> Result<Substitution> {
+        let delimiter = self.delimiter()?;
+        let (text, replacement) =
+            (self.delimited(delimiter, true)?, self.delimited(delimiter, false)?);
+        let flags = self.take_while(|byte| b"gpiImMe ".contains(&byte) || byte.is_ascii_digit());
+        if flags.contains(&b'e') {
+            return refuse("the flag e");
+        }
+        let mut digits = &flags[flags.iter().position(u8::is_ascii_digit).unwrap_or(0)..];
+        let first @ 1.. = take_number(&mut digits).unwrap_or(1) else {
+            return invalid("number option to `s' command may not be zero");
+        };
+        let (regex, replacement) = (self.regex(&text, flags)?, Replacement::parse(&replacement));
+        if regex.as_ref().is_some_and(|regex| regex.group_count() < replacement.highest_group()) {
+            return invalid(format!(
+                "invalid reference \\{} on `s' command's RHS",
+                replacement.highest_group()
+            ));
+        }
+        let which = first..=if flags.contains(&b'g') { usize::MAX } else { first };
+        let file = self.eat(b'w').then(|| self.rest_of_line().to_vec());
+        Ok(Substitution { regex, replacement, which, prints: flags.contains(&b'p'), file })
+    }
+
+    fn transliteration(&mut self) -> Result<Action> {
+        let delimiter = self.delimiter()?;
+        let mut side = || -> Result<Vec<Vec<u8>>> {
+            let text = crate::format::unescape(&self.delimited(delimiter, false)?);
+            Ok(chars(&text, self.syntax.utf8).map(<[u8]>::to_vec).collect())
+        };
+        let (from, to) = (side()?, side()?);
+        if from.len() != to.len() {
+            return invalid("strings for `y' command are different lengths");
+        }
+        Ok(Action::Transliterate(from.into_iter().zip(to).collect()))
+    }
+}

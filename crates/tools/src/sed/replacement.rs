@@ -1,0 +1,101 @@
+//! The right-hand side of `s`.
+
+use std::ops::Range;
+
+use crate::format::{change_case, char_len, take_escape, take_radix};
+
+pub struct Replacement(Vec<Part>);
+
+enum Part {
+    Text(Vec<u8>),
+    Group(usize),
+    /// One of `ULEul`.
+    Case(u8),
+}
+
+/// The character that a backslash and the start of `text` stand for.
+pub fn escaped(text: &mut &[u8]) -> Option<u8> {
+    let (&letter, mut rest) = text.split_first()?;
+    let byte = match letter {
+        b'x' => take_radix(&mut rest, 16, 2),
+        b'o' => take_radix(&mut rest, 8, 3),
+        b'd' => take_radix(&mut rest, 10, 3),
+        b'a' | b'f' | b'n' | b'r' | b't' | b'v' => return take_escape(text),
+        _ => None,
+    };
+    *text = rest;
+    byte.or(Some(letter))
+}
+
+impl Replacement {
+    pub fn parse(mut text: &[u8]) -> Self {
+        let mut parts = Vec::new();
+        while let Some(&byte) = text.split_off_first() {
+            match (byte, text) {
+                (b'&', _) => parts.push(Part::Group(0)),
+                (b'\\', [letter @ (b'0'..=b'9' | b'U' | b'L' | b'E' | b'u' | b'l'), rest @ ..]) => {
+                    parts.push(if letter.is_ascii_digit() {
+                        Part::Group(usize::from(letter - b'0'))
+                    } else {
+                        Part::Case(*letter)
+                    });
+                    text = rest;
+                }
+                _ => {
+                    let byte =
+                        if byte == b'\\' { escaped(&mut text).unwrap_or(byte) } else { byte };
+                    match parts.last_mut() {
+                        Some(Part::Text(plain)) => plain.push(byte),
+                        _ => parts.push(Part::Text(vec![byte])),
+                    }
+                }
+            }
+        }
+        Self(parts)
+    }
+
+    pub fn highest_group(&self) -> usize {
+        self.0
+            .iter()
+            .map(|part| if let Part::Group(group) = part { *group } else { 0 })
+            .max()
+            .unwrap_or(0)
+    }
+
+    pub fn expand(
+        &self,
+        subject: &[u8],
+        groups: &[Option<Range<usize>>],
+        utf8: bool,
+        out: &mut Vec<u8>,
+    ) {
+        let (mut lasting, mut once) = (b'E', None);
+        for part in &self.0 {
+            let mut text: &[u8] = match part {
+                Part::Text(text) => text,
+                Part::Group(group) => {
+                    groups.get(*group).cloned().flatten().map_or(b"", |range| &subject[range])
+                }
+                Part::Case(letter) => {
+                    if letter.is_ascii_lowercase() {
+                        once = Some(*letter)
+                    } else {
+                        lasting = *letter
+                    }
+                    continue;
+                }
+            };
+            if let Some(case) = once.take_if(|_| !text.is_empty()) {
+                out.extend(change_case(
+                    text.split_off(..char_len(text, utf8)).unwrap_or_default(),
+                    case == b'u',
+                    utf8,
+                ));
+            }
+            match lasting {
+                b'E' => out.extend_from_slice(text),
+                case => out.extend(change_case(text, case == b'U', utf8)),
+            }
+        }
+    }
+}

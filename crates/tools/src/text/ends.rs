@@ -1,0 +1,189 @@
+//! head and tail.
+
+use std::collections::VecDeque;
+use std::io::{Read, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
+use std::time::Duration;
+
+use memchr::{memchr_iter, memrchr_iter};
+
+use crate::context::{BUFFER_BYTES, Cx, Result, refuse};
+use crate::options::{Options, size};
+use crate::streams::Input;
+
+const HEAD_OPTIONS: &str = "# n|lines= c|bytes= q|quiet|silent v|verbose z|zero-terminated";
+const TAIL_OPTIONS: &str =
+    "# n|lines= c|bytes= q|quiet|silent v|verbose z|zero-terminated f|follow";
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(50);
+/// Past this many short reads, speed matters more than what a later command finds on stdin.
+const CAREFUL_READS: usize = 4096;
+
+#[derive(Clone, Copy)]
+struct Amount {
+    sign: Option<u8>,
+    count: usize,
+    /// None when bytes are counted.
+    line_end: Option<u8>,
+}
+
+fn amount(options: &Options<'_>) -> Result<Amount> {
+    let (unit, text) = options.last(&["n", "c", "#"]).unwrap_or(("n", b"10"));
+    let sign = text.first().copied().filter(|sign| matches!(sign, b'+' | b'-'));
+    Ok(Amount {
+        sign,
+        count: size(&text[usize::from(sign.is_some())..])?,
+        line_end: (unit != "c").then(|| options.line_end()),
+    })
+}
+
+fn each_titled<'a>(
+    cx: Cx<'a>,
+    options: &Options<'a>,
+    mut action: impl FnMut(&mut Input<'a>) -> Result,
+) -> Result {
+    let titled =
+        options.last(&["q", "v"]).map_or(options.operands.len() > 1, |(flag, _)| flag == "v");
+    let mut gap: &[u8] = b"";
+    for name in options.inputs() {
+        let is_dir = name != b"-" && cx.is_dir(name);
+        let input = cx.check(
+            if is_dir { "error reading" } else { "cannot open" },
+            name,
+            Input::open(cx, name),
+        );
+        if titled && (input.is_some() || is_dir) {
+            cx.put(
+                &[gap, b"==> ", if name == b"-" { b"standard input" } else { name }, b" <==\n"]
+                    .concat(),
+            )?;
+            gap = b"\n";
+        }
+        input.map_or(Ok(()), |mut input| action(&mut input))?;
+    }
+    Ok(())
+}
+
+pub fn head(cx: Cx<'_>) -> Result {
+    let options = Options::parse(cx, HEAD_OPTIONS)?;
+    let amount = amount(&options)?;
+    each_titled(cx, &options, |input| match amount.sign {
+        Some(b'-') => hold_back(input, amount, |early| cx.put(early)).map(drop),
+        _ => take_first(input, amount, |part| cx.put(part)).map(drop),
+    })
+}
+
+/// Returns what was read beyond the amount.
+fn take_first(
+    input: &mut Input<'_>,
+    amount: Amount,
+    mut emit: impl FnMut(&[u8]) -> std::io::Result<()>,
+) -> Result<Vec<u8>> {
+    let (mut left, mut careful) = (amount.count, if input.is_stdin() { CAREFUL_READS } else { 0 });
+    while left > 0 {
+        // A line is at least a byte long, so this leaves the rest of stdin for `{ head -1; sort; } < file`.
+        let limit = if careful > 0 || amount.line_end.is_none() { left } else { usize::MAX };
+        careful = careful.saturating_sub(1);
+        let Some(chunk) = input.chunk_up_to(limit)? else { break };
+        let count = amount.line_end.map_or(chunk.len(), |end| memchr_iter(end, chunk).count());
+        if let Some(end) = amount.line_end
+            && count >= left
+        {
+            let (wanted, beyond) =
+                chunk.split_at(memchr_iter(end, chunk).nth(left - 1).map_or(0, |at| at + 1));
+            emit(wanted)?;
+            return Ok(beyond.to_vec());
+        }
+        emit(chunk)?;
+        left -= count;
+    }
+    Ok(Vec::new())
+}
+
+/// Returns the last `amount`, and passes on everything before it.
+fn hold_back(
+    input: &mut Input<'_>,
+    amount: Amount,
+    mut emit: impl FnMut(&[u8]) -> std::io::Result<()>,
+) -> Result<Vec<u8>> {
+    let (mut held, mut total) = (VecDeque::<(Vec<u8>, usize)>::new(), 0);
+    while let Some(chunk) = input.chunk()? {
+        let count = amount.line_end.map_or(chunk.len(), |end| memchr_iter(end, chunk).count());
+        held.push_back((chunk.to_vec(), count));
+        total += count;
+        while let Some((early, count)) =
+            held.pop_front_if(|(_, count)| total - *count > amount.count)
+        {
+            emit(&early)?;
+            total -= count;
+        }
+    }
+    let mut rest = held.into_iter().map(|(chunk, _)| chunk).collect::<Vec<_>>().concat();
+    let start = match amount.line_end {
+        Some(end) if amount.count > 0 => memrchr_iter(end, &rest[..rest.len().saturating_sub(1)])
+            .nth(amount.count - 1)
+            .map_or(0, |at| at + 1),
+        _ => rest.len().saturating_sub(amount.count),
+    };
+    emit(&rest[..start])?;
+    Ok(rest.split_off(start))
+}
+
+pub fn tail(cx: Cx<'_>) -> Result {
+    let mut options = Options::parse(cx, TAIL_OPTIONS)?;
+    if options.given.is_empty() && matches!(options.operands.first(), Some([b'+', b'0'..=b'9', ..]))
+    {
+        options.given.push(("n", options.operands.remove(0)));
+    }
+    if options.operands.len() > 1 && options.has("#") {
+        return crate::context::invalid("option used in invalid context");
+    }
+    if options.operands.len() > 1 && options.has("f") {
+        return refuse("-f with more than one file");
+    }
+    let amount = amount(&options)?;
+    each_titled(cx, &options, |input| {
+        if amount.sign == Some(b'+') {
+            cx.put(&take_first(
+                input,
+                Amount { count: amount.count.saturating_sub(1), ..amount },
+                |_| Ok(()),
+            )?)?;
+        } else if let Some(file) = input.regular() {
+            let start = start_of_last(file.get_ref(), file.limit(), amount)?;
+            file.get_mut().seek(SeekFrom::Start(start))?;
+            file.set_limit(file.limit() - start);
+        } else {
+            cx.put(&hold_back(input, amount, |_| Ok(()))?)?;
+        }
+        input.copy_out()?;
+        while options.has("f")
+            && let Some(file) = input.regular()
+        {
+            cx.flush()?;
+            std::thread::sleep(FOLLOW_INTERVAL);
+            let file = file.get_mut();
+            if file.metadata()?.len() < file.stream_position()? {
+                file.rewind()?;
+            }
+            std::io::copy(Read::by_ref(file), &mut crate::streams::Output::Stdout(cx))?;
+        }
+        Ok(())
+    })
+}
+
+fn start_of_last(file: &std::fs::File, length: u64, amount: Amount) -> Result<u64> {
+    let Some(end) = amount.line_end.filter(|_| amount.count > 0) else {
+        return Ok(length.saturating_sub(amount.count as u64));
+    };
+    let (mut position, mut left, mut buffer) = (length.saturating_sub(1), amount.count, Vec::new());
+    while position > 0 {
+        buffer.resize(position.min(BUFFER_BYTES as u64) as usize, 0);
+        position -= buffer.len() as u64;
+        file.read_exact_at(&mut buffer, position)?;
+        if let Some(at) = memrchr_iter(end, &buffer).nth(left - 1) {
+            return Ok(position + at as u64 + 1);
+        }
+        left -= memchr_iter(end, &buffer).count();
+    }
+    Ok(0)
+}

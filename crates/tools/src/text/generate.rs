@@ -1,0 +1,103 @@
+//! seq and yes.
+
+use crate::context::{BUFFER_BYTES, Cx, Result, invalid, refuse, show};
+use crate::format::Conversion;
+use crate::options::Options;
+
+pub fn yes(cx: Cx<'_>) -> Result {
+    let words = Options::parse(cx, "")?.operands;
+    let line =
+        [if words.is_empty() { b"y".to_vec() } else { words.join(&b' ') }, vec![b'\n']].concat();
+    let block = line.repeat(BUFFER_BYTES.div_ceil(line.len()));
+    loop {
+        cx.put(&block)?;
+    }
+}
+
+fn decimals(text: &str) -> usize {
+    text.split_once('.').map_or(0, |(_, fraction)| fraction.len())
+}
+
+/// The number times ten to the `scale`, so that steps add up exactly.
+fn scaled(text: &str, scale: usize) -> Result<i128> {
+    if text.parse::<f64>().is_err() && !text.starts_with("0x") {
+        return invalid(format!("invalid floating point argument: '{text}'"));
+    }
+    (text.replace('.', "") + &"0".repeat(scale - decimals(text)))
+        .parse()
+        .or_else(|_| refuse(format!("the number {text}")))
+}
+
+pub fn seq(cx: Cx<'_>) -> Result {
+    let mut args = cx.args.to_vec();
+    let is_negative = |at: &usize| matches!(args[*at][..], [b'-', b'0'..=b'9' | b'.', ..]);
+    if let Some(at) = (0..args.len()).find(is_negative)
+        && !args[..at].contains(&b"--".to_vec())
+    {
+        let before = Options::parse_from(&args[..at], "+ s|separator= f|format= w|equal-width");
+        if before.is_ok_and(|before| before.operands.is_empty()) {
+            args.insert(at, b"--".to_vec());
+        }
+    }
+    let options = Options::parse_from(&args, "+ s|separator= f|format= w|equal-width")?;
+    let texts: Vec<_> = options.required()?.iter().map(|text| show(text)).collect();
+    let (first, step, last): (&str, &str, &str) = match &texts[..] {
+        [last] => ("1", "1", last),
+        [first, last] => (first, "1", last),
+        [first, step, last] => (first, step, last),
+        _ => return invalid("extra operand"),
+    };
+    let precision = decimals(first).max(decimals(step));
+    let scale = precision.max(decimals(last));
+    if scale > 18 {
+        return refuse("more than 18 decimals");
+    }
+    let written_width =
+        [first, last].map(|text| text.split('.').next().unwrap_or_default().len().max(1));
+    let width = if options.has("w") {
+        written_width[0].max(written_width[1]) + precision + usize::from(precision > 0)
+    } else {
+        0
+    };
+    let (first, step, last) = (scaled(first, scale)?, scaled(step, scale)?, scaled(last, scale)?);
+    if step == 0 {
+        return invalid("invalid Zero increment value: '0'");
+    }
+    let default = format!("%0{width}.{precision}f");
+    let (before, conversion, letter, after) =
+        split_format(options.value("f").unwrap_or(default.as_bytes()))?;
+    let is_plain = scale == 0 && width == 0 && !options.has("f");
+    let separator = options.value("s").unwrap_or(b"\n");
+    let values = std::iter::successors(Some(first), |value| value.checked_add(step));
+    let mut end: &[u8] = b"";
+    for value in values.take_while(|value| if step > 0 { *value <= last } else { *value >= last }) {
+        cx.put(if end.is_empty() { b"" } else { separator })?;
+        if is_plain {
+            write!(cx, "{value}")?;
+        } else {
+            cx.put(
+                &[
+                    before,
+                    &conversion.number(letter, value as f64 / 10_f64.powi(scale as i32)),
+                    after,
+                ]
+                .concat(),
+            )?;
+        }
+        end = b"\n";
+    }
+    Ok(cx.put(end)?)
+}
+
+fn split_format(format: &[u8]) -> Result<(&[u8], Conversion, u8, &[u8])> {
+    let [before, mut rest] = format.split(|&byte| byte == b'%').collect::<Vec<_>>()[..] else {
+        return refuse("a format without exactly one %");
+    };
+    let conversion = Conversion::take(&mut rest);
+    match rest {
+        [letter, after @ ..] if b"efgEFG".contains(letter) => {
+            Ok((before, conversion, *letter, after))
+        }
+        _ => invalid(format!("format '{}' has an unknown directive", show(format))),
+    }
+}

@@ -1,0 +1,11 @@
+//! Filters.
+
+pub mod columns;
+pub mod copy;
+pub mod ends;
+pub mod generate;
+pub mod sort;
+pub mod sort_order;
+pub mod sorted;
+pub mod tr;
+pub mod wc;

@@ -1,0 +1,93 @@
+//! sort, in memory.
+
+use std::cmp::Ordering;
+use std::io::Write;
+
+use super::sort_order::{Key, MODIFIERS};
+use crate::context::{Cx, Result, Stop, invalid, show};
+use crate::options::Options;
+use crate::streams::{Input, Output};
+
+const OPTIONS: &str = "b|ignore-leading-blanks d|dictionary-order f|ignore-case g|general-numeric-sort h|human-numeric-sort
+    i|ignore-nonprinting M|month-sort n|numeric-sort r|reverse V|version-sort k|key= t|field-separator= u|unique s|stable
+    o|output= c|check C m|merge z|zero-terminated S|buffer-size= T|temporary-directory= parallel=";
+
+pub fn sort(cx: Cx<'_>) -> Result {
+    let options = Options::parse(cx, OPTIONS)?;
+    let letters: Vec<u8> = options
+        .given
+        .iter()
+        .filter(|(name, _)| MODIFIERS.contains(name))
+        .map(|(name, _)| name.as_bytes()[0])
+        .collect();
+    let mut keys = options.values("k").into_iter().map(Key::parse).collect::<Result<Vec<_>>>()?;
+    if keys.is_empty() && letters.iter().any(|&letter| letter != b'r') {
+        keys.push(Key::default());
+    }
+    keys.iter_mut().try_for_each(|key| key.inherit(&letters))?;
+    let tab = match options.value("t") {
+        None => None,
+        Some(br"\0") => Some(0),
+        Some([tab]) => Some(*tab),
+        Some(tab) => return invalid(format!("multi-character tab '{}'", show(tab))),
+    };
+    let (end, unique, reverse) = (options.line_end(), options.has("u"), options.has("r"));
+    let breaks_ties = keys.is_empty() || !(unique || options.has("s"));
+    let compare = |left: &[u8], right: &[u8]| {
+        let by_keys = keys
+            .iter()
+            .map(|key| key.compare(key.extract(left, tab), key.extract(right, tab)))
+            .find(|order| order.is_ne());
+        by_keys.unwrap_or_else(|| match (breaks_ties, reverse) {
+            (false, _) => Ordering::Equal,
+            (true, false) => left.cmp(right),
+            (true, true) => right.cmp(left),
+        })
+    };
+
+    let mut text = Vec::new();
+    for name in options.inputs() {
+        let mut input = Input::require(cx, name)?;
+        while let Some(chunk) = input.chunk()? {
+            text.extend_from_slice(chunk);
+        }
+        text.extend(text.last().is_some_and(|&last| last != end).then_some(end));
+    }
+    let mut start = 0;
+    let mut lines: Vec<&[u8]> = memchr::memchr_iter(end, &text)
+        .map(|at| &text[std::mem::replace(&mut start, at + 1)..at])
+        .collect();
+
+    if options.has("c") || options.has("C") {
+        let is_misplaced = |pair: &[&[u8]]| {
+            compare(pair[0], pair[1]) >= if unique { Ordering::Equal } else { Ordering::Greater }
+        };
+        let Some(at) = lines.windows(2).position(is_misplaced) else { return Ok(()) };
+        if options.has("c") {
+            cx.warn(format_args!(
+                "{}:{}: disorder: {}",
+                show(options.inputs()[0]),
+                at + 2,
+                show(lines[at + 1])
+            ));
+        }
+        return Err(Stop::Exit(1));
+    }
+    if keys.is_empty() {
+        lines.sort_unstable();
+        if reverse {
+            lines.reverse();
+        }
+    } else {
+        lines.sort_by(|left, right| compare(left, right));
+    }
+    if unique {
+        lines.dedup_by(|next, kept| compare(kept, next).is_eq());
+    }
+    let mut output = Output::require(cx, options.value("o"))?;
+    for line in lines {
+        output.write_all(line)?;
+        output.write_all(&[end])?;
+    }
+    Ok(output.flush()?)
+}
