@@ -1,0 +1,143 @@
+//! Waiting for jobs and signalling them. Only the shell's own can be reached.
+
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
+
+use crate::shell::{Outcome, Shell};
+use crate::{Bytes, digits, lossy, number};
+
+const SIGNALS: [(&str, Signal); 11] = [
+    ("HUP", Signal::HUP),
+    ("INT", Signal::INT),
+    ("QUIT", Signal::QUIT),
+    ("KILL", Signal::KILL),
+    ("USR1", Signal::USR1),
+    ("USR2", Signal::USR2),
+    ("PIPE", Signal::PIPE),
+    ("ALRM", Signal::ALARM),
+    ("TERM", Signal::TERM),
+    ("CONT", Signal::CONT),
+    ("STOP", Signal::STOP),
+];
+
+pub fn signal(shell: &Shell, word: &[u8]) -> Outcome<(&'static str, Signal)> {
+    let upper = lossy(word).to_uppercase();
+    let found = SIGNALS.into_iter().find(|(name, signal)| {
+        *name == upper.trim_start_matches("SIG") || number(word) == Some(signal.as_raw())
+    });
+    found.ok_or_else(|| shell.refuse(format_args!("the signal `{upper}`")))
+}
+
+fn pid(shell: &Shell, word: &[u8]) -> Option<Pid> {
+    match word {
+        b"%" | b"%%" | b"%+" => shell.processes.last_job,
+        [b'%', index @ ..] => {
+            Some(shell.processes.jobs.get(number::<usize>(index)?.checked_sub(1)?)?.0)
+        }
+        _ => Pid::from_raw(number::<i32>(word)?.max(0)),
+    }
+}
+
+pub fn wait(shell: &mut Shell, words: &[Bytes]) -> Outcome {
+    let flags = shell.flags(words, "+n")?;
+    let named: Vec<_> = flags.operands.iter().map(|word| pid(shell, word)).collect();
+    let is_named = |pid: &Pid| named.is_empty() || named.contains(&Some(*pid));
+    while flags.has("n") && shell.processes.jobs.iter().any(|(pid, _)| is_named(pid)) {
+        shell.collect_jobs();
+        match shell
+            .processes
+            .jobs
+            .iter()
+            .position(|(pid, status)| is_named(pid) && status.is_some())
+        {
+            Some(index) => return Ok(shell.processes.jobs.remove(index).1.unwrap_or(127)),
+            None => std::thread::sleep(Duration::from_millis(2)),
+        }
+    }
+    if named.is_empty() {
+        for (pid, status) in std::mem::take(&mut shell.processes.jobs) {
+            status.or_else(|| shell.reap(pid, true));
+        }
+        return Ok(if flags.has("n") { 127 } else { 0 });
+    }
+    named.iter().try_fold(0, |_, wanted| {
+        let Some(index) = shell.processes.jobs.iter().position(|(pid, _)| Some(*pid) == *wanted)
+        else {
+            return shell.fail(127, "wait: not a child of this shell");
+        };
+        let (pid, status) = shell.processes.jobs[index];
+        shell.processes.jobs[index].1 = status.or_else(|| shell.reap(pid, true));
+        Ok(shell.processes.jobs[index].1.unwrap_or(127))
+    })
+}
+
+pub fn kill(shell: &mut Shell, words: &[Bytes]) -> Outcome {
+    let (name, targets) = match &words[1..] {
+        [flag, name, targets @ ..] if flag == b"-s" || flag == b"-n" => (&name[..], targets),
+        [flag, targets @ ..] if flag.starts_with(b"-") => (&flag[1..], targets),
+        targets => (&b"TERM"[..], targets),
+    };
+    let signal = (name != b"0").then(|| signal(shell, name)).transpose()?;
+    shell.collect_jobs();
+    let mut status = if targets.is_empty() { 2 } else { 0 };
+    for target in targets {
+        let is_ours = |pid: &Pid| {
+            let is_shell =
+                [shell.script.pid, std::process::id()].contains(&(pid.as_raw_pid() as u32));
+            is_shell
+                || shell.processes.jobs.contains(&(*pid, None))
+                || shell.processes.inherited_jobs.contains(pid)
+        };
+        let send = |pid| {
+            signal
+                .map_or_else(|| test_kill_process(pid), |(_, signal)| kill_process(pid, signal))
+                .ok()
+        };
+        match pid(shell, target) {
+            // Raised, it is handled before the next command. Sent, another thread might take it later.
+            Some(pid) if pid == rustix::process::getpid() => {
+                drop(signal.map(|(_, signal)| signal_hook::low_level::raise(signal.as_raw())))
+            }
+            found if found.filter(is_ours).and_then(send).is_some() => {}
+            found => {
+                if !shell.processes.jobs.iter().any(|(pid, _)| Some(*pid) == found) {
+                    shell.notes.add(
+                        "The embedded shell's `kill` reaches only jobs that the same call started.",
+                    );
+                }
+                status =
+                    shell.fail(1, format_args!("kill: ({}) - No such process", lossy(target)))?;
+            }
+        }
+    }
+    Ok(status)
+}
+
+pub fn jobs(shell: &mut Shell, words: &[Bytes]) -> Outcome {
+    if !shell.flags(words, "p r")?.has("p") {
+        return Err(shell.refuse("`jobs` without `-p`"));
+    }
+    shell.collect_jobs();
+    let own =
+        shell.processes.jobs.iter().filter(|(_, status)| status.is_none()).map(|(pid, _)| pid);
+    shell
+        .processes
+        .inherited_jobs
+        .iter()
+        .chain(own)
+        .try_fold(0, |_, pid| shell.print_line(digits(pid)))
+}
+
+pub fn disown(shell: &mut Shell, words: &[Bytes]) -> Outcome {
+    let flags = shell.flags(words, "a h")?;
+    let named: Vec<_> = flags.operands.iter().map(|word| pid(shell, word)).collect();
+    let named = if named.is_empty() { vec![shell.processes.last_job] } else { named };
+    let is_released = |(pid, _): &mut (Pid, _)| {
+        !flags.has("h") && (flags.has("a") || named.contains(&Some(*pid)))
+    };
+    let released =
+        shell.processes.jobs.extract_if(.., is_released).filter(|(_, status)| status.is_none());
+    shell.processes.inherited_jobs.extend(released.map(|(pid, _)| pid));
+    Ok(0)
+}

@@ -1,0 +1,172 @@
+//! `read` and `mapfile`. They take no more from a stream than they use.
+
+use std::io::{self, Read, Seek, SeekFrom};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use crate::flags::Flags;
+use crate::shell::{Outcome, Shell};
+use crate::stream::Stream;
+use crate::variables::{Setting, Value};
+use crate::{Bytes, lossy, number};
+
+const TIMED_OUT: i32 = 142;
+
+/// Reads ahead only where it can go back.
+struct Input {
+    stream: Stream,
+    buffer: Bytes,
+    unread: std::ops::Range<usize>,
+    deadline: Option<Instant>,
+}
+
+impl Input {
+    fn new(shell: &Shell, flags: &Flags, deadline: Option<Instant>) -> Self {
+        let stream = shell.stream(flags.value("u").and_then(number).unwrap_or(0));
+        let buffer = vec![0; if stream.regular_file().is_some() { 1024 } else { 1 }];
+        Self { stream, buffer, unread: 0..0, deadline }
+    }
+
+    fn is_ready(&self) -> bool {
+        let (Some(file), Some(deadline)) = (self.stream.file(), self.deadline) else { return true };
+        let left = Timespec::try_from(deadline.saturating_duration_since(Instant::now())).ok();
+        poll(&mut [PollFd::new(file, PollFlags::IN)], left.as_ref()) != Ok(0)
+    }
+
+    /// The error is the status to end with.
+    fn byte(&mut self) -> Result<u8, i32> {
+        while self.unread.is_empty() {
+            self.unread = match self
+                .is_ready()
+                .then(|| self.stream.read(&mut self.buffer))
+                .ok_or(TIMED_OUT)?
+            {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                Ok(0) | Err(_) => return Err(1),
+                Ok(count) => 0..count,
+            };
+        }
+        self.unread.next().map(|at| self.buffer[at]).ok_or(1)
+    }
+}
+
+impl Drop for Input {
+    fn drop(&mut self) {
+        if let Some(mut file) = self.stream.file().filter(|_| !self.unread.is_empty()) {
+            file.seek(SeekFrom::Current(-(self.unread.len() as i64))).ok();
+        }
+    }
+}
+
+fn delimiter(flags: &Flags) -> u8 {
+    flags.value("d").map_or(b'\n', |given| given.first().copied().unwrap_or(0))
+}
+
+fn set_array(shell: &mut Shell, name: &[u8], items: Vec<Bytes>) -> Outcome<()> {
+    let value = Value::Array(items.into_iter().map(|item| (None, item)).collect());
+    shell.apply(Setting { name: lossy(name).into(), append: false, value })
+}
+
+/// A byte, and whether a backslash protected it.
+type Marked = (u8, bool);
+
+/// At most `most` fields, the last of which takes the rest.
+fn split(mut line: &[Marked], separators: &[u8], most: usize) -> Vec<Bytes> {
+    let is_separator = |(byte, escaped): &Marked| !escaped && separators.contains(byte);
+    let is_blank = |marked: &&Marked| is_separator(marked) && b" \t\n".contains(&marked.0);
+    let blanks = |line: &[Marked]| line.iter().take_while(is_blank).count();
+    line = &line[blanks(line)..];
+    line = &line[..line.len() - line.iter().rev().take_while(is_blank).count()];
+    let mut fields = Vec::new();
+    while !line.is_empty() {
+        let (mut field, mut rest) =
+            line.split_at(line.iter().position(is_separator).unwrap_or(line.len()));
+        rest = &rest[blanks(rest)..];
+        if rest.first().is_some_and(is_separator) {
+            rest = &rest[1 + blanks(&rest[1..])..];
+        }
+        if fields.len() + 1 == most && !rest.is_empty() {
+            (field, rest) = (line, &[]);
+        }
+        fields.push(field.iter().map(|(byte, _)| *byte).collect());
+        line = rest;
+    }
+    fields
+}
+
+pub fn read(shell: &mut Shell, words: &[Bytes]) -> Outcome {
+    let flags = shell.flags(words, "+r e s a: d: n: N: p: t: u:")?;
+    let wait = flags
+        .value("t")
+        .and_then(number)
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let mut input =
+        Input::new(shell, &flags, wait.and_then(|wait| Instant::now().checked_add(wait)));
+    if wait == Some(Duration::ZERO) {
+        return Ok((!input.is_ready()).into());
+    }
+    if input.stream.file().is_some_and(io::IsTerminal::is_terminal) {
+        if flags.has("s") {
+            return Err(shell.refuse("`read -s` on a terminal"));
+        }
+        io::Write::write_all(&mut shell.stream(2), flags.value("p").unwrap_or_default()).ok();
+    }
+    let mut left = flags.value("n").or(flags.value("N")).and_then(number).unwrap_or(usize::MAX);
+    let (end, raw, unicode) =
+        ((!flags.has("N")).then(|| delimiter(&flags)), flags.has("r"), shell.is_unicode());
+    let (mut line, mut escaped, mut status) = (Vec::<Marked>::new(), false, 0);
+    while left > 0 {
+        let Ok(byte) = input.byte().inspect_err(|ending| status = *ending) else { break };
+        match (byte, std::mem::take(&mut escaped)) {
+            (b'\n', true) => {}
+            (_, false) if Some(byte) == end => break,
+            (b'\\', false) if !raw => escaped = true,
+            (0, _) => {}
+            marked => {
+                line.push(marked);
+                // The bytes that complete a character do not count.
+                left = left.saturating_add(if unicode && byte >= 0xc2 {
+                    byte.leading_ones() as usize - 1
+                } else {
+                    0
+                }) - 1;
+            }
+        }
+    }
+    drop(input);
+    let separators = if flags.has("N") || (flags.operands.is_empty() && !flags.has("a")) {
+        b""
+    } else {
+        shell.separators()
+    };
+    if let Some(name) = flags.value("a") {
+        let fields = split(&line, separators, usize::MAX);
+        return set_array(shell, name, fields).map(|()| status);
+    }
+    let names = if flags.operands.is_empty() { vec![b"REPLY".to_vec()] } else { flags.operands };
+    let mut fields = split(&line, separators, names.len()).into_iter();
+    names.iter().try_fold(status, |status, name| {
+        Ok(if shell.set_named(name, fields.next().unwrap_or_default())? { status } else { 1 })
+    })
+}
+
+pub fn mapfile(shell: &mut Shell, words: &[Bytes]) -> Outcome {
+    let flags = shell.flags(words, "+t d: n: s: u:")?;
+    let (mut input, end) = (Input::new(shell, &flags, None), delimiter(&flags));
+    let most = flags.value("n").and_then(number).filter(|most| *most > 0).unwrap_or(usize::MAX);
+    if most == usize::MAX {
+        input.buffer.resize(1 << 16, 0);
+    }
+    let lines = std::iter::from_fn(|| {
+        let mut line = Vec::new();
+        while line.last() != Some(&end) {
+            let Ok(byte) = input.byte() else { return Some(line).filter(|line| !line.is_empty()) };
+            line.push(byte);
+        }
+        line.pop_if(|_| flags.has("t") || end == 0);
+        Some(line)
+    });
+    let lines = lines.skip(flags.value("s").and_then(number).unwrap_or(0)).take(most).collect();
+    set_array(shell, flags.operands.first().map_or(b"MAPFILE", |name| name), lines).map(|()| 0)
+}

@@ -1,0 +1,48 @@
+//! Commands that on a host would be programs.
+
+mod guests;
+pub mod programs;
+mod stock;
+mod system;
+pub mod tools;
+
+use std::io::{self, Read};
+
+use crate::Bytes;
+use crate::run::dispatch::Builtin;
+use crate::shell::Shell;
+use crate::syntax::Access;
+
+/// Also tells whether the command needs a process of its own.
+pub fn find(name: &str) -> Option<(Builtin, bool)> {
+    let isolated: Option<Builtin> = match name {
+        "bash" | "sh" => Some(programs::bash),
+        "env" => Some(programs::env),
+        "nohup" => Some(programs::nohup),
+        "node" | "js" => Some(guests::node),
+        "wasm" => Some(guests::wasm),
+        _ => None,
+    };
+    let inline: Builtin = match name {
+        _ if isolated.is_some() => return isolated.zip(Some(true)),
+        "timeout" => programs::timeout,
+        "which" => programs::which,
+        "printenv" => system::printenv,
+        "sleep" => system::sleep,
+        "mkfifo" => system::mkfifo,
+        "nproc" | "uname" | "whoami" | "id" | "hostname" => system::describe,
+        // A program of the user's may overflow the stack.
+        _ if runward_tools::find(name).is_some() => {
+            return Some((tools::run, name.ends_with("awk")));
+        }
+        _ => return stock::has(name).then_some((stock::run, true)),
+    };
+    Some((inline, false))
+}
+
+impl Shell {
+    pub fn read_all(&self, name: &[u8]) -> io::Result<Bytes> {
+        let mut bytes = Vec::new();
+        self.open(name, Access::Read)?.read_to_end(&mut bytes).map(|_| bytes)
+    }
+}

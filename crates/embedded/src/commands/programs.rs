@@ -1,0 +1,186 @@
+//! Commands that run other commands.
+
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::time::Instant;
+
+use rustix::process::{Signal, kill_process_group, setpgid};
+
+use super::system;
+use crate::builtins::{self, directories, jobs, options};
+use crate::run::dispatch::program_name;
+use crate::shell::{Outcome, Script, Shell};
+use crate::syntax::Access;
+use crate::variables::{Variable, Variables};
+use crate::{Bytes, lossy, reason};
+
+const TIMED_OUT: i32 = 124;
+
+/// Forgets what a new process would not inherit.
+fn become_new_shell(shell: &mut Shell) {
+    shell.variables = Variables::new(shell.variables.exported());
+    let old = std::mem::replace(&mut shell.script, Script::new(b"bash".into(), Vec::new()));
+    shell.script.functions = old
+        .functions
+        .into_iter()
+        .filter(|(name, _)| old.exported_functions.contains(name))
+        .collect();
+    shell.script.exported_functions = old.exported_functions;
+    shell.processes.inherited_jobs.clear();
+}
+
+pub fn bash(shell: &mut Shell, words: &[Bytes]) -> Outcome {
+    become_new_shell(shell);
+    if let Some(long) = words.get(1).filter(|word| word.len() > 2 && word.starts_with(b"--")) {
+        return Err(shell.refuse(format_args!("`bash {}`", lossy(long))));
+    }
+    let (mut rest, seen) = options::apply(shell, &words[1..], b"cls")?;
+    rest = rest.strip_prefix(&[b"--".to_vec()]).unwrap_or(rest);
+    let text = match rest.first().filter(|_| !seen.contains(&b's')) {
+        None if seen.contains(&b'c') => return shell.fail(2, "-c: option requires an argument"),
+        None => shell.read_all(b"/dev/stdin").unwrap_or_default(),
+        Some(text) if seen.contains(&b'c') => {
+            shell.script.name = rest.get(1).unwrap_or(&words[0]).clone();
+            rest = rest.get(2..).unwrap_or_default();
+            text.clone()
+        }
+        Some(name) => {
+            (shell.script.name, rest) = (name.clone(), &rest[1..]);
+            shell.script.sources.push(name.clone());
+            match shell.read_all(name) {
+                Ok(text) => text,
+                Err(error) => return shell.fail(127, reason(&error)),
+            }
+        }
+    };
+    shell.script.arguments = rest.into();
+    shell.run_script(&text)
+}
+
+/// An executable file of the workspace: a script for one of our commands, or WebAssembly.
+pub fn run_file(shell: &mut Shell, file: &[u8], arguments: &[Bytes]) -> Outcome {
+    let mut start = Vec::new();
+    if let Err(error) =
+        shell.open(file, Access::Read).and_then(|stream| stream.take(256).read_to_end(&mut start))
+    {
+        if error.kind() == std::io::ErrorKind::NotFound && file.starts_with(b"/") {
+            return shell.not_found(file);
+        }
+        let status = if error.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 };
+        return shell.fail(status, format_args!("{}: {}", lossy(file), reason(&error)));
+    }
+    if !shell
+        .root
+        .metadata(shell.path(file))
+        .is_ok_and(|found| found.permissions().mode() & 0o111 != 0)
+    {
+        return shell.fail(126, format_args!("{}: Permission denied", lossy(file)));
+    }
+    let interpreter: &[u8] = match &start[..] {
+        [b'#', b'!', rest @ ..] => rest.split(|byte| *byte == b'\n').next().unwrap_or_default(),
+        [0, b'a', b's', b'm', ..] => b"wasm",
+        _ if start.contains(&0) => return shell.not_found(file),
+        _ => b"bash",
+    };
+    let mut words: Vec<Bytes> = interpreter
+        .split(|byte| b" \t".contains(byte))
+        .filter(|word| !word.is_empty() && *word != b"-S")
+        .map(Into::into)
+        .collect();
+    words.push(file.into());
+    words.extend_from_slice(arguments);
+    shell.run_program(&words, true)
+}
+
+pub fn env(shell: &mut Shell, words: &[Bytes]) -> Outcome {
+    let flags = shell.flags(words, "+i|ignore-environment u|unset: C|chdir: 0|null")?;
+    let mut environment =
+        if flags.has("i") { Default::default() } else { shell.variables.exported() };
+    environment.retain(|name, _| !flags.given.contains(&("u", name.clone().into())));
+    let mut command = &flags.operands[..];
+    while let Some(equals) =
+        command.first().and_then(|word| word.iter().position(|byte| *byte == b'='))
+    {
+        environment.insert(lossy(&command[0][..equals]).into(), command[0][equals + 1..].into());
+        command = &command[1..];
+    }
+    shell.variables.scopes.truncate(1);
+    shell.variables.scopes[0].variables =
+        environment.into_iter().map(|(name, value)| (name, Variable::scalar(value, "x"))).collect();
+    if let Some(directory) = flags.value("C")
+        && directories::enter(shell, directory, true)? != 0
+    {
+        return Ok(125);
+    }
+    if command.is_empty() {
+        system::print_environment(shell, if flags.has("0") { 0 } else { b'\n' })
+    } else {
+        shell.run_program(command, true)
+    }
+}
+
+/// Nothing here sends a hang-up.
+pub fn nohup(shell: &mut Shell, words: &[Bytes]) -> Outcome {
+    shell.run_program(&shell.flags(words, "+")?.operands, true)
+}
+
+pub fn timeout(shell: &mut Shell, words: &[Bytes]) -> Outcome {
+    let flags = shell.flags(words, "+s|signal: k|kill-after: preserve-status foreground")?;
+    let limit = flags.operands.first().and_then(|word| system::duration(word));
+    let (Some(limit), Some(command @ [_, ..])) = (limit, flags.operands.get(1..)) else {
+        return shell.fail(125, "timeout: needs a duration and a command");
+    };
+    let (_, signal) = jobs::signal(shell, flags.value("s").unwrap_or(b"TERM"))?;
+    // Both sides make the group, since either may run first.
+    let pid = shell.fork(|shell| {
+        setpgid(None, None).ok();
+        shell.run_program(command, true)
+    })?;
+    setpgid(Some(pid), Some(pid)).ok();
+    let mut timed_out = false;
+    let mut steps =
+        [(Some(limit), signal), (flags.value("k").and_then(system::duration), Signal::KILL)]
+            .into_iter();
+    let status = loop {
+        let step = steps.next().and_then(|(wait, signal)| {
+            Some((Instant::now().checked_add(wait.filter(|wait| !wait.is_zero())?)?, signal))
+        });
+        let Some((deadline, signal)) = step else { break shell.wait(pid)? };
+        match shell.reap_by(pid, deadline) {
+            Some(status) => break status,
+            None => timed_out |= kill_process_group(pid, signal).is_ok(),
+        }
+    };
+    Ok(if timed_out && status != 137 && !flags.has("preserve-status") { TIMED_OUT } else { status })
+}
+
+/// A path that runs the command of this name.
+pub fn locate(shell: &Shell, name: &[u8]) -> Option<Bytes> {
+    let is_also_program = ["echo", "printf", "test", "true", "false", "pwd", "kill"];
+    let short = lossy(program_name(name));
+    if super::find(&short).is_some()
+        || (builtins::find(&short).is_some() && is_also_program.contains(&&*short))
+    {
+        return Some(
+            std::path::Path::new("/usr/bin")
+                .join(std::ffi::OsStr::from_bytes(name))
+                .as_os_str()
+                .as_bytes()
+                .into(),
+        );
+    }
+    shell.find_file(name).filter(|file| {
+        shell
+            .root
+            .metadata(shell.path(file))
+            .is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+    })
+}
+
+pub fn which(shell: &mut Shell, words: &[Bytes]) -> Outcome {
+    let names = shell.flags(words, "a")?.operands;
+    names.iter().try_fold(0, |status, name| {
+        Ok(status | locate(shell, name).map_or(Ok(1), |path| shell.print_line(path))?)
+    })
+}

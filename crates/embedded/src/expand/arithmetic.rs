@@ -1,0 +1,275 @@
+//! `$((…))`, evaluated as it is read.
+
+use crate::shell::{Flow, Outcome, Shell};
+use crate::syntax::Parser;
+use crate::{Bytes, digits, lossy};
+
+/// With their precedence. Longer ones come before their prefixes.
+const OPERATORS: [(&str, u8); 19] = [
+    ("||", 1),
+    ("&&", 2),
+    ("|", 3),
+    ("^", 4),
+    ("&", 5),
+    ("==", 6),
+    ("!=", 6),
+    ("<<", 8),
+    (">>", 8),
+    ("<=", 7),
+    (">=", 7),
+    ("<", 7),
+    (">", 7),
+    ("+", 9),
+    ("-", 9),
+    ("**", 11),
+    ("*", 10),
+    ("/", 10),
+    ("%", 10),
+];
+const ASSIGNMENTS: [&str; 11] = ["=", "+=", "-=", "*=", "/=", "%=", "<<=", ">>=", "&=", "|=", "^="];
+
+struct Evaluator<'a> {
+    shell: &'a mut Shell,
+    text: &'a [u8],
+    rest: &'a [u8],
+    /// False in a branch that is not taken, which is read but has no effects.
+    live: bool,
+}
+
+type Place = (String, Option<Bytes>);
+
+impl Shell {
+    pub fn arithmetic(&mut self, text: &[u8]) -> Outcome<i64> {
+        if text.trim_ascii().is_empty() {
+            return Ok(0);
+        }
+        let mut evaluator = Evaluator { shell: self, text, rest: text, live: true };
+        let value = evaluator.sequence()?;
+        if evaluator.rest.trim_ascii().is_empty() {
+            Ok(value)
+        } else {
+            Err(evaluator.error("syntax error in expression"))
+        }
+    }
+}
+
+fn literal(token: &str) -> Option<i64> {
+    let (base, digits) = match (token.split_once('#'), token.as_bytes()) {
+        (Some((base, digits)), _) => {
+            (base.parse().ok().filter(|base| (2..=36).contains(base))?, digits)
+        }
+        (_, [b'0', b'x' | b'X', ..]) => (16, &token[2..]),
+        (_, [b'0', ..]) => (8, token),
+        _ => (10, token),
+    };
+    digits.chars().try_fold(0_i64, |value, digit| {
+        Some(value.wrapping_mul(base.into()).wrapping_add(digit.to_digit(base)?.into()))
+    })
+}
+
+impl Evaluator<'_> {
+    fn error(&self, what: &str) -> Flow {
+        self.shell.abandon(format_args!(
+            "{}: {what} (error token is \"{}\")",
+            lossy(self.text),
+            lossy(self.rest)
+        ))
+    }
+
+    fn sees(&mut self, token: &str) -> bool {
+        self.rest = self.rest.trim_ascii_start();
+        self.rest.starts_with(token.as_bytes())
+    }
+
+    fn eat(&mut self, token: &str) -> bool {
+        let seen = self.sees(token);
+        self.rest = &self.rest[if seen { token.len() } else { 0 }..];
+        seen
+    }
+
+    fn expect(&mut self, token: &str) -> Outcome<()> {
+        if self.eat(token) { Ok(()) } else { Err(self.error(&format!("`{token}' expected"))) }
+    }
+
+    fn token(&mut self) -> String {
+        let length = self
+            .rest
+            .iter()
+            .take_while(|byte| byte.is_ascii_alphanumeric() || b"_#".contains(byte))
+            .count();
+        lossy(self.rest.split_off(..length).unwrap_or_default()).into_owned()
+    }
+
+    /// Every recursion goes through here.
+    fn branch(
+        &mut self,
+        taken: bool,
+        read: impl FnOnce(&mut Self) -> Outcome<i64>,
+    ) -> Outcome<i64> {
+        self.shell.descend_one()?;
+        let live = self.live;
+        self.live &= taken;
+        let value = read(self);
+        self.live = live;
+        self.shell.depth -= 1;
+        value
+    }
+
+    fn sequence(&mut self) -> Outcome<i64> {
+        let mut value = self.branch(true, Self::assignment)?;
+        while self.eat(",") {
+            value = self.branch(true, Self::assignment)?;
+        }
+        Ok(value)
+    }
+
+    fn assignment(&mut self) -> Outcome<i64> {
+        let start = self.rest;
+        if let Some(mut place) = self.place()
+            && !self.sees("==")
+            && let Some(operator) = ASSIGNMENTS.into_iter().find(|operator| self.eat(operator))
+        {
+            let old = if operator == "=" { 0 } else { self.load(&mut place)? };
+            let mut value = self.branch(true, Self::assignment)?;
+            if operator != "=" {
+                value = self.combine(operator.trim_end_matches('='), old, value)?;
+            }
+            return self.store(&mut place, value);
+        }
+        self.rest = start;
+        let condition = self.binary(1)?;
+        if !self.eat("?") {
+            return Ok(condition);
+        }
+        let yes = self.branch(condition != 0, Self::sequence)?;
+        self.expect(":")?;
+        let no = self.branch(condition == 0, Self::assignment)?;
+        Ok(if condition != 0 { yes } else { no })
+    }
+
+    fn binary(&mut self, lowest: u8) -> Outcome<i64> {
+        let mut left = self.unary()?;
+        while let Some((operator, level)) =
+            OPERATORS.into_iter().find(|(operator, _)| self.sees(operator))
+            && level >= lowest
+        {
+            self.eat(operator);
+            let taken = !matches!((operator, left != 0), ("&&", false) | ("||", true));
+            let right =
+                self.branch(taken, |this| this.binary(level + u8::from(operator != "**")))?;
+            left = self.combine(operator, left, right)?;
+        }
+        Ok(left)
+    }
+
+    fn combine(&self, operator: &str, left: i64, right: i64) -> Outcome<i64> {
+        Ok(match operator {
+            _ if !self.live => 0,
+            "/" | "%" if right == 0 => return Err(self.error("division by 0")),
+            "**" => left
+                .wrapping_pow(right.try_into().map_err(|_| self.error("exponent out of range"))?),
+            "+" => left.wrapping_add(right),
+            "-" => left.wrapping_sub(right),
+            "*" => left.wrapping_mul(right),
+            "/" => left.wrapping_div(right),
+            "%" => left.wrapping_rem(right),
+            "<<" => left.wrapping_shl(right as u32),
+            ">>" => left.wrapping_shr(right as u32),
+            "&" => left & right,
+            "|" => left | right,
+            "^" => left ^ right,
+            "&&" => (left != 0 && right != 0).into(),
+            "||" => (left != 0 || right != 0).into(),
+            "==" => (left == right).into(),
+            "!=" => (left != right).into(),
+            "<" => (left < right).into(),
+            ">" => (left > right).into(),
+            "<=" => (left <= right).into(),
+            _ => (left >= right).into(),
+        })
+    }
+
+    fn step(&mut self) -> Option<i64> {
+        [("++", 1), ("--", -1)].into_iter().find(|(token, _)| self.eat(token)).map(|(_, step)| step)
+    }
+
+    fn unary(&mut self) -> Outcome<i64> {
+        let (start, before) = (self.rest, self.step());
+        if let Some(mut place) = self.place() {
+            let value = self.load(&mut place)?;
+            if let Some(step) = before {
+                return self.store(&mut place, value.wrapping_add(step));
+            }
+            if let Some(step) = self.step() {
+                self.store(&mut place, value.wrapping_add(step))?;
+            }
+            return Ok(value);
+        }
+        self.rest = start;
+        match ["-", "+", "!", "~", "("].into_iter().find(|token| self.eat(token)) {
+            Some("(") => self.sequence().and_then(|value| self.expect(")").map(|()| value)),
+            Some(sign) => self.branch(true, Self::unary).map(|value| match sign {
+                "-" => value.wrapping_neg(),
+                "!" => (value == 0).into(),
+                "~" => !value,
+                _ => value,
+            }),
+            None => match self.token().as_str() {
+                "" => Err(self.error("syntax error: operand expected")),
+                token => literal(token).ok_or_else(|| self.error("value too great for base")),
+            },
+        }
+    }
+
+    fn place(&mut self) -> Option<Place> {
+        self.rest = self.rest.trim_ascii_start();
+        self.rest.first().filter(|first| first.is_ascii_alphabetic() || **first == b'_')?;
+        let name = self.token();
+        if !self.rest.starts_with(b"[") {
+            return Some((name, None));
+        }
+        let mut open = 0;
+        let end = self.rest.iter().position(|byte| {
+            open += i32::from(*byte == b'[') - i32::from(*byte == b']');
+            open == 0
+        })?;
+        let subscript = &self.rest.split_off(..=end)?[1..end];
+        let unquoted = subscript.strip_prefix(b"'").and_then(|rest| rest.strip_suffix(b"'"));
+        Some((name, Some(unquoted.unwrap_or(subscript).into())))
+    }
+
+    /// Settles the subscript, so that its side effects happen once.
+    fn settle(&mut self, (name, subscript): &mut Place) -> Outcome<()> {
+        if let Some(subscript) = subscript.as_mut().filter(|_| self.live) {
+            if subscript.starts_with(b"$")
+                && let Ok(word) = Parser::new(subscript).document()
+            {
+                *subscript = self.shell.text(&word)?;
+            }
+            *subscript = self.shell.key(name, Some(subscript))?.text();
+        }
+        Ok(())
+    }
+
+    fn load(&mut self, place: &mut Place) -> Outcome<i64> {
+        if !self.live {
+            return Ok(0);
+        }
+        self.settle(place)?;
+        match self.shell.item(&place.0, place.1.as_deref())? {
+            Some(text) => self.shell.arithmetic(&text),
+            None if self.shell.option("nounset") && place.1.is_none() => {
+                Err(self.shell.unset_error(&place.0, "unbound variable"))
+            }
+            None => Ok(0),
+        }
+    }
+
+    fn store(&mut self, place: &mut Place, value: i64) -> Outcome<i64> {
+        if self.live {
+            self.settle(place)?;
+            self.shell.set_item(&place.0, place.1.as_deref(), digits(value), false)?;
+        }
+        Ok(value)
+    }
+}

@@ -1,0 +1,234 @@
+//! Shell patterns. Matching follows every possibility at once, so it never backtracks.
+
+use std::collections::BTreeSet;
+
+const MAX_GROUP_DEPTH: usize = 32;
+
+enum Token {
+    Character(u32),
+    Any,
+    Star,
+    Set {
+        negated: bool,
+        members: Vec<Member>,
+    },
+    /// `@(a|b)` and its kin.
+    Group(u8, Vec<Vec<Token>>),
+}
+
+enum Member {
+    Range(u32, u32),
+    Class(fn(char) -> bool),
+}
+
+pub struct Pattern {
+    tokens: Vec<Token>,
+    unicode: bool,
+    ignores_case: bool,
+}
+
+/// The first character and its length. A byte that is not part of one stands for itself.
+pub fn character(text: &[u8], unicode: bool) -> Option<(u32, usize)> {
+    let first = *text.first()?;
+    if first.is_ascii() {
+        return Some((first.into(), 1));
+    }
+    let decoded = text[..text.len().min(4)].utf8_chunks().next()?.valid().chars().next();
+    Some(match decoded.filter(|_| unicode) {
+        Some(decoded) => (decoded.into(), decoded.len_utf8()),
+        None => (0xdc00 + u32::from(first), 1),
+    })
+}
+
+/// Where each character starts, and where the text ends.
+pub fn boundaries(text: &[u8], unicode: bool) -> Vec<usize> {
+    std::iter::successors(Some(0), |at| Some(at + character(&text[*at..], unicode)?.1)).collect()
+}
+
+fn class(name: &[u8]) -> fn(char) -> bool {
+    match name {
+        b"alpha" => char::is_alphabetic,
+        b"alnum" => char::is_alphanumeric,
+        b"upper" => char::is_uppercase,
+        b"lower" => char::is_lowercase,
+        b"space" => char::is_whitespace,
+        b"cntrl" => char::is_control,
+        b"digit" => |letter| letter.is_ascii_digit(),
+        b"xdigit" => |letter| letter.is_ascii_hexdigit(),
+        b"punct" => |letter| letter.is_ascii_punctuation(),
+        b"ascii" => |letter| letter.is_ascii(),
+        b"blank" => |letter| matches!(letter, ' ' | '\t'),
+        b"word" => |letter| letter.is_alphanumeric() || letter == '_',
+        b"print" => |letter| !letter.is_control(),
+        b"graph" => |letter| !letter.is_control() && !letter.is_whitespace(),
+        _ => |_| false,
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Reader<'a> {
+    rest: &'a [u8],
+    unicode: bool,
+}
+
+impl Reader<'_> {
+    fn eat(&mut self, byte: u8) -> bool {
+        self.rest.strip_prefix(&[byte]).inspect(|rest| self.rest = rest).is_some()
+    }
+
+    fn character(&mut self) -> Option<u32> {
+        if self.rest.len() > 1 {
+            self.eat(b'\\');
+        }
+        let (value, length) = character(self.rest, self.unicode)?;
+        self.rest = &self.rest[length..];
+        Some(value)
+    }
+
+    fn tokens(&mut self, depth: usize) -> Vec<Token> {
+        let mut tokens = Vec::new();
+        while self.rest.first().is_some_and(|next| depth == 0 || !b"|)".contains(next)) {
+            let start = *self;
+            let special = self.group(depth).or_else(|| {
+                *self = start;
+                self.wildcard()
+            });
+            tokens.extend(special.or_else(|| {
+                *self = start;
+                self.character().map(Token::Character)
+            }));
+        }
+        tokens
+    }
+
+    fn group(&mut self, depth: usize) -> Option<Token> {
+        let [kind @ (b'?' | b'*' | b'+' | b'@' | b'!'), b'(', rest @ ..] = self.rest else {
+            return None;
+        };
+        if depth == MAX_GROUP_DEPTH || !rest.contains(&b')') {
+            return None;
+        }
+        self.rest = rest;
+        let mut choices = vec![self.tokens(depth + 1)];
+        while self.eat(b'|') {
+            choices.push(self.tokens(depth + 1));
+        }
+        self.eat(b')').then_some(Token::Group(*kind, choices))
+    }
+
+    fn wildcard(&mut self) -> Option<Token> {
+        if self.eat(b'*') {
+            return Some(Token::Star);
+        }
+        if !self.eat(b'[') {
+            return self.eat(b'?').then_some(Token::Any);
+        }
+        let (negated, mut members) = (self.eat(b'!') || self.eat(b'^'), Vec::new());
+        while members.is_empty() || !self.eat(b']') {
+            if let Some(rest) = self.rest.strip_prefix(b"[:")
+                && let Some(end) = rest.windows(2).position(|pair| pair == b":]")
+            {
+                members.push(Member::Class(class(&rest[..end])));
+                self.rest = &rest[end + 2..];
+                continue;
+            }
+            let low = self.character()?;
+            let high = if !self.rest.starts_with(b"-]") && self.eat(b'-') {
+                self.character()?
+            } else {
+                low
+            };
+            members.push(Member::Range(low, high));
+        }
+        Some(Token::Set { negated, members })
+    }
+}
+
+impl Pattern {
+    pub fn new(text: &[u8], unicode: bool, ignores_case: bool) -> Self {
+        Self { tokens: Reader { rest: text, unicode }.tokens(0), unicode, ignores_case }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.tokens.is_empty()
+    }
+
+    pub fn is_literal(&self) -> bool {
+        self.tokens.iter().all(|token| matches!(token, Token::Character(_)))
+    }
+
+    pub fn matches(&self, text: &[u8]) -> bool {
+        self.ends(text).last() == Some(&text.len())
+    }
+
+    /// The lengths of the prefixes of `text` that match, in order.
+    pub fn ends(&self, text: &[u8]) -> Vec<usize> {
+        self.advance(&self.tokens, text, vec![0])
+    }
+
+    fn advance(&self, tokens: &[Token], text: &[u8], mut places: Vec<usize>) -> Vec<usize> {
+        for token in tokens {
+            let Some(&first) = places.first() else { break };
+            match token {
+                Token::Star => places = self.onward(text, first).collect(),
+                Token::Group(kind, choices) => {
+                    places = self.advance_group(*kind, choices, text, places)
+                }
+                _ => places.retain_mut(|at| {
+                    let next = character(&text[*at..], self.unicode);
+                    next.filter(|(value, _)| self.accepts(token, *value))
+                        .map(|(_, length)| *at += length)
+                        .is_some()
+                }),
+            }
+        }
+        places
+    }
+
+    fn onward(&self, text: &[u8], from: usize) -> impl Iterator<Item = usize> {
+        boundaries(&text[from..], self.unicode).into_iter().map(move |at| from + at)
+    }
+
+    fn advance_group(
+        &self,
+        kind: u8,
+        choices: &[Vec<Token>],
+        text: &[u8],
+        places: Vec<usize>,
+    ) -> Vec<usize> {
+        let once = |from: &[usize]| -> BTreeSet<usize> {
+            choices.iter().flat_map(|choice| self.advance(choice, text, from.into())).collect()
+        };
+        let mut reached = BTreeSet::new();
+        if kind == b'!' {
+            for from in places {
+                let excluded = once(&[from]);
+                reached.extend(self.onward(text, from).filter(|end| !excluded.contains(end)));
+            }
+            return reached.into_iter().collect();
+        }
+        reached.extend(places.iter().filter(|_| b"?*".contains(&kind)));
+        let mut fresh = places;
+        while !fresh.is_empty() {
+            fresh = once(&fresh)
+                .into_iter()
+                .filter(|end| reached.insert(*end) && b"*+".contains(&kind))
+                .collect();
+        }
+        reached.into_iter().collect()
+    }
+
+    fn accepts(&self, token: &Token, value: u32) -> bool {
+        let is_letter = u8::try_from(value).is_ok_and(|byte| byte.is_ascii_alphabetic());
+        let forms = [value, if self.ignores_case && is_letter { value ^ 0x20 } else { value }];
+        let holds = |member: &Member| match member {
+            Member::Range(low, high) => forms.iter().any(|form| (low..=high).contains(&form)),
+            Member::Class(holds) => char::from_u32(value).is_some_and(holds),
+        };
+        match token {
+            Token::Character(wanted) => forms.contains(wanted),
+            Token::Set { negated, members } => members.iter().any(holds) != *negated,
+            _ => true,
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! What `${name…}` can do to one string.
+
+use super::pattern::{Pattern, boundaries};
+use crate::Bytes;
+use crate::syntax::Place;
+
+pub fn trim(text: &[u8], pattern: &Pattern, suffix: bool, longest: bool, unicode: bool) -> Bytes {
+    if !suffix {
+        let ends = pattern.ends(text);
+        return text[*if longest { ends.last() } else { ends.first() }.unwrap_or(&0)..].into();
+    }
+    let mut starts =
+        boundaries(text, unicode).into_iter().filter(|at| pattern.matches(&text[*at..]));
+    text[..if longest { starts.next() } else { starts.next_back() }.unwrap_or(text.len())].into()
+}
+
+/// In `replacement`, `&` is the match unless a backslash precedes it.
+pub fn replace(
+    text: &[u8],
+    pattern: &Pattern,
+    replacement: &[u8],
+    place: Place,
+    unicode: bool,
+) -> Bytes {
+    let is_anchored = matches!(place, Place::Start | Place::End);
+    let (mut out, mut copied) = (Vec::new(), 0);
+    for start in boundaries(text, unicode) {
+        if (place == Place::Start && start > 0) || (pattern.is_empty() && !is_anchored) {
+            break;
+        }
+        if start < copied {
+            continue;
+        }
+        let Some(end) = pattern.ends(&text[start..]).last().map(|length| start + length) else {
+            continue;
+        };
+        if (place == Place::End && end < text.len())
+            || (end == start && !is_anchored && !text.is_empty())
+        {
+            continue;
+        }
+        out.extend(&text[copied..start]);
+        let mut bytes = replacement.iter().peekable();
+        while let Some(byte) = bytes.next() {
+            match byte {
+                b'\\' => out.push(*bytes.next_if(|next| b"&\\".contains(next)).unwrap_or(byte)),
+                b'&' => out.extend(&text[start..end]),
+                _ => out.push(*byte),
+            }
+        }
+        copied = end;
+        if place != Place::All {
+            break;
+        }
+    }
+    out.extend(&text[copied..]);
+    out
+}
+
+pub fn change_case(
+    text: &[u8],
+    only: Option<&Pattern>,
+    upper: bool,
+    all: bool,
+    unicode: bool,
+) -> Bytes {
+    let mut out = Vec::new();
+    for (index, ends) in boundaries(text, unicode).windows(2).enumerate() {
+        let letter = &text[ends[0]..ends[1]];
+        match str::from_utf8(letter) {
+            Ok(valid) if (all || index == 0) && only.is_none_or(|only| only.matches(letter)) => {
+                let changed = if upper { valid.to_uppercase() } else { valid.to_lowercase() };
+                out.extend(if changed.chars().count() == 1 { changed.as_bytes() } else { letter });
+            }
+            _ => out.extend(letter),
+        }
+    }
+    out
+}
+
+/// The range that `:offset:length` takes of `total` things. `None` if it would end before it starts.
+pub fn slice(total: usize, offset: i64, length: Option<i64>) -> Option<std::ops::Range<usize>> {
+    let total = total as i64;
+    let start = if offset < 0 { total + offset } else { offset };
+    if !(0..=total).contains(&start) {
+        return Some(0..0);
+    }
+    let end = length.map_or(total, |length| {
+        if length < 0 { total + length } else { start.saturating_add(length) }
+    });
+    (end >= start).then(|| start as usize..end.min(total) as usize)
+}

@@ -1,0 +1,82 @@
+//! A shell, JavaScript and WebAssembly that start no host program.
+
+mod builtins;
+mod commands;
+mod expand;
+mod flags;
+mod limits;
+mod notes;
+mod run;
+mod shell;
+mod stream;
+mod syntax;
+mod variables;
+
+use std::borrow::Cow;
+use std::io;
+use std::os::fd::AsFd;
+use std::str::FromStr;
+
+use runward_javascript::Program;
+use runward_protocol::{EmbeddedCode, EmbeddedJob, WorkerReport};
+use runward_workspace::{Guest, Root};
+
+/// Shell data need not be text.
+type Bytes = Vec<u8>;
+
+/// A [`runward_protocol::EmbeddedRuntime`].
+pub fn run(job: EmbeddedJob, send: &mut dyn FnMut(&WorkerReport)) -> i32 {
+    let mut report = WorkerReport::default();
+    let code = dispatch(job, &mut report).unwrap_or_else(|error| {
+        report.notes.push(format!("The embedded runtime could not start: {}.", reason(&error)));
+        126
+    });
+    send(&report);
+    code
+}
+
+fn dispatch(job: EmbeddedJob, report: &mut WorkerReport) -> io::Result<i32> {
+    let mut env = job.env;
+    env.insert("HOME".into(), "/".into());
+    env.insert("PWD".into(), job.cwd.to_string_lossy().into_owned());
+    // These name places on the host.
+    env.remove("OLDPWD");
+    env.remove("TMPDIR");
+    let guest = Guest {
+        root: Root::open(&job.workspace, job.protected)?,
+        cwd: job.cwd,
+        args: job.args,
+        env,
+        stdin: io::stdin().as_fd().try_clone_to_owned()?,
+        stdout: io::stdout().as_fd().try_clone_to_owned()?,
+        stderr: io::stderr().as_fd().try_clone_to_owned()?,
+        memory_bytes: job.memory_bytes,
+        report,
+    };
+    Ok(match job.code {
+        EmbeddedCode::Shell(script) => limits::run_watched(script, job.cache_dir, guest)?,
+        EmbeddedCode::Source(source) => runward_javascript::run(Program::Source(source), guest),
+        EmbeddedCode::Entry(path) => runward_javascript::run(Program::File(path), guest),
+        EmbeddedCode::Wasm { path, function } => {
+            runward_wasi::run(&path, function.as_deref(), &job.cache_dir, guest)
+        }
+    })
+}
+
+/// For messages and names, never for data.
+fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    String::from_utf8_lossy(bytes)
+}
+
+fn number<T: FromStr>(bytes: &[u8]) -> Option<T> {
+    str::from_utf8(bytes).ok()?.trim().parse().ok()
+}
+
+fn digits(number: impl ToString) -> Bytes {
+    number.to_string().into_bytes()
+}
+
+/// An error as C programs word it.
+fn reason(error: &io::Error) -> String {
+    error.to_string().split(" (os error").next().unwrap_or_default().to_owned()
+}

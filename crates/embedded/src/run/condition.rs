@@ -1,0 +1,264 @@
+//! `[[ … ]]` and `test`.
+
+use std::fs::Metadata;
+use std::io::IsTerminal;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+
+use regex::bytes::RegexBuilder;
+
+use crate::shell::{Flow, Outcome, Shell};
+use crate::stream::Stream;
+use crate::syntax::Condition;
+use crate::variables::Variable;
+use crate::{Bytes, lossy, number};
+
+pub const BINARY_TESTS: [&str; 14] =
+    ["==", "=", "!=", "<", ">", "-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-nt", "-ot", "-ef"];
+
+pub fn unary_test(word: &[u8]) -> Option<u8> {
+    word.strip_prefix(b"-")
+        .filter(|letter| letter.len() == 1 && b"abcdefghknoprstuvwxzGLOS".contains(&letter[0]))
+        .map(|letter| letter[0])
+}
+
+fn binary_test(word: &[u8]) -> Option<&'static str> {
+    BINARY_TESTS.into_iter().find(|test| test.as_bytes() == word)
+}
+
+fn compares_numbers(test: &str) -> bool {
+    matches!(test, "-eq" | "-ne" | "-lt" | "-le" | "-gt" | "-ge")
+}
+
+fn compare(left: i64, test: &str, right: i64) -> bool {
+    match test {
+        "-eq" => left == right,
+        "-ne" => left != right,
+        "-lt" => left < right,
+        "-le" => left <= right,
+        "-gt" => left > right,
+        _ => left >= right,
+    }
+}
+
+/// A POSIX extended expression in the `regex` crate's spelling.
+fn translate(expression: &str) -> String {
+    let (mut out, mut rest) = (String::new(), expression.chars().peekable());
+    while let Some(next) = rest.next() {
+        match next {
+            '\\' => match rest.next().unwrap_or('\\') {
+                kept if "wWsSbB<>123456789".contains(kept) => out.extend(['\\', kept]),
+                other => out += &regex::escape(&other.to_string()),
+            },
+            '[' => {
+                out.push('[');
+                out.extend(rest.next_if_eq(&'^'));
+                out.extend(rest.next_if_eq(&']').map(|_| "\\]"));
+                while let Some(member) = rest.next_if(|member| *member != ']') {
+                    if member == '[' && rest.peek() == Some(&':') {
+                        out.push('[');
+                        out.extend(rest.by_ref().take_while(|letter| *letter != ']').chain([']']));
+                    } else {
+                        out.extend(
+                            "\\[&~".contains(member).then_some('\\').into_iter().chain([member]),
+                        );
+                    }
+                }
+            }
+            other => out.push(other),
+        }
+    }
+    out
+}
+
+impl Shell {
+    pub(super) fn run_condition(&mut self, condition: &Condition) -> Outcome {
+        match self.evaluate(condition) {
+            Err(Flow::Abandon) => Ok(1),
+            holds => Ok((!holds?).into()),
+        }
+    }
+
+    fn evaluate(&mut self, condition: &Condition) -> Outcome<bool> {
+        match condition {
+            Condition::Not(inner) => Ok(!self.evaluate(inner)?),
+            Condition::All(all) => {
+                all.iter().try_fold(true, |holds, next| Ok(holds && self.evaluate(next)?))
+            }
+            Condition::Any(any) => {
+                any.iter().try_fold(false, |holds, next| Ok(holds || self.evaluate(next)?))
+            }
+            Condition::Unary(test, word) => {
+                self.text(word).and_then(|operand| self.unary(*test, &operand))
+            }
+            Condition::Binary(left, test, right) => {
+                let left = self.text(left)?;
+                match *test {
+                    "=" | "==" | "!=" => Ok(self.pattern(right)?.matches(&left) != (*test == "!=")),
+                    "=~" => self
+                        .escaped_text(right, b"\\.[]()*+?{}|^$")
+                        .and_then(|regex| self.search(&left, &regex)),
+                    _ if compares_numbers(test) => {
+                        Ok(compare(self.arithmetic(&left)?, test, self.calculate(right)?))
+                    }
+                    _ => self.text(right).and_then(|right| self.binary(&left, test, &right)),
+                }
+            }
+        }
+    }
+
+    fn search(&mut self, text: &[u8], expression: &[u8]) -> Outcome<bool> {
+        let unicode = self.is_unicode() || !expression.is_ascii();
+        let regex = str::from_utf8(expression).ok().and_then(|expression| {
+            let mut builder = RegexBuilder::new(&translate(expression));
+            builder
+                .unicode(unicode)
+                .dot_matches_new_line(true)
+                .case_insensitive(self.option("nocasematch"))
+                .build()
+                .ok()
+        });
+        let regex = regex.ok_or_else(|| {
+            self.refuse(format_args!("the regular expression `{}`", lossy(expression)))
+        })?;
+        let found = regex.captures(text);
+        let groups = found
+            .iter()
+            .flat_map(|found| found.iter())
+            .map(|group| group.map_or(Vec::new(), |group| group.as_bytes().into()));
+        *self.variables.own_entry("BASH_REMATCH") = Variable::array(groups);
+        Ok(found.is_some())
+    }
+
+    fn unary(&mut self, test: u8, operand: &[u8]) -> Outcome<bool> {
+        let path = || self.path(operand);
+        let file = |holds: &dyn Fn(Metadata) -> bool| self.root.metadata(path()).is_ok_and(holds);
+        let mode = |bits: u32| file(&|found| found.mode() & bits != 0);
+        Ok(match test {
+            b'n' => !operand.is_empty(),
+            b'z' => operand.is_empty(),
+            b'o' => self.option(&lossy(operand)),
+            b't' => number(operand).is_some_and(|number| {
+                self.stream(number).file().is_some_and(IsTerminal::is_terminal)
+            }),
+            b'v' => match self.place(operand)? {
+                Some((name, Some(all))) if all == b"@" => {
+                    self.variables.get(&name).is_some_and(|found| !found.items.is_empty())
+                }
+                Some((name, subscript)) => self.item(&name, subscript.as_deref())?.is_some(),
+                None => self.computed(&lossy(operand)).is_some(),
+            },
+            _ if self.device(operand).is_some() => {
+                match self.device(operand).as_ref().and_then(Stream::file) {
+                    Some(open) if test == b'p' => {
+                        open.metadata().is_ok_and(|found| found.file_type().is_fifo())
+                    }
+                    open => b"aerw".contains(&test) || (test == b'c' && open.is_none()),
+                }
+            }
+            b'h' | b'L' => self.root.symlink_metadata(path()).is_ok_and(|found| found.is_symlink()),
+            b'a' | b'e' => file(&|_| true),
+            b'f' => file(&|found| found.is_file()),
+            b'd' => file(&|found| found.is_dir()),
+            b's' => file(&|found| found.len() > 0),
+            b'p' => file(&|found| found.file_type().is_fifo()),
+            b'S' => file(&|found| found.file_type().is_socket()),
+            b'O' => file(&|found| found.uid() == rustix::process::geteuid().as_raw()),
+            b'G' => file(&|found| found.gid() == rustix::process::getegid().as_raw()),
+            b'r' => mode(0o444),
+            b'w' => mode(0o222) && !self.root.is_protected(path()),
+            b'x' => mode(0o111),
+            b'u' => mode(0o4000),
+            b'g' => mode(0o2000),
+            b'k' => mode(0o1000),
+            _ => false,
+        })
+    }
+
+    fn binary(&self, left: &[u8], test: &str, right: &[u8]) -> Outcome<bool> {
+        let file = |name| self.root.metadata(self.path(name)).ok();
+        let time = |name| file(name).and_then(|found| found.modified().ok());
+        let identity = |name| file(name).map(|found| (found.dev(), found.ino()));
+        let integer = |text| {
+            number(text).ok_or_else(|| {
+                self.abandon(format_args!("[: {}: integer expression expected", lossy(text)))
+            })
+        };
+        Ok(match test {
+            "=" | "==" => left == right,
+            "!=" => left != right,
+            "<" => left < right,
+            ">" => left > right,
+            "-nt" => time(left) > time(right),
+            "-ot" => time(left) < time(right),
+            "-ef" => identity(left).is_some_and(|left| Some(left) == identity(right)),
+            _ => compare(integer(left)?, test, integer(right)?),
+        })
+    }
+
+    /// POSIX fixes the meaning of up to four words by their number.
+    fn test_words(&mut self, words: &[&[u8]]) -> Outcome<bool> {
+        match *words {
+            [] => Ok(false),
+            [only] => Ok(!only.is_empty()),
+            [left, test, right] if let Some(test) = binary_test(test) => {
+                self.binary(left, test, right)
+            }
+            [left, b"-a", right] => Ok(!left.is_empty() && !right.is_empty()),
+            [left, b"-o", right] => Ok(!left.is_empty() || !right.is_empty()),
+            [b"!", ref rest @ ..] if rest.len() <= 3 => Ok(!self.test_words(rest)?),
+            [b"(", ref inner @ .., b")"] if matches!(inner.len(), 1 | 2) => self.test_words(inner),
+            _ => {
+                let mut rest = words;
+                let holds = self.test_alternatives(&mut rest)?;
+                if rest.is_empty() { Ok(holds) } else { Err(self.abandon("[: too many arguments")) }
+            }
+        }
+    }
+
+    fn test_alternatives(&mut self, rest: &mut &[&[u8]]) -> Outcome<bool> {
+        let (mut any, mut all) = (false, true);
+        loop {
+            all &= self.deeper(|shell| shell.test_term(rest))?;
+            match rest.first() {
+                Some(&b"-a") => {}
+                Some(&b"-o") => (any, all) = (any || all, true),
+                _ => return Ok(any || all),
+            }
+            *rest = &rest[1..];
+        }
+    }
+
+    fn test_term(&mut self, rest: &mut &[&[u8]]) -> Outcome<bool> {
+        let first = *rest.split_off_first().ok_or_else(|| self.abandon("[: argument expected"))?;
+        match (first, *rest) {
+            (b"!", _) => Ok(!self.deeper(|shell| shell.test_term(rest))?),
+            (b"(", _) => {
+                let holds = self.test_alternatives(rest)?;
+                rest.split_off_first()
+                    .filter(|closer| **closer == b")")
+                    .map(|_| holds)
+                    .ok_or_else(|| self.abandon("[: `)' expected"))
+            }
+            (_, [test, right, after @ ..]) if let Some(test) = binary_test(test) => {
+                *rest = after;
+                self.binary(first, test, right)
+            }
+            (_, [operand, after @ ..]) if let Some(test) = unary_test(first) => {
+                *rest = after;
+                self.unary(test, operand)
+            }
+            _ => Ok(!first.is_empty()),
+        }
+    }
+}
+
+pub fn test(shell: &mut Shell, words: &[Bytes]) -> Outcome {
+    let mut operands: Vec<_> = words[1..].iter().map(Vec::as_slice).collect();
+    if words[0] == b"[" && operands.pop() != Some(b"]") {
+        return shell.fail(2, "[: missing `]'");
+    }
+    match shell.test_words(&operands) {
+        Err(Flow::Abandon) => Ok(2),
+        holds => Ok((!holds?).into()),
+    }
+}

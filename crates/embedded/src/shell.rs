@@ -1,0 +1,195 @@
+//! One shell's state, and the ways in which it speaks.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::fmt::Display;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Instant;
+
+use runward_protocol::{Env, EnvChanges};
+use runward_workspace::{Guest, Root};
+
+use crate::builtins::traps::Traps;
+use crate::notes::Notes;
+use crate::run::process::Processes;
+use crate::stream::Stream;
+use crate::syntax::Command;
+use crate::variables::Variables;
+use crate::{Bytes, reason};
+
+/// Why a command did not simply end with a status.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Flow {
+    Break(usize),
+    Continue(usize),
+    Return(i32),
+    Exit(i32),
+    /// An expansion failed, which drops the rest of the line.
+    Abandon,
+    /// Something could not be done as bash would. Nothing more runs, since it would work on a wrong result.
+    Refused,
+}
+
+pub type Outcome<T = i32> = Result<T, Flow>;
+pub type Descriptors = BTreeMap<i32, Stream>;
+
+pub const REFUSED: i32 = 2;
+const NEVER_REPORTED: [&str; 5] = ["HOME", "PWD", "OLDPWD", "SHLVL", "_"];
+
+pub struct Shell {
+    pub root: Root,
+    /// As it was reached, links and all.
+    pub cwd: PathBuf,
+    pub cache_dir: PathBuf,
+    pub memory_bytes: u64,
+    pub notes: Notes,
+    pub descriptors: Descriptors,
+    /// Tables that redirections have set aside. They are here so that a forked process can close them.
+    pub saved_descriptors: Vec<Descriptors>,
+    pub processes: Processes,
+    pub variables: Variables,
+    pub umask: u32,
+    pub script: Script,
+    /// Of functions, `source` and `eval`.
+    pub depth: usize,
+}
+
+/// What a new `bash` does not inherit.
+#[derive(Default)]
+pub struct Script {
+    pub name: Bytes,
+    pub arguments: Vec<Bytes>,
+    pub functions: BTreeMap<Bytes, Rc<Command>>,
+    pub exported_functions: BTreeSet<Bytes>,
+    /// Of `set` and of `shopt`.
+    pub options: BTreeSet<&'static str>,
+    pub traps: Traps,
+    pub status: i32,
+    /// Of the last command substitution.
+    pub substitution_status: Option<i32>,
+    pub line: usize,
+    pub loops: usize,
+    /// How many enclosing commands test the status, which suspends `set -e`.
+    pub tested: usize,
+    pub calls: Vec<Bytes>,
+    pub sources: Vec<Bytes>,
+    pub sourcing: usize,
+    pub directories: Vec<PathBuf>,
+    /// How far `getopts` is into the argument that this `OPTIND` names.
+    pub option_cursor: (usize, usize),
+    pub started: Option<Instant>,
+    pub pid: u32,
+}
+
+impl Script {
+    pub fn new(name: Bytes, arguments: Vec<Bytes>) -> Self {
+        let (started, pid) = (Some(Instant::now()), std::process::id());
+        Self { name, arguments, started, pid, ..Self::default() }
+    }
+}
+
+impl Shell {
+    pub fn new(guest: Guest<'_>, cache_dir: PathBuf, notes: Notes) -> Self {
+        let streams = [guest.stdin, guest.stdout, guest.stderr].map(Stream::new);
+        let umask = rustix::process::umask(rustix::fs::Mode::empty());
+        rustix::process::umask(umask);
+        Self {
+            root: guest.root,
+            cwd: guest.cwd,
+            cache_dir,
+            memory_bytes: guest.memory_bytes,
+            notes,
+            descriptors: (0..).zip(streams).collect(),
+            saved_descriptors: Vec::new(),
+            processes: Processes::default(),
+            variables: Variables::new(
+                guest.env.into_iter().map(|(name, value)| (name, value.into())),
+            ),
+            umask: umask.bits(),
+            script: Script::new(b"bash".into(), guest.args.into_iter().map(Into::into).collect()),
+            depth: 0,
+        }
+    }
+
+    pub fn option(&self, name: &str) -> bool {
+        self.script.options.contains(name)
+    }
+
+    pub fn path(&self, name: &[u8]) -> PathBuf {
+        if name.is_empty() { PathBuf::new() } else { self.cwd.join(OsStr::from_bytes(name)) }
+    }
+
+    pub fn stream(&self, descriptor: i32) -> Stream {
+        self.descriptors.get(&descriptor).cloned().unwrap_or(Stream::Closed)
+    }
+
+    pub fn print(&self, bytes: impl AsRef<[u8]>) -> Outcome {
+        match self.stream(1).write_all(bytes.as_ref()) {
+            Ok(()) => Ok(0),
+            Err(error) => self.fail(1, format_args!("write error: {}", reason(&error))),
+        }
+    }
+
+    pub fn print_line(&self, bytes: impl AsRef<[u8]>) -> Outcome {
+        self.print([bytes.as_ref(), b"\n"].concat())
+    }
+
+    pub fn print_error(&self, line: impl Display) {
+        self.stream(2).write_all(format!("{line}\n").as_bytes()).ok();
+    }
+
+    pub fn complain(&self, message: impl Display) {
+        let Script { name, line, .. } = &self.script;
+        self.print_error(format_args!("{}: line {line}: {message}", crate::lossy(name)));
+    }
+
+    pub fn fail(&self, status: i32, message: impl Display) -> Outcome {
+        self.complain(message);
+        Ok(status)
+    }
+
+    pub fn abandon(&self, message: impl Display) -> Flow {
+        self.complain(message);
+        Flow::Abandon
+    }
+
+    pub fn refuse(&self, what: impl Display) -> Flow {
+        self.complain(format_args!("not supported: {what}"));
+        self.notes
+            .add(&format!("The embedded shell does not support {what}, so it stopped there."));
+        self.processes.announce_refusal()
+    }
+
+    /// Whether text is counted in characters rather than bytes.
+    pub fn is_unicode(&self) -> bool {
+        let settings = ["LC_ALL", "LC_CTYPE", "LANG"].map(|name| self.variables.text(name));
+        let locale = settings.into_iter().flatten().find(|value| !value.is_empty());
+        locale.is_some_and(|locale| locale.ends_with(b"8"))
+    }
+
+    /// Without values that are not UTF-8.
+    pub fn environment(&self) -> Env {
+        let exported = self.variables.exported().into_iter();
+        exported.filter_map(|(name, value)| Some((name, String::from_utf8(value).ok()?))).collect()
+    }
+
+    pub fn exported_changes(&self, given: &Env) -> EnvChanges {
+        let now = self.variables.exported();
+        let removed = given.keys().filter(|name| !now.contains_key(*name));
+        let mut changes: BTreeMap<_, _> = removed.map(|name| (name.clone(), None)).collect();
+        for (name, value) in now {
+            match String::from_utf8(value) {
+                Ok(value) if given.get(&name) == Some(&value) => {}
+                Ok(value) => drop(changes.insert(name, Some(value))),
+                Err(_) => self
+                    .notes
+                    .add(&format!("{name} is not UTF-8, so the session does not keep it.")),
+            }
+        }
+        changes.retain(|name, _| !NEVER_REPORTED.contains(&name.as_str()));
+        EnvChanges(changes)
+    }
+}

@@ -1,0 +1,104 @@
+//! What is between `${` and `}`.
+
+use super::scanner::Parsed;
+use super::words::Context;
+use super::{Operation, Parameter, Parser, Place, Word};
+
+impl Parser<'_> {
+    pub(super) fn special_name(&mut self) -> Option<String> {
+        self.peek().filter(|byte| b"@*#?-$!0123456789".contains(byte))?;
+        self.advance().map(|byte| char::from(byte).into())
+    }
+
+    /// The variable or array element that a string names.
+    pub fn reference(&mut self) -> Option<Parameter> {
+        let (name, subscript) = self.name_and_subscript().ok()?;
+        let is_whole = !name.is_empty() && self.peek().is_none();
+        is_whole.then_some(Parameter {
+            name,
+            subscript,
+            indirect: false,
+            operation: Operation::Value,
+        })
+    }
+
+    fn name_and_subscript(&mut self) -> Parsed<(String, Option<Word>)> {
+        let name = match self.take_while(u8::is_ascii_digit) {
+            [] => self.name().or_else(|| self.special_name()).unwrap_or_default(),
+            digits => String::from_utf8_lossy(digits).into_owned(),
+        };
+        Ok((name, self.eat("[").then(|| self.subscript()).transpose()?))
+    }
+
+    pub(super) fn braced_parameter(&mut self, context: Context) -> Parsed<Parameter> {
+        let has_prefix = self.rest().get(1).is_some_and(|next| !b"}:-=+".contains(next));
+        let length = has_prefix && self.eat("#");
+        let indirect = has_prefix && !length && self.eat("!");
+        let (name, subscript) = self.name_and_subscript()?;
+        let mut operation = if length {
+            Operation::Length
+        } else if indirect && (self.sees("*}") || self.sees("@}")) {
+            Operation::Names { joined: self.advance() == Some(b'*') }
+        } else {
+            self.operation(context)?
+        };
+        if !self.operand()?.is_empty() || name.is_empty() {
+            operation = Operation::Invalid;
+        }
+        self.expect("}")?;
+        Ok(Parameter { name, subscript, indirect, operation })
+    }
+
+    fn operand(&mut self) -> Parsed<Word> {
+        self.until(b"}", Context::Bare)
+    }
+
+    fn operation(&mut self, context: Context) -> Parsed<Operation> {
+        let or_empty =
+            matches!(self.rest(), [b':', b'-' | b'=' | b'+' | b'?', ..]) && self.eat(":");
+        let Some(operator) = self.peek().filter(|byte| b"-=+?#%/:^,@".contains(byte)) else {
+            return Ok(Operation::Value);
+        };
+        self.at += 1;
+        let doubled = b"#%/^,".contains(&operator) && self.peek() == Some(operator);
+        self.at += usize::from(doubled);
+        Ok(match operator {
+            b'#' | b'%' => Operation::Trim {
+                suffix: operator == b'%',
+                longest: doubled,
+                pattern: self.operand()?,
+            },
+            b'^' | b',' => {
+                Operation::Case { upper: operator == b'^', all: doubled, pattern: self.operand()? }
+            }
+            b'@' => self.advance().map_or(Operation::Invalid, Operation::Transform),
+            b'/' => {
+                let place = match () {
+                    () if doubled => Place::All,
+                    () if self.eat("#") => Place::Start,
+                    () if self.eat("%") => Place::End,
+                    () => Place::First,
+                };
+                let leading_slash = doubled && self.eat("/");
+                let mut pattern = self.until(b"}/", Context::Bare)?;
+                if leading_slash {
+                    pattern.insert(0, super::Part::Quoted(b"/".into()));
+                }
+                self.eat("/");
+                Operation::Replace { place, pattern, replacement: self.operand()? }
+            }
+            b':' => {
+                let offset = self.until(b"}:", Context::Bare)?;
+                Operation::Slice {
+                    offset,
+                    length: self.eat(":").then(|| self.operand()).transpose()?,
+                }
+            }
+            _ => {
+                let context =
+                    if context == Context::Bare { context } else { Context::QuotedOperand };
+                Operation::Fallback { operator, or_empty, word: self.until(b"}", context)? }
+            }
+        })
+    }
+}
