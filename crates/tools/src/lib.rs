@@ -1,6 +1,9 @@
 //! The embedded shell's commands: byte-exact, streaming, and either right or refused.
 
+mod archive;
 mod awk;
+mod bytes;
+mod compare;
 mod context;
 mod files;
 mod format;
@@ -55,9 +58,17 @@ macro_rules! commands {
 
 commands! {
     "awk" => awk::awk,
+    "base64" => bytes::base64::base64,
+    "basename" => files::names::basename,
     "cat" => text::copy::cat,
+    "chmod" => files::change::chmod,
+    "cmp" => compare::cmp::cmp,
     "comm" => text::sorted::comm,
+    "cp" => files::copy::cp,
     "cut" => text::columns::cut,
+    "diff" => compare::diff::diff,
+    "dirname" => files::names::dirname,
+    "du" => files::du::du,
     "egrep" => search::grep::grep,
     "expand" => text::columns::expand,
     "fgrep" => search::grep::grep,
@@ -65,19 +76,41 @@ commands! {
     "fold" => text::columns::fold,
     "gawk" => awk::awk,
     "grep" => search::grep::grep,
+    "gunzip" => archive::gzip::gzip,
+    "gzip" => archive::gzip::gzip,
     "head" => text::ends::head,
+    "ln" => files::copy::ln,
+    "ls" => files::ls::ls,
+    "md5sum" => bytes::sums::sum::<md5::Md5>,
+    "mkdir" => files::change::mkdir,
+    "mv" => files::copy::mv,
     "nl" => text::copy::nl,
+    "od" => bytes::od::od,
     "paste" => text::columns::paste,
+    "readlink" => files::names::readlink,
+    "realpath" => files::names::realpath,
     "rev" => text::copy::rev,
+    "rm" => files::change::rm,
+    "rmdir" => files::change::rmdir,
     "sed" => sed::sed,
     "seq" => text::generate::seq,
+    "sha1sum" => bytes::sums::sum::<sha1::Sha1>,
+    "sha224sum" => bytes::sums::sum::<sha2::Sha224>,
+    "sha256sum" => bytes::sums::sum::<sha2::Sha256>,
+    "sha384sum" => bytes::sums::sum::<sha2::Sha384>,
+    "sha512sum" => bytes::sums::sum::<sha2::Sha512>,
     "sort" => text::sort::sort,
+    "stat" => files::stat::stat,
     "tac" => text::copy::tac,
     "tail" => text::ends::tail,
+    "tar" => archive::tar::tar,
     "tee" => text::copy::tee,
+    "touch" => files::change::touch,
     "tr" => text::tr::tr,
     "uniq" => text::sorted::uniq,
     "wc" => text::wc::wc,
     "xargs" => search::xargs::xargs,
+    "xxd" => bytes::xxd::xxd,
     "yes" => text::generate::yes,
+    "zcat" => archive::gzip::gzip,
 }

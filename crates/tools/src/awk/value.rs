@@ -76,7 +76,7 @@ impl Value {
                 Conversion::default().number(b'd', *number).into()
             }
             (Self::Number(number), Self::Text(format) | Self::Input(format)) => {
-                super::builtins::sprintf(format, &[self.clone()], &Self::Unset, false)
+                super::builtins::sprintf(format, std::slice::from_ref(self), &Self::Unset, false)
                     .unwrap_or_else(|_| Conversion::default().number(b'g', *number))
                     .into()
             }

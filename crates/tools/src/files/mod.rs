@@ -1,1 +1,9 @@
+//! Commands about files rather than their contents.
+
+pub mod change;
+pub mod copy;
+pub mod du;
+pub mod ls;
 pub mod mode;
+pub mod names;
+pub mod stat;

@@ -214,3 +214,9 @@ pub fn any_matches(patterns: &[Pattern], text: &[u8]) -> bool {
 pub fn globs(texts: &[&[u8]], utf8: bool) -> Result<Vec<Pattern>> {
     texts.iter().map(|text| Pattern::glob(crate::paths::trim_slashes(text), false, utf8)).collect()
 }
+
+/// Whether a glob matches the path, or what follows any of its slashes.
+pub fn excludes(patterns: &[Pattern], path: &[u8]) -> bool {
+    let mut starts = [0].into_iter().chain(memchr::memchr_iter(b'/', path).map(|slash| slash + 1));
+    starts.any(|start| any_matches(patterns, &path[start..]))
+}

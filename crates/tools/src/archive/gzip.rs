@@ -1,0 +1,111 @@
+//! gzip, gunzip and zcat. The compressed bytes are valid gzip, though not those that GNU's would choose.
+
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::MetadataExt;
+
+use flate2::read::MultiGzDecoder;
+use flate2::{Compression, GzBuilder};
+
+use crate::context::{Cx, Result, reason, refuse, show};
+use crate::options::Options;
+use crate::paths::base_name;
+use crate::streams::{Input, Output};
+
+const WARNING_STATUS: i32 = 2;
+
+struct Gzip<'a> {
+    cx: Cx<'a>,
+    options: Options<'a>,
+    expands: bool,
+}
+
+pub fn gzip(cx: Cx<'_>) -> Result {
+    let options = Options::parse(
+        cx,
+        "c|stdout|to-stdout d|decompress|uncompress k|keep f|force t|test n|no-name q|quiet 1|fast 2 3 4 5 6 7 8 9|best",
+    )?;
+    let gzip =
+        Gzip { cx, expands: cx.name != "gzip" || options.has("d") || options.has("t"), options };
+    let to_stdout = cx.name == "zcat" || gzip.options.has("c");
+    if gzip.expands && to_stdout && gzip.options.has("f") {
+        return refuse("-f when expanding to stdout");
+    }
+    for name in gzip.options.inputs() {
+        let done = match name {
+            _ if gzip.options.has("t") => gzip.convert(name, &mut Output::Null),
+            _ if to_stdout || name == b"-" => gzip.convert(name, &mut Output::Stdout(cx)),
+            _ => gzip.replace(name),
+        };
+        match done {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Err(error.into()),
+            Err(error) => cx.fail(format_args!("{}: {}", show(name), reason(&error))),
+            Ok(()) => {}
+        }
+    }
+    Ok(())
+}
+
+impl Gzip<'_> {
+    fn convert(&self, name: &[u8], output: &mut Output<'_>) -> io::Result<()> {
+        let mut input = Input::open(self.cx, name)?;
+        if self.expands {
+            io::copy(&mut MultiGzDecoder::new(input), output)?;
+            return output.flush();
+        }
+        let mut header = GzBuilder::new().operating_system(3);
+        if !self.options.has("n") && input.regular().is_some() {
+            header =
+                header.filename(base_name(name)).mtime(self.cx.stat(name, true)?.mtime() as u32);
+        }
+        let level =
+            self.options.given.iter().rev().find_map(|(name, _)| name.parse().ok()).unwrap_or(6);
+        let mut encoder = header.write(output, Compression::new(level));
+        io::copy(&mut input, &mut encoder)?;
+        encoder.finish()?.flush()
+    }
+
+    fn skip(&self, name: &[u8], why: &str, status: i32) -> io::Result<()> {
+        self.cx.warn(format_args!("{} {why}", show(name)));
+        self.cx.status.set(if self.cx.status.get() == 0 { status } else { self.cx.status.get() });
+        Ok(())
+    }
+
+    fn replace(&self, name: &[u8]) -> io::Result<()> {
+        let (cx, force) = (self.cx, self.options.has("f"));
+        let suffixed = [name, b".gz"].concat();
+        let name =
+            if self.expands && cx.stat(name, false).is_err() && cx.stat(&suffixed, false).is_ok() {
+                &suffixed
+            } else {
+                name
+            };
+        let found = cx.stat(name, force)?;
+        let expanded = name
+            .strip_suffix(b".gz")
+            .map(<[u8]>::to_vec)
+            .or_else(|| Some([name.strip_suffix(b".tgz")?, b".tar"].concat()));
+        let target = match expanded {
+            _ if !found.is_file() => {
+                return self.skip(name, "is not a regular file -- ignored", WARNING_STATUS);
+            }
+            Some(target) if self.expands => target,
+            None if self.expands => {
+                return self.skip(name, "has an unknown suffix -- ignored", WARNING_STATUS);
+            }
+            Some(_) if !force => return self.skip(name, "already has .gz suffix -- unchanged", 0),
+            _ => suffixed.clone(),
+        };
+        if cx.stat(&target, false).is_ok() {
+            if !force {
+                return self.skip(&target, "already exists; not overwritten", WARNING_STATUS);
+            }
+            cx.root.remove_file(cx.path(&target))?;
+        }
+        let mut output = Output::File(BufWriter::new(cx.create_new(&target, 0o600)?));
+        self.convert(name, &mut output)
+            .inspect_err(|_| drop(cx.root.remove_file(cx.path(&target))))?;
+        cx.root.set_times(cx.path(&target), found.accessed().ok(), found.modified().ok())?;
+        cx.root.set_permissions(cx.path(&target), found.mode())?;
+        if self.options.has("k") { Ok(()) } else { cx.root.remove_file(cx.path(name)) }
+    }
+}

@@ -1,0 +1,191 @@
+//! tar: listing and extracting.
+
+use std::ffi::OsStr;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use flate2::read::MultiGzDecoder;
+use tar::{Archive, Entry, EntryType};
+
+use super::tar::Job;
+use crate::context::{Result, invalid, refuse, show};
+use crate::files::mode::mode_string;
+use crate::paths::{dir_name, join, trim_slashes};
+use crate::pattern::{Dialect, Pattern, Syntax, excludes};
+use crate::streams::{Input, Output};
+
+/// Links are made last so that no member is written through one, and directories are closed last of all.
+#[derive(Default)]
+struct Postponed {
+    links: Vec<(Vec<u8>, Vec<u8>)>,
+    directories: Vec<(Vec<u8>, u32, Option<SystemTime>)>,
+}
+
+fn open<'a>(job: &Job<'a, '_>) -> Result<Box<dyn Read + 'a>> {
+    let (mut input, mut magic) = (Input::require(job.cx, job.archive)?, Vec::new());
+    (&mut input).take(4).read_to_end(&mut magic)?;
+    let whole = io::Cursor::new(magic.clone()).chain(input);
+    match magic[..] {
+        [0x1f, 0x8b, ..] => Ok(Box::new(MultiGzDecoder::new(whole))),
+        _ if job.options.has("z") => invalid("not in gzip format"),
+        [b'B', b'Z', b'h', _] | [0xfd, b'7', b'z', b'X'] | [0x28, 0xb5, 0x2f, 0xfd] => {
+            refuse("compression other than gzip")
+        }
+        _ => Ok(Box::new(whole)),
+    }
+}
+
+/// The path and each directory above it.
+fn lineage(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    memchr::memchr_iter(b'/', path).map(|slash| &path[..slash]).chain([path])
+}
+
+pub fn read(job: &Job<'_, '_>) -> Result {
+    let (cx, options) = (job.cx, &job.options);
+    let syntax =
+        Syntax::new(if options.has("wildcards") { Dialect::Glob } else { Dialect::Fixed }, false);
+    let mut wanted = job
+        .members
+        .iter()
+        .map(|(_, name)| Ok((Pattern::whole(trim_slashes(name), syntax)?, false)))
+        .collect::<Result<Vec<_>>>()?;
+    let strip = options.number("strip-components")?.unwrap_or(0);
+    let (mut archive, mut postponed, mut width) =
+        (Archive::new(open(job)?), Postponed::default(), 19);
+    for entry in archive.entries()? {
+        let mut entry = entry?;
+        let name = entry.path_bytes().into_owned();
+        let member = wanted.iter().position(|(pattern, _)| {
+            lineage(&name).any(|path| matches!(pattern.is_match(path), Ok(true)))
+        });
+        let is_excluded = lineage(&name).any(|path| excludes(&job.excluded, path));
+        if (member.is_none() && !wanted.is_empty())
+            || is_excluded
+            || entry.header().entry_type() == EntryType::XGlobalHeader
+        {
+            continue;
+        }
+        member.into_iter().for_each(|member| wanted[member].1 = true);
+        if options.has("t") && options.has("v") {
+            describe(job, &entry, &mut width)?;
+        } else if options.has("t") || (options.has("v") && !options.has("O")) {
+            cx.put_line(&name, b'\n')?;
+        }
+        if options.has("x") && options.has("O") {
+            io::copy(&mut entry, &mut Output::Stdout(cx))?;
+        } else if options.has("x") {
+            let directory = member.map_or(&job.directory, |member| &job.members[member].0);
+            cx.check(
+                "cannot extract",
+                &name,
+                extract(job, &mut entry, directory, strip, &mut postponed),
+            );
+        }
+    }
+    for (path, target) in postponed.links {
+        cx.check(
+            "cannot create symlink",
+            &path,
+            cx.root.symlink(OsStr::from_bytes(&target), cx.path(&path)),
+        );
+    }
+    for (path, mode, time) in postponed.directories.into_iter().rev() {
+        cx.check(
+            "",
+            &path,
+            cx.root
+                .set_times(cx.path(&path), None, time)
+                .and_then(|()| cx.root.set_permissions(cx.path(&path), mode)),
+        );
+    }
+    for ((_, name), _) in job.members.iter().zip(wanted).filter(|(_, (_, seen))| !seen) {
+        cx.fail(format_args!("{}: Not found in archive", show(name)));
+    }
+    Ok(())
+}
+
+fn modified(entry: &Entry<'_, impl Read>) -> io::Result<SystemTime> {
+    Ok(UNIX_EPOCH + Duration::from_secs(entry.header().mtime()?.min(1 << 40)))
+}
+
+fn describe(job: &Job<'_, '_>, entry: &Entry<'_, impl Read>, width: &mut usize) -> Result {
+    let header = entry.header();
+    let (kind, arrow) = match header.entry_type() {
+        EntryType::Directory => ('d', ""),
+        EntryType::Symlink => ('l', " -> "),
+        EntryType::Link => ('h', " link to "),
+        EntryType::Fifo => ('p', ""),
+        _ => ('-', ""),
+    };
+    let named = |name: Option<&[u8]>, id: u64| {
+        name.filter(|name| !name.is_empty()).map_or(id.to_string(), |name| show(name).into())
+    };
+    let owner = format!(
+        "{}/{}",
+        named(header.username_bytes(), header.uid()?),
+        named(header.groupname_bytes(), header.gid()?)
+    );
+    *width = (*width).max(owner.len() + 1 + entry.size().to_string().len());
+    let (date, rest) =
+        (crate::time::format(job.cx, modified(entry)?, "%F %R")?, *width - owner.len());
+    write!(
+        job.cx,
+        "{kind}{} {owner}{:rest$} {date} ",
+        &mode_string(header.mode()?)[1..],
+        entry.size()
+    )?;
+    Ok(job.cx.put_line(
+        &[&entry.path_bytes(), arrow.as_bytes(), &entry.link_name_bytes().unwrap_or_default()]
+            .concat(),
+        b'\n',
+    )?)
+}
+
+/// None if stripping leaves nothing.
+fn destination(directory: &[u8], name: &[u8], strip: usize) -> io::Result<Option<Vec<u8>>> {
+    let parts: Vec<_> =
+        name.split(|&byte| byte == b'/').filter(|part| !part.is_empty()).skip(strip).collect();
+    if parts.contains(&&b".."[..]) {
+        return Err(io::Error::other("Member name contains '..'"));
+    }
+    Ok((!parts.is_empty()).then(|| join(directory, &parts.join(&b'/'))))
+}
+
+fn extract(
+    job: &Job<'_, '_>,
+    entry: &mut Entry<'_, impl Read>,
+    directory: &[u8],
+    strip: usize,
+    postponed: &mut Postponed,
+) -> io::Result<()> {
+    let cx = job.cx;
+    let Some(path) = destination(directory, &entry.path_bytes(), strip)? else { return Ok(()) };
+    let mode = entry.header().mode()? & if job.options.has("p") { !0 } else { !cx.umask };
+    let time = Some(modified(entry)?).filter(|_| !job.options.has("m"));
+    let target = entry.link_name_bytes().unwrap_or_default().into_owned();
+    let kind = entry.header().entry_type();
+    if kind.is_dir() {
+        return cx.create_dirs(&path).map(|()| postponed.directories.push((path, mode, time)));
+    }
+    cx.create_dirs(dir_name(&path))?;
+    if cx.stat(&path, false).is_ok() {
+        cx.root.remove_file(cx.path(&path))?;
+    }
+    match kind {
+        EntryType::Symlink => postponed.links.push((path, target)),
+        EntryType::Link => cx.root.hard_link(
+            cx.path(&destination(directory, &target, strip)?.unwrap_or_default()),
+            cx.path(&path),
+        )?,
+        EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
+            if io::copy(entry, &mut cx.create_new(&path, 0o600)?)? != entry.size() {
+                return Err(io::Error::other("Unexpected EOF in archive"));
+            }
+            cx.root.set_times(cx.path(&path), None, time)?;
+            cx.root.set_permissions(cx.path(&path), mode)?;
+        }
+        _ => return Err(io::Error::other("pipes and devices cannot be made")),
+    }
+    Ok(())
+}

@@ -1,0 +1,123 @@
+//! od, for characters and integers.
+
+use std::io::{self, Read};
+
+use super::xxd::{c_number, printable};
+use crate::context::{Cx, Result, invalid, refuse, show};
+use crate::options::Options;
+use crate::streams::Input;
+
+struct Layout {
+    letter: u8,
+    size: usize,
+    shows_text: bool,
+}
+
+impl Layout {
+    fn parse(text: &[u8]) -> Result<Self> {
+        let (letter, size) = match *text.strip_suffix(b"z").unwrap_or(text) {
+            [b'c'] => (b'c', 1),
+            [letter @ (b'd' | b'o' | b'u' | b'x')] => (letter, 4),
+            [letter @ (b'd' | b'o' | b'u' | b'x'), size @ (b'1' | b'2' | b'4' | b'8')] => {
+                (letter, usize::from(size - b'0'))
+            }
+            _ => return refuse(format!("the type {}", show(text))),
+        };
+        Ok(Self { letter, size, shows_text: text.ends_with(b"z") })
+    }
+
+    fn digits(&self) -> usize {
+        match self.letter {
+            b'c' | b'o' => (self.size * 8).div_ceil(3),
+            b'x' => self.size * 2,
+            b'u' => (u64::MAX >> (64 - self.size * 8)).to_string().len(),
+            _ => (i64::MIN >> (64 - self.size * 8)).to_string().len(),
+        }
+    }
+
+    fn spell(&self, bytes: &[u8]) -> String {
+        let value = bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
+        let (digits, spare) = (self.digits(), 64 - self.size * 8);
+        match (self.letter, bytes[0]) {
+            (b'c', 0) => r"\0".into(),
+            (b'c', byte @ 7..=13) => format!("\\{}", char::from(b"abtnvfr"[usize::from(byte - 7)])),
+            (b'c', byte @ b' '..=b'~') => char::from(byte).into(),
+            (b'c' | b'o', _) => format!("{value:0digits$o}"),
+            (b'x', _) => format!("{value:0digits$x}"),
+            (b'u', _) => value.to_string(),
+            _ => ((value << spare) as i64 >> spare).to_string(),
+        }
+    }
+}
+
+pub fn od(cx: Cx<'_>) -> Result {
+    let options = Options::parse(
+        cx,
+        "A|address-radix= t|format= N|read-bytes= j|skip-bytes= w|width? v|output-duplicates b c d o x",
+    )?;
+    let shorthands = [("b", "o1"), ("c", "c"), ("d", "u2"), ("o", "o2"), ("x", "x2")];
+    let types = options.given.iter().filter_map(|&(name, value)| {
+        shorthands
+            .iter()
+            .find(|known| known.0 == name)
+            .map(|known| known.1.as_bytes())
+            .or((name == "t").then_some(value))
+    });
+    let mut layouts = types.map(Layout::parse).collect::<Result<Vec<_>>>()?;
+    if layouts.is_empty() {
+        layouts.push(Layout::parse(b"o2")?);
+    }
+    let setting = |name: &str, default: u64| options.value(name).map_or(Ok(default), c_number);
+    let (mut offset, columns) = (setting("j", 0)?, setting("w", 16)? as usize);
+    let ([name], true) = (
+        &options.inputs()[..],
+        (1..=4096).contains(&columns)
+            && layouts.iter().all(|layout| columns.is_multiple_of(layout.size)),
+    ) else {
+        return refuse("more than one file, or this width");
+    };
+    let radix = options.value("A").unwrap_or(b"o");
+    let address = |offset: u64| match radix {
+        b"n" => String::new(),
+        b"d" => format!("{offset:07}"),
+        b"x" => format!("{offset:06x}"),
+        _ => format!("{offset:07o}"),
+    };
+    let mut input = Input::require(cx, name)?;
+    if io::copy(&mut (&mut input).take(offset), &mut io::sink())? < offset {
+        return invalid("cannot skip past end of combined input");
+    }
+    let row_width = layouts
+        .iter()
+        .map(|layout| (layout.digits() + 1) * (columns / layout.size))
+        .max()
+        .unwrap_or(0);
+    let (mut input, mut row, mut previous, mut starred) =
+        (input.take(setting("N", u64::MAX)?), Vec::new(), Vec::new(), false);
+    while (&mut input).take(columns as u64).read_to_end(&mut row)? > 0 {
+        let repeats = row == previous && !options.has("v");
+        if repeats && !starred {
+            cx.put(b"*\n")?;
+        }
+        for (index, layout) in layouts.iter().enumerate().filter(|_| !repeats) {
+            let mut line = if index == 0 { address(offset) } else { " ".repeat(address(0).len()) };
+            // The types line up, so a narrower one spreads its padding over the row.
+            let fields = columns / layout.size;
+            let edge = |field: usize| row_width - row_width * (fields - field) / fields;
+            let start = line.len();
+            for (field, bytes) in row.chunks(layout.size).enumerate() {
+                line += &format!("{:>1$}", layout.spell(bytes), edge(field + 1) - edge(field));
+            }
+            if layout.shows_text {
+                line = format!("{line:0$}  >{1}<", start + row_width, printable(&row));
+            }
+            writeln!(cx, "{line}")?;
+        }
+        (offset, starred) = (offset + row.len() as u64, repeats);
+        previous = std::mem::take(&mut row);
+    }
+    if radix != b"n" {
+        writeln!(cx, "{}", address(offset))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,78 @@
+//! md5sum and the sha sums.
+
+use std::io;
+
+use sha2::Digest;
+
+use crate::context::{Cx, Result, invalid, reason, refuse, show};
+use crate::options::Options;
+use crate::search::xargs::replace_all;
+use crate::streams::Input;
+
+fn hash<D: Digest>(cx: Cx<'_>, name: &[u8]) -> io::Result<String> {
+    let (mut input, mut hasher) = (Input::open(cx, name)?, D::new());
+    while let Some(chunk) = input.chunk()? {
+        hasher.update(chunk);
+    }
+    Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
+pub fn sum<D: Digest>(cx: Cx<'_>) -> Result {
+    let options = Options::parse(cx, "c|check b|binary t|text quiet status ignore-missing")?;
+    for name in options.inputs() {
+        if options.has("c") {
+            check::<D>(cx, name, &options)?;
+        } else if let Some(digest) = cx.check("", name, hash::<D>(cx, name)) {
+            let escapes: [(&[u8], &[u8]); 3] = [(b"\\", br"\\"), (b"\n", br"\n"), (b"\r", br"\r")];
+            let escaped = escapes
+                .iter()
+                .fold(name.to_vec(), |name, (raw, spelt)| replace_all(&name, raw, spelt));
+            write!(
+                cx,
+                "{}{digest} {}",
+                if escaped == name { "" } else { "\\" },
+                if options.has("b") { '*' } else { ' ' }
+            )?;
+            cx.put_line(&escaped, b'\n')?;
+        }
+    }
+    Ok(())
+}
+
+fn check<D: Digest>(cx: Cx<'_>, list: &[u8], options: &Options<'_>) -> Result {
+    let (mut checked, mut wrong) = (0, 0);
+    for line in Input::require(cx, list)?.all()?.split(|&byte| byte == b'\n') {
+        if matches!(line, [b'\\' | b'S' | b'M', ..]) {
+            return refuse("escaped or tagged lines in a list of sums");
+        }
+        let Some((wanted, [b' ', name @ ..])) =
+            line.split_at_checked(<D as Digest>::output_size() * 2)
+        else {
+            continue;
+        };
+        let name = name.strip_prefix(b" ").or(name.strip_prefix(b"*")).unwrap_or(name);
+        let verdict = match hash::<D>(cx, name) {
+            Ok(digest) if digest.as_bytes().eq_ignore_ascii_case(wanted) => "OK",
+            Ok(_) => "FAILED",
+            Err(_) if options.has("ignore-missing") => continue,
+            Err(error) => {
+                cx.warn(format_args!("{}: {}", show(name), reason(&error)));
+                "FAILED open or read"
+            }
+        };
+        (checked, wrong) = (checked + 1, wrong + usize::from(verdict != "OK"));
+        if !(options.has("status") || (options.has("quiet") && verdict == "OK")) {
+            cx.put_line(&[name, b": ", verdict.as_bytes()].concat(), b'\n')?;
+        }
+    }
+    match (checked, wrong) {
+        (0, _) => {
+            return invalid(format!("{}: no properly formatted checksum lines found", show(list)));
+        }
+        (_, 0) => {}
+        _ if options.has("status") => cx.status.set(1),
+        (_, 1) => cx.fail("WARNING: 1 computed checksum did NOT match"),
+        _ => cx.fail(format_args!("WARNING: {wrong} computed checksums did NOT match")),
+    }
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! xxd.
+
+use std::io::{self, Read, Write};
+
+use crate::context::{Cx, Result, invalid, refuse, show};
+use crate::format::take_radix;
+use crate::options::Options;
+use crate::streams::{Input, Output};
+
+/// Decimal, or octal or hexadecimal with C's prefixes.
+pub fn c_number(text: &[u8]) -> Result<u64> {
+    let text = show(text);
+    let (digits, radix) = text
+        .strip_prefix("0x")
+        .map_or((&*text, if text.starts_with('0') { 8 } else { 10 }), |digits| (digits, 16));
+    u64::from_str_radix(digits, radix).or_else(|_| refuse(format!("the number {text}")))
+}
+
+pub fn xxd(cx: Cx<'_>) -> Result {
+    let shorten = |arg: &Vec<u8>| {
+        if matches!(&arg[..], b"-ps" | b"-plain") { b"-p".to_vec() } else { arg.clone() }
+    };
+    let args: Vec<_> = cx.args.iter().map(shorten).collect();
+    let options = Options::parse_from(&args, "+ p r u b c= g= l= s=")?;
+    let setting = |name: &str, default: u64| options.value(name).map_or(Ok(default), c_number);
+    let (plain, binary) = (options.has("p"), options.has("b"));
+    let (skip, limit) = (setting("s", 0)?, setting("l", u64::MAX)?);
+    let columns = match setting(
+        "c",
+        if plain {
+            30
+        } else if binary {
+            6
+        } else {
+            16
+        },
+    )? {
+        0 if plain => u64::MAX,
+        columns if plain || (1..=256).contains(&columns) => columns,
+        _ => return invalid("invalid number of columns (max. 256)."),
+    };
+    let group = Some(setting("g", if binary { 1 } else { 2 })?)
+        .filter(|&group| group > 0)
+        .unwrap_or(columns) as usize;
+    if options.has("r") && (options.operands.len() > 1 || options.last(&["s", "b", "c"]).is_some())
+    {
+        return refuse("-r with an output file, -s, -b or -c");
+    }
+    let mut input =
+        Input::require(cx, options.inputs()[0]).or(Err(crate::context::Stop::Exit(2)))?;
+    if options.has("r") {
+        return revert(cx, &mut input, plain);
+    }
+    let mut output = Output::require(cx, options.operands.get(1).copied())?;
+    io::copy(&mut (&mut input).take(skip), &mut io::sink())?;
+    let (mut input, mut offset, mut row) = (input.take(limit), skip, Vec::new());
+    let spell = |byte: &u8| match (binary, options.has("u")) {
+        (true, _) => format!("{byte:08b}"),
+        (_, true) => format!("{byte:02X}"),
+        _ => format!("{byte:02x}"),
+    };
+    while (&mut input).take(columns).read_to_end(&mut row)? > 0 {
+        if plain {
+            writeln!(output, "{}", row.iter().map(spell).collect::<String>())?;
+        } else {
+            let digits: String = row
+                .chunks(group)
+                .map(|group| group.iter().map(spell).collect::<String>() + " ")
+                .collect();
+            let width = columns as usize * spell(&0).len() + (columns as usize).div_ceil(group);
+            writeln!(output, "{offset:08x}: {digits:width$} {}", printable(&row))?;
+        }
+        offset += row.len() as u64;
+        row.clear();
+    }
+    Ok(output.flush()?)
+}
+
+pub fn printable(bytes: &[u8]) -> String {
+    bytes
+        .iter()
+        .map(|&byte| if (b' '..=b'~').contains(&byte) { char::from(byte) } else { '.' })
+        .collect()
+}
+
+fn revert(cx: Cx<'_>, input: &mut Input<'_>, plain: bool) -> Result {
+    let (mut digits, mut written) = (Vec::new(), 0);
+    while let Some(mut line) = input.line(b'\n')? {
+        if !plain && !line.is_empty() {
+            let colon = memchr::memchr(b':', line)
+                .filter(|&colon| usize::from_str_radix(&show(&line[..colon]), 16) == Ok(written));
+            let Some(colon) = colon else {
+                return refuse("-r on lines whose offsets do not follow one another");
+            };
+            line = &line[colon + 1..];
+            line = &line[..memchr::memmem::find(line, b"  ").unwrap_or(line.len())];
+        }
+        digits.extend(line.iter().filter(|byte| !byte.is_ascii_whitespace()));
+        if !digits.iter().all(u8::is_ascii_hexdigit) {
+            return refuse("-r on text that is not hexadecimal");
+        }
+        let bytes: Vec<u8> =
+            digits.chunks_exact(2).filter_map(|mut pair| take_radix(&mut pair, 16, 2)).collect();
+        digits.drain(..bytes.len() * 2);
+        written += bytes.len();
+        cx.put(&bytes)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,246 @@
+//! diff: its options, and which files it compares.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use super::{edits, hunks};
+use crate::context::{Cx, Result, invalid, refuse};
+use crate::options::{Options, number};
+use crate::paths::{base_name, join};
+use crate::pattern::{Pattern, any_matches, globs};
+use crate::streams::Input;
+
+const OPTIONS: &str = "u U= unified? q|brief s|report-identical-files r|recursive N|new-file a|text i|ignore-case
+    w|ignore-all-space b|ignore-space-change Z|ignore-trailing-space B|ignore-blank-lines strip-trailing-cr x|exclude= L|label= color? normal";
+/// A NUL this early makes a file binary.
+const SNIFFED_BYTES: usize = 4096;
+
+struct Diff<'a> {
+    cx: Cx<'a>,
+    options: Options<'a>,
+    /// Lines of context, in the unified format.
+    context: Option<usize>,
+    excluded: Vec<Pattern>,
+}
+
+pub fn diff(cx: Cx<'_>) -> Result {
+    let options = Options::parse(cx, OPTIONS)?;
+    let [old, new] = options.operands[..] else { return invalid("two operands are needed") };
+    let context = match options.last(&["U"]).or(options.last(&["u", "unified"])) {
+        None => None,
+        Some((_, b"")) => Some(3),
+        Some((_, count)) => Some(number(count)?),
+    };
+    if options.value("color") == Some(b"always") {
+        return refuse("--color=always");
+    }
+    if options.has("B") && context.is_some() {
+        return refuse("-B in the unified format");
+    }
+    let diff = Diff { cx, context, excluded: globs(&options.values("x"), cx.is_utf8())?, options };
+    match (cx.is_dir(old), cx.is_dir(new)) {
+        (true, true) => diff.directories([old, new]),
+        (true, false) if !diff.is_absent(new) => {
+            diff.files([&join(old, base_name(new)), new], false)
+        }
+        (false, true) if !diff.is_absent(old) => {
+            diff.files([old, &join(new, base_name(old))], false)
+        }
+        (false, false) => diff.files([old, new], false),
+        _ => diff.directories([old, new]),
+    }
+}
+
+/// In double quotes if it holds anything that `patch` could misread.
+fn quoted(name: &[u8]) -> Vec<u8> {
+    if name.iter().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(byte)) {
+        return name.to_vec();
+    }
+    let spell = |&byte: &u8| match byte {
+        b'"' | b'\\' | b'\t' | b'\n' | b'\r' => byte.escape_ascii().to_string(),
+        b' '..=b'~' => char::from(byte).into(),
+        _ => format!("\\{byte:03o}"),
+    };
+    format!("\"{}\"", name.iter().map(spell).collect::<String>()).into_bytes()
+}
+
+impl Diff<'_> {
+    fn is_absent(&self, name: &[u8]) -> bool {
+        self.options.has("N")
+            && name != b"-"
+            && !name.starts_with(b"/dev/")
+            && self.cx.stat(name, false).is_err()
+    }
+
+    fn say(&self, words: &[&[u8]]) -> Result {
+        Ok(self.cx.put_line(&words.concat(), b'\n')?)
+    }
+
+    fn differ(&self) {
+        self.cx.status.set(self.cx.status.get().max(1));
+    }
+
+    fn directories(&self, dirs: [&[u8]; 2]) -> Result {
+        let cx = self.cx;
+        let listed = dirs.map(|dir| {
+            let entries = if self.is_absent(dir) { None } else { cx.check("", dir, cx.list(dir)) };
+            entries.into_iter().flatten().map(|(name, _)| name).collect::<BTreeSet<_>>()
+        });
+        for name in listed[0].union(&listed[1]).filter(|name| !any_matches(&self.excluded, name)) {
+            let [old, new] = dirs.map(|dir| join(dir, name));
+            if let Some(lacking) = listed.iter().position(|names| !names.contains(name))
+                && !self.options.has("N")
+            {
+                self.differ();
+                self.say(&[b"Only in ", dirs[1 - lacking], b": ", name])?;
+                continue;
+            }
+            let kind = |path: &[u8]| match cx.stat(path, true) {
+                Ok(found) if found.is_dir() => &b"directory"[..],
+                Ok(found) if found.len() == 0 => b"regular empty file",
+                _ => b"regular file",
+            };
+            let is_tree = |path: &[u8]| cx.is_dir(path) || self.is_absent(path);
+            if !cx.is_dir(&old) && !cx.is_dir(&new) {
+                self.files([&old, &new], true)?;
+            } else if !is_tree(&old) || !is_tree(&new) {
+                self.differ();
+                self.say(&[
+                    b"File ",
+                    &old,
+                    b" is a ",
+                    kind(&old),
+                    b" while file ",
+                    &new,
+                    b" is a ",
+                    kind(&new),
+                ])?;
+            } else if self.options.has("r") {
+                self.directories([&old, &new])?;
+            } else {
+                self.say(&[b"Common subdirectories: ", &old, b" and ", &new])?;
+            }
+        }
+        Ok(())
+    }
+
+    fn read(&self, name: &[u8], other: &[u8]) -> Option<Vec<u8>> {
+        if self.is_absent(name) && !self.is_absent(other) {
+            return Some(Vec::new());
+        }
+        self.cx.check("", name, Input::open(self.cx, name).and_then(|mut input| input.all()))
+    }
+
+    /// What is left of a line for comparing.
+    fn essence<'t>(&self, line: &'t [u8], spacing: &str, fold: bool) -> Cow<'t, [u8]> {
+        let words = || {
+            line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).collect::<Vec<_>>()
+        };
+        let text: Cow<'_, [u8]> = match spacing {
+            "w" => words().concat().into(),
+            "b" if line.trim_ascii_end().first().is_some_and(u8::is_ascii_whitespace) => {
+                [&b" "[..], &words().join(&b' ')].concat().into()
+            }
+            "b" => words().join(&b' ').into(),
+            "Z" => line.trim_ascii_end().into(),
+            _ => line.into(),
+        };
+        if fold { text.to_ascii_lowercase().into() } else { text }
+    }
+
+    fn files(&self, names: [&[u8]; 2], in_tree: bool) -> Result {
+        let (cx, options) = (self.cx, &self.options);
+        let (Some(old), Some(new)) = (self.read(names[0], names[1]), self.read(names[1], names[0]))
+        else {
+            return Ok(());
+        };
+        let mut texts = [old, new];
+        let labels = options.values("L");
+        let [old_name, new_name] =
+            [0, 1].map(|side| labels.get(side).copied().unwrap_or(names[side]));
+        let binary = !options.has("a")
+            && texts.iter().any(|text| text[..text.len().min(SNIFFED_BYTES)].contains(&0));
+        if options.has("strip-trailing-cr") && !binary {
+            texts = texts.map(|text| crate::search::xargs::replace_all(&text, b"\r\n", b"\n"));
+        }
+        let lines = texts
+            .each_ref()
+            .map(|text| text.split_inclusive(|&byte| byte == b'\n').collect::<Vec<_>>());
+        let (spacing, fold) = (
+            ["w", "b", "Z"].into_iter().find(|flag| options.has(flag)).unwrap_or(""),
+            options.has("i"),
+        );
+        let is_exact =
+            binary || (options.has("q") && spacing.is_empty() && !fold && !options.has("B"));
+        let mut changes = Vec::new();
+        if !is_exact {
+            let keys = lines.each_ref().map(|file| {
+                file.iter().map(|line| self.essence(line, spacing, fold)).collect::<Vec<_>>()
+            });
+            changes = edits::changes([&keys[0], &keys[1]], self.context.unwrap_or(0));
+            let is_blank = |change: &edits::Change| {
+                (0..2).all(|side| {
+                    keys[side][change[side].clone()].iter().all(|key| matches!(**key, [] | [b'\n']))
+                })
+            };
+            changes.retain(|change| !(options.has("B") && is_blank(change)));
+        }
+        if if is_exact { texts[0] == texts[1] } else { changes.is_empty() } {
+            return if options.has("s") {
+                self.say(&[b"Files ", old_name, b" and ", new_name, b" are identical"])
+            } else {
+                Ok(())
+            };
+        }
+        self.differ();
+        if options.has("q") || binary {
+            return self.say(&[
+                if options.has("q") { b"Files " } else { b"Binary files " },
+                old_name,
+                b" and ",
+                new_name,
+                b" differ",
+            ]);
+        }
+        let headers = self
+            .context
+            .map(|_| {
+                Ok::<_, crate::context::Stop>([
+                    self.header(names[0], labels.first())?,
+                    self.header(names[1], labels.get(1))?,
+                ])
+            })
+            .transpose()?;
+        if in_tree {
+            let flags = cx.args.iter().filter(|arg| {
+                !options.operands.iter().any(|operand| std::ptr::eq(*operand, arg.as_slice()))
+            });
+            let flags = flags.map(|flag| {
+                if flag.iter().any(|byte| b"*?[ ".contains(byte))
+                    || (flag.starts_with(b"--") && flag.contains(&b'='))
+                {
+                    [b"'", &flag[..], b"'"].concat()
+                } else {
+                    flag.clone()
+                }
+            });
+            self.say(&[b"diff ", &flags.chain(names.map(quoted)).collect::<Vec<_>>().join(&b' ')])?;
+        }
+        let Some((context, [old, new])) = self.context.zip(headers) else {
+            return hunks::normal(cx, [&lines[0], &lines[1]], &changes);
+        };
+        self.say(&[b"--- ", &old, b"\n+++ ", &new])?;
+        hunks::unified(cx, [&lines[0], &lines[1]], &changes, context)
+    }
+
+    fn header(&self, name: &[u8], label: Option<&&[u8]>) -> Result<Vec<u8>> {
+        if let Some(label) = label {
+            return Ok(label.to_vec());
+        }
+        let fallback = if self.is_absent(name) { UNIX_EPOCH } else { SystemTime::now() };
+        let time = self.cx.stat(name, true).and_then(|found| found.modified()).unwrap_or(fallback);
+        Ok([quoted(name), crate::time::format(self.cx, time, crate::time::FULL)?.into_bytes()]
+            .join(&b'\t'))
+    }
+}

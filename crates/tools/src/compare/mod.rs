@@ -1,0 +1,6 @@
+//! Comparing files.
+
+pub mod cmp;
+pub mod diff;
+mod edits;
+mod hunks;

@@ -1,0 +1,218 @@
+//! rm, mkdir, rmdir, touch and chmod.
+
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
+use std::time::SystemTime;
+
+use runward_workspace::{FileType, OpenOptions};
+
+use super::mode::ModeChange;
+use crate::context::{Cx, Result, Stop, invalid, refuse, show};
+use crate::options::Options;
+use crate::paths::{base_name, dir_name, identity, join};
+
+pub fn rm(cx: Cx<'_>) -> Result {
+    let options = Options::parse(cx, "f|force r|R|recursive d|dir v|verbose")?;
+    let top = identity(&cx.stat(b"/", true)?);
+    for name in if options.has("f") { &options.operands } else { options.required()? } {
+        let found = cx.stat(name, false);
+        if options.has("f")
+            && found.as_ref().is_err_and(|error| {
+                matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+            })
+        {
+            continue;
+        }
+        let Some(found) = cx.check("cannot remove", name, found) else { continue };
+        if found.is_dir() && !options.has("r") && !options.has("d") {
+            cx.fail(format_args!("cannot remove '{}': Is a directory", show(name)));
+        } else if matches!(base_name(name), b"." | b"..") {
+            cx.fail(format_args!(
+                "refusing to remove '.' or '..' directory: skipping '{}'",
+                show(name)
+            ));
+        } else if identity(&found) == top {
+            cx.fail("it is dangerous to operate recursively on '/'");
+        } else {
+            remove(cx, name, found.is_dir(), &options)?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether it is gone.
+fn remove(cx: Cx<'_>, name: &[u8], is_dir: bool, options: &Options<'_>) -> Result<bool> {
+    let mut emptied = true;
+    if is_dir && options.has("r") {
+        for (entry, kind) in cx.list(name).unwrap_or_default() {
+            emptied &= remove(cx, &join(name, &entry), kind == FileType::Directory, options)?;
+        }
+    }
+    let unlink = || {
+        if is_dir { cx.root.remove_dir(cx.path(name)) } else { cx.root.remove_file(cx.path(name)) }
+    };
+    let gone = emptied && cx.check("cannot remove", name, unlink()).is_some();
+    if gone && options.has("v") {
+        writeln!(cx, "removed {}'{}'", if is_dir { "directory " } else { "" }, show(name))?;
+    }
+    Ok(gone)
+}
+
+pub fn mkdir(cx: Cx<'_>) -> Result {
+    let options = Options::parse(cx, "p|parents m|mode= v|verbose")?;
+    let mode = options
+        .value("m")
+        .map(ModeChange::parse)
+        .transpose()?
+        .map(|change| change.apply(0o777, true, cx.umask));
+    for name in options.required()? {
+        let name = crate::paths::trim_slashes(name);
+        let parents = memchr::memchr_iter(b'/', name).filter(|&at| at > 0 && options.has("p"));
+        for dir in parents.map(|at| &name[..at]).chain([name]) {
+            if options.has("p") && cx.is_dir(dir) {
+                continue;
+            }
+            let created = match cx.root.create_dir(cx.path(dir), 0o777 & !cx.umask) {
+                Err(_) if options.has("p") && cx.is_dir(dir) => continue,
+                Ok(())
+                    if let Some(mode) = mode
+                        && dir == name =>
+                {
+                    cx.root.set_permissions(cx.path(dir), mode)
+                }
+                created => created,
+            };
+            if cx.check("cannot create directory", dir, created).is_none() {
+                break;
+            }
+            if options.has("v") {
+                writeln!(cx, "mkdir: created directory '{}'", show(dir))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+pub fn rmdir(cx: Cx<'_>) -> Result {
+    let options = Options::parse(cx, "p|parents v|verbose ignore-fail-on-non-empty")?;
+    for mut name in options.required()?.iter().copied() {
+        loop {
+            if options.has("v") {
+                writeln!(cx, "rmdir: removing directory, '{}'", show(name))?;
+            }
+            let removed = cx.stat(name, false).and_then(|_| cx.root.remove_dir(cx.path(name)));
+            let excused = options.has("ignore-fail-on-non-empty")
+                && removed
+                    .as_ref()
+                    .is_err_and(|error| error.kind() == ErrorKind::DirectoryNotEmpty);
+            if excused
+                || cx.check("failed to remove", name, removed).is_none()
+                || !options.has("p")
+                || base_name(name) == crate::paths::trim_slashes(name)
+            {
+                break;
+            }
+            name = dir_name(name);
+        }
+    }
+    Ok(())
+}
+
+pub fn touch(cx: Cx<'_>) -> Result {
+    let options = Options::parse(cx, "a m c|no-create d|date= r|reference= t=")?;
+    if options.has("r") && options.has("d") {
+        return refuse("-r together with -d");
+    }
+    let (accessed, modified) = match options.last(&["d", "r", "t"]) {
+        Some(("r", name)) => {
+            let found = cx
+                .check("failed to get attributes of", name, cx.stat(name, true))
+                .ok_or(Stop::Exit(1))?;
+            (found.accessed()?, found.modified()?)
+        }
+        Some(("d", date)) => crate::time::parse(cx, date).map(|time| (time, time))?,
+        Some((_, stamp)) => {
+            crate::time::parse(cx, &stamp_as_date(stamp)?).map(|time| (time, time))?
+        }
+        None => (SystemTime::now(), SystemTime::now()),
+    };
+    let both = options.has("a") == options.has("m");
+    for name in options.required()? {
+        let is_new = cx.stat(name, true).is_err();
+        if *name == b"/dev/null" || (is_new && options.has("c")) {
+            continue;
+        }
+        let create = OpenOptions { write: true, create: true, ..OpenOptions::default() };
+        let created = if is_new { cx.open(name, create).map(drop) } else { Ok(()) };
+        let set = || {
+            cx.root.set_times(
+                cx.path(name),
+                (both || options.has("a")).then_some(accessed),
+                (both || options.has("m")).then_some(modified),
+            )
+        };
+        // The kernel's clock for files lags ours, so a file written next could look older than a new one that we dated.
+        let is_dated = is_new && options.last(&["d", "r", "t"]).is_none();
+        cx.check(
+            "cannot touch",
+            name,
+            created.and_then(|()| if is_dated { Ok(()) } else { set() }),
+        );
+    }
+    Ok(())
+}
+
+fn stamp_as_date(stamp: &[u8]) -> Result<Vec<u8>> {
+    let seconds: &[u8] = match stamp.get(12..) {
+        Some([]) => b"00",
+        Some([b'.', seconds @ ..]) => seconds,
+        _ => return refuse("a time stamp without a four-digit year"),
+    };
+    Ok([
+        &stamp[..4],
+        b"-",
+        &stamp[4..6],
+        b"-",
+        &stamp[6..8],
+        b" ",
+        &stamp[8..10],
+        b":",
+        &stamp[10..12],
+        b":",
+        seconds,
+    ]
+    .concat())
+}
+
+pub fn chmod(cx: Cx<'_>) -> Result {
+    let is_mode =
+        |arg: &Vec<u8>| matches!(arg[..], [b'-', b'r' | b'w' | b'x' | b'X' | b's' | b't', ..]);
+    let (modes, args): (Vec<_>, Vec<_>) = cx.args.iter().cloned().partition(is_mode);
+    let options = Options::parse_from(&args, "R|recursive")?;
+    let words: Vec<&[u8]> =
+        modes.iter().map(Vec::as_slice).chain(options.operands.iter().copied()).collect();
+    let [mode, _, ..] = words[..] else { return invalid("missing operand") };
+    let change = ModeChange::parse(mode)?;
+    if change.apply(0, false, 0) & 0o6000 != 0 {
+        return refuse("set-user-id and set-group-id");
+    }
+    words[1..].iter().for_each(|name| change_mode(cx, name, &change, options.has("R")));
+    Ok(())
+}
+
+fn change_mode(cx: Cx<'_>, name: &[u8], change: &ModeChange, recursive: bool) {
+    let Some(found) = cx.check("cannot access", name, cx.stat(name, true)) else { return };
+    cx.check(
+        "changing permissions of",
+        name,
+        cx.root
+            .set_permissions(cx.path(name), change.apply(found.mode(), found.is_dir(), cx.umask)),
+    );
+    if recursive && found.is_dir() {
+        let entries = cx.check("cannot read directory", name, cx.list(name)).unwrap_or_default();
+        entries
+            .iter()
+            .filter(|(_, kind)| *kind != FileType::Symlink)
+            .for_each(|(entry, _)| change_mode(cx, &join(name, entry), change, true));
+    }
+}

@@ -1,0 +1,252 @@
+//! cp, mv and ln.
+
+use std::ffi::OsStr;
+use std::fs::Metadata;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+
+use runward_workspace::OpenOptions;
+
+use super::names::{Missing, relative, resolve};
+use crate::context::{Cx, Result, invalid, reason, refuse, show};
+use crate::options::Options;
+use crate::paths::{base_name, dir_name, identity, join};
+use crate::streams::{Input, Output};
+
+/// Each source with its destination.
+fn pairs<'a>(cx: Cx<'_>, options: &Options<'a>) -> Result<Vec<(&'a [u8], Vec<u8>)>> {
+    let (sources, target) = match (options.value("t"), options.required()?) {
+        (Some(target), sources) => (sources, target),
+        (None, only @ [_]) if cx.name == "ln" => (only, &b"."[..]),
+        (None, [sources @ .., target]) if !sources.is_empty() => (sources, *target),
+        _ => return invalid("missing destination file operand"),
+    };
+    let follows = !(cx.name == "ln" && options.has("n"));
+    if !options.has("T") && cx.stat(target, follows).is_ok_and(|found| found.is_dir()) {
+        let inside = |source: &'a [u8]| {
+            join(target, if options.has("parents") { source } else { base_name(source) })
+        };
+        return Ok(sources.iter().map(|source| (*source, inside(source))).collect());
+    }
+    match sources {
+        [source] if !options.has("t") && !options.has("parents") => {
+            Ok(vec![(source, target.to_vec())])
+        }
+        _ => invalid(format!("target '{}' is not a directory", show(target))),
+    }
+}
+
+/// Whether `-n` or `-u` says to leave the destination alone.
+fn is_spared(options: &Options<'_>, source: &Metadata, existing: Option<&Metadata>) -> bool {
+    existing.is_some_and(|existing| {
+        options.has("n") || (options.has("u") && existing.modified().ok() >= source.modified().ok())
+    })
+}
+
+fn announce(
+    cx: Cx<'_>,
+    options: &Options<'_>,
+    verb: &str,
+    from: &[u8],
+    to: &[u8],
+) -> io::Result<()> {
+    if options.has("v") { writeln!(cx, "{verb}'{}' -> '{}'", show(from), show(to)) } else { Ok(()) }
+}
+
+pub fn cp(cx: Cx<'_>) -> Result {
+    let options = Options::parse(
+        cx,
+        "r|R|recursive a|archive p f|force n|no-clobber u|update v|verbose L|dereference P|d|no-dereference t|target-directory= T|no-target-directory parents",
+    )?;
+    for (source, target) in pairs(cx, &options)? {
+        if options.has("parents") && cx.stat(source, false).is_ok() {
+            cx.create_dirs(dir_name(&target))?;
+        }
+        let real = |name| resolve(cx, name, Missing::Any, true).map(|path| join(&path, b""));
+        if cx.stat(source, false).is_ok_and(|found| found.is_dir())
+            && real(&target)?.starts_with(&real(source)?)
+        {
+            cx.fail(format_args!(
+                "cannot copy a directory, '{}', into itself, '{}'",
+                show(source),
+                show(&target)
+            ));
+            continue;
+        }
+        copy(cx, &options, source, &target)?;
+    }
+    Ok(())
+}
+
+fn copy(cx: Cx<'_>, options: &Options<'_>, source: &[u8], target: &[u8]) -> Result {
+    if source.starts_with(b"/dev/") || target.starts_with(b"/dev/") {
+        let mut input = Input::require(cx, source)?;
+        let mut output = Output::require(cx, Some(target))?;
+        return Ok(io::copy(&mut input, &mut output).and_then(|_| output.flush())?);
+    }
+    let recursive = options.has("r") || options.has("a");
+    let follows = options.last(&["L", "P", "a"]).map_or(!recursive, |(flag, _)| flag == "L");
+    let Some(found) = cx.check("cannot stat", source, cx.stat(source, follows)) else {
+        return Ok(());
+    };
+    let existing = cx.stat(target, !found.is_symlink()).ok();
+    let copied = if found.is_dir() && !recursive {
+        Err(io::Error::other("-r not specified"))
+    } else if !found.is_dir() && is_spared(options, &found, existing.as_ref()) {
+        return Ok(());
+    } else if existing.as_ref().is_some_and(|existing| identity(existing) == identity(&found)) {
+        Err(io::Error::other("they are the same file"))
+    } else if found.is_dir() {
+        copy_directory(cx, options, source, target, &found)?
+    } else if found.is_symlink() {
+        let link = cx.root.read_link(cx.path(source))?;
+        existing
+            .map_or(Ok(()), |_| cx.root.remove_file(cx.path(target)))
+            .and_then(|()| cx.root.symlink(link, cx.path(target)))
+    } else if recursive && !found.is_file() {
+        return refuse("copying a pipe or a socket");
+    } else {
+        copy_file(cx, source, target, found.mode(), options.has("f"))
+    };
+    let preserves = (options.has("p") || options.has("a")) && !found.is_symlink();
+    let preserve = || {
+        cx.root.set_times(cx.path(target), found.accessed().ok(), found.modified().ok())?;
+        cx.root.set_permissions(cx.path(target), found.mode())
+    };
+    match copied.and_then(|()| if preserves { preserve() } else { Ok(()) }) {
+        Err(error) => cx.fail(format_args!(
+            "cannot copy '{}' to '{}': {}",
+            show(source),
+            show(target),
+            reason(&error)
+        )),
+        Ok(()) if !found.is_dir() => announce(cx, options, "", source, target)?,
+        Ok(()) => {}
+    }
+    Ok(())
+}
+
+/// The inner error is about this directory only, and does not end the command.
+fn copy_directory(
+    cx: Cx<'_>,
+    options: &Options<'_>,
+    source: &[u8],
+    target: &[u8],
+    found: &Metadata,
+) -> Result<io::Result<()>> {
+    let (is_new, mode) = (!cx.is_dir(target), found.mode() & !cx.umask);
+    let listed = cx.list(source).and_then(|entries| {
+        if is_new {
+            cx.root.create_dir(cx.path(target), 0o700).map(|()| entries)
+        } else {
+            Ok(entries)
+        }
+    });
+    let entries = match listed {
+        Ok(entries) => entries,
+        Err(error) => return Ok(Err(error)),
+    };
+    if is_new {
+        announce(cx, options, "", source, target)?;
+    }
+    entries
+        .iter()
+        .try_for_each(|(name, _)| copy(cx, options, &join(source, name), &join(target, name)))?;
+    Ok(if is_new { cx.root.set_permissions(cx.path(target), mode) } else { Ok(()) })
+}
+
+fn copy_file(cx: Cx<'_>, source: &[u8], target: &[u8], mode: u32, force: bool) -> io::Result<()> {
+    let mut from = cx.open(source, OpenOptions::default())?;
+    let replace =
+        OpenOptions { write: true, create: true, truncate: true, mode, ..OpenOptions::default() };
+    let mut to = match cx.open(target, replace) {
+        Err(_) if force && cx.root.remove_file(cx.path(target)).is_ok() => cx.open(target, replace),
+        opened => opened,
+    }?;
+    io::copy(&mut from, &mut to).map(drop)
+}
+
+pub fn mv(cx: Cx<'_>) -> Result {
+    let options = Options::parse(
+        cx,
+        "f|force n|no-clobber u|update v|verbose t|target-directory= T|no-target-directory",
+    )?;
+    let mut filled = std::collections::HashSet::new();
+    for (source, target) in pairs(cx, &options)? {
+        let Some(found) = cx.check("cannot stat", source, cx.stat(source, false)) else { continue };
+        let existing = cx.stat(&target, false).ok();
+        if is_spared(&options, &found, existing.as_ref()) {
+            continue;
+        }
+        let is_same = |existing: Metadata| {
+            cx.stat(source, true)
+                .iter()
+                .chain([&found])
+                .any(|source| identity(source) == identity(&existing))
+        };
+        if existing.is_some_and(is_same) {
+            cx.fail(format_args!("'{}' and '{}' are the same file", show(source), show(&target)));
+        } else if !filled.insert(target.clone()) {
+            cx.fail(format_args!(
+                "will not overwrite just-created '{}' with '{}'",
+                show(&target),
+                show(source)
+            ));
+        } else if cx
+            .check(
+                &format!("cannot move '{}' to", show(source)),
+                &target,
+                cx.root.rename(cx.path(source), cx.path(&target)),
+            )
+            .is_some()
+        {
+            announce(cx, &options, "renamed ", source, &target)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn ln(cx: Cx<'_>) -> Result {
+    let options = Options::parse(
+        cx,
+        "s|symbolic f|force n|no-dereference r|relative v|verbose t|target-directory= T|no-target-directory",
+    )?;
+    let real = |name: &[u8]| resolve(cx, name, Missing::Any, true);
+    for (source, link) in pairs(cx, &options)? {
+        let symbolic = options.has("s");
+        if !symbolic && cx.check("failed to access", source, cx.stat(source, false)).is_none() {
+            continue;
+        }
+        let stored = if options.has("r") {
+            relative(&real(source)?, &real(dir_name(&link))?)
+        } else {
+            source.to_vec()
+        };
+        if options.has("f")
+            && let Ok(existing) = cx.stat(&link, false)
+        {
+            if !existing.is_symlink() && real(source)? == real(&link)? {
+                cx.fail(format_args!("'{}' and '{}' are the same file", show(source), show(&link)));
+                continue;
+            }
+            cx.check("cannot remove", &link, cx.root.remove_file(cx.path(&link)));
+        }
+        let (action, arrow, made) = match symbolic {
+            true => (
+                "failed to create symbolic link",
+                "->",
+                cx.root.symlink(OsStr::from_bytes(&stored), cx.path(&link)),
+            ),
+            false => (
+                "failed to create hard link",
+                "=>",
+                cx.root.hard_link(cx.path(source), cx.path(&link)),
+            ),
+        };
+        if cx.check(action, &link, made).is_some() && options.has("v") {
+            writeln!(cx, "'{}' {arrow} '{}'", show(&link), show(&stored))?;
+        }
+    }
+    Ok(())
+}

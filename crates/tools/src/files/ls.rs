@@ -1,0 +1,227 @@
+//! ls, as it prints into a pipe.
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, SystemTime};
+
+use runward_workspace::FileType;
+
+use super::mode::mode_string;
+use super::stat::owner;
+use crate::context::{Cx, Result, refuse, show};
+use crate::options::Options;
+use crate::paths::join;
+use crate::pattern::{Pattern, any_matches, globs};
+use crate::text::sort_order::versions;
+
+const OPTIONS: &str = "1 l g o n|numeric-uid-gid G|no-group a|all A|almost-all d|directory R|recursive r|reverse t S U v X F|classify p
+    h|human-readable i|inode L|dereference I|ignore= color? group-directories-first time-style= full-time";
+/// Older than this, a date shows its year in place of its time.
+const HALF_A_YEAR: Duration = Duration::from_secs(31_556_952 / 2);
+
+struct Entry {
+    name: Vec<u8>,
+    path: Vec<u8>,
+    found: Metadata,
+}
+
+struct Listing<'a> {
+    cx: Cx<'a>,
+    options: Options<'a>,
+    ignored: Vec<Pattern>,
+    long: bool,
+    started: bool,
+}
+
+pub fn ls(cx: Cx<'_>) -> Result {
+    let options = Options::parse(cx, OPTIONS)?;
+    if matches!(options.value("color"), Some(b"" | b"always" | b"yes" | b"force")) {
+        return refuse("colours");
+    }
+    let long = options.last(&["l", "g", "o", "n", "full-time"]).is_some();
+    let names =
+        if options.operands.is_empty() { vec![&b"."[..]] } else { options.operands.clone() };
+    let enters_links = !(long || options.has("d") || options.has("F"));
+    let mut listing = Listing {
+        cx,
+        ignored: globs(&options.values("I"), cx.is_utf8())?,
+        long,
+        started: false,
+        options,
+    };
+    let entry = |name: &&[u8]| {
+        let follows = listing.options.has("L") || (enters_links && cx.is_dir(name));
+        Some(Entry {
+            name: name.to_vec(),
+            path: name.to_vec(),
+            found: cx.check("cannot access", name, cx.stat(name, follows))?,
+        })
+    };
+    let mut entries: Vec<_> = names.iter().filter_map(entry).collect();
+    listing.sort(&mut entries);
+    let enters = !listing.options.has("d");
+    listing.print(&entries, |entry| !(enters && entry.found.is_dir()))?;
+    for dir in entries.iter().filter(|entry| enters && entry.found.is_dir()) {
+        listing.directory(&dir.path, names.len() > 1 || listing.options.has("R"))?;
+    }
+    Ok(())
+}
+
+/// Rounded up, with one decimal below ten.
+pub fn human(bytes: u64) -> String {
+    let (mut value, mut unit) = (bytes as f64, "");
+    for larger in ["K", "M", "G", "T", "P", "E"] {
+        if value.ceil() >= 1024.0 {
+            (value, unit) = (value / 1024.0, larger);
+        }
+    }
+    let tenths = (value * 10.0).ceil() / 10.0;
+    if tenths < 10.0 && !unit.is_empty() {
+        format!("{tenths:.1}{unit}")
+    } else {
+        format!("{}{unit}", value.ceil())
+    }
+}
+
+impl Listing<'_> {
+    fn sort(&self, entries: &mut [Entry]) {
+        let order = self.options.choice(&["t", "S", "U", "v", "X"]);
+        if order == "U" {
+            return;
+        }
+        let extension = |entry: &Entry| {
+            memchr::memrchr(b'.', &entry.name).map(|dot| entry.name[dot..].to_vec())
+        };
+        entries.sort_by(|left, right| {
+            let first = match order {
+                "t" => right.found.modified().ok().cmp(&left.found.modified().ok()),
+                "S" => right.found.len().cmp(&left.found.len()),
+                "v" => versions(&left.name, &right.name),
+                "X" => extension(left).cmp(&extension(right)),
+                _ => std::cmp::Ordering::Equal,
+            };
+            first.then_with(|| left.name.cmp(&right.name))
+        });
+        if self.options.has("r") {
+            entries.reverse();
+        }
+        if self.options.has("group-directories-first") {
+            entries.sort_by_cached_key(|entry| !self.cx.is_dir(&entry.path));
+        }
+    }
+
+    fn directory(&mut self, dir: &[u8], titled: bool) -> Result {
+        let cx = self.cx;
+        let Some(listed) = cx.check("cannot open directory", dir, cx.list(dir)) else {
+            return Ok(());
+        };
+        if titled {
+            cx.put(&[if self.started { &b"\n"[..] } else { b"" }, dir, b":\n"].concat())?;
+        }
+        self.started = true;
+        let hidden = self.options.choice(&["a", "A"]);
+        let dots = [b".".to_vec(), b"..".to_vec()].into_iter().filter(|_| hidden == "a");
+        let names = dots.chain(listed.into_iter().map(|(name, _)| name));
+        let names = names.filter(|name| {
+            !(hidden.is_empty() && name.starts_with(b".") || any_matches(&self.ignored, name))
+        });
+        let entry = |name: Vec<u8>| {
+            let path = join(dir, &name);
+            Some(Entry {
+                found: cx.check("cannot access", &path, cx.stat(&path, self.options.has("L")))?,
+                name,
+                path,
+            })
+        };
+        let mut entries: Vec<_> = names.filter_map(entry).collect();
+        self.sort(&mut entries);
+        if self.long {
+            let bytes = entries.iter().map(|entry| entry.found.blocks() * 512).sum::<u64>();
+            writeln!(
+                cx,
+                "total {}",
+                if self.options.has("h") { human(bytes) } else { bytes.div_ceil(1024).to_string() }
+            )?;
+        }
+        self.print(&entries, |_| true)?;
+        for entry in &entries {
+            if self.options.has("R")
+                && entry.found.is_dir()
+                && !matches!(&entry.name[..], b"." | b"..")
+            {
+                self.directory(&entry.path, true)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The columns before the name, each with whether it is aligned to the left.
+    fn cells(&self, found: &Metadata) -> Result<Vec<(String, bool)>> {
+        let options = &self.options;
+        let mut cells = Vec::from_iter(options.has("i").then(|| (found.ino().to_string(), false)));
+        if !self.long {
+            return Ok(cells);
+        }
+        let name =
+            |id: u32| if options.has("n") { (id.to_string(), false) } else { (owner(id), id == 0) };
+        cells.extend([(mode_string(found.mode()), true), (found.nlink().to_string(), false)]);
+        cells.extend((!options.has("g")).then(|| name(found.uid())));
+        cells.extend((!options.has("o") && !options.has("G")).then(|| name(found.gid())));
+        cells.push((
+            if options.has("h") { human(found.len()) } else { found.len().to_string() },
+            false,
+        ));
+        let time = found.modified()?;
+        let layout = match options.last(&["time-style", "full-time"]) {
+            None if SystemTime::now().duration_since(time).is_ok_and(|age| age < HALF_A_YEAR) => {
+                "%b %e %R".into()
+            }
+            None => "%b %e  %Y".into(),
+            Some(("full-time", _) | (_, b"full-iso")) => crate::time::FULL.into(),
+            Some((_, b"long-iso")) => "%F %R".into(),
+            Some((_, [b'+', layout @ ..])) => show(layout),
+            Some((_, style)) => return refuse(format!("the time style {}", show(style))),
+        };
+        cells.push((crate::time::format(self.cx, time, &layout)?, true));
+        Ok(cells)
+    }
+
+    fn mark(&self, found: &Metadata) -> &'static [u8] {
+        match (self.options.choice(&["F", "p"]), FileType::from_raw_mode(found.mode())) {
+            ("F" | "p", FileType::Directory) => b"/",
+            ("F", FileType::Symlink) => b"@",
+            ("F", FileType::Fifo) => b"|",
+            ("F", FileType::Socket) => b"=",
+            ("F", _) if found.mode() & 0o111 != 0 => b"*",
+            _ => b"",
+        }
+    }
+
+    /// Entries that are not shown still widen the columns, as in GNU.
+    fn print(&mut self, entries: &[Entry], is_shown: impl Fn(&Entry) -> bool) -> Result {
+        let cx = self.cx;
+        let rows =
+            entries.iter().map(|entry| self.cells(&entry.found)).collect::<Result<Vec<_>>>()?;
+        let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len))
+            .map(|at| rows.iter().map(|row| row[at].0.len()).max().unwrap_or(0))
+            .collect();
+        for (entry, row) in entries.iter().zip(&rows).filter(|(entry, _)| is_shown(entry)) {
+            self.started = true;
+            for ((cell, left), width) in row.iter().zip(&widths) {
+                if *left { write!(cx, "{cell:width$} ") } else { write!(cx, "{cell:>width$} ") }?;
+            }
+            cx.put(&entry.name)?;
+            let mut mark = self.mark(&entry.found);
+            if self.long && entry.found.is_symlink() {
+                cx.put(&[b" -> ", &cx.link_target(&entry.path)?[..]].concat())?;
+                mark = cx
+                    .stat(&entry.path, true)
+                    .ok()
+                    .filter(|_| self.options.has("F"))
+                    .map_or(b"", |target| self.mark(&target));
+            }
+            cx.put_line(mark, b'\n')?;
+        }
+        Ok(())
+    }
+}
