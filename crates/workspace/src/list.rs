@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{GlobBuilder, GlobSet};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use runward_protocol::limits::MAX_PATTERN_BYTES;
 use runward_protocol::{Error, FileEntry, FileList, ListFiles, Result};
@@ -21,6 +21,7 @@ use crate::workspace::open_regular;
 const MAX_ENTRIES: usize = 2000;
 const MAX_VISITED: usize = 1_000_000;
 const MAX_DEPTH: usize = 128;
+const MAX_GLOB_GROUPS: usize = 32;
 const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
 
 impl Workspace {
@@ -67,7 +68,7 @@ impl Workspace {
 }
 
 struct Glob {
-    matcher: GlobMatcher,
+    matcher: GlobSet,
     /// The directories that it names before any wildcard.
     fixed: PathBuf,
     depth: usize,
@@ -76,15 +77,17 @@ struct Glob {
 impl Glob {
     fn parse(glob: &str) -> Result<Self> {
         let glob = glob.trim_start_matches("./");
-        if glob.len() > MAX_PATTERN_BYTES {
-            return Err(Error::invalid("glob", format!("is over {MAX_PATTERN_BYTES} bytes")));
+        if glob.len() > MAX_PATTERN_BYTES || glob.matches('{').count() > MAX_GLOB_GROUPS {
+            let problem = format!("is over {MAX_PATTERN_BYTES} bytes or {MAX_GLOB_GROUPS} groups");
+            return Err(Error::invalid("glob", problem));
         }
         if glob.starts_with('/') || glob.split('/').any(|part| part == "..") {
             return Err(Error::invalid("glob", "is relative to `path`, and cannot lead above it"));
         }
         let built = GlobBuilder::new(glob).literal_separator(true).empty_alternates(true).build();
+        let built = built.and_then(|glob| GlobSet::new([glob]));
         Ok(Self {
-            matcher: built.map_err(|error| Error::invalid("glob", error.kind()))?.compile_matcher(),
+            matcher: built.map_err(|error| Error::invalid("glob", error.kind()))?,
             fixed: glob
                 .split('/')
                 .take_while(|part| !part.contains(['*', '?', '[', '{', '\\']))

@@ -107,14 +107,15 @@ fn without_remarks<'a>(body: &'a [&'a str], hunk: &Hunk) -> &'a [&'a str] {
         body.iter().rposition(|line| line.starts_with(['+', '-'])).map_or(0, |last| last + 1);
     let remark = body[changes..].iter().position(|line| !line.is_empty() && !is_signed(line));
     // A new file's lines that lack their plus sign must be refused, not lost.
-    let is_cut_short =
-        hunk.numbers.is_some_and(|numbers| numbers.old_count == 0 && numbers.new_count > changes);
-    match remark {
-        Some(at) if !is_cut_short || body[changes + at].starts_with("diff ") => {
-            &body[..changes + at]
-        }
-        _ => body,
-    }
+    let only_adds = body[..changes].iter().all(|line| line.starts_with('+'));
+    let is_short = hunk.numbers.is_some_and(|numbers| numbers.new_count > changes);
+    let is_content = |at: usize| {
+        let leads_on = ["diff ", "Index: ", "Only in ", "```"]
+            .iter()
+            .any(|start| body[changes + at].starts_with(start));
+        only_adds && (at == 0 || is_short) && !leads_on
+    };
+    remark.filter(|at| !is_content(*at)).map_or(body, |at| &body[..changes + at])
 }
 
 fn unsupported(what: &str) -> Error {

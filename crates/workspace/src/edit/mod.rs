@@ -13,11 +13,19 @@ use crate::change::{Content, Draft};
 use crate::diff::{self, Hunk, Patch, Side, Target};
 use crate::failure::{AtPath, bad_path, conflict};
 use crate::root::Last;
+use crate::text::{BOM, count_newlines, narrow};
 use crate::{Change, Workspace};
+
+const MAX_REQUEST_LINES: usize = 1_000_000;
 
 impl Workspace {
     pub fn prepare_edit(&self, request: &EditFile) -> Result<Change> {
         request.check()?;
+        let texts = [&request.diff, &request.old_text, &request.new_text].into_iter().flatten();
+        if texts.map(|text| count_newlines(text.as_bytes())).sum::<usize>() > MAX_REQUEST_LINES {
+            let message = format!("an edit holds at most {MAX_REQUEST_LINES} lines");
+            return Err(Error::too_large(message, "Split it, or use `write_file`."));
+        }
         let mut draft = Draft::new(self);
         let path = request.path.as_deref().filter(|path| !path.is_empty());
         if let Some(diff) = &request.diff {
@@ -142,13 +150,8 @@ impl Draft<'_> {
         let index = self.open_existing(path, Last::Keep)?;
         if !hunks.is_empty() {
             let left = self.patched(self.files[index].editable_bytes()?, hunks, path)?;
-            let text = crate::text::narrow(&left).unwrap_or_default();
-            if !text
-                .strip_prefix(crate::text::BOM.as_bytes())
-                .unwrap_or(&text)
-                .trim_ascii()
-                .is_empty()
-            {
+            let text = narrow(&left).unwrap_or_default();
+            if !text.strip_prefix(BOM.as_bytes()).unwrap_or(&text).trim_ascii().is_empty() {
                 let message = format!("{path}: holds more than the lines that the diff deletes");
                 return Err(conflict(message, "Read it again, or delete it with no hunk."));
             }

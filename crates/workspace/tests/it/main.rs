@@ -1,0 +1,9 @@
+mod changes;
+mod confinement;
+mod diffs;
+mod history;
+mod properties;
+mod reading;
+mod secrets;
+mod site;
+mod variants;
