@@ -16,7 +16,8 @@ function fail(message, details) {
 }
 
 function ok(actual, message) {
-  if (!actual) fail(message, { actual, expected: true, operator: "==", generated: "The expression evaluated to a falsy value" });
+  if (!actual)
+    fail(message, { actual, expected: true, operator: "==", generated: "The expression evaluated to a falsy value" });
 }
 
 const assert = (...args) => ok(...args);
@@ -32,7 +33,11 @@ const COMPARISONS = {
   notDeepEqual: [(a, b) => !equal(a, b, false), "should not loosely deep-equal", "Expected values to differ"],
   deepStrictEqual: [(a, b) => equal(a, b, true), "should deep-equal", "Expected values to be strictly deep-equal"],
   notDeepStrictEqual: [(a, b) => !equal(a, b, true), "should not deep-equal", "Expected values to differ"],
-  match: [(a, b) => typeof a === "string" && b.test(a), "should match", "The input did not match the regular expression"],
+  match: [
+    (a, b) => typeof a === "string" && b.test(a),
+    "should match",
+    "The input did not match the regular expression",
+  ],
   doesNotMatch: [(a, b) => typeof a === "string" && !b.test(a), "should not match", "The input matched"],
 };
 for (const [name, [holds, relation, heading]] of Object.entries(COMPARISONS)) {
@@ -66,8 +71,10 @@ function judge(operator, thrown, ...rest) {
   if (operator.startsWith("doesNot")) {
     if (thrown.length && expected && !matches(actual, expected)) throw actual;
     if (thrown.length) complain(`Got unwanted ${noun}${ending}\nActual message: "${actual?.message}"`);
-  } else if (!thrown.length) complain(`Missing expected ${noun}${expected?.name ? ` (${expected.name})` : ""}${ending}`);
-  else if (expected && !matches(actual, expected)) complain(message ?? `Expected ${show(expected)}, but got ${show(actual)}`);
+  } else if (!thrown.length)
+    complain(`Missing expected ${noun}${expected?.name ? ` (${expected.name})` : ""}${ending}`);
+  else if (expected && !matches(actual, expected))
+    complain(message ?? `Expected ${show(expected)}, but got ${show(actual)}`);
 }
 
 for (const name of ["throws", "doesNotThrow"]) {
@@ -87,7 +94,14 @@ for (const name of ["rejects", "doesNotReject"]) {
   assert[name] = async (action, ...rest) => {
     const promise = typeof action === "function" ? action() : action;
     if (typeof promise?.then !== "function") throw wrongType("promiseFn", "a promise or return one", promise);
-    judge(name, await promise.then(() => [], (error) => [error]), ...rest);
+    judge(
+      name,
+      await promise.then(
+        () => [],
+        (error) => [error],
+      ),
+      ...rest,
+    );
   };
 }
 
@@ -97,7 +111,11 @@ module.exports = Object.assign(assert, {
   fail: (message) => fail(message, { operator: "fail", generated: "Failed" }),
   ifError(actual) {
     if (actual === null || actual === undefined) return;
-    fail(`ifError got unwanted exception: ${actual.message ?? show(actual)}`, { actual, expected: null, operator: "ifError" });
+    fail(`ifError got unwanted exception: ${actual.message ?? show(actual)}`, {
+      actual,
+      expected: null,
+      operator: "ifError",
+    });
   },
 });
 lack(assert, "assert", "CallTracker partialDeepStrictEqual");

@@ -38,13 +38,16 @@ function search(buffer, method, value, offset, encoding) {
 }
 
 const alloc = (size, fill, encoding) => {
-  const buffer = adopt(new Uint8Array(expectInteger("size", typeof size === "number" ? Math.trunc(size) : size, 0, MAX_LENGTH)));
+  const buffer = adopt(
+    new Uint8Array(expectInteger("size", typeof size === "number" ? Math.trunc(size) : size, 0, MAX_LENGTH)),
+  );
   return fill === undefined ? buffer : buffer.fill(fill, encoding);
 };
 
 for (const [name, value] of Object.entries({
   from(value, encodingOrOffset, length) {
-    if (typeof value === "string") return adopt(toBytes(value, typeof encodingOrOffset === "string" && encodingOrOffset));
+    if (typeof value === "string")
+      return adopt(toBytes(value, typeof encodingOrOffset === "string" && encodingOrOffset));
     if (value instanceof ArrayBuffer) return adopt(new Uint8Array(value, encodingOrOffset, length));
     if (value?.type === "Buffer" && Array.isArray(value.data)) return adopt(new Uint8Array(value.data));
     if (typeof value === "object" && value?.length !== undefined) return adopt(new Uint8Array(value));
@@ -104,7 +107,10 @@ Object.assign(Buffer.prototype, {
   },
   fill(value, ...rest) {
     const [start = 0, end = this.length] = rest.filter((it) => typeof it !== "string");
-    const pattern = toBytes(value, rest.find((it) => typeof it === "string"));
+    const pattern = toBytes(
+      value,
+      rest.find((it) => typeof it === "string"),
+    );
     if (!pattern?.length) return native.fill.call(this, Number(pattern), start, end);
     for (let at = start; at < end; at++) this[at] = pattern[(at - start) % pattern.length];
     return this;
@@ -126,7 +132,8 @@ Object.assign(Buffer.prototype, {
 lack(Buffer.prototype, "Buffer", "swap16 swap32 swap64");
 
 function viewAt(buffer, at, size) {
-  if (buffer.length < size) throw coded(RangeError, "ERR_BUFFER_OUT_OF_BOUNDS", "Attempt to access memory outside buffer bounds");
+  if (buffer.length < size)
+    throw coded(RangeError, "ERR_BUFFER_OUT_OF_BOUNDS", "Attempt to access memory outside buffer bounds");
   return new DataView(buffer.buffer, buffer.byteOffset + expectInteger("offset", at, 0, buffer.length - size), size);
 }
 
@@ -178,5 +185,12 @@ for (const name of ["IntLE", "IntBE", "UintLE", "UintBE"]) {
   );
 }
 
-module.exports = { Buffer, atob, btoa, kMaxLength: MAX_LENGTH, constants: { MAX_LENGTH }, isUtf8: (it) => host.isUtf8(bytesOf(it)) };
+module.exports = {
+  Buffer,
+  atob,
+  btoa,
+  kMaxLength: MAX_LENGTH,
+  constants: { MAX_LENGTH },
+  isUtf8: (it) => host.isUtf8(bytesOf(it)),
+};
 lack(module.exports, "buffer", "Blob File isAscii transcode");

@@ -4,7 +4,8 @@ const starts = new Map();
 
 // Most calls print only strings and numbers, and need not load the formatter.
 function format(args) {
-  const isPlain = (it) => typeof it === "string" || typeof it === "boolean" || (typeof it === "number" && !Object.is(it, -0));
+  const isPlain = (it) =>
+    typeof it === "string" || typeof it === "boolean" || (typeof it === "number" && !Object.is(it, -0));
   const hasPlaceholders = args.length > 1 && typeof args[0] === "string" && args[0].includes("%");
   return !hasPlaceholders && args.every(isPlain) ? args.join(" ") : require("internal/format")({}, args);
 }

@@ -104,8 +104,12 @@ module.exports = {
   randomBytes: withOptionalCallback((size) => getRandomValues(Buffer.alloc(size))),
   randomInt: withOptionalCallback(randomInt),
 };
-lack(module.exports, "crypto", `createCipheriv createDecipheriv createDiffieHellman createECDH createPrivateKey createPublicKey
+lack(
+  module.exports,
+  "crypto",
+  `createCipheriv createDecipheriv createDiffieHellman createECDH createPrivateKey createPublicKey
   createSecretKey createSign createVerify generateKeyPair generateKeyPairSync hkdf hkdfSync pbkdf2 pbkdf2Sync privateDecrypt
-  publicEncrypt randomFill scrypt scryptSync sign verify`);
+  publicEncrypt randomFill scrypt scryptSync sign verify`,
+);
 // The global `crypto` has all of the module, as it does under `node -e`.
 module.exports.webcrypto = module.exports;

@@ -14,4 +14,8 @@ Object.assign(exports, {
   tmpdir: () => "/tmp",
   type: () => "Linux",
 });
-lack(exports, "os", "cpus freemem getPriority loadavg machine networkInterfaces release totalmem uptime userInfo version");
+lack(
+  exports,
+  "os",
+  "cpus freemem getPriority loadavg machine networkInterfaces release totalmem uptime userInfo version",
+);

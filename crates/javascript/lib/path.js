@@ -55,14 +55,18 @@ function format({ root = "", dir, base, name = "", ext = "" }) {
   return !dir || dir === root ? root + file : `${dir}/${file}`;
 }
 
-Object.assign(exports, { basename, dirname, extname, format, normalize, parse, relative, resolve }, {
-  sep: "/",
-  delimiter: ":",
-  posix: exports,
-  win32: {},
-  join: (...paths) => normalize(paths.filter(checked).join("/")),
-  isAbsolute: (path) => checked(path).startsWith("/"),
-  toNamespacedPath: (path) => path,
-});
+Object.assign(
+  exports,
+  { basename, dirname, extname, format, normalize, parse, relative, resolve },
+  {
+    sep: "/",
+    delimiter: ":",
+    posix: exports,
+    win32: {},
+    join: (...paths) => normalize(paths.filter(checked).join("/")),
+    isAbsolute: (path) => checked(path).startsWith("/"),
+    toNamespacedPath: (path) => path,
+  },
+);
 lack(exports, "path", "matchesGlob");
 lack(exports.win32, "path.win32", "basename dirname extname format isAbsolute join normalize parse relative resolve");

@@ -66,7 +66,8 @@ Object.assign(process, {
 });
 lack(process, "process", "abort cpuUsage dlopen kill loadEnvFile memoryUsage resourceUsage umask");
 
-const expose = (name, get, set) => Object.defineProperty(process, name, { get, set, enumerable: true, configurable: true });
+const expose = (name, get, set) =>
+  Object.defineProperty(process, name, { get, set, enumerable: true, configurable: true });
 host.hide(process, Symbol.toStringTag, "process");
 
 expose(

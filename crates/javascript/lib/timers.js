@@ -1,11 +1,13 @@
 const { expect } = require("internal/errors");
+const Heap = require("internal/heap");
 const loop = require("internal/loop");
 
 const clock = performance.now.bind(performance);
 const MAX_DELAY = 2 ** 31 - 1;
+// Timers set within this many milliseconds are ordered by their delays alone, as they would be by a faster engine.
+const SAME_MOMENT = 10;
 
-// Timers of one delay fall due in the order they were set, so each delay has a plain queue.
-const queues = new Map();
+const timeouts = new Heap();
 const immediates = new Set();
 const byId = new Map();
 let [lastId, holding, turnStart] = [0, 0, undefined];
@@ -55,11 +57,11 @@ class Timeout extends Handle {
 
   refresh() {
     if (this.closed) return this;
-    // Timers set in one go are ordered by their delays alone, however slow the code between them.
-    this.rank = (turnStart ??= clock()) + this.delay;
-    this.due = clock() + this.delay;
-    if (!queues.has(this.delay)) queues.set(this.delay, new Set());
-    return this.moveTo(queues.get(this.delay));
+    const now = clock();
+    if (turnStart === undefined || now - turnStart > SAME_MOMENT) turnStart = now;
+    this.rank = turnStart + this.delay;
+    this.due = now + this.delay;
+    return this.moveTo(timeouts);
   }
 
   close() {
@@ -74,20 +76,11 @@ class Timeout extends Handle {
   }
 }
 
-function earliest() {
-  let best;
-  for (const [delay, [first]] of queues) {
-    if (!first) queues.delete(delay);
-    else if (!best || first.rank < best.rank) best = first;
-  }
-  return best;
-}
-
 loop.timers = {
   isAlive: () => holding > 0,
   delay() {
     turnStart = undefined;
-    const next = earliest();
+    const next = timeouts.first;
     return immediates.size ? 0 : next && Math.max(next.due - clock(), 0);
   },
   runDue(settle) {
@@ -95,7 +88,7 @@ loop.timers = {
     const now = clock() + (this.hasRun ? 0 : 1);
     this.hasRun = true;
     const last = lastId;
-    for (let timer; (timer = earliest()) && timer.due <= now && timer.id <= last; settle()) {
+    for (let timer; (timer = timeouts.first) && timer.due <= now && timer.id <= last; settle()) {
       turnStart = undefined;
       if (timer.repeats) timer.refresh();
       else timer.moveTo(null);

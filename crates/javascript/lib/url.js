@@ -5,9 +5,14 @@ const PARTS = "href origin protocol username password host hostname port pathnam
 const text = (value) => `${value}`.toWellFormed();
 const percent = (character) => `%${character.charCodeAt(0).toString(16).toUpperCase()}`;
 
-const encodeField = (field) => encodeURIComponent(field).replace(/[!'()~]/g, percent).replaceAll("%20", "+");
+const encodeField = (field) =>
+  encodeURIComponent(field)
+    .replace(/[!'()~]/g, percent)
+    .replaceAll("%20", "+");
 const decodeField = (field) =>
-  field.replaceAll("+", " ").replace(/(%[0-9a-f]{2})+/gi, (run) => host.decode(Uint8Array.fromHex(run.replaceAll("%", ""))));
+  field
+    .replaceAll("+", " ")
+    .replace(/(%[0-9a-f]{2})+/gi, (run) => host.decode(Uint8Array.fromHex(run.replaceAll("%", ""))));
 
 function parseQuery(query) {
   const fields = query.replace(/^\?/, "").split("&").filter(Boolean);
@@ -169,7 +174,8 @@ for (const type of [URL, URLSearchParams]) host.hide(type.prototype, Symbol.toSt
 function fileURLToPath(input) {
   const url = new URL(input);
   if (url.protocol !== "file:") throw coded(TypeError, "ERR_INVALID_URL_SCHEME", "The URL must be of scheme file");
-  if (url.host) throw coded(TypeError, "ERR_INVALID_FILE_URL_HOST", 'File URL host must be "localhost" or empty on linux');
+  if (url.host)
+    throw coded(TypeError, "ERR_INVALID_FILE_URL_HOST", 'File URL host must be "localhost" or empty on linux');
   if (/%2f/i.test(url.pathname)) {
     throw coded(TypeError, "ERR_INVALID_FILE_URL_PATH", "File URL path must not include encoded / characters");
   }

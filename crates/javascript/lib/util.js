@@ -66,8 +66,9 @@ module.exports = {
   ...{ TextDecoder, TextEncoder, callbackify, debuglog, deprecate, inherits, inspect, promisify, types },
   format: (...args) => format({}, args),
   formatWithOptions: (options, ...args) => format(options, args),
+  parseArgs: (config) => require("internal/arguments")(config),
   isArray: Array.isArray,
   isDeepStrictEqual: (a, b) => require("internal/equal")(a, b, true),
   stripVTControlCharacters: require("internal/layout").stripEscapes,
 };
-lack(module.exports, "util", "MIMEType aborted getSystemErrorMap getSystemErrorName parseArgs parseEnv styleText");
+lack(module.exports, "util", "MIMEType aborted getSystemErrorMap getSystemErrorName parseEnv styleText");

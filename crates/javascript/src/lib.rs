@@ -75,6 +75,10 @@ fn execute(
     let tracked = state.clone();
     runtime.set_host_promise_rejection_tracker(Some(Box::new(
         move |ctx, promise, reason, handled| {
+            // At once, since a flood of promises may never let the library look at its rejections.
+            if tracked.end_if_out_of_memory(&reason) {
+                return;
+            }
             if hook::<()>(&ctx, "trackRejection", (promise, reason, handled)).is_err() {
                 tracked.end_if_out_of_memory(&ctx.catch());
             }
@@ -120,7 +124,6 @@ fn install<'js>(host: &Object<'js>, state: &Rc<State>) -> rquickjs::Result<()> {
     define!(host, state, {
         exit(code: i32) => Ok(state.end(Ending::Exit(code & 0xff))),
         note(sentence: String) => Ok(state.note(sentence)),
-        checkMemory(error: Value<'js>) => Ok(state.end_if_out_of_memory(&error)),
     });
     let run_jobs = |ctx: Ctx<'js>| match ctx.drain_jobs() {
         Ok(()) => Ok(()),

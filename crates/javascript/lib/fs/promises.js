@@ -46,7 +46,9 @@ class FileHandle {
   }
 
   readLines(options) {
-    return require("readline").createInterface({ input: this.createReadStream(options).on("close", () => this.close()) });
+    return require("readline").createInterface({
+      input: this.createReadStream(options).on("close", () => this.close()),
+    });
   }
 }
 

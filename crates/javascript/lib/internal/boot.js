@@ -83,9 +83,8 @@ Object.assign(host, {
   // The function that a script is the body of. The parameters share its first line, to keep the line numbers.
   wrap(name, source, parameters) {
     const head = `(function (${parameters}) {`;
-    const compiled = host.script(name, `${head}${source.replace(/^#!/, "//")}\n})`);
     host.wrapperLengths.set(name, head.length);
-    return compiled;
+    return host.script(name, `${head}${source.replace(/^#!/, "//")}\n})`);
   },
 });
 library("internal/loop");

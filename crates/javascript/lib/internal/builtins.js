@@ -2,7 +2,8 @@
 
 const { coded, lacking } = require("internal/errors");
 
-const FILES = "assert buffer console crypto events fs fs/promises os path process readline timers timers/promises url util";
+const FILES =
+  "assert buffer console crypto events fs fs/promises os path process readline timers timers/promises url util";
 const PRESENT = {
   __proto__: null,
   ...Object.fromEntries(FILES.split(" ").map((name) => [name, () => require(name)])),
@@ -15,7 +16,8 @@ const PRESENT = {
   tty: () => ({ isatty: (fd) => [0, 1, 2].includes(fd) && !!host.terminalSize(fd) }),
   "util/types": () => require("util").types,
 };
-const MISSING = `async_hooks child_process cluster constants dgram diagnostics_channel dns dns/promises domain http http2
+const MISSING =
+  `async_hooks child_process cluster constants dgram diagnostics_channel dns dns/promises domain http http2
   https inspector net path/win32 punycode querystring repl stream stream/consumers stream/promises stream/web tls
   trace_events v8 vm wasi worker_threads zlib`.split(/\s+/);
 

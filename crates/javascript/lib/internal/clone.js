@@ -12,7 +12,11 @@ function cloneLeaf(value, copyOf) {
   if (value instanceof ArrayBuffer) return value.slice(0);
   if ([Number, String, Boolean, BigInt].some((type) => value instanceof type)) return Object(value.valueOf());
   if (!ArrayBuffer.isView(value)) return undefined;
-  return new globalThis[value[Symbol.toStringTag]](copyOf(value.buffer), value.byteOffset, value.length ?? value.byteLength);
+  return new globalThis[value[Symbol.toStringTag]](
+    copyOf(value.buffer),
+    value.byteOffset,
+    value.length ?? value.byteLength,
+  );
 }
 
 exports.structuredClone = (original, options) => {

@@ -47,7 +47,8 @@ function rm(target, { recursive, force } = {}) {
   const stats = files.lstat(name, force ? IF_ANY : undefined);
   if (!stats) return;
   if (!stats.isDirectory()) return files.unlink(name);
-  if (!recursive) throw coded(Error, "ERR_FS_EISDIR", `Path is a directory: rm returned EISDIR (is a directory) ${name}`);
+  if (!recursive)
+    throw coded(Error, "ERR_FS_EISDIR", `Path is a directory: rm returned EISDIR (is a directory) ${name}`);
   for (const child of namesIn(name)) rm(`${name}/${child}`, { recursive, force });
   call("rmdir", [name]);
 }
@@ -65,7 +66,8 @@ function cp(source, target, options = {}) {
     throw coded(Error, "ERR_FS_CP_EINVAL", `Cannot copy ${from} into itself, ${to}`);
   }
   if (stats.isDirectory()) {
-    if (!recursive) throw coded(Error, "ERR_FS_EISDIR", `Recursive option not enabled, cannot copy a directory: ${from}`);
+    if (!recursive)
+      throw coded(Error, "ERR_FS_EISDIR", `Recursive option not enabled, cannot copy a directory: ${from}`);
     mkdir(to, { recursive });
     return namesIn(from).forEach((child) => cp(path.join(from, child), path.join(to, child), options));
   }

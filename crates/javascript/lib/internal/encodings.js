@@ -16,7 +16,11 @@ function toCodes(Type, text) {
 
 // As lenient as Node: either alphabet, anything else skipped, and an end at the padding.
 function fromBase64(text) {
-  const digits = text.split("=", 1)[0].replaceAll("-", "+").replaceAll("_", "/").replace(/[^A-Za-z0-9+/]/g, "");
+  const digits = text
+    .split("=", 1)[0]
+    .replaceAll("-", "+")
+    .replaceAll("_", "/")
+    .replace(/[^A-Za-z0-9+/]/g, "");
   return Uint8Array.fromBase64(digits.length % 4 === 1 ? digits.slice(0, -1) : digits);
 }
 
@@ -33,7 +37,10 @@ const ENCODINGS = {
   base64: { encode: fromBase64, decode: (bytes) => bytes.toBase64() },
   base64url: { encode: fromBase64, decode: (bytes) => bytes.toBase64({ alphabet: "base64url", omitPadding: true }) },
   latin1: { encode: (text) => toCodes(Uint8Array, text), decode: fromCodes },
-  ascii: { encode: (text) => toCodes(Uint8Array, text), decode: (bytes) => fromCodes(copy(bytes).map((it) => it & 127)) },
+  ascii: {
+    encode: (text) => toCodes(Uint8Array, text),
+    decode: (bytes) => fromCodes(copy(bytes).map((it) => it & 127)),
+  },
   utf16le: {
     encode: (text) => toCodes(Uint16Array, text),
     decode: (bytes) => fromCodes(new Uint16Array(copy(bytes).buffer, 0, bytes.length >> 1)),

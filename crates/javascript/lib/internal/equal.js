@@ -7,14 +7,20 @@ const isEnumerable = (object, key) => Object.prototype.propertyIsEnumerable.call
 module.exports = (actual, expected, strict) => {
   // Pairs that are being compared count as equal, which ends cycles.
   const open = new Map();
-  const keysOf = (value) => (strict ? Reflect.ownKeys(value).filter((key) => isEnumerable(value, key)) : Object.keys(value));
+  const keysOf = (value) =>
+    strict ? Reflect.ownKeys(value).filter((key) => isEnumerable(value, key)) : Object.keys(value);
 
   function sameMembers(a, b) {
-    const isShared = (other) => ([key, value]) => other.has(key) && (a instanceof Set || equal(value, other.get(key)));
+    const isShared =
+      (other) =>
+      ([key, value]) =>
+        other.has(key) && (a instanceof Set || equal(value, other.get(key)));
     const unshared = (one, other) => [...one.entries()].filter((entry) => !isShared(other)(entry));
     const candidates = unshared(b, a);
     return unshared(a, b).every((entry) => {
-      const index = candidates.findIndex((it) => equal(entry[0], it[0]) && (a instanceof Set || equal(entry[1], it[1])));
+      const index = candidates.findIndex(
+        (it) => equal(entry[0], it[0]) && (a instanceof Set || equal(entry[1], it[1])),
+      );
       return index >= 0 && candidates.splice(index, 1);
     });
   }
@@ -31,7 +37,10 @@ module.exports = (actual, expected, strict) => {
     }
     if (tagOf(a) === "[object URL]") return a.href === b.href;
     if (a instanceof WeakMap || a instanceof WeakSet) return false;
-    return ![Number, String, Boolean, BigInt, Symbol].some((type) => a instanceof type) || Object.is(a.valueOf(), b.valueOf());
+    return (
+      ![Number, String, Boolean, BigInt, Symbol].some((type) => a instanceof type) ||
+      Object.is(a.valueOf(), b.valueOf())
+    );
   }
 
   function equal(a, b) {
@@ -42,7 +51,10 @@ module.exports = (actual, expected, strict) => {
     if (partners.includes(b)) return true;
     open.set(a, [...partners, b]);
     const keys = keysOf(a);
-    const isSame = keys.length === keysOf(b).length && sameInside(a, b) && keys.every((key) => isEnumerable(b, key) && equal(a[key], b[key]));
+    const isSame =
+      keys.length === keysOf(b).length &&
+      sameInside(a, b) &&
+      keys.every((key) => isEnumerable(b, key) && equal(a[key], b[key]));
     open.set(a, partners);
     return isSame;
   }

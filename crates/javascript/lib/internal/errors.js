@@ -58,10 +58,17 @@ exports.expectInteger = (name, value, min, max) => {
 };
 
 exports.outOfRange = (name, wanted, value) =>
-  coded(RangeError, "ERR_OUT_OF_RANGE", `The value of "${name}" is out of range. It must be ${wanted}. Received ${value}`);
+  coded(
+    RangeError,
+    "ERR_OUT_OF_RANGE",
+    `The value of "${name}" is out of range. It must be ${wanted}. Received ${value}`,
+  );
 
 exports.aborted = (signal) =>
-  Object.assign(new Error("The operation was aborted", { cause: signal.reason }), { code: "ABORT_ERR", name: "AbortError" });
+  Object.assign(new Error("The operation was aborted", { cause: signal.reason }), {
+    code: "ABORT_ERR",
+    name: "AbortError",
+  });
 
 exports.noteLack = (what) => host.note(`The embedded JavaScript runtime lacks ${what}.`);
 

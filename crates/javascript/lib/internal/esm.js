@@ -58,7 +58,10 @@ exports.read = (name) => {
   return facade(name, names, () => commonjs.load(file, undefined, compiled));
 };
 
-exports.begin = (name) => void loading.set(name, []);
+exports.begin = (name) => {
+  if (!loaders.has(name)) host.wrapperLengths.delete(name);
+  loading.set(name, []);
+};
 
 exports.finish = (name, meta) => {
   loading.delete(name);
@@ -93,7 +96,10 @@ exports.runMain = (name, source) => {
 
 exports.requireModule = (file) => {
   if (file === exports.mainName) throw coded(Error, "ERR_REQUIRE_CYCLE_MODULE", `Cannot require() ${file} in a cycle`);
-  const [evaluation, namespace] = host.evaluate(`node:require${requires++}`, `export * as all from ${JSON.stringify(file)}`);
+  const [evaluation, namespace] = host.evaluate(
+    `node:require${requires++}`,
+    `export * as all from ${JSON.stringify(file)}`,
+  );
   evaluation.catch(() => {});
   if (host.peek(evaluation)) return namespace.all;
   throw coded(Error, "ERR_REQUIRE_ASYNC_MODULE", `${file} uses top-level await, so load it with import()`);

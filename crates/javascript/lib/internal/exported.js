@@ -2,7 +2,8 @@
 
 const { readSource, resolve } = require("internal/resolve");
 
-const ASSIGNED = /\bexports(?:\.([\w$]+)|\[["']([^"']+)["']\])\s*=(?!=)|defineProperty\((?:module\.)?exports,\s*["']([^"']+)/g;
+const ASSIGNED =
+  /\bexports(?:\.([\w$]+)|\[["']([^"']+)["']\])\s*=(?!=)|defineProperty\((?:module\.)?exports,\s*["']([^"']+)/g;
 const FORWARDED = /(?:\bmodule\.exports\s*=|__export(?:Star)?\(|\.\.\.)\s*require\(["']([^"']+)["']\)/g;
 const TOKEN = /\/\/.*|\/\*[^]*?\*\/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`|[\w$]+|\S/g;
 

@@ -11,7 +11,8 @@ function nameOf(path) {
   if (path instanceof Uint8Array) path = host.decode(path);
   else if (path?.href) path = require("url").fileURLToPath(path);
   if (typeof path !== "string") throw wrongType("path", "of type string or an instance of Buffer or URL", path);
-  if (path.includes("\0")) throw coded(TypeError, "ERR_INVALID_ARG_VALUE", "The argument 'path' must be without null bytes");
+  if (path.includes("\0"))
+    throw coded(TypeError, "ERR_INVALID_ARG_VALUE", "The argument 'path' must be without null bytes");
   return path;
 }
 
@@ -32,13 +33,15 @@ const descriptor = (fd) => expect("number", "fd", fd?.fd ?? fd);
 const onFile = (syscall, fd, ...args) => call(syscall, [], () => host[syscall](descriptor(fd), ...args));
 const optionsOf = (options) => (typeof options === "string" ? { encoding: options } : (options ?? {}));
 const modeOf = (mode) => (typeof mode === "string" ? parseInt(mode, 8) : mode);
-const positionOf = (position) => (position === null || position === undefined || position < 0 ? null : Number(position));
+const positionOf = (position) =>
+  position === null || position === undefined || position < 0 ? null : Number(position);
 const secondsOf = (time) => (time instanceof Date ? time / 1000 : Number(time));
 
 function flagsOf(flags) {
   if (typeof flags === "number") return flags;
   const bits = FLAGS[flags.replace(/[xs]/, "")];
-  if (bits === undefined) throw coded(TypeError, "ERR_INVALID_ARG_VALUE", `The argument 'flags' is invalid. Received '${flags}'`);
+  if (bits === undefined)
+    throw coded(TypeError, "ERR_INVALID_ARG_VALUE", `The argument 'flags' is invalid. Received '${flags}'`);
   return bits | (flags.includes("x") ? EXCLUSIVE : 0);
 }
 
@@ -113,13 +116,16 @@ const operations = {
   readFile(file, options) {
     const { encoding, flag } = optionsOf(options);
     const isText = encoding && named(encoding).name === "utf8";
-    const content = withOpen(file, flag, undefined, (fd) => call("read", [], () => host[isText ? "readText" : "readBytes"](fd)));
+    const content = withOpen(file, flag, undefined, (fd) =>
+      call("read", [], () => host[isText ? "readText" : "readBytes"](fd)),
+    );
     if (isText) return content;
     return encoding ? named(encoding).decode(content) : Buffer.from(content.buffer);
   },
 
   read(fd, buffer, ...rest) {
-    const [offset, length, position] = Object(rest[0]) === rest[0] ? [rest[0].offset, rest[0].length, rest[0].position] : rest;
+    const [offset, length, position] =
+      Object(rest[0]) === rest[0] ? [rest[0].offset, rest[0].length, rest[0].position] : rest;
     const target = bytesOf(buffer).subarray(offset ?? 0);
     const bytes = onFile("read", fd, length ?? target.length, positionOf(position));
     target.set(bytes);
@@ -128,7 +134,8 @@ const operations = {
 
   write(fd, data, ...rest) {
     if (typeof data === "string") return onFile("write", fd, dataOf(data, rest[1]), positionOf(rest[0]));
-    const [offset, length, position] = Object(rest[0]) === rest[0] ? [rest[0].offset, rest[0].length, rest[0].position] : rest;
+    const [offset, length, position] =
+      Object(rest[0]) === rest[0] ? [rest[0].offset, rest[0].length, rest[0].position] : rest;
     const bytes = dataOf(data).subarray(offset ?? 0);
     return onFile("write", fd, bytes.subarray(0, length ?? bytes.length), positionOf(position));
   },
@@ -142,7 +149,7 @@ const operations = {
       if (!(mode & 1) && existing?.ino === original.ino && existing.dev === original.dev) return;
       withOpen(from, "r", undefined, (input) =>
         withOpen(to, mode & 1 ? "wx" : "w", original.mode, (output) => {
-          for (let chunk; (chunk = host.read(input, 1 << 20, null)).length; ) host.write(output, chunk, null);
+          for (let chunk; (chunk = host.read(input, 1 << 20, null)).length;) host.write(output, chunk, null);
         }),
       );
       host.chmod(target, original.mode);

@@ -5,7 +5,17 @@ const shapeOf = require("internal/shapes");
 
 const CUSTOM = Symbol.for("nodejs.util.inspect.custom");
 const ESCAPES = { "\n": "\\n", "\t": "\\t", "\r": "\\r", "\b": "\\b", "\f": "\\f", "\\": "\\\\" };
-const COLORS = { number: 33, bigint: 33, boolean: 33, string: 32, symbol: 32, undefined: 90, special: 36, date: 35, regexp: 31 };
+const COLORS = {
+  number: 33,
+  bigint: 33,
+  boolean: 33,
+  string: 32,
+  symbol: 32,
+  undefined: 90,
+  special: 36,
+  date: 35,
+  regexp: 31,
+};
 
 function quote(text) {
   const mark = ["'", '"', "`"].find((it) => !text.includes(it) && (it !== "`" || !text.includes("${"))) ?? "'";
@@ -36,7 +46,9 @@ class Inspection {
     const shown = extra > 0 ? text.slice(0, -extra) : text;
     const isLong = shown.length > 16 && shown.length > this.options.breakLength - this.indent - 4;
     const lines = (isLong ? shown.split(/(?<=\n)/) : [shown]).map((line) => this.paint(quote(line), "string"));
-    return lines.join(` +\n${" ".repeat(this.indent + 2)}`) + (extra > 0 ? `... ${this.count(extra, "more character")}` : "");
+    return (
+      lines.join(` +\n${" ".repeat(this.indent + 2)}`) + (extra > 0 ? `... ${this.count(extra, "more character")}` : "")
+    );
   }
 
   count(number, noun) {
@@ -115,6 +127,13 @@ function inspect(value, options, depth, colors) {
   return new Inspection({ ...inspect.defaultOptions, ...given, ...legacy }).value(value);
 }
 inspect.custom = CUSTOM;
-inspect.defaultOptions = { depth: 2, breakLength: 80, compact: 3, maxArrayLength: 100, maxStringLength: 1e4, customInspect: true };
+inspect.defaultOptions = {
+  depth: 2,
+  breakLength: 80,
+  compact: 3,
+  maxArrayLength: 100,
+  maxStringLength: 1e4,
+  customInspect: true,
+};
 
 exports.inspect = inspect;

@@ -1,13 +1,18 @@
 // Where the lines of an inspected value break. The thresholds are those that give Node's output.
 
-const WIDE = /[\u1100-\u115f\u2e80-\u303e\u3041-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe6f\uff01-\uff60\p{Emoji_Presentation}]/gu;
+const WIDE =
+  /[\u1100-\u115f\u2e80-\u303e\u3041-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe6f\uff01-\uff60\p{Emoji_Presentation}]/gu;
 
 // eslint-disable-next-line no-control-regex
 const stripEscapes = (text) => text.replace(/\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)/g, "");
 
 function widthOf(text) {
   if (/^[ -~]*$/.test(text)) return text.length;
-  return [...stripEscapes(text).replace(/[\p{Mn}\p{Cf}\p{Cc}]/gu, "").replace(WIDE, "  ")].length;
+  return [
+    ...stripEscapes(text)
+      .replace(/[\p{Mn}\p{Cf}\p{Cc}]/gu, "")
+      .replace(WIDE, "  "),
+  ].length;
 }
 
 // Sets many short items in aligned columns. `hasTail` keeps the last item out of them.
@@ -42,7 +47,8 @@ function arrange(items, shape) {
   const { base, open, close, indent, options, levels, isList } = shape;
   const head = base ? `${base} ${open}` : open;
   const compact = options.compact === true ? Infinity : +options.compact;
-  const rows = isList && items.length > 6 && options.compact >= 1 && compact < Infinity ? inColumns(items, shape) : items;
+  const rows =
+    isList && items.length > 6 && options.compact >= 1 && compact < Infinity ? inColumns(items, shape) : items;
   if (rows === items && levels < compact) {
     const used = items.reduce((sum, item) => sum + (options.colors ? stripEscapes(item) : item).length + 2, 0);
     const fits = used + indent + open.length + base.length + 10 <= options.breakLength;

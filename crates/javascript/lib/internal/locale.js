@@ -47,7 +47,8 @@ function localeCompare(text, other, locales, options) {
   const [left, right] = [keyOf(String(text), !!numeric), keyOf(String(other), !!numeric)];
   for (const level of { base: [0], accent: [0, 1], case: [0, 2] }[sensitivity] ?? [0, 1, 2]) {
     const [a, b] = [left[level], right[level]];
-    for (let at = 0; at < a.length || at < b.length; at++) if (a[at] !== b[at]) return (a[at] ?? -1) < (b[at] ?? -1) ? -1 : 1;
+    for (let at = 0; at < a.length || at < b.length; at++)
+      if (a[at] !== b[at]) return (a[at] ?? -1) < (b[at] ?? -1) ? -1 : 1;
   }
   return 0;
 }
@@ -64,7 +65,12 @@ function scaled(magnitude, places) {
 
 function formatNumber(boxed, locales, given) {
   const known = ["minimumFractionDigits", "maximumFractionDigits", "useGrouping", "style", "currency"];
-  const { style = "decimal", currency, useGrouping = true, ...options } = check("toLocaleString", locales, given, known);
+  const {
+    style = "decimal",
+    currency,
+    useGrouping = true,
+    ...options
+  } = check("toLocaleString", locales, given, known);
   const symbol = style === "currency" ? { USD: "$", EUR: "€", GBP: "£" }[currency] : "";
   const usual = { decimal: [0, 3], currency: [2, 2], percent: [0, 0] }[style];
   if (!usual || symbol === undefined) throw lacking(`the number style ${currency ?? style}`);
@@ -82,7 +88,8 @@ function formatNumber(boxed, locales, given) {
 
 const two = (number) => String(number).padStart(2, "0");
 const day = (get) => `${get("Month") + 1}/${get("Date")}/${get("FullYear")}`;
-const time = (get) => `${get("Hours") % 12 || 12}:${two(get("Minutes"))}:${two(get("Seconds"))} ${get("Hours") < 12 ? "AM" : "PM"}`;
+const time = (get) =>
+  `${get("Hours") % 12 || 12}:${two(get("Minutes"))}:${two(get("Seconds"))} ${get("Hours") < 12 ? "AM" : "PM"}`;
 
 function dateFormat(...parts) {
   return (date, locales, options) => {
@@ -97,5 +104,9 @@ module.exports = {
   String: { localeCompare },
   Number: { toLocaleString: formatNumber },
   BigInt: { toLocaleString: formatNumber },
-  Date: { toLocaleString: dateFormat(day, time), toLocaleDateString: dateFormat(day), toLocaleTimeString: dateFormat(time) },
+  Date: {
+    toLocaleString: dateFormat(day, time),
+    toLocaleDateString: dateFormat(day),
+    toLocaleTimeString: dateFormat(time),
+  },
 };

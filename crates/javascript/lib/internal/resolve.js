@@ -66,7 +66,11 @@ function mainOf(directory) {
 function locate(file, mode) {
   if (mode === "require") return (file.endsWith("/") ? undefined : withExtension(file)) ?? mainOf(file);
   if (isDirectory(file)) {
-    throw coded(Error, "ERR_UNSUPPORTED_DIR_IMPORT", `Directory import '${file}' is not supported resolving ES modules`);
+    throw coded(
+      Error,
+      "ERR_UNSUPPORTED_DIR_IMPORT",
+      `Directory import '${file}' is not supported resolving ES modules`,
+    );
   }
   return file;
 }

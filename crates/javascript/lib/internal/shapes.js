@@ -7,12 +7,15 @@ const tagOf = (value) => Object.prototype.toString.call(value).slice(8, -1);
 function className(value) {
   for (let object = value; object; object = Object.getPrototypeOf(object)) {
     const type = Object.getOwnPropertyDescriptor(object, "constructor")?.value;
-    if (typeof type === "function" && type.name && Object.prototype.isPrototypeOf.call(type.prototype, value)) return type.name;
+    if (typeof type === "function" && type.name && Object.prototype.isPrototypeOf.call(type.prototype, value))
+      return type.name;
   }
   return Object.getPrototypeOf(value) ? "Object" : null;
 }
 
 function ownKeys(value, showHidden) {
+  // The names of millions of elements would take many times the memory of the list.
+  if ((Array.isArray(value) || ArrayBuffer.isView(value)) && value.length > 1e5) return [];
   if (showHidden) return Reflect.ownKeys(value);
   const symbols = Object.getOwnPropertySymbols(value);
   return [...Object.keys(value), ...symbols.filter((key) => Object.prototype.propertyIsEnumerable.call(value, key))];
@@ -39,7 +42,9 @@ function elements(list, inspection) {
 
 function members(all, inspection, show = (it) => inspection.child(it)) {
   const items = all.slice(0, inspection.options.maxArrayLength ?? Infinity).map(show);
-  return items.length < all.length ? [...items, `... ${inspection.count(all.length - items.length, "more item")}`] : items;
+  return items.length < all.length
+    ? [...items, `... ${inspection.count(all.length - items.length, "more item")}`]
+    : items;
 }
 
 function functionText(value, name) {
@@ -51,8 +56,8 @@ function functionText(value, name) {
 }
 
 function errorShape(error, name, keys, inspection) {
-  let text = error.stack ? String(error.stack) : Error.prototype.toString.call(error);
-  if (name?.endsWith("Error") && !text.split(/[:\n]/)[0].includes(name)) {
+  let text = error.stack ? String(require("internal/stack")(error, error.stack)) : Error.prototype.toString.call(error);
+  if (name && /Error$/.test(error.name) && text.startsWith(error.name) && !error.name.includes(name)) {
     text = text.replace(/^\w+/, (shown) => (name.includes(shown) ? name : `${name} [${shown}]`));
   }
   const shown = keys.filter((key) => !["name", "message", "stack"].includes(key) || !text.includes(error[key]));
@@ -84,14 +89,23 @@ function particular(value, name, keys, prefix, inspection) {
   if (Array.isArray(value) || (ArrayBuffer.isView(value) && tag !== "DataView") || tag === "Arguments") {
     const kind = tag === "Arguments" ? "[Arguments] " : prefix(`(${value.length})`);
     const items = value.length ? () => elements(value, inspection) : undefined;
-    return { open: `${name === "Array" ? "" : kind}[`, close: "]", isList: true, items, keys: keys.filter((it) => !isIndex(it)) };
+    return {
+      open: `${name === "Array" ? "" : kind}[`,
+      close: "]",
+      isList: true,
+      items,
+      keys: keys.filter((it) => !isIndex(it)),
+    };
   }
   if (typeof value === "function") return { base: inspection.paint(functionText(value, name), "special") };
   if (value instanceof Error) return errorShape(value, name, keys, inspection);
   if (Object.hasOwn(value, "constructor") && value.constructor?.prototype === value) return {};
   if (value instanceof Map || value instanceof Set) {
     const pair = value instanceof Map ? (it) => it.map((half) => inspection.child(half)).join(" => ") : undefined;
-    return { open: `${prefix(`(${value.size})`)}{`, items: value.size ? () => members([...value], inspection, pair) : undefined };
+    return {
+      open: `${prefix(`(${value.size})`)}{`,
+      items: value.size ? () => members([...value], inspection, pair) : undefined,
+    };
   }
   if (value instanceof ArrayBuffer) {
     const hex = new Uint8Array(value).subarray(0, 100).toHex().replace(/..\B/g, "$& ");
@@ -115,7 +129,8 @@ module.exports = (value, inspection) => {
   const name = className(value);
   const tag = value[Symbol.toStringTag];
   const showsTag = typeof tag === "string" && tag && tag !== name;
-  const prefix = (size = "") => `${name === null ? "[Object: null prototype]" : name + size} ${showsTag ? `[${tag}] ` : ""}`;
+  const prefix = (size = "") =>
+    `${name === null ? "[Object: null prototype]" : name + size} ${showsTag ? `[${tag}] ` : ""}`;
   const keys = ownKeys(value, inspection.options.showHidden);
   return {
     keys,

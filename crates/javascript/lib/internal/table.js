@@ -15,7 +15,8 @@ function cellsOf(data, only) {
   if (data instanceof Map) {
     return [["(iteration index)", "Key", "Values"], ...[...data].map((pair, index) => [index, ...pair].map(show))];
   }
-  if (data instanceof Set) return [["(iteration index)", "Values"], ...[...data].map((it, index) => [index, it].map(show))];
+  if (data instanceof Set)
+    return [["(iteration index)", "Values"], ...[...data].map((it, index) => [index, it].map(show))];
   const entries = Object.entries(data);
   const names = only ?? Object.keys(Object.assign({}, ...Object.values(data).filter(isObject)));
   const hasValues = entries.some(([, row]) => !isObject(row));

@@ -41,7 +41,9 @@ class StringDecoder {
   }
 
   #decode(chunk, isLast) {
-    return typeof chunk === "string" ? chunk : named(this.encoding).decode(this.#cutter.take(chunk, this.encoding, isLast));
+    return typeof chunk === "string"
+      ? chunk
+      : named(this.encoding).decode(this.#cutter.take(chunk, this.encoding, isLast));
   }
 
   write(chunk) {

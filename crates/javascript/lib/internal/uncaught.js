@@ -27,8 +27,11 @@ exports.handle = (error) => {
 };
 
 exports.rejected = (reason, promise) => {
-  host.checkMemory(reason);
   if (loop.process?.emit("unhandledRejection", reason, promise)) return;
   if (reason instanceof Error) throw reason;
-  throw coded(Error, "ERR_UNHANDLED_REJECTION", `A promise was rejected with ${inspect(reason)}, and nothing handled it`);
+  throw coded(
+    Error,
+    "ERR_UNHANDLED_REJECTION",
+    `A promise was rejected with ${inspect(reason)}, and nothing handled it`,
+  );
 };
