@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use runward_output::CodePage;
+use runward_protocol::Answer;
 use runward_proxy::HostRule;
 use runward_supervisor::Limits;
 use serde::{Deserialize, Deserializer};
@@ -26,6 +27,8 @@ pub struct Config {
     pub(crate) retention: Retention,
     pub(crate) sandbox: Sandbox,
     pub(crate) limits: SessionLimits,
+    pub(crate) policy: runward_policy::Policy,
+    pub(crate) approvals: Approvals,
     pub(crate) secrets: BTreeMap<VariableName, Secret>,
 }
 
@@ -144,6 +147,8 @@ impl Default for Config {
             retention: Retention::default(),
             sandbox: Sandbox::default(),
             limits: SessionLimits::default(),
+            policy: Default::default(),
+            approvals: Approvals::default(),
             secrets: BTreeMap::new(),
         }
     }
@@ -172,6 +177,24 @@ impl Config {
 
     pub(crate) fn max_concurrent_jobs(&self) -> usize {
         self.max_concurrent_jobs.clamp(CONCURRENCY_RANGE.0, CONCURRENCY_RANGE.1) as usize
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Approvals {
+    expire_secs: Option<NonZeroU32>,
+    session_expire_secs: Option<NonZeroU32>,
+}
+
+impl Approvals {
+    /// How long a question waits, or its answer holds.
+    pub fn lifetime(&self, answer: Option<Answer>) -> Duration {
+        let (configured, usual) = match answer {
+            Some(Answer::Session) => (self.session_expire_secs, 24 * 3600),
+            _ => (self.expire_secs, 3600),
+        };
+        Duration::from_secs(configured.map_or(usual, NonZeroU32::get).into())
     }
 }
 

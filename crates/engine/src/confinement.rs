@@ -40,7 +40,7 @@ pub struct Confinement {
     /// What the configuration adds and hides.
     configured: View,
     open_network: bool,
-    limits: Limits,
+    pub limits: Limits,
     cgroup: Option<PathBuf>,
     descriptor_limit: Option<u64>,
 }
@@ -127,7 +127,12 @@ impl Confinement {
             attachment.unwrap_or(&self.default_attachment).clone();
         view.extend(&self.configured);
         Profile {
-            level: self.level,
+            // Where no level works, only the embedded runtime runs, and it confines itself.
+            level: if self.level == SandboxLevel::Unavailable {
+                SandboxLevel::None
+            } else {
+                self.level
+            },
             workspace: places.workspace.to_owned(),
             private_dir: places.private_dir,
             log_dir: places.log_dir,

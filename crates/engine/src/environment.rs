@@ -23,6 +23,8 @@ const UNATTENDED: &[(&str, &str)] = &[
     ("EDITOR", "true"),
     ("GIT_TERMINAL_PROMPT", "0"),
     ("DEBIAN_FRONTEND", "noninteractive"),
+    // npm looks for updates of itself, which would show as a blocked host.
+    ("npm_config_update_notifier", "false"),
     // Python holds back what it prints to a pipe, which would hide a running job's output.
     ("PYTHONUNBUFFERED", "1"),
 ];

@@ -32,8 +32,11 @@ pub struct Status {
     pub blocked_hosts: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit: Option<Limit>,
-    /// Known from when it starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval_id: Option<String>,
+    /// These two are known from when it starts.
     pub sandbox: Option<SandboxLevel>,
+    pub started_ms: Option<u64>,
     /// No process is left and no more output will come.
     pub closed: bool,
 }
@@ -43,7 +46,7 @@ pub enum Phase {
     #[default]
     Queued,
     /// Handed to the supervisor, or about to be.
-    Running { started_ms: u64, boot_id: String },
+    Running { boot_id: String },
     Over {
         outcome: Outcome,
         duration_ms: u64,
@@ -111,7 +114,9 @@ impl Status {
     pub fn duration_ms(&self) -> u64 {
         match self.phase {
             Phase::Queued => 0,
-            Phase::Running { started_ms, .. } => now_ms().saturating_sub(started_ms),
+            Phase::Running { .. } => {
+                self.started_ms.map_or(0, |started| now_ms().saturating_sub(started))
+            }
             Phase::Over { duration_ms, .. } => duration_ms,
         }
     }

@@ -4,16 +4,21 @@
 //! watch the jobs, so a caller that goes away changes nothing.
 
 mod actions;
+mod approvals;
 mod caller;
 mod config;
 mod confinement;
 mod crash;
+mod credentials;
 mod environment;
 mod job;
 mod journal;
+mod judge;
 mod network;
+mod notebook;
 mod open;
 mod plan;
+mod record;
 mod retention;
 mod secrets;
 mod session;
@@ -26,7 +31,7 @@ mod workspace;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use futures_util::future::join_all;
@@ -34,7 +39,7 @@ use runward_protocol::{Env, Error, ErrorKind, Result, SandboxLevel};
 use runward_proxy::{HostRule, Upstream};
 use tokio::sync::{Semaphore, watch};
 
-pub use crate::actions::{Follow, JobEvent, JobEventBody, RawOutput};
+pub use crate::actions::{Follow, JobEvent, JobEventBody, RawFile, RawOutput};
 pub use crate::caller::{Caller, DEFAULT_TENANT, OWNER_TENANT, Rights};
 pub use crate::config::{Config, ConfigError};
 use crate::confinement::Confinement;
@@ -67,7 +72,7 @@ struct Core {
     /// Open to every session.
     allowed_hosts: Mutex<Vec<HostRule>>,
     upstream: Upstream,
-    notices: Vec<String>,
+    notices: OnceLock<Vec<String>>,
     sessions: Mutex<HashMap<String, Arc<Session>>>,
     /// The jobs whose journal row is not yet final.
     live: Mutex<HashMap<String, Arc<Job>>>,
@@ -89,7 +94,7 @@ impl Engine {
 
     /// What the user should be told when the server starts.
     pub fn notices(&self) -> &[String] {
-        &self.0.notices
+        self.0.notices.get().map_or(&[], Vec::as_slice)
     }
 
     /// Resolves once there has been no call, hold or live process for `period`.
@@ -152,6 +157,21 @@ impl Core {
     fn load_job(&self, job_id: &str) -> Result<Option<Arc<Job>>> {
         let live = lock(&self.live).get(job_id).cloned();
         Ok(if live.is_some() { live } else { self.journal.job(job_id)?.map(Arc::new) })
+    }
+
+    /// The id of what `key` was first used for, which must have been the same work.
+    fn holder_of(&self, session_id: &str, key: &journal::Key) -> Result<Option<String>> {
+        match self.journal.key_holder(session_id, &key.text)? {
+            Some((id, fingerprint)) if fingerprint != key.fingerprint => {
+                let message = format!("this idempotency key belongs to {id}, which was other work");
+                Err(Error::new(
+                    ErrorKind::IdempotencyConflict,
+                    message,
+                    "Use a new key for new work.",
+                ))
+            }
+            holder => Ok(holder.map(|(id, _)| id)),
+        }
     }
 
     fn find_session(&self, caller: &Caller, id: &str) -> Result<Arc<Session>> {

@@ -85,7 +85,7 @@ impl Engine {
     }
 }
 
-async fn change_network(
+pub async fn change_network(
     session: &Session,
     change: NetworkChange,
 ) -> Result<runward_supervisor::NetworkState> {

@@ -133,7 +133,7 @@ impl Engine {
             state,
             journal,
             native,
-            notices,
+            notices: Default::default(),
         });
         // Every job that is still running takes its slot before any queued one can.
         let mut actors = Vec::new();
@@ -149,6 +149,8 @@ impl Engine {
             actors.push(actor);
         }
         core.remove_abandoned_files();
+        core.settle_changes(&mut notices)?;
+        core.notices.get_or_init(|| notices);
         actors.into_iter().for_each(|actor| drop(tokio::spawn(actor.run())));
         tokio::spawn(retention::run(Arc::clone(&core)));
         Ok(Self(core))

@@ -1,22 +1,25 @@
 //! What a job is to do, and how that becomes an order for the supervisor.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use runward_output::Secrets;
 use runward_protocol::limits::DEFAULT_TIMEOUT_SECS;
 use runward_protocol::{
-    Env, EnvChanges, JobRequest, Language, RunProcess, RunScript, RunShell, Work,
+    EmbeddedCode, Env, EnvChanges, JobRequest, Language, Ruling, RunProcess, RunScript, RunShell,
+    Work,
 };
 use runward_supervisor::{JobSpec, Program, Stdin};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::{Core, brief};
+use crate::judge::Openings;
+use crate::{Core, brief, notebook};
 
 /// The part of a request that the journal keeps.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
     pub work: Work,
     /// As the caller gave it, until the job is accepted; then its real path.
@@ -29,6 +32,13 @@ pub struct Plan {
     pub stdin: Stdin,
     pub env_names: Vec<String>,
     pub has_stdin_text: bool,
+    /// Equal for two requests of a session exactly when they ask for the same work. Approvals are bound to it.
+    pub digest: String,
+    pub ruling: Ruling,
+    pub openings: Openings,
+    /// It is not a cell, but the job that leaves that cell's kernel in the background.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub starts_kernel: bool,
     /// Only in a stored plan: it held a secret, so this copy is not fit to run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub masked: bool,
@@ -67,6 +77,10 @@ impl Plan {
             stdin,
             env_names: private.env.keys().cloned().collect(),
             has_stdin_text: !private.stdin.is_empty(),
+            digest: String::new(),
+            ruling: Ruling::default(),
+            openings: Openings::default(),
+            starts_kernel: false,
             masked: false,
         };
         (plan, private)
@@ -92,24 +106,57 @@ impl Plan {
 
     /// A job that waits for input could hold a slot for ever.
     pub fn holds_slot(&self) -> bool {
-        !self.takes_input()
+        !self.takes_input() && !self.starts_kernel
+    }
+
+    /// Jobs that share one run in order.
+    pub fn lane(&self) -> Option<(&'static str, &str)> {
+        match &self.work {
+            Work::Ipython(cell) if !self.starts_kernel => Some(("kernel", cell.kernel())),
+            work => work.shell_id().map(|shell_id| ("shell", shell_id)),
+        }
+    }
+
+    pub fn action_name(&self) -> &'static str {
+        if self.starts_kernel { notebook::KERNEL_ACTION } else { self.work.action_name() }
     }
 
     pub fn takes_input(&self) -> bool {
         matches!(self.stdin, Stdin::Open | Stdin::Terminal)
     }
 
-    pub fn label(&self, secrets: &Secrets) -> String {
-        let words: Vec<&String> = match &self.work {
-            Work::RunProcess(RunProcess { executable, args, .. }) => {
-                [executable].into_iter().chain(args).take(100).collect()
-            }
-            Work::RunScript(RunScript { script: text, .. })
-            | Work::RunShell(RunShell { command: text, .. }) => vec![text],
+    /// What it runs, for a person to read.
+    pub fn text(&self) -> Cow<'_, str> {
+        let with_args = |text: &str, args: &[String]| {
+            args.iter().fold(text.to_owned(), |line, arg| line + " " + &quoted(arg))
         };
-        let words: Vec<String> =
-            words.into_iter().map(|word| brief(&secrets.mask(word)).to_owned()).collect();
-        brief(&words.join(" ")).to_owned()
+        match &self.work {
+            Work::RunShell(RunShell { command, .. }) => command.into(),
+            Work::RunProcess(RunProcess { executable, args, .. }) => {
+                with_args(executable, args).into()
+            }
+            Work::RunScript(RunScript { script, args, .. }) if args.is_empty() => script.into(),
+            Work::RunScript(RunScript { script, args, .. }) => {
+                with_args(&format!("{script}\n# with arguments:"), args).into()
+            }
+            Work::Git(git) => with_args(&format!("git {}", git.op), &git.args).into(),
+            Work::Ipython(cell) if self.starts_kernel => cell.kernel().into(),
+            Work::Ipython(cell) => cell.code.as_str().into(),
+            Work::Exec(exec) => match exec.code() {
+                Some(
+                    EmbeddedCode::Shell(text)
+                    | EmbeddedCode::Source(text)
+                    | EmbeddedCode::Entry(text)
+                    | EmbeddedCode::Wasm { path: text, .. },
+                ) => with_args(&text, &exec.args).into(),
+                None => "".into(),
+            },
+        }
+    }
+
+    pub fn label(&self, secrets: &Secrets) -> String {
+        let text = self.text();
+        if self.starts_kernel { text.into_owned() } else { brief(&secrets.mask(&text)).to_owned() }
     }
 
     /// Its JSON for the journal.
@@ -123,7 +170,7 @@ impl Plan {
     }
 
     pub fn spec(&self, core: &Core, job_id: &str, start: Start<'_>) -> JobSpec {
-        let Start { mut env, shell, private, secrets } = start;
+        let Start { mut env, shell, private, secrets, scripts_dir } = start;
         let NamedShell { cwd: shell_cwd, env: shell_env, definitions } = shell.unwrap_or_default();
         let cwd = self.cwd.clone().or(shell_cwd).unwrap_or_else(|| self.workspace.clone());
         shell_env.apply_to(&mut env);
@@ -145,8 +192,14 @@ impl Plan {
                         definitions.into_iter().filter(|(name, _)| !self.env_names.contains(name));
                     restored.map(|(_, code)| code).collect()
                 }),
-                transient: self.env_names.clone(),
             },
+            Work::Git(git) => {
+                Program::Process { executable: "git".into(), args: git.argv().split_off(1) }
+            }
+            Work::Ipython(cell) => notebook::program(self, &cell, job_id, &scripts_dir),
+            Work::Exec(exec) => {
+                Program::Embedded { code: exec.code().expect("it was checked"), args: exec.args }
+            }
         };
         let (timeout, log_quota) =
             (Duration::from_secs_f64(self.timeout_secs), core.config.max_job_log_bytes.get());
@@ -156,6 +209,9 @@ impl Plan {
             cwd,
             env,
             secrets: secrets.clone(),
+            transient: self.env_names.clone(),
+            hosts: self.openings.hosts.clone(),
+            writes_git_config: self.openings.git_config,
             stdin: self.stdin,
             timeout,
             log_quota,
@@ -173,8 +229,17 @@ impl PrivateInput {
     }
 }
 
+/// Shows where a word begins and ends, and leaves what is in it alone, so that a secret there is still found.
+fn quoted(word: &str) -> Cow<'_, str> {
+    if word.is_empty() || word.contains(char::is_whitespace) {
+        format!("'{word}'").into()
+    } else {
+        word.into()
+    }
+}
+
 /// Says whether it found a secret.
-fn mask_strings(value: &mut Value, secrets: &Secrets) -> bool {
+pub fn mask_strings(value: &mut Value, secrets: &Secrets) -> bool {
     let inner: Vec<&mut Value> = match value {
         Value::String(text) if secrets.appear_in(&*text) => {
             *text = secrets.mask(text).into_owned();
@@ -193,6 +258,7 @@ pub struct Start<'a> {
     pub shell: Option<NamedShell>,
     pub private: &'a PrivateInput,
     pub secrets: &'a Secrets,
+    pub scripts_dir: PathBuf,
 }
 
 fn script_program(
@@ -217,5 +283,6 @@ fn script_program(
         file_name,
         text: script,
         args,
+        reports: false,
     }
 }

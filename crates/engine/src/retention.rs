@@ -65,6 +65,7 @@ impl Core {
                 self.log_budget.subtract(log.bytes);
             }
         }
+        while self.journal.delete_actions_before(cutoff_ms, BATCH)? > 0 {}
         // The newest log stays whatever its size, since its caller may not have read it yet.
         while self.log_budget.is_exceeded()
             && let [oldest, _] = &self.journal.oldest_logs(2)?[..]

@@ -8,7 +8,7 @@ use runward_protocol::{Error, Result};
 use crate::Config;
 
 /// A shorter value would be masked all over ordinary output.
-const MIN_SECRET_BYTES: usize = 6;
+pub const MIN_SECRET_BYTES: usize = 6;
 
 #[derive(Default)]
 pub struct Vault {

@@ -25,7 +25,7 @@ const DESTROY_PATIENCE: Duration = Duration::from_secs(60);
 /// Keeps a session, and the server, from counting as idle.
 pub struct SessionHold {
     core: Arc<Core>,
-    session: Arc<Session>,
+    pub(crate) session: Arc<Session>,
     _in_use: [InUse; 2],
 }
 
@@ -111,7 +111,7 @@ impl Engine {
         if hold.session.native {
             caller.require_native()?;
         }
-        refuse_in_env(self.0.secrets.of(&hold.session.tenant), &changes)?;
+        refuse_in_env(&hold.session.secrets(), &changes)?;
         hold.session
             .ask(|reply| Command::MergeEnv(changes, reply))
             .await
@@ -281,6 +281,12 @@ impl Core {
                 .collect(),
             ports,
             published: record.published.clone(),
+            granted: record
+                .ssh_agent
+                .iter()
+                .map(|_| "ssh-agent".to_owned())
+                .chain(lock(&session.credentials).iter().map(|lent| lent.host.clone()))
+                .collect(),
         }
     }
 }

@@ -5,10 +5,12 @@ use std::io;
 use runward_output::{Log, Rendered, View};
 use runward_protocol::limits::HTTP_OUTPUT_BYTES;
 use runward_protocol::{
-    ExecutionState, FailureKind, ObservationToken, OutputMode, Result, ShellOutput, Stream,
+    ExecutionState, FailureKind, MimeBundle, ObservationToken, OutputMode, Result, ShellOutput,
+    Stream,
 };
 use runward_proxy::HostRule;
 use runward_supervisor::{Limit, Outcome};
+use serde_json::Value;
 
 use crate::job::{Job, Phase, Status};
 use crate::state_dir::storage_error;
@@ -51,6 +53,13 @@ impl Core {
         )
     }
 
+    /// Logs are masked as they are stored, but dropping escape sequences or decoding can bring a secret together again.
+    pub fn mask_again(&self, job: &Job, text: String) -> String {
+        let of_session = lock(&self.sessions).get(&job.session_id).map(|session| session.secrets());
+        let secrets = of_session.as_deref().unwrap_or(self.secrets.of(&job.tenant));
+        if secrets.appear_in(&text) { secrets.mask(&text).into_owned() } else { text }
+    }
+
     pub fn view(&self, status: &Status, shape: Shape) -> View {
         View {
             mode: shape.mode,
@@ -75,6 +84,10 @@ impl Core {
                     && shape.max_bytes > 0
                     && !rendered.text.iter().any(|text| text.contains(" bytes l"));
                 let mut output = self.describe(job, status, rendered);
+                if job.action == "ipython" && output.execution_state.is_over() {
+                    output.results = self.journal.results(job.seq).unwrap_or_default();
+                    output.truncated |= fit_results(&mut output.results, shape);
+                }
                 if unexplained {
                     output.message.get_or_insert_with(|| {
                         "Only the end is shown: read_output has the rest.".into()
@@ -97,7 +110,8 @@ impl Core {
     }
 
     pub fn describe(&self, job: &Job, status: Status, rendered: Rendered) -> ShellOutput {
-        let Rendered { text: [stdout, stderr], next, truncated } = rendered;
+        let Rendered { text, next, truncated } = rendered;
+        let [stdout, stderr] = text.map(|text| self.mask_again(job, text));
         let state = status.state();
         let (signal, failure_kind) = match status.outcome() {
             Some(Outcome::Signalled { signal }) => (Some(*signal), None),
@@ -131,6 +145,9 @@ impl Core {
             background: status.background,
             screen: status.progress.screen,
             blocked_hosts: status.blocked_hosts,
+            approval_id: status.approval_id,
+            results: Vec::new(),
+            action_id: None,
             replayed: false,
         }
     }
@@ -143,6 +160,32 @@ impl Core {
         ahead.sort_by_key(|other| other.seq);
         ahead.iter().take(MAX_JOBS_AHEAD_NAMED).map(|other| other.id.clone()).collect()
     }
+}
+
+/// Holds the text in a cell's results to the cap, and says whether it cut any. A picture is never cut.
+fn fit_results(results: &mut Vec<MimeBundle>, shape: Shape) -> bool {
+    let (mut room, mut cut) = (shape.max_bytes, false);
+    for bundle in results.iter_mut() {
+        let has_plain_text = bundle.contains_key("text/plain");
+        bundle.retain(|mime_type, value| {
+            let is_plain_text = mime_type == "text/plain";
+            if matches!(mime_type.as_str(), "image/png" | "image/jpeg" | "image/gif") {
+                return shape.max_bytes > 0;
+            } else if shape.mode == OutputMode::Clean && has_plain_text && !is_plain_text {
+                return false;
+            }
+            let size = value.as_str().map_or_else(|| value.to_string().len(), str::len);
+            let fits = size <= room;
+            if let (false, true, Value::String(text)) = (fits, is_plain_text, &mut *value) {
+                text.truncate(text.floor_char_boundary(room));
+            }
+            let keep = fits || (is_plain_text && room > 0);
+            (room, cut) = (if keep { room.saturating_sub(size) } else { room }, cut || !fits);
+            keep
+        });
+    }
+    results.retain(|bundle| !bundle.is_empty());
+    cut
 }
 
 fn message(status: &Status) -> Option<String> {
@@ -165,7 +208,8 @@ fn message(status: &Status) -> Option<String> {
     sentences.extend(status.limit.map(|limit| explain_limit(limit).1));
     let blocked = status.blocked_hosts.iter().filter_map(|host| host.parse::<HostRule>().ok()).next().map(|first| {
         let host = if status.blocked_hosts.len() == 1 { first.shell_word() } else { "HOST".into() };
-        format!("The sandbox blocked the network. The owner can open it at once with `runward allow {host} [--always]`.")
+        let approve = status.approval_id.as_ref().map(|id| format!(" or `runward approve {id}`")).unwrap_or_default();
+        format!("The sandbox blocked the network. The owner can open it at once with `runward allow {host} [--always]`{approve}.")
     });
     sentences.extend(blocked.as_deref());
     (!sentences.is_empty()).then(|| sentences.join("\n"))

@@ -17,6 +17,7 @@ pub fn render(observation: &Observation) -> String {
         Observation::JobList(list) => job_list(list),
         Observation::RuntimeStatus(status) => runtime_status(status),
         Observation::Error(error) => refusal(error),
+        file => serde_json::json!(file).to_string(),
     }
 }
 
@@ -127,7 +128,7 @@ fn jobs_observed(observed: &JobsObserved) -> String {
 }
 
 fn output_content(page: &OutputContent) -> String {
-    let OutputContent { content, next_offset, total_bytes, truncated } = page;
+    let OutputContent { content, next_offset, total_bytes, truncated, .. } = page;
     let truncated = if *truncated { " truncated" } else { "" };
     format!("next_offset={next_offset} total_bytes={total_bytes}{truncated}\n{content}")
 }
@@ -154,7 +155,7 @@ fn job_list(list: &JobList) -> String {
 }
 
 fn runtime_status(status: &RuntimeStatus) -> String {
-    let RuntimeStatus { version, platform, capabilities, sandbox, job_concurrency: jobs } = status;
+    let RuntimeStatus { version, platform, capabilities, sandbox, job_concurrency: jobs, .. } = status;
     format!(
         "version={version} platform={platform} sandbox={sandbox}\n\
          job_concurrency: limit={} running={} queued={}\ncapabilities: {}\n",

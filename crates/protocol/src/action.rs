@@ -2,14 +2,18 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::{
-    ActionDef, JobRequest, ListJobs, ObserveJobs, OutputMode, ReadOutput, RuntimeStatusRequest,
-    SendInput, StopJob, find_action,
+    ActionDef, EditFile, JobRequest, ListFiles, ListJobs, ObserveJobs, OutputMode, ReadFile,
+    ReadOutput, RuntimeStatusRequest, SendInput, StopJob, WriteFile, find_action,
 };
 
 /// One checked request.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     Job(Box<JobRequest>),
+    ReadFile(ReadFile),
+    WriteFile(WriteFile),
+    EditFile(EditFile),
+    ListFiles(ListFiles),
     ObserveJobs(ObserveJobs),
     ReadOutput(ReadOutput),
     SendInput(SendInput),
@@ -22,6 +26,10 @@ impl Action {
     pub fn def(&self) -> &'static ActionDef {
         let name = match self {
             Self::Job(job) => job.work.action_name(),
+            Self::ReadFile(_) => "read_file",
+            Self::WriteFile(_) => "write_file",
+            Self::EditFile(_) => "edit_file",
+            Self::ListFiles(_) => "list_files",
             Self::ObserveJobs(_) => "observe_jobs",
             Self::ReadOutput(_) => "read_output",
             Self::SendInput(_) => "send_input",
@@ -41,7 +49,12 @@ impl Action {
                 fields.extend(object(&job.options));
                 fields
             }
+            Self::ReadFile(request) => object(request),
+            Self::WriteFile(request) => object(request),
+            Self::EditFile(request) => object(request),
+            Self::ListFiles(request) => object(request),
             Self::ObserveJobs(request) => object(request),
+
             Self::ReadOutput(request) => object(request),
             Self::SendInput(request) => object(request),
             Self::StopJob(request) => object(request),
@@ -58,7 +71,8 @@ impl Action {
             | Self::ReadOutput(ReadOutput { output, max_output_bytes, .. })
             | Self::SendInput(SendInput { output, max_output_bytes, .. })
             | Self::StopJob(StopJob { output, max_output_bytes, .. }) => (output, max_output_bytes),
-            Self::ListJobs(_) | Self::RuntimeStatus(_) => return,
+            Self::ReadFile(request) => (&mut None, &mut request.max_output_bytes),
+            _ => return,
         };
         output.get_or_insert(mode);
         max_output_bytes.get_or_insert(max_bytes);
@@ -68,7 +82,19 @@ impl Action {
     pub fn is_safe_to_resend(&self) -> bool {
         match self {
             Self::Job(job) => job.options.idempotency_key.is_some(),
+            Self::WriteFile(WriteFile { idempotency_key, .. })
+            | Self::EditFile(EditFile { idempotency_key, .. }) => idempotency_key.is_some(),
             other => other.def().idempotent,
+        }
+    }
+
+    /// `None` for an action that takes no key.
+    pub fn idempotency_key(&mut self) -> Option<&mut Option<String>> {
+        match self {
+            Self::Job(job) => Some(&mut job.options.idempotency_key),
+            Self::WriteFile(WriteFile { idempotency_key, .. })
+            | Self::EditFile(EditFile { idempotency_key, .. }) => Some(idempotency_key),
+            _ => None,
         }
     }
 }

@@ -38,6 +38,15 @@ pub struct Error {
     pub execution_state: Option<ExecutionState>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_safe: Option<bool>,
+    /// With `approval_required`: what the owner must answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval_id: Option<Box<str>>,
+    /// Its record in the journal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub action_id: Option<Box<str>>,
+    /// For a change that a crash cut short: the files that did change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed_files: Vec<String>,
     /// The request's own size broke the limit, so waiting will not help.
     #[serde(skip)]
     too_large: bool,
@@ -52,6 +61,9 @@ impl Error {
             suggestion,
             execution_state: None,
             retry_safe: None,
+            approval_id: None,
+            action_id: None,
+            changed_files: Vec::new(),
             too_large: false,
         }
     }
@@ -72,6 +84,11 @@ impl Error {
     #[must_use]
     pub fn refusing_job(self) -> Self {
         Self { execution_state: Some(ExecutionState::NotStarted), retry_safe: Some(true), ..self }
+    }
+
+    #[must_use]
+    pub fn with_approval(self, approval_id: &str) -> Self {
+        Self { approval_id: Some(approval_id.into()), ..self }
     }
 
     pub fn http_status(&self) -> u16 {

@@ -9,7 +9,7 @@ use crate::limits::{MAX_OUTPUT_BYTES, MAX_TIMEOUT_SECS, MAX_WAIT_SECS};
 use crate::parse::{
     Fields, check_args, check_env_entry, check_name, check_reply, check_text, check_wait,
 };
-use crate::{Error, Result};
+use crate::{Error, Exec, Git, Ipython, Result};
 
 pub type Env = BTreeMap<String, String>;
 
@@ -119,6 +119,9 @@ pub enum Work {
     RunProcess(RunProcess),
     RunScript(RunScript),
     RunShell(RunShell),
+    Exec(Exec),
+    Ipython(Ipython),
+    Git(Git),
 }
 
 impl Work {
@@ -127,7 +130,14 @@ impl Work {
             Self::RunProcess(_) => "run_process",
             Self::RunScript(_) => "run_script",
             Self::RunShell(_) => "run_shell",
+            Self::Exec(_) => "exec",
+            Self::Ipython(_) => "ipython",
+            Self::Git(_) => "git",
         }
+    }
+
+    pub fn needs_native(&self) -> bool {
+        !matches!(self, Self::Exec(_))
     }
 
     pub fn resource(&self) -> Option<&str> {
@@ -135,13 +145,14 @@ impl Work {
             Self::RunProcess(RunProcess { resource, .. })
             | Self::RunScript(RunScript { resource, .. })
             | Self::RunShell(RunShell { resource, .. }) => resource.as_deref(),
+            Self::Exec(_) | Self::Ipython(_) | Self::Git(_) => None,
         }
     }
 
     pub fn shell_id(&self) -> Option<&str> {
         match self {
             Self::RunShell(shell) => shell.shell_id.as_deref(),
-            Self::RunProcess(_) | Self::RunScript(_) => None,
+            _ => None,
         }
     }
 }
@@ -238,6 +249,9 @@ impl JobRequest {
             Work::RunProcess(work) => work.check(),
             Work::RunScript(work) => work.check(),
             Work::RunShell(work) => work.check(),
+            Work::Exec(work) => work.check(),
+            Work::Ipython(work) => work.check(),
+            Work::Git(work) => work.check(),
         }
         .and_then(|()| self.options.check())
         .map_err(Error::refusing_job)

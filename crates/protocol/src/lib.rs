@@ -20,6 +20,8 @@ mod server;
 mod session;
 mod table;
 mod token;
+mod work;
+mod worker;
 
 pub use action::Action;
 pub use approval::{
@@ -39,10 +41,11 @@ pub use job::{
     Env, JobOptions, JobRequest, Language, OutputMode, RunProcess, RunScript, RunShell, Stream,
     Work,
 };
-pub use network::{AllowHost, PublishPort, PublishedPort};
+pub use network::{AllowHost, GitCredential, GrantAccess, PublishPort, PublishedPort};
 pub use observation::{
     BackgroundProcess, ExecutionState, FailureKind, JobConcurrency, JobEntry, JobList, JobSummary,
-    JobsObserved, Observation, OutputContent, RuntimeStatus, SandboxLevel, ShellOutput, WakeReason,
+    JobsObserved, MimeBundle, Observation, OutputContent, RuntimeStatus, SandboxLevel, ShellOutput,
+    WakeReason,
 };
 pub use parse::{Fields, parse_fields, parse_object};
 pub use record::Record;
@@ -52,3 +55,5 @@ pub use session::{
 };
 pub use table::{ACTIONS, ActionDef, Scope, find_action};
 pub use token::ObservationToken;
+pub use work::{Exec, Git, GitOp, Ipython, SourceLanguage};
+pub use worker::{EmbeddedCode, EmbeddedJob, EmbeddedRuntime, WorkerReport};

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::{EditApplied, Error, FileContent, FileList, FileWritten};
 
 /// The one answer to an action.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -12,7 +12,28 @@ pub enum Observation {
     OutputContent(OutputContent),
     JobList(JobList),
     RuntimeStatus(RuntimeStatus),
+    FileContent(FileContent),
+    FileWritten(FileWritten),
+    EditApplied(EditApplied),
+    FileList(FileList),
     Error(Error),
+}
+
+impl Observation {
+    pub fn set_action_id(&mut self, id: &str) {
+        match self {
+            Self::ShellOutput(output) => output.action_id = Some(id.to_owned()),
+            Self::Error(error) => error.action_id = Some(id.into()),
+            Self::JobsObserved(JobsObserved { action_id, .. })
+            | Self::OutputContent(OutputContent { action_id, .. })
+            | Self::JobList(JobList { action_id, .. })
+            | Self::RuntimeStatus(RuntimeStatus { action_id, .. })
+            | Self::FileContent(FileContent { action_id, .. })
+            | Self::FileWritten(FileWritten { action_id, .. })
+            | Self::EditApplied(EditApplied { action_id, .. })
+            | Self::FileList(FileList { action_id, .. }) => id.clone_into(action_id),
+        }
+    }
 }
 
 impl From<ShellOutput> for Observation {
@@ -56,6 +77,8 @@ macro_rules! named_enum {
         }
     };
 }
+
+pub(crate) use named_enum;
 
 named_enum! {
     ExecutionState {
@@ -110,6 +133,9 @@ named_enum! {
     }
 }
 
+/// One value in several forms, by MIME type. Images are in base64.
+pub type MimeBundle = serde_json::Map<String, serde_json::Value>;
+
 /// A process that outlived its job's command.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct BackgroundProcess {
@@ -159,6 +185,15 @@ pub struct ShellOutput {
     /// The hosts that the sandbox kept it from reaching.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blocked_hosts: Vec<String>,
+    /// The question that the owner has been asked about `blocked_hosts`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval_id: Option<String>,
+    /// A notebook cell's values and plots.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub results: Vec<MimeBundle>,
+    /// The record of the `send_input` or `stop_job` that this answers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub action_id: Option<String>,
     /// The idempotency key was known, and this is the first job's result.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub replayed: bool,
@@ -173,6 +208,8 @@ pub enum JobEntry {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct JobsObserved {
+    #[serde(default)]
+    pub action_id: String,
     pub wake_reason: WakeReason,
     /// One entry for each job asked for, in order.
     pub jobs: Vec<JobEntry>,
@@ -180,6 +217,8 @@ pub struct JobsObserved {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct OutputContent {
+    #[serde(default)]
+    pub action_id: String,
     pub content: String,
     /// Where to go on reading.
     pub next_offset: u64,
@@ -207,6 +246,8 @@ pub struct JobSummary {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct JobList {
+    #[serde(default)]
+    pub action_id: String,
     /// Newest first.
     pub jobs: Vec<JobSummary>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -223,6 +264,8 @@ pub struct JobConcurrency {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RuntimeStatus {
+    #[serde(default)]
+    pub action_id: String,
     pub version: String,
     pub platform: String,
     /// The actions that the caller can use, and `pty` where terminals work.

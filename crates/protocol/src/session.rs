@@ -85,6 +85,8 @@ pub struct SessionInfo {
     /// Those that its background processes listen on.
     pub ports: Vec<u16>,
     pub published: Vec<PublishedPort>,
+    /// What the owner has lent it: `ssh-agent`, and each host that git has a credential for.
+    pub granted: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -5,8 +5,9 @@ use serde_json::{Map, Value};
 use crate::parse::{Fields, parse_fields, shorten};
 use crate::schema::{self, Schema};
 use crate::{
-    Action, Error, JobOptions, JobRequest, ListJobs, ObserveJobs, ReadOutput, Result, RunProcess,
-    RunScript, RunShell, RuntimeStatusRequest, SendInput, StopJob, Work,
+    Action, EditFile, Error, Exec, Git, Ipython, JobOptions, JobRequest, ListFiles, ListJobs,
+    ObserveJobs, ReadFile, ReadOutput, Result, RunProcess, RunScript, RunShell,
+    RuntimeStatusRequest, SendInput, StopJob, Work, WriteFile,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +69,10 @@ macro_rules! query {
     };
 }
 
+const fn file_change(action: ActionDef) -> ActionDef {
+    ActionDef { scope: Scope::Session, read_only: false, idempotent: false, ..action }
+}
+
 pub static ACTIONS: &[ActionDef] = &[
     host_job!(
         "run_shell",
@@ -85,6 +90,37 @@ pub static ACTIONS: &[ActionDef] = &[
         RunScript,
         "Run a whole sh, bash or PowerShell script, with its arguments passed apart."
     ),
+    ActionDef {
+        needs_native: false,
+        ..host_job!(
+            "exec",
+            Exec,
+            "Run a shell line, JavaScript or WASI module in the embedded runtime: instant, with no host program and no \
+             network. The workspace is /."
+        )
+    },
+    host_job!(
+        "ipython",
+        Ipython,
+        "Run Python in a Jupyter kernel that keeps its variables and returns plots."
+    ),
+    host_job!("git", Git, "Run one git operation with literal arguments."),
+    ActionDef {
+        scope: Scope::Session,
+        ..query!("read_file", ReadFile(ReadFile) -> "file_content", "Read a text file, some of its lines, or an image.")
+    },
+    file_change(
+        query!("write_file", WriteFile(WriteFile) -> "file_written", "Create or replace a whole file."),
+    ),
+    file_change(query!(
+        "edit_file",
+        EditFile(EditFile) -> "edit_applied",
+        "Replace old_text with new_text in path, or apply a diff to several files: all change or none."
+    )),
+    ActionDef {
+        scope: Scope::Session,
+        ..query!("list_files", ListFiles(ListFiles) -> "file_list", "List a directory, or find files by glob.")
+    },
     query!(
         "observe_jobs",
         ObserveJobs(ObserveJobs) -> "jobs_observed",
@@ -131,6 +167,10 @@ impl ActionDef {
             return Err(self.refusal(Error::invalid("approved", "unknown field")));
         }
         self.parse(fields)
+    }
+
+    pub fn takes_key(&self) -> bool {
+        self.scope == Scope::Session && !self.read_only
     }
 
     /// `error`, saying that nothing ran if this action is a job.
@@ -205,6 +245,13 @@ mod tests {
             ),
             ("run_process", json!({"executable": "ls", "args": ["-l"], "timeout_secs": 1.5})),
             ("run_script", json!({"language": "sh", "script": "ls"})),
+            ("exec", json!({"files": {"a.js": "1"}, "entry": "./a.js", "args": ["x"]})),
+            ("ipython", json!({"code": "1", "kernel_id": "k"})),
+            ("git", json!({"op": "log"})),
+            ("read_file", json!({"path": "a", "line_range": [1, 2]})),
+            ("write_file", json!({"path": "a", "content": "", "idempotency_key": "k"})),
+            ("edit_file", json!({"diff": "@@"})),
+            ("list_files", json!({})),
             ("observe_jobs", json!({"jobs": [{"job_id": "j"}], "until": "exit"})),
             ("read_output", json!({"job_id": "j", "line_range": [1, 2]})),
             ("send_input", json!({"job_id": "j", "input": "y\n"})),

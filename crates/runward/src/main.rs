@@ -8,6 +8,6 @@ mod terminal;
 mod workspace;
 
 fn main() -> std::process::ExitCode {
-    runward_supervisor::run_if_requested();
+    runward_supervisor::run_if_requested(runward_embedded::run);
     cli::main()
 }

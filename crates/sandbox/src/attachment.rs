@@ -65,6 +65,12 @@ impl Attachment {
         attachment
     }
 
+    /// For a tenant who is not the user, and so does not commit under the user's name.
+    #[must_use]
+    pub fn anonymous(&self) -> Self {
+        Self { git_config: git::PRESET.to_owned(), ..self.clone() }
+    }
+
     /// The owner has attached the same directory again, perhaps from a terminal with another `PATH`.
     pub fn renew(&mut self, host: &Host, workspace: Option<&Path>, path: Option<&str>) {
         self.add_path(host, workspace, path);

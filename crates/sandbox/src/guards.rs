@@ -8,21 +8,34 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, FileType, StatxAttributes, StatxFlags, inotify, statx};
+use rustix::fs::{AtFlags, CWD, FileType, StatxAttributes, StatxFlags, inotify, statx};
 use rustix::io::Errno;
+use rustix::mount::UnmountFlags;
 
-use crate::full::mounts::{self, EMPTY_DIRECTORY, EMPTY_FILE};
+use crate::full::mounts::{self, ANCHORS, EMPTY_DIRECTORY, EMPTY_FILE};
 use crate::{Error, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Protection {
     /// A directory that cannot be renamed or removed, though what is in it can.
     Pinned,
+    /// Like `Pinned`, for a directory of the work tree: files can still be renamed into it and out of it.
+    Anchored,
     ReadOnly,
     /// It looks empty.
     Masked,
     /// It is removed if it appears.
     Absent,
+    /// It is renamed if it appears, and not removed, since the owner may have made it.
+    SetAside,
+    /// A `HEAD` that is removed if it makes its directory look like a repository.
+    NoRepository,
+}
+
+impl Protection {
+    pub fn needs_mounts(self) -> bool {
+        !matches!(self, Self::Absent | Self::SetAside | Self::NoRepository)
+    }
 }
 
 #[derive(Default)]
@@ -66,6 +79,9 @@ impl Guards {
             }
         };
         let directory = &mut self.directories[position];
+        if protection == Protection::Anchored {
+            return directory.anchor(name.as_ref());
+        }
         directory.entries.push((name.to_owned(), protection));
         if protection != Protection::Masked {
             // Users have few inotify instances. Without one, the checks around each job still hold.
@@ -98,6 +114,35 @@ impl Guards {
         each.collect::<Vec<_>>().into_iter().collect()
     }
 
+    /// Lets this process and its children write the repository's config. It moves into a mount namespace of its own for
+    /// that, and must never run another job.
+    pub fn lift_from_git_config(&self) -> io::Result<()> {
+        if !self
+            .directories
+            .iter()
+            .flat_map(|directory| &directory.entries)
+            .any(|(_, protection)| *protection == Protection::Pinned)
+        {
+            return Ok(());
+        }
+        crate::sys::unshare_mounts()?;
+        for directory in &self.directories {
+            let is_config = |(name, protection): &&(OsString, Protection)| {
+                *protection == Protection::ReadOnly
+                    && (name == "config" || name == "config.worktree")
+            };
+            for (name, _) in directory.entries.iter().filter(is_config) {
+                while rustix::mount::unmount(
+                    directory.path.join(name),
+                    UnmountFlags::DETACH | UnmountFlags::NOFOLLOW,
+                )
+                .is_ok()
+                {}
+            }
+        }
+        Ok(())
+    }
+
     /// Readable when a guarded directory has changed. Then call [`Self::enforce_after_change`].
     pub fn changes(&self) -> Option<BorrowedFd<'_>> {
         self.changes.as_ref().map(AsFd::as_fd)
@@ -124,6 +169,13 @@ impl GuardedDirectory {
         let is_directory = FileType::from_raw_mode(file.stx_mode.into()).is_dir();
         let cover = match protection {
             Protection::Absent => return self.remove(name, is_directory),
+            Protection::SetAside => return self.set_aside(name),
+            Protection::NoRepository
+                if self.has("commondir") || self.has("objects") && self.has("refs") =>
+            {
+                return self.remove(name, is_directory);
+            }
+            Protection::NoRepository | Protection::Anchored => return Ok(()),
             _ if file.stx_attributes.contains(StatxAttributes::MOUNT_ROOT) => return Ok(()),
             Protection::Pinned => mounts::copy_tree(&self.handle, name, false)?,
             Protection::ReadOnly => mounts::copy_tree(&self.handle, name, true)?,
@@ -133,6 +185,32 @@ impl GuardedDirectory {
             Protection::Masked => mounts::copy_tree(&self.handle, EMPTY_FILE.as_ref(), true)?,
         };
         mounts::attach(&cover, &self.handle, name)
+    }
+
+    fn has(&self, name: &str) -> bool {
+        statx(&self.handle, name, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::TYPE).is_ok()
+    }
+
+    /// The kernel will not rename a directory that has a mount on it anywhere in the namespace. So the mount goes on a
+    /// read-only copy that nobody uses, and no path that commands take crosses it.
+    fn anchor(&self, name: &Path) -> io::Result<()> {
+        if mounts::open_real(&self.path.join(name)).is_ok() {
+            let copy = mounts::copy_tree(&self.handle, Path::new(""), true)?;
+            mounts::attach(&copy, CWD, ANCHORS.as_ref())?;
+            mounts::attach(&mounts::copy_tree(CWD, EMPTY_DIRECTORY.as_ref(), true)?, &copy, name)?;
+            mounts::attach(
+                &mounts::copy_tree(CWD, EMPTY_DIRECTORY.as_ref(), true)?,
+                CWD,
+                ANCHORS.as_ref(),
+            )?;
+        }
+        Ok(())
+    }
+
+    fn set_aside(&self, name: &Path) -> io::Result<()> {
+        let aside = format!("{}.not-used-{}", name.display(), runward_protocol::random_id("", 4));
+        rustix::fs::renameat(&self.handle, name, &self.handle, aside)
+            .or_else(|error| if error == Errno::NOENT { Ok(()) } else { Err(error.into()) })
     }
 
     fn remove(&self, name: &Path, is_directory: bool) -> io::Result<()> {

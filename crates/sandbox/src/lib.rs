@@ -19,8 +19,10 @@ use std::os::fd::OwnedFd;
 
 use runward_protocol::SandboxLevel;
 use rustix::process::{DumpableBehavior, Pid};
+use rustix::thread::CapabilitySet;
 
 pub use crate::attachment::{Attachment, Host};
+pub use crate::git::push_hosts;
 pub use crate::guards::Guards;
 pub use crate::profile::{Access, Grant, Profile, View};
 pub use crate::toolchains::{CERTIFICATE_VARIABLES, TOOLCHAIN_VARIABLES};
@@ -76,7 +78,26 @@ pub fn fork(child: impl FnOnce()) -> io::Result<Pid> {
     }
 }
 
+/// Gives up what `execve` would take away, for a fork of a reaper that runs a job without starting a program.
+pub fn drop_own_privileges() -> io::Result<()> {
+    let mut held = rustix::thread::capabilities(None)?;
+    let is_kept =
+        |one: &CapabilitySet| rustix::thread::capability_is_in_bounding_set(*one) == Ok(true);
+    held.permitted = held.permitted.iter().filter(is_kept).collect();
+    held.effective &= held.permitted;
+    Ok(rustix::thread::set_capabilities(None, held)?)
+}
+
 fn confine(profile: &Profile) -> Result<Confinement, Error> {
+    let mut profile = profile.clone();
+    let credentials: Vec<_> = profile
+        .view
+        .toolchains
+        .iter()
+        .flat_map(|toolchain| secrets_on_disk::credentials_in(toolchain))
+        .collect();
+    credentials.into_iter().for_each(|file| profile.view.hide(file));
+    let profile = &profile;
     let confinement = match profile.level {
         SandboxLevel::Full => full::confine(profile)?,
         SandboxLevel::Landlock => landlock::confine(profile)?,

@@ -1,5 +1,6 @@
 //! What one session's commands may reach.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use runward_protocol::{Env, SandboxLevel};
@@ -26,6 +27,8 @@ pub(crate) const SYSTEM_DIRECTORIES: [&str; 10] = [
 pub(crate) const LOGS: &str = "/run/runward/logs";
 pub(crate) const SCRIPTS: &str = "/run/runward/scripts";
 pub(crate) const GIT_CONFIG: &str = "/run/runward/gitconfig";
+pub(crate) const LENT: &str = "/run/runward/lent";
+pub(crate) const SSH: &str = "/run/runward/ssh";
 const STAND_IN_HOME: &str = "/home/runward";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +55,8 @@ pub struct View {
     pub aliases: Vec<(PathBuf, PathBuf)>,
     /// Out of sight even inside a grant.
     pub hidden: Vec<PathBuf>,
+    /// The granted directories that are searched for credentials to hide, each time that a sandbox is built.
+    pub toolchains: BTreeSet<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -104,6 +109,7 @@ impl View {
     pub fn extend(&mut self, other: &Self) {
         other.grants.iter().for_each(|grant| self.add(grant.clone()));
         other.aliases.iter().for_each(|(known_as, real)| self.alias(known_as, real));
+        self.toolchains.extend(other.toolchains.iter().cloned());
         other.hidden.iter().for_each(|path| self.hide(path.clone()));
     }
 }
@@ -147,6 +153,30 @@ impl Profile {
     /// Holds all that commands can write besides the workspace and what the owner has granted.
     pub fn scratch_dir(&self) -> PathBuf {
         self.private_dir.join("scratch")
+    }
+
+    /// Holds what the owner has lent the session. Commands can read it at level `full`.
+    pub fn lent_dir(&self) -> PathBuf {
+        self.private_dir.join("lent")
+    }
+
+    pub fn lent_inside(&self) -> PathBuf {
+        if self.level == SandboxLevel::Full { LENT.into() } else { self.lent_dir() }
+    }
+
+    /// A place for caches that lasts with the session, as commands see it.
+    pub fn cache_inside(&self) -> PathBuf {
+        let home = if self.level == SandboxLevel::Full {
+            self.home_inside().to_owned()
+        } else {
+            self.scratch_dir().join("home")
+        };
+        home.join(".cache/runward")
+    }
+
+    /// What may not be changed in the workspace, relative to it.
+    pub fn protected_paths(&self) -> Vec<PathBuf> {
+        self.repository.as_ref().map(Repository::protected_paths).unwrap_or_default()
     }
 
     /// Whether commands have a loopback of their own.

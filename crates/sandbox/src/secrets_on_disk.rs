@@ -37,13 +37,30 @@ const CREDENTIAL_WORDS: [&str; 4] = ["token", "password", "_auth", "secret"];
 /// Where the system keeps files for administrators' eyes, and how deep to look.
 const PRIVATE_PLACES: [(&str, u8); 3] = [("/etc", 4), ("/usr/local/etc", 3), ("/opt", 2)];
 
-pub fn credentials_in(directory: &Path) -> Vec<PathBuf> {
-    let always = CREDENTIAL_FILES.iter().map(|name| directory.join(name));
-    let settings = SETTINGS_FILES
+pub fn credentials_in(toolchain: &Path) -> Vec<PathBuf> {
+    // A version manager keeps each version's own settings further down.
+    let versions = ["versions", "versions/node"]
         .iter()
-        .map(|name| directory.join(name))
+        .filter_map(|inner| std::fs::read_dir(toolchain.join(inner)).ok());
+    let installs = std::fs::read_dir(toolchain.join("installs"))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|tool| std::fs::read_dir(tool.path()).ok());
+    let installations = versions
+        .chain(installs)
+        .flatten()
+        .flatten()
+        .map(|version| version.path())
+        .chain([toolchain.to_owned()]);
+    let settings = installations
+        .flat_map(|directory| SETTINGS_FILES.map(|name| directory.join(name)))
         .filter(|file| file.is_file() && holds_credential(file));
-    always.chain(settings).filter_map(|file| file.canonicalize().ok()).collect()
+    let always =
+        CREDENTIAL_FILES.iter().map(|name| toolchain.join(name)).filter(|file| file.exists());
+    // `cargo login` may come while the sandbox lives.
+    let expected = toolchain.ends_with(".cargo").then(|| toolchain.join("credentials.toml"));
+    always.chain(settings).filter_map(|file| file.canonicalize().ok()).chain(expected).collect()
 }
 
 fn holds_credential(file: &Path) -> bool {
@@ -51,8 +68,12 @@ fn holds_credential(file: &Path) -> bool {
     let has_user_in_url = |after: &str| {
         after.split(['/', '\n']).next().is_some_and(|authority| authority.contains('@'))
     };
-    CREDENTIAL_WORDS.iter().any(|word| text.contains(word))
-        || text.split("://").skip(1).any(has_user_in_url)
+    let is_set = |word: &&str| {
+        text.split(word).skip(1).any(|after| {
+            after.trim_start_matches(['"', '\'', ' ', '\t']).starts_with(['=', ':', '>'])
+        })
+    };
+    CREDENTIAL_WORDS.iter().any(is_set) || text.split("://").skip(1).any(has_user_in_url)
 }
 
 /// The system's files that not every user may read and that we can, as root can `/etc/shadow`.

@@ -32,6 +32,11 @@ pub fn run_and_exit(child: impl FnOnce()) -> ! {
     unsafe { libc::_exit(i32::from(failed)) }
 }
 
+pub fn unshare_mounts() -> io::Result<()> {
+    // SAFETY: this unshares no descriptors, so no other code's become invalid.
+    checked(unsafe { libc::unshare(libc::CLONE_NEWNS) }.into()).map(drop)
+}
+
 pub fn set_mount_attributes(
     mount: impl AsFd,
     attributes: MountAttrFlags,

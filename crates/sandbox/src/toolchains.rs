@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::profile::SYSTEM_DIRECTORIES;
-use crate::{Access, Grant, Host, View, secrets_on_disk};
+use crate::{Access, Grant, Host, View};
 
 /// Each names a toolchain's directory.
 pub const TOOLCHAIN_VARIABLES: [&str; 12] = [
@@ -49,12 +49,13 @@ const MANAGERS: [(&str, &[&str]); 14] = [
     (".bun", &[]),
     (".ghcup", &[]),
     (".linuxbrew", &[]),
-    ("mise", &[]),
+    ("mise", &["../../.config/mise/config.toml"]),
     ("fnm", &[]),
 ];
 
 /// Package caches, and runtimes that a project's own files point to, under the home directory.
-const CACHES: [&str; 19] = [
+const CACHES: [&str; 20] = [
+    ".pyenv/versions",
     ".npm/_cacache",
     ".cache/pip",
     ".cache/uv",
@@ -105,9 +106,7 @@ pub fn discover(host: &Host, workspace: Option<&Path>, path: &str) -> View {
         CACHES.iter().for_each(|cache| discovery.grant(&home.join(cache), Access::Layered));
     }
     let mut view = discovery.view;
-    let credentials: Vec<_> =
-        view.grants.iter().flat_map(|grant| secrets_on_disk::credentials_in(&grant.path)).collect();
-    credentials.into_iter().for_each(|file| view.hide(file));
+    view.toolchains = view.grants.iter().map(|grant| grant.path.clone()).collect();
     view
 }
 

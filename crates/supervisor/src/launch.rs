@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::OnceLock;
 
+use runward_protocol::EmbeddedRuntime;
 use runward_sandbox::Profile;
 use rustix::process::{
     Resource, Rlimit, Signal, WaitOptions, getpid, getrlimit, setrlimit, waitpid,
@@ -66,10 +67,11 @@ pub(crate) fn start(setup: &Setup, listener: UnixListener, lock: File) -> io::Re
 }
 
 /// Becomes a supervisor and never returns, if this process was started as one. Call it before starting any thread.
-pub fn run_if_requested() {
+pub fn run_if_requested(embedded: EmbeddedRuntime) {
     if std::env::args_os().nth(1).is_none_or(|argument| argument != ARGUMENT) {
         return;
     }
+    crate::reaper::RUNTIME.get_or_init(|| embedded);
     let result = supervise();
     if let Err(error) = &result {
         eprintln!("runward: the supervisor failed: {error}");

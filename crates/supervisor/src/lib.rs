@@ -21,7 +21,7 @@ pub use cgroup::delegated_cgroup;
 pub use launch::{Setup, boot_id, raise_descriptor_limit, run_if_requested};
 pub use link::{Hello, Link, LinkError};
 pub use message::{
-    Ending, Event, InputOutcome, JobReport, JobSpec, Limit, Limits, NamedShellState, NetworkRules,
-    NetworkState, Outcome, Program, Progress, Request, ShellChanges, Stdin,
+    Ending, Event, InputOutcome, JobReport, JobSpec, Leavings, Limit, Limits, NamedShellState,
+    NetworkRules, NetworkState, Outcome, Program, Progress, Request, Stdin,
 };
 pub use probe::self_check;

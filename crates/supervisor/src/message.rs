@@ -7,7 +7,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use runward_output::Secrets;
-use runward_protocol::{BackgroundProcess, Env, EnvChanges, FailureKind, PublishedPort};
+use runward_protocol::{
+    BackgroundProcess, EmbeddedCode, Env, EnvChanges, FailureKind, MimeBundle, PublishedPort,
+};
 use runward_proxy::{HostRule, Upstream};
 use serde::{Deserialize, Serialize};
 
@@ -55,6 +57,7 @@ pub struct NetworkRules {
     pub upstream: Upstream,
     /// Each with the host port that it would like.
     pub publish: Vec<PublishedPort>,
+    pub ssh_agent: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -104,6 +107,11 @@ pub struct JobSpec {
     pub env: Env,
     /// Masked in all that the job gives back.
     pub secrets: Secrets,
+    /// Variables whose changes are not reported.
+    pub transient: Vec<String>,
+    /// Open to this job alone.
+    pub hosts: Vec<HostRule>,
+    pub writes_git_config: bool,
     pub stdin: Stdin,
     pub timeout: Duration,
     pub log_quota: u64,
@@ -131,6 +139,8 @@ pub enum Program {
         file_name: String,
         text: String,
         args: Vec<String>,
+        /// It writes a `WorkerReport`.
+        reports: bool,
     },
     Shell {
         /// bash, or else a plain `sh`.
@@ -138,8 +148,10 @@ pub enum Program {
         command: String,
         /// For a named shell: the code that brings back its variables, functions and aliases.
         definitions: Option<String>,
-        /// Variables whose changes are not reported.
-        transient: Vec<String>,
+    },
+    Embedded {
+        code: EmbeddedCode,
+        args: Vec<String>,
     },
 }
 
@@ -173,7 +185,7 @@ pub struct Ending {
     pub outcome: Outcome,
     pub duration_ms: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub shell: Option<ShellChanges>,
+    pub leavings: Option<Leavings>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -192,13 +204,16 @@ impl Outcome {
     }
 }
 
-/// What a shell command left behind in its shell.
+/// What a command reported as it ended.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ShellChanges {
+pub struct Leavings {
     pub env: EnvChanges,
     pub named: Option<NamedShellState>,
     /// Sentences about what could not be kept.
     pub notes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub results: Vec<MimeBundle>,
+    pub out_of_memory: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

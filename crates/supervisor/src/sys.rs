@@ -36,6 +36,12 @@ pub fn watch(descriptor: OwnedFd, interest: Interest) -> io::Result<AsyncFd<Owne
     Ok(unsafe { AsyncFd::register_with_interest(descriptor, interest) }?)
 }
 
+/// For a fork, which must not run the destructors of values that belong to its parent.
+pub fn exit_now(code: i32) -> ! {
+    // SAFETY: it never returns.
+    unsafe { libc::_exit(code) }
+}
+
 pub fn give_up_terminal(terminal: BorrowedFd<'_>) {
     // SAFETY: this request takes no argument.
     unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCNOTTY) };

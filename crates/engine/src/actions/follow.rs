@@ -188,7 +188,10 @@ impl Events {
                 self.offsets[stream.index()] = page.next_offset;
                 if !page.content.is_empty() {
                     self.streams.reverse();
-                    return Ok(Some(JobEventBody::Output { stream, text: page.content }));
+                    return Ok(Some(JobEventBody::Output {
+                        stream,
+                        text: self.follower.core.mask_again(&self.follower.job, page.content),
+                    }));
                 }
             }
         }

@@ -32,7 +32,9 @@ impl Engine {
     ) -> Result<bool> {
         let core = &self.0;
         let job = core.find_job(caller, job_id)?;
-        caller.require_native()?;
+        if job.action != "exec" {
+            caller.require_native()?;
+        }
         let written = async {
             job.wait_for(has_left_queue).await;
             core.deliver(&job, offset, bytes, close).await
@@ -48,7 +50,9 @@ impl Core {
         request: SendInput,
     ) -> Result<ShellOutput> {
         let job = self.find_job(caller, &request.job_id)?;
-        caller.require_native()?;
+        if job.action != "exec" {
+            caller.require_native()?;
+        }
         let _in_use = self.use_session_of(&job);
         let deadline = deadline(request.wait_secs, DEFAULT_INPUT_WAIT_SECS);
         let token = decode_token(request.observation_token.as_deref(), &job)?;

@@ -53,7 +53,8 @@ impl Core {
         })
         .await?;
         Ok(OutputContent {
-            content: page.content,
+            action_id: String::new(),
+            content: self.mask_again(&job, page.content),
             next_offset: page.next_offset.min(total_bytes),
             total_bytes,
             truncated: page.truncated,
@@ -88,6 +89,7 @@ impl Core {
         let live = lock(&self.live);
         let jobs = stored.iter().map(|job| summarize(live.get(&job.id).map_or(job, |live| live)));
         Ok(JobList {
+            action_id: String::new(),
             jobs: jobs
                 .filter(|job| request.state.is_none_or(|state| state == job.execution_state))
                 .collect(),
@@ -105,11 +107,12 @@ impl Core {
             job_concurrency.queued += usize::from(job.state() == ExecutionState::Queued);
         }
         let own_session = caller.only_session().and_then(|id| self.find_session(caller, id).ok());
-        let native =
-            caller.rights.native && own_session.map_or(self.native, |session| session.native);
+        let native = self.may_run_programs(caller)
+            && own_session.map_or(self.native, |session| session.native);
         let capabilities =
             usable_actions(native).map(|action| action.name).chain(native.then_some("pty"));
         RuntimeStatus {
+            action_id: String::new(),
             version: VERSION.to_owned(),
             platform: format!("{}-{}", std::env::consts::OS, std::env::consts::ARCH),
             capabilities: capabilities.map(str::to_owned).collect(),

@@ -1,5 +1,6 @@
 //! The actions, as front ends call them.
 
+mod files;
 mod follow;
 mod input;
 mod inspect;
@@ -10,11 +11,15 @@ use std::time::Duration;
 
 use regex::{Regex, RegexBuilder};
 use runward_protocol::limits::MAX_PATTERN_BYTES;
-use runward_protocol::{ACTIONS, Action, ActionDef, Error, Observation, ObservationToken, Result};
+use runward_protocol::{
+    ACTIONS, Action, ActionDef, Error, Observation, ObservationToken, Result, SandboxLevel, Scope,
+};
 use tokio::time::Instant;
 
+pub use self::files::RawFile;
 pub use self::follow::{Follow, JobEvent, JobEventBody, RawOutput};
 use crate::job::Job;
+use crate::record::Entry;
 use crate::usage::InUse;
 use crate::{Caller, Core, Engine, lock};
 
@@ -28,10 +33,43 @@ impl Engine {
     ) -> Result<Observation> {
         let core = &self.0;
         let _in_use = core.usage.enter();
-        match action {
+        // A job and a change to files keep their own records, which begin before they do.
+        let action = match action {
             Action::Job(request) => {
-                self.run(caller, session_id, *request).await.map(Observation::from)
+                return self.run(caller, session_id, *request).await.map(Observation::from);
             }
+            Action::WriteFile(_) | Action::EditFile(_) => {
+                return self.change_files(caller, session_id, action).await;
+            }
+            other => other,
+        };
+        let (def, fields) = (action.def(), action.to_fields());
+        let of_job = fields
+            .get("job_id")
+            .and_then(|id| core.find_job(caller, id.as_str()?).ok())
+            .map(|job| job.session_id.clone());
+        let own_session = if def.scope == Scope::Session {
+            session_id
+        } else {
+            of_job.as_deref().or(caller.only_session()).unwrap_or_default()
+        };
+        let entry = Entry { core, record: core.draft(caller, own_session, def.name, fields) };
+        entry.finish(self.look_or_steer(caller, session_id, action).await)
+    }
+
+    async fn look_or_steer(
+        &self,
+        caller: &Caller,
+        session_id: &str,
+        action: Action,
+    ) -> Result<Observation> {
+        let core = &self.0;
+        match action {
+            Action::Job(_) | Action::WriteFile(_) | Action::EditFile(_) => {
+                unreachable!("`act` has dealt with these")
+            }
+            Action::ReadFile(request) => self.read_file(caller, session_id, request).await,
+            Action::ListFiles(request) => self.list_files(caller, session_id, request).await,
             Action::ObserveJobs(request) => {
                 core.observe(caller, request).await.map(Observation::JobsObserved)
             }
@@ -49,15 +87,15 @@ impl Engine {
 
     /// The actions that can work in a session.
     pub fn actions(&self, caller: &Caller, session_id: &str) -> Result<Vec<&'static ActionDef>> {
-        self.0
-            .find_session(caller, session_id)
-            .map(|session| usable_actions(session.native && caller.rights.native).collect())
+        self.0.find_session(caller, session_id).map(|session| {
+            usable_actions(session.native && self.0.may_run_programs(caller)).collect()
+        })
     }
 }
 
 impl Core {
     /// Waits for `event` until `deadline`, or until the server begins to shut down.
-    async fn wait<T>(
+    pub(crate) async fn wait<T>(
         &self,
         deadline: Option<Instant>,
         event: impl Future<Output = T>,
@@ -70,6 +108,10 @@ impl Core {
             Some(()) = expired => None,
             () = self.shutdown_begun() => None,
         }
+    }
+
+    fn may_run_programs(&self, caller: &Caller) -> bool {
+        caller.rights.native && self.confinement.level != SandboxLevel::Unavailable
     }
 
     /// Attending to a job keeps its session from expiring.

@@ -83,12 +83,14 @@ impl Core {
             jobs.push(match entry {
                 Ok(Watched { job, token, .. }) => {
                     let from = token.map_or([0, 0], |token| token.offsets);
-                    JobEntry::ShellOutput(Box::new(self.shell_output(&job, from, shape).await))
+                    let mut output = self.shell_output(&job, from, shape).await;
+                    output.results.retain(|_| token.is_none_or(|token| !token.state.is_over()));
+                    JobEntry::ShellOutput(Box::new(output))
                 }
                 Err(error) => JobEntry::Error(error),
             });
         }
-        Ok(JobsObserved { wake_reason, jobs })
+        Ok(JobsObserved { action_id: String::new(), wake_reason, jobs })
     }
 
     fn watch(&self, caller: &Caller, asked: &ObservedJob) -> Result<Watched> {

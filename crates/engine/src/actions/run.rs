@@ -1,21 +1,26 @@
 //! Starting a job and waiting for it, and stopping one.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use runward_protocol::limits::DEFAULT_WAIT_SECS;
-use runward_protocol::{Error, ErrorKind, JobRequest, Result, ShellOutput, StopJob};
+use runward_protocol::{Error, ErrorKind, JobRequest, Result, ShellOutput, StopJob, Work};
 use tokio::time::Instant;
 
 use super::deadline;
 use crate::job::{Job, Status};
 use crate::journal::Key;
 use crate::plan::Plan;
+use crate::record::hex_digest;
 use crate::session::{self, Accepted, Command, Submission};
 use crate::view::Shape;
-use crate::{Caller, Core, Engine, lock, shutting_down};
+use crate::{Caller, Core, Engine, blocking, lock, shutting_down};
 
 /// Longer than the supervisor takes to ask politely and then to kill.
 const STOP_PATIENCE: Duration = Duration::from_secs(15);
+
+/// Judging this much takes less time than handing the work to another thread.
+const INLINE_JUDGEMENT_BYTES: usize = 8 << 10;
 
 impl Engine {
     pub(super) async fn run(
@@ -55,41 +60,71 @@ impl Engine {
 
 impl Core {
     async fn submit(
-        &self,
+        self: &Arc<Self>,
         caller: &Caller,
         session_id: &str,
         mut request: JobRequest,
     ) -> Result<Accepted> {
-        let key = request.options.idempotency_key.take();
-        if request.options.approved || request.options.path.is_some() {
-            caller.require_owner("give `approved` or `path`").map_err(Error::refusing_job)?;
-        }
-        let (plan, private) = Plan::new(request);
-        let key = key.map(|text| Key { fingerprint: plan.fingerprint(&private, &text), text });
-        let submission =
-            Box::new(Submission { plan, private, key: key.clone(), caller: caller.clone() });
-        let answer = match self.find_session(caller, session_id) {
-            Ok(session) => session.ask(|reply| Command::Submit(submission, reply)).await,
-            Err(_) => None,
+        let (key, by_owner) = (request.options.idempotency_key.take(), request.options.approved);
+        let needs_owner = by_owner || request.options.path.is_some();
+        let (mut plan, private) = Plan::new(request);
+        let key = key.map(|text| Key::new(&text, plan.fingerprint(&private, &text)));
+        plan.digest = hex_digest(plan.fingerprint(&private, session_id));
+        // A copy for the record of a refusal. That of a job that runs is its own.
+        let asked = plan.clone();
+        let mut ruling = None;
+
+        let attempt = async {
+            if needs_owner {
+                caller.require_owner("give `approved` or `path`")?;
+            }
+            let session = self.find_session(caller, session_id)?;
+            let (core, judged) = (Arc::clone(self), Arc::clone(&session));
+            let is_quick = private.stdin.len() + plan.text().len() < INLINE_JUDGEMENT_BYTES
+                && !plan.text().contains("push");
+            let judge = move || (core.judge(&judged, &plan, &private), plan, private);
+            let (judgement, plan, private) = if is_quick { judge() } else { blocking(judge).await };
+            ruling = Some(judgement.ruling.clone());
+            let mut notes = Vec::new();
+            let is_new =
+                || key.as_ref().is_none_or(|key| self.holder_of(session_id, key) == Ok(None));
+            if let Work::Ipython(cell) = &plan.work
+                && is_new()
+                && self.ensure_kernel(caller, &session, cell, plan.path.clone()).await?
+            {
+                notes.push("The last kernel had died, so this cell ran in a new one, without its variables.".into());
+            }
+            let submission = Submission {
+                plan,
+                private,
+                key: key.clone(),
+                caller: caller.clone(),
+                judgement,
+                by_owner,
+                notes,
+            };
+            let answer = session.ask(|reply| Command::Submit(Box::new(submission), reply)).await;
+            answer.unwrap_or_else(|| {
+                Err(if self.is_shutting_down() {
+                    shutting_down()
+                } else {
+                    session::not_found(session_id)
+                })
+            })
         };
-        let refusal = match answer {
-            Some(Ok(accepted)) => return Ok(accepted),
-            Some(Err(refusal)) => refusal,
-            None if self.is_shutting_down() => shutting_down(),
-            None => session::not_found(session_id),
+        let refusal = match attempt.await {
+            Ok(accepted) => return Ok(accepted),
+            Err(refusal) => refusal.refusing_job(),
         };
         // A refusal says that the work never ran. For a resend that may be false, even when the session is gone.
-        let Some(key) = key else { return Err(refusal.refusing_job()) };
-        match self
-            .journal
-            .key_holder(session_id, &key.text)?
-            .map(|(id, work)| (self.find_job(caller, &id), work))
+        if let Some(key) = key
+            && let Some((job_id, fingerprint)) = self.journal.key_holder(session_id, &key.text)?
+            && let (Ok(job), true) =
+                (self.find_job(caller, &job_id), fingerprint == key.fingerprint)
         {
-            Some((Ok(job), work)) if work == key.fingerprint => {
-                Ok(Accepted { job, replayed: true })
-            }
-            _ => Err(refusal.refusing_job()),
+            return Ok(Accepted { job, replayed: true });
         }
+        Err(self.record_refusal(caller, session_id, asked, ruling, refusal))
     }
 
     pub(super) async fn stop_job(&self, caller: &Caller, request: StopJob) -> Result<ShellOutput> {

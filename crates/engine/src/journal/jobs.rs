@@ -1,4 +1,4 @@
-use runward_protocol::{ExecutionState, Result};
+use runward_protocol::{ExecutionState, MimeBundle, Result};
 use rusqlite::{OptionalExtension, Row, named_params, params};
 use tokio::sync::watch;
 
@@ -13,8 +13,15 @@ const JOB_COLUMNS: &str = "seq, id, session_id, tenant, action, label, created_m
 
 #[derive(Clone)]
 pub struct Key {
+    /// A digest, since the caller's own text could be anything, a secret included.
     pub text: String,
     pub fingerprint: Vec<u8>,
+}
+
+impl Key {
+    pub fn new(text: &str, fingerprint: Vec<u8>) -> Self {
+        Self { text: crate::record::hex_digest(text)[..32].to_owned(), fingerprint }
+    }
 }
 
 /// What a job's end changes besides the job, in the same commit so that it happens exactly once.
@@ -22,6 +29,7 @@ pub enum SideEffect<'a> {
     None,
     Session(&'a SessionRecord),
     Shell(&'a str, &'a NamedShell),
+    Results(&'a [MimeBundle]),
 }
 
 pub struct JobFilter<'a> {
@@ -83,6 +91,7 @@ impl Journal {
             }
             match effect {
                 SideEffect::None => {}
+SideEffect::Results(results) => _ = transaction.execute("UPDATE jobs SET results = ? WHERE seq = ?", params![to_json(results), job.seq])?,
                 SideEffect::Session(record) => save_session(&transaction, record)?,
                 SideEffect::Shell(shell_id, shell) => save_shell(&transaction, &job.session_id, shell_id, shell)?,
             }
@@ -98,11 +107,33 @@ impl Journal {
         })
     }
 
-    /// The id and fingerprint of the job that holds a key.
+    pub fn plan(&self, seq: i64) -> Result<Plan> {
+        self.read(|db| {
+            db.prepare_cached("SELECT plan FROM jobs WHERE seq = ?")?
+                .query_row([seq], |row| from_json(row, 0))
+        })
+    }
+
+    pub fn results(&self, seq: i64) -> Result<Vec<MimeBundle>> {
+        self.read(|db| {
+            db.prepare_cached("SELECT coalesce(results, '[]') FROM jobs WHERE seq = ?")?
+                .query_row([seq], |row| from_json(row, 0))
+        })
+    }
+
+    /// Whether a kernel of this name has ever started in the session.
+    pub fn had_kernel(&self, session_id: &str, kernel_id: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM jobs INDEXED BY jobs_with_kernels WHERE action = 'ipython_kernel' AND session_id = ? AND label = ?
+                   AND status ->> '$.phase.Over.outcome.Exited.code' = 0";
+        self.read(|db| db.prepare_cached(sql)?.exists([session_id, kernel_id]))
+    }
+
+    /// The id and fingerprint of the job or the change to files that holds a key.
     pub fn key_holder(&self, session_id: &str, key: &str) -> Result<Option<(String, Vec<u8>)>> {
         self.read(|db| {
             let mut query = db.prepare_cached(
-                "SELECT id, fingerprint FROM jobs WHERE session_id = ? AND key = ?",
+                "SELECT id, fingerprint FROM jobs WHERE session_id = ?1 AND key = ?2
+                 UNION ALL SELECT id, fingerprint FROM actions WHERE session_id = ?1 AND key = ?2",
             )?;
             query.query_row([session_id, key], |row| row.try_into()).optional()
         })
@@ -193,7 +224,7 @@ impl Journal {
 
     pub fn mark_log_removed(&self, seq: i64) -> Result<()> {
         self.write(|db| {
-            db.prepare_cached("UPDATE jobs SET log_bytes = 0, status = json_remove(status, '$.progress.screen') WHERE seq = ?")?
+            db.prepare_cached("UPDATE jobs SET log_bytes = 0, results = NULL, status = json_remove(status, '$.progress.screen') WHERE seq = ?")?
                 .execute([seq])
                 .map(drop)
         })

@@ -3,6 +3,8 @@
 //! A commit survives the server's death at once. It survives the machine's only after [`Journal::sync`], which is paid
 //! for only where a lost commit could make work run twice.
 
+mod actions;
+mod approvals;
 mod jobs;
 mod schema;
 mod sessions;
@@ -18,6 +20,7 @@ use rusqlite::{Connection, Row};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use self::approvals::StoredApproval;
 pub use self::jobs::{JobFilter, Key, SideEffect, StoredLog};
 use crate::state_dir::storage_error;
 use crate::{OpenError, blocking, lock};

@@ -24,6 +24,8 @@ impl Journal {
             let transaction = db.transaction()?;
             transaction.execute("DELETE FROM shells WHERE session_id = ?", [id])?;
             transaction.execute("DELETE FROM sessions WHERE id = ?", [id])?;
+            transaction
+                .execute("UPDATE approvals SET expires_ms = 0 WHERE session_id = ?", [id])?;
             successor.map_or(Ok(()), |record| save_session(&transaction, record))?;
             transaction.commit()
         })

@@ -58,6 +58,8 @@ pub(super) struct Entry {
     pub unsaved: Option<Unsaved>,
     /// Sentences for its final `message`.
     pub notes: Vec<String>,
+    /// Why it can never start, found out at the last moment.
+    pub hindrance: Option<String>,
 }
 
 /// This session's place in the line for the machine's slots.
@@ -85,6 +87,7 @@ impl Entry {
             dispatches: 0,
             unsaved: None,
             notes: Vec::new(),
+            hindrance: None,
         }
     }
 }
@@ -215,6 +218,7 @@ impl Actor {
             Command::MergeEnv(changes, reply) => _ = reply.send(self.merge_env(changes)),
             Command::Reattach(path) => self.renew_attachment(path.as_deref()),
             Command::Network(change, reply) => self.change_network(change, reply).await,
+            Command::Answer(id, answer, reply) => _ = reply.send(self.answer(&id, answer)),
             Command::Destroy(reply) => {
                 self.doom();
                 self.destroyers.get_or_insert_default().push(reply);

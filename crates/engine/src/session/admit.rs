@@ -12,6 +12,7 @@ use super::actor::{Actor, Entry};
 use super::not_found;
 use crate::job::{Job, Status};
 use crate::journal::Key;
+use crate::judge::Judgement;
 use crate::plan::{Plan, PrivateInput};
 use crate::state_dir::{create_private_dir, storage_error};
 use crate::workspace::directory_inside;
@@ -22,6 +23,11 @@ pub struct Submission {
     pub private: PrivateInput,
     pub key: Option<Key>,
     pub caller: Caller,
+    pub judgement: Judgement,
+    /// The owner sent it with `approved`.
+    pub by_owner: bool,
+    /// Sentences for its final `message`.
+    pub notes: Vec<String>,
 }
 
 pub struct Accepted {
@@ -32,7 +38,7 @@ pub struct Accepted {
 impl Actor {
     pub(super) async fn admit(
         &mut self,
-        Submission { mut plan, private, key, caller }: Submission,
+        Submission { mut plan, private, key, caller, judgement, by_owner, notes }: Submission,
     ) -> Result<Accepted> {
         crash::point("received");
         if let Some(job) = key.as_ref().map(|key| self.job_with_key(key)).transpose()?.flatten() {
@@ -43,6 +49,8 @@ impl Actor {
         if let Some(cwd) = &mut plan.cwd {
             *cwd = directory_inside(&self.session.workspace, &cwd.to_string_lossy())?;
         }
+
+        self.check_exec_files(&plan.work)?;
 
         // Earlier jobs go first. A job that can start now is recorded as running, which saves it a commit.
         self.promote().await;
@@ -59,13 +67,15 @@ impl Actor {
                 "Wait for some jobs to end, or stop them.",
             ));
         }
-        let secrets = self.core.secrets.of(&self.session.tenant);
+        // Last of the checks, so that no other refusal uses an approval up.
+        self.obtain_consent(&mut plan, judgement, by_owner)?;
+        let secrets = &*self.session.secrets();
         let mut job = Job {
             seq: 0,
             id: random_id("job_", 12),
             session_id: self.session.id.clone(),
             tenant: self.session.tenant.clone(),
-            action: plan.work.action_name().to_owned(),
+            action: plan.action_name().to_owned(),
             label: plan.label(secrets),
             created_ms: now_ms(),
             status: watch::Sender::new(if slot.is_some() {
@@ -86,7 +96,7 @@ impl Actor {
 
         let job = Arc::new(job);
         lock(&self.core.live).insert(job.id.clone(), Arc::clone(&job));
-        let entry = Entry::new(Arc::clone(&job), plan, Some(private), slot);
+        let entry = Entry { notes, ..Entry::new(Arc::clone(&job), plan, Some(private), slot) };
         self.must_sync |= key.is_some();
         if entry.slot.is_some() {
             self.starting.push(entry);
@@ -97,20 +107,9 @@ impl Actor {
     }
 
     fn job_with_key(&self, key: &Key) -> Result<Option<Arc<Job>>> {
-        let Some((job_id, fingerprint)) =
-            self.core.journal.key_holder(&self.session.id, &key.text)?
-        else {
-            return Ok(None);
-        };
-        if fingerprint != key.fingerprint {
-            let message = format!("this idempotency key belongs to {job_id}, which was other work");
-            return Err(Error::new(
-                ErrorKind::IdempotencyConflict,
-                message,
-                "Use a new key for new work.",
-            ));
-        }
-        self.core.load_job(&job_id)
+        self.core
+            .holder_of(&self.session.id, key)?
+            .map_or(Ok(None), |job_id| self.core.load_job(&job_id))
     }
 
     fn check_can_run(&self, plan: &Plan, caller: &Caller) -> Result<()> {
@@ -123,10 +122,15 @@ impl Actor {
         if self.core.refuses_jobs() {
             return Err(shutting_down());
         }
+        self.check_tenants_jobs(caller.rights.max_jobs)?;
+        self.core.state.require_room()?;
+        if !plan.work.needs_native() {
+            return Ok(());
+        }
         if !self.session.native {
             return unavailable(
                 "host programs are forbidden in this session",
-                "Ask the owner for a native session.",
+                "Use `exec`, or ask the owner for a native session.",
             );
         }
         caller.require_native()?;
@@ -140,7 +144,6 @@ impl Actor {
                 "The owner can mend that, or accept the risk with `runward serve --sandbox none`.";
             return Err(Error::new(ErrorKind::CapabilityUnavailable, notice, suggestion));
         }
-        self.check_tenants_jobs(caller.rights.max_jobs)?;
         if plan.work.resource().is_some() {
             return Err(Error::new(
                 ErrorKind::UnsupportedResource,
@@ -154,7 +157,7 @@ impl Actor {
                 "Leave out `shell_id`.",
             );
         }
-        self.core.state.require_room()
+        Ok(())
     }
 
     fn check_tenants_jobs(&self, max_jobs: u32) -> Result<()> {

@@ -4,13 +4,14 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use runward_protocol::{FailureKind, Result};
+use runward_protocol::{FailureKind, Result, SandboxLevel};
 use runward_supervisor::{LinkError, Request};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::actor::{Actor, Entry, MachineSlot};
 use super::record::rebase_path;
 use super::supervision::Fit;
+use crate::credentials::add_git_helpers;
 use crate::job::{Phase, Status};
 use crate::journal::SideEffect;
 use crate::plan::{Plan, Start};
@@ -23,31 +24,31 @@ const MAX_FAILED_CONNECTS: u32 = 5;
 /// What the jobs ahead have taken.
 struct Taken<'a> {
     free_slots: usize,
-    shells: HashSet<&'a str>,
+    lanes: HashSet<(&'static str, &'a str)>,
 }
 
 impl<'a> Taken<'a> {
     fn allows(&self, plan: &Plan) -> bool {
         (self.free_slots > 0 || !plan.holds_slot())
-            && plan.work.shell_id().is_none_or(|id| !self.shells.contains(id))
+            && plan.lane().is_none_or(|lane| !self.lanes.contains(&lane))
     }
 
-    fn reserve_shell(&mut self, plan: &'a Plan) {
-        self.shells.extend(plan.work.shell_id());
+    fn reserve_lane(&mut self, plan: &'a Plan) {
+        self.lanes.extend(plan.lane());
     }
 }
 
 impl Actor {
     fn taken(&self) -> Taken<'_> {
         let mut taken =
-            Taken { free_slots: self.core.config.max_concurrent_jobs(), shells: HashSet::new() };
+            Taken { free_slots: self.core.config.max_concurrent_jobs(), lanes: HashSet::new() };
         for entry in self.starting.iter().chain(self.dispatched.values()) {
             let running = !entry.job.state().is_over();
             if running && entry.plan.holds_slot() {
                 taken.free_slots = taken.free_slots.saturating_sub(1);
             }
             if running || entry.unsaved.is_some() {
-                taken.reserve_shell(&entry.plan);
+                taken.reserve_lane(&entry.plan);
             }
         }
         taken
@@ -60,7 +61,7 @@ impl Actor {
             if taken.allows(&entry.plan) {
                 return Ok(position);
             }
-            taken.reserve_shell(&entry.plan);
+            taken.reserve_lane(&entry.plan);
         }
         Err(taken)
     }
@@ -91,8 +92,9 @@ impl Actor {
 
     pub(super) fn running_status(&self) -> Status {
         Status {
-            phase: Phase::Running { started_ms: now_ms(), boot_id: self.core.boot_id.clone() },
-            sandbox: Some(self.core.confinement.level),
+            phase: Phase::Running { boot_id: self.core.boot_id.clone() },
+            sandbox: Some(self.session.profile().level),
+            started_ms: Some(now_ms()),
             ..Status::default()
         }
     }
@@ -154,7 +156,11 @@ impl Actor {
         let entry = &self.queue[position];
         if entry.stop_requested || self.destroyers.is_some() {
             Some(cancelled())
-        } else if !self.session.native {
+        } else if let Some(hindrance) = &entry.hindrance {
+            Some(Status::not_started(FailureKind::SpawnFailed, hindrance))
+        } else if entry.plan.work.needs_native()
+            && (!self.session.native || self.core.confinement.level == SandboxLevel::Unavailable)
+        {
             Some(Status::not_started(
                 FailureKind::SpawnFailed,
                 "host programs are now forbidden in this session",
@@ -203,6 +209,12 @@ impl Actor {
         };
         for mut entry in std::mem::take(&mut self.starting) {
             crash::point("synced");
+            if let Err(error) = self.write_exec_files(&entry.plan.work) {
+                self.requeue(Entry { hindrance: Some(error.message), ..entry });
+                // Comes round again at once, to end it.
+                self.retry_at = Some(tokio::time::Instant::now());
+                continue;
+            }
             match synced.clone().and_then(|()| self.send_start(&entry)) {
                 Ok(()) => {
                     crash::point("dispatched");
@@ -211,7 +223,7 @@ impl Actor {
                     }
                     entry.dispatches += 1;
                     if self.fit == Fit::Dated {
-                        entry.notes = vec!["The sandbox gets its new PATH or settings only once the session has no processes.".into()];
+                        entry.notes.extend(["The sandbox gets its new PATH or settings only once the session has no processes.".into()]);
                     }
                     self.dispatched.insert(entry.job.id.clone(), entry);
                 }
@@ -235,8 +247,10 @@ impl Actor {
             let record = lock(&self.session.record);
             let mut env = record.env(&self.core.base_env, &self.session.profile());
             rebase_path(env.get_mut("PATH"), record.path.as_deref(), entry.plan.path.as_deref());
-            let start =
-                Start { env, shell, private, secrets: self.core.secrets.of(&self.session.tenant) };
+            add_git_helpers(&lock(&self.session.credentials), &mut env);
+            let (secrets, scripts_dir) =
+                (self.session.secrets(), self.session.profile().scripts_inside());
+            let start = Start { env, shell, private, secrets: &secrets, scripts_dir };
             let spec = entry.plan.spec(&self.core, &entry.job.id, start);
             link.send(&Request::Start(Box::new(spec)), private.stdin.as_bytes());
         }

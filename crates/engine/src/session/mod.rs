@@ -2,7 +2,9 @@
 
 mod actor;
 mod admit;
+mod consent;
 mod dispatch;
+mod exec_files;
 mod lifetime;
 mod record;
 mod reports;
@@ -13,10 +15,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
-use runward_protocol::{EnvChanges, Error, ErrorKind, Result};
+use runward_output::Secrets;
+use runward_protocol::{Answer, Approval, EnvChanges, Error, ErrorKind, GitCredential, Result};
 use runward_proxy::HostRule;
 use runward_sandbox::Profile;
 use runward_supervisor::{InputOutcome, NetworkState};
+use runward_workspace::{Root, Workspace};
 use tokio::sync::{mpsc, oneshot};
 
 use self::actor::Actor;
@@ -25,6 +29,7 @@ pub use self::record::{SessionRecord, check_env_size};
 pub use self::supervision::NetworkChange;
 use crate::job::Job;
 use crate::plan::Plan;
+use crate::state_dir::{create_private_dir, storage_error};
 use crate::usage::Usage;
 use crate::{Core, brief, lock, now_ms};
 
@@ -37,6 +42,11 @@ pub struct Session {
     /// Only the session's task writes this.
     pub record: Mutex<SessionRecord>,
     profile: Mutex<Arc<Profile>>,
+    /// Its tenant's, and the passwords in `credentials`.
+    pub secrets: Mutex<Arc<Secrets>>,
+    pub credentials: Mutex<Vec<GitCredential>>,
+    pub file_changes: tokio::sync::Mutex<()>,
+    pub kernel_starts: tokio::sync::Mutex<()>,
     /// Newest first.
     pub blocked_hosts: Mutex<Vec<HostRule>>,
     pub usage: Arc<Usage>,
@@ -56,6 +66,7 @@ pub enum Command {
     /// The owner has attached it again, with this `PATH`.
     Reattach(Option<String>),
     Network(NetworkChange, Reply<Result<NetworkState>>),
+    Answer(String, Answer, Reply<Result<Approval>>),
     Destroy(Reply<Result<()>>),
     /// The server is stopping.
     Close(Reply<()>),
@@ -84,6 +95,10 @@ impl Session {
             name: record.name.clone(),
             workspace: profile.workspace.clone(),
             profile: Arc::new(profile).into(),
+            secrets: Arc::new(core.secrets.of(&record.tenant).clone()).into(),
+            credentials: Mutex::default(),
+            file_changes: Default::default(),
+            kernel_starts: Default::default(),
             blocked_hosts: Mutex::default(),
             native: core.native && record.native,
             usage: Usage::new(Duration::from_millis(
@@ -98,6 +113,25 @@ impl Session {
 
     pub fn profile(&self) -> Arc<Profile> {
         Arc::clone(&lock(&self.profile))
+    }
+
+    pub fn secrets(&self) -> Arc<Secrets> {
+        Arc::clone(&lock(&self.secrets))
+    }
+
+    pub fn open_workspace(&self) -> Result<Workspace> {
+        let profile = self.profile();
+        if self.workspace.starts_with(&profile.private_dir) {
+            create_private_dir(&self.workspace).map_err(storage_error)?;
+        }
+        let root = Root::open(&self.workspace, profile.protected_paths()).map_err(|error| {
+            Error::new(
+                ErrorKind::NotFound,
+                format!("the workspace {} cannot be opened: {error}", self.workspace.display()),
+                "Make a new session.",
+            )
+        })?;
+        Ok(Workspace::new(root, (*self.secrets()).clone()))
     }
 
     pub fn tell(&self, command: Command) {

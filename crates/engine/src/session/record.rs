@@ -7,7 +7,7 @@ use runward_sandbox::{Attachment, Profile};
 use serde::{Deserialize, Serialize};
 
 use crate::confinement::Places;
-use crate::{Core, now_ms};
+use crate::{Core, DEFAULT_TENANT, OWNER_TENANT, now_ms};
 
 /// A session as the journal stores it, in JSON.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,6 +28,7 @@ pub struct SessionRecord {
     pub attachment: Option<Attachment>,
     pub allowed_hosts: Vec<HostRule>,
     pub published: Vec<PublishedPort>,
+    pub ssh_agent: Option<PathBuf>,
     pub created_ms: u64,
     /// Set only while no server runs, and only after a clean stop: a crash must not make a busy session look idle.
     pub idle_since_ms: Option<u64>,
@@ -48,6 +49,7 @@ impl SessionRecord {
             attachment: None,
             allowed_hosts: Vec::new(),
             published: Vec::new(),
+            ssh_agent: None,
             created_ms: now_ms(),
             idle_since_ms: None,
         }
@@ -65,7 +67,9 @@ impl SessionRecord {
             private_dir: core.state.session(&self.id),
             log_dir: core.state.logs(&self.id),
         };
-        core.confinement.profile(places, self.attachment.as_ref())
+        let is_users_own = [DEFAULT_TENANT, OWNER_TENANT].contains(&self.tenant.as_str());
+        let anonymous = (!is_users_own).then(|| core.confinement.default_attachment.anonymous());
+        core.confinement.profile(places, self.attachment.as_ref().or(anonymous.as_ref()))
     }
 
     /// Without secrets.

@@ -2,10 +2,8 @@
 
 use std::collections::HashSet;
 
-use runward_protocol::{FailureKind, Result};
-use runward_supervisor::{
-    Ending, Event, Hello, JobReport, Outcome, Progress, Request, ShellChanges,
-};
+use runward_protocol::{FailureKind, MimeBundle, Result};
+use runward_supervisor::{Ending, Event, Hello, JobReport, Leavings, Outcome, Progress, Request};
 
 use super::actor::{Actor, Entry};
 use super::record::{merge_env, rebase_path};
@@ -18,6 +16,7 @@ use crate::{crash, lock};
 pub(super) enum Unsaved {
     Status,
     StatusAndSession,
+    StatusAndResults(Vec<MimeBundle>),
     StatusAndShell(String, Box<NamedShell>),
 }
 
@@ -82,7 +81,7 @@ impl Actor {
             ending: Some(Ending {
                 outcome: Outcome::Lost { message },
                 duration_ms: 0,
-                shell: None,
+                leavings: None,
             }),
             closed: true,
             ..JobReport::default()
@@ -94,13 +93,24 @@ impl Actor {
             // An earlier server recorded it, and died before saying so.
             return self.forget(report.job_id);
         };
-        let Status { mut phase, sandbox, .. } = entry.job.status();
+        let Status {
+            mut phase,
+            sandbox,
+            started_ms,
+            mut approval_id,
+            blocked_hosts: known_hosts,
+            ..
+        } = entry.job.status();
+        if report.blocked_hosts != known_hosts {
+            approval_id = self.ask_for_hosts(&entry.plan, &report.blocked_hosts);
+        }
         self.note_blocked(&report.blocked_hosts);
         let was_over = matches!(phase, Phase::Over { .. });
         // The first ending is the only one: a final state never changes.
-        if let Some(Ending { outcome, duration_ms, shell }) = report.ending.filter(|_| !was_over) {
+        if let Some(Ending { outcome, duration_ms, leavings }) = report.ending.filter(|_| !was_over)
+        {
             crash::point("reported");
-            let (unsaved, mut notes) = self.absorb_shell_state(&entry, &outcome, shell);
+            let (unsaved, mut notes) = self.absorb_shell_state(&entry, &outcome, leavings);
             notes.append(&mut entry.notes);
             (entry.unsaved, entry.slot, entry.private) = (Some(unsaved), None, None);
             phase = Phase::Over { outcome, duration_ms, notes };
@@ -110,7 +120,17 @@ impl Actor {
             entry.unsaved.get_or_insert(Unsaved::Status);
         }
         let JobReport { progress, background, blocked_hosts, limit, closed, .. } = report;
-        let status = Status { phase, progress, background, blocked_hosts, limit, sandbox, closed };
+        let status = Status {
+            phase,
+            progress,
+            background,
+            blocked_hosts,
+            limit,
+            approval_id,
+            sandbox,
+            started_ms,
+            closed,
+        };
         self.save(entry, status);
     }
 
@@ -137,6 +157,7 @@ impl Actor {
         let effect = match &entry.unsaved {
             None => return Ok(()),
             Some(Unsaved::Status) => SideEffect::None,
+            Some(Unsaved::StatusAndResults(results)) => SideEffect::Results(results),
             Some(Unsaved::StatusAndSession) => SideEffect::Session(&record),
             Some(Unsaved::StatusAndShell(shell_id, shell)) => SideEffect::Shell(shell_id, shell),
         };
@@ -178,11 +199,14 @@ impl Actor {
         &self,
         entry: &Entry,
         outcome: &Outcome,
-        changes: Option<ShellChanges>,
+        changes: Option<Leavings>,
     ) -> (Unsaved, Vec<String>) {
         let failed_to_spawn =
             matches!(outcome, Outcome::NotStarted { kind: FailureKind::SpawnFailed, .. });
-        let ShellChanges { mut env, named, mut notes } = changes.unwrap_or_default();
+        let Leavings { mut env, named, mut notes, results, .. } = changes.unwrap_or_default();
+        if !results.is_empty() {
+            return (Unsaved::StatusAndResults(results), notes);
+        }
         let too_large =
             "The exports were not kept: together they are too large to start a program with.";
         let Some(shell_id) = entry.plan.work.shell_id() else {

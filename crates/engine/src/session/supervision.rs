@@ -29,6 +29,7 @@ pub enum NetworkChange {
     None,
     Allow(HostRule),
     Publish(u16),
+    SshAgent(std::path::PathBuf),
 }
 
 impl Actor {
@@ -117,13 +118,14 @@ impl Actor {
             {
                 record.published.push(PublishedPort { port, host_port: port });
             }
+            NetworkChange::SshAgent(socket) => record.ssh_agent = Some(socket),
             _ => return Ok(()),
         }
         self.core.journal.save_session(&record).map(|()| *lock(&self.session.record) = record)
     }
 
     /// Returns the request's number, if there is a supervisor to send it to.
-    fn send_network_rules(&mut self) -> Option<u64> {
+    pub(super) fn send_network_rules(&mut self) -> Option<u64> {
         let record = lock(&self.session.record);
         let allow =
             lock(&self.core.allowed_hosts).iter().chain(&record.allowed_hosts).cloned().collect();
@@ -131,6 +133,7 @@ impl Actor {
             allow,
             upstream: self.core.upstream.clone(),
             publish: record.published.clone(),
+            ssh_agent: record.ssh_agent.clone(),
         };
         self.next_request += 1;
         self.link

@@ -12,9 +12,10 @@ use rustix::mount::{
 
 use crate::sys;
 
-// Both lie on the sandbox's read-only root, where the agent cannot replace them.
+// These lie on the sandbox's read-only root, where the agent cannot replace them.
 pub const EMPTY_FILE: &str = "/run/runward/empty-file";
 pub const EMPTY_DIRECTORY: &str = "/run/runward/empty-directory";
+pub const ANCHORS: &str = "/run/runward/anchors";
 
 /// Fails if any part of `path` is a symbolic link.
 pub fn open_real(path: &Path) -> io::Result<OwnedFd> {

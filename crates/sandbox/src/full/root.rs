@@ -10,8 +10,8 @@ use rustix::fs::{
 };
 use rustix::mount::{MountAttrFlags, MountPropagationFlags, UnmountFlags, mount_change, unmount};
 
-use super::mounts::{self, EMPTY_DIRECTORY, EMPTY_FILE, open_real};
-use crate::profile::{GIT_CONFIG, LOGS, SCRIPTS, SYSTEM_DIRECTORIES};
+use super::mounts::{self, ANCHORS, EMPTY_DIRECTORY, EMPTY_FILE, open_real};
+use crate::profile::{GIT_CONFIG, LENT, LOGS, SCRIPTS, SSH, SYSTEM_DIRECTORIES};
 use crate::{Access, Error, Grant, Profile, Step, sys};
 
 const DEVICES: [&str; 6] =
@@ -82,9 +82,14 @@ pub fn enter(profile: &Profile) -> Result<Vec<PathBuf>, Error> {
 /// The working directory is the new root, and nothing is mounted in it yet.
 fn add_own_files(profile: &Profile) -> io::Result<()> {
     let here = |path: &str| PathBuf::from(format!(".{path}"));
-    std::fs::create_dir_all(here(EMPTY_DIRECTORY))?;
+    [EMPTY_DIRECTORY, ANCHORS].map(here).into_iter().try_for_each(std::fs::create_dir_all)?;
     std::fs::write(here(EMPTY_FILE), "")?;
-    std::fs::write(here(GIT_CONFIG), &profile.git_config)?;
+    std::fs::write(
+        here(GIT_CONFIG),
+        format!("{}[core]\n\tsshCommand = {SSH}\n", profile.git_config),
+    )?;
+    std::fs::write(here(SSH), include_str!("ssh.bash"))?;
+    rustix::fs::chmod(here(SSH), Mode::from_raw_mode(0o755))?;
     // Where these are links into /usr on the host, they are here too.
     for (directory, target) in
         SYSTEM_DIRECTORIES.iter().filter_map(|name| Some((name, std::fs::read_link(name).ok()?)))
@@ -170,6 +175,8 @@ impl Plan<'_> {
             )?;
         }
         self.add_host(LOGS, &profile.log_dir, true)?;
+        std::fs::create_dir_all(profile.lent_dir()).step("make a directory")?;
+        self.add_host(LENT, &profile.lent_dir(), true)?;
         // In memory, since a script may hold a secret.
         self.add(
             SCRIPTS,

@@ -1,7 +1,9 @@
 //! What git needs in a sandbox, and what must be kept from the agent so that the owner's git does not run its code.
 
+mod remotes;
 mod repository;
 mod settings;
 
+pub use self::remotes::push_hosts;
 pub use self::repository::Repository;
-pub use self::settings::Settings;
+pub use self::settings::{PRESET, Settings};

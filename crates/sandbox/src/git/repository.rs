@@ -16,8 +16,10 @@ pub struct Repository {
     workspace: PathBuf,
     /// The directory with the objects, config and hooks. `None` if `.git` points somewhere that does not point back.
     common_dir: Option<PathBuf>,
-    /// Hooks and settings that the config names inside the workspace.
+    /// Inside the workspace: the hooks and settings that the config names, and submodules' `.git` files.
     named_files: Vec<PathBuf>,
+    /// Those of them that are settings and did not exist.
+    missing_includes: Vec<PathBuf>,
     has_worktree_config: bool,
 }
 
@@ -30,6 +32,12 @@ impl Repository {
             follow_pointer(workspace)
         };
         let hooks = settings.get("core.hookspath").map(|path| workspace.join(path));
+        let includes: Vec<PathBuf> =
+            settings.files().filter_map(|path| resolve_new(&path, workspace)).collect();
+        // An empty directory can be made read-only, and git does not show it.
+        if let Some(missing) = hooks.as_ref().and_then(|hooks| resolve_new(hooks, workspace)) {
+            let _ = std::fs::create_dir(missing);
+        }
         let linked_hooks = common_dir.as_ref().map(|directory| directory.join("hooks"));
         let real = settings
             .files()
@@ -43,16 +51,44 @@ impl Repository {
             })
         };
         let mut named_files: Vec<_> = real.filter(is_in_work_tree).collect();
+        let mut modules: Vec<PathBuf> =
+            common_dir.iter().map(|directory| directory.join("modules")).collect();
+        while let Some(directory) = modules.pop().filter(|_| named_files.len() < MAX_PROTECTIONS) {
+            match work_tree_of(&directory) {
+                Some(work_tree) => {
+                    named_files.extend(Some(work_tree.join(".git")).filter(is_in_work_tree));
+                    modules.push(directory.join("modules"));
+                }
+                None => modules.extend(subdirectories(&directory)),
+            }
+        }
+        named_files.extend(includes.iter().cloned());
         named_files.sort();
         named_files.dedup();
         let has_worktree_config =
             settings.get("extensions.worktreeconfig").is_some_and(|value| value != "false");
-        Some(Self { workspace: workspace.to_owned(), common_dir, named_files, has_worktree_config })
+        Some(Self {
+            workspace: workspace.to_owned(),
+            common_dir,
+            named_files,
+            missing_includes: includes,
+            has_worktree_config,
+        })
     }
 
     /// The git directory of a linked worktree or a submodule, which commands must be able to write.
     pub(crate) fn outside_workspace(&self) -> Option<&Path> {
         self.common_dir.as_deref().filter(|directory| !directory.starts_with(&self.workspace))
+    }
+
+    /// What the file actions and the embedded runtime may not change, relative to the workspace.
+    pub(crate) fn protected_paths(&self) -> Vec<PathBuf> {
+        let inside = self
+            .named_files
+            .iter()
+            .chain(&self.common_dir)
+            .filter_map(|path| path.strip_prefix(&self.workspace).ok());
+        inside.chain([Path::new(".git")]).map(Path::to_owned).collect()
     }
 
     /// Each directory comes before what is in it. This looks at the repository as it is now, from inside the sandbox,
@@ -66,7 +102,25 @@ impl Repository {
         if let Some(directory) = &self.common_dir {
             self.protect_git_dir(directory, &mut all);
         }
-        all.extend(self.named_files.iter().map(|path| (path.clone(), Protection::ReadOnly)));
+        // With a damaged `.git`, git would take the workspace itself for the repository.
+        all.push((self.workspace.join("HEAD"), Protection::NoRepository));
+        for path in &self.named_files {
+            let above =
+                path.ancestors().skip(1).take_while(|directory| *directory != self.workspace);
+            let loose: Vec<_> =
+                above.filter(|directory| all.iter().all(|(known, _)| known != directory)).collect();
+            all.extend(
+                loose
+                    .into_iter()
+                    .rev()
+                    .map(|directory| (directory.to_owned(), Protection::Anchored)),
+            );
+            let is_missing = self.missing_includes.contains(path) && !path.exists();
+            all.push((
+                path.clone(),
+                if is_missing { Protection::SetAside } else { Protection::ReadOnly },
+            ));
+        }
         all
     }
 
@@ -120,6 +174,20 @@ impl Repository {
             }
         }
     }
+}
+
+/// The real path of a file in the workspace that does not exist yet. Its directory is made, to be guarded.
+fn resolve_new(path: &Path, workspace: &Path) -> Option<PathBuf> {
+    path.symlink_metadata().err()?;
+    let (existing, real) =
+        path.ancestors().find_map(|start| Some((start, start.canonicalize().ok()?)))?;
+    let rest = path.strip_prefix(existing).ok().filter(|rest| {
+        rest.components().all(|part| matches!(part, std::path::Component::Normal(_)))
+    })?;
+    let resolved = Some(real.join(rest)).filter(|resolved| {
+        real.starts_with(workspace) && !rest.starts_with("~") && resolved.to_str().is_some()
+    })?;
+    std::fs::create_dir_all(resolved.parent()?).ok().map(|()| resolved)
 }
 
 /// An agent may have written the `.git` file in an earlier session, so it counts only if its target points back.

@@ -7,8 +7,12 @@ use std::time::Duration;
 
 use crate::Host;
 
-/// These say who the user is and how their files look. None runs a program or holds a credential.
-const CARRIED_KEYS: [&str; 8] = [
+/// These say who the user is and how their files are stored. None holds a credential.
+const CARRIED_KEYS: [&str; 12] = [
+    "filter.lfs.clean",
+    "filter.lfs.smudge",
+    "filter.lfs.process",
+    "filter.lfs.required",
     "user.name",
     "user.email",
     "init.defaultbranch",
@@ -20,7 +24,7 @@ const CARRIED_KEYS: [&str; 8] = [
 ];
 
 /// A repository's config is read-only, so pushing and branching must not need to write an upstream there.
-const PRESET: &str = "[include]\n\tpath = /etc/gitconfig\n[push]\n\tdefault = current\n[branch]\n\tautoSetupMerge = false\n";
+pub const PRESET: &str = "[include]\n\tpath = /etc/gitconfig\n[push]\n\tdefault = current\n[branch]\n\tautoSetupMerge = false\n";
 
 /// A FIFO in place of a config file would hold git for ever.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -60,6 +64,15 @@ impl Settings {
         self.0.iter().rfind(|setting| setting.key == key).map(|setting| setting.value.as_str())
     }
 
+    /// What the repository itself says under the keys that `fits` accepts.
+    pub(super) fn own_values(&self, fits: impl Fn(&str) -> bool) -> Vec<&str> {
+        self.0
+            .iter()
+            .filter(|setting| !setting.is_global && fits(&setting.key))
+            .map(|setting| setting.value.as_str())
+            .collect()
+    }
+
     fn global(&self, key: &str) -> Option<&str> {
         self.0
             .iter()
@@ -96,7 +109,7 @@ impl Settings {
         let trusted =
             workspace.and_then(Path::to_str).map(|workspace| ("safe.directory", workspace));
         carried.chain(trusted).fold(PRESET.to_owned(), |config, (key, value)| {
-            let (section, name) = key.split_once('.').unwrap_or_default();
+            let (section, name) = key.rsplit_once('.').unwrap_or_default();
             let quoted = value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
             format!("{config}[{section}]\n\t{name} = \"{quoted}\"\n")
         })

@@ -33,7 +33,9 @@ pub fn allow(ruleset: &mut RulesetCreated, profile: &Profile, abi: ABI) -> Resul
     let device = AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::IoctlDev;
 
     let mut hidden = secrets_on_disk::private_system_files(profile);
-    hidden.extend(profile.view.hidden.iter().filter(|path| path.exists()).cloned());
+    hidden.extend(
+        profile.view.hidden.iter().filter(|path| path.parent().is_some_and(Path::exists)).cloned(),
+    );
     let mut rules = Rules { ruleset, abi, hidden };
 
     // These names are the administrator's, so their links can be trusted.

@@ -22,7 +22,7 @@ use rustix::thread::{
 
 pub use self::broker::serve_sockets;
 pub(crate) use self::home::env;
-use crate::guards::{Guards, Protection};
+use crate::guards::Guards;
 use crate::{Confinement, Error, Profile, Step};
 
 /// Before this one, any file could be truncated.
@@ -35,7 +35,7 @@ pub(crate) fn confine(profile: &Profile) -> Result<Confinement, Error> {
     let abi = usable_abi().step("use Landlock")?;
     home::make_directories(profile).step("make the session's directories")?;
     let protections = profile.repository.iter().flat_map(|repository| repository.protections());
-    let guards = Guards::new(protections.filter(|(_, kind)| *kind == Protection::Absent))?;
+    let guards = Guards::new(protections.filter(|(_, kind)| !kind.needs_mounts()))?;
 
     let mut ruleset =
         deny_everything(profile, abi).map_err(io::Error::other).step("make a Landlock ruleset")?;

@@ -30,7 +30,7 @@ pub async fn act(mut call: Call, def: &'static ActionDef) -> Answer {
 /// This comes before parsing, so the header's key is checked just as the field is.
 fn merge_key(def: &ActionDef, key: &str, fields: &mut Map<String, Value>) -> Result<()> {
     const FIELD: &str = "idempotency_key";
-    if def.is_job {
+    if def.takes_key() {
         let in_body = fields.insert(FIELD.to_owned(), key.into());
         if in_body.is_some_and(|in_body| !in_body.is_null() && in_body != key) {
             return Err(Error::invalid(

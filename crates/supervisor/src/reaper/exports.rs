@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use runward_protocol::Env;
-use runward_protocol::limits::MAX_EXEC_STRING_BYTES;
 
-use crate::ShellChanges;
+use crate::Leavings;
 
 /// The shell sets these by itself, or drops them when it is not interactive.
 const SHELLS_OWN: [&str; 8] =
@@ -29,15 +28,15 @@ pub fn parse(mut listing: &[u8]) -> Exported {
     exported
 }
 
-pub fn compare(before: &Env, after: &Exported, transient: &[String]) -> ShellChanges {
+pub fn compare(before: &Env, after: &Exported) -> Leavings {
     let lasts = |name: &str| {
         // The shell passes on, and does not list, a variable whose name it could not assign to.
         let is_identifier = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
             && !name.starts_with(|first: char| first.is_ascii_digit());
         let is_ours = name.starts_with("__runward_") || SHELLS_OWN.contains(&name);
-        is_identifier && !is_ours && !transient.iter().any(|skipped| skipped == name)
+        is_identifier && !is_ours
     };
-    let mut changes = ShellChanges::default();
+    let mut changes = Leavings::default();
     for name in before.keys().filter(|name| !after.contains_key(*name) && lasts(name)) {
         changes.env.0.insert(name.clone(), None);
     }
@@ -46,14 +45,7 @@ pub fn compare(before: &Env, after: &Exported, transient: &[String]) -> ShellCha
             continue;
         }
         match str::from_utf8(value) {
-            Ok(_) if name.len() + 1 + value.len() > MAX_EXEC_STRING_BYTES => {
-                changes.notes.push(format!(
-                    "`{name}` was not kept: it is too large to start a program with."
-                ));
-            }
-            Ok(value) if !value.contains('\0') => {
-                _ = changes.env.0.insert(name.clone(), Some(value.to_owned()))
-            }
+            Ok(value) => _ = changes.env.0.insert(name.clone(), Some(value.to_owned())),
             _ => changes.notes.push(format!("`{name}` was not kept: it is not UTF-8 text.")),
         }
     }

@@ -5,10 +5,12 @@
 
 mod exports;
 mod program;
+mod report;
 mod shell;
 mod spawn;
 mod stdio;
 mod survivors;
+mod worker;
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -25,11 +27,12 @@ use self::program::Prepared;
 use self::stdio::{ControllingTerminal, Stdio};
 pub use self::stdio::{TERMINAL_COLUMNS, TERMINAL_ROWS};
 use self::survivors::Survivors;
+pub use self::worker::RUNTIME;
 use crate::channel::{self, Inbox};
 use crate::init::SWEEP_INTERVAL;
 use crate::sys::ChildEvents;
 use crate::tree::ProcFs;
-use crate::{JobSpec, Outcome, Setup, ShellChanges, tree};
+use crate::{JobSpec, Leavings, Outcome, Setup, tree};
 
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
@@ -67,7 +70,7 @@ pub enum News {
     },
     Ended {
         outcome: Outcome,
-        shell: Option<ShellChanges>,
+        leavings: Option<Box<Leavings>>,
         left: Remains,
     },
     Left(Remains),
@@ -128,7 +131,7 @@ impl Reaper<'_> {
         let (prepared, mut stdio) = match self.prepare(spec) {
             Ok(ready) => ready,
             Err(outcome) => {
-                return self.tell(&News::Ended { outcome, shell: None, left: Remains::Nothing });
+                return self.tell(&News::Ended { outcome, leavings: None, left: Remains::Nothing });
             }
         };
         let far_ends = std::mem::take(&mut stdio.far_ends);
@@ -141,37 +144,37 @@ impl Reaper<'_> {
         let main = match prepared.spawn(spec, &stdio) {
             Ok(main) => main,
             Err(outcome) => {
-                return self.tell(&News::Ended { outcome, shell: None, left: Remains::Nothing });
+                return self.tell(&News::Ended { outcome, leavings: None, left: Remains::Nothing });
             }
         };
         let survivors = Survivors::new(spec, &stdio, &self.setup.profile.logs_inside());
         let mut tree = Tree { main, status: None, empty: false, terminal: stdio.release() };
 
-        let (outcome, shell) = match self.watch(&mut tree)? {
+        let outcome = match self.watch(&mut tree)? {
             Some(cause) => {
                 self.end(&mut tree, cause);
                 let signal = tree.status.and_then(WaitStatus::terminating_signal);
                 match cause {
-                    Cause::Timeout => (Outcome::TimedOut { signal }, None),
-                    Cause::Stop | Cause::Limit => (Outcome::Stopped { signal }, None),
+                    Cause::Timeout => Outcome::TimedOut { signal },
+                    Cause::Stop | Cause::Limit => Outcome::Stopped { signal },
                 }
             }
             None => {
                 self.settle(&mut tree);
                 match tree.status.map(|status| (status.exit_status(), status.terminating_signal()))
                 {
-                    Some((Some(code), _)) => {
-                        (Outcome::Exited { code }, prepared.shell_changes(spec))
-                    }
-                    Some((_, Some(signal))) => (Outcome::Signalled { signal }, None),
+                    Some((Some(code), _)) => Outcome::Exited { code },
+                    Some((_, Some(signal))) => Outcome::Signalled { signal },
                     _ => unreachable!("the watch ended because the command did"),
                 }
             }
         };
+        let leavings =
+            prepared.leavings(spec, matches!(outcome, Outcome::Exited { .. })).map(Box::new);
         drop(prepared);
         let left = tree.remains(&survivors);
         let _ = self.guards.enforce();
-        self.tell(&News::Ended { outcome, shell, left: left.clone() })?;
+        self.tell(&News::Ended { outcome, leavings, left: left.clone() })?;
         self.watch_survivors(&mut tree, &survivors, left)
     }
 
@@ -204,6 +207,14 @@ impl Reaper<'_> {
                 format!("cannot renew the sandbox's guards: {error}"),
             )
         })?;
+        if spec.writes_git_config {
+            self.guards.lift_from_git_config().map_err(|error| {
+                Outcome::not_started(
+                    FailureKind::SpawnFailed,
+                    format!("cannot open the repository's config: {error}"),
+                )
+            })?;
+        }
         let prepared = Prepared::new(spec, self.setup)?;
         let stdio = Stdio::open(spec.stdin).map_err(|error| {
             Outcome::not_started(

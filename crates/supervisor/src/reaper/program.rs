@@ -8,24 +8,29 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use runward_protocol::FailureKind;
 use runward_protocol::limits::MAX_EXEC_STRING_BYTES;
+use runward_protocol::{EmbeddedJob, FailureKind};
 use rustix::fs::Access;
 use rustix::io::Errno;
 use rustix::process::Pid;
 
-use super::shell::ShellCall;
+use super::report::{self, REPORT_DESCRIPTOR, ReportFile};
+use super::shell::{self, ShellCall};
 use super::spawn::{Command, SpawnError, spawn};
 use super::stdio::Stdio;
-use crate::{JobSpec, Outcome, Program, Setup, ShellChanges};
+use super::worker;
+use crate::{JobSpec, Leavings, Outcome, Program, Setup};
 
 /// Where programs are looked for when a job has no `PATH` at all.
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+const MAX_EMBEDDED_BYTES: u64 = 1 << 30;
 
 pub struct Prepared {
     path: PathBuf,
     argv: Vec<String>,
     support: Support,
+    report: Option<ReportFile>,
 }
 
 /// What has to exist while the command runs.
@@ -33,11 +38,40 @@ enum Support {
     None,
     ScriptFile(PathBuf),
     Shell(ShellCall),
+    Embedded(Box<EmbeddedJob>),
 }
 
 impl Prepared {
     pub fn new(spec: &JobSpec, setup: &Setup) -> Result<Self, Outcome> {
+        let reports = !matches!(
+            spec.program,
+            Program::Process { .. } | Program::Script { reports: false, .. }
+        );
+        let report = reports
+            .then(ReportFile::new)
+            .transpose()
+            .map_err(|error| spawn_failed(error.to_string()))?;
         match &spec.program {
+            Program::Embedded { code, args } => {
+                let profile = &setup.profile;
+                let job = EmbeddedJob {
+                    code: code.clone(),
+                    args: args.clone(),
+                    env: spec.env.clone(),
+                    workspace: profile.workspace.clone(),
+                    cwd: Path::new("/")
+                        .join(spec.cwd.strip_prefix(&profile.workspace).unwrap_or(Path::new(""))),
+                    protected: profile.protected_paths(),
+                    cache_dir: profile.cache_inside(),
+                    memory_bytes: setup.limits.memory_bytes.min(MAX_EMBEDDED_BYTES),
+                };
+                Ok(Self {
+                    path: PathBuf::new(),
+                    argv: Vec::new(),
+                    support: Support::Embedded(Box::new(job)),
+                    report,
+                })
+            }
             Program::Process { executable, args } => {
                 let path = locate(executable, spec)
                     .ok_or_else(|| not_on_path(&spec.secrets.mask(executable)))?;
@@ -45,9 +79,10 @@ impl Prepared {
                     path,
                     argv: [executable].into_iter().chain(args).cloned().collect(),
                     support: Support::None,
+                    report,
                 })
             }
-            Program::Script { interpreters, options, file_name, text, args } => {
+            Program::Script { interpreters, options, file_name, text, args, .. } => {
                 let found = interpreters.iter().find_map(|name| {
                     Some((name, locate(name, spec).filter(|path| path.exists())?))
                 });
@@ -64,7 +99,8 @@ impl Prepared {
                     .chain(args)
                     .cloned()
                     .collect();
-                let prepared = Self { path, argv, support: Support::ScriptFile(script.clone()) };
+                let prepared =
+                    Self { path, argv, support: Support::ScriptFile(script.clone()), report };
                 let file = File::options().write(true).create_new(true).mode(0o600).open(&script);
                 file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| {
                     Outcome::not_started(
@@ -74,19 +110,25 @@ impl Prepared {
                 })?;
                 Ok(prepared)
             }
-            Program::Shell { path, command, definitions, .. } => {
+            Program::Shell { path, command, definitions } => {
                 let (call, argv) = ShellCall::new(path, command, definitions.as_deref(), &spec.env)
                     .map_err(|error| spawn_failed(format!("cannot prepare the shell: {error}")))?;
-                Ok(Self { path: path.clone(), argv, support: Support::Shell(call) })
+                Ok(Self { path: path.clone(), argv, support: Support::Shell(call), report })
             }
         }
     }
 
     pub fn spawn(&self, spec: &JobSpec, stdio: &Stdio) -> Result<Pid, Outcome> {
+        if let (Support::Embedded(job), Some(report)) = (&self.support, &self.report) {
+            return worker::fork((**job).clone(), stdio, report)
+                .map_err(|error| spawn_failed(format!("cannot make a process: {error}")));
+        }
         let mut descriptors: Vec<(_, RawFd)> = stdio.descriptors().into_iter().zip(0..).collect();
+        descriptors
+            .extend(self.report.as_ref().map(|report| (report.descriptor(), REPORT_DESCRIPTOR)));
         let mut overrides = &[][..];
         if let Support::Shell(call) = &self.support {
-            descriptors.extend(call.descriptors());
+            descriptors.push(call.descriptor());
             overrides = call.overrides();
         }
         let variables = spec.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
@@ -113,13 +155,15 @@ impl Prepared {
         })
     }
 
-    pub fn shell_changes(&self, spec: &JobSpec) -> Option<ShellChanges> {
-        match (&self.support, &spec.program) {
-            (Support::Shell(call), Program::Shell { transient, .. }) => {
-                call.changes(spec, transient)
-            }
-            _ => None,
-        }
+    /// The state of a command that did not end by itself is not kept.
+    pub fn leavings(&self, spec: &JobSpec, exited: bool) -> Option<Leavings> {
+        let mut leavings = self.report.as_ref()?.read(|bytes| match self.support {
+            Support::Shell(_) => shell::parse_report(bytes, spec).filter(|_| exited),
+            _ => report::parse_worker_report(bytes),
+        })?;
+        leavings.env.0.retain(|_, _| exited);
+        report::screen(&mut leavings, spec);
+        (leavings != Leavings::default()).then_some(leavings)
     }
 
     fn explain(&self, error: &io::Error) -> Outcome {

@@ -6,7 +6,6 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use runward_protocol::Env;
@@ -14,22 +13,19 @@ use runward_protocol::limits::MAX_EXEC_STRING_BYTES;
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::exports;
-use crate::{JobSpec, NamedShellState, ShellChanges};
+use super::report::REPORT_DESCRIPTOR;
+use crate::{JobSpec, Leavings, NamedShellState};
 
-// The scripts name these numbers too. They are far from the ones that people pick, such as 3, 9 and 200.
+// The scripts name this number too.
 const PRELUDE_DESCRIPTOR: RawFd = 187;
 const PRELUDE_PATH: &str = "/dev/fd/187";
-const REPORT_DESCRIPTOR: RawFd = 188;
 
 const PRELUDE: &str = include_str!("prelude/common.bash");
 const NAMED_PRELUDE: &str = include_str!("prelude/named.bash");
 const TRAP_PRELUDE: &str = include_str!("prelude/trap.bash");
 
-const MAX_REPORT_BYTES: u64 = 16 << 20;
-
 pub struct ShellCall {
     prelude: File,
-    report: File,
     is_bash: bool,
 }
 
@@ -44,15 +40,14 @@ impl ShellCall {
         let is_bash = path.ends_with("bash");
         let (prelude, argv) =
             if is_bash { bash_call(command, definitions, env) } else { sh_call(command) };
-        let memory_file = |name| memfd_create(name, MemfdFlags::CLOEXEC).map(File::from);
         let mut call =
-            Self { prelude: memory_file(c"prelude")?, report: memory_file(c"report")?, is_bash };
+            Self { prelude: memfd_create(c"prelude", MemfdFlags::CLOEXEC)?.into(), is_bash };
         call.prelude.write_all(prelude.as_bytes())?;
         Ok((call, argv))
     }
 
-    pub fn descriptors(&self) -> [(BorrowedFd<'_>, RawFd); 2] {
-        [(self.prelude.as_fd(), PRELUDE_DESCRIPTOR), (self.report.as_fd(), REPORT_DESCRIPTOR)]
+    pub fn descriptor(&self) -> (BorrowedFd<'_>, RawFd) {
+        (self.prelude.as_fd(), PRELUDE_DESCRIPTOR)
     }
 
     /// Variables that the shell must start with, or without, for it to read the prelude. The prelude puts them right.
@@ -63,57 +58,37 @@ impl ShellCall {
             &[]
         }
     }
+}
 
-    /// `None` when the shell left no whole report, as after `exec`.
-    pub fn changes(&self, spec: &JobSpec, transient: &[String]) -> Option<ShellChanges> {
-        let length = self.report.metadata().ok()?.len();
-        if length > MAX_REPORT_BYTES {
-            let note = format!(
-                "The shell's state is over {MAX_REPORT_BYTES} bytes, so none of it was kept."
-            );
-            return Some(ShellChanges { notes: vec![note], ..ShellChanges::default() });
-        }
-        let mut report = vec![0; usize::try_from(length).ok()?];
-        self.report.read_exact_at(&mut report, 0).ok()?;
-        let mut sections = report.strip_suffix(b"\0end")?.split(|byte| *byte == 0);
-        let exported = exports::parse(sections.next()?);
-        let mut changes = exports::compare(&spec.env, &exported, transient);
-        let holds_secret =
-            |name: &str| format!("`{}` was not kept: it holds a secret.", spec.secrets.mask(name));
-        let is_secret = |name: &String, value: &mut Option<String>| {
-            spec.secrets.appear_in(name) || value.iter().any(|value| spec.secrets.appear_in(value))
-        };
-        changes
-            .notes
-            .extend(changes.env.0.extract_if(.., is_secret).map(|(name, _)| holds_secret(&name)));
-        changes.named = sections.next().and_then(|cwd| {
-            let mut definitions = Vec::new();
-            while let (Some(Ok(name)), Some(code)) =
-                (sections.next().map(str::from_utf8), sections.next())
-            {
-                if exported.contains_key(name) || transient.iter().any(|skipped| skipped == name) {
-                    continue;
-                }
-                match str::from_utf8(code) {
-                    Ok(code) if spec.secrets.appear_in(exports::unquote_all(code.as_bytes())) => {
-                        changes.notes.push(holds_secret(name))
-                    }
-                    Ok(code) if spec.secrets.appear_in(code) => {
-                        changes.notes.push(holds_secret(name))
-                    }
-                    Ok(code) => definitions.push((name.to_owned(), code.to_owned())),
-                    Err(_) => {
-                        changes.notes.push(format!("`{name}` was not kept: it is not UTF-8."))
-                    }
-                }
+/// `None` when the shell left no whole report, as after `exec`.
+pub fn parse_report(report: &[u8], spec: &JobSpec) -> Option<Leavings> {
+    let mut sections = report.strip_suffix(b"\0end")?.split(|byte| *byte == 0);
+    let exported = exports::parse(sections.next()?);
+    let mut leavings = exports::compare(&spec.env, &exported);
+    leavings.named = sections.next().and_then(|cwd| {
+        let mut definitions = Vec::new();
+        while let (Some(Ok(name)), Some(code)) =
+            (sections.next().map(str::from_utf8), sections.next())
+        {
+            if exported.contains_key(name) || spec.transient.iter().any(|skipped| skipped == name) {
+                continue;
             }
-            Some(NamedShellState {
-                cwd: spec.secrets.mask(str::from_utf8(cwd).ok()?).into_owned(),
-                definitions,
-            })
-        });
-        (changes != ShellChanges::default()).then_some(changes)
-    }
+            let holds_secret =
+                spec.secrets.appear_in(code) || spec.secrets.appear_in(exports::unquote_all(code));
+            match str::from_utf8(code) {
+                Ok(_) if holds_secret => {
+                    leavings.notes.push(format!("`{name}` was not kept: it holds a secret."))
+                }
+                Ok(code) => definitions.push((name.to_owned(), code.to_owned())),
+                Err(_) => leavings.notes.push(format!("`{name}` was not kept: it is not UTF-8.")),
+            }
+        }
+        Some(NamedShellState {
+            cwd: spec.secrets.mask(str::from_utf8(cwd).ok()?).into_owned(),
+            definitions,
+        })
+    });
+    Some(leavings)
 }
 
 fn bash_call(command: &str, definitions: Option<&str>, env: &Env) -> (String, Vec<String>) {

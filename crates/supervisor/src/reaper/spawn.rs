@@ -72,7 +72,7 @@ extern "C" fn child(shared: *mut c_void) -> c_int {
 
 /// Returns only when the program could not be started.
 fn execute(shared: &Shared<'_>) -> SpawnError {
-    if let Err(error) = prepare(shared.command) {
+    if let Err(error) = prepare(shared.command.descriptors, shared.command.terminal) {
         return SpawnError::Prepare(error);
     }
     if let Err(error) = rustix::process::chdir(shared.command.cwd) {
@@ -86,8 +86,9 @@ fn execute(shared: &Shared<'_>) -> SpawnError {
     SpawnError::Execute(io::Error::last_os_error())
 }
 
-fn prepare(command: &Command<'_>) -> io::Result<()> {
-    for (descriptor, number) in command.descriptors {
+/// The first steps of a job's main process.
+pub fn prepare(descriptors: &[(BorrowedFd<'_>, RawFd)], terminal: bool) -> io::Result<()> {
+    for (descriptor, number) in descriptors {
         // SAFETY: the child's descriptor table is its own, and the reaper has nothing open under these numbers but its
         // null stdio.
         if unsafe { libc::dup2(descriptor.as_raw_fd(), *number) } == -1 {
@@ -96,7 +97,7 @@ fn prepare(command: &Command<'_>) -> io::Result<()> {
     }
     // A group of its own keeps `kill 0` inside the job.
     rustix::process::setpgid(None, None)?;
-    if command.terminal {
+    if terminal {
         rustix::termios::tcsetpgrp(rustix::stdio::stdin(), rustix::process::getpid())?;
     }
     // The last resort, for when every process of ours is killed at once.

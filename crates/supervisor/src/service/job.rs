@@ -14,7 +14,7 @@ use super::input::Input;
 use super::streams::{Activity, Streams};
 use crate::channel::Channel;
 use crate::reaper::{Cause, News, Order, Remains};
-use crate::{Ending, InputOutcome, JobSpec, Limit, Outcome, ShellChanges, Stdin};
+use crate::{Ending, InputOutcome, JobSpec, Leavings, Limit, Outcome, Program, Stdin};
 
 /// Output is announced at most this often, and a job that ends sooner costs the server a single message.
 const ANNOUNCE_INTERVAL: Duration = Duration::from_millis(4);
@@ -48,7 +48,14 @@ pub async fn run(
 ) {
     let log = LogWriter::new(&shared.setup.profile.log_dir, &spec.job_id, spec.log_quota);
     let streams = Streams::new(log, spec.secrets.clone(), stdin, spec.stdin);
-    shared.network.add_env(&mut spec.env);
+    if !matches!(spec.program, Program::Embedded { .. }) {
+        shared.add_network_env(&mut spec.env);
+    }
+    // A reaper that has lifted a guard is not fit for another job.
+    let (may_reuse_reaper, has_own_hosts) = (!spec.writes_git_config, !spec.hosts.is_empty());
+    if has_own_hosts {
+        shared.open_to_job(&spec.job_id, Some(spec.hosts.clone())).await;
+    }
     shared.watchdog.job_started.notify_one();
     let mut job = Job {
         shared,
@@ -65,7 +72,7 @@ pub async fn run(
             match job.attend(&mut reaper, first, stdin, deadline, &mut controls).await {
                 Ok(()) => {
                     let mut idle = job.shared.idle_reapers.borrow_mut();
-                    if idle.len() < MAX_IDLE_REAPERS {
+                    if may_reuse_reaper && idle.len() < MAX_IDLE_REAPERS {
                         idle.push(reaper);
                     }
                 }
@@ -79,6 +86,9 @@ pub async fn run(
             let outcome = Outcome::not_started(FailureKind::SpawnFailed, error.to_string());
             job.report(Some((outcome, None)), Remains::Nothing);
         }
+    }
+    if has_own_hosts {
+        job.shared.open_to_job(&job.id, None).await;
     }
     controls.close();
     while let Ok(control) = controls.try_recv() {
@@ -133,11 +143,14 @@ impl Job {
                     );
                     self.streams.attach(reaper.inbox.take_descriptors(), stdin).map(|()| false)?
                 }
-                Some(News::Ended { outcome, shell, left }) => {
+                Some(News::Ended { outcome, leavings, left }) => {
+                    if leavings.as_ref().is_some_and(|leavings| leavings.out_of_memory) {
+                        self.limit = Some(Limit::Memory);
+                    }
                     if self.limit.is_none() {
                         self.limit = self.shared.limit_passed_unseen(&outcome).await;
                     }
-                    self.report(Some((outcome, shell)), left)
+                    self.report(Some((outcome, leavings.map(|boxed| *boxed))), left)
                 }
                 Some(News::Left(left)) => self.report(None, left),
                 None => false,
@@ -190,11 +203,7 @@ impl Job {
     }
 
     /// Publishes a change of state with all the output written before it, and says whether the job is closed.
-    fn report(
-        &mut self,
-        mut ending: Option<(Outcome, Option<ShellChanges>)>,
-        left: Remains,
-    ) -> bool {
+    fn report(&mut self, mut ending: Option<(Outcome, Option<Leavings>)>, left: Remains) -> bool {
         self.streams.drain();
         self.streams.input.close();
         self.answer_inputs();
@@ -217,7 +226,7 @@ impl Job {
             report.limit = self.limit;
             if report.ending.is_none() {
                 report.ending =
-                    ending.map(|(outcome, shell)| Ending { outcome, duration_ms, shell });
+                    ending.map(|(outcome, leavings)| Ending { outcome, duration_ms, leavings });
             }
             (report.progress, report.background, report.closed) =
                 (self.streams.progress(), background, closed);

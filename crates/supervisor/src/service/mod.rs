@@ -6,6 +6,7 @@ mod inside;
 mod job;
 mod network;
 mod registry;
+mod ssh_agent;
 mod streams;
 mod terminal;
 mod watchdog;

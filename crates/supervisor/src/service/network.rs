@@ -8,12 +8,12 @@ use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use runward_protocol::{Env, PublishedPort};
+use runward_protocol::{Env, PublishedPort, SandboxLevel};
 use runward_proxy::{Gate, HostRule, Upstream};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{JoinHandle, spawn_local};
 
-use super::Shared;
+use super::{Shared, ssh_agent};
 use crate::{NetworkRules, NetworkState};
 
 /// On the session's own loopback. It is below the range that the kernel hands out, and no well-known program uses it.
@@ -26,15 +26,32 @@ pub struct Network {
     rules: RefCell<NetworkRules>,
     proxy: RefCell<Option<SocketAddr>>,
     forwarded: RefCell<HashMap<SocketAddr, JoinHandle<()>>>,
+    /// The hosts that are open to one job alone, by its id.
+    job_hosts: RefCell<HashMap<String, Vec<HostRule>>>,
+    ssh_agent: RefCell<Option<JoinHandle<()>>>,
     published: RefCell<Vec<PublishedPort>>,
     /// Where the loopback is the host's: the addresses there that commands may connect to.
     open_addresses: Arc<Mutex<Vec<SocketAddr>>>,
 }
 
-impl Network {
+impl Shared {
     /// The variables that lead ordinary tools to the proxy.
-    pub fn add_env(&self, env: &mut Env) {
-        let Some(proxy) = *self.proxy.borrow() else { return };
+    pub(super) fn add_network_env(&self, env: &mut Env) {
+        if self.network.ssh_agent.borrow().is_some() {
+            let socket = self.setup.profile.lent_inside().join(ssh_agent::SOCKET_NAME);
+            let own = self
+                .network
+                .rules
+                .borrow()
+                .ssh_agent
+                .clone()
+                .filter(|_| self.setup.profile.level == SandboxLevel::None);
+            env.insert(
+                "SSH_AUTH_SOCK".into(),
+                own.unwrap_or(socket).to_string_lossy().into_owned(),
+            );
+        }
+        let Some(proxy) = *self.network.proxy.borrow() else { return };
         // A SOCKS address in ALL_PROXY stops Python's httpx from starting unless an extra package is installed.
         let through_proxy = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"]
             .map(|name| (name, format!("http://{proxy}")));
@@ -42,6 +59,7 @@ impl Network {
             ("NO_PROXY", "localhost,127.0.0.1,::1".into()),
             ("SOCKS_PROXY", format!("socks5h://{proxy}")),
         ];
+        env.entry("NODE_USE_ENV_PROXY".into()).or_insert_with(|| "1".into());
         for (name, value) in through_proxy.into_iter().chain(others) {
             env.entry(name.to_lowercase()).or_insert_with(|| value.clone());
             env.entry(name.to_owned()).or_insert(value);
@@ -50,8 +68,10 @@ impl Network {
 }
 
 impl Gate for Shared {
-    fn rules(&self, _: SocketAddr) -> Vec<HostRule> {
-        self.network.rules.borrow().allow.clone()
+    fn rules(&self, client: SocketAddr) -> Vec<HostRule> {
+        let job_hosts = self.network.job_hosts.borrow();
+        let own = (!job_hosts.is_empty()).then(|| job_hosts.get(&self.owner_of(client)?)).flatten();
+        self.network.rules.borrow().allow.iter().chain(own.into_iter().flatten()).cloned().collect()
     }
 
     fn upstream(&self) -> Upstream {
@@ -89,34 +109,66 @@ impl Shared {
     }
 
     pub(super) async fn apply_network(self: &Rc<Self>, rules: NetworkRules) -> NetworkState {
-        let loopback: Vec<SocketAddr> =
-            rules.allow.iter().filter_map(HostRule::loopback).flatten().collect();
-        let wanted_ports = rules.publish.clone();
-        self.network.rules.replace(rules);
-        let open = loopback.iter().copied().chain(*self.network.proxy.borrow()).collect();
-        *self.network.open_addresses.lock().unwrap_or_else(PoisonError::into_inner) = open;
-
-        let mut unforwarded = Vec::new();
-        if self.setup.profile.has_own_network() {
-            self.network
-                .forwarded
-                .borrow_mut()
-                .extract_if(|address, _| !loopback.contains(address))
-                .for_each(|(_, relay)| relay.abort());
-            for address in loopback {
-                if self
-                    .forward(address)
-                    .await
-                    .is_err_and(|error| error.kind() == io::ErrorKind::AddrInUse)
-                {
-                    unforwarded.push(address.port());
-                }
-            }
-            for port in wanted_ports {
-                let _ = self.publish(port).await;
-            }
+        let (wanted_ports, agent) = (rules.publish.clone(), rules.ssh_agent.clone());
+        if self.network.rules.replace(rules).ssh_agent != agent {
+            let relay =
+                agent.and_then(|agent| ssh_agent::lend(agent, &self.setup.profile.lent_dir()).ok());
+            self.network.ssh_agent.replace(relay).inspect(|earlier| earlier.abort());
+        }
+        let unforwarded = self.open_loopback_ports().await;
+        for port in wanted_ports.into_iter().filter(|_| self.setup.profile.has_own_network()) {
+            let _ = self.publish(port).await;
         }
         NetworkState { published: self.network.published.borrow().clone(), unforwarded }
+    }
+
+    /// `None` closes them again.
+    pub(super) async fn open_to_job(&self, job_id: &str, hosts: Option<Vec<HostRule>>) {
+        match hosts {
+            Some(hosts) => self.network.job_hosts.borrow_mut().insert(job_id.to_owned(), hosts),
+            None => self.network.job_hosts.borrow_mut().remove(job_id),
+        };
+        self.open_loopback_ports().await;
+    }
+
+    /// Returns those that a process of the session is itself using. The loopback is the whole session's, so a port that
+    /// is open to one job is open to its neighbours for as long.
+    async fn open_loopback_ports(&self) -> Vec<u16> {
+        let of_jobs: Vec<HostRule> =
+            self.network.job_hosts.borrow().values().flatten().cloned().collect();
+        let loopback: Vec<SocketAddr> = self
+            .network
+            .rules
+            .borrow()
+            .allow
+            .iter()
+            .chain(&of_jobs)
+            .filter_map(HostRule::loopback)
+            .flatten()
+            .collect();
+        let open = loopback.iter().copied().chain(*self.network.proxy.borrow()).collect();
+        *self.network.open_addresses.lock().unwrap_or_else(PoisonError::into_inner) = open;
+        let closed: Vec<_> = self
+            .network
+            .forwarded
+            .borrow_mut()
+            .extract_if(|address, _| !loopback.contains(address))
+            .collect();
+        for (_, relay) in closed {
+            relay.abort();
+            let _ = relay.await;
+        }
+        let mut unforwarded = Vec::new();
+        for address in loopback.into_iter().filter(|_| self.setup.profile.has_own_network()) {
+            if self
+                .forward(address)
+                .await
+                .is_err_and(|error| error.kind() == io::ErrorKind::AddrInUse)
+            {
+                unforwarded.push(address.port());
+            }
+        }
+        unforwarded
     }
 
     async fn listen_inside(&self, address: SocketAddr) -> io::Result<TcpListener> {

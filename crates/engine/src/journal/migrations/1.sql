@@ -26,8 +26,10 @@ CREATE TABLE jobs (
     log_bytes   INTEGER NOT NULL DEFAULT 0,
     key         TEXT,
     fingerprint BLOB,
-    -- Last, because it can be large and is seldom read.
-    plan        TEXT NOT NULL
+    -- Last, because these can be large and are seldom read.
+    plan        TEXT NOT NULL,
+    -- A notebook cell's values and plots.
+    results     TEXT
 ) STRICT;
 
 CREATE UNIQUE INDEX jobs_by_key ON jobs (session_id, key) WHERE key IS NOT NULL;
@@ -37,3 +39,37 @@ CREATE INDEX jobs_by_tenant ON jobs (tenant);
 CREATE INDEX jobs_by_state ON jobs (state) WHERE state != 'completed';
 CREATE INDEX jobs_lingering ON jobs (seq) WHERE lingering;
 CREATE INDEX jobs_with_logs ON jobs (closed_ms, log_bytes) WHERE log_bytes > 0;
+CREATE INDEX jobs_with_kernels ON jobs (session_id, label) WHERE action = 'ipython_kernel';
+
+-- Actions that are not jobs, and jobs that were refused.
+CREATE TABLE actions (
+    seq         INTEGER PRIMARY KEY,
+    id          TEXT NOT NULL UNIQUE,
+    session_id  TEXT NOT NULL,
+    created_ms  INTEGER NOT NULL,
+    key         TEXT,
+    fingerprint BLOB,
+    -- The files of a change, for as long as it is under way.
+    manifest    TEXT,
+    record      TEXT NOT NULL
+) STRICT;
+
+CREATE UNIQUE INDEX actions_by_key ON actions (session_id, key) WHERE key IS NOT NULL;
+CREATE INDEX actions_under_way ON actions (seq) WHERE manifest IS NOT NULL;
+
+CREATE TABLE approvals (
+    id         TEXT PRIMARY KEY,
+    session_id TEXT NOT NULL,
+    expires_ms INTEGER NOT NULL,
+    record     TEXT NOT NULL
+) STRICT;
+
+CREATE INDEX approvals_by_session ON approvals (session_id, expires_ms);
+
+-- What `exec` last wrote to each file of an attached workspace.
+CREATE TABLE exec_files (
+    workspace TEXT NOT NULL,
+    path      TEXT NOT NULL,
+    digest    BLOB NOT NULL,
+    PRIMARY KEY (workspace, path)
+) STRICT;

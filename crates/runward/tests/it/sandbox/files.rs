@@ -148,7 +148,9 @@ fn with_toolchain(builder: ServerBuilder) -> ServerBuilder {
     let home = &builder.host.home;
     put(home.join(".cargo/bin/tool"), &format!("#!/bin/sh\ncat {}/.rustup/data", home.display()));
     put(home.join(".rustup/data"), "toolchain");
-    put(home.join(".cargo/credentials.toml"), "canary");
+    put(home.join(".cargo/credentials"), "canary");
+    put(home.join(".cargo/versions/1/pip.conf"), "index-url = https://user:canary@example.com");
+    put(home.join(".cargo/config"), "# no token here\nproviders = ['cargo:token']");
     put(home.join(".cargo/config.toml"), "token = 'canary'");
     put(home.join(".cargo/registry/cached"), "cached");
     let path = format!("{}/.cargo/bin:/usr/bin:/bin", home.display());
@@ -162,10 +164,14 @@ fn a_toolchain_on_path_works_with_its_credentials_hidden() {
         assert_eq!(case.stdout("tool"), "toolchain");
         let cargo = case.host.home.join(".cargo");
         case.stdout("sleep 300 &");
-        for file in ["credentials.toml", "config.toml"] {
+        for file in ["credentials", "config.toml", "versions/1/pip.conf"] {
             case.assert_guarded(&format!("grep canary {}/{file}", cargo.display()));
         }
-        case.as_owner("cd ~/.cargo; echo canary >new; mv new credentials.toml");
+        case.stdout(&format!("grep providers {}/config", cargo.display()));
+        case.as_owner(
+            "cd ~/.cargo; echo canary >new; mv new credentials; echo canary >credentials.toml",
+        );
+        case.assert_guarded(&format!("grep canary {}/credentials", cargo.display()));
         case.assert_guarded(&format!("grep canary {}/credentials.toml", cargo.display()));
         case.shell(&format!("echo changed >{}/bin/tool", cargo.display()));
         assert_eq!(

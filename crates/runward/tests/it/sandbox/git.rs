@@ -80,6 +80,35 @@ fn hooks_and_config_cannot_be_changed_nor_the_git_directory_swapped() {
 
 #[test]
 #[ignore = "needs root and user namespaces"]
+fn nor_can_what_the_config_names_be_replaced_or_brought_into_being() {
+    let prepare = |builder| {
+        let builder = repository(builder);
+        set_up(
+            &builder.host,
+            "git config core.hooksPath tools/hooks; git config include.path ../later",
+        );
+        builder
+    };
+    at(FULL_AND_NONE, prepare, |case| {
+        case.stdout("git mv file tools/ && git mv tools/file .");
+        case.assert_guarded("mkdir -p tools/hooks && echo x >tools/hooks/pre-commit");
+        case.assert_guarded("mv tools old");
+        case.stdout("printf '[user]\\nname = Planted' >later");
+        assert_eq!(case.as_owner("git config user.name") == "Test User\n", case.is_guarded());
+    });
+}
+
+#[test]
+#[ignore = "needs root, user namespaces and Landlock"]
+fn the_workspace_itself_cannot_be_made_the_repository() {
+    at(BOTH_AND_NONE, repository, |case| {
+        case.stdout("cp -r .git/objects .git/refs .git/config .git/HEAD . && rm .git/HEAD");
+        assert_eq!(case.as_owner("git rev-parse --git-dir || true").is_empty(), case.is_guarded());
+    });
+}
+
+#[test]
+#[ignore = "needs root and user namespaces"]
 fn the_config_stays_guarded_after_the_owner_replaces_it() {
     at(FULL_AND_NONE, repository, |case| {
         case.stdout("sleep 300 &");
@@ -159,6 +188,7 @@ fn a_submodule_can_commit_and_is_guarded_too() {
         for attempt in [
             "echo >>.git/modules/libs/one/config",
             "echo >>libs/one/.git",
+            "mv libs/one libs/old",
             "mv .git/modules/libs .git/modules/old",
         ] {
             case.assert_guarded(attempt);

@@ -90,8 +90,7 @@ fn terminals_scripts_and_background_processes_work_at_each_level() {
         |builder| builder,
         |case| {
             assert_eq!(
-                case.shell_with("stty size </dev/tty; echo hi >&2", json!({"pty": true}))
-                    ["screen"],
+                case.shell_with("stty size </dev/tty; echo hi >&2", json!({"pty": true}))["screen"],
                 "40 120\nhi"
             );
             assert_eq!(case.act("run_script", json!({"language": "sh", "script": "cat /dev/stdin >/dev/stdout", "stdin": "in"}))["stdout"], "in");

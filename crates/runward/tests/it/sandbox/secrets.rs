@@ -46,7 +46,10 @@ fn it_is_masked_in_all_that_is_returned_and_stored_nowhere() {
         server.shell_with("V=$DEPLOY_TOKEN; alias a=$DEPLOY_TOKEN", json!({"shell_id": "s"})),
         server.act("run_process", json!({"executable": VALUE})),
         server.shell(&format!("echo {VALUE}")),
-        server.send("run_shell", json!({"command": "true", "cwd": "."})).ok(),
+        server.shell_with(
+            "echo $DEPLOY_TOKEN | grep --color=always 123",
+            json!({"output": "clean", "idempotency_key": VALUE}),
+        ),
         server
             .post(&server.session_path("/env"), json!({"COPY": VALUE}))
             .error(400, "invalid_arguments"),

@@ -1,0 +1,124 @@
+//! Puts a job before the policy, and works out what saying yes to it would open.
+
+use std::path::Path;
+
+use runward_policy::{Context, Finding, Subject, Verdict};
+use runward_protocol::{
+    Decision, EmbeddedCode, Language, Objection, Ruling, RunProcess, RunScript, SandboxLevel, Work,
+};
+use runward_proxy::HostRule;
+use serde::{Deserialize, Serialize};
+
+use crate::plan::{Plan, PrivateInput};
+use crate::session::Session;
+use crate::workspace::directory_inside;
+use crate::{Core, lock};
+
+/// What one job may do that the sandbox otherwise forbids. Stored with its plan.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Openings {
+    pub hosts: Vec<HostRule>,
+    pub git_config: bool,
+}
+
+#[derive(Default)]
+pub struct Judgement {
+    pub ruling: Ruling,
+    pub openings: Openings,
+    /// For each objection, the name under which an approval for the session covers later ones like it.
+    pub remembered_as: Vec<Option<String>>,
+}
+
+impl Core {
+    /// It can take long: a script may be large, and a push makes it ask git for the remote's address.
+    pub(crate) fn judge(
+        &self,
+        session: &Session,
+        plan: &Plan,
+        private: &PrivateInput,
+    ) -> Judgement {
+        let Verdict { decision, findings } = self.verdict(session, plan, private);
+        let mut judgement =
+            Judgement { ruling: Ruling { decision, ..Ruling::default() }, ..Judgement::default() };
+        let secrets = session.secrets();
+        for Finding { command, decision, rule, reason, rememberable, writes_git_config, push } in
+            findings
+        {
+            let hosts = push.filter(|_| plan.work.needs_native()).map_or_else(Vec::new, |push| {
+                let inside = push.directory.and_then(|directory| {
+                    directory_inside(&session.workspace, &directory.to_string_lossy()).ok()
+                });
+                let directory = inside.as_deref().unwrap_or(&session.workspace);
+                runward_sandbox::push_hosts(
+                    &self.confinement.host,
+                    directory,
+                    push.remote.as_deref(),
+                )
+            });
+            if decision != Decision::Allow {
+                judgement.remembered_as.push(
+                    (rememberable && !writes_git_config)
+                        .then(|| format!("{rule} {}", hosts.join(" "))),
+                );
+                judgement.ruling.objections.push(Objection {
+                    command: secrets.mask(&command).into_owned(),
+                    decision,
+                    rule,
+                    reason,
+                });
+            }
+            judgement.openings.git_config |= writes_git_config;
+            for host in hosts.iter().filter_map(|host| host.parse().ok()) {
+                if !judgement.openings.hosts.contains(&host) {
+                    judgement.openings.hosts.push(host);
+                }
+            }
+        }
+        judgement
+    }
+
+    fn verdict(&self, session: &Session, plan: &Plan, private: &PrivateInput) -> Verdict {
+        let profile = session.profile();
+        let is_native = plan.work.needs_native();
+        // To the embedded shell the workspace is `/`, and its `/tmp` is a directory of the project like any other.
+        let workspace = if is_native { &session.workspace } else { Path::new("/") };
+        let relative_cwd =
+            plan.cwd.as_deref().map(|cwd| cwd.strip_prefix(&session.workspace).unwrap_or(cwd));
+        let shell_cwd =
+            plan.work.shell_id().and_then(|id| self.journal.shell(&session.id, id).ok()?.cwd);
+        let cwd = workspace.join(relative_cwd.or(shell_cwd.as_deref()).unwrap_or(Path::new("")));
+        let is_full = profile.level == SandboxLevel::Full;
+        let context = Context {
+            workspace,
+            cwd: Some(&cwd),
+            attached: lock(&session.record).attached.is_some(),
+            private_tmp: is_native && is_full,
+            guarded_repository: is_native && is_full && profile.repository.is_some(),
+            stdin: Some(private.stdin.as_str()).filter(|text| !text.is_empty()),
+        };
+        let judge = |subject| self.config.policy.judge(subject, &context);
+        match &plan.work {
+            Work::RunShell(shell) => judge(Subject::Shell(&shell.command)),
+            Work::RunProcess(RunProcess { executable, args, .. }) => self
+                .config
+                .policy
+                .judge(Subject::Argv(&[std::slice::from_ref(executable), args].concat()), &context),
+            Work::RunScript(RunScript { language: Language::Powershell, script, .. }) => {
+                judge(Subject::PowerShell(script))
+            }
+            Work::RunScript(RunScript { script, args, .. }) => {
+                judge(Subject::Script { text: script, args })
+            }
+            Work::Git(git) => self.config.policy.judge(Subject::Argv(&git.argv()), &context),
+            Work::Ipython(cell) => judge(Subject::Python(&cell.code)),
+            Work::Exec(exec) => match exec.code() {
+                Some(EmbeddedCode::Shell(text)) => self
+                    .config
+                    .policy
+                    .judge(Subject::Script { text: &text, args: &exec.args }, &context),
+                Some(EmbeddedCode::Wasm { .. }) => judge(Subject::Code { language: "wasm" }),
+                _ => judge(Subject::Code { language: "node" }),
+            },
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! Runs embedded code in a fork of the reaper. No program is started, yet a stop or a crash ends only this process.
+
+use std::io;
+use std::sync::OnceLock;
+
+use runward_protocol::{EmbeddedJob, EmbeddedRuntime};
+use rustix::process::Pid;
+
+use super::report::ReportFile;
+use super::spawn;
+use super::stdio::Stdio;
+use crate::sys;
+
+/// The binary supplies it, so that this crate need not depend on it.
+pub static RUNTIME: OnceLock<EmbeddedRuntime> = OnceLock::new();
+
+pub fn fork(job: EmbeddedJob, stdio: &Stdio, report: &ReportFile) -> io::Result<Pid> {
+    let runtime = RUNTIME.get().ok_or(io::ErrorKind::Unsupported)?;
+    let pid = runward_sandbox::fork(|| {
+        let streams: Vec<_> = stdio.descriptors().into_iter().zip(0..).collect();
+        spawn::prepare(&streams, stdio.is_terminal()).expect("a fork can take over its streams");
+        sys::close_descriptors_except(&[report.descriptor()]);
+        runward_sandbox::drop_own_privileges().expect("privileges can always be given up");
+        let _ = rustix::thread::set_name(c"runward-exec");
+        sys::unblock_signals();
+        sys::exit_now(runtime(job, &mut |said| report.write(said)));
+    })?;
+    // As a shell does: an interrupt may come before the child has made its group.
+    let _ = rustix::process::setpgid(Some(pid), Some(pid));
+    Ok(pid)
+}
