@@ -13,6 +13,8 @@ mod pattern;
 mod search;
 mod sed;
 mod streams;
+#[cfg(test)]
+mod tests;
 mod text;
 mod time;
 

@@ -177,6 +177,14 @@ impl Read for Input<'_> {
     }
 }
 
+/// Whether the name stands for a stream rather than for a file of the workspace.
+pub fn is_device(name: &[u8]) -> bool {
+    let streams =
+        ["null", "zero", "urandom", "random", "stdin", "stdout", "stderr", "fd/0", "fd/1", "fd/2"];
+    name.strip_prefix(b"/dev/")
+        .is_some_and(|name| streams.iter().any(|known| known.as_bytes() == name))
+}
+
 pub fn chomp(line: &[u8], end: u8) -> &[u8] {
     line.strip_suffix(&[end]).unwrap_or(line)
 }

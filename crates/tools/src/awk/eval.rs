@@ -9,8 +9,8 @@ use super::value::{Array, Text, Value};
 use crate::context::{Result, invalid, refuse};
 use crate::pattern::{Dialect, Pattern, Syntax};
 
-/// Half of the stack that the shell gives a command.
-const STACK_BYTES: usize = 4 << 20;
+/// Well within the stack that the shell gives a command.
+const STACK_BYTES: usize = 64 << 20;
 const CACHED_REGEXES: usize = 1000;
 
 /// Something assignable, with its subscripts already evaluated.

@@ -9,7 +9,7 @@ use crate::context::{Cx, Result, invalid, refuse};
 use crate::options::{Options, number};
 use crate::paths::{base_name, join};
 use crate::pattern::{Pattern, any_matches, globs};
-use crate::streams::Input;
+use crate::streams::{Input, is_device};
 
 const OPTIONS: &str = "u U= unified? q|brief s|report-identical-files r|recursive N|new-file a|text i|ignore-case
     w|ignore-all-space b|ignore-space-change Z|ignore-trailing-space B|ignore-blank-lines strip-trailing-cr x|exclude= L|label= color? normal";
@@ -69,7 +69,7 @@ impl Diff<'_> {
     fn is_absent(&self, name: &[u8]) -> bool {
         self.options.has("N")
             && name != b"-"
-            && !name.starts_with(b"/dev/")
+            && !is_device(name)
             && self.cx.stat(name, false).is_err()
     }
 

@@ -1,4 +1,4 @@
-//! A shortest edit script (Myers), with ties settled so that the hunks are the ones GNU diff shows.
+//! A short edit script (Myers), with ties settled so that the hunks are the ones GNU diff shows.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -43,14 +43,51 @@ fn run_end(changed: &[bool], at: usize) -> usize {
     at + changed.iter().skip(at).take_while(|changed| **changed).count()
 }
 
-/// A line that the other file lacks is changed for certain, so only the rest are searched.
-fn mark(lines: &[Vec<usize>; 2], distinct: usize) -> [Vec<bool>; 2] {
-    let mut present = vec![[false; 2]; distinct];
-    for side in 0..2 {
-        lines[side].iter().for_each(|&line| present[line][side] = true);
+/// The lines worth searching. One that the other file lacks is changed for certain. One that is very common there,
+/// such as a blank line, is given up when it lies deep inside such lines, where matching it would only split a hunk.
+fn candidates(matches: &[usize]) -> Vec<usize> {
+    let rough_root = |count: usize| 1 << (count.max(1).ilog2() / 2);
+    let many = 5 * rough_root(matches.len() / 64);
+    let mut kept: Vec<bool> = matches.iter().map(|&count| count > 0).collect();
+    let mut next = 0;
+    for stretch in matches.split(|count| (1..=many).contains(count)) {
+        let start = next;
+        next += stretch.len() + 1;
+        let is_unmatched = |count: &usize| *count == 0;
+        let (Some(first), Some(last)) =
+            (stretch.iter().position(is_unmatched), stretch.iter().rposition(is_unmatched))
+        else {
+            continue;
+        };
+        let run = &mut kept[start + first..=start + last];
+        if run.iter().filter(|common| **common).count() * 4 > run.len() {
+            continue;
+        }
+        let margin = |run: &[bool]| {
+            (0..run.len())
+                .find(|&at| (at >= 8 && !run[at]) || run[..=at].ends_with(&[false; 3]))
+                .unwrap_or(run.len())
+        };
+        let reversed: Vec<bool> = run.iter().rev().copied().collect();
+        let (inside, longest, mut at) =
+            (margin(run)..run.len() - margin(&reversed), rough_root(run.len() / 4), 0);
+        for group in run.chunk_by_mut(|left, right| left == right) {
+            if group.len() <= longest && inside.contains(&at) {
+                group.fill(false);
+            }
+            at += group.len();
+        }
     }
-    let shared = lines.each_ref().map(|file| {
-        (0..file.len()).filter(|&at| present[file[at]] == [true; 2]).collect::<Vec<_>>()
+    (0..kept.len()).filter(|&at| kept[at]).collect()
+}
+
+fn mark(lines: &[Vec<usize>; 2], distinct: usize) -> [Vec<bool>; 2] {
+    let mut counts = vec![[0; 2]; distinct];
+    for side in 0..2 {
+        lines[side].iter().for_each(|&line| counts[line][side] += 1);
+    }
+    let shared = [0, 1].map(|side| {
+        candidates(&lines[side].iter().map(|&line| counts[line][1 - side]).collect::<Vec<_>>())
     });
     let [old, new] =
         [0, 1].map(|side| shared[side].iter().map(|&at| lines[side][at]).collect::<Vec<_>>());

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
 use runward_workspace::OpenOptions;
 
@@ -12,7 +12,7 @@ use super::names::{Missing, relative, resolve};
 use crate::context::{Cx, Result, invalid, reason, refuse, show};
 use crate::options::Options;
 use crate::paths::{base_name, dir_name, identity, join};
-use crate::streams::{Input, Output};
+use crate::streams::{Input, Output, is_device};
 
 /// Each source with its destination.
 fn pairs<'a>(cx: Cx<'_>, options: &Options<'a>) -> Result<Vec<(&'a [u8], Vec<u8>)>> {
@@ -59,7 +59,19 @@ pub fn cp(cx: Cx<'_>) -> Result {
         cx,
         "r|R|recursive a|archive p f|force n|no-clobber u|update v|verbose L|dereference P|d|no-dereference t|target-directory= T|no-target-directory parents",
     )?;
+    let mut filled = std::collections::HashSet::new();
     for (source, target) in pairs(cx, &options)? {
+        if cx.stat(source, true).is_ok_and(|found| found.is_file())
+            && !options.has("n")
+            && !filled.insert(target.clone())
+        {
+            cx.fail(format_args!(
+                "will not overwrite just-created '{}' with '{}'",
+                show(&target),
+                show(source)
+            ));
+            continue;
+        }
         if options.has("parents") && cx.stat(source, false).is_ok() {
             cx.create_dirs(dir_name(&target))?;
         }
@@ -80,7 +92,9 @@ pub fn cp(cx: Cx<'_>) -> Result {
 }
 
 fn copy(cx: Cx<'_>, options: &Options<'_>, source: &[u8], target: &[u8]) -> Result {
-    if source.starts_with(b"/dev/") || target.starts_with(b"/dev/") {
+    let is_pipe = cx.stat(source, true).is_ok_and(|found| found.file_type().is_fifo());
+    if is_device(source) || is_device(target) || (is_pipe && !options.has("r") && !options.has("a"))
+    {
         let mut input = Input::require(cx, source)?;
         let mut output = Output::require(cx, Some(target))?;
         return Ok(io::copy(&mut input, &mut output).and_then(|_| output.flush())?);

@@ -64,7 +64,16 @@ impl Pattern {
     }
 
     pub fn build(source: Translated, syntax: Syntax) -> Result<Self> {
-        let engine = if source.backtracks {
+        // The backtracking engine reads `\xe9` as a character, never as a byte.
+        let high_digit = |rest: &str| {
+            rest.trim_start_matches('{').starts_with(|digit: char| digit.to_digit(16) >= Some(8))
+        };
+        let names_bytes = !syntax.utf8 && source.text.split(r"\x").skip(1).any(high_digit);
+        let is_possessive = ["++", "*+", "?+", "}+"].iter().any(|mark| source.text.contains(mark));
+        if source.backtracks && names_bytes && is_possessive {
+            return Err(too_hard("possessive repetition with bytes above 127"));
+        }
+        let engine = if source.backtracks && !names_bytes {
             let mut builder = fancy_regex::RegexBuilder::new(&source.text);
             builder.bytes_mode(if syntax.utf8 {
                 BytesMode::UnicodeBytes

@@ -58,6 +58,7 @@ impl Syntax {
             out: Translated::default(),
             atom: None,
             open: Vec::new(),
+            in_class: false,
             groups_before,
         };
         while !translator.rest.is_empty() {
@@ -67,6 +68,9 @@ impl Syntax {
                 Dialect::Perl => translator.perl_item(),
                 _ => translator.posix_item()?,
             }
+        }
+        if translator.in_class {
+            return invalid("missing terminating ] for character class");
         }
         if !translator.open.is_empty() {
             return invalid("Unmatched ( or \\(");
@@ -83,6 +87,7 @@ struct Translator<'a> {
     /// Where the thing that a repetition would apply to begins.
     atom: Option<usize>,
     open: Vec<usize>,
+    in_class: bool,
     groups_before: usize,
 }
 
@@ -139,7 +144,26 @@ impl Translator<'_> {
     }
 
     fn perl_item(&mut self) {
-        if self.eat(br"\Q") {
+        // In a class, the regex crates give these a meaning that Perl does not.
+        let is_special = matches!(self.rest, [b'[' | b'&' | b'~' | b' ', ..] | [b'-', b'-', ..]);
+        if !self.in_class && self.eat(b"[") {
+            let negated = self.eat(b"^");
+            self.push_atom(if negated { "[^" } else { "[" });
+            self.in_class = true;
+            if self.rest.starts_with(b"]") {
+                self.literal();
+            }
+        } else if self.in_class
+            && self.rest.starts_with(b"[:")
+            && let Some(end) = memchr::memmem::find(self.rest, b":]")
+        {
+            self.out.text.push_str(&show(self.rest.split_off(..end + 2).unwrap_or_default()));
+        } else if self.in_class && is_special {
+            self.literal();
+        } else if self.in_class && self.eat(b"]") {
+            self.out.text.push(']');
+            self.in_class = false;
+        } else if self.eat(br"\Q") {
             while !self.rest.is_empty() && !self.eat(br"\E") {
                 self.literal();
             }
@@ -188,6 +212,13 @@ impl Translator<'_> {
             self.push_boundary("|");
         } else if let Some(repeat) = self.repetition()? {
             let Some(start) = self.atom else {
+                // GNU grep passes over it, where the other tools object.
+                if self.syntax.within_lines
+                    && repeat == "*"
+                    && (self.out.text.is_empty() || self.out.text.ends_with(['(', '|']))
+                {
+                    return Ok(());
+                }
                 return refuse("a repetition of nothing in a regular expression");
             };
             // An optional group can be passed over after something else has taken its first character.

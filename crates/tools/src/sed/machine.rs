@@ -59,6 +59,14 @@ struct Space {
     unterminated: bool,
 }
 
+impl Space {
+    fn append(&mut self, other: &Self, separator: u8) {
+        self.text.push(separator);
+        self.text.extend_from_slice(&other.text);
+        self.unterminated = other.unterminated;
+    }
+}
+
 /// A last line without a terminator gets one only if more output follows.
 struct Printer<'o, 'a> {
     output: &'o mut Output<'a>,
@@ -315,8 +323,8 @@ impl<'a> Machine<'a> {
             }
             b'g' => self.space.clone_from(&self.hold),
             b'h' => self.hold.clone_from(&self.space),
-            b'G' => self.space.text.extend([self.end].iter().chain(&self.hold.text)),
-            b'H' => self.hold.text.extend([self.end].iter().chain(&self.space.text)),
+            b'G' => self.space.append(&self.hold, self.end),
+            b'H' => self.hold.append(&self.space, self.end),
             b'x' => std::mem::swap(&mut self.space, &mut self.hold),
             b'n' | b'N' if lines.at_end()? => return Ok(Some(Ending::Print)),
             b'n' | b'N' => {

@@ -2,7 +2,7 @@
 
 use crate::context::{Cx, Result, refuse};
 use crate::options::Options;
-use crate::streams::Input;
+use crate::streams::{Input, is_device};
 
 const COLUMNS: [&str; 5] = ["l", "w", "m", "c", "L"];
 type Counts = [usize; 5];
@@ -48,7 +48,7 @@ fn width(cx: Cx<'_>, names: &[&[u8]]) -> usize {
     for name in names {
         match cx.stat(name, true) {
             Ok(found) if found.is_file() => bytes += found.len(),
-            Err(_) if *name != b"-" && !name.starts_with(b"/dev/") => {}
+            Err(_) if *name != b"-" && !is_device(name) => {}
             _ => least = 7,
         }
     }
