@@ -29,6 +29,9 @@ pub struct Config {
     pub(crate) limits: SessionLimits,
     pub(crate) policy: runward_policy::Policy,
     pub(crate) approvals: Approvals,
+    /// How long a runner may be away before its jobs become `outcome_unknown`.
+    pub runner_grace_secs: NonZeroU32,
+    pub pools: BTreeMap<String, crate::PoolConfig>,
     pub(crate) secrets: BTreeMap<VariableName, Secret>,
 }
 
@@ -149,6 +152,8 @@ impl Default for Config {
             limits: SessionLimits::default(),
             policy: Default::default(),
             approvals: Approvals::default(),
+            runner_grace_secs: const { NonZeroU32::new(60).unwrap() },
+            pools: BTreeMap::new(),
             secrets: BTreeMap::new(),
         }
     }

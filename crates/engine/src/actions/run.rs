@@ -99,6 +99,7 @@ impl Core {
                 private,
                 key: key.clone(),
                 caller: caller.clone(),
+                job_id: None,
                 judgement,
                 by_owner,
                 notes,

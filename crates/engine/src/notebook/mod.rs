@@ -64,6 +64,7 @@ impl Core {
                     private,
                     key: None,
                     caller: caller.clone(),
+                    job_id: None,
                     judgement: Judgement::default(),
                     by_owner: false,
                     notes: Vec::new(),

@@ -23,6 +23,8 @@ pub struct Submission {
     pub private: PrivateInput,
     pub key: Option<Key>,
     pub caller: Caller,
+    /// On a runner: the id that the server has already given it.
+    pub job_id: Option<String>,
     pub judgement: Judgement,
     /// The owner sent it with `approved`.
     pub by_owner: bool,
@@ -38,7 +40,7 @@ pub struct Accepted {
 impl Actor {
     pub(super) async fn admit(
         &mut self,
-        Submission { mut plan, private, key, caller, judgement, by_owner, notes }: Submission,
+        Submission { mut plan, private, key, caller, job_id, judgement, by_owner, notes }: Submission,
     ) -> Result<Accepted> {
         crash::point("received");
         if let Some(job) = key.as_ref().map(|key| self.job_with_key(key)).transpose()?.flatten() {
@@ -72,7 +74,7 @@ impl Actor {
         let secrets = &*self.session.secrets();
         let mut job = Job {
             seq: 0,
-            id: random_id("job_", 12),
+            id: job_id.unwrap_or_else(|| random_id("job_", 12)),
             session_id: self.session.id.clone(),
             tenant: self.session.tenant.clone(),
             action: plan.action_name().to_owned(),
