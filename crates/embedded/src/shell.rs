@@ -163,6 +163,11 @@ impl Shell {
         self.processes.announce_refusal()
     }
 
+    pub fn run_out_of_memory(&self) -> Flow {
+        self.notes.out_of_memory(self.memory_bytes);
+        self.processes.announce_refusal()
+    }
+
     /// Whether text is counted in characters rather than bytes.
     pub fn is_unicode(&self) -> bool {
         let settings = ["LC_ALL", "LC_CTYPE", "LANG"].map(|name| self.variables.text(name));

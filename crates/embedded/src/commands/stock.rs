@@ -71,8 +71,7 @@ pub fn run(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     };
     let read = |file: &[u8]| match shell.read_all(file) {
         Err(error) if error.kind() == std::io::ErrorKind::OutOfMemory => {
-            shell.notes.out_of_memory(shell.memory_bytes);
-            Err(shell.processes.announce_refusal())
+            Err(shell.run_out_of_memory())
         }
         read => read.ok().map(text).transpose(),
     };
@@ -103,6 +102,9 @@ pub fn run(shell: &mut Shell, words: &[Bytes]) -> Outcome {
             let printed = shell.print(result.stdout.as_bytes())?;
             shell.stream(2).write_all(result.stderr.as_bytes()).ok();
             Ok(result.exit_code.max(printed))
+        }
+        (_, Some(complaint)) if complaint.contains("value size limit") => {
+            Err(shell.run_out_of_memory())
         }
         (_, complaint) => Err(shell.refuse(format_args!(
             "this use of `{name}` ({})",

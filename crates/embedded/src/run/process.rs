@@ -219,8 +219,7 @@ impl Shell {
         })?;
         let mut text = Vec::new();
         if output.read_to_end(&mut text).is_err() {
-            self.notes.out_of_memory(self.memory_bytes);
-            return Err(self.processes.announce_refusal());
+            return Err(self.run_out_of_memory());
         }
         self.script.status = self.wait(pid)?;
         self.script.substitution_status = Some(self.script.status);

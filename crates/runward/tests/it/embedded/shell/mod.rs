@@ -1,0 +1,115 @@
+//! `exec` with `command`.
+
+mod confinement;
+mod differential;
+mod refusals;
+mod runaways;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Api, GATE, PATIENCE, Server, assert_fields, text, wait_until};
+
+#[track_caller]
+fn exec(api: &Api, mut fields: Value) -> Value {
+    fields.as_object_mut().unwrap().entry("wait_secs").or_insert(PATIENCE.as_secs().into());
+    api.act("exec", fields)
+}
+
+#[track_caller]
+fn run(api: &Api, command: &str) -> Value {
+    exec(api, json!({"command": command}))
+}
+
+#[track_caller]
+fn assert_prints(api: &Api, command: &str, stdout: &str) {
+    assert_fields(&run(api, command), json!({"stderr": "", "stdout": stdout, "exit_code": 0}));
+}
+
+#[track_caller]
+fn assert_says(output: &Value, words: &str) {
+    assert!(text(output, "message").contains(words), "no {words:?} in {output}");
+}
+
+#[test]
+fn it_needs_no_host_program() {
+    let server = Server::builder().env("PATH", "").start();
+    assert_prints(&server, "mkdir -p logs && echo started > logs/run.log && ls logs", "run.log\n");
+    assert_eq!(server.file("logs/run.log").unwrap(), "started\n");
+}
+
+#[test]
+fn each_call_starts_at_the_top_of_the_workspace() {
+    let server = Server::start();
+    assert_prints(&server, "mkdir sub; cd sub && pwd", "/sub\n");
+    assert_prints(&server, "echo $PWD $HOME ~ ~/sub; cd ..; pwd", "/ / / /sub\n/\n");
+}
+
+#[test]
+fn args_are_the_positional_parameters() {
+    let output = exec(
+        &Server::start(),
+        json!({"command": "printf '[%s]' $# \"$@\"", "args": ["a b", "$c"]}),
+    );
+    assert_fields(&output, json!({"stdout": "[2][a b][$c]"}));
+}
+
+#[test]
+fn exports_reach_every_later_job() {
+    let server = Server::start();
+    let home = server.stdout("echo $HOME");
+    run(&server, "export K=v GONE=1; LOCAL=1; (export INNER=1); exit 3");
+    run(&server, "unset GONE; export HOME=/elsewhere");
+    let line = "echo $K $GONE $LOCAL $INNER";
+    assert_prints(&server, line, "v\n");
+    assert_eq!((server.stdout(line), server.stdout("echo $HOME")), ("v\n".into(), home));
+    let script = "console.log(process.env.K)";
+    for call in [json!({"source": script}), json!({"files": {"k.js": script}, "entry": "k.js"})] {
+        assert_fields(&exec(&server, call), json!({"stdout": "v\n"}));
+    }
+}
+
+#[test]
+fn output_streams_through_a_pipeline_while_it_runs() {
+    let server = Server::start();
+    let command = format!("{{ echo first; {GATE}; echo last; }} | cat | tr a-z A-Z");
+    let job = exec(&server, json!({"command": command, "wait_secs": 0}));
+    assert_fields(&server.await_output(&job, "FIRST"), json!({"execution_state": "running"}));
+    server.open_gate();
+    assert_fields(&server.finish(&job), json!({"stdout": "FIRST\nLAST\n", "exit_code": 0}));
+}
+
+#[test]
+fn stdin_is_the_jobs() {
+    let call = json!({"command": "read a; echo \"<$a>\"; sort", "stdin": "x\nc\nb\n"});
+    assert_fields(&exec(&Server::start(), call), json!({"stdout": "<x>\nb\nc\n"}));
+}
+
+#[test]
+fn a_background_command_does_not_hold_the_call() {
+    let server = Server::start();
+    assert_prints(&server, &format!("{{ {GATE}; echo late > f; }} & echo early"), "early\n");
+    server.open_gate();
+    wait_until("the background command", || server.file("f").as_deref() == Some("late\n"));
+}
+
+#[test]
+fn node_and_wasm_work_in_pipelines() {
+    let server = Server::start();
+    let add = "(module (func (export \"add\") (param i32 i32) (result i32) (i32.add (local.get 0) (local.get 1))))";
+    server.write("add.wasm", wat::parse_str(add).unwrap());
+    server.write(
+        "twice.js",
+        "#!/usr/bin/env node\nconsole.log(require('fs').readFileSync(0, 'utf8') * 2)",
+    );
+    assert_prints(&server, "wasm --function add add.wasm 20 1 | node twice.js | tr 4 x", "x2\n");
+    assert_prints(
+        &server,
+        "chmod +x twice.js; echo 4 | ./twice.js; K=v js -p 'process.env.K + \"\\t\"'",
+        "8\nv\t\n",
+    );
+    assert_prints(
+        &server,
+        "node -e 'console.log(1); process.exit(3)' > /dev/null; echo $?; node <<< 'console.log(5)'",
+        "3\n5\n",
+    );
+}

@@ -1,0 +1,56 @@
+//! What the shell cannot do, it says, and it damages nothing.
+
+use serde_json::json;
+
+use super::{assert_says, run};
+use crate::harness::{Server, assert_fields};
+
+#[test]
+fn a_refusal_is_heard_and_leaves_the_target_as_it_was() {
+    let server = Server::start();
+    let refused = "sort --no-such-flag kept 2>/dev/null";
+    let lines = [
+        "REFUSED > kept",
+        "REFUSED > new",
+        "{ echo more; REFUSED; } >> kept",
+        "REFUSED | cat > kept",
+        "REFUSED | tee kept new",
+        "REFUSED | cat > new && mv new kept",
+        "text=$(REFUSED); echo \"$text\" > kept",
+        "cat <(REFUSED) > kept",
+        "echo a | xargs REFUSED > kept",
+        "bash -c 'REFUSED' > kept || rm kept",
+    ];
+    server.write("kept", "precious\n");
+    for line in lines {
+        let output = run(&server, &line.replace("REFUSED", refused));
+        assert_fields(&output, json!({"exit_code": 2}));
+        assert_says(&output, "--no-such-flag");
+        assert_eq!(
+            (server.file("kept").unwrap().as_str(), server.file("new")),
+            ("precious\n", None),
+            "{line}"
+        );
+    }
+}
+
+#[test]
+fn data_that_a_command_would_damage_is_refused() {
+    let server = Server::start();
+    server.write("latin1.json", b"\"caf\xe9\"");
+    let output = run(&server, "jq . latin1.json > new 2>/dev/null");
+    assert_says(&output, "not UTF-8");
+    assert_eq!((&output["exit_code"], server.file("new")), (&json!(2), None));
+}
+
+#[test]
+fn an_unknown_command_is_explained_and_empties_nothing() {
+    let server = Server::start();
+    server.write("kept", "precious\n");
+    for program in ["git", "/usr/bin/git"] {
+        let output = run(&server, &format!("{program} --version > kept 2>/dev/null; echo $?"));
+        assert_fields(&output, json!({"stdout": "127\n", "stderr": ""}));
+        assert_says(&output, "no host program");
+        assert_eq!(server.file("kept").unwrap(), "precious\n");
+    }
+}
