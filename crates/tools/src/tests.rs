@@ -73,6 +73,8 @@ realpath --relative-to=tree words
 base64 bytes
 sha256sum bytes latin
 od -c latin
+date -u -d '2024-02-28 + 2 days' '+%F %-d %a %Z %s.%3N'
+truncate -s -3 words
 od -Ax -tx1z bytes
 "#;
 
@@ -249,4 +251,21 @@ fn endless_output_stops_when_stdout_closes() {
         let (_, mut closed) = io::pipe().unwrap();
         assert_eq!(run(&fixture(), line, &mut closed).status, 141, "{line}");
     }
+}
+
+#[test]
+fn patch_applies_every_hunk_or_none() {
+    let dir = fixture();
+    let fits = "--- words\n+++ words\n@@ -3,3 +3,3 @@\n apple\n-fig\n+kiwi\n pear\n";
+    fs::write(dir.path().join("good"), fits).unwrap();
+    fs::write(
+        dir.path().join("bad"),
+        [fits, "--- table\n+++ table\n@@ -1 +1 @@\n-absent\n+x\n"].concat(),
+    )
+    .unwrap();
+    let before = files(&dir);
+    assert_eq!(run(&dir, "patch -i bad", &mut io::sink()).status, 2);
+    assert_eq!(files(&dir), before);
+    assert_eq!(run(&dir, "patch -i good", &mut io::sink()).status, 0);
+    assert_eq!(fs::read(dir.path().join("words")).unwrap(), b"pear\napple\napple\nkiwi\npear\n");
 }

@@ -7,7 +7,7 @@ use chrono::{DateTime, NaiveDate, NaiveDateTime, TimeDelta, Utc};
 
 use crate::context::{Cx, Result, refuse, show};
 
-pub const FULL: &str = "%F %T.%f %z";
+pub const FULL: &str = "%F %T.%N %z";
 
 pub fn require_utc(cx: Cx<'_>) -> Result {
     match cx.env.get("TZ").map(String::as_str) {
@@ -17,16 +17,37 @@ pub fn require_utc(cx: Cx<'_>) -> Result {
 }
 
 pub fn format(cx: Cx<'_>, time: SystemTime, layout: &str) -> Result<String> {
-    require_utc(cx)?;
-    let mut text = String::new();
-    match write!(text, "{}", DateTime::<Utc>::from(time).format(layout)) {
-        Ok(()) => Ok(text),
-        Err(_) => refuse(format!("the date format {layout}")),
+    require_utc(cx).and_then(|()| format_utc(time, layout))
+}
+
+/// `layout` is as GNU date's.
+pub fn format_utc(time: SystemTime, mut layout: &str) -> Result<String> {
+    let (time, mut text) = (DateTime::<Utc>::from(time), String::new());
+    while let Some((plain, rest)) = layout.split_once('%') {
+        text += plain;
+        let length = rest
+            .find(|letter: char| !"-_:0123456789".contains(letter))
+            .map_or(0, |at| rest.ceil_char_boundary(at + 1));
+        let ours = match &rest[..length] {
+            "N" | "9N" => "9f",
+            "6N" => "6f",
+            "3N" => "3f",
+            known if !known.ends_with(['f', 'v', '+']) => known,
+            _ => "",
+        };
+        if write!(text, "{}", time.format(&format!("%{ours}"))).is_err() {
+            return refuse(format!("%{} in a date", &rest[..length]));
+        }
+        layout = &rest[length..];
     }
+    Ok(text + layout)
 }
 
 pub fn parse(cx: Cx<'_>, text: &[u8]) -> Result<SystemTime> {
-    require_utc(cx)?;
+    require_utc(cx).and_then(|()| parse_utc(text))
+}
+
+pub fn parse_utc(text: &[u8]) -> Result<SystemTime> {
     let text = show(text);
     let plain = text.trim().trim_end_matches("UTC").trim_end_matches('Z').trim_end();
     let seconds = || DateTime::from_timestamp(plain.strip_prefix('@')?.parse().ok()?, 0);
@@ -36,14 +57,25 @@ pub fn parse(cx: Cx<'_>, text: &[u8]) -> Result<SystemTime> {
             .find_map(|layout| NaiveDateTime::parse_from_str(plain, layout).ok())
     };
     let midnight = || NaiveDate::parse_from_str(plain, "%F").ok()?.and_hms_opt(0, 0, 0);
+    let from_date = || {
+        let (date, offset) = plain.split_once(' ')?;
+        relative(
+            NaiveDate::parse_from_str(date, "%F").ok()?.and_hms_opt(0, 0, 0)?.and_utc(),
+            &offset.replace("+ ", "+").replace("- ", "-"),
+        )
+    };
     let absolute = with_time().or_else(midnight).map(|time| time.and_utc());
-    match absolute.or_else(seconds).or_else(|| relative(plain)) {
+    match absolute
+        .or_else(seconds)
+        .or_else(|| relative(SystemTime::now().into(), plain))
+        .or_else(from_date)
+    {
         Some(time) => Ok(time.into()),
         None => refuse(format!("the date '{text}'")),
     }
 }
 
-fn relative(text: &str) -> Option<DateTime<Utc>> {
+fn relative(base: DateTime<Utc>, text: &str) -> Option<DateTime<Utc>> {
     let (count, unit): (i64, _) = match text.split_whitespace().collect::<Vec<_>>()[..] {
         ["now" | "today"] => (0, "day"),
         ["yesterday"] => (-1, "day"),
@@ -60,6 +92,5 @@ fn relative(text: &str) -> Option<DateTime<Utc>> {
         "week" => 604_800,
         _ => return None,
     };
-    DateTime::<Utc>::from(SystemTime::now())
-        .checked_add_signed(TimeDelta::try_seconds(count.checked_mul(seconds)?)?)
+    base.checked_add_signed(TimeDelta::try_seconds(count.checked_mul(seconds)?)?)
 }

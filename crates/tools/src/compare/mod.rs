@@ -4,3 +4,4 @@ pub mod cmp;
 pub mod diff;
 mod edits;
 mod hunks;
+pub mod patch;

@@ -6,4 +6,5 @@ pub mod du;
 pub mod ls;
 pub mod mode;
 pub mod names;
+pub mod scratch;
 pub mod stat;

@@ -212,9 +212,9 @@ impl Walk<'_> {
             Piece::Text(text) => text.clone(),
             Piece::Modified(conversion, letter) => {
                 let layout = match letter {
-                    b'@' => "%s.%f0".into(),
-                    b'+' => "%F+%T.%f0".into(),
-                    b'S' | b'T' => format!("%{}.%f0", char::from(*letter)),
+                    b'@' => "%s.%N0".into(),
+                    b'+' => "%F+%T.%N0".into(),
+                    b'S' | b'T' => format!("%{}.%N0", char::from(*letter)),
                     _ => format!("%{}", char::from(*letter)),
                 };
                 conversion.text(

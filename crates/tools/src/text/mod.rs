@@ -2,6 +2,7 @@
 
 pub mod columns;
 pub mod copy;
+pub mod date;
 pub mod ends;
 pub mod generate;
 pub mod sort;
