@@ -122,8 +122,14 @@ fn hook<'js, R: FromJs<'js>>(
 
 fn install<'js>(host: &Object<'js>, state: &Rc<State>) -> rquickjs::Result<()> {
     define!(host, state, {
-        exit(code: i32) => Ok(state.end(Ending::Exit(code & 0xff))),
-        note(sentence: String) => Ok(state.note(sentence)),
+        exit(code: i32) => {
+            state.end(Ending::Exit(code & 0xff));
+            Ok(())
+        },
+        note(sentence: String) => {
+            state.note(sentence);
+            Ok(())
+        },
     });
     let run_jobs = |ctx: Ctx<'js>| match ctx.drain_jobs() {
         Ok(()) => Ok(()),
