@@ -1,11 +1,14 @@
 //! An authenticated request, and ways to read it whose errors name the cause.
 
+use std::collections::HashMap;
 use std::error::Error as _;
 use std::sync::Arc;
 
 use axum::body::{Body, HttpBody};
 use axum::extract::{FromRequestParts, Path, Query};
 use bytes::Bytes;
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
 use http::HeaderMap;
 use http::request::Parts;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
@@ -30,7 +33,7 @@ impl Call {
     }
 
     pub async fn job_id(&mut self) -> Result<String> {
-        Ok(self.path_parameter("job_id").await?.unwrap_or_default())
+        self.parameter("job_id").await
     }
 
     /// The default session, on a route that names none.
@@ -39,7 +42,11 @@ impl Call {
     }
 
     pub async fn token_name(&mut self) -> Result<String> {
-        Ok(self.path_parameter("name").await?.unwrap_or_default())
+        self.parameter("name").await
+    }
+
+    pub async fn parameter(&mut self, name: &str) -> Result<String> {
+        Ok(self.path_parameter(name).await?.unwrap_or_default())
     }
 
     pub fn require_owner(&self, what: &str) -> Result<()> {
@@ -51,9 +58,15 @@ impl Call {
     }
 
     async fn path_parameter(&mut self, name: &str) -> Result<Option<String>> {
-        match Option::<Path<String>>::from_request_parts(&mut self.parts, &()).await {
-            Ok(parameter) => Ok(parameter.map(|Path(value)| value)),
-            Err(_) => Err(Error::invalid(name, "is not percent-encoded UTF-8")),
+        match Option::<Path<HashMap<String, String>>>::from_request_parts(&mut self.parts, &())
+            .await
+        {
+            Ok(parameter) => Ok(parameter.and_then(|Path(mut all)| all.remove(name))),
+            Err(rejection) => {
+                let is_in_path = rejection.body_text().contains("`path`");
+                let name = if is_in_path { "path" } else { name };
+                Err(Error::invalid(name, "is not percent-encoded UTF-8"))
+            }
         }
     }
 
@@ -82,12 +95,14 @@ impl Call {
         match Limited::new(body, MAX_BODY_BYTES).collect().await {
             Ok(collected) => Ok(collected.to_bytes()),
             Err(error) if error.is::<LengthLimitError>() => Err(body_too_large()),
-            Err(error) => Err(Error::new(
-                ErrorKind::InvalidArguments,
-                format!("the body is cut short or badly framed: {error}"),
-                "Send the request again.",
-            )),
+            Err(error) => Err(broken_body(error)),
         }
+    }
+
+    /// The body as it arrives, of any length.
+    pub fn chunks(&mut self) -> BoxStream<'static, Result<Bytes>> {
+        let chunks = std::mem::take(&mut self.body).into_data_stream();
+        Box::pin(chunks.map(|chunk| chunk.map_err(broken_body)))
     }
 
     /// The body as a JSON object, whatever its `Content-Type`: `curl -d` calls everything a form.
@@ -108,9 +123,17 @@ pub fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a 
         .map_err(|_| Error::invalid(name, "the header is not UTF-8"))
 }
 
+fn broken_body(cause: impl std::fmt::Display) -> Error {
+    Error::new(
+        ErrorKind::InvalidArguments,
+        format!("the body is cut short or badly framed: {cause}"),
+        "Send the request again.",
+    )
+}
+
 fn body_too_large() -> Error {
     Error::too_large(
         format!("the request body is over the limit of {} MiB", MAX_BODY_BYTES >> 20),
-        "Send less at once. Large input can go in pieces to a job that has keep_stdin.",
+        "Send less at once. A large file can be PUT to the session's files route, and large input sent in pieces to a job that has keep_stdin.",
     )
 }

@@ -1,6 +1,6 @@
 //! The OpenAPI 3.1 description, made from the table of routes and the protocol's types.
 
-use runward_protocol::{DEFAULT_SESSION, Observation, VERSION};
+use runward_protocol::{ActionDef, DEFAULT_SESSION, Observation, VERSION, find_action};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};
@@ -94,7 +94,9 @@ fn parameters(route: &Route) -> Vec<Value> {
         },
     );
     let header = match route.reply {
-        _ if route.endpoint.starts_job => {
+        _ if route.endpoint.starts_job
+            || find_action(route.operation_id).is_some_and(ActionDef::takes_key) =>
+        {
             Some((IDEMPOTENCY_KEY, "A resend with the same key never runs twice."))
         }
         Reply::Download => Some(("Range", "One range of bytes, such as `bytes=-1000`.")),
@@ -132,6 +134,9 @@ fn successes(reply: &Reply, generator: &mut SchemaGenerator) -> Value {
                 "content": bytes(),
             },
         }),
+        Reply::File => {
+            json!({"200": {"description": "The file, with secrets masked.", "content": bytes()}})
+        }
         Reply::Events => json!({"200": {
             "description": "`output` events carry `{stream, text}`. `state` events and the final `end` carry a \
                 `shell_output` without text.",

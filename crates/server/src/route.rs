@@ -30,6 +30,8 @@ pub enum Reply {
     Observation(&'static str),
     /// Bytes, or with `Range` some of them.
     Download,
+    /// A whole file.
+    File,
     Events,
     /// A body that stays open and empty.
     Held,

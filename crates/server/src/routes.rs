@@ -6,26 +6,32 @@ use axum::Router;
 use axum::routing::{MethodFilter, any, on};
 use http::Method;
 use runward_protocol::{
-    ACTIONS, AllowHost, CreateSession, EnvChanges, Health, PublishPort, PublishedPort, SessionEnv,
+    ACTIONS, AllowHost, AnswerApproval, Approval, ApprovalList, CreateSession, EnvChanges,
+    GrantAccess, Health, PolicyRules, PublishPort, PublishedPort, Record, Ruling, SessionEnv,
     SessionInfo, SessionList, Shutdown, Stream,
 };
 use schemars::SchemaGenerator;
 use serde_json::{Map, Value};
 
 use crate::gate::Endpoint;
-use crate::handlers::{actions, jobs, mcp, output, service, sessions, tokens, tools, unmatched};
+use crate::handlers::{
+    actions, files, jobs, mcp, output, oversight, service, sessions, tokens, tools, unmatched,
+};
 use crate::route::{Reply, RequestBody, Route};
 use crate::server::App;
 use crate::{CreateToken, CreatedToken, TokenInfo, TokenList};
 
 const GET: Method = Method::GET;
 const POST: Method = Method::POST;
+const PUT: Method = Method::PUT;
 const DELETE: Method = Method::DELETE;
 
 pub fn table() -> impl Iterator<Item = Route> {
     let actions = ACTIONS.iter().map(Route::action);
     actions
         .chain(session_routes())
+        .chain(file_routes())
+        .chain(oversight_routes())
         .chain(job_routes())
         .chain(token_routes())
         .chain(service_routes())
@@ -70,6 +76,42 @@ fn session_routes() -> Vec<Route> {
         )
         .named("publish_port", "Open a session's port on the server's loopback. Owner only.")
         .fields::<PublishPort>(),
+        Route::new((POST, &format!("{ONE}/grant")), sessions::grant, Reply::json::<SessionInfo>())
+            .named("grant_access", "Lend a session the SSH agent, or a git credential. Owner only.")
+            .fields::<GrantAccess>(),
+    ]
+}
+
+fn file_routes() -> Vec<Route> {
+    const FILE: &str = "/api/v1/sessions/{session_id}/files/{path}";
+    vec![
+        Route::new((GET, FILE), files::get, Reply::File).named("get_file", "Download a file."),
+        Route::new((PUT, FILE), files::put, Reply::Observation("file_written"))
+            .named("put_file", "Create or replace a file with the raw body.")
+            .body(RequestBody::Bytes),
+        Route::new((DELETE, FILE), files::delete, Reply::json::<Map<String, Value>>())
+            .named("delete_file", "Delete a file."),
+    ]
+}
+
+fn oversight_routes() -> Vec<Route> {
+    const APPROVAL: &str = "/api/v1/approvals/{approval_id}";
+    const CHECK: &str = "/api/v1/sessions/{session_id}/check_policy";
+    vec![
+        Route::new((GET, "/api/v1/approvals"), oversight::approvals, Reply::json::<ApprovalList>())
+            .named("list_approvals", "List the approvals that wait, oldest first. Owner only."),
+        Route::new((GET, APPROVAL), oversight::approval, Reply::json::<Approval>())
+            .named("get_approval", "Inspect an approval. Owner only."),
+        Route::new((POST, APPROVAL), oversight::answer, Reply::json::<Approval>())
+            .named("answer_approval", "Answer an approval, which runs nothing yet. Owner only.")
+            .fields::<AnswerApproval>(),
+        Route::new((GET, "/api/v1/records/{id}"), oversight::record, Reply::json::<Record>())
+            .named("get_record", "Get the record of a job or of another action."),
+        Route::new((GET, "/api/v1/policy"), oversight::policy, Reply::json::<PolicyRules>())
+            .named("get_policy", "List the policy's rules, in the order that they are tried."),
+        Route::new((POST, CHECK), oversight::check_policy, Reply::json::<Ruling>())
+            .named("check_policy", "Say what the policy makes of a shell line, and run nothing.")
+            .body(RequestBody::Fields(Box::new(|| oversight::checked_action().input_schema()))),
     ]
 }
 
@@ -137,7 +179,9 @@ pub fn router(app: &Arc<App>) -> Router {
     let mut router = Router::new();
     for route in table() {
         let method = MethodFilter::try_from(route.method).expect("the table has standard methods");
-        router = router.route(&route.path, on(method, route.endpoint.into_handler(app)));
+        // A file's path may hold slashes, which OpenAPI has no way to write.
+        let pattern = route.path.replace("{path}", "{*path}");
+        router = router.route(&pattern, on(method, route.endpoint.into_handler(app)));
     }
     // These are not in the table, since OpenAPI has nothing to say about them.
     let any_query = |mut endpoint: Endpoint| {

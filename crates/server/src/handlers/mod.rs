@@ -1,9 +1,11 @@
 //! Handlers only translate: a request into an engine call, and its result into a response.
 
 pub mod actions;
+pub mod files;
 pub mod jobs;
 pub mod mcp;
 pub mod output;
+pub mod oversight;
 pub mod service;
 pub mod sessions;
 pub mod tokens;

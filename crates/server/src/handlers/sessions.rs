@@ -54,6 +54,12 @@ pub async fn publish(mut call: Call) -> Answer {
     json(call.app.engine.publish_port(&call.caller, &id, request).await?)
 }
 
+pub async fn grant(mut call: Call) -> Answer {
+    let id = call.session_id().await?;
+    let request = parse_fields(call.fields().await?)?;
+    json(call.app.engine.grant_access(&call.caller, &id, request).await?)
+}
+
 #[derive(Serialize, JsonSchema)]
 pub struct ActionNames {
     actions: Vec<&'static str>,

@@ -1,0 +1,51 @@
+//! Policy, approvals and the record.
+
+use runward_engine::{Caller, Engine};
+use runward_protocol::{
+    Action, ActionDef, AnswerApproval, Approval, Result, find_action, parse_fields,
+};
+
+use super::json;
+use crate::call::Call;
+use crate::failure::Answer;
+
+pub async fn approvals(call: Call) -> Answer {
+    json(call.app.engine.approvals(&call.caller)?)
+}
+
+pub async fn approval(mut call: Call) -> Answer {
+    let id = call.parameter("approval_id").await?;
+    json(find_approval(&call.app.engine, &call.caller, &id).await?)
+}
+
+pub async fn find_approval(engine: &Engine, caller: &Caller, id: &str) -> Result<Approval> {
+    engine.approval(caller, id)
+}
+
+pub async fn answer(mut call: Call) -> Answer {
+    let id = call.parameter("approval_id").await?;
+    let AnswerApproval { decision } = parse_fields(call.fields().await?)?;
+    json(call.app.engine.answer_approval(&call.caller, &id, decision).await?)
+}
+
+pub async fn record(mut call: Call) -> Answer {
+    let id = call.parameter("id").await?;
+    json(call.app.engine.record(&call.caller, &id).await?)
+}
+
+pub async fn policy(call: Call) -> Answer {
+    json(call.app.engine.policy())
+}
+
+/// The action whose body `check_policy` takes.
+pub fn checked_action() -> &'static ActionDef {
+    find_action("run_shell").expect("it is in the table")
+}
+
+pub async fn check_policy(mut call: Call) -> Answer {
+    let id = call.session_id().await?;
+    let Action::Job(request) = checked_action().parse(call.fields().await?)? else {
+        unreachable!("run_shell is a job")
+    };
+    json(call.app.engine.check_policy(&call.caller, &id, *request).await?)
+}
