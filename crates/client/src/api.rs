@@ -7,8 +7,10 @@ use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use runward_protocol::{
-    Action, ActionDef, AllowHost, CreateSession, Health, Observation, PublishPort, PublishedPort,
-    SESSION_HEADER, Scope, SessionInfo, SessionList, ShellOutput, Shutdown, Stream, find_action,
+    Action, ActionDef, AllowHost, Answer, AnswerApproval, Approval, ApprovalList, CreateSession,
+    GrantAccess, Health, JobRequest, Observation, PolicyRules, PublishPort, PublishedPort, Record,
+    Ruling, SESSION_HEADER, Scope, SessionInfo, SessionList, ShellOutput, Shutdown, Stream,
+    find_action,
 };
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
@@ -124,6 +126,39 @@ impl Client {
     pub async fn publish_port(&self, session_id: &str, port: u16) -> Result<PublishedPort> {
         let path = format!("/api/v1/sessions/{}/publish", segment(session_id));
         self.call(Method::POST, &path, Body::json(&PublishPort { port })).await
+    }
+
+    pub async fn grant(&self, session_id: &str, request: &GrantAccess) -> Result<SessionInfo> {
+        let path = format!("/api/v1/sessions/{}/grant", segment(session_id));
+        self.call(Method::POST, &path, Body::json(request)).await
+    }
+
+    pub async fn approvals(&self) -> Result<ApprovalList> {
+        self.call(Method::GET, "/api/v1/approvals", Body::Empty).await
+    }
+
+    pub async fn approval(&self, id: &str) -> Result<Approval> {
+        self.call(Method::GET, &format!("/api/v1/approvals/{}", segment(id)), Body::Empty).await
+    }
+
+    pub async fn answer(&self, id: &str, decision: Answer) -> Result<Approval> {
+        let path = format!("/api/v1/approvals/{}", segment(id));
+        self.call(Method::POST, &path, Body::json(&AnswerApproval { decision })).await
+    }
+
+    pub async fn record(&self, id: &str) -> Result<Record> {
+        self.call(Method::GET, &format!("/api/v1/records/{}", segment(id)), Body::Empty).await
+    }
+
+    pub async fn policy(&self) -> Result<PolicyRules> {
+        self.call(Method::GET, "/api/v1/policy", Body::Empty).await
+    }
+
+    /// `request` must be a `run_shell`.
+    pub async fn check_policy(&self, session_id: &str, request: &JobRequest) -> Result<Ruling> {
+        let path = format!("/api/v1/sessions/{}/check_policy", segment(session_id));
+        let fields = Action::Job(Box::new(request.clone())).to_fields();
+        self.call(Method::POST, &path, Body::json(&fields)).await
     }
 
     /// The types of tokens are the server crate's, which this one does not depend on.

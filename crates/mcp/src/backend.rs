@@ -1,7 +1,7 @@
 use http::request::Parts;
 use runward_protocol::{
-    Action, ActionDef, Error, ErrorKind, JobEntry, Observation, ObserveJobs, ObservedJob,
-    OutputMode, Result, ShellOutput,
+    Action, ActionDef, Answer, Approval, Error, ErrorKind, JobEntry, Observation, ObserveJobs,
+    ObservedJob, OutputMode, Result, ShellOutput,
 };
 
 /// Where actions are carried out: the engine, or a server at the other end of a client.
@@ -22,6 +22,21 @@ pub trait Backend: Clone + Send + Sync + 'static {
     ) -> impl Future<Output = Result<Vec<&'static ActionDef>>> + Send;
 
     fn describe(&self, http: Option<&Parts>) -> impl Future<Output = Result<Connection>> + Send;
+
+    /// Fails unless the connection speaks for the owner, and the approval belongs to its session.
+    fn approval(
+        &self,
+        http: Option<&Parts>,
+        id: &str,
+    ) -> impl Future<Output = Result<Approval>> + Send;
+
+    /// Called only for an approval that [`Self::approval`] has just given.
+    fn answer(
+        &self,
+        http: Option<&Parts>,
+        id: &str,
+        answer: Answer,
+    ) -> impl Future<Output = Result<Approval>> + Send;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,6 +45,15 @@ pub struct Connection {
     pub session_id: String,
     /// Added to the model's instructions, such as where the workspace is.
     pub remark: String,
+}
+
+/// Refuses an approval that is not the session's.
+pub fn own_approval(approval: Approval, session_id: &str) -> Result<Approval> {
+    if approval.session_id == session_id {
+        return Ok(approval);
+    }
+    let message = "the approval belongs to another session";
+    Err(Error::new(ErrorKind::Forbidden, message, "The owner can answer with `runward approve`."))
 }
 
 /// The backend as one request sees it.
@@ -44,6 +68,17 @@ impl<B: Backend> Link<'_, B> {
             Observation::Error(error) => Err(error),
             observation => Ok(observation),
         }
+    }
+
+    /// The approval, if this connection may answer it and nobody has yet.
+    pub async fn waiting(&self, id: &str) -> Option<Approval> {
+        self.backend.approval(self.http, id).await.ok().filter(|found| found.answer.is_none())
+    }
+
+    /// The id may be the client's own invention, so the right to answer is checked afresh.
+    pub async fn answer(&self, id: &str, answer: Answer) -> Result<Approval> {
+        self.backend.approval(self.http, id).await?;
+        self.backend.answer(self.http, id, answer).await
     }
 
     /// Sends a request that lists one job, and returns that job's entry.

@@ -15,6 +15,7 @@ use runward_protocol::{
 use serde_json::{Map, Value};
 
 use crate::backend::Link;
+use crate::consent::{self, Channel, Question};
 use crate::progress::Progress;
 use crate::result::tool_result;
 use crate::{Backend, coerce, tasks, tools};
@@ -49,7 +50,9 @@ impl<B: Backend> Handler<B> {
         mut arguments: Map<String, Value>,
         context: &Context,
     ) -> Result<Action, Error> {
-        if let Some(error) = coerce::fields(&mut arguments, tools::schema(def)) { return Err(def.refusal(error)); }
+        if let Some(error) = coerce::fields(&mut arguments, tools::schema(def)) {
+            return Err(def.refusal(error));
+        }
         let mut action = def.parse_from_model(arguments)?;
         action.default_output(OutputMode::Clean, MCP_OUTPUT_BYTES);
         if let Action::ListJobs(request) = &mut action
@@ -60,25 +63,56 @@ impl<B: Backend> Handler<B> {
         Ok(action)
     }
 
+    async fn carry_out(&self, action: Action, context: &Context) -> Result<Observation, Error> {
+        let link = self.link(context);
+        match context.meta.get_progress_token() {
+            Some(token) => Progress::new(&context.peer, token).act(&link, action).await,
+            None => link.act(action).await,
+        }
+    }
+
     async fn call(
         &self,
         def: &ActionDef,
-        arguments: Map<String, Value>,
+        request: CallToolRequestParams,
         context: &Context,
     ) -> Result<CallToolResponse, Error> {
         let link = self.link(context);
-        let action = self.prepare(def, arguments, context).await?;
+        let answered = Question::answered_in(&request);
+        let action = self.prepare(def, request.arguments.unwrap_or_default(), context).await?;
+        if let Some((question, answer)) = answered {
+            if let Some(job_id) = &question.job_id {
+                let mut observation = consent::look_again(&link, action, job_id).await?;
+                question.settle_hosts(&link, answer, &mut observation).await;
+                return Ok(tool_result(observation).into());
+            }
+            question.settle_refusal(&link, answer).await.map_err(|error| def.refusal(error))?;
+        }
+        let observation = loop {
+            let mut outcome = self.carry_out(action.clone(), context).await;
+            let channel = Channel::of(context, link.http.is_some());
+            let Some((channel, question)) = channel.zip(Question::raised_by(&action, &mut outcome))
+            else {
+                break outcome?;
+            };
+            let Some(approval) = link.waiting(&question.approval_id).await else { break outcome? };
+            let answer = match channel {
+                Channel::RepeatedCall => return Ok(question.as_result(&approval).into()),
+                Channel::Request => consent::ask(context, &approval).await,
+            };
+            if let Ok(mut observation) = outcome {
+                question.settle_hosts(&link, answer, &mut observation).await;
+                break observation;
+            }
+            question.settle_refusal(&link, answer).await.map_err(|error| def.refusal(error))?;
+        };
         let may_be_task = tasks::suits(&action)
             && context.client_capabilities().is_some_and(|client| client.supports_tasks());
-        let observation = match context.meta.get_progress_token() {
-            Some(token) => Progress::new(&context.peer, token).act(&link, action).await?,
-            None => link.act(action).await?,
-        };
         Ok(match observation {
             Observation::ShellOutput(job) if may_be_task && !job.execution_state.is_over() => {
                 CallToolResponse::Task(tasks::create(&link, &job).await)
             }
-            observation => CallToolResponse::Complete(tool_result(&observation)),
+            observation => CallToolResponse::Complete(tool_result(observation)),
         })
     }
 }
@@ -122,10 +156,10 @@ impl<B: Backend> ServerHandler for Handler<B> {
         let def = find_action(&request.name).ok_or_else(|| {
             ErrorData::invalid_params(format!("unknown tool `{:.100}`", request.name), None)
         })?;
-        let call = self.call(def, request.arguments.unwrap_or_default(), &context);
+        let call = self.call(def, request, &context);
         match context.ct.run_until_cancelled(call).await {
             Some(Ok(response)) => Ok(response),
-            Some(Err(error)) => Ok(tool_result(&Observation::Error(error)).into()),
+            Some(Err(error)) => Ok(tool_result(Observation::Error(error)).into()),
             None => Err(ErrorData::internal_error("cancelled; the job, if any, goes on", None)),
         }
     }

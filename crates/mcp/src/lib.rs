@@ -5,7 +5,9 @@
 
 mod backend;
 mod coerce;
+mod consent;
 mod handler;
+mod images;
 mod progress;
 mod result;
 mod tasks;
@@ -13,5 +15,5 @@ pub mod text;
 mod tools;
 mod transport;
 
-pub use backend::{Backend, Connection};
+pub use backend::{Backend, Connection, own_approval};
 pub use transport::{HttpService, http_service, serve_stdio};

@@ -4,10 +4,13 @@ use rmcp::model::{CallToolResult, ContentBlock};
 use runward_protocol::{ExecutionState, JobEntry, Observation, ShellOutput};
 use serde_json::Value;
 
-use crate::text;
+use crate::{images, text};
 
-pub(crate) fn tool_result(observation: &Observation) -> CallToolResult {
-    let content = vec![ContentBlock::text(text::render(observation))];
+pub(crate) fn tool_result(mut observation: Observation) -> CallToolResult {
+    let images = images::detach(&mut observation);
+    let observation = &observation;
+    let mut content = vec![ContentBlock::text(text::render(observation))];
+    content.extend(images);
     let mut result = if is_error(observation) {
         CallToolResult::error(content)
     } else {

@@ -43,7 +43,7 @@ fn payload(job: ShellOutput) -> TaskPayload {
     match (job.execution_state, job.failure_kind) {
         (ExecutionState::Queued | ExecutionState::Running, _) => TaskPayload::Working,
         (ExecutionState::Stopped, _) | (_, Some(FailureKind::Cancelled)) => TaskPayload::Cancelled,
-        _ => match serde_json::to_value(tool_result(&job.into())) {
+        _ => match serde_json::to_value(tool_result(job.into())) {
             Ok(Value::Object(result)) => TaskPayload::Completed { result },
             _ => unreachable!("a tool's result is a struct of plain data"),
         },

@@ -2,6 +2,9 @@
 //!
 //! Our own lines come before a command's output, and use the names that the tools' arguments have.
 
+mod files;
+pub mod person;
+
 use std::borrow::Cow;
 
 use runward_protocol::{
@@ -17,7 +20,10 @@ pub fn render(observation: &Observation) -> String {
         Observation::JobList(list) => job_list(list),
         Observation::RuntimeStatus(status) => runtime_status(status),
         Observation::Error(error) => refusal(error),
-        file => serde_json::json!(file).to_string(),
+        Observation::FileContent(file) => files::content(file),
+        Observation::FileWritten(file) => files::written(file),
+        Observation::EditApplied(edit) => files::edited(edit),
+        Observation::FileList(list) => files::list(list),
     }
 }
 
@@ -61,6 +67,12 @@ fn shell_output(job: &ShellOutput) -> String {
             text += &format!("[{name}]\n{body}");
         }
     }
+    for (kind, form) in job.results.iter().flatten() {
+        end_line(&mut text);
+        let kind = if kind == "text/plain" { String::new() } else { format!(" {kind}") };
+        let body = form.as_str().map_or_else(|| form.to_string(), str::to_owned);
+        text += &format!("[result{kind}]\n{body}");
+    }
     text
 }
 
@@ -82,6 +94,7 @@ fn headline(job: &ShellOutput) -> String {
         (!job.jobs_ahead.is_empty()).then(|| format!("jobs_ahead={}", job.jobs_ahead.join(","))),
         (!job.blocked_hosts.is_empty())
             .then(|| format!("blocked_hosts={}", one_line(&job.blocked_hosts.join(",")))),
+        job.approval_id.as_ref().map(|id| format!("approval_id={id}")),
         Some(format!("sandbox={}", job.sandbox)),
         has_run.then(|| format!("{}ms", job.duration_ms)),
         job.truncated.then(|| {
@@ -155,7 +168,8 @@ fn job_list(list: &JobList) -> String {
 }
 
 fn runtime_status(status: &RuntimeStatus) -> String {
-    let RuntimeStatus { version, platform, capabilities, sandbox, job_concurrency: jobs, .. } = status;
+    let RuntimeStatus { version, platform, capabilities, sandbox, job_concurrency: jobs, .. } =
+        status;
     format!(
         "version={version} platform={platform} sandbox={sandbox}\n\
          job_concurrency: limit={} running={} queued={}\ncapabilities: {}\n",
@@ -170,8 +184,10 @@ fn refusal(error: &Error) -> String {
     let kind = serde_json::to_value(error.kind).unwrap_or_default();
     let state = error.execution_state.map(|state| format!(" {state}")).unwrap_or_default();
     let retry_safe = if error.retry_safe == Some(true) { " retry_safe" } else { "" };
+    let approval = error.approval_id.as_ref().map(|id| format!(" approval_id={id}"));
+    let approval = approval.unwrap_or_default();
     format!(
-        "error kind={}{state}{retry_safe}\n{}\n[next] {}\n",
+        "error kind={}{state}{retry_safe}{approval}\n{}\n[next] {}\n",
         kind.as_str().unwrap_or_default(),
         error.message,
         error.suggestion

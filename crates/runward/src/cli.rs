@@ -7,7 +7,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    doctor, jobs, logs, mcp, network, run, serve, sessions, shutdown, status, token,
+    approvals, doctor, jobs, logs, mcp, network, policy, record, run, serve, sessions, shutdown,
+    status, token,
 };
 use crate::connect::detach;
 use crate::dirs::Dirs;
@@ -45,6 +46,18 @@ enum Command {
     Sessions(sessions::Args),
     /// Show whether a server runs, and its load
     Status(status::Args),
+    /// Say yes to an action that waits, or list those that do
+    Approve(approvals::ApproveArgs),
+    /// Say no to an action that waits
+    Deny(approvals::DenyArgs),
+    /// List the policy's rules, or try a line against them
+    Policy(policy::Args),
+    /// Print the record of an action
+    Debug(record::DebugArgs),
+    /// Run an action again, and show how its result differs
+    Replay(record::replay::Args),
+    /// Lend a session the SSH agent, or a git credential
+    Grant(network::GrantArgs),
     /// Open a host to a session's commands
     Allow(network::AllowArgs),
     /// Open a session's port on this machine's loopback
@@ -96,6 +109,12 @@ fn dispatch(Cli { state_dir, config, command }: Cli) -> Result<ExitCode> {
         Command::Stop(args) => block_on(jobs::stop(dirs()?, args)),
         Command::Sessions(args) => block_on(sessions::main(dirs()?, args)),
         Command::Status(args) => block_on(status::main(dirs()?, args)),
+        Command::Approve(args) => block_on(approvals::approve(dirs()?, args)),
+        Command::Deny(args) => block_on(approvals::deny(dirs()?, args)),
+        Command::Policy(args) => block_on(policy::main(dirs()?, args)),
+        Command::Debug(args) => block_on(record::debug(dirs()?, args)),
+        Command::Replay(args) => block_on(record::replay::main(dirs()?, args)),
+        Command::Grant(args) => block_on(network::grant(dirs()?, args)),
         Command::Allow(args) => block_on(network::allow(dirs()?, args)),
         Command::Publish(args) => block_on(network::publish(dirs()?, args)),
         Command::Token(command) => block_on(token::main(dirs()?, command)),

@@ -5,6 +5,8 @@ use std::io::{self, Write as _};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
+use runward_mcp::text::person::acts_on_terminal;
+pub use runward_mcp::text::person::escaped;
 use serde::Serialize;
 
 /// A line of our own on stderr.
@@ -54,24 +56,6 @@ pub fn print_table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) 
         writeln!(table, "{}", row[N - 1])?;
     }
     print(&table)
-}
-
-pub fn escaped(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        if acts_on_terminal(character) {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push(character);
-        }
-    }
-    shown
-}
-
-/// Controls, line separators, and the marks that reorder text.
-fn acts_on_terminal(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 pub fn duration(millis: u64) -> String {

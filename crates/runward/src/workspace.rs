@@ -59,6 +59,11 @@ impl Workspace {
         CreateSession { name: Some(name), ..self.session_request() }
     }
 
+    /// Where a command starts that was typed in `here`.
+    pub fn cwd(&self, here: &Path) -> Result<Option<String>> {
+        matches!(self, Self::Attached { .. }).then(|| text(here)).transpose()
+    }
+
     /// What the user must be told, given where the session's workspace is.
     pub fn notice(&self, path: &str) -> Option<String> {
         match self {

@@ -1,10 +1,13 @@
 //! One module for each command, or small group of them.
 
+pub mod approvals;
 pub mod doctor;
 pub mod jobs;
 pub mod logs;
 pub mod mcp;
 pub mod network;
+pub mod policy;
+pub mod record;
 pub mod run;
 pub mod serve;
 pub mod sessions;

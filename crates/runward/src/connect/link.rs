@@ -46,7 +46,18 @@ pub enum Cause {
 
 impl Failure {
     pub fn is(&self, kind: ErrorKind) -> bool {
-        matches!(&self.cause, Cause::Refused(error) if error.kind == kind)
+        self.refusal().is_some_and(|error| error.kind == kind)
+    }
+
+    pub fn refusal(&self) -> Option<&Error> {
+        match &self.cause {
+            Cause::Refused(error) => Some(error),
+            Cause::NoAnswer(_) => None,
+        }
+    }
+
+    pub fn approval_id(&self) -> Option<&str> {
+        self.refusal()?.approval_id.as_deref()
     }
 }
 

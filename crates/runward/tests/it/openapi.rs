@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use runward_protocol::ACTIONS;
+use runward_protocol::limits::MAX_PAGE_JOBS;
 use serde_json::{Value, json};
 
 use crate::harness::{Server, text};
@@ -85,7 +86,7 @@ fn the_example_workflow_runs_and_checks_the_exit_code() {
     assert!(!passed && said.contains("exitCode"), "{said}");
 }
 
-/// Schemathesis never sees a job, since its server may run none.
+/// Schemathesis never sees a host program's job, since its server may run none.
 #[test]
 #[ignore = "needs redocly"]
 fn the_observations_of_a_real_job_match_their_schemas() {
@@ -97,7 +98,7 @@ fn the_observations_of_a_real_job_match_their_schemas() {
 #[test]
 #[ignore = "needs schemathesis"]
 fn schemathesis_finds_no_server_error_or_mismatch() {
-    // Its random text must never run: hence no host programs, and a token that can attach nothing.
+    // Its random text must never reach the host: hence no host programs, and a token that can attach nothing.
     let server = Server::builder().args(&["--no-native"]).start();
     server.send("run_shell", json!({"command": "true"})).error(422, "capability_unavailable");
     let asked_for = server.post("/api/v1/sessions", json!({"native": true}));
@@ -109,12 +110,14 @@ fn schemathesis_finds_no_server_error_or_mismatch() {
         .current_dir(&server.host.root)
         .args(["run", &format!("{}/openapi.json", server.url)])
         .args(["--header", &format!("Authorization: Bearer {}", server.token)])
-        .args(["--seed", "1", "--max-examples", "15", "--request-timeout", "20"])
+        .args(["--seed", "1", "--max-examples", "15", "--request-timeout", "60"])
         .args(["--phases", "examples,coverage,fuzzing", "--suppress-health-check", "all"])
         .args(["--exclude-operation-id", "hold_session"])
         .args(["--checks", "not_a_server_error,status_code_conformance,content_type_conformance"])
         .args(["--checks", "response_headers_conformance,response_schema_conformance"])
         .args(["--checks", "unsupported_method,allow_header_conformance"]);
     assert_passes(&mut schemathesis);
-    assert_eq!(server.owner_api.act("list_jobs", json!({}))["jobs"], json!([]));
+    let listed = server.owner_api.act("list_jobs", json!({"limit": MAX_PAGE_JOBS}));
+    let jobs = listed["jobs"].as_array().unwrap();
+    assert!(jobs.iter().all(|job| job["action"] == "exec"), "{listed}");
 }

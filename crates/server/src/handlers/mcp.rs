@@ -10,9 +10,10 @@ use http::request::Parts;
 use runward_engine::{Caller, Engine};
 use runward_mcp::{Backend, Connection};
 use runward_protocol::limits::MAX_BODY_BYTES;
-use runward_protocol::{Action, ActionDef, Error, ErrorKind, Observation, Result};
+use runward_protocol::{Action, ActionDef, Approval, Error, ErrorKind, Observation, Result};
 use tokio_util::sync::CancellationToken;
 
+use super::oversight::find_approval;
 use crate::call::Call;
 use crate::failure::{Answer, Failure};
 
@@ -85,5 +86,19 @@ impl Backend for EngineBackend {
         let session = self.0.session(caller, session_id)?;
         let remark = format!("The workspace is {}.", session.workspace);
         Ok(Connection { session_id: session.session_id, remark })
+    }
+
+    async fn approval(&self, http: Option<&Parts>, id: &str) -> Result<Approval> {
+        let Target { caller, session_id } = target(http)?;
+        runward_mcp::own_approval(find_approval(&self.0, caller, id).await?, session_id)
+    }
+
+    async fn answer(
+        &self,
+        http: Option<&Parts>,
+        id: &str,
+        answer: runward_protocol::Answer,
+    ) -> Result<Approval> {
+        self.0.answer_approval(&target(http)?.caller, id, answer).await
     }
 }

@@ -7,11 +7,12 @@ use http::request::Parts;
 use runward_client::{Client, ClientError};
 use runward_mcp::{Backend, Connection};
 use runward_protocol::{
-    Action, ActionDef, CreateSession, Error, ErrorKind, ExecutionState, Observation, SessionInfo,
-    random_id,
+    Action, ActionDef, Answer, Approval, CreateSession, Error, ErrorKind, ExecutionState,
+    Observation, SessionInfo, random_id,
 };
 use tokio::sync::{Mutex, watch};
 
+use crate::commands::approvals;
 use crate::connect::{Cause, Failure, Link, Resend};
 use crate::terminal::notice;
 use crate::workspace::Workspace;
@@ -129,9 +130,9 @@ async fn create_session(link: &Link, workspace: &Workspace) -> Result<SessionInf
 
 impl Backend for Bridge {
     async fn act(&self, _: Option<&Parts>, mut action: Action) -> Result<Observation, Error> {
-        let own_key = match &mut action {
-            Action::Job(job) if job.options.idempotency_key.is_none() => {
-                job.options.idempotency_key = Some(random_id("mcp-", 26));
+        let own_key = match action.idempotency_key() {
+            Some(key @ None) => {
+                *key = Some(random_id("mcp-", 26));
                 true
             }
             _ => false,
@@ -142,9 +143,12 @@ impl Backend for Bridge {
             Ok(observation) => observation,
             Err(failure) => return Err(explain(failure, action.def())),
         };
-        if own_key && let Observation::ShellOutput(output) = &mut observation {
-            // The model sent this once, and would take `replayed` to mean an old result.
-            output.replayed = false;
+        // The model sent this once, and would take `replayed` to mean an old result.
+        match &mut observation {
+            Observation::ShellOutput(output) if own_key => output.replayed = false,
+            Observation::FileWritten(written) if own_key => written.replayed = false,
+            Observation::EditApplied(applied) if own_key => applied.replayed = false,
+            _ => {}
         }
         Ok(observation)
     }
@@ -162,6 +166,19 @@ impl Backend for Bridge {
         };
         Ok(Connection { session_id: session.session_id.clone(), remark })
     }
+
+    /// Only here and in `answer` are the owner's rights used: it is the user who answers an elicitation.
+    async fn approval(&self, _: Option<&Parts>, id: &str) -> Result<Approval, Error> {
+        let found = approvals::find(&self.0.link, id).await;
+        runward_mcp::own_approval(
+            found.map_err(|failure| as_error(failure.cause))?,
+            &self.session_id(),
+        )
+    }
+
+    async fn answer(&self, _: Option<&Parts>, id: &str, answer: Answer) -> Result<Approval, Error> {
+        approvals::answer(&self.0.link, id, answer).await.map_err(|failure| as_error(failure.cause))
+    }
 }
 
 /// Tells the model what went wrong, and truthfully whether the action was carried out.
@@ -177,7 +194,12 @@ fn explain(failure: Failure, action: &ActionDef) -> Error {
         error.suggestion = "Look for it with list_jobs before you run it again.".into();
     } else {
         error.message += ". The action may have been carried out.";
-        error.suggestion = "Look at the job with observe_jobs before you send it again.".into();
+        let what = if action.takes_key() {
+            "the files with read_file"
+        } else {
+            "the job with observe_jobs"
+        };
+        error.suggestion = format!("Look at {what} before you send it again.");
     }
     error
 }

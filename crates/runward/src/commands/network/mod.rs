@@ -1,6 +1,7 @@
-//! `allow` and `publish`.
+//! `allow`, `publish` and `grant`.
 
 mod choice;
+mod grant;
 
 use std::process::ExitCode;
 
@@ -10,6 +11,7 @@ use runward_protocol::{AllowHost, DEFAULT_SESSION, SessionInfo};
 use runward_proxy::HostRule;
 
 use self::choice::{Choice, Here, describe, unclear};
+pub use self::grant::{GrantArgs, grant};
 use crate::connect::{Link, Resend};
 use crate::dirs::Dirs;
 use crate::terminal::{notice, print};

@@ -114,7 +114,7 @@ impl Job<'_> {
         Ok(true)
     }
 
-    async fn end(&self) -> Result<Box<ShellOutput>> {
+    pub async fn end(&self) -> Result<Box<ShellOutput>> {
         let action = Action::ObserveJobs(ObserveJobs {
             jobs: vec![ObservedJob { job_id: self.id.into(), observation_token: None }],
             until: Some(Until::Exit),

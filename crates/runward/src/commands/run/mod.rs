@@ -8,17 +8,19 @@ mod stdin;
 use std::pin::pin;
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use runward_protocol::limits::MAX_TIMEOUT_SECS;
 use runward_protocol::{
-    Action, JobOptions, JobRequest, Observation, RunProcess, RunShell, ShellOutput, Work, random_id,
+    Action, Answer, Exec, JobOptions, JobRequest, Observation, RunProcess, RunShell, ShellOutput,
+    Work, random_id,
 };
 
 pub use self::exit::OWN_FAILURE;
-use self::job::Job;
+use self::job::Ending;
+pub use self::job::Job;
 use self::signals::Signals;
-use super::unexpected;
-use crate::connect::{Link, Resend};
+use super::{approvals, unexpected};
+use crate::connect::{Failure, Link, Resend};
 use crate::dirs::Dirs;
 use crate::refusal;
 use crate::terminal::notice;
@@ -35,6 +37,9 @@ pub struct Args {
     #[arg(short = 'c', value_name = "LINE", allow_hyphen_values = true)]
     #[arg(conflicts_with = "program", required_unless_present = "program")]
     line: Option<String>,
+    /// Run the line in the embedded shell, with no host program
+    #[arg(long, conflicts_with = "program")]
+    embedded: bool,
     /// End the command and all that it started after this long [default: 7 days]
     #[arg(long, value_name = "SECS")]
     timeout: Option<f64>,
@@ -46,11 +51,7 @@ pub struct Args {
 pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
     let here = workspace::current_dir()?;
     let workspace = Workspace::around(&here, &dirs)?;
-    let cwd = match &workspace {
-        Workspace::Attached { .. } => Some(workspace::text(&here)?),
-        Workspace::Scratch { .. } => None,
-    };
-    let request = job_request(args, cwd);
+    let request = job_request(args, workspace.cwd(&here)?);
     request.check().map_err(refusal::into_error)?;
 
     let link = Link::open(dirs).await?;
@@ -64,17 +65,61 @@ pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
 
     // Until here a signal just ends us, and nothing is left behind.
     let mut signals = Signals::listen()?;
-    let accepted = submit(&link, &session.session_id, &request, &mut signals).await?;
+    let accepted = submit_with_consent(&link, &session.session_id, &request, &mut signals).await?;
     if !accepted.jobs_ahead.is_empty() {
         notice(format_args!("queued behind {}", accepted.jobs_ahead.join(", ")));
     }
     let job = Job { link: &link, id: &accepted.job_id };
     let ending = job.attend(request.options.keep_stdin, &mut signals).await?;
-    Ok(exit::report(&ending, &request.work).into())
+    let code = exit::report(&ending, &request.work);
+    if let Ending::Over { job, .. } = &ending
+        && let Some(id) = &job.approval_id
+    {
+        // Whatever comes of the offer, the exit code is the command's.
+        match ask(&link, id, &mut signals).await {
+            Ok(Some(Answer::Once | Answer::Session)) => notice("opened; run the command again"),
+            Ok(_) => {}
+            Err(error) => notice(format_args!("{error:#}")),
+        }
+    }
+    Ok(code.into())
+}
+
+/// A signal is no answer.
+async fn ask(link: &Link, approval_id: &str, signals: &mut Signals) -> Result<Option<Answer>> {
+    tokio::select! {
+        answer = approvals::ask_at_terminal(link, approval_id) => answer,
+        _ = signals.next() => Ok(None),
+    }
+}
+
+async fn submit_with_consent(
+    link: &Link,
+    session_id: &str,
+    request: &JobRequest,
+    signals: &mut Signals,
+) -> Result<ShellOutput> {
+    loop {
+        let failure = match submit(link, session_id, request, signals).await? {
+            Ok(Observation::ShellOutput(accepted)) => return Ok(*accepted),
+            Ok(other) => return Err(unexpected(&other)),
+            Err(failure) => failure,
+        };
+        match failure.approval_id() {
+            _ if failure.may_have_acted => bail!("{failure}\n{MAY_HAVE_RUN}"),
+            None => bail!("{failure}\nThe command did not run."),
+            Some(id) => match ask(link, id, signals).await? {
+                Some(Answer::Once | Answer::Session) => {}
+                Some(Answer::Deny) => bail!("denied\nThe command did not run."),
+                None => return Err(approvals::unanswered(&failure, id)),
+            },
+        }
+    }
 }
 
 fn job_request(args: Args, cwd: Option<String>) -> JobRequest {
     let work = match args.line {
+        command @ Some(_) if args.embedded => Work::Exec(Exec { command, ..Exec::default() }),
         Some(command) => Work::RunShell(RunShell { command, shell_id: None, resource: None }),
         None => {
             let mut words = args.program.into_iter();
@@ -101,7 +146,7 @@ async fn submit(
     session_id: &str,
     request: &JobRequest,
     signals: &mut Signals,
-) -> Result<ShellOutput> {
+) -> Result<Result<Observation, Failure>> {
     let action = Action::Job(Box::new(request.clone()));
     let mut answer = pin!(link.act_in(session_id, &action));
     let mut early = None;
@@ -114,10 +159,5 @@ async fn submit(
         }
     };
     signals.put_back(early);
-    match answer {
-        Ok(Observation::ShellOutput(accepted)) => Ok(*accepted),
-        Ok(other) => Err(unexpected(&other)),
-        Err(failure) if failure.may_have_acted => Err(anyhow!("{failure}\n{MAY_HAVE_RUN}")),
-        Err(failure) => Err(anyhow!("{failure}\nThe command did not run.")),
-    }
+    Ok(answer)
 }

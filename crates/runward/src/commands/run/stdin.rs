@@ -28,7 +28,7 @@ pub async fn forward(link: &Link, job_id: &str) -> Result<()> {
     // Never joined: it may wait for input that nobody needs any more.
     std::thread::spawn(move || {
         let mut buffer = vec![0; CHUNK_BYTES];
-        while let Some(chunk) = read(&mut buffer).transpose() {
+        while let Some(chunk) = read(&mut buffer, || sender.is_closed()).transpose() {
             let failed = chunk.is_err();
             if sender.blocking_send(chunk).is_err() || failed {
                 break;
@@ -51,12 +51,16 @@ pub async fn forward(link: &Link, job_id: &str) -> Result<()> {
 }
 
 /// None at the end.
-fn read(buffer: &mut [u8]) -> rustix::io::Result<Option<Bytes>> {
+fn read(buffer: &mut [u8], is_unwanted: impl Fn() -> bool) -> rustix::io::Result<Option<Bytes>> {
     loop {
         // A read of the terminal from the background would stop us, and a poll does not. So wait in the poll, and look
         // where we are only once there is something to read.
         if poll(&mut [PollFd::new(&stdin(), PollFlags::IN)], None) == Err(Errno::INTR) {
             continue;
+        }
+        // Once the job is over, what is typed may be the answer to a question of ours.
+        if is_unwanted() {
+            return Ok(None);
         }
         if is_in_background() {
             std::thread::sleep(FOREGROUND_POLL);

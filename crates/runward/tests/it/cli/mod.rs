@@ -1,10 +1,12 @@
 //! The command line, as somebody at a terminal or an editor uses it.
 
+mod approvals;
 mod bridge;
 mod doctor;
 mod listings;
 mod network;
 mod on_demand;
+mod record;
 mod restarts;
 mod run;
 mod serve;

@@ -160,3 +160,14 @@ fn in_the_background_it_leaves_the_terminal_to_the_shell() {
     user.open_gate();
     assert_eq!(shell.finish().success(), "0\ntyped\n");
 }
+
+#[test]
+fn embedded_needs_no_host_program_and_starts_in_this_directory() {
+    let user = User::new();
+    let _server = user.serve(&["--no-native"]);
+    let line =
+        r#"mkdir .git sub; cd sub; echo in | "$0" run --embedded -c 'cat >f; cat f; exit 3'"#;
+    let run = finish(&mut user.shell(line));
+    assert_eq!((run.code, &*run.stdout), (Some(3), "in\n"), "{}", run.stderr);
+    assert_eq!(user.read("sub/f"), "in\n");
+}

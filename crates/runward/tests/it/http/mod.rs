@@ -4,6 +4,7 @@ mod access;
 mod actions;
 mod bad_input;
 mod events;
+mod files;
 mod lifetime;
 mod output;
 mod sessions;
@@ -11,6 +12,8 @@ mod tenants;
 mod tls;
 mod tokens;
 mod wire;
+
+use std::net::TcpListener;
 
 use serde_json::{Value, json};
 
@@ -22,6 +25,15 @@ const RUN_SHELL: &str = "POST /api/v1/sessions/default/run_shell";
 /// A job that leaves a trace.
 fn canary_job() -> Value {
     json!({"command": "touch canary"})
+}
+
+/// A host that the sandbox blocks, and a bash line that prints the status of an attempt to reach it.
+pub fn connect_line() -> (TcpListener, String) {
+    let listener = TcpListener::bind("127.0.0.2:0").unwrap();
+    let host = listener.local_addr().unwrap();
+    let open = "proxy=${HTTP_PROXY#*//}; exec 3<>/dev/tcp/${proxy/://}";
+    let ask = format!(r"printf 'CONNECT {host} HTTP/1.1\r\n\r\n' >&3");
+    (listener, format!("{open}; {ask}; read -r _ status _ <&3; echo $status"))
 }
 
 /// What `seq` prints.

@@ -76,7 +76,7 @@ fn a_number_is_never_respelled_as_text() {
         ] {
             let called = peer.call("run_process", arguments);
             assert!(called.is_error, "{called:?}");
-            called.assert_says(&["invalid_arguments", "not_started", field]);
+            called.assert_says(&["invalid_arguments", "not_started", field, "in quotes"]);
         }
         assert_eq!(server.file("canary"), None);
     });

@@ -1,6 +1,8 @@
 //! MCP, as raw JSON-RPC over both transports and through the official SDKs.
 
 mod calls;
+mod elicitation;
+mod files;
 mod peer;
 mod protocol;
 mod sdks;

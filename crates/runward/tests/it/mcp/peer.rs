@@ -26,7 +26,7 @@ pub fn on_both(test: impl Fn(&mut Server, Transport)) {
 
 pub struct Peer {
     pub wire: Wire,
-    /// Sent with each request of the current revision.
+    /// Sent in the handshake, or with each request of the current revision.
     pub capabilities: Value,
     /// Every message that came while a test waited for another.
     pub passed_over: Vec<Value>,
@@ -75,8 +75,7 @@ impl Peer {
         if revision == CURRENT {
             return self.result("server/discover", json!({}));
         }
-        let params =
-            json!({"protocolVersion": revision, "capabilities": {}, "clientInfo": client_info()});
+        let params = json!({"protocolVersion": revision, "capabilities": self.capabilities, "clientInfo": client_info()});
         let info = self.result("initialize", params);
         self.wire.send(revision, &json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
         info

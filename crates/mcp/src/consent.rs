@@ -1,0 +1,175 @@
+//! Puts an approval to the client's user, by elicitation.
+//!
+//! Before revision 2026-07-28 the question is a request of ours, made during the call. Since then it is the call's
+//! result, and the client repeats the call with the answer and our `requestState`.
+
+use rmcp::RoleServer;
+use rmcp::model::{
+    CallToolRequestParams, ClientResult, ElicitRequest, InputRequest, InputRequiredResult,
+    ProtocolVersion, ServerRequest,
+};
+use rmcp::service::RequestContext;
+use runward_protocol::limits::MCP_OUTPUT_BYTES;
+use runward_protocol::{
+    Action, Answer, Approval, Error, ErrorKind, Observation, ObserveJobs, Result,
+};
+use serde_json::{Value, json};
+
+use crate::backend::{Link, glance};
+use crate::{Backend, images, text};
+
+const INPUT_NAME: &str = "approval";
+
+#[derive(Clone, Copy)]
+pub(crate) enum Channel {
+    Request,
+    RepeatedCall,
+}
+
+impl Channel {
+    /// `None` if the client cannot be asked.
+    pub fn of(context: &RequestContext<RoleServer>, is_http: bool) -> Option<Self> {
+        context.client_capabilities()?.elicitation.filter(|offer| offer.supports_form())?;
+        if context.protocol_version()? >= ProtocolVersion::V_2026_07_28 {
+            return Some(Self::RepeatedCall);
+        }
+        // Without an MCP session, nothing would lead the answer back to this call.
+        (!is_http).then_some(Self::Request)
+    }
+}
+
+/// What an outcome leaves for the owner to decide.
+pub(crate) struct Question {
+    pub approval_id: String,
+    /// The job that was kept from a host. Without one, the action was refused and nothing ran.
+    pub job_id: Option<String>,
+}
+
+impl Question {
+    pub fn raised_by(action: &Action, outcome: &mut Result<Observation>) -> Option<Self> {
+        match outcome {
+            Err(error) => {
+                Some(Self { approval_id: error.approval_id.as_deref()?.into(), job_id: None })
+            }
+            Ok(observation) if matches!(action, Action::Job(_) | Action::ObserveJobs(_)) => {
+                images::jobs(observation).into_iter().find_map(|job| {
+                    let approval_id = job.approval_id.clone()?;
+                    let job_id = Some(job.job_id.clone());
+                    job.execution_state.is_over().then_some(Self { approval_id, job_id })
+                })
+            }
+            Ok(_) => None,
+        }
+    }
+
+    /// The question and its answer, if this call is the repeat of one that asked.
+    pub fn answered_in(request: &CallToolRequestParams) -> Option<(Self, Option<Answer>)> {
+        let mut ids = request.request_state.as_deref()?.split(' ').map(str::to_owned);
+        let question = Self { approval_id: ids.next()?, job_id: ids.next() };
+        let reply = request.input_responses.as_ref().and_then(|all| all.get(INPUT_NAME));
+        Some((question, reply.and_then(decision)))
+    }
+
+    pub fn as_result(&self, approval: &Approval) -> InputRequiredResult {
+        let ids = [Some(self.approval_id.as_str()), self.job_id.as_deref()];
+        let state = ids.into_iter().flatten().collect::<Vec<_>>().join(" ");
+        let request = (INPUT_NAME.to_owned(), InputRequest::Elicitation(form(approval)));
+        InputRequiredResult::new(Some([request].into()), Some(state))
+    }
+
+    /// Passes on the answer about a refused action. `Ok` means that the action is to be sent again.
+    pub async fn settle_refusal(
+        &self,
+        link: &Link<'_, impl Backend>,
+        answer: Option<Answer>,
+    ) -> Result<()> {
+        let id = &self.approval_id;
+        let Some(answer) = answer else {
+            let message = "this needs the owner's approval, and the client gave no answer";
+            let suggestion = format!(
+                "Nothing ran. Ask the user to run `runward approve {id}`, then send the same action again."
+            );
+            return Err(
+                Error::new(ErrorKind::ApprovalRequired, message, suggestion).with_approval(id)
+            );
+        };
+        match link.answer(id, answer).await {
+            Err(error) if answer == Answer::Deny => Err(error),
+            // A yes that came too late leaves the policy to ask again.
+            _ => Ok(()),
+        }
+    }
+
+    /// Passes on the answer about blocked hosts, and tells the model of it.
+    pub async fn settle_hosts(
+        &self,
+        link: &Link<'_, impl Backend>,
+        answer: Option<Answer>,
+        observation: &mut Observation,
+    ) {
+        let Some(answer) = answer else { return };
+        let Ok(approval) = link.answer(&self.approval_id, answer).await else { return };
+        let hosts = approval.hosts.join(", ");
+        let note = match answer {
+            Answer::Once => {
+                format!(
+                    "The owner has now opened {hosts} for one run: you may run the same command again."
+                )
+            }
+            Answer::Session => {
+                format!(
+                    "The owner has now opened {hosts} to this session: you may run the command again."
+                )
+            }
+            Answer::Deny => format!("The owner has refused {hosts}. Do not look for another way."),
+        };
+        for job in images::jobs(observation) {
+            if job.approval_id.take_if(|id| *id == self.approval_id).is_some() {
+                job.message = Some(
+                    job.message.iter().map(|old| format!("{old}\n")).collect::<String>() + &note,
+                );
+            }
+        }
+    }
+}
+
+/// What a repeated call returns once its job has run: the same result, read again.
+pub(crate) async fn look_again(
+    link: &Link<'_, impl Backend>,
+    action: Action,
+    job_id: &str,
+) -> Result<Observation> {
+    let Action::Job(job) = action else { return link.act(action).await };
+    let max_bytes = job.options.max_output_bytes.unwrap_or(MCP_OUTPUT_BYTES);
+    let request = ObserveJobs { output: job.options.output, ..glance(job_id, None, max_bytes) };
+    link.observe(request).await.map(Observation::from)
+}
+
+pub(crate) async fn ask(
+    context: &RequestContext<RoleServer>,
+    approval: &Approval,
+) -> Option<Answer> {
+    match context.peer.send_request(ServerRequest::ElicitRequest(form(approval))).await {
+        Ok(ClientResult::ElicitResult(reply)) => decision(&json!(reply)),
+        _ => None,
+    }
+}
+
+/// It has no default, so a client that accepts every form unread approves nothing.
+fn form(approval: &Approval) -> ElicitRequest {
+    let choices = json!({
+        "type": "string",
+        "description": "Allow it once, allow it for this session, or deny it",
+        "enum": ["once", "session", "deny"],
+    });
+    let params = json!({
+        "message": format!("Allow this?\n{}", text::person::question(approval)),
+        "requestedSchema": {"type": "object", "properties": {"decision": choices}, "required": ["decision"]},
+    });
+    ElicitRequest::new(serde_json::from_value(params).expect("it is a valid form"))
+}
+
+fn decision(reply: &Value) -> Option<Answer> {
+    let chosen = serde_json::from_value(reply["content"]["decision"].clone()).ok();
+    chosen.filter(|_| reply["action"] == "accept")
+}

@@ -1,0 +1,59 @@
+//! What the file actions give back, as text.
+
+use runward_protocol::{EditApplied, FileChange, FileContent, FileList, FileWritten};
+
+use super::{end_line, one_line};
+
+fn flag(applies: bool, word: &str) -> &str {
+    if applies { word } else { "" }
+}
+
+pub fn content(file: &FileContent) -> String {
+    let mut text = format!("path={} size={}", one_line(&file.path), file.size);
+    text.extend(file.total_lines.map(|lines| format!(" total_lines={lines}")));
+    text.extend(file.image.as_ref().map(|image| format!(" image={}", image.mime_type)));
+    text += flag(file.truncated, " truncated");
+    text += "\n";
+    text.extend(file.message.as_ref().map(|message| format!("[note] {message}\n")));
+    if !file.content.is_empty() {
+        text += "[content]\n";
+        text += &file.content;
+    }
+    text
+}
+
+pub fn written(file: &FileWritten) -> String {
+    let verb = if file.created { "created" } else { "replaced" };
+    let replayed = flag(file.replayed, " replayed");
+    format!("{verb} {} size={}{replayed}\n", one_line(&file.path), file.size)
+}
+
+pub fn edited(edit: &EditApplied) -> String {
+    let mut text = flag(edit.replayed, "replayed\n").to_owned();
+    for file in &edit.files {
+        let verb = match file.change {
+            FileChange::Created => "created",
+            FileChange::Modified => "modified",
+            FileChange::Deleted => "deleted",
+            FileChange::Renamed => "renamed",
+        };
+        let from = file.renamed_from.as_deref().map(|from| format!("{} to ", one_line(from)));
+        text += &format!("[{verb}] {}{}\n", from.unwrap_or_default(), one_line(&file.path));
+        text += &file.diff;
+        end_line(&mut text);
+    }
+    if edit.files.is_empty() {
+        text += "nothing changed\n";
+    }
+    text
+}
+
+pub fn list(list: &FileList) -> String {
+    let truncated = flag(list.truncated, " truncated");
+    let mut text = format!("entries={}{truncated}\n", list.entries.len());
+    for entry in &list.entries {
+        let end = if entry.is_dir { "/".to_owned() } else { format!(" {}", entry.size) };
+        text += &format!("{}{end}\n", one_line(&entry.name));
+    }
+    text
+}

@@ -1,0 +1,47 @@
+//! Text for a person, in which nothing that an agent wrote can hide or pose as ours.
+
+use runward_protocol::Approval;
+
+pub fn escaped(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if acts_on_terminal(character) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// Controls, line separators, and the marks that reorder text.
+pub fn acts_on_terminal(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Each line behind a bar.
+pub fn quotation(text: &str) -> String {
+    text.split_terminator('\n').map(|line| format!("  | {}\n", escaped(line))).collect()
+}
+
+/// All that a yes would allow. The reasons come last, so that a long script cannot push them out of sight.
+pub fn question(approval: &Approval) -> String {
+    let Approval { approval_id, action, session_id, tenant, workspace, .. } = approval;
+    let mut text = escaped(&format!(
+        "{approval_id}: {action} in session {session_id} (tenant {tenant}, {workspace})"
+    ));
+    text += "\n";
+    text += &quotation(&approval.command);
+    let cwd = approval.cwd.iter().map(|cwd| format!("in: {cwd}"));
+    let reasons = approval
+        .objections
+        .iter()
+        .map(|why| format!("why: `{}`: {} ({})", why.command, why.reason, why.rule));
+    let hosts = approval.hosts.iter().map(|host| format!("opens: {host}"));
+    let config = approval.writes_git_config.then(|| "may write: the repository's config".into());
+    text.extend(
+        cwd.chain(reasons).chain(hosts).chain(config).map(|line| format!("  {}\n", escaped(&line))),
+    );
+    text
+}

@@ -1,0 +1,125 @@
+//! `approve` and `deny`, and the same question put at a terminal.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, IsTerminal, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::builder::NonEmptyStringValueParser;
+use runward_mcp::text::person::question;
+use runward_protocol::{Answer, Approval};
+use rustix::termios::{QueueSelector, tcflush, tcgetpgrp};
+
+use crate::connect::{Failure, Link, Resend};
+use crate::dirs::Dirs;
+use crate::terminal::{notice, print, print_json};
+
+#[derive(clap::Args)]
+pub struct ApproveArgs {
+    /// The approval [default: list those that wait]
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    id: Option<String>,
+    /// Say yes for the rest of its session, and not just once
+    #[arg(long, requires = "id")]
+    session: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct DenyArgs {
+    /// The approval
+    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    id: String,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn approve(dirs: Dirs, args: ApproveArgs) -> Result<ExitCode> {
+    let link = Link::open(dirs).await?;
+    if let Some(id) = args.id {
+        let decision = if args.session { Answer::Session } else { Answer::Once };
+        return decide(&link, &id, decision, args.json).await;
+    }
+    let list = link.call(Resend::Safe, |client| async move { client.approvals().await }).await?;
+    if args.json {
+        print_json(&list)?;
+    } else if list.approvals.is_empty() {
+        notice("nothing waits for approval");
+    } else {
+        print(&list.approvals.iter().map(question).collect::<Vec<_>>().join("\n"))?;
+        notice("answer with `runward approve ID [--session]` or `runward deny ID`");
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub async fn deny(dirs: Dirs, args: DenyArgs) -> Result<ExitCode> {
+    decide(&Link::open(dirs).await?, &args.id, Answer::Deny, args.json).await
+}
+
+async fn decide(link: &Link, id: &str, decision: Answer, json: bool) -> Result<ExitCode> {
+    let approval = answer(link, id, decision).await?;
+    if json {
+        print_json(&approval)?;
+    } else {
+        print(&question(&approval))?;
+        notice(match decision {
+            Answer::Once => "approved once; it runs when it is sent again",
+            Answer::Session => "approved for the session; it runs when it is sent again",
+            Answer::Deny => "denied",
+        });
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub async fn find(link: &Link, id: &str) -> Result<Approval, Failure> {
+    link.call(Resend::Safe, |client| async move { client.approval(id).await }).await
+}
+
+pub async fn answer(link: &Link, id: &str, decision: Answer) -> Result<Approval, Failure> {
+    link.call(Resend::Safe, |client| async move { client.answer(id, decision).await }).await
+}
+
+/// Asks the user and passes on the answer. `None` leaves the approval waiting: there is no terminal, or no answer.
+pub async fn ask_at_terminal(link: &Link, id: &str) -> Result<Option<Answer>> {
+    let Some(terminal) = terminal() else { return Ok(None) };
+    let text = question(&find(link, id).await?);
+    let decision = tokio::task::spawn_blocking(move || prompt(terminal, &text)).await??;
+    if let Some(decision) = decision {
+        answer(link, id, decision).await?;
+    }
+    Ok(decision)
+}
+
+/// Why an action that needs approval did not run, and what to do.
+pub fn unanswered(failure: &Failure, id: &str) -> anyhow::Error {
+    let reason = failure.refusal().map_or("", |error| error.message.as_str());
+    anyhow::anyhow!(
+        "approval_required: {reason}\nNothing ran. Allow it with `runward approve {id}`, then try again."
+    )
+}
+
+/// Not stdin, which is the command's.
+fn terminal() -> Option<File> {
+    if !io::stdin().is_terminal() && !io::stderr().is_terminal() {
+        return None;
+    }
+    let terminal = File::options().read(true).write(true).open("/dev/tty").ok()?;
+    (tcgetpgrp(&terminal).ok()? == rustix::process::getpgrp()).then_some(terminal)
+}
+
+fn prompt(mut terminal: File, question: &str) -> io::Result<Option<Answer>> {
+    // What was typed before the question showed is no answer to it.
+    tcflush(&terminal, QueueSelector::IFlush)?;
+    write!(terminal, "{question}Allow it? [y] once, [s] for the session, [d] deny, [N] not now: ")?;
+    let mut line = String::new();
+    BufReader::new(terminal).read_line(&mut line)?;
+    Ok(match line.trim().to_lowercase().as_str() {
+        "y" | "yes" | "once" => Some(Answer::Once),
+        "s" | "session" => Some(Answer::Session),
+        "d" | "deny" => Some(Answer::Deny),
+        _ => None,
+    })
+}

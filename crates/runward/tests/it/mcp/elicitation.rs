@@ -1,0 +1,112 @@
+//! Approvals that the client's user answers.
+
+use serde_json::{Value, json};
+
+use super::peer::{CURRENT, Called, Peer};
+use crate::harness::{Server, text};
+use crate::http::connect_line;
+
+fn offering(mut peer: Peer, revision: &'static str) -> Peer {
+    peer.capabilities = json!({"elicitation": {}});
+    peer.greet(revision);
+    peer
+}
+
+/// Runs `test` on each kind of connection that elicits, with a new server.
+fn wherever_it_asks(test: impl Fn(&Server, &mut Peer)) {
+    for revision in ["2025-06-18", "2025-11-25", CURRENT] {
+        let server = Server::start();
+        test(&server, &mut offering(Peer::stdio(&server.host), revision));
+    }
+    let server = Server::start();
+    test(&server, &mut offering(Peer::http(&server.owner_api, "/mcp"), CURRENT));
+}
+
+fn choose(decision: &str) -> Value {
+    json!({"action": "accept", "content": {"decision": decision}})
+}
+
+fn repeat(peer: &mut Peer, command: &str, state: &Value, reply: Value) -> Called {
+    let call = json!({
+        "name": "run_shell", "arguments": {"command": command},
+        "requestState": state, "inputResponses": {"approval": reply},
+    });
+    Called::from(&peer.result("tools/call", call))
+}
+
+/// Returns the question that was shown, and the call's result.
+fn answer(peer: &mut Peer, command: &str, reply: Value) -> (String, Called) {
+    let id = peer.send_call("run_shell", json!({"command": command}));
+    let first = peer.await_message(|_| true);
+    if first["method"] == "elicitation/create" {
+        peer.wire
+            .send_line(json!({"jsonrpc": "2.0", "id": first["id"], "result": reply}).to_string());
+        return (text(&first["params"], "message").into(), Called::from(&peer.await_result(id)));
+    }
+    let asked = &first["result"];
+    assert_eq!(asked["resultType"], "input_required", "{first}");
+    let question = text(&asked["inputRequests"]["approval"]["params"], "message");
+    (question.into(), repeat(peer, command, &asked["requestState"], reply))
+}
+
+#[test]
+fn the_answer_decides_whether_the_action_runs() {
+    wherever_it_asks(|server, peer| {
+        server.write("d/canary", "");
+        let (question, ran) = answer(peer, "rm -rf d", choose("once"));
+        assert!(question.contains("  | rm -rf d\n"), "{question}");
+        assert_eq!((&ran.data["exit_code"], server.file("d/canary")), (&json!(0), None));
+
+        assert_eq!(answer(peer, "rm -rf d", choose("session")).1.data["exit_code"], 0);
+        assert_eq!(peer.shell("rm -rf d").data["exit_code"], 0);
+
+        server.write("e/canary", "");
+        assert_eq!(answer(peer, "rm -rf e", choose("deny")).1.data["kind"], "policy_denied");
+        assert!(server.file("e/canary").is_some());
+    });
+}
+
+#[test]
+fn without_a_choice_nothing_runs_and_the_approval_waits() {
+    wherever_it_asks(|server, peer| {
+        server.write("d/canary", "");
+        for reply in [
+            json!({"action": "decline"}),
+            json!({"action": "cancel", "content": {"decision": "once"}}),
+            json!({"action": "accept", "content": {}}),
+        ] {
+            let (_, refused) = answer(peer, "rm -rf d", reply);
+            let waiting = server.owner_api.request("GET", "/api/v1/approvals").ok();
+            let id = text(&waiting["approvals"][0], "approval_id");
+            refused
+                .assert_says(&["approval_required not_started", &format!("runward approve {id}")]);
+        }
+        assert!(server.file("d/canary").is_some());
+    });
+}
+
+#[test]
+fn opening_a_blocked_host_does_not_rerun_the_command() {
+    let (_listener, line) = connect_line();
+    wherever_it_asks(|server, peer| {
+        let line = format!("echo ran >>runs; {line}");
+        let (question, blocked) = answer(peer, &line, choose("once"));
+        assert!(question.contains("opens: 127.0.0.2:"), "{question}");
+        blocked.assert_says(&["may run the same command again", "[stdout]\n403\n"]);
+        assert_eq!(server.file("runs").unwrap(), "ran\n");
+        assert_eq!(peer.shell(&line).data["stdout"], "200\n");
+    });
+}
+
+#[test]
+fn an_agents_token_is_not_asked_and_a_bridge_answers_only_for_its_session() {
+    let server = Server::start();
+    server.write("d/canary", "");
+    let mut agent = offering(Peer::http(&server, "/mcp"), CURRENT);
+    let id = json!(agent.shell("rm -rf d").word("approval_id"));
+    assert!(repeat(&mut agent, "rm -rf d", &id, choose("once")).is_error);
+    repeat(&mut offering(Peer::stdio(&server.host), CURRENT), "true", &id, choose("once"));
+    let waiting = server.owner_api.request("GET", "/api/v1/approvals").ok();
+    assert_eq!(waiting["approvals"][0]["approval_id"], id);
+    assert!(server.file("d/canary").is_some());
+}
