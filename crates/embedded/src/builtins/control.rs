@@ -34,7 +34,7 @@ pub fn leave_loop(shell: &mut Shell, words: &[Bytes]) -> Outcome {
 }
 
 pub fn eval(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    shell.run_script(&words[1..].join(&b' '))
+    shell.run_lines(&words[1..].join(&b' '), shell.script.line)
 }
 
 pub fn source(shell: &mut Shell, words: &[Bytes]) -> Outcome {

@@ -33,7 +33,7 @@ fn pid(shell: &Shell, word: &[u8]) -> Option<Pid> {
     match word {
         b"%" | b"%%" | b"%+" => shell.processes.last_job,
         [b'%', index @ ..] => {
-            Some(shell.processes.jobs.get(number::<usize>(index)?.checked_sub(1)?)?.0)
+            *shell.processes.numbered_jobs.get(number::<usize>(index)?.checked_sub(1)?)?
         }
         _ => Pid::from_raw(number::<i32>(word)?.max(0)),
     }
@@ -55,6 +55,11 @@ pub fn wait(shell: &mut Shell, words: &[Bytes]) -> Outcome {
             None => std::thread::sleep(Duration::from_millis(2)),
         }
     }
+    shell
+        .processes
+        .numbered_jobs
+        .iter_mut()
+        .for_each(|job| *job = job.filter(|pid| !is_named(pid)));
     if named.is_empty() {
         for (pid, status) in std::mem::take(&mut shell.processes.jobs) {
             status.or_else(|| shell.reap(pid, true));

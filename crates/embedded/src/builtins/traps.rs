@@ -99,7 +99,7 @@ impl Shell {
         // It is out of the table while it runs, so that it does not set itself off.
         let Some(action) = self.script.traps.actions.remove(name) else { return Ok(()) };
         let status = self.script.status;
-        let outcome = self.run_script(&action);
+        let outcome = self.run_lines(&action, self.script.line);
         self.script.traps.actions.entry(name).or_insert(action);
         self.script.status = status;
         outcome.map(drop)

@@ -1,8 +1,11 @@
 //! Commands that on a host would be programs.
 
+mod bc;
+mod column;
+mod expr;
 mod guests;
+mod jq;
 pub mod programs;
-mod stock;
 mod system;
 pub mod tools;
 
@@ -17,6 +20,7 @@ use crate::syntax::Access;
 pub fn find(name: &str) -> Option<(Builtin, bool)> {
     let isolated: Option<Builtin> = match name {
         "bash" | "sh" => Some(programs::bash),
+        "jq" => Some(jq::jq),
         "env" => Some(programs::env),
         "nohup" => Some(programs::nohup),
         "node" | "js" => Some(guests::node),
@@ -26,6 +30,9 @@ pub fn find(name: &str) -> Option<(Builtin, bool)> {
     let inline: Builtin = match name {
         _ if isolated.is_some() => return isolated.zip(Some(true)),
         "timeout" => programs::timeout,
+        "bc" => bc::bc,
+        "column" => column::column,
+        "expr" => expr::expr,
         "which" => programs::which,
         "printenv" => system::printenv,
         "sleep" => system::sleep,
@@ -35,7 +42,7 @@ pub fn find(name: &str) -> Option<(Builtin, bool)> {
         _ if runward_tools::find(name).is_some() => {
             return Some((tools::run, name.ends_with("awk")));
         }
-        _ => return stock::has(name).then_some((stock::run, true)),
+        _ => return None,
     };
     Some((inline, false))
 }

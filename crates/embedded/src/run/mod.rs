@@ -16,7 +16,11 @@ const MAX_DEPTH: usize = 2000;
 
 impl Shell {
     pub fn run_script(&mut self, text: &[u8]) -> Outcome {
-        let (mut parser, mut status) = (Parser::new(text), 0);
+        self.run_lines(text, 1)
+    }
+
+    pub fn run_lines(&mut self, text: &[u8], first_line: usize) -> Outcome {
+        let (mut parser, mut status) = (Parser::starting_at(text, first_line), 0);
         loop {
             let line = parser.next_line().inspect_err(|_| self.script.line = parser.line());
             status = match line {
@@ -153,6 +157,7 @@ impl Shell {
                 outcome => outcome.map(Option::unwrap_or_default),
             },
         };
+        self.script.line = command.line;
         self.end_substitutions(substitutions).and(outcome)
     }
 

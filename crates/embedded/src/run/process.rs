@@ -25,6 +25,8 @@ pub struct Processes {
     /// In the order of their start, with the status of those that have ended.
     pub jobs: Vec<(Pid, Option<i32>)>,
     pub last_job: Option<Pid>,
+    /// `%1` onwards. A job gives up its number once it has been waited for.
+    pub numbered_jobs: Vec<Option<Pid>>,
     /// Jobs of the shells above, which may be signalled but not waited for.
     pub inherited_jobs: Vec<Pid>,
     /// `<(…)` and `>(…)` of the running commands.
@@ -177,6 +179,8 @@ impl Shell {
         self.collect_jobs();
         self.processes.jobs.push((pid, None));
         self.processes.last_job = Some(pid);
+        while self.processes.numbered_jobs.pop_if(|job| job.is_none()).is_some() {}
+        self.processes.numbered_jobs.push(Some(pid));
         Ok(0)
     }
 

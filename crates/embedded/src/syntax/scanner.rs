@@ -49,6 +49,10 @@ impl<'a> Parser<'a> {
         Self { text, at: 0, documents: Vec::new(), depth: 0, counted: (0, 1) }
     }
 
+    pub fn starting_at(text: &'a [u8], line: usize) -> Self {
+        Self { counted: (0, line), ..Self::new(text) }
+    }
+
     pub(super) fn inner<'b>(&self, text: &'b [u8]) -> Parser<'b> {
         Parser { depth: self.depth, counted: (0, self.counted.1), ..Parser::new(text) }
     }

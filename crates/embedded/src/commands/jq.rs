@@ -1,4 +1,4 @@
-//! Commands borrowed from bashkit. They only read, get copies of their inputs, and are kept to what they do right.
+//! `jq`, borrowed from bashkit. It gets copies of its inputs, and its output is held until it ends.
 
 use std::io::Write;
 use std::sync::Arc;
@@ -10,51 +10,30 @@ use crate::builtins::directories::tidy;
 use crate::shell::{Outcome, Shell};
 use crate::{Bytes, lossy};
 
-const JQ_FLAGS: &str = "r|raw-output j|join-output c|compact-output n|null-input s|slurp R|raw-input S|sort-keys e|exit-status \
+const FLAGS: &str = "r|raw-output j|join-output c|compact-output n|null-input s|slurp R|raw-input S|sort-keys e|exit-status \
     M|monochrome-output tab indent: f|from-file args jsonargs";
-const JQ_PAIRS: [&[u8]; 4] = [b"--arg", b"--argjson", b"--slurpfile", b"--rawfile"];
+const FLAGS_WITH_TWO_VALUES: [&[u8]; 4] = [b"--arg", b"--argjson", b"--slurpfile", b"--rawfile"];
 /// What bashkit says when it lacks something or hits a limit of its own.
 const SHORTCOMINGS: [&str; 7] =
     ["limit", "not supported", "unsupported", "too deep", "exceed", "not defined", "undefined"];
 
-pub fn has(name: &str) -> bool {
-    matches!(name, "jq" | "bc" | "expr" | "column")
-}
-
-#[derive(Default)]
 struct Inputs {
     files: Vec<Bytes>,
     stdin: bool,
 }
 
-fn inputs(shell: &Shell, words: &[Bytes]) -> Outcome<Inputs> {
-    let known = match &words[0][..] {
-        b"jq" => return jq_inputs(shell, words),
-        b"expr" => return Ok(Inputs::default()),
-        b"bc" => "l q",
-        _ => "t s: o:",
-    };
-    let flags = shell.flags(words, known)?;
-    if (words[0] == b"column" && !flags.has("t"))
-        || (words[0] == b"bc" && !flags.operands.is_empty())
-    {
-        return Err(shell.refuse(format_args!("`{}`", lossy(&words.join(&b' ')))));
-    }
-    Ok(Inputs { stdin: flags.operands.is_empty(), files: flags.operands })
-}
-
-fn jq_inputs(shell: &Shell, mut words: &[Bytes]) -> Outcome<Inputs> {
+fn inputs(shell: &Shell, mut words: &[Bytes]) -> Outcome<Inputs> {
     let (mut others, mut files) = (Vec::new(), Vec::new());
     while let Some(word) = words.split_off_first() {
         match words {
-            [_, value, rest @ ..] if JQ_PAIRS.contains(&&word[..]) => {
+            [_, value, rest @ ..] if FLAGS_WITH_TWO_VALUES.contains(&&word[..]) => {
                 files.extend(word.ends_with(b"file").then(|| value.clone()));
                 words = rest;
             }
             _ => others.push(word.clone()),
         }
     }
-    let flags = shell.flags(&others, JQ_FLAGS)?;
+    let flags = shell.flags(&others, FLAGS)?;
     let (filter, rest) =
         flags.operands.split_first().map_or((&b"."[..], &[][..]), |(filter, rest)| (filter, rest));
     let data = if flags.has("args") || flags.has("jsonargs") { &[] } else { rest };
@@ -63,11 +42,10 @@ fn jq_inputs(shell: &Shell, mut words: &[Bytes]) -> Outcome<Inputs> {
     Ok(Inputs { files, stdin: data.is_empty() && (!flags.has("n") || asks_for_input) })
 }
 
-pub fn run(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let (name, Inputs { files, stdin }) = (lossy(&words[0]), inputs(shell, words)?);
+pub fn jq(shell: &mut Shell, words: &[Bytes]) -> Outcome {
+    let Inputs { files, stdin } = inputs(shell, words)?;
     let text = |bytes: Bytes| {
-        String::from_utf8(bytes)
-            .map_err(|_| shell.refuse(format_args!("`{name}` on data that is not UTF-8")))
+        String::from_utf8(bytes).map_err(|_| shell.refuse("`jq` on data that is not UTF-8"))
     };
     let read = |file: &[u8]| match shell.read_all(file) {
         Err(error) if error.kind() == std::io::ErrorKind::OutOfMemory => {
@@ -76,23 +54,33 @@ pub fn run(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         read => read.ok().map(text).transpose(),
     };
     let copies = InMemoryFs::with_limits(FsLimits::unlimited());
-    for file in files {
-        if let Some(content) = read(&file)? {
-            copies.add_file(tidy(&shell.path(&file)), content, 0o644);
+    let mut words = words.to_vec();
+    for (index, file) in files.into_iter().enumerate() {
+        let Some(content) = read(if file == b"-" { b"/dev/stdin" } else { &file })? else {
+            continue;
+        };
+        let mut path = tidy(&shell.path(&file));
+        // bashkit has its own ideas about these names.
+        if file == b"-" || shell.device(&file).is_some() {
+            let name = format!("/stream-{index}");
+            words
+                .iter_mut()
+                .filter(|word| **word == file)
+                .for_each(|word| *word = name.clone().into());
+            path = name.into();
         }
+        copies.add_file(path, content, 0o644);
     }
     let stdin = if stdin { read(b"/dev/stdin")?.unwrap_or_default() } else { String::new() };
     let options = ExecOptions::new()
         .stdin(stdin)
-        .positional(words.iter().cloned().map(text).collect::<Outcome<Vec<_>>>()?);
-    let result = execute(shell, &name, Arc::new(copies), options);
+        .positional(words.into_iter().map(text).collect::<Outcome<Vec<_>>>()?);
+    let result = execute(shell, Arc::new(copies), options);
     let complaint = match &result {
         Err(error) => Some(error.to_string()),
         Ok(result) if result.stdout_truncated => Some("too much output".into()),
         Ok(result) => {
-            let is_ours = |message: &str| {
-                name == "bc" || SHORTCOMINGS.iter().any(|sign| message.contains(sign))
-            };
+            let is_ours = |message: &str| SHORTCOMINGS.iter().any(|sign| message.contains(sign));
             Some(result.stderr.to_string())
                 .filter(|message| result.exit_code != 0 && is_ours(message))
         }
@@ -106,16 +94,13 @@ pub fn run(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         (_, Some(complaint)) if complaint.contains("value size limit") => {
             Err(shell.run_out_of_memory())
         }
-        (_, complaint) => Err(shell.refuse(format_args!(
-            "this use of `{name}` ({})",
-            complaint.unwrap_or_default().trim()
-        ))),
+        (_, complaint) => Err(shell
+            .refuse(format_args!("this use of `jq` ({})", complaint.unwrap_or_default().trim()))),
     }
 }
 
 fn execute(
     shell: &Shell,
-    name: &str,
     files: Arc<dyn FileSystem>,
     options: ExecOptions,
 ) -> bashkit::Result<ExecResult> {
@@ -130,13 +115,12 @@ fn execute(
         max_word_split_bytes: memory,
         ..ExecutionLimits::default()
     };
-    let wanted = name.to_owned();
     let builder = Bash::builder()
         .fs(files)
         .rootfs(false)
         .cwd(&shell.cwd)
         .limits(limits)
-        .builtin_filter(move |name| name == wanted);
+        .builtin_filter(|name| name == "jq");
     let mut bash = shell
         .environment()
         .into_iter()

@@ -1,0 +1,211 @@
+//! `bc` as a calculator: exact arithmetic, variables, `scale` and `sqrt`.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader};
+
+use bigdecimal::num_bigint::BigInt;
+use bigdecimal::{BigDecimal, Signed, ToPrimitive, Zero};
+
+use crate::shell::{Outcome, Shell};
+use crate::{Bytes, lossy};
+
+const MAX_SCALE: i64 = 100_000;
+const MAX_NESTING: usize = 200;
+const DIGITS_IN_A_LINE: usize = 68;
+
+/// Every method gives `None` for what it cannot work out.
+#[derive(Default)]
+struct Calculator {
+    variables: BTreeMap<String, BigDecimal>,
+    scale: i64,
+    /// The rest of the statement, backwards.
+    rest: Bytes,
+    depth: usize,
+}
+
+pub fn bc(shell: &mut Shell, words: &[Bytes]) -> Outcome {
+    let flags = shell.flags(words, "l|mathlib q|quiet")?;
+    if !flags.operands.is_empty() || shell.variables.text("BC_LINE_LENGTH").is_some() {
+        return Err(shell.refuse("`bc` with files or `BC_LINE_LENGTH`"));
+    }
+    let mut calculator =
+        Calculator { scale: if flags.has("l") { 20 } else { 0 }, ..Calculator::default() };
+    for line in BufReader::new(shell.stream(0)).split(b'\n').map_while(Result::ok) {
+        for statement in
+            line.split(|byte| *byte == b';').map(<[u8]>::trim_ascii).filter(|text| !text.is_empty())
+        {
+            if statement == b"quit" {
+                return Ok(0);
+            }
+            let printed = calculator.statement(statement);
+            shell
+                .print(printed.ok_or_else(|| {
+                    shell.refuse(format_args!("`{}` in `bc`", lossy(statement)))
+                })?)?;
+        }
+    }
+    Ok(0)
+}
+
+fn show(value: &BigDecimal) -> Bytes {
+    let digits = if value.is_zero() {
+        "0".into()
+    } else {
+        value.abs().to_plain_string().trim_start_matches('0').to_owned()
+    };
+    let text = format!("{}{digits}", if value.is_negative() { "-" } else { "" });
+    let mut lines = text.as_bytes().chunks(DIGITS_IN_A_LINE).collect::<Vec<_>>().join(&b"\\\n"[..]);
+    lines.push(b'\n');
+    lines
+}
+
+fn places(value: &BigDecimal) -> i64 {
+    value.fractional_digit_count()
+}
+
+/// The value times ten to the `places`, cut to an integer.
+fn shifted(value: &BigDecimal, places: i64) -> BigInt {
+    value.with_scale(places).into_bigint_and_exponent().0
+}
+
+impl Calculator {
+    fn eat(&mut self, token: &str) -> bool {
+        self.take(u8::is_ascii_whitespace);
+        let seen = self.rest.iter().rev().take(token.len()).copied().eq(token.bytes());
+        self.rest.truncate(self.rest.len() - if seen { token.len() } else { 0 });
+        seen
+    }
+
+    fn one_of(&mut self, tokens: &[&'static str]) -> Option<&'static str> {
+        tokens.iter().copied().find(|token| self.eat(token))
+    }
+
+    fn take(&mut self, wanted: fn(&u8) -> bool) -> String {
+        std::iter::from_fn(|| self.rest.pop_if(|byte| wanted(byte))).map(char::from).collect()
+    }
+
+    /// `None` also for the names that mean something to `bc` which they do not here.
+    fn name(&mut self) -> Option<String> {
+        let name =
+            self.take(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || *byte == b'_');
+        let is_special =
+            ["ibase", "obase", "last", "halt", "limits", "warranty"].contains(&name.as_str());
+        (name.starts_with(char::is_lowercase) && !is_special).then_some(name)
+    }
+
+    /// What it prints.
+    fn statement(&mut self, text: &[u8]) -> Option<Bytes> {
+        let backwards: Bytes = text.iter().rev().copied().collect();
+        self.rest.clone_from(&backwards);
+        let mut printed = Vec::new();
+        match self.name().filter(|_| !self.eat("==") && self.eat("=")) {
+            Some(name) if name == "scale" => {
+                self.scale = self.sum()?.to_i64().filter(|scale| (0..=MAX_SCALE).contains(scale))?
+            }
+            Some(name) => drop(self.sum().map(|value| self.variables.insert(name, value))?),
+            None => {
+                self.rest = backwards;
+                printed = show(&self.comparison()?);
+            }
+        }
+        self.rest.is_empty().then_some(printed)
+    }
+
+    fn comparison(&mut self) -> Option<BigDecimal> {
+        let left = self.sum()?;
+        let Some(test) = self.one_of(&["==", "!=", "<=", ">=", "<", ">"]) else {
+            return Some(left);
+        };
+        let order = left.cmp(&self.sum()?);
+        let holds = if test == "!=" {
+            order.is_ne()
+        } else {
+            test.contains(['<', '=', '>'][(order as i8 + 1) as usize])
+        };
+        Some(u8::from(holds).into())
+    }
+
+    fn sum(&mut self) -> Option<BigDecimal> {
+        let mut left = self.product()?;
+        while let Some(operator) = self.one_of(&["++", "--", "+", "-"]) {
+            let right = self.product().filter(|_| operator.len() == 1)?;
+            let scale = places(&left).max(places(&right));
+            left = if operator == "+" { left + right } else { left - right }.with_scale(scale);
+        }
+        Some(left)
+    }
+
+    fn quotient(&self, left: &BigDecimal, right: &BigDecimal) -> Option<BigDecimal> {
+        let common = places(left).max(places(right));
+        Some(BigDecimal::new(
+            shifted(left, common + self.scale).checked_div(&shifted(right, common))?,
+            self.scale,
+        ))
+    }
+
+    fn product(&mut self) -> Option<BigDecimal> {
+        let mut left = self.power()?;
+        while let Some(operator) = self.one_of(&["*", "/", "%"]) {
+            let right = self.power()?;
+            let (ours, theirs) = (places(&left), places(&right));
+            left = match operator {
+                "*" => {
+                    (left * right).with_scale((ours + theirs).min(self.scale.max(ours).max(theirs)))
+                }
+                "/" => self.quotient(&left, &right)?,
+                _ => (&left - self.quotient(&left, &right)? * right)
+                    .with_scale(ours.max(self.scale + theirs)),
+            };
+        }
+        Some(left)
+    }
+
+    fn nested(&mut self, read: fn(&mut Self) -> Option<BigDecimal>) -> Option<BigDecimal> {
+        self.depth += 1;
+        let value = (self.depth < MAX_NESTING).then(|| read(self));
+        self.depth -= 1;
+        value?
+    }
+
+    fn power(&mut self) -> Option<BigDecimal> {
+        let base = self.operand()?;
+        if !self.eat("^") {
+            return Some(base);
+        }
+        let (exponent, scale) = (self.nested(Self::power)?.to_i32()?, places(&base));
+        let exact = BigDecimal::new(
+            shifted(&base, scale).pow(exponent.unsigned_abs()),
+            scale * i64::from(exponent.unsigned_abs()),
+        );
+        if exponent < 0 {
+            self.quotient(&1.into(), &exact)
+        } else {
+            Some(exact.with_scale(places(&exact).min(self.scale.max(scale))))
+        }
+    }
+
+    fn operand(&mut self) -> Option<BigDecimal> {
+        match self.one_of(&["--", "-", "(", "sqrt("]) {
+            Some("--") => None,
+            Some("-") => Some(-self.nested(Self::operand)?),
+            Some("(") => self.nested(Self::comparison).filter(|_| self.eat(")")),
+            Some(_) => {
+                let square = self
+                    .nested(Self::comparison)
+                    .filter(|square| !square.is_negative() && self.eat(")"))?;
+                let scale = if square == 1 { 0 } else { self.scale.max(places(&square)) };
+                Some(BigDecimal::new(shifted(&square, 2 * scale).sqrt(), scale))
+            }
+            None => match self.take(|byte| byte.is_ascii_digit() || *byte == b'.').as_str() {
+                "" => self.name().map(|name| {
+                    if name == "scale" {
+                        self.scale.into()
+                    } else {
+                        self.variables.get(&name).cloned().unwrap_or_default()
+                    }
+                }),
+                number => format!("0{number}").parse().ok(),
+            },
+        }
+    }
+}

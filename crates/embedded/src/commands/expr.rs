@@ -1,0 +1,105 @@
+//! `expr`, without its regular expressions.
+
+use bigdecimal::Zero;
+use bigdecimal::num_bigint::BigInt;
+
+use crate::expand::pattern::boundaries;
+use crate::shell::{Flow, Outcome, Shell};
+use crate::{Bytes, digits, lossy};
+
+/// From the loosest to the tightest.
+const LEVELS: [&[&str]; 5] =
+    [&["|"], &["&"], &["<", "<=", "=", "==", "!=", ">=", ">"], &["+", "-"], &["*", "/", "%"]];
+
+pub fn expr(shell: &mut Shell, words: &[Bytes]) -> Outcome {
+    if let Some(word) = words.iter().find(|word| [":", "match", "index"].contains(&&*lossy(word))) {
+        return Err(shell.refuse(format_args!("`{}` in `expr`", lossy(word))));
+    }
+    let mut rest = &words[1..];
+    match level(shell, &mut rest, 0) {
+        Ok(value) if rest.is_empty() => Ok(shell.print_line(&value)? | i32::from(is_false(&value))),
+        Ok(_) => shell.fail(2, "expr: syntax error: unexpected argument"),
+        Err(Flow::Abandon) => Ok(2),
+        Err(other) => Err(other),
+    }
+}
+
+fn integer(text: &[u8]) -> Option<BigInt> {
+    text.strip_prefix(b"-")
+        .unwrap_or(text)
+        .iter()
+        .all(u8::is_ascii_digit)
+        .then(|| lossy(text).parse().ok())?
+}
+
+fn is_false(value: &[u8]) -> bool {
+    value.is_empty() || integer(value).is_some_and(|number| number.is_zero())
+}
+
+fn level(shell: &mut Shell, rest: &mut &[Bytes], index: usize) -> Outcome<Bytes> {
+    let Some(operators) = LEVELS.get(index) else { return operand(shell, rest) };
+    let mut left = level(shell, rest, index + 1)?;
+    while let Some(operator) = operators
+        .iter()
+        .find(|operator| rest.first().is_some_and(|word| word == operator.as_bytes()))
+    {
+        *rest = &rest[1..];
+        let right = level(shell, rest, index + 1)?;
+        left = combine(left, operator, right)
+            .map_err(|problem| shell.abandon(format_args!("expr: {problem}")))?;
+    }
+    Ok(left)
+}
+
+fn combine(left: Bytes, operator: &str, right: Bytes) -> Result<Bytes, &'static str> {
+    Ok(match (operator, integer(&left).zip(integer(&right))) {
+        ("|", _) => [left, right].into_iter().find(|value| !is_false(value)).unwrap_or(digits(0)),
+        ("&", _) if is_false(&left) || is_false(&right) => digits(0),
+        ("&", _) => left,
+        ("+" | "-" | "*" | "/" | "%", None) => return Err("non-integer argument"),
+        ("/" | "%", Some((_, right))) if right.is_zero() => return Err("division by zero"),
+        ("+", Some((left, right))) => digits(left + right),
+        ("-", Some((left, right))) => digits(left - right),
+        ("*", Some((left, right))) => digits(left * right),
+        ("/", Some((left, right))) => digits(left / right),
+        ("%", Some((left, right))) => digits(left % right),
+        (test, numbers) => {
+            let order = numbers.map_or_else(|| left.cmp(&right), |(left, right)| left.cmp(&right));
+            digits(u8::from(if test == "!=" {
+                order.is_ne()
+            } else {
+                test.contains(['<', '=', '>'][(order as i8 + 1) as usize])
+            }))
+        }
+    })
+}
+
+fn operand(shell: &mut Shell, rest: &mut &[Bytes]) -> Outcome<Bytes> {
+    let word = rest
+        .split_off_first()
+        .ok_or_else(|| shell.abandon("expr: syntax error: missing argument"))?;
+    shell.deeper(|shell| match &word[..] {
+        b"(" => {
+            let value = level(shell, rest, 0)?;
+            rest.split_off_first()
+                .filter(|closer| *closer == b")")
+                .map(|_| value)
+                .ok_or_else(|| shell.abandon("expr: syntax error: expecting ')'"))
+        }
+        b"length" => Ok(digits(boundaries(&operand(shell, rest)?, shell.is_unicode()).len() - 1)),
+        b"substr" => {
+            let text = operand(shell, rest)?;
+            let (start, length) = (
+                crate::number::<usize>(&operand(shell, rest)?),
+                crate::number::<usize>(&operand(shell, rest)?),
+            );
+            let ends = boundaries(&text, shell.is_unicode());
+            let place = |count: usize| ends.get(count).copied().unwrap_or(text.len());
+            let wanted = start.and_then(|start| start.checked_sub(1)).zip(length);
+            Ok(wanted.map_or(Vec::new(), |(start, length)| {
+                text[place(start)..place(start.saturating_add(length))].into()
+            }))
+        }
+        _ => Ok(word.clone()),
+    })
+}
