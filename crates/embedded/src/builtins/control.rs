@@ -104,6 +104,14 @@ fn meaning(shell: &Shell, name: &[u8]) -> Option<(&'static str, Bytes)> {
     })
 }
 
+/// There is nothing to remember, but scripts use it to see whether a command exists.
+pub fn hash(shell: &mut Shell, words: &[Bytes]) -> Outcome {
+    match shell.flags(words, "+r")?.operands.iter().find(|name| meaning(shell, name).is_none()) {
+        Some(name) => shell.fail(1, format_args!("hash: {}: not found", lossy(name))),
+        None => Ok(0),
+    }
+}
+
 pub fn describe(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let (flags, mut status) = (shell.flags(words, "+t P|p")?, 0);
     for name in &flags.operands {

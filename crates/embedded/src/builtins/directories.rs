@@ -24,6 +24,7 @@ pub fn tidy(path: &Path) -> PathBuf {
 
 pub fn enter(shell: &mut Shell, name: &[u8], physical: bool) -> Outcome {
     let resolve = |path: PathBuf| -> io::Result<PathBuf> {
+        shell.root.metadata(&path)?;
         let path = if physical { shell.root.canonicalize(path)? } else { tidy(&path) };
         if shell.root.metadata(&path)?.is_dir() { Ok(path) } else { Err(Errno::NOTDIR.into()) }
     };

@@ -14,8 +14,9 @@ use crate::run::dispatch::Builtin;
 
 pub fn find(name: &str) -> Option<Builtin> {
     Some(match name {
-        // Aliases are not expanded in a script, and there is nothing to hash.
-        ":" | "true" | "alias" | "unalias" | "hash" => |_, _| Ok(0),
+        // Aliases are not expanded in a script.
+        ":" | "true" | "alias" | "unalias" => |_, _| Ok(0),
+        "hash" => control::hash,
         "false" => |_, _| Ok(1),
         "test" | "[" => condition::test,
         "echo" => print::echo,

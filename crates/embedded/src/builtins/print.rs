@@ -24,6 +24,11 @@ pub fn echo(shell: &mut Shell, words: &[Bytes]) -> Outcome {
 }
 
 pub fn printf(shell: &mut Shell, words: &[Bytes]) -> Outcome {
+    if let Some([b'-', letter, ..]) = words.get(1).map(Vec::as_slice).filter(|word| *word != b"--")
+        && *letter != b'v'
+    {
+        return shell.fail(2, format_args!("printf: -{}: invalid option", char::from(*letter)));
+    }
     let flags = shell.flags(words, "+v:")?;
     let [format, arguments @ ..] = &flags.operands[..] else {
         return shell.fail(2, "printf: usage: printf format [arguments]");

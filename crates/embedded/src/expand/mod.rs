@@ -152,6 +152,16 @@ impl Shell {
         Ok(join(self.pieces(word, b"")?, special))
     }
 
+    /// With a NUL, which no word holds, before each quoted punctuation mark.
+    pub fn regex(&mut self, word: &[Part]) -> Outcome<Bytes> {
+        let mark = |byte: u8| byte.is_ascii_punctuation().then_some(0).into_iter().chain([byte]);
+        let pieces = self.pieces(word, b"")?.into_iter().map(|piece| match piece {
+            Piece::Quoted(text) => Piece::Literal(text.into_iter().flat_map(mark).collect()),
+            other => other,
+        });
+        Ok(join(pieces.collect(), b""))
+    }
+
     pub fn pattern(&mut self, word: &[Part]) -> Outcome<pattern::Pattern> {
         let text = self.escaped_text(word, PATTERN_BYTES)?;
         Ok(pattern::Pattern::new(&text, self.is_unicode(), self.option("nocasematch")))

@@ -4,7 +4,7 @@ use std::fs::Metadata;
 use std::io::IsTerminal;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
-use regex::bytes::RegexBuilder;
+use fancy_regex::{BytesMode, RegexBuilder};
 
 use crate::shell::{Flow, Outcome, Shell};
 use crate::stream::Stream;
@@ -40,26 +40,31 @@ fn compare(left: i64, test: &str, right: i64) -> bool {
     }
 }
 
-/// A POSIX extended expression in the `regex` crate's spelling.
+/// A POSIX extended expression in the spelling of `fancy_regex`. A NUL marks what was quoted.
 fn translate(expression: &str) -> String {
     let (mut out, mut rest) = (String::new(), expression.chars().peekable());
     while let Some(next) = rest.next() {
         match next {
+            '\0' => out.extend(
+                rest.next().map(|quoted| fancy_regex::escape(&quoted.to_string()).into_owned()),
+            ),
             '\\' => match rest.next().unwrap_or('\\') {
                 kept if "wWsSbB<>123456789".contains(kept) => out.extend(['\\', kept]),
-                other => out += &regex::escape(&other.to_string()),
+                other => out += &fancy_regex::escape(&other.to_string()),
             },
             '[' => {
                 out.push('[');
                 out.extend(rest.next_if_eq(&'^'));
                 out.extend(rest.next_if_eq(&']').map(|_| "\\]"));
                 while let Some(member) = rest.next_if(|member| *member != ']') {
+                    let member =
+                        if member == '\0' { rest.next().unwrap_or(member) } else { member };
                     if member == '[' && rest.peek() == Some(&':') {
                         out.push('[');
                         out.extend(rest.by_ref().take_while(|letter| *letter != ']').chain([']']));
                     } else {
                         out.extend(
-                            "\\[&~".contains(member).then_some('\\').into_iter().chain([member]),
+                            "\\[]&~".contains(member).then_some('\\').into_iter().chain([member]),
                         );
                     }
                 }
@@ -94,9 +99,7 @@ impl Shell {
                 let left = self.text(left)?;
                 match *test {
                     "=" | "==" | "!=" => Ok(self.pattern(right)?.matches(&left) != (*test == "!=")),
-                    "=~" => self
-                        .escaped_text(right, b"\\.[]()*+?{}|^$")
-                        .and_then(|regex| self.search(&left, &regex)),
+                    "=~" => self.regex(right).and_then(|regex| self.search(&left, &regex)),
                     _ if compares_numbers(test) => {
                         Ok(compare(self.arithmetic(&left)?, test, self.calculate(right)?))
                     }
@@ -108,25 +111,25 @@ impl Shell {
 
     fn search(&mut self, text: &[u8], expression: &[u8]) -> Outcome<bool> {
         let unicode = self.is_unicode() || !expression.is_ascii();
-        let regex = str::from_utf8(expression).ok().and_then(|expression| {
-            let mut builder = RegexBuilder::new(&translate(expression));
-            builder
-                .unicode(unicode)
-                .dot_matches_new_line(true)
-                .case_insensitive(self.option("nocasematch"))
-                .build()
-                .ok()
-        });
-        let regex = regex.ok_or_else(|| {
-            self.refuse(format_args!("the regular expression `{}`", lossy(expression)))
-        })?;
-        let found = regex.captures(text);
-        let groups = found
-            .iter()
-            .flat_map(|found| found.iter())
-            .map(|group| group.map_or(Vec::new(), |group| group.as_bytes().into()));
+        let search = || {
+            let mut builder = RegexBuilder::new(&translate(str::from_utf8(expression).ok()?));
+            builder.bytes_mode(if unicode { BytesMode::UnicodeBytes } else { BytesMode::Ascii });
+            builder.dot_matches_new_line(true).case_insensitive(self.option("nocasematch"));
+            let regex = builder.leftmost_longest(expression.contains(&b'|')).build().ok()?;
+            let found = regex.captures(text).ok()?;
+            let groups = found.iter().flat_map(|found| found.iter());
+            Some(
+                groups
+                    .map(|group| text[group.map_or(0..0, |group| group.range())].to_vec())
+                    .collect::<Vec<_>>(),
+            )
+        };
+        let shown = || lossy(expression).replace('\0', "\\");
+        let groups = search()
+            .ok_or_else(|| self.refuse(format_args!("the regular expression `{}`", shown())))?;
+        let is_found = !groups.is_empty();
         *self.variables.own_entry("BASH_REMATCH") = Variable::array(groups);
-        Ok(found.is_some())
+        Ok(is_found)
     }
 
     fn unary(&mut self, test: u8, operand: &[u8]) -> Outcome<bool> {

@@ -48,8 +48,8 @@ impl Shell {
             return Ok(status.unwrap_or(1));
         };
         self.trace(&words, &settings);
-        let has_scope = !assignments.is_empty();
-        self.variables.scopes.extend(has_scope.then(Scope::default));
+        let scopes = self.variables.scopes.len();
+        self.variables.scopes.extend((!assignments.is_empty()).then(Scope::default));
         let outcome = assignments
             .iter()
             .try_for_each(|assignment| self.assign_for_command(assignment))
@@ -65,9 +65,7 @@ impl Shell {
                     }
                 })
             });
-        if has_scope {
-            self.variables.scopes.pop();
-        }
+        self.variables.scopes.truncate(scopes);
         *self.variables.own_entry("_") = Variable::scalar(last_word.clone(), "");
         Ok(outcome?.unwrap_or(1))
     }

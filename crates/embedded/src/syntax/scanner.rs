@@ -27,6 +27,8 @@ pub struct Parser<'a> {
     pub(super) text: &'a [u8],
     pub(super) at: usize,
     pub(super) documents: Vec<PendingDocument>,
+    /// Inside `$(…)`, whose parenthesis may follow a here-document's delimiter directly.
+    pub(super) in_substitution: bool,
     depth: usize,
     /// A position and its line, so that lines are counted once.
     counted: (usize, usize),
@@ -46,7 +48,14 @@ pub(super) fn ends_word(byte: u8) -> bool {
 
 impl<'a> Parser<'a> {
     pub fn new(text: &'a [u8]) -> Self {
-        Self { text, at: 0, documents: Vec::new(), depth: 0, counted: (0, 1) }
+        Self {
+            text,
+            at: 0,
+            documents: Vec::new(),
+            in_substitution: false,
+            depth: 0,
+            counted: (0, 1),
+        }
     }
 
     pub fn starting_at(text: &'a [u8], line: usize) -> Self {
@@ -149,6 +158,11 @@ impl<'a> Parser<'a> {
         while self.peek().is_some() {
             if document.strips_tabs {
                 self.take_while(|byte| *byte == b'\t');
+            }
+            let after = self.rest().strip_prefix(&document.delimiter[..]);
+            if self.in_substitution && after.is_some_and(|after| after.starts_with(b")")) {
+                self.at += document.delimiter.len();
+                break;
             }
             let line = self.take_while(|byte| *byte != b'\n');
             self.advance();

@@ -196,7 +196,9 @@ impl Parser<'_> {
             Part::Arithmetic(self.expression(b']')?)
         } else if self.eat("(") {
             let outer = std::mem::take(&mut self.documents);
+            let was_inside = std::mem::replace(&mut self.in_substitution, true);
             let list = self.nested(Self::list)?;
+            self.in_substitution = was_inside;
             self.documents.splice(0..0, outer);
             self.expect(")")?;
             Part::Command(list.into())

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{assert_prints, assert_says, exec, run};
-use crate::harness::{Server, assert_fields, text};
+use crate::harness::{Server, assert_fields};
 
 #[test]
 fn spinning_and_endless_writing_end_at_the_timeout() {
