@@ -14,7 +14,9 @@ REPORT_DESCRIPTOR = 188
 MAX_RESULTS_BYTES = 8 << 20
 END_OF_INPUT = "\x04"
 COLOUR = re.compile("\x1b\\[[0-9;]*m")
-KERNEL_DIED = "The kernel died, and its variables are lost. The next cell starts a new one."
+KERNEL_DIED = (
+    "The kernel died, and its variables are lost. The next cell starts a new one."
+)
 
 
 class Report:
@@ -59,7 +61,14 @@ def run(request: Any, report: Report) -> int | None:
         connection.shutdown(socket.SHUT_WR)
 
     env = {name: os.environ[name] for name in request["env_names"]}
-    send({"token": address["token"], "code": request["code"], "cwd": request["cwd"], "env": env})
+    send(
+        {
+            "token": address["token"],
+            "code": request["code"],
+            "cwd": request["cwd"],
+            "env": env,
+        }
+    )
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, interrupt)
     exit_code = 0

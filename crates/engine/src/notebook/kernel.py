@@ -56,22 +56,33 @@ class Cell:
 
     def send(self, kind: str, value: Any = None) -> None:
         with contextlib.suppress(OSError):
-            self.connection.sendall(json.dumps([kind, value], default=str).encode() + b"\n")
+            self.connection.sendall(
+                json.dumps([kind, value], default=str).encode() + b"\n"
+            )
 
     def has_spoken(self) -> bool:
-        return self.interrupted_at is None and bool(select.select([self.connection], [], [], 0)[0])
+        return self.interrupted_at is None and bool(
+            select.select([self.connection], [], [], 0)[0]
+        )
 
 
 class Kernel:
     def __init__(self, directory: str) -> None:
         jupyter = importlib.import_module("jupyter_client")
-        self.manager = jupyter.KernelManager(connection_file=os.path.join(directory, "connection.json"))
+        self.manager = jupyter.KernelManager(
+            connection_file=os.path.join(directory, "connection.json")
+        )
         if can_use_unix_sockets(directory):
-            self.manager.transport, self.manager.ip = "ipc", os.path.join(directory, "socket")
+            self.manager.transport, self.manager.ip = (
+                "ipc",
+                os.path.join(directory, "socket"),
+            )
         # This very Python, whatever kernels are installed under other names.
         launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         specs = importlib.import_module("jupyter_client.kernelspec")
-        self.manager._kernel_spec = specs.KernelSpec(argv=[*launch, "--HistoryManager.enabled=False"])
+        self.manager._kernel_spec = specs.KernelSpec(
+            argv=[*launch, "--HistoryManager.enabled=False"]
+        )
         self.manager.start_kernel()
         self.last_cell: Cell | None = None
         self.client = self.manager.client()
@@ -82,12 +93,14 @@ class Kernel:
         has_own_setting = request["cwd"] or request["env"]
         if has_own_setting:
             self.client.execute(ENTER.format(**request), silent=True)
-        sent = self.client.execute(request["code"], allow_stdin=True, stop_on_error=False)
+        sent = self.client.execute(
+            request["code"], allow_stdin=True, stop_on_error=False
+        )
         finished = self.follow(cell, sent)
         if finished and has_own_setting:
             self.client.execute(LEAVE.format(**request), silent=True)
         # Nothing is read from the replies, and they must not pile up.
-        self.client.shell_channel.get_msgs()
+        waiting_messages(self.client.shell_channel)
         if finished:
             cell.send("done")
         return finished
@@ -101,7 +114,7 @@ class Kernel:
             except queue.Empty:
                 if not self.manager.is_alive():
                     return False
-                for question in self.client.stdin_channel.get_msgs():
+                for question in waiting_messages(self.client.stdin_channel):
                     cell.send("input", question["content"]["prompt"])
             else:
                 kind, content = message["msg_type"], message["content"]
@@ -112,7 +125,10 @@ class Kernel:
                 cell.send(kind, content)
             if started and cell.has_spoken():
                 self.answer(cell)
-            if cell.interrupted_at and time.monotonic() - cell.interrupted_at > INTERRUPT_SECS:
+            if (
+                cell.interrupted_at
+                and time.monotonic() - cell.interrupted_at > INTERRUPT_SECS
+            ):
                 return False
 
     def answer(self, cell: Cell) -> None:
@@ -135,13 +151,22 @@ class Kernel:
             connection.settimeout(INTERRUPT_SECS)
             cell = Cell(connection)
             request = cell.receive()
-            is_ours = isinstance(request, dict) and secrets.compare_digest(str(request.get("token")).encode(), token.encode())
+            is_ours = isinstance(request, dict) and secrets.compare_digest(
+                str(request.get("token")).encode(), token.encode()
+            )
             # One that gave up while it waited for the kernel must not run after all.
             if is_ours and not cell.has_spoken() and not self.run(cell, request):
                 self.last_cell = cell
                 return
             cell.lines.close()
             connection.close()
+
+
+def waiting_messages(channel: Any) -> list[Any]:
+    messages = []
+    while channel.msg_ready():
+        messages.append(channel.get_msg())
+    return messages
 
 
 def can_use_unix_sockets(directory: str) -> bool:

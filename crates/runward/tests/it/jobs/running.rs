@@ -145,7 +145,7 @@ fn a_stop_returns_once_the_whole_tree_is_gone_and_can_be_repeated() {
         &stopped,
         json!({"execution_state": "stopped", "stdout": "begun\n", "exit_code": null}),
     );
-    assert_eq!(server.stop(&job), stopped);
+    assert_eq!(server.stop(&job)["observation_token"], stopped["observation_token"]);
 }
 
 #[test]

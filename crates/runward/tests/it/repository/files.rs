@@ -133,7 +133,7 @@ fn a_crash_midway_is_reported_with_the_files_that_changed() {
 
 #[test]
 fn a_config_file_reads_the_same_however_it_was_saved() {
-    let config = "# 設定\nmax_concurrent_jobs = 7\n[[policy.rules]]\ncommand = ['my tool']\ndecision = 'deny'\n";
+    let config = "# 設定\nmax_concurrent_jobs = 7\n[[policy.rules]]\ncommand = ['道具']\ndecision = 'deny'\n";
     for variant in [
         config.to_owned(),
         config.replace('\n', "\r\n"),
@@ -142,7 +142,7 @@ fn a_config_file_reads_the_same_however_it_was_saved() {
     ] {
         let server = Server::builder().config(&variant).start();
         assert_eq!(server.act("runtime_status", json!({}))["job_concurrency"]["limit"], 7);
-        server.send("run_process", json!({"executable": "my tool"})).error(403, "policy_denied");
+        server.send("run_process", json!({"executable": "道具"})).error(403, "policy_denied");
     }
     let host = crate::harness::Host::new();
     std::fs::write(

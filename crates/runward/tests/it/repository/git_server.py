@@ -10,8 +10,13 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 class Handler(BaseHTTPRequestHandler):
     def serve(self) -> None:
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if self.headers["Authorization"] != "Basic " + base64.b64encode(sys.argv[2].encode()).decode():
-            self.wfile.write(b'HTTP/1.0 401 No\r\nWWW-Authenticate: Basic realm="git"\r\n\r\n')
+        if (
+            self.headers["Authorization"]
+            != "Basic " + base64.b64encode(sys.argv[2].encode()).decode()
+        ):
+            self.wfile.write(
+                b'HTTP/1.0 401 No\r\nWWW-Authenticate: Basic realm="git"\r\n\r\n'
+            )
             return
         path, _, query = self.path.partition("?")
         env = {
@@ -24,7 +29,13 @@ class Handler(BaseHTTPRequestHandler):
             "QUERY_STRING": query,
             "CONTENT_TYPE": self.headers.get("Content-Type", ""),
         }
-        answer = subprocess.run(["git", "http-backend"], input=body, env=env, stdout=subprocess.PIPE, check=True)
+        answer = subprocess.run(
+            ["git", "http-backend"],
+            input=body,
+            env=env,
+            stdout=subprocess.PIPE,
+            check=True,
+        )
         self.wfile.write(b"HTTP/1.0 200 OK\r\n" + answer.stdout)
 
     do_GET = do_POST = serve

@@ -1,3 +1,5 @@
+use serde_json::json;
+
 use super::{BOTH, BOTH_AND_NONE, FULL, FULL_AND_NONE, at, set_up};
 use crate::harness::{ServerBuilder, wait_until};
 
@@ -43,7 +45,8 @@ fn a_push_needs_no_upstream() {
         builder
     };
     at(BOTH, prepare, |case| {
-        case.stdout("git switch -qc topic && git push -q && git switch -qc other origin/topic");
+        let line = "git switch -qc topic && git push -q && git switch -qc other origin/topic";
+assert_eq!(case.owner_api.shell_with(line, json!({"approved": true}))["exit_code"], 0);
         assert_eq!(
             case.as_owner("git -C remote.git branch --format='%(refname)'"),
             "refs/heads/topic\n"
@@ -68,7 +71,7 @@ fn hooks_and_config_cannot_be_changed_nor_the_git_directory_swapped() {
             "echo x >.husky/pre-commit",
             "echo '#' >>shared",
             "echo '#' >>.git/config",
-            "git config core.fsmonitor x",
+            "git -c alias.set=config set core.fsmonitor x",
             "ln .git/config alias && echo '#' >>alias",
             "mv .git/hooks .git/old",
             "mv .git moved",
