@@ -32,6 +32,7 @@ pub struct Config {
     /// How long a runner may be away before its jobs become `outcome_unknown`.
     pub runner_grace_secs: NonZeroU32,
     pub pools: BTreeMap<String, crate::PoolConfig>,
+    pub(crate) ssh: BTreeMap<String, crate::ssh::Resource>,
     pub(crate) secrets: BTreeMap<VariableName, Secret>,
 }
 
@@ -86,7 +87,7 @@ pub(crate) struct Secret {
     pub tenants: Vec<String>,
 }
 
-fn users_own_tenants() -> Vec<String> {
+pub(crate) fn users_own_tenants() -> Vec<String> {
     vec![DEFAULT_TENANT.into(), OWNER_TENANT.into()]
 }
 
@@ -154,6 +155,7 @@ impl Default for Config {
             approvals: Approvals::default(),
             runner_grace_secs: const { NonZeroU32::new(60).unwrap() },
             pools: BTreeMap::new(),
+            ssh: BTreeMap::new(),
             secrets: BTreeMap::new(),
         }
     }

@@ -68,6 +68,8 @@ impl Confinement {
         }
         configured.hide(state.root().to_owned());
         configured.hidden.extend(config_path.canonicalize());
+        let ssh_files = config.ssh.values().flat_map(|resource| resource.private_files());
+        configured.hidden.extend(ssh_files.flat_map(Path::canonicalize));
         let mut confinement = Self {
             level: SandboxLevel::None,
             failures: Vec::new(),

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use runward_policy::{Context, Finding, Subject, Verdict};
 use runward_protocol::{
-    Decision, EmbeddedCode, Language, Objection, Ruling, RunProcess, RunScript, SandboxLevel, Work,
+    Decision, EmbeddedCode, Language, Objection, Ruling, RunProcess, RunScript, RunShell,
+    SandboxLevel, Work,
 };
 use runward_proxy::HostRule;
 use serde::{Deserialize, Serialize};
@@ -41,10 +42,14 @@ impl Core {
         let mut judgement =
             Judgement { ruling: Ruling { decision, ..Ruling::default() }, ..Judgement::default() };
         let secrets = session.secrets();
+        let resource = plan.work.resource();
+        let pushes_from_here = plan.work.needs_native() && resource.is_none();
+        // A yes for one machine says nothing of another.
+        let place = resource.map_or_else(String::new, |name| format!("[on {name}] "));
         for Finding { command, decision, rule, reason, rememberable, writes_git_config, push } in
             findings
         {
-            let hosts = push.filter(|_| plan.work.needs_native()).map_or_else(Vec::new, |push| {
+            let hosts = push.filter(|_| pushes_from_here).map_or_else(Vec::new, |push| {
                 let inside = push.directory.and_then(|directory| {
                     directory_inside(&session.workspace, &directory.to_string_lossy()).ok()
                 });
@@ -58,7 +63,7 @@ impl Core {
             if decision != Decision::Allow {
                 judgement.remembered_as.push(
                     (rememberable && !writes_git_config)
-                        .then(|| format!("{rule} {}", hosts.join(" "))),
+                        .then(|| format!("{place}{rule} {}", hosts.join(" "))),
                 );
                 judgement.ruling.objections.push(Objection {
                     command: secrets.mask(&command).into_owned(),
@@ -78,6 +83,21 @@ impl Core {
     }
 
     fn verdict(&self, session: &Session, plan: &Plan, private: &PrivateInput) -> Verdict {
+        let stdin = Some(private.stdin.as_str()).filter(|text| !text.is_empty());
+        if let Work::RunShell(RunShell { command, resource: Some(name), .. }) = &plan.work
+            && let Ok(resource) = self.resource(&session.tenant, name)
+        {
+            let workspace = resource.workspace();
+            let context = Context {
+                workspace,
+                cwd: Some(&workspace.join(plan.cwd.as_deref().unwrap_or(Path::new("")))),
+                attached: true,
+                private_tmp: false,
+                guarded_repository: false,
+                stdin,
+            };
+            return self.config.policy.judge(Subject::Shell(command), &context);
+        }
         let profile = session.profile();
         let is_native = plan.work.needs_native();
         // To the embedded shell the workspace is `/`, and its `/tmp` is a directory of the project like any other.
@@ -94,7 +114,7 @@ impl Core {
             attached: lock(&session.record).attached.is_some(),
             private_tmp: is_native && is_full,
             guarded_repository: is_native && is_full && profile.repository.is_some(),
-            stdin: Some(private.stdin.as_str()).filter(|text| !text.is_empty()),
+            stdin,
         };
         let judge = |subject| self.config.policy.judge(subject, &context);
         match &plan.work {

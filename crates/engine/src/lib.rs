@@ -24,6 +24,7 @@ mod retention;
 mod secrets;
 mod session;
 mod sessions;
+mod ssh;
 mod state_dir;
 mod usage;
 mod view;

@@ -131,6 +131,9 @@ impl Plan {
             args.iter().fold(text.to_owned(), |line, arg| line + " " + &quoted(arg))
         };
         match &self.work {
+            Work::RunShell(RunShell { command, resource: Some(name), .. }) => {
+                format!("[on {name}] {command}").into()
+            }
             Work::RunShell(RunShell { command, .. }) => command.into(),
             Work::RunProcess(RunProcess { executable, args, .. }) => {
                 with_args(executable, args).into()

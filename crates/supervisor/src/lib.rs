@@ -22,6 +22,6 @@ pub use launch::{Setup, boot_id, raise_descriptor_limit, run_if_requested};
 pub use link::{Hello, Link, LinkError};
 pub use message::{
     Ending, Event, InputOutcome, JobReport, JobSpec, Leavings, Limit, Limits, NamedShellState,
-    NetworkRules, NetworkState, Outcome, Program, Progress, Request, Stdin,
+    NetworkRules, NetworkState, Outcome, Program, Progress, Request, SshCommand, SshTarget, Stdin,
 };
 pub use probe::self_check;

@@ -13,7 +13,7 @@ use runward_protocol::{
 use runward_proxy::{HostRule, Upstream};
 use serde::{Deserialize, Serialize};
 
-pub(crate) const WIRE_VERSION: u32 = 1;
+pub(crate) const WIRE_VERSION: u32 = 2;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
@@ -153,6 +153,24 @@ pub enum Program {
         code: EmbeddedCode,
         args: Vec<String>,
     },
+    /// The job's `cwd` and `env` are for the remote host.
+    Ssh(SshCommand),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SshCommand {
+    pub resource: String,
+    pub target: SshTarget,
+    pub command: String,
+}
+
+/// Jobs with equal targets share a connection.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SshTarget {
+    /// For `ssh`, ending in the host.
+    pub args: Vec<String>,
+    /// The whole environment of `ssh` itself.
+    pub env: Env,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

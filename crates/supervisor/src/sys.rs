@@ -4,10 +4,12 @@
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{OFlags, fcntl_setfl};
+use rustix::process::{Signal, set_parent_process_death_signal};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
@@ -40,6 +42,12 @@ pub fn watch(descriptor: OwnedFd, interest: Interest) -> io::Result<AsyncFd<Owne
 pub fn exit_now(code: i32) -> ! {
     // SAFETY: it never returns.
     unsafe { libc::_exit(code) }
+}
+
+/// For a child that has no init above it to end it if we are killed. Spawn it from the main thread.
+pub fn end_with_this_process(command: &mut std::process::Command) {
+    // SAFETY: the hook makes one system call, and allocates nothing.
+    unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
 }
 
 pub fn give_up_terminal(terminal: BorrowedFd<'_>) {

@@ -48,7 +48,7 @@ impl Actor {
         }
         self.check_can_run(&plan, &caller)?;
         plan.workspace.clone_from(&self.session.workspace);
-        if let Some(cwd) = &mut plan.cwd {
+        if let Some(cwd) = plan.cwd.as_mut().filter(|_| plan.work.resource().is_none()) {
             *cwd = directory_inside(&self.session.workspace, &cwd.to_string_lossy())?;
         }
 
@@ -81,7 +81,7 @@ impl Actor {
             label: plan.label(secrets),
             created_ms: now_ms(),
             status: watch::Sender::new(if slot.is_some() {
-                self.running_status()
+                self.running_status(&plan)
             } else {
                 Status::default()
             }),
@@ -146,12 +146,8 @@ impl Actor {
                 "The owner can mend that, or accept the risk with `runward serve --sandbox none`.";
             return Err(Error::new(ErrorKind::CapabilityUnavailable, notice, suggestion));
         }
-        if plan.work.resource().is_some() {
-            return Err(Error::new(
-                ErrorKind::UnsupportedResource,
-                "this server has no resources",
-                "Leave out `resource`.",
-            ));
+        if let Some(name) = plan.work.resource() {
+            return self.core.check_remote(&self.session.tenant, name, plan);
         }
         if plan.work.shell_id().is_some() && !self.core.shell.ends_with("bash") {
             return unavailable(

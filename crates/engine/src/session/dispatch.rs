@@ -90,10 +90,15 @@ impl Actor {
         None
     }
 
-    pub(super) fn running_status(&self) -> Status {
+    pub(super) fn running_status(&self, plan: &Plan) -> Status {
+        let is_remote = plan.work.resource().is_some();
         Status {
             phase: Phase::Running { boot_id: self.core.boot_id.clone() },
-            sandbox: Some(self.session.profile().level),
+            sandbox: Some(if is_remote {
+                SandboxLevel::None
+            } else {
+                self.session.profile().level
+            }),
             started_ms: Some(now_ms()),
             ..Status::default()
         }
@@ -117,7 +122,8 @@ impl Actor {
                 continue;
             }
             let Some(slot) = self.take_machine_slot() else { return };
-            let (job, status) = (&self.queue[position].job, self.running_status());
+            let Entry { job, plan, .. } = &self.queue[position];
+            let status = self.running_status(plan);
             result = self
                 .core
                 .state
@@ -165,6 +171,10 @@ impl Actor {
                 FailureKind::SpawnFailed,
                 "host programs are now forbidden in this session",
             ))
+        } else if let Some(name) = entry.plan.work.resource()
+            && let Err(error) = self.core.resource(&self.session.tenant, name)
+        {
+            Some(Status::not_started(FailureKind::SpawnFailed, error.message))
         } else if entry.plan.workspace != self.session.workspace {
             Some(Status::not_started(
                 FailureKind::Interrupted,
@@ -243,17 +253,21 @@ impl Actor {
             .shell_id()
             .map(|id| self.core.journal.shell(&self.session.id, id))
             .transpose()?;
-        if let (Some(link), Some(private)) = (&mut self.link, &entry.private) {
+        let (Some(link), Some(private)) = (&mut self.link, &entry.private) else { return Ok(()) };
+        let secrets = self.session.secrets();
+        let spec = if let Some(name) = entry.plan.work.resource() {
+            let grant = (self.session.tenant.as_str(), name);
+            self.core.remote_spec(grant, &entry.job.id, &entry.plan, private, &secrets)?
+        } else {
             let record = lock(&self.session.record);
             let mut env = record.env(&self.core.base_env, &self.session.profile());
             rebase_path(env.get_mut("PATH"), record.path.as_deref(), entry.plan.path.as_deref());
             add_git_helpers(&lock(&self.session.credentials), &mut env);
-            let (secrets, scripts_dir) =
-                (self.session.secrets(), self.session.profile().scripts_inside());
+            let scripts_dir = self.session.profile().scripts_inside();
             let start = Start { env, shell, private, secrets: &secrets, scripts_dir };
-            let spec = entry.plan.spec(&self.core, &entry.job.id, start);
-            link.send(&Request::Start(Box::new(spec)), private.stdin.as_bytes());
-        }
+            entry.plan.spec(&self.core, &entry.job.id, start)
+        };
+        link.send(&Request::Start(Box::new(spec)), private.stdin.as_bytes());
         Ok(())
     }
 

@@ -10,3 +10,4 @@ mod mcp;
 mod openapi;
 mod repository;
 mod sandbox;
+mod ssh;

@@ -110,6 +110,7 @@ impl Prepared {
                 })?;
                 Ok(prepared)
             }
+            Program::Ssh(_) => unreachable!("the service runs `ssh` itself"),
             Program::Shell { path, command, definitions } => {
                 let (call, argv) = ShellCall::new(path, command, definitions.as_deref(), &spec.env)
                     .map_err(|error| spawn_failed(format!("cannot prepare the shell: {error}")))?;

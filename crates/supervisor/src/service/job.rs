@@ -9,15 +9,15 @@ use runward_protocol::FailureKind;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep_until};
 
-use super::Shared;
 use super::input::Input;
 use super::streams::{Activity, Streams};
+use super::{Shared, ssh};
 use crate::channel::Channel;
 use crate::reaper::{Cause, News, Order, Remains};
 use crate::{Ending, InputOutcome, JobSpec, Leavings, Limit, Outcome, Program, Stdin};
 
 /// Output is announced at most this often, and a job that ends sooner costs the server a single message.
-const ANNOUNCE_INTERVAL: Duration = Duration::from_millis(4);
+pub const ANNOUNCE_INTERVAL: Duration = Duration::from_millis(4);
 /// A server often prints a line when it starts to listen, so output is a cue to look at the background processes.
 const RELIST_INTERVAL: Duration = Duration::from_millis(250);
 const REAPER_ATTEMPTS: usize = 3;
@@ -30,13 +30,13 @@ pub enum Control {
     OverLimit(Limit),
 }
 
-struct Job {
-    shared: Rc<Shared>,
-    id: String,
-    started: Instant,
-    streams: Streams,
+pub(super) struct Job {
+    pub shared: Rc<Shared>,
+    pub id: String,
+    pub started: Instant,
+    pub streams: Streams,
     secrets: Secrets,
-    ended: bool,
+    pub ended: bool,
     limit: Option<Limit>,
 }
 
@@ -48,11 +48,10 @@ pub async fn run(
 ) {
     let log = LogWriter::new(&shared.setup.profile.log_dir, &spec.job_id, spec.log_quota);
     let streams = Streams::new(log, spec.secrets.clone(), stdin, spec.stdin);
-    if !matches!(spec.program, Program::Embedded { .. }) {
+    if !matches!(spec.program, Program::Embedded { .. } | Program::Ssh(_)) {
         shared.add_network_env(&mut spec.env);
     }
-    // A reaper that has lifted a guard is not fit for another job.
-    let (may_reuse_reaper, has_own_hosts) = (!spec.writes_git_config, !spec.hosts.is_empty());
+    let has_own_hosts = !spec.hosts.is_empty();
     if has_own_hosts {
         shared.open_to_job(&spec.job_id, Some(spec.hosts.clone())).await;
     }
@@ -66,26 +65,9 @@ pub async fn run(
         ended: false,
         limit: None,
     };
-    let (deadline, stdin) = (job.started + spec.timeout, spec.stdin);
-    match job.hand_to_reaper(Order::Run(spec)).await {
-        Ok((mut reaper, first)) => {
-            match job.attend(&mut reaper, first, stdin, deadline, &mut controls).await {
-                Ok(()) => {
-                    let mut idle = job.shared.idle_reapers.borrow_mut();
-                    if may_reuse_reaper && idle.len() < MAX_IDLE_REAPERS {
-                        idle.push(reaper);
-                    }
-                }
-                Err(_) => {
-                    let message = "The process that watched it was killed, so it was ended and its result is lost.".into();
-                    job.report(Some((Outcome::Lost { message }, None)), Remains::Nothing);
-                }
-            }
-        }
-        Err(error) => {
-            let outcome = Outcome::not_started(FailureKind::SpawnFailed, error.to_string());
-            job.report(Some((outcome, None)), Remains::Nothing);
-        }
+    match &spec.program {
+        Program::Ssh(command) => ssh::run(&mut job, &spec, command, &mut controls).await,
+        _ => job.run_here(spec, &mut controls).await,
     }
     if has_own_hosts {
         job.shared.open_to_job(&job.id, None).await;
@@ -99,6 +81,32 @@ pub async fn run(
 }
 
 impl Job {
+    async fn run_here(&mut self, spec: Box<JobSpec>, controls: &mut UnboundedReceiver<Control>) {
+        // A reaper that has lifted a guard is not fit for another job.
+        let may_reuse_reaper = !spec.writes_git_config;
+        let (deadline, stdin) = (self.started + spec.timeout, spec.stdin);
+        match self.hand_to_reaper(Order::Run(spec)).await {
+            Ok((mut reaper, first)) => {
+                match self.attend(&mut reaper, first, stdin, deadline, controls).await {
+                    Ok(()) => {
+                        let mut idle = self.shared.idle_reapers.borrow_mut();
+                        if may_reuse_reaper && idle.len() < MAX_IDLE_REAPERS {
+                            idle.push(reaper);
+                        }
+                    }
+                    Err(_) => {
+                        let message = "The process that watched it was killed, so it was ended and its result is lost.".into();
+                        self.report(Some((Outcome::Lost { message }, None)), Remains::Nothing);
+                    }
+                }
+            }
+            Err(error) => {
+                let outcome = Outcome::not_started(FailureKind::SpawnFailed, error.to_string());
+                self.report(Some((outcome, None)), Remains::Nothing);
+            }
+        }
+    }
+
     /// Returns the reaper's first news. Until that has come nothing has run, so trying again is safe.
     async fn hand_to_reaper(&self, order: Order) -> io::Result<(Channel, News)> {
         let mut attempts = 0;
@@ -196,14 +204,18 @@ impl Job {
         }
     }
 
-    fn answer_inputs(&mut self) {
+    pub fn answer_inputs(&mut self) {
         for (request, outcome) in self.streams.input.take_answers() {
             self.shared.registry.borrow_mut().answer_input(request, outcome);
         }
     }
 
     /// Publishes a change of state with all the output written before it, and says whether the job is closed.
-    fn report(&mut self, mut ending: Option<(Outcome, Option<Leavings>)>, left: Remains) -> bool {
+    pub fn report(
+        &mut self,
+        mut ending: Option<(Outcome, Option<Leavings>)>,
+        left: Remains,
+    ) -> bool {
         self.streams.drain();
         self.streams.input.close();
         self.answer_inputs();
@@ -235,7 +247,7 @@ impl Job {
     }
 }
 
-async fn sleep_until_some(moment: Option<Instant>) {
+pub async fn sleep_until_some(moment: Option<Instant>) {
     match moment {
         Some(moment) => sleep_until(moment).await,
         None => std::future::pending().await,

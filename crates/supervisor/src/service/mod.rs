@@ -6,6 +6,7 @@ mod inside;
 mod job;
 mod network;
 mod registry;
+mod ssh;
 mod ssh_agent;
 mod streams;
 mod terminal;
@@ -33,6 +34,7 @@ struct Shared {
     inside: Inside,
     idle_reapers: RefCell<Vec<Channel>>,
     network: Network,
+    ssh: ssh::Connections,
     watchdog: Watchdog,
 }
 
@@ -54,6 +56,7 @@ pub fn run(
             inside,
             idle_reapers: RefCell::default(),
             network: Network::default(),
+            ssh: ssh::Connections::default(),
             watchdog: Watchdog::new(setup, cgroup),
         });
         shared.start_network(socket_requests).await?;

@@ -13,6 +13,7 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 use super::input::InputQueue;
+use super::ssh::{Exit, Trailer};
 use super::terminal::Terminal;
 use crate::sys::watch;
 use crate::{Progress, Stdin};
@@ -39,6 +40,8 @@ pub struct Streams {
     /// The end of each stream, while it could be the start of a secret.
     held: [Vec<u8>; 2],
     terminal: Option<Terminal>,
+    /// For a job on another host.
+    trailers: Option<[Trailer; 2]>,
     pub input: InputQueue,
 }
 
@@ -51,6 +54,7 @@ impl Streams {
             secrets,
             held: Default::default(),
             terminal,
+            trailers: None,
             input: InputQueue::new(first_input, stdin),
         }
     }
@@ -67,6 +71,16 @@ impl Streams {
             *source = Some(watch(descriptor, Interest::READABLE)?);
         }
         Ok(())
+    }
+
+    pub fn expect_trailers(&mut self, token: &str) {
+        self.trailers = Some(Stream::BOTH.map(|_| Trailer::new(token)));
+    }
+
+    /// How a remote command ended, once both streams have said so and therefore hold all its output.
+    pub fn remote_exit(&self) -> Option<Exit> {
+        let [stdout, stderr] = self.trailers.as_ref()?;
+        stdout.exit.and(stderr.exit)
     }
 
     /// Moves some bytes, in whichever direction is ready. Safe to cancel.
@@ -132,6 +146,9 @@ impl Streams {
     }
 
     fn store(&mut self, stream: Stream, bytes: &[u8], finished: bool) {
+        let stripped =
+            self.trailers.as_mut().map(|both| both[stream.index()].strip(bytes, finished));
+        let bytes = stripped.as_deref().unwrap_or(bytes);
         let masked = self.secrets.mask_stream(&mut self.held[stream.index()], bytes, finished);
         if !masked.is_empty() {
             self.log.append(stream, &masked);
