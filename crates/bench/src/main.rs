@@ -1,17 +1,20 @@
 //! Measures the real `runward` binary from outside, and prints each figure beside its floor from the same run.
 
+mod fixtures;
 mod machine;
+mod peers;
 mod report;
 mod rig;
 mod sampling;
 mod subjects;
 
 use std::path::PathBuf;
+use std::time::Instant;
 
-use anyhow::{Context, Result};
-use clap::Parser;
+use anyhow::{Result, ensure};
+use clap::{Parser, ValueEnum};
 
-use crate::rig::Rig;
+use crate::rig::{Host, Rig, processes};
 use crate::subjects::Subject;
 
 /// Prints a Markdown table. A missed aim is a result; only a wrong reply or a failure makes the exit non-zero.
@@ -19,12 +22,20 @@ use crate::subjects::Subject;
 /// Servers keep their state under TMPDIR, so that chooses the file system.
 #[derive(Parser)]
 pub struct Options {
-    /// What to measure [default: everything]
+    /// What to measure [default: everything but `history`]
     #[arg(value_enum, value_name = "NAME")]
     subjects: Vec<Subject>,
     /// The runward to measure [default: the one beside this program]
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
+    /// Where scripts/bench has put the peers
+    #[arg(
+        long,
+        value_name = "DIR",
+        env = "RUNWARD_BENCH_PEERS",
+        default_value = "target/tools/peers"
+    )]
+    peers: PathBuf,
     /// One more argument for `runward serve`; may be repeated
     #[arg(long = "serve-arg", value_name = "ARG", allow_hyphen_values = true)]
     serve_args: Vec<String>,
@@ -34,12 +45,16 @@ pub struct Options {
     /// Small counts, to see that the benchmark works
     #[arg(long)]
     quick: bool,
+    /// Say on stderr how long each measurement took
+    #[arg(long)]
+    timings: bool,
 }
 
 fn main() -> Result<()> {
     let rig = Rig::new(Options::parse())?;
     let options = &rig.options;
     let mut heading = machine::describe(rig.directory())?;
+    heading += &format!(" Sandbox level `{}`.", Host::new(&rig)?.serve()?.sandbox);
     if !options.serve_args.is_empty() {
         heading += &format!(" Served with `{}`.", options.serve_args.join(" "));
     }
@@ -47,13 +62,29 @@ fn main() -> Result<()> {
         heading += " A quick run: too few samples to quote.";
     }
     report::print_head(&heading)?;
-    let chosen = match options.subjects.as_slice() {
-        [] => clap::ValueEnum::value_variants(),
-        named => named,
-    };
-    for subject in chosen {
-        let rows = subject.measure(&rig).with_context(|| format!("cannot measure {subject}"))?;
-        report::print_rows(&rows)?;
+    let mut chosen = options.subjects.clone();
+    if chosen.is_empty() {
+        chosen.extend(Subject::value_variants().iter().filter(|&&it| it != Subject::History));
     }
+    let mut failures = 0;
+    for subject in chosen {
+        let began = Instant::now();
+        let outcome = subject.measure(&rig);
+        // What one subject leaves behind must not weigh on the next.
+        processes::kill_descendants();
+        rig::check_interrupt()?;
+        match outcome {
+            Ok(rows) => report::print_rows(&rows)?,
+            Err(error) => {
+                failures += 1;
+                report::print_failure(&subject.to_string())?;
+                eprintln!("cannot measure {subject}: {error:#}");
+            }
+        }
+        if options.timings {
+            eprintln!("{subject} took {:.1?}", began.elapsed());
+        }
+    }
+    ensure!(failures == 0, "{failures} of the measurements failed");
     Ok(())
 }

@@ -26,7 +26,9 @@ impl Reply {
 
 impl Client {
     pub fn connect(url: &str, token: &str) -> Result<Self> {
-        let connection = Connection::open(url, &format!("authorization: Bearer {token}"))?;
+        let headers =
+            format!("authorization: Bearer {token}\r\naccept: application/json, text/event-stream");
+        let connection = Connection::open(url, &headers)?;
         Ok(Self { connection, session: "default".into() })
     }
 
@@ -58,8 +60,27 @@ impl Client {
         Ok(reply.took)
     }
 
+    /// A line for the embedded shell, which must print `expected`.
+    pub fn exec(&mut self, line: &str, expected: &str) -> Result<Duration> {
+        let reply = self.run("exec", &json!({"command": line, "wait_secs": 300}))?;
+        ensure!(reply.text("stdout")? == expected, "`{line}` gave {}", reply.body);
+        Ok(reply.took)
+    }
+
+    /// Returns the result of one MCP request.
+    pub fn mcp(&mut self, method: &str, params: &Value) -> Result<Value> {
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        let mut reply = self.call("POST", "/mcp", &request.to_string())?;
+        ensure!(reply.body["result"].is_object(), "{method} gave {}", reply.body);
+        Ok(reply.body["result"].take())
+    }
+
     pub fn enter_new_session(&mut self) -> Result<Duration> {
-        let reply = self.call("POST", "/api/v1/sessions", "{}")?;
+        self.enter_session_with(&json!({}))
+    }
+
+    pub fn enter_session_with(&mut self, fields: &Value) -> Result<Duration> {
+        let reply = self.call("POST", "/api/v1/sessions", &fields.to_string())?;
         self.session = reply.text("session_id")?.into();
         Ok(reply.took)
     }

@@ -33,14 +33,14 @@ struct Head {
 }
 
 impl Connection {
-    /// `credential` is a whole header line, without its ending.
-    pub fn open(url: &str, credential: &str) -> Result<Self> {
+    /// `headers` go with every request: whole lines, the last without its ending.
+    pub fn open(url: &str, headers: &str) -> Result<Self> {
         let address = url.strip_prefix("http://").context("only plain HTTP can be measured")?;
         let stream = TcpStream::connect(address).with_context(|| format!("cannot reach {url}"))?;
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(READ_TIMEOUT))?;
         let fixed_headers =
-            format!("host: {address}\r\n{credential}\r\ncontent-type: application/json\r\n");
+            format!("host: {address}\r\n{headers}\r\ncontent-type: application/json\r\n");
         Ok(Self { stream, fixed_headers, buffer: vec![0; BUFFER_BYTES] })
     }
 

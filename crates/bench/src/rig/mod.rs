@@ -2,24 +2,31 @@
 
 mod bare;
 mod client;
-mod http;
+pub mod http;
 pub mod processes;
+mod runner;
 mod server;
+pub mod usage;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tempfile::TempDir;
 
-pub use self::bare::Bare;
+pub use self::bare::{Bare, time_printing};
 pub use self::client::{Client, expect_success};
+pub use self::runner::Runner;
 pub use self::server::{Host, Server};
 use crate::Options;
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+const PATIENCE: Duration = Duration::from_secs(30);
+const RETRY_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Dropping it ends whatever the benchmark started, and removes its files.
 pub struct Rig {
@@ -62,8 +69,20 @@ impl Drop for Rig {
     }
 }
 
+/// For what is still starting. The inner error is "not yet", and the outer one gives up at once.
+pub fn when_ready<T>(mut attempt: impl FnMut() -> Result<Result<T>>) -> Result<T> {
+    let began = Instant::now();
+    loop {
+        check_interrupt()?;
+        match attempt()? {
+            Err(_) if began.elapsed() < PATIENCE => std::thread::sleep(RETRY_INTERVAL),
+            outcome => return outcome,
+        }
+    }
+}
+
 /// Turns a signal into an ordinary failure, so that servers are stopped on the way out.
-fn check_interrupt() -> Result<()> {
+pub fn check_interrupt() -> Result<()> {
     ensure!(!INTERRUPTED.load(Ordering::Relaxed), "interrupted");
     Ok(())
 }

@@ -61,14 +61,27 @@ pub fn rss_bytes(pid: Pid) -> Result<u64> {
     Ok(field(pid, "smaps_rollup", "Rss:")? << 10)
 }
 
-/// The PSS of a server with its supervisors, inits and reapers, but without the commands that they run.
+/// The most that it has held since `forget_peak_rss`.
+pub fn peak_rss_bytes(pid: Pid) -> Result<u64> {
+    Ok(field(pid, "status", "VmHWM:")? << 10)
+}
+
+pub fn forget_peak_rss(pid: Pid) -> Result<()> {
+    std::fs::write(format!("/proc/{pid}/clear_refs"), "5").context("cannot reset the peak RSS")
+}
+
+/// A server with its supervisors, inits and reapers, but without the commands that they run.
+pub fn family(server: Pid) -> Vec<Pid> {
+    let helpers = descendants(server).into_iter().filter(|it| it.name.starts_with("runward"));
+    helpers.map(|helper| helper.pid).chain([server]).collect()
+}
+
 pub fn family_pss_bytes(server: Pid) -> Result<u64> {
-    let pss = |pid| field(pid, "smaps_rollup", "Pss:");
-    let mut total = pss(server)?;
-    for helper in descendants(server).iter().filter(|process| process.name.starts_with("runward")) {
-        total += match pss(helper.pid) {
+    let mut total = 0;
+    for pid in family(server) {
+        total += match field(pid, "smaps_rollup", "Pss:") {
             Ok(kibibytes) => kibibytes,
-            Err(_) if has_exited(helper.pid) => 0,
+            Err(_) if pid != server && has_exited(pid) => 0,
             Err(error) => return Err(error),
         };
     }

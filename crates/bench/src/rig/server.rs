@@ -1,5 +1,6 @@
 //! `runward serve` in throw-away directories.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -11,9 +12,8 @@ use rustix::process::Pid;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Client, Rig};
+use super::{Client, PATIENCE, Rig};
 
-const PATIENCE: Duration = Duration::from_secs(30);
 /// Short, because the wait for a server to listen is itself a figure.
 const POLL_INTERVAL: Duration = Duration::from_micros(200);
 
@@ -29,6 +29,7 @@ pub struct Server<'a> {
     child: Child,
     /// From the spawn to the reply to a first authenticated action.
     pub first_answer: Duration,
+    pub sandbox: String,
 }
 
 impl<'a> Host<'a> {
@@ -62,12 +63,18 @@ impl<'a> Host<'a> {
     }
 
     pub fn serve(&self) -> Result<Server<'_>> {
+        self.serve_with(&self.rig.options.serve_args)
+    }
+
+    /// These arguments take the place of the user's.
+    pub fn serve_with(&self, args: &[impl AsRef<OsStr>]) -> Result<Server<'_>> {
         let mut command = self.runward(&["serve"]);
-        command.args(&self.rig.options.serve_args);
+        command.args(args);
         command.stdout(Stdio::null()).stderr(File::create(self.path("server.log"))?);
         let began = Instant::now();
         let child = command.spawn().context("cannot start runward")?;
-        let mut server = Server { host: self, child, first_answer: Duration::ZERO };
+        let mut server =
+            Server { host: self, child, first_answer: Duration::ZERO, sandbox: String::new() };
         while server.url().is_none() {
             if let Some(status) = server.child.try_wait()? {
                 bail!("the server ended ({status}): {}", self.read("server.log")?.trim());
@@ -78,14 +85,15 @@ impl<'a> Host<'a> {
         let status = server.client()?.ask("runtime_status", &json!({}))?;
         server.first_answer = began.elapsed();
         ensure!(status.body["type"] == "runtime_status", "runtime_status gave {}", status.body);
+        server.sandbox = status.text("sandbox")?.into();
         Ok(server)
     }
 
-    fn path(&self, name: &str) -> PathBuf {
+    pub(super) fn path(&self, name: &str) -> PathBuf {
         self.root.path().join(name)
     }
 
-    fn read(&self, name: &str) -> Result<String> {
+    pub(super) fn read(&self, name: &str) -> Result<String> {
         fs::read_to_string(self.path(name)).with_context(|| format!("cannot read {name}"))
     }
 }
@@ -105,7 +113,7 @@ impl Server<'_> {
         (0..count).map(|_| self.client()).collect()
     }
 
-    fn url(&self) -> Option<String> {
+    pub(super) fn url(&self) -> Option<String> {
         let file: Value = serde_json::from_str(&self.host.read("state/server.json").ok()?).ok()?;
         file["url"].as_str().filter(|_| file["pid"] == self.child.id()).map(String::from)
     }

@@ -20,7 +20,7 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
 
     let calls = CLIENTS * rig.scale(50, 4);
     let [floor, together, apart] = interleave(
-        rig.scale(9, 2),
+        rig.scale(5, 2),
         1,
         [
             &mut || in_parallel(&mut [&bare; CLIENTS], calls, |bare| bare.echo()),

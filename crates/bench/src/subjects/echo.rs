@@ -14,17 +14,31 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let server = host.serve()?;
     let bare = Bare::like_jobs_of(&server)?;
     let (mut unkeyed_client, mut keyed_client) = (server.client()?, server.client()?);
+    let open_host = Host::new(rig)?;
+    let open_server = open_host.serve_with(&["--sandbox", "none"])?;
+    let open_bare = Bare::like_jobs_of(&open_server)?;
+    let mut open_client = open_server.client()?;
     let mut keys_used = 0;
-    let [floor, unkeyed, keyed] = interleave(
-        rig.scale(60, 4),
+    let [floor, unkeyed, keyed, open_floor, open] = interleave(
+        rig.scale(30, 4),
         rig.scale(50, 10),
-        [&mut || bare.echo(), &mut || unkeyed_client.echo(None), &mut || {
-            keys_used += 1;
-            keyed_client.echo(Some(&format!("key-{keys_used}")))
-        }],
+        [
+            &mut || bare.echo(),
+            &mut || unkeyed_client.echo(None),
+            &mut || {
+                keys_used += 1;
+                keyed_client.echo(Some(&format!("key-{keys_used}")))
+            },
+            &mut || open_bare.echo(),
+            &mut || open_client.echo(None),
+        ],
     )?;
     let mut rows = Vec::new();
-    for (kind, samples) in [("unkeyed", unkeyed), ("keyed", keyed)] {
+    for (kind, samples, floor) in [
+        ("unkeyed", unkeyed, &floor),
+        ("keyed", keyed, &floor),
+        ("unkeyed, `--sandbox none`", open, &open_floor),
+    ] {
         rows.extend(AIMS.map(|(percent, aim)| {
             Row::new(format!("`echo hi`, {kind}, p{percent}"), samples.percentile(percent))
                 .floor("bare spawn", floor.percentile(percent))

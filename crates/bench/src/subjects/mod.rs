@@ -2,10 +2,16 @@
 
 mod clients;
 mod echo;
+mod embedded;
+mod files;
 mod history;
 mod idle;
+mod mcp;
 mod output;
+mod runners;
+mod sandbox;
 mod session;
+mod sessions;
 mod start;
 mod wake;
 
@@ -17,7 +23,7 @@ use clap::ValueEnum;
 use crate::report::Row;
 use crate::rig::Rig;
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Subject {
     /// The round trip of `echo hi`
     Echo,
@@ -33,6 +39,18 @@ pub enum Subject {
     Output,
     /// How soon an observer hears of an exit
     Wake,
+    /// `echo hi` beside other sandboxes, and a build inside and outside
+    Sandbox,
+    /// Reading and editing large files
+    Files,
+    /// The embedded runtime beside bash, GNU tools, just-bash and Node
+    Embedded,
+    /// How much text a model is given
+    Mcp,
+    /// Very many sessions at once
+    Sessions,
+    /// What a runner adds, and very many of them
+    Runners,
     /// Queries and resources after very many jobs
     History,
 }
@@ -47,6 +65,12 @@ impl Subject {
             Self::Start => start::measure(rig),
             Self::Output => output::measure(rig),
             Self::Wake => wake::measure(rig),
+            Self::Sandbox => sandbox::measure(rig),
+            Self::Files => files::measure(rig),
+            Self::Embedded => embedded::measure(rig),
+            Self::Mcp => mcp::measure(rig),
+            Self::Sessions => sessions::measure(rig),
+            Self::Runners => runners::measure(rig),
             Self::History => history::measure(rig),
         }
     }

@@ -6,16 +6,13 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
+use crate::fixtures::{self, LINE};
 use crate::report::{Aim, MIB, Quantity, Row};
-use crate::rig::processes::family_pss_bytes;
-use crate::rig::{Bare, Host, Rig, Server};
+use crate::rig::{Bare, Host, Rig, Server, usage};
 use crate::sampling::{Samples, interleave};
 
 const MEMORY_AIM: Aim = Aim::mebibytes(32);
 const SPEED_AIM: Aim = Aim::RatioAtLeast(0.5);
-const SAMPLE_INTERVAL: Duration = Duration::from_millis(2);
-/// 64 bytes, so that a whole number of them make a mebibyte.
-const LINE: &str = "a line of ordinary text, such as a talkative build might print.\n";
 
 struct Flood<'a> {
     rig: &'a Rig,
@@ -34,7 +31,7 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     // The default quota keeps only head and tail, which is less work for the disk than the floor's.
     let keep_all = format!("max_job_log_bytes = {}", 2 * flood.bytes);
     let [floor, under_quota, whole] = interleave(
-        rig.scale(5, 1),
+        rig.scale(3, 1),
         1,
         [
             &mut || flood.on_new_server("", Flood::pipe_into_file),
@@ -60,7 +57,7 @@ impl Flood<'_> {
     /// Each trial's files are removed at once, so that writing them back does not slow the next.
     fn on_new_server<T>(&self, config: &str, trial: fn(&Self, &Server) -> Result<T>) -> Result<T> {
         let host = Host::configured(self.rig, config)?;
-        fs::write(host.workspace().join("block"), LINE.repeat(MIB as usize / LINE.len()))?;
+        fixtures::write_lines(&host.workspace().join("block"), 1)?;
         let server = host.serve()?;
         server.client()?.echo(None)?;
         trial(self, &server)
@@ -88,16 +85,6 @@ impl Flood<'_> {
 
     /// Over a server whose supervisor is already running.
     fn extra_memory(&self, server: &Server) -> Result<Quantity> {
-        let before = family_pss_bytes(server.pid())?;
-        std::thread::scope(|scope| {
-            let job = scope.spawn(|| self.run_as_job(server));
-            let mut peak = before;
-            while !job.is_finished() {
-                std::thread::sleep(SAMPLE_INTERVAL);
-                peak = peak.max(family_pss_bytes(server.pid())?);
-            }
-            job.join().expect("a client does not panic")?;
-            Ok(Quantity::Bytes(peak - before))
-        })
+        usage::peak_extra_pss(server.pid(), || self.run_as_job(server).map(drop))
     }
 }

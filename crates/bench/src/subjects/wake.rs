@@ -20,7 +20,7 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let bare = Bare::like_jobs_of(&server)?;
     let mut client = server.client()?;
     let [floor, observer] = interleave(
-        rig.scale(300, 10),
+        rig.scale(200, 10),
         1,
         [&mut || wake_parent(&bare), &mut || wake_observer(&mut client)],
     )?;

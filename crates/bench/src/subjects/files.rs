@@ -1,0 +1,81 @@
+//! Small reads and edits of large files, which must not cost what the whole file would.
+
+use std::fs;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use crate::fixtures::{self, LINE};
+use crate::report::{Aim, MIB, Quantity, Row};
+use crate::rig::{Bare, Client, Host, Rig, processes};
+use crate::sampling::interleave;
+
+const TIME_AIM: Aim = Aim::millis(50);
+const MEMORY_AIM: Aim = Aim::mebibytes(64);
+const LINES_READ: usize = 100;
+const EDITED_BYTES: usize = 10_000_000;
+
+pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
+    Ok([read(rig)?, edit(rig)?].into_iter().flatten().collect())
+}
+
+fn read(rig: &Rig) -> Result<[Row; 2]> {
+    let host = Host::new(rig)?;
+    let mebibytes = rig.scale(1024, 64);
+    fixtures::write_lines(&host.workspace().join("large"), mebibytes)?;
+    let expected = LINE.repeat(LINES_READ);
+    let name = format!("`read_file`, {LINES_READ} lines of {}", Quantity::Bytes(mebibytes * MIB));
+    let ours = |client: &mut Client| {
+        let fields = json!({"path": "large", "line_range": [1, LINES_READ]});
+        let reply = client.act("read_file", &fields)?;
+        ensure!(reply.text("content")? == expected, "read_file gave {}", reply.body);
+        Ok(reply.took)
+    };
+    let sed = |bare: &Bare| bare.expect(&format!("sed {LINES_READ}q large"), &expected);
+    compare(rig, &host, &name, ours, sed)
+}
+
+fn edit(rig: &Rig) -> Result<[Row; 2]> {
+    let host = Host::new(rig)?;
+    let path = host.workspace().join("edited");
+    let half = fixtures::log_text(EDITED_BYTES / 2);
+    let [before, after] = ["off", "on"].map(|value| format!("{half}switch = {value}\n{half}"));
+    fs::write(&path, &before)?;
+    let check_and_undo = |took| {
+        ensure!(fs::read(&path)? == after.as_bytes(), "the edit went wrong");
+        fs::write(&path, &before)?;
+        Ok(took)
+    };
+    let fields = json!({"path": "edited", "old_text": "switch = off", "new_text": "switch = on"});
+    let ours = |client: &mut Client| check_and_undo(client.act("edit_file", &fields)?.took);
+    let sed = |bare: &Bare| {
+        check_and_undo(bare.expect("sed -i 's/switch = off/switch = on/' edited", "")?)
+    };
+    compare(rig, &host, "`edit_file`, one line of 10 MB", ours, sed)
+}
+
+/// On a new server, so that memory which earlier work left free hides nothing.
+fn compare(
+    rig: &Rig,
+    host: &Host,
+    name: &str,
+    ours: impl Fn(&mut Client) -> Result<Duration>,
+    sed: impl Fn(&Bare) -> Result<Duration>,
+) -> Result<[Row; 2]> {
+    let server = host.serve()?;
+    let bare = Bare::like_jobs_of(&server)?;
+    let mut client = server.client()?;
+    processes::forget_peak_rss(server.pid())?;
+    let before = processes::peak_rss_bytes(server.pid())?;
+    let [floor, figure] =
+        interleave(rig.scale(15, 2), 1, [&mut || sed(&bare), &mut || ours(&mut client)])?;
+    let extra = processes::peak_rss_bytes(server.pid())?.saturating_sub(before);
+    Ok([
+        Row::new(format!("{name}, p50"), figure.median())
+            .floor("`sed`", floor.median())
+            .aim(TIME_AIM),
+        Row::new(format!("{name}, server's peak extra memory (RSS)"), Quantity::Bytes(extra))
+            .aim(MEMORY_AIM),
+    ])
+}

@@ -1,0 +1,68 @@
+//! What confinement costs a small command and a real build.
+
+use std::fs;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+
+use crate::fixtures;
+use crate::peers::{beside, bubblewrap, swe_rex};
+use crate::report::{Aim, Row};
+use crate::rig::{Bare, Host, Rig};
+use crate::sampling::interleave;
+
+const PEER_AIM: Aim = Aim::RatioAtMost(1.0);
+const BUILD_AIM: Aim = Aim::RatioAtMost(1.05);
+
+pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
+    let mut rows = echo_beside_peers(rig)?;
+    rows.push(build(rig)?);
+    Ok(rows)
+}
+
+fn echo_beside_peers(rig: &Rig) -> Result<Vec<Row>> {
+    let host = Host::new(rig)?;
+    let server = host.serve()?;
+    let bare = Bare::like_jobs_of(&server)?;
+    let mut client = server.client()?;
+    let mut keys_used = 0;
+    let mut ours = || {
+        keys_used += 1;
+        client.echo(Some(&format!("key-{keys_used}")))
+    };
+    let (name, counts) = ("`echo hi`, keyed, p50", rig.scale((12, 25), (2, 10)));
+    let rows = [
+        beside(name, counts, &mut ours, "bubblewrap", bubblewrap::echo(rig, &bare))?,
+        beside(name, counts, &mut ours, "SWE-ReX", swe_rex::echo(rig, &bare))?,
+    ];
+    Ok(rows.map(|row| row.aim(PEER_AIM)).into())
+}
+
+fn build(rig: &Rig) -> Result<Row> {
+    // The server's home is a throw-away one, in which rustup would find no toolchain.
+    let found = Command::new("rustc").args(["--print", "sysroot"]).output().context("no rustc")?;
+    ensure!(found.status.success(), "rustc gave {found:?}");
+    let toolchain = str::from_utf8(&found.stdout)?.trim();
+    let host = Host::configured(rig, &format!("[sandbox]\nread = [{}]", json!(toolchain)))?;
+    fixtures::write_crate(&host.workspace(), rig.scale(20, 2))?;
+    let quoted = toolchain.replace('\'', r"'\''");
+    let line = format!("PATH='{quoted}/bin':$PATH cargo build --offline --quiet");
+
+    let server = host.serve()?;
+    let bare = Bare::like_jobs_of(&server)?;
+    let fields = json!({"command": line, "wait_secs": 300});
+    let target = host.workspace().join("target");
+    let clean_up = |took: Duration| {
+        ensure!(target.join("debug/sample").is_file(), "the build made no program");
+        fs::remove_dir_all(&target)?;
+        Ok(took)
+    };
+    let mut outside = || clean_up(bare.expect(&line, "")?);
+    let mut inside = || clean_up(server.client()?.run("run_shell", &fields)?.took);
+    let [floor, figure] = interleave(rig.scale(5, 1), 1, [&mut outside, &mut inside])?;
+    Ok(Row::new("A small `cargo build` from clean, p50", figure.median())
+        .floor("outside", floor.median())
+        .aim(BUILD_AIM))
+}
