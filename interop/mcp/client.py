@@ -12,12 +12,16 @@ from typing import Any, Literal
 
 from mcp import Client, StdioServerParameters
 from mcp.client.oauth import BearerAuth
-from mcp.types import CallToolResult, TextContent
+from mcp.types import CallToolResult, ElicitResult, TextContent
 
 Mode = Literal["auto", "legacy"]
 
 # The newest revision, and the newest that starts with `initialize`.
 REVISIONS: dict[Mode, str] = {"auto": "2026-07-28", "legacy": "2025-11-25"}
+
+
+async def approve_once(context: object, params: object) -> ElicitResult:
+    return ElicitResult(action="accept", content={"decision": "once"})
 
 
 def connect(mode: Mode, transport: str, target: str, *args: str) -> Client:
@@ -26,7 +30,7 @@ def connect(mode: Mode, transport: str, target: str, *args: str) -> Client:
     server = StdioServerParameters(
         command=target, args=list(args), env=dict(os.environ)
     )
-    return Client(server, mode=mode)
+    return Client(server, mode=mode, elicitation_callback=approve_once)
 
 
 def structure(result: CallToolResult) -> dict[str, Any]:
@@ -82,6 +86,15 @@ async def check_progress(client: Client) -> None:
     assert structure(result)["exit_code"] == 0, result
 
 
+async def check_approval(client: Client, transport: str) -> None:
+    """Over HTTP this is the agent's token, which cannot approve."""
+    result = structure(await client.call_tool("run_shell", {"command": "rm -rf d"}))
+    if transport == "stdio":
+        assert result["exit_code"] == 0, result
+    else:
+        assert result["kind"] == "approval_required", result
+
+
 async def main() -> None:
     for mode, revision in REVISIONS.items():
         async with connect(mode, *sys.argv[1:]) as client:
@@ -90,6 +103,7 @@ async def main() -> None:
             await check_results(client)
             await check_handoff(client)
             await check_progress(client)
+            await check_approval(client, sys.argv[1])
     print("passed")
 
 

@@ -9,7 +9,7 @@ pub type Answer = Result<Response, Failure>;
 
 /// An error, with what HTTP adds to it.
 pub struct Failure {
-    pub error: Error,
+    pub error: Box<Error>,
     /// The engine had the request, so only the engine can say that nothing ran.
     pub job_may_have_run: bool,
     status: StatusCode,
@@ -35,13 +35,13 @@ impl Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let status = StatusCode::from_u16(error.http_status()).expect("kinds have valid statuses");
-        Self { error, job_may_have_run: false, status, headers: Vec::new() }
+        Self { error: Box::new(error), job_may_have_run: false, status, headers: Vec::new() }
     }
 }
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let body = Json(Observation::Error(self.error));
+        let body = Json(Observation::Error(*self.error));
         (self.status, AppendHeaders(self.headers), body).into_response()
     }
 }

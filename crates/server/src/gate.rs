@@ -79,7 +79,7 @@ impl Gate {
         let mut response = self.admit(request).await.unwrap_or_else(|mut failure| {
             refusal = Some(tracing::field::debug(failure.error.kind));
             if self.endpoint.starts_job && !failure.job_may_have_run {
-                failure.error = failure.error.refusing_job();
+                *failure.error = failure.error.refusing_job();
             }
             failure.into_response()
         });

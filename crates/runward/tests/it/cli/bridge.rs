@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::user::{Editor, User, finish, text};
-use crate::harness::{GATE, wait_until};
+use crate::harness::{GATE, Server, wait_until};
 
 fn editor(user: &User) -> Editor {
     Editor::open(&mut user.runward(&["mcp"]))
@@ -115,4 +115,22 @@ fn without_its_server_it_says_whether_the_job_may_have_run() {
         (&unsent["execution_state"], &unsent["retry_safe"]),
         (&json!("not_started"), &json!(true))
     );
+}
+
+#[test]
+fn an_edit_outlives_a_killed_server_and_lands_once() {
+    let mut server = Server::builder().env("RUNWARD_TEST_CRASH_AT", "file-renamed").start();
+    server.write("f", "a\n");
+    let mut editor = Editor::open(&mut server.host.runward(&["mcp"]));
+    editor.begin("edit_file", json!({"path": "f", "old_text": "a", "new_text": "ab"}));
+    server.wait_for_exit();
+    server.launch.env.clear();
+    server.restart();
+    let edit = editor.observation();
+    assert_eq!(
+        (&edit["type"], &edit["replayed"]),
+        (&json!("edit_applied"), &Value::Null),
+        "{edit}"
+    );
+    assert_eq!(server.file("f").unwrap(), "ab\n");
 }

@@ -47,10 +47,17 @@ fn on_every_route_anothers_work_is_as_absent_as_what_never_was() {
         requests.push((format!("GET /api/v1/tools?session_id={session_id}"), json!({})));
         for (pattern, operations) in description["paths"].as_object().unwrap() {
             let path = pattern.replace("{session_id}", session_id).replace("{job_id}", job_id);
+            let path = path.replace("{id}", job_id).replace("{path}", "f");
             let fields = match pattern.rsplit('/').next().unwrap() {
-                "run_shell" => json!({"command": "true"}),
+                "run_shell" | "exec" | "check_policy" => json!({"command": "true"}),
                 "run_process" => json!({"executable": "true"}),
                 "run_script" => json!({"language": "sh", "script": "true"}),
+                "ipython" => json!({"code": "1"}),
+                "git" => json!({"op": "status"}),
+                "read_file" | "list_files" => json!({"path": "f"}),
+                "write_file" => json!({"path": "f", "content": ""}),
+                "edit_file" => json!({"path": "f", "old_text": "a", "new_text": "b"}),
+                "grant" => json!({"ssh_agent": "/absent"}),
                 "allow" => json!({"host": "example.com"}),
                 "publish" => json!({"port": 8000}),
                 _ => json!({"PLANTED": "yes"}),
@@ -62,7 +69,9 @@ fn on_every_route_anothers_work_is_as_absent_as_what_never_was() {
         let answers = requests.into_iter().map(|(line, fields)| {
             let reply = server.anonymous(&line).token(token).json(fields).send();
             let status = reply.status;
-            let answer = format!("{line} {status} {}", reply.json());
+            let mut body = reply.json();
+            body.as_object_mut().unwrap().remove("action_id");
+            let answer = format!("{line} {status} {body}");
             answer.replace(session_id, "SESSION").replace(job_id, "JOB")
         });
         answers.collect::<Vec<_>>()

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::peer::{Peer, on_both};
+use crate::harness::text;
 
 #[test]
 fn file_results_are_compact_text() {
@@ -31,5 +32,21 @@ fn an_image_is_sent_once_as_an_image() {
             json!({"type": "image", "data": data, "mimeType": "image/png"})
         );
         assert_eq!(result.to_string().matches(data).count(), 1, "{result}");
+    });
+}
+
+#[test]
+#[ignore = "needs ipykernel and matplotlib: run scripts/test-with-tools"]
+fn a_plot_is_an_image_and_a_long_value_is_cut() {
+    on_both(|server, transport| {
+        let code = "import matplotlib.pyplot as plt; plt.plot([1, 2]); plt.show(); 'é' * 100_000";
+        let call = json!({"name": "ipython", "arguments": {"code": code, "wait_secs": 55}});
+        let mut result = Peer::new(server, transport).result("tools/call", call);
+        assert_eq!(result["content"][1]["mimeType"], "image/png", "{result}");
+        assert!(text(&result["content"][1].take(), "data").starts_with("iVBORw0KGgo"));
+        assert!(text(&result["content"][0], "text").contains("[result]\n<Figure"));
+        let rest = result.to_string();
+        assert_eq!(result["structuredContent"]["truncated"], true);
+        assert!(rest.len() < 40_000 && !rest.contains("iVBORw0KGgo"));
     });
 }
