@@ -1,32 +1,48 @@
 //! The owner's side of approvals, and a look at the policy.
 
 use runward_protocol::{
-    Answer, Approval, ApprovalList, Error, ErrorKind, JobRequest, PolicyRule, PolicyRules, Result,
-    Ruling,
+    Action, Answer, Approval, ApprovalList, Error, ErrorKind, JobRequest, PolicyRule, PolicyRules,
+    Result, Ruling,
 };
 
 use crate::plan::Plan;
+use crate::remote::Operation;
 use crate::session::Command;
 use crate::{Caller, Engine, blocking, brief};
 
 impl Engine {
     /// Those that wait for an answer, oldest first.
-    pub fn approvals(&self, caller: &Caller) -> Result<ApprovalList> {
+    pub async fn approvals(&self, caller: &Caller) -> Result<ApprovalList> {
         caller.require_owner("see approvals")?;
         let mut approvals: Vec<_> =
             self.0.journal.approvals(None)?.into_iter().map(|stored| stored.approval).collect();
+        approvals.extend(
+            self.0
+                .survey::<ApprovalList>(caller, Operation::Approvals)
+                .await
+                .into_iter()
+                .flatten()
+                .flat_map(|list| list.approvals),
+        );
         approvals.retain(|approval| approval.answer.is_none());
         approvals.sort_by_key(|approval| approval.created_at_ms);
         Ok(ApprovalList { approvals })
     }
 
-    pub fn approval(&self, caller: &Caller, id: &str) -> Result<Approval> {
+    pub async fn approval(&self, caller: &Caller, id: &str) -> Result<Approval> {
         caller.require_owner("see approvals")?;
-        self.0
-            .journal
-            .approval(id)?
-            .map(|stored| stored.approval)
-            .ok_or_else(|| no_such_approval(id))
+        match self.0.journal.approval(id)? {
+            Some(stored) => Ok(stored.approval),
+            None => {
+                self.0
+                    .find_on_runners(
+                        caller,
+                        Operation::Approval { id: id.into(), answer: None },
+                        no_such_approval(id),
+                    )
+                    .await
+            }
+        }
     }
 
     /// Nothing runs yet: the caller sends its action again.
@@ -37,7 +53,13 @@ impl Engine {
         answer: Answer,
     ) -> Result<Approval> {
         caller.require_owner("answer approvals")?;
-        let session = self.0.find_session(caller, &self.approval(caller, id)?.session_id)?;
+        let session_id = self.approval(caller, id).await?.session_id;
+        if let Some(runner) = self.0.runner_of(caller, &session_id)? {
+            return runner
+                .ask(caller, Operation::Approval { id: id.into(), answer: Some(answer) })
+                .await;
+        }
+        let session = self.0.find_session(caller, &session_id)?;
         let approval = session
             .ask(|reply| Command::Answer(id.to_owned(), answer, reply))
             .await
@@ -64,6 +86,15 @@ impl Engine {
         session_id: &str,
         request: JobRequest,
     ) -> Result<Ruling> {
+        if let Some(runner) = self.0.runner_of(caller, session_id)? {
+            let action = Action::Job(Box::new(request));
+            let check = Operation::CheckPolicy {
+                session_id: session_id.into(),
+                action: action.def().name.into(),
+                fields: action.to_fields(),
+            };
+            return runner.ask(caller, check).await;
+        }
         let (session, core) = (self.0.find_session(caller, session_id)?, self.0.clone());
         let (plan, private) = Plan::new(request);
         Ok(blocking(move || core.judge(&session, &plan, &private).ruling).await)

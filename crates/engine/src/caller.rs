@@ -1,4 +1,5 @@
 use runward_protocol::{Error, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
 
 /// The tenant of the `token` file and of session `default`.
 pub const DEFAULT_TENANT: &str = "default";
@@ -7,7 +8,7 @@ pub const DEFAULT_TENANT: &str = "default";
 pub const OWNER_TENANT: &str = "owner";
 
 /// What a token may do. The limits count all of its tenant's sessions and unfinished jobs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rights {
     pub native: bool,
     pub max_sessions: u32,
@@ -21,7 +22,7 @@ impl Default for Rights {
 }
 
 /// Who is asking, which decides what they can see and do.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Caller {
     /// `None` sees every tenant.
     tenant: Option<String>,

@@ -10,6 +10,7 @@ use runward_protocol::{
 use runward_proxy::HostRule;
 
 use crate::network::change_network;
+use crate::remote::Operation;
 use crate::secrets::MIN_SECRET_BYTES;
 use crate::session::{NetworkChange, Session};
 use crate::state_dir::{create_private_dir, storage_error};
@@ -23,6 +24,14 @@ impl Engine {
         request: GrantAccess,
     ) -> Result<SessionInfo> {
         caller.require_owner("grant access")?;
+        if let Some(runner) = self.0.runner_of(caller, session_id)? {
+            return self.0.own_view(
+                caller,
+                runner
+                    .ask(caller, Operation::Grant { session_id: session_id.into(), request })
+                    .await?,
+            );
+        }
         let session = self.0.find_session(caller, session_id)?;
         if let Some(credential) = request.credential {
             self.grant_credential(&session, credential)?;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use crate::now_ms;
+use crate::remote::RemoteMark;
 
 pub struct Job {
     /// Its place in the order of acceptance.
@@ -17,7 +18,7 @@ pub struct Job {
     /// The start of what it runs.
     pub label: String,
     pub created_ms: u64,
-    /// Only its session's task writes this.
+    /// Only its session's task writes this, unless it is a mirror.
     pub status: watch::Sender<Status>,
 }
 
@@ -37,6 +38,12 @@ pub struct Status {
     /// These two are known from when it starts.
     pub sandbox: Option<SandboxLevel>,
     pub started_ms: Option<u64>,
+    /// It was sent input, which is not kept.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_fed: bool,
+    /// Only in the server's mirror of a job on a runner.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remote: Option<RemoteMark>,
     /// No process is left and no more output will come.
     pub closed: bool,
 }
@@ -62,6 +69,10 @@ impl Job {
 
     pub fn state(&self) -> ExecutionState {
         self.status.borrow().state()
+    }
+
+    pub fn runner(&self) -> Option<String> {
+        self.status.borrow().remote.as_ref().map(|mark| mark.runner.clone())
     }
 
     pub async fn wait_for(&self, reached: impl FnMut(&Status) -> bool) {

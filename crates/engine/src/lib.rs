@@ -20,6 +20,7 @@ mod open;
 mod plan;
 mod pools;
 mod record;
+mod remote;
 mod retention;
 mod secrets;
 mod session;
@@ -39,7 +40,7 @@ use std::time::{Duration, SystemTime};
 use futures_util::future::join_all;
 use runward_protocol::{Env, Error, ErrorKind, Result, SandboxLevel};
 use runward_proxy::{HostRule, Upstream};
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::{Notify, Semaphore, watch};
 
 pub use crate::actions::{Follow, JobEvent, JobEventBody, RawFile, RawOutput};
 pub use crate::caller::{Caller, DEFAULT_TENANT, OWNER_TENANT, Rights};
@@ -50,6 +51,7 @@ use crate::job::Job;
 use crate::journal::Journal;
 pub use crate::open::{DefaultWorkspace, OpenError, Options};
 pub use crate::pools::PoolConfig;
+pub use crate::remote::{LinkEnd, RunnerAccess, RunnerHello};
 use crate::retention::LogBudget;
 use crate::secrets::Vault;
 use crate::session::{Command, Session};
@@ -79,6 +81,9 @@ struct Core {
     sessions: Mutex<HashMap<String, Arc<Session>>>,
     /// The jobs whose journal row is not yet final.
     live: Mutex<HashMap<String, Arc<Job>>>,
+    runners: Mutex<HashMap<String, Arc<remote::Runner>>>,
+    runner_joined: Notify,
+    admissions: remote::Admissions,
     machine_slots: Arc<Semaphore>,
     log_budget: LogBudget,
     usage: Arc<Usage>,
@@ -89,6 +94,10 @@ struct Core {
 impl Engine {
     pub fn state_dir(&self) -> &Path {
         self.0.state.root()
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.0.config
     }
 
     pub fn sandbox_level(&self) -> SandboxLevel {
@@ -114,7 +123,14 @@ impl Engine {
         let sessions: Vec<_> = lock(&self.0.sessions).values().cloned().collect();
         join_all(sessions.iter().map(|session| session.ask(Command::StopAll))).await;
         let jobs: Vec<_> = lock(&self.0.live).values().cloned().collect();
-        join_all(jobs.iter().map(|job| self.0.stop(job))).await.into_iter().collect()
+        let stopped = join_all(jobs.iter().map(|job| self.0.stop(job))).await;
+        // A runner that is away must not keep the server from stopping.
+        stopped
+            .into_iter()
+            .filter(
+                |result| !matches!(result, Err(error) if error.kind == ErrorKind::RunnerOffline),
+            )
+            .collect()
     }
 
     /// Makes every waiting call return its job's present state, ends streams, and refuses new jobs.
@@ -128,6 +144,7 @@ impl Engine {
         self.begin_shutdown();
         let sessions: Vec<_> = lock(&self.0.sessions).values().cloned().collect();
         join_all(sessions.iter().map(|session| session.ask(Command::Close))).await;
+        self.0.end_links();
     }
 }
 

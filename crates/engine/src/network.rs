@@ -10,6 +10,7 @@ use runward_protocol::{
 use runward_proxy::HostRule;
 use toml_edit::DocumentMut;
 
+use crate::remote::Operation;
 use crate::session::{Command, NetworkChange, Session, not_found};
 use crate::{Caller, Engine, lock};
 
@@ -22,6 +23,14 @@ impl Engine {
         request: AllowHost,
     ) -> Result<SessionInfo> {
         caller.require_owner("open a host")?;
+        if let Some(runner) = self.0.runner_of(caller, session_id)? {
+            return self.0.own_view(
+                caller,
+                runner
+                    .ask(caller, Operation::Allow { session_id: session_id.into(), request })
+                    .await?,
+            );
+        }
         let session = self.0.find_session(caller, session_id)?;
         let rule: HostRule = request.host.parse().map_err(|error| Error::invalid("host", error))?;
         let loopback_port = rule.loopback().and_then(|addresses| Some(addresses.first()?.port()));
@@ -51,6 +60,17 @@ impl Engine {
         PublishPort { port }: PublishPort,
     ) -> Result<PublishedPort> {
         caller.require_owner("publish a port")?;
+        if let Some(runner) = self.0.runner_of(caller, session_id)? {
+            return runner
+                .ask(
+                    caller,
+                    Operation::Publish {
+                        session_id: session_id.into(),
+                        request: PublishPort { port },
+                    },
+                )
+                .await;
+        }
         let session = self.0.find_session(caller, session_id)?;
         if !session.profile().has_own_network() {
             // Its loopback is this machine's already.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use runward_protocol::{DEFAULT_SESSION, Error, SandboxLevel};
 use runward_proxy::Upstream;
@@ -11,6 +11,7 @@ use tokio::sync::{Semaphore, watch};
 
 use crate::confinement::Confinement;
 use crate::journal::Journal;
+use crate::remote::Runner;
 use crate::retention::{self, LogBudget};
 use crate::secrets::Vault;
 use crate::session::{Session, SessionRecord};
@@ -87,7 +88,10 @@ impl Engine {
         let mut records = journal.sessions()?;
         let mut base_env = environment::base(&config);
         let host = Host::new(base_env.clone());
-        let attached = records.iter().filter_map(|record| record.attached.as_ref());
+        let attached = records
+            .iter()
+            .filter(|record| record.remote.is_none())
+            .filter_map(|record| record.attached.as_ref());
         attached
             .chain(wanted.iter().flatten())
             .for_each(|workspace| host.note_workspace(workspace));
@@ -109,9 +113,15 @@ impl Engine {
             .map(|at| records.swap_remove(at));
         records.push(default_session(stored, wanted, &confinement, &journal)?);
         let mut open_jobs: HashMap<_, Vec<_>> = HashMap::new();
+        let mut mirrors = Vec::new();
         for (job, plan) in journal.open_jobs()? {
-            open_jobs.entry(job.session_id.clone()).or_default().push((job, plan));
+            match job.runner() {
+                Some(_) => mirrors.push(Arc::new(job)),
+                None => open_jobs.entry(job.session_id.clone()).or_default().push((job, plan)),
+            }
         }
+        let runners =
+            journal.runners()?.into_iter().map(|record| (record.name.clone(), Runner::new(record)));
 
         let core = Arc::new(Core {
             log_budget: LogBudget::new(config.retention.max_log_bytes, journal.total_log_bytes()?),
@@ -123,7 +133,10 @@ impl Engine {
             upstream,
             shell: environment::find_shell(&base_env),
             sessions: Default::default(),
-            live: Default::default(),
+            live: Mutex::new(mirrors.iter().map(|job| (job.id.clone(), Arc::clone(job))).collect()),
+            runners: Mutex::new(runners.collect()),
+            runner_joined: Default::default(),
+            admissions: Default::default(),
             usage: Usage::new(Default::default()),
             refusing_jobs: false.into(),
             shutting_down: watch::Sender::new(false),
@@ -152,6 +165,7 @@ impl Engine {
         core.settle_changes(&mut notices)?;
         core.notices.get_or_init(|| notices);
         actors.into_iter().for_each(|actor| drop(tokio::spawn(actor.run())));
+        mirrors.into_iter().for_each(|job| drop(tokio::spawn(Arc::clone(&core).keep_mirror(job))));
         tokio::spawn(retention::run(Arc::clone(&core)));
         Ok(Self(core))
     }

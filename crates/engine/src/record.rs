@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use crate::plan::{Plan, mask_strings};
+use crate::remote::Operation;
 use crate::view::Shape;
 use crate::{Caller, Core, Engine, OWNER_TENANT, brief, lock, now_ms};
 
@@ -20,20 +21,27 @@ impl Engine {
     /// `id` is a job's or an action's.
     pub async fn record(&self, caller: &Caller, id: &str) -> Result<Record> {
         let core = &self.0;
+        let on_runner = Operation::Record { id: id.into() };
         let Ok(job) = core.find_job(caller, id) else {
-            return core
+            let absent = Error::new(
+                ErrorKind::NotFound,
+                format!("there is no record of `{}`", brief(id)),
+                "It may have expired.",
+            );
+            return match core
                 .journal
                 .action(id)?
                 .filter(|record| caller.may_see(&record.tenant, &record.session_id))
-                .ok_or_else(|| {
-                    Error::new(
-                        ErrorKind::NotFound,
-                        format!("there is no record of `{}`", brief(id)),
-                        "It may have expired.",
-                    )
-                });
+            {
+                Some(record) => Ok(record),
+                None => core.find_on_runners(caller, on_runner, absent).await,
+            };
         };
-        let plan = core.journal.plan(job.seq)?;
+        if let Some(runner) = job.runner() {
+            return core.runner(&runner)?.ask(caller, on_runner).await;
+        }
+        let mut plan = core.journal.plan(job.seq)?;
+        plan.has_stdin_text |= job.status.borrow().was_fed;
         let (output, status) =
             (core.shell_output(&job, [0, 0], Shape::new(None, None)).await, job.status());
         Ok(Record {

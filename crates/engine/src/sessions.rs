@@ -1,7 +1,7 @@
 //! Making, inspecting and destroying sessions.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use runward_protocol::{
 use runward_proxy::HostRule;
 use runward_sandbox::Attachment;
 
+use crate::remote::Operation;
 use crate::secrets::refuse_in_env;
 use crate::session::{Command, Session, SessionRecord, check_env_size, not_found};
 use crate::state_dir::{create_private_dir, storage_error};
@@ -47,22 +48,20 @@ impl Engine {
     ) -> Result<SessionInfo> {
         let core = &self.0;
         core.usage.touch();
-        let mut record = core.describe_session(caller, request)?;
-        let adopted = core.adopt(&lock(&core.sessions), &record)?;
-        if let Some(session) = adopted {
-            return Ok(core.info(&session));
+        if let Some(runner) = request.runner.clone() {
+            return core.create_remote(caller, request, &runner).await;
         }
-        if record.attached.is_some() || record.path.is_some() {
-            let (core, workspace, path) =
-                (Arc::clone(core), record.attached.clone(), record.path.clone());
-            let discover = move || {
-                Attachment::discover(&core.confinement.host, workspace.as_deref(), path.as_deref())
-            };
-            record.attachment = Some(blocking(discover).await);
+        if request.pool.is_some() {
+            return Err(Error::new(
+                ErrorKind::CapabilityUnavailable,
+                "this server has no pools",
+                "Leave out `pool`.",
+            ));
         }
-        let session = core.insert_session(record, caller.rights.max_sessions)?;
-        core.journal.sync().await?;
-        Ok(core.info(&session))
+        let record = core.describe_session(caller, request, |dir| {
+            attachable(dir, core.state.root(), &core.config_path)
+        })?;
+        core.establish(record, caller.rights.max_sessions).await
     }
 
     pub fn sessions(&self, caller: &Caller) -> SessionList {
@@ -95,7 +94,12 @@ impl Engine {
         }
     }
 
-    pub fn session_env(&self, caller: &Caller, id: &str) -> Result<SessionEnv> {
+    pub async fn session_env(&self, caller: &Caller, id: &str) -> Result<SessionEnv> {
+        if let Some(runner) = self.0.runner_of(caller, id)? {
+            return runner
+                .ask(caller, Operation::Env { session_id: id.into(), changes: None })
+                .await;
+        }
         let hold = self.hold_session(caller, id)?;
         let env = lock(&hold.session.record).env(&self.0.base_env, &hold.session.profile());
         Ok(SessionEnv { env })
@@ -107,6 +111,11 @@ impl Engine {
         id: &str,
         changes: EnvChanges,
     ) -> Result<SessionEnv> {
+        if let Some(runner) = self.0.runner_of(caller, id)? {
+            return runner
+                .ask(caller, Operation::Env { session_id: id.into(), changes: Some(changes) })
+                .await;
+        }
         let hold = self.hold_session(caller, id)?;
         if hold.session.native {
             caller.require_native()?;
@@ -116,7 +125,7 @@ impl Engine {
             .ask(|reply| Command::MergeEnv(changes, reply))
             .await
             .ok_or_else(|| not_found(id))??;
-        self.session_env(caller, id)
+        self.session_env(caller, id).await
     }
 
     pub fn hold_session(&self, caller: &Caller, id: &str) -> Result<SessionHold> {
@@ -137,7 +146,33 @@ struct Load {
 type Loads = HashMap<String, Load>;
 
 impl Core {
-    fn describe_session(&self, caller: &Caller, request: CreateSession) -> Result<SessionRecord> {
+    pub(crate) async fn establish(
+        self: &Arc<Self>,
+        mut record: SessionRecord,
+        max_sessions: u32,
+    ) -> Result<SessionInfo> {
+        let adopted = self.adopt(&lock(&self.sessions), &record)?;
+        if let Some(session) = adopted {
+            return Ok(self.info(&session));
+        }
+        if record.attached.is_some() || record.path.is_some() {
+            let (core, workspace, path) =
+                (Arc::clone(self), record.attached.clone(), record.path.clone());
+            let discover = move || {
+                Attachment::discover(&core.confinement.host, workspace.as_deref(), path.as_deref())
+            };
+            record.attachment = Some(blocking(discover).await);
+        }
+        let session = self.insert_session(record, max_sessions)?;
+        self.journal.sync().await.map(|()| self.info(&session))
+    }
+
+    pub(crate) fn describe_session(
+        &self,
+        caller: &Caller,
+        request: CreateSession,
+        attach: impl FnOnce(&Path) -> Result<PathBuf>,
+    ) -> Result<SessionRecord> {
         if caller.only_session().is_some() {
             caller.require_owner("make a session from inside another")?;
         }
@@ -148,18 +183,7 @@ impl Core {
         ] {
             value.as_ref().map_or(Ok(()), |_| caller.require_owner(&format!("give `{field}`")))?;
         }
-        if request.runner.is_some() || request.pool.is_some() {
-            let message = "this server has no runners and no pools";
-            return Err(Error::new(
-                ErrorKind::CapabilityUnavailable,
-                message,
-                "Leave out `runner` and `pool`.",
-            ));
-        }
-        let attached = request
-            .workspace
-            .map(|dir| attachable(Path::new(&dir), self.state.root(), &self.config_path));
-        let attached = attached.transpose()?;
+        let attached = request.workspace.map(|dir| attach(Path::new(&dir))).transpose()?;
         let tenant = request.tenant.as_deref().or(caller.only_tenant()).unwrap_or(DEFAULT_TENANT);
         let env =
             EnvChanges(request.env.into_iter().map(|(name, value)| (name, Some(value))).collect());
@@ -208,7 +232,7 @@ impl Core {
     }
 
     /// The lock on the sessions is held throughout, so two requests for one name get one session.
-    fn insert_session(
+    pub(crate) fn insert_session(
         self: &Arc<Self>,
         record: SessionRecord,
         max_sessions: u32,
@@ -225,7 +249,7 @@ impl Core {
             return Err(Error::new(ErrorKind::LimitExceeded, message, "Destroy a session first."));
         }
         self.state.require_room()?;
-        if record.attached.is_none() {
+        if record.attached.is_none() && record.remote.is_none() {
             create_private_dir(&self.state.scratch_workspace(&record.id)).map_err(storage_error)?;
         }
         self.journal.save_session(&record)?;
@@ -248,7 +272,7 @@ impl Core {
         loads
     }
 
-    fn info(&self, session: &Session) -> SessionInfo {
+    pub(crate) fn info(&self, session: &Session) -> SessionInfo {
         self.info_with(session, &self.loads())
     }
 
@@ -266,6 +290,8 @@ impl Core {
             session_id: record.id.clone(),
             tenant: record.tenant.clone(),
             name: record.name.clone(),
+            runner: record.remote.as_ref().map(|place| place.runner.clone()),
+            pool: record.remote.as_ref().and_then(|place| place.pool.clone()),
             workspace: session.workspace.to_string_lossy().into_owned(),
             workspace_kind: record.workspace_kind(),
             native: session.native,

@@ -117,7 +117,7 @@ impl Core {
             Some(Outcome::Signalled { signal }) => (Some(*signal), None),
             Some(Outcome::TimedOut { signal } | Outcome::Stopped { signal }) => (*signal, None),
             Some(Outcome::NotStarted { kind, .. }) => (None, Some(*kind)),
-            Some(Outcome::Lost { .. }) => (None, Some(FailureKind::SupervisorLost)),
+            Some(Outcome::Lost { .. }) => (None, Some(FailureKind::ContactLost)),
             Some(Outcome::Exited { .. }) | None => (None, None),
         };
         ShellOutput {
@@ -148,6 +148,7 @@ impl Core {
             approval_id: status.approval_id,
             results: Vec::new(),
             action_id: None,
+            stale: false,
             replayed: false,
         }
     }

@@ -85,7 +85,7 @@ fn real_directory(path: &Path) -> std::io::Result<PathBuf> {
 }
 
 /// Follows symbolic links as far as the path exists.
-fn resolve_existing_part(path: &Path) -> PathBuf {
+pub fn resolve_existing_part(path: &Path) -> PathBuf {
     let resolved = path
         .ancestors()
         .find_map(|start| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?)));

@@ -19,6 +19,7 @@ pub fn render(observation: &Observation) -> String {
         Observation::OutputContent(page) => output_content(page),
         Observation::JobList(list) => job_list(list),
         Observation::RuntimeStatus(status) => runtime_status(status),
+        Observation::RunnerList(list) => serde_json::json!(list.runners).to_string(),
         Observation::Error(error) => refusal(error),
         Observation::FileContent(file) => files::content(file),
         Observation::FileWritten(file) => files::written(file),

@@ -2,8 +2,8 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::{
-    ActionDef, EditFile, JobRequest, ListFiles, ListJobs, ObserveJobs, OutputMode, ReadFile,
-    ReadOutput, RuntimeStatusRequest, SendInput, StopJob, WriteFile, find_action,
+    ActionDef, EditFile, JobRequest, ListFiles, ListJobs, ListRunners, ObserveJobs, OutputMode,
+    ReadFile, ReadOutput, RuntimeStatusRequest, SendInput, StopJob, WriteFile, find_action,
 };
 
 /// One checked request.
@@ -20,6 +20,7 @@ pub enum Action {
     StopJob(StopJob),
     ListJobs(ListJobs),
     RuntimeStatus(RuntimeStatusRequest),
+    ListRunners(ListRunners),
 }
 
 impl Action {
@@ -36,6 +37,7 @@ impl Action {
             Self::StopJob(_) => "stop_job",
             Self::ListJobs(_) => "list_jobs",
             Self::RuntimeStatus(_) => "runtime_status",
+            Self::ListRunners(_) => "list_runners",
         };
         find_action(name).expect("every action is in the table")
     }
@@ -60,6 +62,7 @@ impl Action {
             Self::StopJob(request) => object(request),
             Self::ListJobs(request) => object(request),
             Self::RuntimeStatus(request) => object(request),
+            Self::ListRunners(request) => object(request),
         }
     }
 

@@ -22,6 +22,7 @@ pub enum ErrorKind {
     CapabilityUnavailable,
     AdapterUnavailable,
     UnsupportedResource,
+    RunnerOffline,
     StorageUnavailable,
 }
 
@@ -106,7 +107,7 @@ impl Error {
             ErrorKind::CapabilityUnavailable
             | ErrorKind::AdapterUnavailable
             | ErrorKind::UnsupportedResource => 422,
-            ErrorKind::StorageUnavailable => 503,
+            ErrorKind::RunnerOffline | ErrorKind::StorageUnavailable => 503,
         }
     }
 }

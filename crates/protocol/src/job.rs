@@ -100,8 +100,8 @@ pub struct RunShell {
     /// Any name: calls that share it keep directory, variables and functions
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shell_id: Option<String>,
+    /// A configured SSH host to run it on
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(skip)]
     pub resource: Option<String>,
 }
 

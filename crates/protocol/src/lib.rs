@@ -15,6 +15,7 @@ mod network;
 mod observation;
 mod parse;
 mod record;
+mod runners;
 pub mod schema;
 mod server;
 mod session;
@@ -49,6 +50,7 @@ pub use observation::{
 };
 pub use parse::{Fields, parse_fields, parse_object};
 pub use record::Record;
+pub use runners::{ListRunners, RunnerInfo, RunnerList};
 pub use server::{Health, SESSION_HEADER, ServerFile, Shutdown, VERSION};
 pub use session::{
     CreateSession, DEFAULT_SESSION, EnvChanges, SessionEnv, SessionInfo, SessionList, WorkspaceKind,

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{EditApplied, Error, FileContent, FileList, FileWritten};
+use crate::{EditApplied, Error, FileContent, FileList, FileWritten, RunnerInfo, RunnerList};
 
 /// The one answer to an action.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -12,6 +12,7 @@ pub enum Observation {
     OutputContent(OutputContent),
     JobList(JobList),
     RuntimeStatus(RuntimeStatus),
+    RunnerList(RunnerList),
     FileContent(FileContent),
     FileWritten(FileWritten),
     EditApplied(EditApplied),
@@ -28,6 +29,7 @@ impl Observation {
             | Self::OutputContent(OutputContent { action_id, .. })
             | Self::JobList(JobList { action_id, .. })
             | Self::RuntimeStatus(RuntimeStatus { action_id, .. })
+            | Self::RunnerList(RunnerList { action_id, .. })
             | Self::FileContent(FileContent { action_id, .. })
             | Self::FileWritten(FileWritten { action_id, .. })
             | Self::EditApplied(EditApplied { action_id, .. })
@@ -107,7 +109,7 @@ named_enum! {
         Cancelled = "cancelled",
         Interrupted = "interrupted",
         StorageUnavailable = "storage_unavailable",
-        SupervisorLost = "supervisor_lost",
+        ContactLost = "contact_lost",
         MemoryLimit = "memory_limit",
         ProcessLimit = "process_limit",
         DiskLimit = "disk_limit",
@@ -194,6 +196,9 @@ pub struct ShellOutput {
     /// The record of the `send_input` or `stop_job` that this answers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub action_id: Option<String>,
+    /// Its runner is away, so this is only its last known state.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stale: bool,
     /// The idempotency key was known, and this is the first job's result.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub replayed: bool,
@@ -272,4 +277,6 @@ pub struct RuntimeStatus {
     pub capabilities: Vec<String>,
     pub sandbox: SandboxLevel,
     pub job_concurrency: JobConcurrency,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub runners: Vec<RunnerInfo>,
 }

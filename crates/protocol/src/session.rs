@@ -30,9 +30,9 @@ pub struct CreateSession {
     /// Let the session end after `idle_secs` even while background processes live. A client that is still there keeps
     /// it by holding `GET /api/v1/sessions/{id}/hold` open.
     pub ends_with_client: bool,
-    #[schemars(skip)]
+    /// The runner that it lives on.
     pub runner: Option<String>,
-    #[schemars(skip)]
+    /// The pool that starts a runner for it.
     pub pool: Option<String>,
 }
 
@@ -41,6 +41,9 @@ impl Fields for CreateSession {
         check_text("workspace", self.workspace.as_deref().unwrap_or_default())?;
         check_name("tenant", self.tenant.as_deref())?;
         check_env_entry("PATH", self.path.as_deref().unwrap_or_default())?;
+        if self.runner.is_some() && self.pool.is_some() {
+            return Err(Error::invalid("pool", "cannot be combined with `runner`"));
+        }
         if self.idle_secs == Some(0) {
             return Err(Error::invalid("idle_secs", "must be at least 1"));
         }
@@ -69,6 +72,10 @@ pub struct SessionInfo {
     pub tenant: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runner: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pool: Option<String>,
     pub workspace: String,
     pub workspace_kind: WorkspaceKind,
     pub native: bool,

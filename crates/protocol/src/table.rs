@@ -6,7 +6,7 @@ use crate::parse::{Fields, parse_fields, shorten};
 use crate::schema::{self, Schema};
 use crate::{
     Action, EditFile, Error, Exec, Git, Ipython, JobOptions, JobRequest, ListFiles, ListJobs,
-    ObserveJobs, ReadFile, ReadOutput, Result, RunProcess, RunScript, RunShell,
+    ListRunners, ObserveJobs, ReadFile, ReadOutput, Result, RunProcess, RunScript, RunShell,
     RuntimeStatusRequest, SendInput, StopJob, Work, WriteFile,
 };
 
@@ -150,6 +150,7 @@ pub static ACTIONS: &[ActionDef] = &[
         RuntimeStatus(RuntimeStatusRequest) -> "runtime_status",
         "Get the version, capabilities, sandbox level and queue load."
     ),
+    query!("list_runners", ListRunners(ListRunners) -> "runner_list", "List the other machines."),
 ];
 
 pub fn find_action(name: &str) -> Option<&'static ActionDef> {
@@ -258,6 +259,7 @@ mod tests {
             ("stop_job", json!({"job_id": "j"})),
             ("list_jobs", json!({"state": "running"})),
             ("runtime_status", json!({})),
+            ("list_runners", json!({})),
         ] {
             let action = parse(name, body).unwrap();
             assert_eq!(action.def().name, name);

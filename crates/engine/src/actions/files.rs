@@ -17,6 +17,7 @@ use sha2::{Digest, Sha256};
 
 use crate::journal::Key;
 use crate::record::{Entry, to_value};
+use crate::remote::Operation;
 use crate::session::Session;
 use crate::state_dir::storage_error;
 use crate::{Caller, Core, Engine, SessionHold, blocking, crash, lock, now_ms};
@@ -85,6 +86,9 @@ impl Engine {
     }
 
     pub async fn download(&self, caller: &Caller, session_id: &str, path: &str) -> Result<RawFile> {
+        if let Some(runner) = self.0.runner_of(caller, session_id)? {
+            return runner.download(caller, session_id, path).await;
+        }
         let (entry, owned_path) =
             (self.raw_entry(caller, session_id, "get_file", path), path.to_owned());
         let opened = self
@@ -119,6 +123,9 @@ impl Engine {
         path: &str,
         mut chunks: impl Stream<Item = Result<Bytes>> + Send + Unpin,
     ) -> Result<FileWritten> {
+        if let Some(runner) = self.0.runner_of(caller, session_id)? {
+            return runner.upload(caller, session_id, path, chunks).await;
+        }
         let (entry, owned_path) =
             (self.raw_entry(caller, session_id, "put_file", path), path.to_owned());
         let action_id = entry.record.id.clone();
@@ -151,6 +158,14 @@ impl Engine {
     }
 
     pub async fn delete_file(&self, caller: &Caller, session_id: &str, path: &str) -> Result<()> {
+        if let Some(runner) = self.0.runner_of(caller, session_id)? {
+            return runner
+                .ask(
+                    caller,
+                    Operation::DeleteFile { session_id: session_id.into(), path: path.into() },
+                )
+                .await;
+        }
         let (entry, owned_path) =
             (self.raw_entry(caller, session_id, "delete_file", path), path.to_owned());
         finish_raw(

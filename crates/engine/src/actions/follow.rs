@@ -9,10 +9,12 @@ use futures_util::StreamExt;
 use futures_util::stream::{BoxStream, try_unfold, unfold};
 use runward_output::{Log, Piece, Rendered};
 use runward_protocol::{ExecutionState, ObservationToken, OutputMode, Result, ShellOutput, Stream};
+use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use super::decode_token;
 use crate::job::{Job, Status};
+use crate::remote::RemoteOutput;
 use crate::usage::InUse;
 use crate::view::{Shape, read_logs};
 use crate::{Caller, Core, Engine};
@@ -20,19 +22,21 @@ use crate::{Caller, Core, Engine};
 const RAW_CHUNK_BYTES: u64 = 256 << 10;
 const EVENT_TEXT_BYTES: u64 = 64 << 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Follow {
     UntilExit,
     /// Until its background processes are gone too.
     UntilClosed,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct JobEvent {
     /// Resumes the stream after this event.
     pub id: String,
     pub body: JobEventBody,
 }
 
+#[derive(Serialize, Deserialize)]
 pub enum JobEventBody {
     Output {
         stream: Stream,
@@ -83,31 +87,64 @@ impl Follower {
     }
 }
 
-pub struct RawOutput {
+pub struct RawOutput(Source);
+
+enum Source {
+    Here(Box<LocalOutput>),
+    Runner(RemoteOutput),
+}
+
+struct LocalOutput {
     follower: Follower,
     stream: Stream,
 }
 
 impl RawOutput {
     pub fn total(&self) -> u64 {
-        self.follower.status.progress.totals[self.stream.index()]
+        match &self.0 {
+            Source::Here(output) => output.total(),
+            Source::Runner(output) => output.total,
+        }
     }
 
     /// The first bytes in `range` that the quota dropped, or that have expired.
     pub fn first_gap(&self, range: Range<u64>) -> Option<Range<u64>> {
-        self.follower.log(self.stream).first_gap(range)
+        match &self.0 {
+            Source::Here(output) => output.follower.log(output.stream).first_gap(range),
+            Source::Runner(output) => output.first_gap(&range),
+        }
     }
 
     /// Fails at a gap.
     pub fn read(self, range: Range<u64>) -> BoxStream<'static, io::Result<Bytes>> {
         let end = range.end.min(self.total());
-        self.chunks(range.start, Some(end))
+        self.chunks(range.start, Some(end), Follow::UntilExit)
     }
 
     /// Fails at a gap and when the server shuts down, so a clean end means that the output was whole.
-    pub fn follow(mut self, from: u64, until: Follow) -> BoxStream<'static, io::Result<Bytes>> {
-        self.follower.until = until;
-        self.chunks(from, None)
+    pub fn follow(self, from: u64, until: Follow) -> BoxStream<'static, io::Result<Bytes>> {
+        self.chunks(from, None, until)
+    }
+
+    fn chunks(
+        self,
+        from: u64,
+        end: Option<u64>,
+        until: Follow,
+    ) -> BoxStream<'static, io::Result<Bytes>> {
+        match self.0 {
+            Source::Here(mut output) => {
+                output.follower.until = until;
+                output.chunks(from, end)
+            }
+            Source::Runner(output) => output.chunks(from, end, until),
+        }
+    }
+}
+
+impl LocalOutput {
+    fn total(&self) -> u64 {
+        self.follower.status.progress.totals[self.stream.index()]
     }
 
     fn chunks(self, from: u64, end: Option<u64>) -> BoxStream<'static, io::Result<Bytes>> {
@@ -200,14 +237,22 @@ impl Events {
 }
 
 impl Engine {
-    pub fn raw_output(&self, caller: &Caller, job_id: &str, stream: Stream) -> Result<RawOutput> {
-        Ok(RawOutput {
-            follower: Follower::new(&self.0, caller, job_id, Follow::UntilExit)?,
-            stream,
-        })
+    pub async fn raw_output(
+        &self,
+        caller: &Caller,
+        job_id: &str,
+        stream: Stream,
+    ) -> Result<RawOutput> {
+        let follower = Follower::new(&self.0, caller, job_id, Follow::UntilExit)?;
+        Ok(RawOutput(match follower.job.runner() {
+            Some(runner) => {
+                Source::Runner(self.0.remote_output(&follower.job, &runner, stream).await?)
+            }
+            None => Source::Here(Box::new(LocalOutput { follower, stream })),
+        }))
     }
 
-    pub fn events(
+    pub async fn events(
         &self,
         caller: &Caller,
         job_id: &str,
@@ -217,6 +262,18 @@ impl Engine {
     ) -> Result<BoxStream<'static, JobEvent>> {
         let follower = Follower::new(&self.0, caller, job_id, follow)?;
         let token = decode_token(last_event_id, &follower.job)?;
+        if let Some(runner) = follower.job.runner() {
+            return self
+                .0
+                .remote_events(
+                    &follower.job,
+                    &runner,
+                    last_event_id.map(str::to_owned),
+                    output,
+                    follow,
+                )
+                .await;
+        }
         let events = Events {
             follower,
             shape: Shape::new(Some(output), Some(EVENT_TEXT_BYTES)),

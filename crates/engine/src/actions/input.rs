@@ -35,6 +35,9 @@ impl Engine {
         if job.action != "exec" {
             caller.require_native()?;
         }
+        if let Some(runner) = job.runner() {
+            return core.remote_stdin(caller, &job, &runner, offset, &bytes, close).await;
+        }
         let written = async {
             job.wait_for(has_left_queue).await;
             core.deliver(&job, offset, bytes, close).await

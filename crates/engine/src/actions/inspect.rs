@@ -2,8 +2,8 @@
 
 use runward_protocol::limits::DEFAULT_PAGE_JOBS;
 use runward_protocol::{
-    Error, ExecutionState, JobConcurrency, JobList, JobSummary, ListJobs, OutputContent,
-    OutputMode, ReadOutput, Result, RuntimeStatus, ShellOutput, Stream, VERSION,
+    Error, ExecutionState, JobConcurrency, JobList, JobSummary, ListJobs, ObserveJobs, ObservedJob,
+    OutputContent, OutputMode, ReadOutput, Result, RuntimeStatus, ShellOutput, Stream, VERSION,
 };
 
 use super::{compile, decode_token, usable_actions};
@@ -23,12 +23,43 @@ impl Engine {
     ) -> Result<ShellOutput> {
         let job = self.0.find_job(caller, job_id)?;
         let _in_use = (self.0.usage.enter(), self.0.use_session_of(&job));
-        let from = decode_token(token, &job)?.map_or([0, 0], |token| token.offsets);
-        Ok(self.0.shell_output(&job, from, Shape::new(output, max_output_bytes)).await)
+        self.0.present_state(&job, token, output, max_output_bytes).await
     }
 }
 
+/// A request to observe one job.
+pub(super) fn glance(
+    job: &Job,
+    token: Option<&str>,
+    output: Option<OutputMode>,
+    max_output_bytes: Option<u64>,
+) -> ObserveJobs {
+    let jobs =
+        vec![ObservedJob { job_id: job.id.clone(), observation_token: token.map(str::to_owned) }];
+    ObserveJobs { jobs, output, max_output_bytes, ..ObserveJobs::default() }
+}
+
 impl Core {
+    pub(super) async fn present_state(
+        &self,
+        job: &Job,
+        token: Option<&str>,
+        output: Option<OutputMode>,
+        max_output_bytes: Option<u64>,
+    ) -> Result<ShellOutput> {
+        if job.runner().is_some() {
+            return self
+                .await_remote(
+                    job,
+                    glance(job, token, output, max_output_bytes),
+                    Some(tokio::time::Instant::now()),
+                )
+                .await;
+        }
+        let from = decode_token(token, job)?.map_or([0, 0], |token| token.offsets);
+        Ok(self.shell_output(job, from, Shape::new(output, max_output_bytes)).await)
+    }
+
     pub(super) async fn read_output(
         &self,
         caller: &Caller,
@@ -97,7 +128,7 @@ impl Core {
         })
     }
 
-    pub(super) fn runtime_status(&self, caller: &Caller) -> RuntimeStatus {
+    pub(crate) fn runtime_status(&self, caller: &Caller) -> RuntimeStatus {
         let mut job_concurrency =
             JobConcurrency { limit: self.config.max_concurrent_jobs(), running: 0, queued: 0 };
         for job in
@@ -118,6 +149,7 @@ impl Core {
             capabilities: capabilities.map(str::to_owned).collect(),
             sandbox: self.confinement.level,
             job_concurrency,
+            runners: self.list_runners(caller),
         }
     }
 }

@@ -7,12 +7,14 @@ mod inspect;
 mod observe;
 mod run;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use regex::{Regex, RegexBuilder};
 use runward_protocol::limits::MAX_PATTERN_BYTES;
 use runward_protocol::{
-    ACTIONS, Action, ActionDef, Error, Observation, ObservationToken, Result, SandboxLevel, Scope,
+    ACTIONS, Action, ActionDef, Error, Observation, ObservationToken, ReadOutput, Result,
+    RunnerList, SandboxLevel, Scope, SendInput,
 };
 use tokio::time::Instant;
 
@@ -20,6 +22,7 @@ pub use self::files::RawFile;
 pub use self::follow::{Follow, JobEvent, JobEventBody, RawOutput};
 use crate::job::Job;
 use crate::record::Entry;
+use crate::remote::{Operation, Runner};
 use crate::usage::InUse;
 use crate::{Caller, Core, Engine, lock};
 
@@ -33,6 +36,18 @@ impl Engine {
     ) -> Result<Observation> {
         let core = &self.0;
         let _in_use = core.usage.enter();
+        if let Some(runner) = core.runner_for(caller, session_id, &action)? {
+            runner.require(action.def().name)?;
+            let forwarded = Operation::Act {
+                session_id: session_id.into(),
+                action: action.def().name.into(),
+                fields: action.to_fields(),
+            };
+            return core
+                .wait(None, runner.ask(caller, forwarded))
+                .await
+                .unwrap_or_else(|| Err(crate::shutting_down()));
+        }
         // A job and a change to files keep their own records, which begin before they do.
         let action = match action {
             Action::Job(request) => {
@@ -81,15 +96,23 @@ impl Engine {
             }
             Action::StopJob(request) => core.stop_job(caller, request).await.map(Observation::from),
             Action::ListJobs(request) => core.list_jobs(caller, &request).map(Observation::JobList),
+            Action::ListRunners(_) => Ok(Observation::RunnerList(RunnerList {
+                action_id: String::new(),
+                runners: core.list_runners(caller),
+            })),
             Action::RuntimeStatus(_) => Ok(Observation::RuntimeStatus(core.runtime_status(caller))),
         }
     }
 
     /// The actions that can work in a session.
     pub fn actions(&self, caller: &Caller, session_id: &str) -> Result<Vec<&'static ActionDef>> {
-        self.0.find_session(caller, session_id).map(|session| {
-            usable_actions(session.native && self.0.may_run_programs(caller)).collect()
-        })
+        let (session, runner) =
+            (self.0.find_session(caller, session_id)?, self.0.runner_of(caller, session_id)?);
+        let here =
+            if runner.is_some() { caller.rights.native } else { self.0.may_run_programs(caller) };
+        Ok(usable_actions(session.native && here)
+            .filter(|action| runner.as_ref().is_none_or(|runner| runner.has(action.name)))
+            .collect())
     }
 }
 
@@ -110,12 +133,33 @@ impl Core {
         }
     }
 
+    /// The runner that an action is simply passed on to. Starting and observing jobs involve their mirrors instead.
+    fn runner_for(
+        &self,
+        caller: &Caller,
+        session_id: &str,
+        action: &Action,
+    ) -> Result<Option<Arc<Runner>>> {
+        let name = match action {
+            Action::ReadOutput(ReadOutput { job_id, .. })
+            | Action::SendInput(SendInput { job_id, .. }) => {
+                self.find_job(caller, job_id).ok().and_then(|job| job.runner())
+            }
+            Action::Job(_) => None,
+            other if other.def().scope == Scope::Session => {
+                return self.runner_of(caller, session_id);
+            }
+            _ => None,
+        };
+        name.map(|name| self.runner(&name)).transpose()
+    }
+
     fn may_run_programs(&self, caller: &Caller) -> bool {
         caller.rights.native && self.confinement.level != SandboxLevel::Unavailable
     }
 
     /// Attending to a job keeps its session from expiring.
-    fn use_session_of(&self, job: &Job) -> Option<InUse> {
+    pub(crate) fn use_session_of(&self, job: &Job) -> Option<InUse> {
         lock(&self.sessions).get(&job.session_id).map(|session| session.usage.enter())
     }
 }
@@ -124,12 +168,12 @@ fn usable_actions(native: bool) -> impl Iterator<Item = &'static ActionDef> {
     ACTIONS.iter().filter(move |action| native || !action.needs_native)
 }
 
-fn deadline(wait_secs: Option<f64>, default_secs: f64) -> Instant {
+pub(crate) fn deadline(wait_secs: Option<f64>, default_secs: f64) -> Instant {
     Instant::now() + Duration::from_secs_f64(wait_secs.unwrap_or(default_secs))
 }
 
 /// Models often send an empty string for "none".
-fn decode_token(token: Option<&str>, job: &Job) -> Result<Option<ObservationToken>> {
+pub(crate) fn decode_token(token: Option<&str>, job: &Job) -> Result<Option<ObservationToken>> {
     token
         .filter(|token| !token.is_empty())
         .map(|token| ObservationToken::decode(token, &job.id))

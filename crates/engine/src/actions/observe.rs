@@ -41,6 +41,21 @@ impl Core {
         caller: &Caller,
         request: ObserveJobs,
     ) -> Result<JobsObserved> {
+        let is_remote = |asked: &ObservedJob| {
+            self.find_job(caller, &asked.job_id).is_ok_and(|job| job.runner().is_some())
+        };
+        if request.jobs.iter().any(is_remote) {
+            self.observe_everywhere(caller, request).await
+        } else {
+            self.observe_here(caller, request).await
+        }
+    }
+
+    pub(crate) async fn observe_here(
+        &self,
+        caller: &Caller,
+        request: ObserveJobs,
+    ) -> Result<JobsObserved> {
         let deadline = deadline(request.wait_secs, DEFAULT_WAIT_SECS);
         let pattern = request
             .pattern

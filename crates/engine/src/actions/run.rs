@@ -8,10 +8,12 @@ use runward_protocol::{Error, ErrorKind, JobRequest, Result, ShellOutput, StopJo
 use tokio::time::Instant;
 
 use super::deadline;
+use super::inspect::glance;
 use crate::job::{Job, Status};
 use crate::journal::Key;
 use crate::plan::Plan;
 use crate::record::hex_digest;
+use crate::remote::Operation;
 use crate::session::{self, Accepted, Command, Submission};
 use crate::view::Shape;
 use crate::{Caller, Core, Engine, blocking, lock, shutting_down};
@@ -50,20 +52,37 @@ impl Engine {
         request: JobRequest,
         deadline: Option<Instant>,
     ) -> Result<ShellOutput> {
-        let _hold = self.hold_session(caller, session_id);
-        let shape = Shape::new(request.options.output, request.options.max_output_bytes);
-        let Accepted { job, replayed } = self.0.submit(caller, session_id, request).await?;
-        self.0.wait(deadline, job.wait_for(Status::is_over)).await;
-        Ok(ShellOutput { replayed, ..self.0.shell_output(&job, [0, 0], shape).await })
+        let hold = self.hold_session(caller, session_id);
+        let (output, max_output_bytes) = (request.options.output, request.options.max_output_bytes);
+        let remote = hold
+            .as_ref()
+            .ok()
+            .and_then(|hold| Some((&hold.session, hold.session.remote.as_ref()?)));
+        let Accepted { job, replayed } = match remote {
+            Some((session, place)) => {
+                self.0.submit_remote(caller, session, &place.runner, request).await?
+            }
+            None => self.0.submit(caller, session_id, request, None).await?,
+        };
+        let output = if job.runner().is_some() {
+            self.0
+                .await_remote(&job, glance(&job, None, output, max_output_bytes), deadline)
+                .await?
+        } else {
+            self.0.wait(deadline, job.wait_for(Status::is_over)).await;
+            self.0.shell_output(&job, [0, 0], Shape::new(output, max_output_bytes)).await
+        };
+        Ok(ShellOutput { replayed, ..output })
     }
 }
 
 impl Core {
-    async fn submit(
+    pub(crate) async fn submit(
         self: &Arc<Self>,
         caller: &Caller,
         session_id: &str,
         mut request: JobRequest,
+        job_id: Option<String>,
     ) -> Result<Accepted> {
         let (key, by_owner) = (request.options.idempotency_key.take(), request.options.approved);
         let needs_owner = by_owner || request.options.path.is_some();
@@ -99,7 +118,7 @@ impl Core {
                 private,
                 key: key.clone(),
                 caller: caller.clone(),
-                job_id: None,
+                job_id,
                 judgement,
                 by_owner,
                 notes,
@@ -132,13 +151,21 @@ impl Core {
         let job = self.find_job(caller, &request.job_id)?;
         let _in_use = self.use_session_of(&job);
         self.stop(&job).await?;
-        Ok(self
-            .shell_output(&job, [0, 0], Shape::new(request.output, request.max_output_bytes))
-            .await)
+        self.present_state(&job, None, request.output, request.max_output_bytes).await
     }
 
     /// Returns once the job's whole tree is gone, or has proved that it cannot be ended.
     pub(crate) async fn stop(&self, job: &Job) -> Result<()> {
+        if let Some(runner) = job.runner() {
+            let is_closed = job.status.borrow().closed;
+            return if is_closed {
+                Ok(())
+            } else {
+                self.runner(&runner)?
+                    .ask(&Caller::owner(), Operation::Stop { job_id: job.id.clone() })
+                    .await
+            };
+        }
         let session = lock(&self.sessions).get(&job.session_id).cloned();
         if let Some(session) = session {
             session.ask(|reply| Command::Stop(job.id.clone(), reply)).await.transpose()?;

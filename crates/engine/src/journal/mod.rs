@@ -6,6 +6,7 @@
 mod actions;
 mod approvals;
 mod jobs;
+mod runners;
 mod schema;
 mod sessions;
 

@@ -238,6 +238,10 @@ impl Actor {
         } else if let Some(link) = &mut self.link {
             self.next_request += 1;
             self.inputs.insert(self.next_request, reply);
+            self.dispatched[&job_id].job.status.send_if_modified(|status| {
+                status.was_fed |= !bytes.is_empty();
+                false
+            });
             link.send(
                 &Request::Input { job_id, request: self.next_request, offset, close },
                 &bytes,

@@ -92,6 +92,9 @@ impl Actor {
     }
 
     async fn remove(&mut self) -> Result<()> {
+        if let Some(place) = &self.session.remote {
+            self.core.release_remote(&self.session, place).await?;
+        }
         self.close_link().await;
         let (id, state) = (&self.session.id, &self.core.state);
         let record = lock(&self.session.record).clone();

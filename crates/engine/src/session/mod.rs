@@ -29,15 +29,20 @@ pub use self::record::{SessionRecord, check_env_size};
 pub use self::supervision::NetworkChange;
 use crate::job::Job;
 use crate::plan::Plan;
+use crate::remote::RemotePlace;
 use crate::state_dir::{create_private_dir, storage_error};
 use crate::usage::Usage;
 use crate::{Core, brief, lock, now_ms};
+
+const MAX_BLOCKED_HOSTS: usize = 32;
 
 pub struct Session {
     pub id: String,
     pub tenant: String,
     pub name: Option<String>,
     pub workspace: PathBuf,
+    pub remote: Option<RemotePlace>,
+    pub remote_admission: Mutex<()>,
     pub native: bool,
     /// Only the session's task writes this.
     pub record: Mutex<SessionRecord>,
@@ -93,7 +98,13 @@ impl Session {
             id: record.id.clone(),
             tenant: record.tenant.clone(),
             name: record.name.clone(),
-            workspace: profile.workspace.clone(),
+            workspace: record
+                .remote
+                .as_ref()
+                .map_or(&profile.workspace, |place| &place.workspace)
+                .clone(),
+            remote: record.remote.clone(),
+            remote_admission: Mutex::default(),
             profile: Arc::new(profile).into(),
             secrets: Arc::new(core.secrets.of(&record.tenant).clone()).into(),
             credentials: Mutex::default(),
@@ -120,6 +131,10 @@ impl Session {
     }
 
     pub fn open_workspace(&self) -> Result<Workspace> {
+        if self.remote.is_some() {
+            // Its path means another directory on this machine.
+            return Err(not_found(&self.id));
+        }
         let profile = self.profile();
         if self.workspace.starts_with(&profile.private_dir) {
             create_private_dir(&self.workspace).map_err(storage_error)?;
@@ -132,6 +147,15 @@ impl Session {
             )
         })?;
         Ok(Workspace::new(root, (*self.secrets()).clone()))
+    }
+
+    pub fn note_blocked(&self, hosts: &[String]) {
+        let mut blocked = lock(&self.blocked_hosts);
+        for rule in hosts.iter().filter_map(|host| host.parse::<HostRule>().ok()) {
+            blocked.retain(|known| *known != rule);
+            blocked.insert(0, rule);
+        }
+        blocked.truncate(MAX_BLOCKED_HOSTS);
     }
 
     pub fn tell(&self, command: Command) {

@@ -7,6 +7,7 @@ use runward_sandbox::{Attachment, Profile};
 use serde::{Deserialize, Serialize};
 
 use crate::confinement::Places;
+use crate::remote::RemotePlace;
 use crate::{Core, DEFAULT_TENANT, OWNER_TENANT, now_ms};
 
 /// A session as the journal stores it, in JSON.
@@ -17,6 +18,8 @@ pub struct SessionRecord {
     pub name: Option<String>,
     /// `None` for a scratch workspace.
     pub attached: Option<PathBuf>,
+    /// Only in the server's mirror of a session on a runner.
+    pub remote: Option<RemotePlace>,
     pub native: bool,
     pub idle_secs: Option<u32>,
     pub ends_with_client: bool,
@@ -41,6 +44,7 @@ impl SessionRecord {
             tenant,
             name: None,
             attached,
+            remote: None,
             native: true,
             idle_secs: None,
             ends_with_client: false,

@@ -97,6 +97,7 @@ impl Actor {
             mut phase,
             sandbox,
             started_ms,
+            was_fed,
             mut approval_id,
             blocked_hosts: known_hosts,
             ..
@@ -104,7 +105,7 @@ impl Actor {
         if report.blocked_hosts != known_hosts {
             approval_id = self.ask_for_hosts(&entry.plan, &report.blocked_hosts);
         }
-        self.note_blocked(&report.blocked_hosts);
+        self.session.note_blocked(&report.blocked_hosts);
         let was_over = matches!(phase, Phase::Over { .. });
         // The first ending is the only one: a final state never changes.
         if let Some(Ending { outcome, duration_ms, leavings }) = report.ending.filter(|_| !was_over)
@@ -129,6 +130,8 @@ impl Actor {
             approval_id,
             sandbox,
             started_ms,
+            was_fed,
+            remote: None,
             closed,
         };
         self.save(entry, status);

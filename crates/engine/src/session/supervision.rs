@@ -11,8 +11,6 @@ use super::actor::Actor;
 use crate::lock;
 use crate::state_dir::{create_private_dir, storage_error};
 
-const MAX_BLOCKED_HOSTS: usize = 32;
-
 /// How the supervisor's sandbox compares with the one that the session should have now. A sandbox cannot change while
 /// it holds processes, and is replaced as soon as it holds none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -159,15 +157,6 @@ impl Actor {
         if let Some(reply) = self.network_requests.remove(&request) {
             let _ = reply.send(Ok(state));
         }
-    }
-
-    pub(super) fn note_blocked(&self, hosts: &[String]) {
-        let mut blocked = lock(&self.session.blocked_hosts);
-        for rule in hosts.iter().filter_map(|host| host.parse::<HostRule>().ok()) {
-            blocked.retain(|known| *known != rule);
-            blocked.insert(0, rule);
-        }
-        blocked.truncate(MAX_BLOCKED_HOSTS);
     }
 }
 

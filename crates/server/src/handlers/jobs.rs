@@ -71,7 +71,8 @@ pub async fn events(mut call: Call) -> Answer {
     let job_id = call.job_id().await?;
     let EventsQuery { output, follow } = call.query()?;
     let last_id = call.header(LAST_EVENT_ID)?.filter(|id| !id.is_empty());
-    let events = call.app.engine.events(&call.caller, &job_id, last_id, output, follow.into());
+    let events =
+        call.app.engine.events(&call.caller, &job_id, last_id, output, follow.into()).await;
     // The id is the one argument that the engine checks, and it knows it as an observation token.
     let events = events.map_err(|error| match error.kind {
         ErrorKind::InvalidArguments => {

@@ -35,7 +35,7 @@ pub struct DownloadQuery {
 pub async fn download(mut call: Call, stream: Stream) -> Answer {
     let job_id = call.job_id().await?;
     let DownloadQuery { follow, offset } = call.query()?;
-    let output = call.app.engine.raw_output(&call.caller, &job_id, stream)?;
+    let output = call.app.engine.raw_output(&call.caller, &job_id, stream).await?;
     match (call.header("Range")?, follow, offset) {
         (None, Some(until), offset) => live(output, offset.unwrap_or(0), until),
         (None, None, offset) => {

@@ -10,7 +10,7 @@ use crate::call::Call;
 use crate::failure::Answer;
 
 pub async fn approvals(call: Call) -> Answer {
-    json(call.app.engine.approvals(&call.caller)?)
+    json(call.app.engine.approvals(&call.caller).await?)
 }
 
 pub async fn approval(mut call: Call) -> Answer {
@@ -19,7 +19,7 @@ pub async fn approval(mut call: Call) -> Answer {
 }
 
 pub async fn find_approval(engine: &Engine, caller: &Caller, id: &str) -> Result<Approval> {
-    engine.approval(caller, id)
+    engine.approval(caller, id).await
 }
 
 pub async fn answer(mut call: Call) -> Answer {

@@ -33,7 +33,7 @@ pub async fn destroy(mut call: Call) -> Answer {
 
 pub async fn env(mut call: Call) -> Answer {
     let id = call.session_id().await?;
-    json(call.app.engine.session_env(&call.caller, &id)?)
+    json(call.app.engine.session_env(&call.caller, &id).await?)
 }
 
 pub async fn merge_env(mut call: Call) -> Answer {

@@ -73,3 +73,11 @@ CREATE TABLE exec_files (
     digest    BLOB NOT NULL,
     PRIMARY KEY (workspace, path)
 ) STRICT;
+
+CREATE TABLE runners (
+    name   TEXT PRIMARY KEY,
+    record TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE identity (id TEXT NOT NULL) STRICT;
+INSERT INTO identity VALUES (hex(randomblob(16)));

@@ -1,0 +1,22 @@
+//! Sessions that live on other machines.
+//!
+//! A runner is the same engine. The server keeps a mirror of each of its sessions and jobs, so that keys, listings and
+//! tenants work as they do here, and forwards everything else as calls on a link. A link never repeats a message: when
+//! it breaks, each call in flight fails, and only what is safe to repeat is sent again.
+
+mod jobs;
+mod link;
+mod mirror;
+mod operations;
+mod runners;
+mod serve;
+mod sessions;
+mod streams;
+
+pub use self::link::LinkEnd;
+pub use self::mirror::RemoteMark;
+pub use self::operations::Operation;
+pub use self::runners::{Runner, RunnerAccess, RunnerHello, RunnerRecord};
+pub use self::serve::Admissions;
+pub use self::sessions::RemotePlace;
+pub use self::streams::RemoteOutput;
