@@ -8,6 +8,8 @@ mod jobs;
 mod landlock;
 mod mcp;
 mod openapi;
+mod pools;
 mod repository;
+mod runners;
 mod sandbox;
 mod ssh;
