@@ -1,5 +1,6 @@
 //! Puts a job before the policy, and works out what saying yes to it would open.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use runward_policy::{Context, Finding, Subject, Verdict};
@@ -28,6 +29,8 @@ pub struct Judgement {
     pub openings: Openings,
     /// For each objection, the name under which an approval for the session covers later ones like it.
     pub remembered_as: Vec<Option<String>>,
+    /// What decides the meaning of the commands objected to, besides their text. An approval shows it and is bound to it.
+    pub circumstances: Vec<String>,
 }
 
 impl Core {
@@ -38,7 +41,21 @@ impl Core {
         plan: &Plan,
         private: &PrivateInput,
     ) -> Judgement {
-        let Verdict { decision, findings } = self.verdict(session, plan, private);
+        let stdin = Some(private.stdin.as_str()).filter(|text| !text.is_empty());
+        let Verdict { decision, mut findings } = self.verdict(session, plan, stdin);
+        if stdin.is_some() && !findings.is_empty() {
+            // Objections are stored, and stdin may hold a password.
+            let without = self.verdict(session, plan, None).findings;
+            for finding in findings
+                .iter_mut()
+                .filter(|finding| without.iter().all(|other| other.command != finding.command))
+            {
+                finding.command = format!(
+                    "{} (from stdin)",
+                    finding.command.split(' ').next().unwrap_or_default()
+                );
+            }
+        }
         let mut judgement =
             Judgement { ruling: Ruling { decision, ..Ruling::default() }, ..Judgement::default() };
         let secrets = session.secrets();
@@ -79,11 +96,58 @@ impl Core {
                 }
             }
         }
+        if judgement.ruling.decision == Decision::Ask {
+            judgement.circumstances =
+                self.circumstances(session, plan, private, &judgement.ruling.objections);
+        }
         judgement
     }
 
-    fn verdict(&self, session: &Session, plan: &Plan, private: &PrivateInput) -> Verdict {
-        let stdin = Some(private.stdin.as_str()).filter(|text| !text.is_empty());
+    fn circumstances(
+        &self,
+        session: &Session,
+        plan: &Plan,
+        private: &PrivateInput,
+        objections: &[Objection],
+    ) -> Vec<String> {
+        let shell = plan
+            .work
+            .shell_id()
+            .and_then(|id| self.journal.shell(&session.id, id).ok())
+            .unwrap_or_default();
+        let mut env = lock(&session.record).env(&self.base_env, &session.profile());
+        shell.env.apply_to(&mut env);
+        let after_dollars =
+            objections.iter().flat_map(|objection| objection.command.split('$').skip(1));
+        let names: BTreeSet<&str> = after_dollars
+            .filter_map(|rest| {
+                rest.trim_start_matches('{')
+                    .split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
+                    .next()
+            })
+            .filter(|name| !private.env.contains_key(*name))
+            .collect();
+        let values = names.into_iter().filter_map(|name| {
+            let defined = shell
+                .definitions
+                .iter()
+                .find(|(defined, _)| defined == name)
+                .map(|(_, code)| code.trim_end().to_owned());
+            defined.or_else(|| Some(format!("{name}={:?}", env.get(name)?)))
+        });
+        let directory = shell
+            .cwd
+            .as_ref()
+            .filter(|_| plan.cwd.is_none())
+            .map(|cwd| format!("the shell in {cwd:?}"));
+        let own_env = private.env.keys().map(|name| format!("{name} set by the call, not shown"));
+        let stdin = plan
+            .has_stdin_text
+            .then(|| format!("{} bytes of stdin, not shown", private.stdin.len()));
+        directory.into_iter().chain(values).chain(own_env).chain(stdin).collect()
+    }
+
+    fn verdict(&self, session: &Session, plan: &Plan, stdin: Option<&str>) -> Verdict {
         if let Work::RunShell(RunShell { command, resource: Some(name), .. }) = &plan.work
             && let Ok(resource) = self.resource(&session.tenant, name)
         {

@@ -136,7 +136,7 @@ impl Core {
                 .encode(&job.id),
             signal,
             failure_kind: status.limit.map(|limit| explain_limit(limit).0).or(failure_kind),
-            message: message(&status),
+            message: message(job, &status),
             jobs_ahead: if state == ExecutionState::Queued {
                 self.jobs_ahead(job)
             } else {
@@ -189,7 +189,7 @@ fn fit_results(results: &mut Vec<MimeBundle>, shape: Shape) -> bool {
     cut
 }
 
-fn message(status: &Status) -> Option<String> {
+fn message(job: &Job, status: &Status) -> Option<String> {
     let mut sentences: Vec<&str> = Vec::new();
     if let Phase::Over { outcome, notes, .. } = &status.phase {
         sentences.extend(match outcome {
@@ -199,7 +199,8 @@ fn message(status: &Status) -> Option<String> {
             Outcome::TimedOut { .. } | Outcome::Stopped { .. } if !status.closed => {
                 Some("The processes listed in `background` did not end even on SIGKILL.")
             }
-            Outcome::TimedOut { .. } => Some(
+            Outcome::TimedOut { .. } if job.action == "ipython" => Some("It ran past its timeout (`timeout_secs`), and was interrupted. The kernel keeps its variables."),
+Outcome::TimedOut { .. } => Some(
                 "It ran past its timeout (`timeout_secs`), and was ended with all its processes.",
             ),
             Outcome::Exited { .. } | Outcome::Signalled { .. } | Outcome::Stopped { .. } => None,

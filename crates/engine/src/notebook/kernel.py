@@ -99,11 +99,24 @@ class Kernel:
         finished = self.follow(cell, sent)
         if finished and has_own_setting:
             self.client.execute(LEAVE.format(**request), silent=True)
-        # Nothing is read from the replies, and they must not pile up.
-        waiting_messages(self.client.shell_channel)
-        if finished:
-            cell.send("done")
-        return finished
+        if not finished:
+            return False
+        for payload in self.reply_to(sent).get("payload", []):
+            if payload["source"] == "ask_exit":
+                return False
+            # The answer to `name?`.
+            if payload["source"] == "page":
+                cell.send("display_data", payload)
+        cell.send("done")
+        return True
+
+    def reply_to(self, sent: str) -> Any:
+        with contextlib.suppress(queue.Empty):
+            while True:
+                reply = self.client.get_shell_msg(timeout=1)
+                if reply["parent_header"].get("msg_id") == sent:
+                    return reply["content"]
+        return {}
 
     def follow(self, cell: Cell, sent: str) -> bool:
         """Passes on what the cell does, and says whether the kernel lived to its end."""

@@ -1,16 +1,18 @@
 //! Whether a job that the policy questions may run. Deciding it here, in order, is what makes `once` mean once.
 
 use runward_protocol::{
-    Answer, Approval, Decision, Error, ErrorKind, Objection, Result, random_id,
+    Answer, Approval, Decision, Error, ErrorKind, Objection, Result, Work, random_id,
 };
 use runward_proxy::HostRule;
+use serde_json::json;
 
 use super::actor::Actor;
 use crate::approvals::no_such_approval;
 use crate::journal::StoredApproval;
-use crate::judge::Judgement;
+use crate::judge::{Judgement, Openings};
 use crate::plan::Plan;
-use crate::{lock, millis, now_ms};
+use crate::record::hex_digest;
+use crate::{brief, lock, millis, now_ms};
 
 const MAX_PENDING: usize = 100;
 const MAX_SHOWN_BYTES: usize = 64 << 10;
@@ -24,7 +26,7 @@ impl Actor {
         judgement: Judgement,
         by_owner: bool,
     ) -> Result<()> {
-        let Judgement { mut ruling, mut openings, remembered_as } = judgement;
+        let Judgement { mut ruling, mut openings, remembered_as, circumstances } = judgement;
         if let Some(denied) =
             ruling.objections.iter().find(|objection| objection.decision == Decision::Deny)
         {
@@ -32,6 +34,17 @@ impl Actor {
                 ErrorKind::PolicyDenied,
                 explain(denied),
                 "Do not look for another way to do it: ask the user.",
+            ));
+        }
+        if matches!(plan.work, Work::Ipython(_))
+            && ruling.decision == Decision::Ask
+            && openings != Openings::default()
+        {
+            let message = "a cell runs in the kernel, to which no approval can open a remote or the repository's config";
+            return Err(Error::new(
+                ErrorKind::CapabilityUnavailable,
+                message,
+                "Use the `git` action.",
             ));
         }
         let hosts: Vec<String> = openings.hosts.iter().map(HostRule::to_string).collect();
@@ -44,12 +57,9 @@ impl Actor {
         let mut used_up = Vec::new();
 
         if ruling.decision == Decision::Ask {
-            // The agent can change where a remote leads, so the hosts are part of what was approved.
-            let for_this = || {
-                for_actions
-                    .iter()
-                    .filter(|stored| stored.digest == plan.digest && stored.approval.hosts == hosts)
-            };
+            // The agent can change where a remote leads, or what a variable holds, so these are part of what was approved.
+            let digest = hex_digest(json!([plan.digest, hosts, circumstances]).to_string());
+            let for_this = || for_actions.iter().filter(|stored| stored.digest == digest);
             let answered = |answer| {
                 for_this()
                     .find(|stored| stored.approval.answer == answer)
@@ -92,11 +102,11 @@ impl Actor {
                             objections: ruling.objections.clone(),
                             hosts,
                             writes_git_config: openings.git_config,
-                            ..self.question(plan)
+                            ..self.question(plan, &circumstances)
                         };
                         self.raise(
                             question,
-                            plan,
+                            digest.clone(),
                             remembered_as.into_iter().flatten().collect(),
                             &for_actions,
                         )?
@@ -128,12 +138,13 @@ impl Actor {
         Ok(())
     }
 
-    fn question(&self, plan: &Plan) -> Approval {
+    fn question(&self, plan: &Plan, circumstances: &[String]) -> Approval {
         let mut command = self.session.secrets().mask(&plan.text()).into_owned();
         if command.len() > MAX_SHOWN_BYTES {
             let left_out = command.split_off(command.floor_char_boundary(MAX_SHOWN_BYTES)).len();
             command += &format!("\n[{left_out} more bytes are not shown]");
         }
+        circumstances.iter().for_each(|line| command += &format!("\n# with {}", brief(line)));
         Approval {
             approval_id: random_id("apr_", 12),
             session_id: self.session.id.clone(),
@@ -154,7 +165,7 @@ impl Actor {
     fn raise(
         &self,
         approval: Approval,
-        plan: &Plan,
+        digest: String,
         remembers: Vec<String>,
         others: &[StoredApproval],
     ) -> Result<String> {
@@ -169,11 +180,7 @@ impl Actor {
             ));
         }
         let id = approval.approval_id.clone();
-        self.core.journal.save_approval(&StoredApproval {
-            approval,
-            digest: plan.digest.clone(),
-            remembers,
-        })?;
+        self.core.journal.save_approval(&StoredApproval { approval, digest, remembers })?;
         tracing::info!(approval = id, session = self.session.id, "approval waits");
         Ok(id)
     }
@@ -205,8 +212,8 @@ impl Actor {
                 .map(|approval| approval.approval_id.clone());
         }
         self.raise(
-            Approval { action: ALLOW_HOST.into(), hosts, ..self.question(plan) },
-            plan,
+            Approval { action: ALLOW_HOST.into(), hosts, ..self.question(plan, &[]) },
+            plan.digest.clone(),
             Vec::new(),
             &asked,
         )

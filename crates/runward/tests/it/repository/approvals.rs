@@ -167,3 +167,40 @@ fn a_blocked_host_raises_one_question_and_one_answer_opens_it() {
     answer(&server, text(&again, "approval_id"), "session");
     assert_eq!(server.stdout(&format!("{connect}; {connect}")), "200\n200\n");
 }
+
+#[test]
+fn an_approval_shows_and_is_bound_to_the_directory_and_variables_that_it_depends_on() {
+    let server = Server::start();
+    server.stdout("mkdir one two");
+    let in_shell = |command: &str| json!({"command": command, "shell_id": "s"});
+    for (set, change, shown, request) in [
+        (in_shell("cd one"), in_shell("cd ../two"), "/one", in_shell("rm -rf x")),
+        (in_shell("L=one"), in_shell("L=two"), "L=\"one\"", in_shell("rm -rf $L")),
+        (
+            json!({"command": "export D=one"}),
+            json!({"command": "export D=two"}),
+            "D=\"one\"",
+            remove("${D}"),
+        ),
+    ] {
+        server.act("run_shell", set);
+        let id = asked(&server, "run_shell", request.clone());
+        assert!(text(&answer(&server, &id, "once"), "command").contains(shown));
+        server.act("run_shell", change);
+        assert_ne!(asked(&server, "run_shell", request), id);
+    }
+}
+
+#[test]
+fn what_stdin_would_do_is_judged_but_not_stored() {
+    let server = Server::start();
+    let id =
+        asked(&server, "run_process", json!({"executable": "bash", "stdin": "rm -rf hunter2"}));
+    let approval = answer(&server, &id, "deny").to_string();
+    assert!(
+        approval.contains("rm (from stdin)")
+            && approval.contains("14 bytes of stdin")
+            && !approval.contains("hunter2"),
+        "{approval}"
+    );
+}

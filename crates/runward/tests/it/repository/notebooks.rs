@@ -26,6 +26,7 @@ fn state_lasts_for_each_kernel_even_across_a_restart_of_the_server() {
         &first,
         json!({"exit_code": 0, "stdout": "out\n", "stderr": "err\n", "results": [{"text/plain": "42"}]}),
     );
+    assert!(value(&server, "len?").contains("Return the number of items"));
     let other = cell(&server, "x", json!({"kernel_id": "other"}));
     assert!(other["exit_code"] == 1 && text(&other, "stderr").contains("NameError"), "{other}");
     server.restart();
