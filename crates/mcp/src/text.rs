@@ -9,7 +9,7 @@ use std::borrow::Cow;
 
 use runward_protocol::{
     BackgroundProcess, Error, ExecutionState, JobEntry, JobList, JobsObserved, Observation,
-    ObservationToken, OutputContent, RuntimeStatus, ShellOutput,
+    ObservationToken, OutputContent, RunnerInfo, RuntimeStatus, ShellOutput,
 };
 
 pub fn render(observation: &Observation) -> String {
@@ -19,7 +19,7 @@ pub fn render(observation: &Observation) -> String {
         Observation::OutputContent(page) => output_content(page),
         Observation::JobList(list) => job_list(list),
         Observation::RuntimeStatus(status) => runtime_status(status),
-        Observation::RunnerList(list) => serde_json::json!(list.runners).to_string(),
+        Observation::RunnerList(list) => runner_list(&list.runners),
         Observation::Error(error) => refusal(error),
         Observation::FileContent(file) => files::content(file),
         Observation::FileWritten(file) => files::written(file),
@@ -89,6 +89,7 @@ fn headline(job: &ShellOutput) -> String {
         job.signal.map(|signal| format!("signal={signal}")),
         job.failure_kind.map(|kind| format!("failure_kind={kind}")),
         job.retry_safe.then(|| "retry_safe".to_owned()),
+        job.stale.then(|| "stale".to_owned()),
         job.replayed.then(|| "replayed".to_owned()),
         Some(format!("job_id={}", job.job_id)),
         more_may_come.then(|| format!("observation_token={}", job.observation_token)),
@@ -178,7 +179,30 @@ fn runtime_status(status: &RuntimeStatus) -> String {
         jobs.running,
         jobs.queued,
         capabilities.join(" ")
-    )
+    ) + &status.runners.iter().map(runner_entry).collect::<String>()
+}
+
+fn runner_list(runners: &[RunnerInfo]) -> String {
+    if runners.is_empty() {
+        "no runners\n".into()
+    } else {
+        runners.iter().map(runner_entry).collect()
+    }
+}
+
+fn runner_entry(info: &RunnerInfo) -> String {
+    format!("[runner] {} capabilities: {}\n", runner(info), one_line(&info.capabilities.join(" ")))
+}
+
+/// Without a line feed.
+pub fn runner(info: &RunnerInfo) -> String {
+    let RunnerInfo { name, platform, version, sandbox, job_concurrency: jobs, .. } = info;
+    let presence = if info.online { "online" } else { "offline" };
+    let line = format!(
+        "{name} {presence} version={version} platform={platform} sandbox={sandbox} limit={} running={} queued={}",
+        jobs.limit, jobs.running, jobs.queued
+    );
+    one_line(&line).into_owned()
 }
 
 fn refusal(error: &Error) -> String {

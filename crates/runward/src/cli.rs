@@ -7,8 +7,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    approvals, doctor, jobs, logs, mcp, network, policy, record, run, serve, sessions, shutdown,
-    status, token,
+    approvals, doctor, jobs, logs, mcp, network, policy, record, run, runner, serve, sessions,
+    shutdown, status, token,
 };
 use crate::connect::detach;
 use crate::dirs::Dirs;
@@ -36,6 +36,8 @@ enum Command {
     Mcp(mcp::Args),
     /// Serve HTTP and MCP in the foreground
     Serve(serve::Args),
+    /// Join a server, and run its work on this machine
+    Runner(runner::Args),
     /// List jobs, newest first
     Jobs(jobs::ListArgs),
     /// Print a job's output
@@ -62,7 +64,7 @@ enum Command {
     Allow(network::AllowArgs),
     /// Open a session's port on this machine's loopback
     Publish(network::PublishArgs),
-    /// Make, list and revoke tenants' tokens
+    /// Make, list and revoke tenants' and runners' tokens
     #[command(subcommand)]
     Token(token::Command),
     /// Try each capability, and say how to mend what fails
@@ -96,12 +98,15 @@ fn names_run() -> bool {
 }
 
 fn dispatch(Cli { state_dir, config, command }: Cli) -> Result<ExitCode> {
+    let state_is_named = state_dir.is_some();
     let dirs = || Dirs::resolve(state_dir, config);
     match command {
         Command::Serve(args) if args.detach == Some(detach::Stage::Launcher) => {
             detach::launch(&dirs()?)
         }
         Command::Serve(args) => serve::main(&dirs()?, args),
+        Command::Runner(args) if state_is_named => runner::main(&dirs()?, args),
+        Command::Runner(args) => runner::main(&dirs()?.of_runner(&args.name), args),
         Command::Run(args) => block_on(run::main(dirs()?, args)),
         Command::Mcp(args) => block_on(mcp::main(dirs()?, args)),
         Command::Jobs(args) => block_on(jobs::list(dirs()?, args)),

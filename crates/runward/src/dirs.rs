@@ -27,6 +27,11 @@ impl Dirs {
         Ok(Self { state: fixed(state)?, config: fixed(config)?, config_is_named })
     }
 
+    /// With a state directory beside the server's, so that one machine can have both, and several runners.
+    pub fn of_runner(self, name: &str) -> Self {
+        Self { state: self.state.with_file_name("runward-runners").join(name), ..self }
+    }
+
     pub fn make_state_dir(&self) -> Result<()> {
         std::fs::DirBuilder::new()
             .recursive(true)

@@ -87,16 +87,7 @@ impl Call {
     }
 
     pub async fn bytes(&mut self) -> Result<Bytes> {
-        let body = std::mem::take(&mut self.body);
-        // A declared length is refused before any of the body is read, or asked for with `100 Continue`.
-        if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
-            return Err(body_too_large());
-        }
-        match Limited::new(body, MAX_BODY_BYTES).collect().await {
-            Ok(collected) => Ok(collected.to_bytes()),
-            Err(error) if error.is::<LengthLimitError>() => Err(body_too_large()),
-            Err(error) => Err(broken_body(error)),
-        }
+        read_body(std::mem::take(&mut self.body), MAX_BODY_BYTES, body_too_large).await
     }
 
     /// The body as it arrives, of any length.
@@ -108,6 +99,18 @@ impl Call {
     /// The body as a JSON object, whatever its `Content-Type`: `curl -d` calls everything a form.
     pub async fn fields(&mut self) -> Result<Map<String, Value>> {
         parse_object(&self.bytes().await?)
+    }
+}
+
+pub async fn read_body(body: Body, limit: usize, too_large: fn() -> Error) -> Result<Bytes> {
+    // A declared length is refused before any of the body is read, or asked for with `100 Continue`.
+    if body.size_hint().lower() > limit as u64 {
+        return Err(too_large());
+    }
+    match Limited::new(body, limit).collect().await {
+        Ok(collected) => Ok(collected.to_bytes()),
+        Err(error) if error.is::<LengthLimitError>() => Err(too_large()),
+        Err(error) => Err(broken_body(error)),
     }
 }
 

@@ -1,7 +1,6 @@
 //! Accepts connections, and closes them without losing a reply.
 
 use std::convert::Infallible;
-use std::pin::pin;
 use std::time::Duration;
 
 use axum::Router;
@@ -88,7 +87,7 @@ impl Connections {
 }
 
 async fn serve(
-    mut stream: impl AsyncRead + AsyncWrite + Unpin,
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     scheme: Scheme,
     router: Router,
     draining: CancellationToken,
@@ -98,25 +97,24 @@ async fn serve(
         request.extensions_mut().insert(scheme);
         router.call(request)
     });
-    let ended = {
-        let mut connection = pin!(
-            http1::Builder::new()
-                .timer(TokioTimer::new())
-                .header_read_timeout(HEADER_TIMEOUT)
-                .serve_connection(TokioIo::new(&mut stream), service)
-        );
-        tokio::select! {
-            biased;
-            ended = connection.as_mut() => ended,
-            () = draining.cancelled() => {
-                connection.as_mut().graceful_shutdown();
-                connection.await
-            }
+    let mut connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEADER_TIMEOUT)
+        .serve_connection(TokioIo::new(stream), service)
+        .with_upgrades();
+    let ended = tokio::select! {
+        biased;
+        ended = &mut connection => ended,
+        () = draining.cancelled() => {
+            std::pin::Pin::new(&mut connection).graceful_shutdown();
+            (&mut connection).await
         }
     };
     if let Err(error) = ended {
         tracing::debug!(%error, "connection ended early");
     }
+    // There is none if it has become a runner's WebSocket.
+    let Some(stream) = connection.into_parts().map(|parts| parts.io.into_inner()) else { return };
     draining.run_until_cancelled(timeout(LINGER, discard_the_rest(stream))).await;
 }
 

@@ -11,16 +11,19 @@ use futures_util::future::BoxFuture;
 use http::header::{AUTHORIZATION, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, StatusCode};
+use runward_engine::Caller;
 use runward_protocol::{Error, ErrorKind, SESSION_HEADER};
 
 use crate::call::{Call, header_text};
 use crate::failure::{Answer, Failure, quoted};
+use crate::runners::RunnerCall;
 use crate::server::App;
-use crate::tokens::{Grant, Tokens};
+use crate::tokens::{Grant, Holder, Revocation, Tokens};
 
 enum Responder {
     Public(fn(&App, &Parts) -> Response),
     Authenticated(Box<dyn Fn(Call) -> BoxFuture<'static, Answer> + Send + Sync>),
+    Runner(Box<dyn Fn(RunnerCall) -> BoxFuture<'static, Answer> + Send + Sync>),
 }
 
 /// A handler, and what the gate has to know about it.
@@ -38,6 +41,15 @@ impl Endpoint {
         F: Future<Output = Answer> + Send + 'static,
     {
         let responder = Responder::Authenticated(Box::new(move |call| handler(call).boxed()));
+        Self { responder, starts_job: false, takes_query: false }
+    }
+
+    /// Needs a runner's token, which is good for nothing else.
+    pub fn for_runners<F>(handler: fn(RunnerCall) -> F) -> Self
+    where
+        F: Future<Output = Answer> + Send + 'static,
+    {
+        let responder = Responder::Runner(Box::new(move |call| handler(call).boxed()));
         Self { responder, starts_job: false, takes_query: false }
     }
 
@@ -104,8 +116,12 @@ impl Gate {
         let handler = match &self.endpoint.responder {
             Responder::Public(handler) => return Ok(handler(&self.app, &parts)),
             Responder::Authenticated(handler) => handler,
+            Responder::Runner(handler) => {
+                let token = bearer_token(&parts.headers)?.to_owned();
+                return handler(RunnerCall::admit(&self.app, &token, parts, body)?).await;
+            }
         };
-        let Grant { caller, revocation } = authenticate(&self.app.tokens, &parts.headers)?;
+        let (caller, revocation) = authenticate(&self.app.tokens, &parts.headers)?;
         if let Some(query) = parts.uri.query().filter(|query| !query.is_empty())
             && !self.endpoint.takes_query
         {
@@ -133,18 +149,29 @@ fn unauthenticated(message: &str) -> Failure {
         .with_header(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
 }
 
-fn authenticate(tokens: &Tokens, headers: &HeaderMap) -> Result<Grant, Failure> {
+fn bearer_token(headers: &HeaderMap) -> Result<&[u8], Failure> {
     const SCHEME: &[u8] = b"Bearer ";
     let header = headers.get(AUTHORIZATION).map(HeaderValue::as_bytes).unwrap_or_default();
-    let (_, token) = header
+    header
         .split_at_checked(SCHEME.len())
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(SCHEME))
-        .ok_or_else(|| unauthenticated("the request has no bearer token"))?;
-    let grant = tokens
-        .grant(token.trim_ascii())
+        .map(|(_, token)| token.trim_ascii())
+        .ok_or_else(|| unauthenticated("the request has no bearer token"))
+}
+
+fn authenticate(
+    tokens: &Tokens,
+    headers: &HeaderMap,
+) -> Result<(Caller, Option<Revocation>), Failure> {
+    let Grant { holder, revocation } = tokens
+        .grant(bearer_token(headers)?)
         .ok_or_else(|| unauthenticated("the bearer token is not one of this server's"))?;
+    let Holder::Caller(caller) = holder else {
+        let message = "a runner's token can only join as that runner";
+        return Err(Error::new(ErrorKind::Forbidden, message, "Use a tenant's token.").into());
+    };
     Ok(match header_text(headers, SESSION_HEADER)? {
-        Some(session_id) => Grant { caller: grant.caller.narrowed_to(session_id), ..grant },
-        None => grant,
+        Some(session_id) => (caller.narrowed_to(session_id), revocation),
+        None => (caller, revocation),
     })
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::routing::{MethodFilter, any, on};
+use axum::routing::{MethodFilter, any, get, on, post};
 use http::Method;
 use runward_protocol::{
     ACTIONS, AllowHost, AnswerApproval, Approval, ApprovalList, CreateSession, EnvChanges,
@@ -17,7 +17,9 @@ use crate::gate::Endpoint;
 use crate::handlers::{
     actions, files, jobs, mcp, output, oversight, service, sessions, tokens, tools, unmatched,
 };
+use crate::link;
 use crate::route::{Reply, RequestBody, Route};
+use crate::runners::{polling, socket};
 use crate::server::App;
 use crate::{CreateToken, CreatedToken, TokenInfo, TokenList};
 
@@ -119,7 +121,7 @@ fn token_routes() -> Vec<Route> {
     const ALL: &str = "/api/v1/tokens";
     vec![
         Route::new((POST, ALL), tokens::create, Reply::json::<CreatedToken>())
-            .named("create_token", "Make a token for a tenant. Owner only.")
+            .named("create_token", "Make a token for a tenant or a runner. Owner only.")
             .fields::<CreateToken>(),
         Route::new((GET, ALL), tokens::list, Reply::json::<TokenList>())
             .named("list_tokens", "List the tokens that were made. Owner only."),
@@ -189,6 +191,10 @@ pub fn router(app: &Arc<App>) -> Router {
         endpoint.into_handler(app)
     };
     router
+        .route(link::SOCKET_PATH, get(Endpoint::for_runners(socket::open).into_handler(app)))
+        .route(link::JOIN_PATH, post(Endpoint::for_runners(polling::join).into_handler(app)))
+        .route(link::SEND_PATH, post(Endpoint::for_runners(polling::send).into_handler(app)))
+        .route(link::RECEIVE_PATH, post(Endpoint::for_runners(polling::receive).into_handler(app)))
         .method_not_allowed_fallback(any_query(Endpoint::new(unmatched::method)))
         .route("/mcp", any(any_query(Endpoint::new(mcp::forward))))
         .route("/mcp/{session_id}", any(any_query(Endpoint::new(mcp::forward))))

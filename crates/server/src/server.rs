@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use axum::routing::MethodRouter;
 use runward_engine::Engine;
+use runward_pools::Pools;
 use runward_protocol::ServerFile;
 use serde::Serialize;
 use tokio::time::timeout;
@@ -16,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use crate::connection::{Connections, Listener};
 use crate::origins::{Origins, PublicUrl};
 use crate::private_file::{self, Durability};
+use crate::runners::polling::PolledLinks;
 use crate::tokens::Tokens;
 use crate::{Tls, handlers, listen, routes};
 
@@ -39,6 +41,8 @@ pub struct ServeOptions {
     /// Where callers reach the server, if not at the address that it listens on.
     pub public_url: Option<String>,
     pub idle_exit: Option<Duration>,
+    /// How long a runner's link may be silent.
+    pub link_patience: Duration,
     /// Announced, so that a client can tell when it was given another.
     pub config_path: PathBuf,
 }
@@ -80,6 +84,9 @@ pub enum ServeError {
 /// What every request shares.
 pub(crate) struct App {
     pub engine: Engine,
+    pub pools: Pools,
+    pub polled_links: PolledLinks,
+    pub link_patience: Duration,
     pub tokens: Tokens,
     pub origins: Origins,
     pub mcp: MethodRouter,
@@ -120,7 +127,11 @@ impl Server {
         private_file::replace(&state_dir.join(SERVER_FILE), &announcement, Durability::Cached)?;
 
         let stop_mcp = CancellationToken::new();
+        let reached_at = options.public_url.unwrap_or_else(|| url.clone());
         let app = Arc::new(App {
+            pools: Pools::start(engine.clone(), reached_at),
+            polled_links: PolledLinks::default(),
+            link_patience: options.link_patience,
             tokens,
             origins: Origins::new(&options.hostname, address, public_url, options.tls),
             mcp: handlers::mcp::service(engine.clone(), stop_mcp.clone()),
@@ -156,12 +167,14 @@ impl Server {
         tracing::info!(reason, "stopping");
 
         engine.begin_shutdown();
+        app.stop_requested.cancel();
         let _ = timeout(MCP_DRAIN, connections.drain()).await;
         stop_mcp.cancel();
         if timeout(FINAL_DRAIN, connections.drain()).await.is_err() {
             tracing::warn!("cutting off connections that did not finish in time");
             connections.abort().await;
         }
+        app.pools.close().await;
         engine.close().await;
         if let Err(error) = std::fs::remove_file(engine.state_dir().join(SERVER_FILE)) {
             tracing::warn!(%error, "cannot remove {SERVER_FILE}");

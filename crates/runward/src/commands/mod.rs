@@ -9,6 +9,7 @@ pub mod network;
 pub mod policy;
 pub mod record;
 pub mod run;
+pub mod runner;
 pub mod serve;
 pub mod sessions;
 pub mod shutdown;

@@ -20,14 +20,15 @@ pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
     if args.json {
         print_json(&list)?;
     } else {
-        let header = ["SESSION", "TENANT", "KIND", "RUNNING", "QUEUED", "AGE", "WORKSPACE"];
+        let header =
+            ["SESSION", "TENANT", "RUNNER", "KIND", "RUNNING", "QUEUED", "AGE", "WORKSPACE"];
         let rows = list.sessions.into_iter().map(row);
         print_table(std::iter::once(header.map(String::from)).chain(rows))?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn row(session: SessionInfo) -> [String; 7] {
+fn row(session: SessionInfo) -> [String; 8] {
     let kind = match session.workspace_kind {
         WorkspaceKind::Attached => "attached",
         WorkspaceKind::Scratch => "scratch",
@@ -35,6 +36,7 @@ fn row(session: SessionInfo) -> [String; 7] {
     [
         session.session_id,
         session.tenant,
+        session.runner.unwrap_or_else(|| "-".into()),
         kind.into(),
         session.running_jobs.to_string(),
         session.queued_jobs.to_string(),

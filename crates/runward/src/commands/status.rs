@@ -64,7 +64,8 @@ pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
             ("jobs", jobs),
             ("capabilities", status.capabilities.join(" ")),
         ];
-        print_table(rows.map(|(name, value)| [name.into(), value]))?;
+        let runners = status.runners.iter().map(|info| ("runner", runward_mcp::text::runner(info)));
+        print_table(rows.into_iter().chain(runners).map(|(name, value)| [name.into(), value]))?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::builder::NonEmptyStringValueParser;
 use runward_client::{Client, ClientError, Vacancy};
-use runward_server::{CreateToken, CreatedToken, IssuedTokens, TokenInfo, TokenList};
+use runward_server::{CreateToken, CreatedToken, IssuedTokens, Role, TokenInfo, TokenList};
 
 use crate::connect::{Retries, find_running};
 use crate::dirs::Dirs;
@@ -17,9 +17,12 @@ pub enum Command {
     /// Make a token and print it; it cannot be shown again
     Create {
         name: String,
-        /// Tokens of one tenant share its sessions and jobs [default: NAME]
+        /// Tokens of one tenant share its sessions and jobs [default: NAME; for a runner, every tenant]
         #[arg(long, value_name = "T")]
         tenant: Option<String>,
+        /// Make the token with which runner NAME joins; it can do nothing else
+        #[arg(long, conflicts_with_all = ["no_native", "max_sessions", "max_jobs"])]
+        runner: bool,
         /// Forbid host programs
         #[arg(long)]
         no_native: bool,
@@ -47,34 +50,39 @@ pub async fn main(dirs: Dirs, command: Command) -> Result<ExitCode> {
     // Each arm lets go of the keeper before it prints: a slow reader must not keep a server out.
     let keeper = Keeper::find(&dirs).await?;
     match command {
-        Command::Create { name, tenant, no_native, max_sessions, max_jobs } => {
+        Command::Create { name, tenant, runner, no_native, max_sessions, max_jobs } => {
             let native = Some(!no_native);
-            let request = CreateToken { name, tenant, native, max_sessions, max_jobs };
+            let request = CreateToken { name, tenant, runner, native, max_sessions, max_jobs };
             print(&(keeper.create(request).await?.token + "\n"))?;
         }
         Command::List { json: true } => print_json(&keeper.list().await?)?,
         Command::List { json: false } => {
-            let header = ["NAME", "TENANT", "NATIVE", "MAX_SESSIONS", "MAX_JOBS", "AGE"];
+            let header = ["NAME", "TENANT", "ROLE", "NATIVE", "MAX_SESSIONS", "MAX_JOBS", "AGE"];
             let rows = keeper.list().await?.tokens.into_iter().map(row);
             print_table(std::iter::once(header.map(String::from)).chain(rows))?;
         }
         Command::Revoke { name } => {
-            let tenant = keeper.revoke(&name).await?.tenant;
-            notice(format_args!("revoked {name}; any jobs of tenant {tenant} go on"));
+            let TokenInfo { role, tenant, .. } = keeper.revoke(&name).await?;
+            notice(match role {
+                Role::Agent => format!("revoked {name}; any jobs of tenant {tenant} go on"),
+                Role::Runner => format!("revoked {name}; any jobs on that runner go on unseen"),
+            });
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn row(token: TokenInfo) -> [String; 6] {
-    [
-        token.name,
-        token.tenant,
-        if token.native { "yes" } else { "no" }.into(),
-        token.max_sessions.to_string(),
-        token.max_jobs.to_string(),
-        age(token.created_at_ms),
-    ]
+fn row(token: TokenInfo) -> [String; 7] {
+    let [role, native, max_sessions, max_jobs] = match token.role {
+        Role::Agent => [
+            "agent".into(),
+            if token.native { "yes" } else { "no" }.into(),
+            token.max_sessions.to_string(),
+            token.max_jobs.to_string(),
+        ],
+        Role::Runner => ["runner", "-", "-", "-"].map(String::from),
+    };
+    [token.name, token.tenant, role, native, max_sessions, max_jobs, age(token.created_at_ms)]
 }
 
 /// No server is started for this: it would be in the way of the `runward serve` that the token is made for.

@@ -20,8 +20,8 @@ use crate::failure::Answer;
 
 /// Tells a proxy to pass a live body on as it comes.
 const UNBUFFERED: [(&str, &str); 1] = [("x-accel-buffering", "no")];
-const BYTES: [(&str, &str); 1] = [("content-type", "application/octet-stream")];
+pub const BYTES: [(&str, &str); 1] = [("content-type", "application/octet-stream")];
 
-fn json(body: impl Serialize) -> Answer {
+pub fn json(body: impl Serialize) -> Answer {
     Ok(Json(body).into_response())
 }

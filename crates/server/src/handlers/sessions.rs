@@ -4,7 +4,7 @@ use axum::body::Body;
 use axum::response::IntoResponse;
 use bytes::Bytes;
 use futures_util::stream;
-use runward_protocol::{EnvChanges, parse_fields};
+use runward_protocol::{CreateSession, EnvChanges, parse_fields};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -13,8 +13,11 @@ use crate::call::Call;
 use crate::failure::Answer;
 
 pub async fn create(mut call: Call) -> Answer {
-    let request = parse_fields(call.fields().await?)?;
-    json(call.app.engine.create_session(&call.caller, request).await?)
+    let request: CreateSession = parse_fields(call.fields().await?)?;
+    json(match request.pool {
+        Some(_) => call.app.pools.create_session(&call.caller, request).await?,
+        None => call.app.engine.create_session(&call.caller, request).await?,
+    })
 }
 
 pub async fn list(call: Call) -> Answer {

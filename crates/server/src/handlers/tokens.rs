@@ -1,12 +1,12 @@
-//! Tenants' tokens.
+//! Tenants' and runners' tokens.
 
 use runward_protocol::{Result, parse_fields};
 use serde::Serialize;
 
 use super::json;
-use crate::IssuedTokens;
 use crate::call::Call;
 use crate::failure::Answer;
+use crate::{IssuedTokens, Role};
 
 pub async fn create(mut call: Call) -> Answer {
     call.require_owner("make tokens")?;
@@ -22,7 +22,15 @@ pub async fn list(call: Call) -> Answer {
 pub async fn revoke(mut call: Call) -> Answer {
     call.require_owner("revoke tokens")?;
     let name = call.token_name().await?;
-    change(call, move |tokens| tokens.revoke(&name)).await
+    let engine = call.app.engine.clone();
+    change(call, move |tokens| {
+        let revoked = tokens.revoke(&name)?;
+        if revoked.role == Role::Runner {
+            engine.disconnect_runner(&name);
+        }
+        Ok(revoked)
+    })
+    .await
 }
 
 /// On a thread of its own, since it waits for the disk. It is finished even if the client hangs up.

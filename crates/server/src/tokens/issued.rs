@@ -56,7 +56,7 @@ impl IssuedTokens {
         let entry = Arc::clone(lock(&self.by_hash).get(&hex(hash))?);
         let revocation = entry.revocation.clone();
         (!revocation.has_happened())
-            .then(|| Grant { caller: entry.info.caller(), revocation: Some(revocation) })
+            .then(|| Grant { holder: entry.info.holder(), revocation: Some(revocation) })
     }
 
     pub fn list(&self) -> TokenList {

@@ -7,13 +7,13 @@ mod terms;
 use std::collections::HashMap;
 use std::path::Path;
 
-use runward_engine::{Caller, DEFAULT_TENANT};
+use runward_engine::{Caller, DEFAULT_TENANT, RunnerAccess};
 use runward_protocol::random_id;
 use sha2::{Digest, Sha256};
 
 pub use self::issued::IssuedTokens;
-use self::revocation::Revocation;
-pub use self::terms::{CreateToken, CreatedToken, Role, TokenInfo, TokenList};
+pub use self::revocation::Revocation;
+pub use self::terms::{CreateToken, CreatedToken, Role, TokenInfo, TokenList, check_name};
 use crate::ServeError;
 use crate::private_file::{self, Durability};
 
@@ -25,11 +25,15 @@ const MIN_TOKEN_CHARS: usize = 16;
 type Hash = [u8; 32];
 
 /// What a token lets a request do, and until when.
-#[derive(Clone)]
 pub struct Grant {
-    pub caller: Caller,
+    pub holder: Holder,
     /// The two tokens that have files of their own have none.
     pub revocation: Option<Revocation>,
+}
+
+pub enum Holder {
+    Caller(Caller),
+    Runner { name: String, access: RunnerAccess },
 }
 
 /// Only hashes are kept and compared, so the time that a lookup takes says nothing about any token.
@@ -58,7 +62,9 @@ impl Tokens {
     pub fn grant(&self, token: &[u8]) -> Option<Grant> {
         let hash = hash(token);
         match self.callers.get(&hash) {
-            Some(caller) => Some(Grant { caller: caller.clone(), revocation: None }),
+            Some(caller) => {
+                Some(Grant { holder: Holder::Caller(caller.clone()), revocation: None })
+            }
             None => self.issued.grant(&hash),
         }
     }

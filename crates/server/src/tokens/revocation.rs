@@ -22,6 +22,10 @@ impl Revocation {
         self.0.is_cancelled()
     }
 
+    pub async fn happened(&self) {
+        self.0.cancelled().await;
+    }
+
     /// `None` if the token went before the answer came. If it goes later, the body is aborted.
     pub async fn cut_short(self, answer: impl Future<Output = Answer>) -> Option<Answer> {
         let answer = tokio::select! {

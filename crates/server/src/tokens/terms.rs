@@ -1,10 +1,14 @@
 //! What the owner asks for in a token, and is told of one.
 
-use runward_engine::{Caller, OWNER_TENANT, Rights};
+use runward_engine::{Caller, OWNER_TENANT, Rights, RunnerAccess};
 use runward_protocol::{Error, ErrorKind, Fields, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Holder;
+
+/// The tenant of a runner that serves them all. No tenant can have this name.
+const EVERY_TENANT: &str = "*";
 const MAX_NAME_CHARS: usize = 64;
 const DEFAULT_MAX_SESSIONS: u32 = 256;
 const DEFAULT_MAX_JOBS: u32 = 2048;
@@ -14,8 +18,11 @@ const DEFAULT_MAX_JOBS: u32 = 2048;
 pub struct CreateToken {
     /// Up to 64 letters, digits and `._@-`, starting with a letter or a digit.
     pub name: String,
-    /// Tokens of one tenant share its work. The default is `name`.
+    /// Tokens of one tenant share its work. The default is `name`, or for a runner every tenant.
     pub tenant: Option<String>,
+    /// Make the token with which runner `name` joins, and which can do nothing else.
+    #[serde(default)]
+    pub runner: bool,
     /// `false` forbids host programs.
     pub native: Option<bool>,
     /// How many sessions the tenant may have. The default is 256.
@@ -27,7 +34,16 @@ pub struct CreateToken {
 impl Fields for CreateToken {
     fn check(&self) -> Result<()> {
         check_name("name", &self.name)?;
-        check_name("tenant", self.tenant())?;
+        self.tenant.iter().try_for_each(|tenant| check_name("tenant", tenant))?;
+        if self.runner {
+            if self.native == Some(false) || self.max_sessions.or(self.max_jobs).is_some() {
+                return Err(Error::invalid(
+                    "runner",
+                    "a runner sets its own limits, not its token",
+                ));
+            }
+            return Ok(());
+        }
         if self.tenant() == OWNER_TENANT {
             return Err(Error::new(
                 ErrorKind::InvalidArguments,
@@ -41,14 +57,14 @@ impl Fields for CreateToken {
 
 impl CreateToken {
     fn tenant(&self) -> &str {
-        self.tenant.as_ref().unwrap_or(&self.name)
+        self.tenant.as_deref().unwrap_or(if self.runner { EVERY_TENANT } else { &self.name })
     }
 
     pub(super) fn into_info(self, created_at_ms: u64) -> TokenInfo {
         TokenInfo {
             tenant: self.tenant().to_owned(),
             name: self.name,
-            role: Role::Agent,
+            role: if self.runner { Role::Runner } else { Role::Agent },
             native: self.native.unwrap_or(true),
             max_sessions: self.max_sessions.unwrap_or(DEFAULT_MAX_SESSIONS),
             max_jobs: self.max_jobs.unwrap_or(DEFAULT_MAX_JOBS),
@@ -57,7 +73,7 @@ impl CreateToken {
     }
 }
 
-fn check_name(field: &str, name: &str) -> Result<()> {
+pub fn check_name(field: &str, name: &str) -> Result<()> {
     if name.len() <= MAX_NAME_CHARS
         && name.starts_with(|first: char| first.is_ascii_alphanumeric())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._@-".contains(&byte))
@@ -69,16 +85,18 @@ fn check_name(field: &str, name: &str) -> Result<()> {
 }
 
 /// What a token is for. It is stored, so that a server never takes a role that it does not know for an agent's.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[schemars(description = "What a token is for.")]
 pub enum Role {
     Agent,
+    Runner,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct TokenInfo {
     pub name: String,
+    /// `*` for a runner that serves every tenant.
     pub tenant: String,
     pub role: Role,
     pub native: bool,
@@ -89,9 +107,17 @@ pub struct TokenInfo {
 }
 
 impl TokenInfo {
-    pub(super) fn caller(&self) -> Caller {
-        let Self { role: Role::Agent, native, max_sessions, max_jobs, .. } = *self;
-        Caller::tenant(&self.tenant).with_rights(Rights { native, max_sessions, max_jobs })
+    pub(super) fn holder(&self) -> Holder {
+        let Self { role, native, max_sessions, max_jobs, .. } = *self;
+        let runner = |access| Holder::Runner { name: self.name.clone(), access };
+        match role {
+            Role::Agent => {
+                let rights = Rights { native, max_sessions, max_jobs };
+                Holder::Caller(Caller::tenant(&self.tenant).with_rights(rights))
+            }
+            Role::Runner if self.tenant == EVERY_TENANT => runner(RunnerAccess::Everyone),
+            Role::Runner => runner(RunnerAccess::Tenant(self.tenant.clone())),
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-mod logging;
+pub mod logging;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use runward_client::{Claim, LocalServer, Presence};
 use runward_engine::{Config, DefaultWorkspace, Engine, OpenError, Options, SandboxChoice};
-use runward_server::{ServeOptions, Server, Tls};
+use runward_server::{ServeOptions, Server, Tls, link};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::logging::{LogArgs, StartReport};
@@ -58,7 +58,7 @@ pub struct Args {
     pub detach: Option<Stage>,
 }
 
-fn sandbox_choice() -> impl TypedValueParser<Value = SandboxChoice> {
+pub fn sandbox_choice() -> impl TypedValueParser<Value = SandboxChoice> {
     PossibleValuesParser::new(["auto", "full", "landlock", "none"])
         .try_map(|name| name.parse::<SandboxChoice>())
 }
@@ -74,10 +74,14 @@ pub fn main(dirs: &Dirs, args: Args) -> Result<ExitCode> {
             None
         }
     };
+    on_worker_threads(serve(dirs, args, report))
+}
+
+pub fn on_worker_threads(work: impl Future<Output = Result<()>>) -> Result<ExitCode> {
     let workers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS);
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
-    let result = runtime.block_on(serve(dirs, args, report));
+    let result = runtime.block_on(work);
     runtime.shutdown_background();
     result.map(|()| ExitCode::SUCCESS)
 }
@@ -115,6 +119,7 @@ async fn start(dirs: &Dirs, args: Args) -> Result<(Server, Claim)> {
         behind_tls_proxy: args.behind_tls_proxy,
         public_url: args.public_url,
         idle_exit: idle_exit.transpose()?,
+        link_patience: seconds_from_env("RUNWARD_LINK_PATIENCE_SECS", link::DEFAULT_PATIENCE)?,
     };
     let options = Options {
         state_dir: dirs.state.clone(),
@@ -147,7 +152,7 @@ async fn start(dirs: &Dirs, args: Args) -> Result<(Server, Claim)> {
 }
 
 /// For errors whose text already holds their cause.
-fn message(error: impl std::fmt::Display) -> anyhow::Error {
+pub fn message(error: impl std::fmt::Display) -> anyhow::Error {
     anyhow::anyhow!("{error}")
 }
 

@@ -3,7 +3,7 @@
 mod calls;
 mod elicitation;
 mod files;
-mod peer;
+pub mod peer;
 mod protocol;
 mod sdks;
 mod sessions;
