@@ -17,6 +17,7 @@ impl Findings {
         let same_kind = || {
             self.0.iter().filter(|other| {
                 other.rule == finding.rule
+                    && other.decision == finding.decision
                     && other.writes_git_config == finding.writes_git_config
                     && other.push.is_some() == finding.push.is_some()
                     && (other.push == finding.push || self.0.len() >= MANY)
@@ -45,7 +46,8 @@ fn show(words: &[Arg]) -> String {
         let needs_quotes = word.text.is_empty() || word.text.contains([' ', '\n', ';']);
         let quote = if needs_quotes && words.len() > 1 { "\"" } else { "" };
         let space = if line.is_empty() { "" } else { " " };
-        for c in space.chars().chain(quote.chars()).chain(word.text.chars()).chain(quote.chars()) {
+        let text = without_credentials(&word.text);
+        for c in space.chars().chain(quote.chars()).chain(text.chars()).chain(quote.chars()) {
             if line.len() >= SHOWN_BYTES {
                 line.push('…');
                 return line;
@@ -59,4 +61,22 @@ fn show(words: &[Arg]) -> String {
         }
     }
     line
+}
+
+/// `text` with `***` for the user and password of each URL.
+fn without_credentials(text: &str) -> String {
+    let mut parts = text.split("://");
+    let mut shown = String::from(parts.next().unwrap_or_default());
+    for part in parts {
+        let url = part.split(char::is_whitespace).next().unwrap_or_default();
+        let authority = url.split('/').next().unwrap_or_default();
+        // What follows the colon is no port, so it is a password with a slash in it.
+        let is_cut_short = !authority.contains(['@', '['])
+            && authority.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
+        match if is_cut_short { url } else { authority }.rfind('@') {
+            Some(at) => shown.extend(["://***", &part[at..]]),
+            None => shown.extend(["://", part]),
+        }
+    }
+    shown
 }

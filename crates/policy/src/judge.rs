@@ -30,6 +30,7 @@ pub(crate) struct Judge<'a> {
     /// Reading visible words only, so nested text is not parsed.
     pub skimming: bool,
     findings: Findings,
+    remotes: git::Remotes,
     depth: usize,
     budget: usize,
     /// Something went unread, so the job's whole text has to be skimmed.
@@ -46,6 +47,7 @@ impl<'a> Judge<'a> {
             calls: Vec::new(),
             skimming: false,
             findings: Findings::default(),
+            remotes: git::Remotes::default(),
             depth: 0,
             budget: BUDGET,
             gave_up: false,
@@ -119,7 +121,13 @@ impl<'a> Judge<'a> {
     /// Applies the rules to `words` alone, whatever else that program would start.
     pub fn decide(&mut self, program: &str, words: &[Arg], scope: &Scope) {
         let call = Call { program, args: &words[1..], scope, context: self.context };
-        let hits = rules::check(&call, self.skimming);
+        let mut hits = rules::check(&call, self.skimming);
+        if program == "git" {
+            self.remotes.note(&call);
+            hits.iter_mut()
+                .flat_map(|hit| &mut hit.push)
+                .for_each(|push| self.remotes.resolve(push));
+        }
         let operands = if program == "git" { git::subcommand(call.args) } else { call.args };
         let mut configured = self.policy.rules.iter().enumerate();
         if let Some((index, rule)) =
@@ -139,11 +147,10 @@ impl<'a> Judge<'a> {
             if rule.decision != Decision::Allow || needs_access {
                 self.findings.add(finding, words);
             }
-        } else if hits.is_empty() {
-            if !self.skimming {
+        } else {
+            if !self.skimming && hits.iter().all(|hit| hit.decision == Decision::Allow) {
                 self.if_strict(&rules::UNLISTED, words);
             }
-        } else {
             hits.into_iter().for_each(|hit| self.findings.add(hit, words));
         }
     }

@@ -43,7 +43,7 @@ pub struct Context<'a> {
 pub struct Verdict {
     /// The strictest decision among the findings.
     pub decision: Decision,
-    /// What asks or is denied, and the pushes and config writes that a configured rule allows.
+    /// What asks or is denied, and the pushes and config writes that are allowed.
     /// Bounded, but every rule that fired is here.
     pub findings: Vec<Finding>,
 }
@@ -68,6 +68,7 @@ pub struct Push {
     /// Where git runs, after `cd` and `-C`. `None`: unknown.
     pub directory: Option<PathBuf>,
     /// The name or URL given, as written if known only at run time. `None`: the default.
+    /// For a name that the job itself adds or repoints, the URL. It may hold a password.
     pub remote: Option<String>,
 }
 

@@ -71,7 +71,7 @@ pub(crate) fn has_word(args: &[Arg], words: &[&str]) -> bool {
 }
 
 /// Whether the next word is this flag's value. `valued` lists the options that take one.
-fn takes_next(flag: &str, valued: &[&str]) -> bool {
+pub(crate) fn takes_next(flag: &str, valued: &[&str]) -> bool {
     if valued.contains(&flag) {
         return true;
     }

@@ -104,13 +104,4 @@ impl<'a> Lines<'a> {
         let nearby = (0..self.len().min(line + 1)).rev().map(|line| self.ending(line));
         nearby.take(2).find(|ending| !ending.is_empty()).unwrap_or("\n")
     }
-
-    /// Most lines beyond ASCII are not UTF-8.
-    pub fn is_legacy(&self) -> bool {
-        if str::from_utf8(self.bytes).is_ok() {
-            return false;
-        }
-        let lines = split_lines(self.bytes).filter(|line| !line.is_ascii());
-        lines.map(|line| if str::from_utf8(line).is_ok() { -1 } else { 1 }).sum::<i64>() >= 0
-    }
 }

@@ -1,10 +1,16 @@
 //! Git commands that push, discard work, or write the repository's config.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use runward_protocol::Decision;
+
 use super::{Call, DISCARD, FORCE_PUSH, GIT_CONFIG, PUSH};
 use crate::places::Places;
 use crate::types::{Finding, Push};
 use crate::words::{
     Arg, after_options, has_long, has_option, has_short, has_word, join, operands, option_value,
+    takes_next,
 };
 
 const GLOBAL_VALUED: &[&str] =
@@ -37,7 +43,7 @@ pub(super) fn check(call: &Call<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
     if name.text == "push" {
         findings.push(push(args, &places()));
-    } else if discards(&name.text, args) {
+    } else if discards(&name.text, args, call) {
         findings.push(DISCARD.finding());
     }
     // A repository elsewhere, such as a clone under /tmp, is not the guarded one.
@@ -74,18 +80,85 @@ fn push(args: &[Arg], places: &Places) -> Finding {
     let remote = operands.first().copied().cloned().or_else(|| option_value(args, &["--repo"]));
     let remote = remote.map(|remote| remote.text.chars().take(LONGEST_REMOTE).collect());
     let push = Some(Push { directory: places.intended().map(Into::into), remote });
+    if is_dry_run(args) {
+        let finding = PUSH.because("only shows what a push would send");
+        return Finding { decision: Decision::Allow, push, ..finding };
+    }
     let rule = if is_forced { FORCE_PUSH } else { PUSH };
     Finding { rememberable: !is_forced, push, ..rule.finding() }
+}
+
+/// Stricter than `has_option`, because a mistake here lets a real push through.
+fn is_dry_run(args: &[Arg]) -> bool {
+    let mut words = args.iter().map(|arg| &*arg.text).take_while(|word| *word != "--");
+    let mut is_dry = false;
+    while let Some(word) = words.next() {
+        let letters = word.strip_prefix('-').unwrap_or_default();
+        if word == "--dry-run"
+            || (letters.contains('n') && letters.chars().all(|c| "nfudvq46".contains(c)))
+        {
+            is_dry = true;
+        } else if word.starts_with("--no-dr") {
+            is_dry = false;
+        } else if !letters.is_empty() && takes_next(word, PUSH_VALUED) {
+            words.next();
+        }
+    }
+    is_dry
+}
+
+/// The URLs that the job's earlier commands gave to remotes, which the repository's config does not hold yet.
+#[derive(Default)]
+pub(crate) struct Remotes(BTreeMap<(Option<PathBuf>, String), String>);
+
+impl Remotes {
+    /// Takes note of a `git remote` command.
+    pub fn note(&mut self, call: &Call<'_>) {
+        let words = subcommand(call.args);
+        let [command, args @ ..] = words else { return };
+        if command.text != "remote" {
+            return;
+        }
+        let [verb, name, rest @ ..] = &operands(args, &["-t", "-m"])[..] else { return };
+        let places = places(&call.args[..call.args.len() - words.len()], &call.scope.places);
+        let key = (places.intended().map(Into::into), name.text.clone());
+        match (&*verb.text, rest) {
+            ("add" | "set-url", [url, ..]) if !has_word(args, &["--add", "--delete"]) => {
+                self.0.insert(key, url.text.chars().take(LONGEST_REMOTE).collect());
+            }
+            ("remove" | "rm" | "rename", _) => drop(self.0.remove(&key)),
+            _ => {}
+        }
+    }
+
+    pub fn resolve(&self, push: &mut Push) {
+        if let Some(name) = &push.remote
+            && let Some(url) = self.0.get(&(push.directory.clone(), name.clone()))
+        {
+            push.remote = Some(url.clone());
+        }
+    }
 }
 
 fn verb(args: &[Arg]) -> &str {
     after_options(args, &[]).first().map_or("", |verb| &verb.text)
 }
 
-fn discards(name: &str, args: &[Arg]) -> bool {
+/// Without a look at the disk, `src` could be a file.
+fn is_evident_directory(path: &str, call: &Call<'_>) -> bool {
+    matches!(path.rsplit('/').next(), Some("" | "." | ".." | "*" | "**"))
+        || call.context.workspace.starts_with(path)
+        || call.scope.places.intended().is_some_and(|cwd| cwd.starts_with(path))
+}
+
+fn discards(name: &str, args: &[Arg], call: &Call<'_>) -> bool {
     let is_forced = has_option(args, 'f', "force");
     // Restoring one named file is no more than writing it.
-    let whole_tree = || has_word(args, &[".", "./", "..", "*", ":/", ":/*"]);
+    let whole_tree = || {
+        operands(args, &["-s", "--source"])
+            .iter()
+            .any(|path| is_evident_directory(&path.text, call))
+    };
     match name {
         "reset" => has_long(args, "hard"),
         "clean" => is_forced && !has_option(args, 'n', "dry-run"),
@@ -109,7 +182,7 @@ fn writes_config(name: &str, args: &[Arg]) -> bool {
         "remote" => {
             matches!(verb(args), "add" | "set-url" | "rename" | "remove" | "rm" | "set-branches")
         }
-        "push" => has_option(args, 'u', "set-upstream"),
+        "push" => has_option(args, 'u', "set-upstream") && !is_dry_run(args),
         "fetch" | "pull" => has_word(args, &["--set-upstream"]),
         "branch" => {
             let long = ["set-upstream-to", "unset-upstream", "move", "copy", "edit-description"];

@@ -24,7 +24,7 @@ const REMOVAL: Builtin = Builtin {
 };
 const DISCARD: Builtin = Builtin {
     name: "git-discard",
-    commands: "git reset --hard, clean -f, checkout -f, checkout ., restore ., switch -f, stash drop, stash clear, worktree remove -f",
+    commands: "git reset --hard, clean -f, checkout -f, checkout or restore of . or DIR/, switch -f, stash drop, stash clear, worktree remove -f",
     reason: "discards work that is not committed",
 };
 const PUSH: Builtin =

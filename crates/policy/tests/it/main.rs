@@ -2,6 +2,7 @@
 
 mod configured;
 mod defaults;
+mod git;
 mod languages;
 mod limits;
 

@@ -1,5 +1,7 @@
 //! The `*** Begin Patch` envelope.
 
+use runward_protocol::{Error, Result};
+
 use super::{Hunk, Patch, Target};
 
 pub(super) fn header(line: &str) -> Option<Target> {
@@ -13,7 +15,12 @@ pub(super) fn header(line: &str) -> Option<Target> {
     }
 }
 
-pub(super) fn parse(lines: &[&str]) -> Vec<Patch> {
+pub(super) fn parse(lines: &[&str]) -> Result<Vec<Patch>> {
+    let last = |mark: &str| lines.iter().rposition(|line| line.starts_with(mark));
+    if last("*** Begin Patch") > last("*** End Patch") {
+        let problem = "has no `*** End Patch` line, so it may have been cut off: send all of it";
+        return Err(Error::invalid("diff", problem));
+    }
     let mut patches = Vec::new();
     let mut rest = lines;
     while let Some(line) = rest.split_off_first() {
@@ -22,7 +29,7 @@ pub(super) fn parse(lines: &[&str]) -> Vec<Patch> {
         let length = rest.iter().position(is_end).unwrap_or(rest.len());
         patches.push(parse_file(target, rest.split_off(..length).unwrap_or_default()));
     }
-    patches
+    Ok(patches)
 }
 
 fn parse_file(mut target: Target, mut lines: &[&str]) -> Patch {

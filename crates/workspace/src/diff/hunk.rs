@@ -29,6 +29,8 @@ pub(crate) struct Hunk {
     /// Lines that the hunk comes after, outermost first.
     pub headings: Vec<String>,
     pub at_end: bool,
+    /// A later part of the hunk before, so it must lie after that.
+    pub continues: bool,
     pub lines: Vec<Line>,
 }
 

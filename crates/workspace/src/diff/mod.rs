@@ -60,7 +60,7 @@ pub(crate) fn parse(diff: &str) -> Result<Vec<Patch>> {
         lines.insert(0, "@@");
     }
     let is_envelope = lines.iter().any(|line| envelope::header(line).is_some());
-    let mut patches = if is_envelope { envelope::parse(&lines) } else { unified::parse(&lines)? };
+    let mut patches = if is_envelope { envelope::parse(&lines)? } else { unified::parse(&lines)? };
     // A new file keeps its unsigned lines, to be refused for them.
     for patch in patches.iter_mut().filter(|patch| !matches!(patch.target, Target::Create(_))) {
         patch.hunks.retain(|hunk| hunk.lines.iter().any(|line| line.side != Side::Both));
@@ -81,9 +81,12 @@ pub(crate) fn parse(diff: &str) -> Result<Vec<Patch>> {
     Ok(patches)
 }
 
+fn is_fence(line: &&str) -> bool {
+    line.starts_with("```") || line.starts_with("~~~")
+}
+
 /// Drops a code fence around the diff, and the remarks outside it.
 fn drop_fence(lines: &mut Vec<&str>, first_structure: Option<usize>) {
-    let is_fence = |line: &&str| line.starts_with("```") || line.starts_with("~~~");
     let Some(open) = lines[..first_structure.unwrap_or(1)].iter().position(is_fence) else {
         return;
     };

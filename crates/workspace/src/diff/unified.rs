@@ -3,7 +3,7 @@
 use runward_protocol::{Error, Result};
 
 use super::names::{read_git_names, read_name, target};
-use super::{Hunk, Patch, Target};
+use super::{Hunk, Patch, Target, is_fence};
 
 /// One file's headers and hunks, as they were written.
 #[derive(Default)]
@@ -52,7 +52,7 @@ pub(super) fn parse(lines: &[&str]) -> Result<Vec<Patch>> {
             let mut hunk = if has_header { Hunk::from_header(line) } else { Hunk::default() };
             let body = &rest[usize::from(has_header)..];
             let length = body_length(body, &hunk, section.git_names.is_some());
-            hunk.read_body(without_remarks(&body[..length], &hunk));
+            hunk.read_body(without_remarks(&body[..length], &hunk)?);
             section.hunks.push(hunk);
             used = length + usize::from(has_header);
         } else if line.starts_with("Binary files ") || *line == "GIT binary patch" {
@@ -89,7 +89,8 @@ fn body_length(body: &[&str], hunk: &Hunk, is_git: bool) -> usize {
                 hunk_follows || looks_real
             }
         });
-        let is_mail_signature = *line == "-- " && is_git && counts == Some((old, new));
+        let is_mail_signature = (*line == "-- " && is_git && counts == Some((old, new)))
+            || is_version_trailer(&body[at..]);
         let is_header =
             ["@@", "diff --git ", "Binary files "].iter().any(|start| line.starts_with(start));
         if is_header || begins_file || is_mail_signature {
@@ -101,21 +102,55 @@ fn body_length(body: &[&str], hunk: &Hunk, is_git: bool) -> usize {
     body.len()
 }
 
-/// Drops unsigned lines after the last change: prose, a fence, or the lead-in to the next file.
-fn without_remarks<'a>(body: &'a [&'a str], hunk: &Hunk) -> &'a [&'a str] {
-    let changes =
-        body.iter().rposition(|line| line.starts_with(['+', '-'])).map_or(0, |last| last + 1);
-    let remark = body[changes..].iter().position(|line| !line.is_empty() && !is_signed(line));
+/// How `git format-patch` ends a mail.
+fn is_version_trailer(lines: &[&str]) -> bool {
+    let ["-- " | "--", version, rest @ ..] = lines else { return false };
+    let mut numbers = version.split('.');
+    (0..2).all(|_| numbers.next().is_some_and(|number| number.parse::<u32>().is_ok()))
+        && rest.first().is_none_or(|line| line.trim().is_empty())
+}
+
+/// How many old and new lines these are.
+fn count_sides(lines: &[&str]) -> (usize, usize) {
+    let without = |sign| lines.iter().filter(|line| !line.starts_with([sign, '\\'])).count();
+    (without('+'), without('-'))
+}
+
+/// Drops what evidently is not the hunk's: prose, a fence, or the lead-in to the next file. Other unsigned lines stay
+/// as context, which the file must then hold.
+fn without_remarks<'a>(mut body: &'a [&'a str], hunk: &Hunk) -> Result<&'a [&'a str]> {
+    let counts = hunk.numbers.map(|numbers| (numbers.old_count, numbers.new_count));
+    let is_change = |line: &&str| line.starts_with(['+', '-']);
+    if let Some(fence) = body.iter().position(is_fence)
+        && counts == Some(count_sides(&body[..fence]))
+        && body[fence..].iter().all(|line| !is_change(line) || line.starts_with("- "))
+    {
+        body = &body[..fence];
+    }
+    let changes = body.iter().rposition(is_change).map_or(0, |last| last + 1);
+    let Some(at) = (changes..body.len()).find(|at| !body[*at].is_empty() && !is_signed(body[*at]))
+    else {
+        return Ok(body);
+    };
+    let (own, line) = (&body[..at], body[at]);
+    let lead_ins = ["diff ", "Index: ", "Only in ", "*** End Patch"];
+    if is_fence(&line) || lead_ins.iter().any(|start| line.starts_with(start)) {
+        return Ok(own);
+    }
     // A new file's lines that lack their plus sign must be refused, not lost.
     let only_adds = body[..changes].iter().all(|line| line.starts_with('+'));
-    let is_short = hunk.numbers.is_some_and(|numbers| numbers.new_count > changes);
-    let is_content = |at: usize| {
-        let leads_on = ["diff ", "Index: ", "Only in ", "```"]
-            .iter()
-            .any(|start| body[changes + at].starts_with(start));
-        only_adds && (at == 0 || is_short) && !leads_on
-    };
-    remark.filter(|at| !is_content(*at)).map_or(body, |at| &body[..changes + at])
+    if only_adds && (at == changes || counts.is_some_and(|(_, new)| new > changes)) {
+        return Ok(body);
+    }
+    let (old, new) = count_sides(own);
+    if counts == Some((old, new)) || own.last().is_some_and(|last| last.is_empty()) {
+        return Ok(own);
+    }
+    if counts.is_some_and(|counts| counts.0 == old && counts.1 > new) {
+        let problem = "has a hunk that ends in lines with no sign: begin each new line with +, or put a blank line before a remark";
+        return Err(Error::invalid("diff", problem));
+    }
+    Ok(body)
 }
 
 fn unsupported(what: &str) -> Error {

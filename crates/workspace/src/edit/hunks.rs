@@ -1,8 +1,9 @@
 //! Applies hunks, leaving every other byte as it was.
 
 use runward_output::Secrets;
-use runward_protocol::Result;
+use runward_protocol::{ErrorKind, Result};
 
+use super::loosen::loosen;
 use super::placing::place_all;
 use super::rewrite::{Rewrite, rewrite};
 use crate::diff::{Hunk, Line, Side};
@@ -21,7 +22,14 @@ pub(super) fn apply(
         rewrite(bytes, path, hunks.iter().any(quotes_bom), |file| {
             let diff_has_crlf =
                 hunks.iter().flat_map(|hunk| &hunk.lines).any(|line| line.ending == "\r\n");
-            let placed = place_all(file.lines, hunks, path, secrets)?;
+            let loosened;
+            let placed = match place_all(file.lines, hunks, path, secrets) {
+                Err(error) if error.kind == ErrorKind::EditConflict => {
+                    loosened = loosen(hunks, file.lines).ok_or(error)?;
+                    place_all(file.lines, &loosened, path, secrets)?
+                }
+                placed => placed?,
+            };
             placed
                 .into_iter()
                 .try_for_each(|(start, hunk)| write_hunk(file, start, hunk, diff_has_crlf))

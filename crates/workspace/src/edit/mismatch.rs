@@ -25,10 +25,18 @@ pub(super) fn matches_several(what: &str, starts: impl Iterator<Item = usize>) -
     conflict(message, "Include more of the lines around the one that you mean.")
 }
 
+#[derive(PartialEq)]
+pub(super) enum Wanted {
+    WholeLines,
+    /// Text that may begin and end within a line.
+    Fragment,
+}
+
 pub(super) fn matches_nowhere<'a>(
     what: &str,
     lines: &Lines,
     wanted: impl Iterator<Item = &'a str>,
+    kind: Wanted,
     secrets: &Secrets,
 ) -> Error {
     let wanted: Vec<_> = wanted.collect();
@@ -36,14 +44,29 @@ pub(super) fn matches_nowhere<'a>(
     if lines.len() == 0 {
         return conflict(message + ": the file is empty", "Write it with `write_file`.");
     }
+    if lines.len() == 1 && lines.text(0).contains('\r') {
+        return conflict(
+            message + ": the file's line ends are CR alone, so it is read as one line",
+            "Convert them to LF or CRLF first, or give `old_text` from within one line.",
+        );
+    }
     // Nearness is judged on masked text, so that it gives no hints about a secret.
     let secrets = line_by_line(secrets);
     let masked = |line: usize| secrets.mask(&lines.text(line)).into_owned();
     let start = nearest(lines.len(), masked, &wanted);
     let agreeing = (start..lines.len())
         .zip(&wanted)
-        .take_while(|(line, wanted)| masked(*line) == **wanted)
+        .take_while(|(line, wanted)| {
+            let (real, said) = (masked(*line), secrets.mask(wanted));
+            let (real, said) = (real.trim_end(), said.trim_end());
+            real == said || real.strip_prefix(' ') == Some(said)
+        })
         .count();
+    if let Some(line) = wanted.get(agreeing).filter(|_| kind == Wanted::WholeLines) {
+        let line = secrets.mask(line);
+        let shown = &line[..line.floor_char_boundary(MAX_SHOWN_LINE_BYTES)];
+        let _ = write!(message, ". Its first line that does not match is `{shown}`");
+    }
     let first = (start + agreeing).saturating_sub(MAX_SHOWN_LINES / 2).max(start.saturating_sub(1));
     message.push_str(". The nearest lines are:");
     for line in (first..lines.len().min(start + wanted.len() + 1)).take(MAX_SHOWN_LINES) {

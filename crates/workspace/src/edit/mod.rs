@@ -1,6 +1,8 @@
 //! `edit_file`: turns a diff or a replacement into a checked change.
 
+mod encoding;
 mod hunks;
+mod loosen;
 mod mismatch;
 mod placing;
 mod replace;

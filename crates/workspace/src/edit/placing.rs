@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use runward_output::Secrets;
 use runward_protocol::{Error, Result};
 
-use super::mismatch::{matches_nowhere, matches_several};
+use super::mismatch::{Wanted, matches_nowhere, matches_several};
 use crate::diff::{Hunk, Line, Side};
 use crate::failure::conflict;
 use crate::text::Lines;
@@ -32,7 +32,9 @@ pub(super) fn place_all<'h>(
     let effort = BASE_EFFORT + EFFORT_PER_LINE * lines.len();
     let mut search = Search { lines, hunks, path, index: None, effort, drift: 0, previous_end: 0 };
     let mut placed = Vec::new();
-    for (hunk, number) in hunks.iter().zip(1..) {
+    let mut number = 0;
+    for hunk in hunks {
+        number += usize::from(!hunk.continues);
         let old: Vec<_> = hunk.old_lines().collect();
         let what = format!("{path}: hunk {number}");
         let start = match search.places(hunk, &old)?[..] {
@@ -47,11 +49,25 @@ pub(super) fn place_all<'h>(
                     &what,
                     lines,
                     old.iter().map(|line| line.text.as_str()),
+                    Wanted::WholeLines,
                     secrets,
                 ));
             }
             ref several => return Err(matches_several(&what, several.iter().copied())),
         };
+        if !old.is_empty()
+            && let Some(heading) = search.heading_beyond(hunk, start + old.len())?
+        {
+            let message = format!(
+                "{what} matches only at line {}, before its heading at line {}",
+                start + 1,
+                heading + 1
+            );
+            return Err(conflict(
+                message,
+                "Read the lines under the heading, and copy them exactly.",
+            ));
+        }
         search.drift =
             stated_start(hunk, &old).map_or(0, |stated| start as isize - stated as isize);
         search.previous_end = start + old.len();
@@ -119,6 +135,9 @@ impl<'a> Search<'a> {
             });
         }
         places = self.best_fits(old)?;
+        if hunk.continues {
+            places.retain(|start| *start >= self.previous_end);
+        }
         if hunk.at_end {
             narrow_to(&mut places, |start| start + old.len() == self.lines.len());
         }
@@ -132,6 +151,20 @@ impl<'a> Search<'a> {
         let context = leading_context(hunk);
         narrow_to(&mut places, |start| start + context >= self.previous_end);
         Ok(places)
+    }
+
+    /// The first line that the hunk's heading can mean, if even that is not before `end`.
+    fn heading_beyond(&mut self, hunk: &Hunk, end: usize) -> Result<Option<usize>> {
+        // Usually the headings are just above, which spares a search of the whole file.
+        let mut above = 0..end;
+        let mut is_above = |heading: &String| {
+            above.rfind(|line| self.lines.text(*line).trim() == heading).is_some()
+        };
+        if hunk.headings.iter().rev().all(&mut is_above) {
+            self.spend(end - above.end)?;
+            return Ok(None);
+        }
+        Ok(self.headed_lines(hunk)?.first().copied().filter(|line| *line >= end))
     }
 
     /// Also gives the effort that it took.

@@ -8,7 +8,7 @@ use runward_output::Secrets;
 use runward_protocol::{Error, Result};
 use similar::{DiffOp, DiffTag};
 
-use super::mismatch::{matches_nowhere, matches_several};
+use super::mismatch::{Wanted, matches_nowhere, matches_several};
 use super::rewrite::{Rewrite, rewrite};
 use crate::diff::compare;
 use crate::masking::unmask;
@@ -46,7 +46,7 @@ pub(super) fn replace(
         let line_of = |offset: usize| count_newlines(&text.as_bytes()[..offset]);
         let mut found = occurrences(&text, &wanted);
         match (found.next(), found.next()) {
-            (None, _) => Err(matches_nowhere(&what, lines, old.lines(), secrets)),
+            (None, _) => Err(matches_nowhere(&what, lines, old.lines(), Wanted::Fragment, secrets)),
             (Some(first), Some(second)) => {
                 Err(matches_several(&what, [first, second].into_iter().chain(found).map(line_of)))
             }

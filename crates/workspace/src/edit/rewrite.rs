@@ -1,8 +1,10 @@
 //! Builds a file's new bytes from runs of its old lines and new text.
 
-use encoding_rs::WINDOWS_1252;
+use std::collections::HashSet;
+
 use runward_protocol::{Error, ErrorKind, Result};
 
+use super::encoding::{Encoding, runs};
 use crate::failure::bad_path;
 use crate::text::{BOM, Lines, narrow, widen};
 
@@ -20,7 +22,15 @@ pub(super) fn rewrite(
     let lines = Lines::new(&text[bom..]);
     let mut out = Vec::with_capacity(text.len() + 4096);
     out.extend_from_slice(&text[..bom]);
-    let mut rewrite = Rewrite { lines: &lines, path, out, bom, next: 0, is_legacy: None };
+    let mut rewrite = Rewrite {
+        lines: &lines,
+        path,
+        out,
+        bom,
+        next: 0,
+        encoding: (bom > 0).then_some(Encoding::Utf8),
+        carried: HashSet::new(),
+    };
     edit(&mut rewrite)?;
     rewrite.keep_until(lines.len());
     Ok(widen(rewrite.out, bytes))
@@ -33,7 +43,10 @@ pub(super) struct Rewrite<'a> {
     bom: usize,
     /// The first old line that is neither kept nor dropped yet.
     next: usize,
-    is_legacy: Option<bool>,
+    /// Found when first needed.
+    encoding: Option<Encoding>,
+    /// The runs beyond ASCII in the lines just dropped that are not UTF-8.
+    carried: HashSet<Vec<u8>>,
 }
 
 impl Rewrite<'_> {
@@ -42,10 +55,16 @@ impl Rewrite<'_> {
             self.end_open_line();
             self.out.extend_from_slice(self.lines.span(self.next..line));
             self.next = line;
+            self.carried = HashSet::new();
         }
     }
 
     pub fn drop_lines(&mut self, count: usize) {
+        for line in (self.next..self.next + count).map(|line| self.lines.span(line..line + 1)) {
+            if str::from_utf8(line).is_err() {
+                self.carried.extend(runs(line).filter(|run| !run.is_ascii()).map(Vec::from));
+            }
+        }
         self.next += count;
     }
 
@@ -53,19 +72,15 @@ impl Rewrite<'_> {
         self.end_open_line();
         let follows_bom = self.bom > 0 && self.out.len() == self.bom;
         let text = text.strip_prefix(BOM).filter(|_| follows_bom).unwrap_or(text);
-        if !text.is_ascii() && *self.is_legacy.get_or_insert_with(|| self.lines.is_legacy()) {
-            let (encoded, _, is_lossy) = WINDOWS_1252.encode(text);
-            if is_lossy {
-                return Err(Error::new(
+        if !text.is_ascii() {
+            let encoding = self.encoding.get_or_insert_with(|| Encoding::of(self.lines.bytes));
+            encoding.encode(text, &self.carried, &mut self.out).map_err(|cause| {
+                Error::new(
                     ErrorKind::InvalidArguments,
-                    format!(
-                        "{}: is not UTF-8, and the new text does not fit Windows-1252 (Latin-1)",
-                        self.path
-                    ),
+                    format!("{}: is not UTF-8, and {cause}", self.path),
                     "Convert the file to UTF-8 first, for example with `iconv`.",
-                ));
-            }
-            self.out.extend_from_slice(&encoded);
+                )
+            })?;
         } else {
             self.out.extend_from_slice(text.as_bytes());
         }

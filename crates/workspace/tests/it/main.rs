@@ -1,6 +1,7 @@
 mod changes;
 mod confinement;
 mod diffs;
+mod doubts;
 mod history;
 mod properties;
 mod reading;
