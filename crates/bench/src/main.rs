@@ -19,7 +19,8 @@ use crate::subjects::Subject;
 
 /// Prints a Markdown table. A missed aim is a result; only a wrong reply or a failure makes the exit non-zero.
 ///
-/// Servers keep their state under TMPDIR, so that chooses the file system.
+/// Servers keep their state under TMPDIR, so that chooses the file system; `sessions` and the many runners use
+/// /dev/shm. Figures of PSS need root, or a run under `unshare -Ur`.
 #[derive(Parser)]
 pub struct Options {
     /// What to measure [default: everything but `history`]

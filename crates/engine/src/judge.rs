@@ -66,17 +66,20 @@ impl Core {
         for Finding { command, decision, rule, reason, rememberable, writes_git_config, push } in
             findings
         {
-            let hosts = push.filter(|_| pushes_from_here).map_or_else(Vec::new, |push| {
-                let inside = push.directory.and_then(|directory| {
-                    directory_inside(&session.workspace, &directory.to_string_lossy()).ok()
+            // Only the owner opens a host, by an answer or by a rule. A dry run needs neither, and so opens none.
+            let has_owners_say = decision != Decision::Allow || rule.starts_with("config:");
+            let hosts =
+                push.filter(|_| pushes_from_here && has_owners_say).map_or_else(Vec::new, |push| {
+                    let inside = push.directory.and_then(|directory| {
+                        directory_inside(&session.workspace, &directory.to_string_lossy()).ok()
+                    });
+                    let directory = inside.as_deref().unwrap_or(&session.workspace);
+                    runward_sandbox::push_hosts(
+                        &self.confinement.host,
+                        directory,
+                        push.remote.as_deref(),
+                    )
                 });
-                let directory = inside.as_deref().unwrap_or(&session.workspace);
-                runward_sandbox::push_hosts(
-                    &self.confinement.host,
-                    directory,
-                    push.remote.as_deref(),
-                )
-            });
             if decision != Decision::Allow {
                 judgement.remembered_as.push(
                     (rememberable && !writes_git_config)

@@ -33,6 +33,7 @@ pub struct Rig {
     pub options: Options,
     binary: PathBuf,
     directory: TempDir,
+    memory_directory: TempDir,
 }
 
 impl Rig {
@@ -50,7 +51,9 @@ impl Rig {
             .canonicalize()
             .and_then(|parent| TempDir::with_prefix_in("runward-bench-", parent))
             .context("cannot make a temporary directory")?;
-        Ok(Self { options, binary, directory })
+        let memory_directory = TempDir::with_prefix_in("runward-bench-", "/dev/shm")
+            .context("cannot make a directory in /dev/shm")?;
+        Ok(Self { options, binary, directory, memory_directory })
     }
 
     pub fn directory(&self) -> &Path {

@@ -82,7 +82,8 @@ pub fn family_pss_bytes(server: Pid) -> Result<u64> {
         total += match field(pid, "smaps_rollup", "Pss:") {
             Ok(kibibytes) => kibibytes,
             Err(_) if pid != server && has_exited(pid) => 0,
-            Err(error) => return Err(error),
+            // Sandboxed helpers hide their memory from their own user.
+            Err(error) => return Err(error.context("PSS needs root, or a run under `unshare -Ur`")),
         };
     }
     Ok(total << 10)

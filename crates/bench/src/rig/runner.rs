@@ -6,7 +6,7 @@ use std::process::{Child, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
-use super::{Client, Host, Rig, Server, when_ready};
+use super::{Client, Host, Server, when_ready};
 
 /// Dropping it kills the runner. Its supervisors are left for the sweep after the subject.
 pub struct Runner<'a> {
@@ -16,7 +16,7 @@ pub struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    pub fn start(rig: &'a Rig, server: &Server, name: &str, args: &[&str]) -> Result<Self> {
+    pub fn start(host: Host<'a>, server: &Server, name: &str, args: &[&str]) -> Result<Self> {
         let made = server.host.runward(&["token", "create", name, "--runner"]).output()?;
         ensure!(
             made.status.success(),
@@ -24,7 +24,6 @@ impl<'a> Runner<'a> {
             String::from_utf8_lossy(&made.stderr).trim()
         );
         let url = server.url().context("the server has stopped")?;
-        let host = Host::new(rig)?;
         let mut command = host.runward(&["runner", "--server", &url, "--name", name]);
         command.arg("--state-dir").arg(host.path("state")).args(args);
         command.env("RUNWARD_TOKEN", str::from_utf8(&made.stdout)?.trim());

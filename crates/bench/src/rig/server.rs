@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -38,7 +38,16 @@ impl<'a> Host<'a> {
     }
 
     pub fn configured(rig: &'a Rig, toml: &str) -> Result<Self> {
-        let host = Self { rig, root: TempDir::new_in(rig.directory())? };
+        Self::under(rig, rig.directory(), toml)
+    }
+
+    /// For sessions by the hundred, whose directories can take minutes to remove from a disk.
+    pub fn in_memory(rig: &'a Rig) -> Result<Self> {
+        Self::under(rig, rig.memory_directory.path(), "")
+    }
+
+    fn under(rig: &'a Rig, parent: &Path, toml: &str) -> Result<Self> {
+        let host = Self { rig, root: TempDir::new_in(parent)? };
         fs::create_dir(host.path("home"))?;
         fs::create_dir(host.workspace())?;
         fs::write(host.path("config.toml"), toml)?;

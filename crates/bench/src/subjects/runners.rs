@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::report::{Aim, Quantity, Row};
 use crate::rig::{Client, Host, Rig, Runner, processes, usage};
@@ -23,7 +23,7 @@ fn added_latency(rig: &Rig) -> Result<Vec<Row>> {
     let server = host.serve()?;
     let join = |transport| {
         let args = ["--transport", transport, "--sandbox", &server.sandbox];
-        let mut runner = Runner::start(rig, &server, transport, &args)?;
+        let mut runner = Runner::start(Host::new(rig)?, &server, transport, &args)?;
         let mut client = server.client()?;
         runner.enter(&mut client)?;
         anyhow::Ok((runner, client))
@@ -58,7 +58,8 @@ fn fleet(rig: &Rig) -> Result<Vec<Row>> {
     let pid = server.pid();
     // RSS, since the server's PSS falls as runners come to share its program.
     let before = processes::rss_bytes(pid)?;
-    let start = |index| Runner::start(rig, &server, &format!("runner-{index}"), &LIGHT);
+    let start =
+        |index| Runner::start(Host::in_memory(rig)?, &server, &format!("runner-{index}"), &LIGHT);
     let mut runners = (0..count).map(start).collect::<Result<Vec<_>>>()?;
     let mut client = server.client()?;
     let mut sessions = Vec::new();
@@ -76,7 +77,7 @@ fn fleet(rig: &Rig) -> Result<Vec<Row>> {
         let answer = echo_in(&mut client, session);
         answer.inspect_err(|error| eprintln!("a runner does not answer: {error:#}")).is_ok()
     });
-    anyhow::ensure!(!sessions.is_empty(), "no runner answers");
+    ensure!(!sessions.is_empty(), "no runner answers");
     let jobs = rig.scale(1000, 30);
     let spent = usage::cpu_time(&[pid], || {
         sessions.iter().cycle().take(jobs).try_for_each(|session| echo_in(&mut client, session))

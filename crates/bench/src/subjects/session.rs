@@ -19,7 +19,7 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
         Ok(took)
     };
     let [floor, first] =
-        interleave(rig.scale(20, 2), rig.scale(10, 3), [&mut || bare.echo(), &mut first_command])?;
+        interleave(rig.scale(6, 2), rig.scale(10, 3), [&mut || bare.echo(), &mut first_command])?;
     Ok(vec![
         Row::new("A new session and its first `echo hi`, p50", first.median())
             .floor("bare spawn", floor.median())

@@ -15,7 +15,7 @@ const LATENCY_AIM: Aim = Aim::RatioAtMost(1.2);
 
 pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let count = rig.scale(1000, 30);
-    let host = Host::new(rig)?;
+    let host = Host::in_memory(rig)?;
     let server = host.serve()?;
     let before = processes::family_pss_bytes(server.pid())?;
     let mut client = server.client()?;
@@ -33,7 +33,7 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     ensure!(left > count, "only {left} processes are left for {count} sessions");
 
     // Only now, since a second server would take a share of the first one's PSS.
-    let lone_host = Host::new(rig)?;
+    let lone_host = Host::in_memory(rig)?;
     let lone_server = lone_host.serve()?;
     let mut lone = lone_server.client()?;
     lone.enter_new_session()?;
@@ -57,7 +57,7 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
         Row::new(format!("{name}, idle CPU"), idle).aim(IDLE_AIM),
     ];
     rows.extend([("one", one), ("each in turn", all)].map(|(which, samples)| {
-        Row::new(format!("{count} sessions, `echo hi` in {which}, p50"), samples.median())
+        Row::new(format!("{count} sessions on tmpfs, `echo hi` in {which}, p50"), samples.median())
             .floor("a server's only session", floor.median())
             .aim(LATENCY_AIM)
     }));

@@ -188,11 +188,10 @@ impl Plan<'_> {
     /// A grant that has gone, or that now leads elsewhere, is left out.
     fn add_grant(&mut self, Grant { path, access }: &Grant) {
         if *access == Access::Layered {
-            let layer = self
-                .profile
-                .scratch_dir()
-                .join("layers")
-                .join(path.strip_prefix("/").unwrap_or(path));
+            let layer = self.profile.scratch_dir().join(format!(
+                "layer{}",
+                path.to_string_lossy().replace('%', "%%").replace('/', "%-")
+            ));
             if self
                 .add(
                     path,

@@ -86,6 +86,7 @@ fn a_push_reaches_an_authenticated_remote_after_approval_and_not_before() {
         let id = asked(&server, "git", push.clone());
         server.write("disguised", "#!/bin/sh\ngit push origin main");
         assert_ne!(server.shell("chmod +x disguised; ./disguised")["exit_code"], 0);
+        assert_ne!(server.shell("git push --dry-run origin main; ./disguised")["exit_code"], 0);
         assert_eq!(remote_log(&server), "");
 
         answer(&server, &id, "once");
