@@ -42,10 +42,12 @@ fn dispatch(job: EmbeddedJob, report: &mut WorkerReport) -> io::Result<i32> {
     // These name places on the host.
     env.remove("OLDPWD");
     env.remove("TMPDIR");
+    // In the place of a file's name, so that the arguments are `process.argv.slice(2)` either way.
+    let name = matches!(job.code, EmbeddedCode::Source(_)).then(|| "[source]".into());
     let guest = Guest {
         root: Root::open(&job.workspace, job.protected)?,
         cwd: job.cwd,
-        args: job.args,
+        args: name.into_iter().chain(job.args).collect(),
         env,
         stdin: io::stdin().as_fd().try_clone_to_owned()?,
         stdout: io::stdout().as_fd().try_clone_to_owned()?,

@@ -3,8 +3,10 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
+use std::rc::Rc;
 
 use runward_workspace::Root;
 
@@ -62,6 +64,7 @@ pub struct Context<'a> {
     pub cwd: &'a Path,
     pub env: &'a BTreeMap<String, String>,
     pub umask: u32,
+    pub descriptors: &'a BTreeMap<i32, Rc<File>>,
     pub status: Cell<i32>,
     pub stdin: RefCell<&'a mut dyn Read>,
     pending: RefCell<Vec<u8>>,
@@ -78,6 +81,7 @@ pub fn run(call: &mut Call<'_>, name: &'static str, command: fn(Cx<'_>) -> Resul
         cwd: call.cwd,
         env: call.env,
         umask: call.umask,
+        descriptors: call.descriptors,
         status: Cell::new(0),
         stdin: RefCell::new(&mut *call.stdin),
         pending: RefCell::default(),

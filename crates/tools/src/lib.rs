@@ -19,8 +19,10 @@ mod text;
 mod time;
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
+use std::rc::Rc;
 
 /// Runs one command to its end and returns its exit status.
 pub type Tool = fn(&mut Call<'_>) -> i32;
@@ -37,6 +39,8 @@ pub struct Call<'a> {
     pub cwd: &'a Path,
     pub env: &'a BTreeMap<String, String>,
     pub umask: u32,
+    /// What `/dev/fd/N` names.
+    pub descriptors: &'a BTreeMap<i32, Rc<File>>,
     pub stdin: &'a mut dyn Read,
     pub stdout: &'a mut dyn Write,
     pub stderr: &'a mut dyn Write,
@@ -47,8 +51,6 @@ pub struct Call<'a> {
 
 macro_rules! commands {
     ($($name:literal => $command:path,)*) => {
-        pub const NAMES: &[&str] = &[$($name),*];
-
         pub fn find(name: &str) -> Option<Tool> {
             match name {
                 $($name => Some(|call| context::run(call, $name, $command)),)*
@@ -69,6 +71,7 @@ commands! {
     "cp" => files::copy::cp,
     "cut" => text::columns::cut,
     "date" => text::date::date,
+    "dd" => bytes::dd::dd,
     "diff" => compare::diff::diff,
     "dirname" => files::names::dirname,
     "du" => files::du::du,
@@ -82,6 +85,7 @@ commands! {
     "gunzip" => archive::gzip::gzip,
     "gzip" => archive::gzip::gzip,
     "head" => text::ends::head,
+    "join" => text::join::join,
     "ln" => files::copy::ln,
     "ls" => files::ls::ls,
     "md5sum" => bytes::sums::sum::<md5::Md5>,
@@ -104,7 +108,9 @@ commands! {
     "sha256sum" => bytes::sums::sum::<sha2::Sha256>,
     "sha384sum" => bytes::sums::sum::<sha2::Sha384>,
     "sha512sum" => bytes::sums::sum::<sha2::Sha512>,
+    "shuf" => text::shuf::shuf,
     "sort" => text::sort::sort,
+    "split" => bytes::split::split,
     "stat" => files::stat::stat,
     "tac" => text::copy::tac,
     "tail" => text::ends::tail,

@@ -17,7 +17,21 @@ impl Context<'_> {
         self.cwd.join(OsStr::from_bytes(name))
     }
 
+    fn descriptor(&self, name: &[u8]) -> Option<&File> {
+        let number = crate::options::number(name.strip_prefix(b"/dev/fd/")?).ok()?;
+        self.descriptors.get(&number).map(|file| &**file)
+    }
+
+    /// Stdin, if it is a file. A here-document has no name, and stands for the pipe that bash would make.
+    pub fn stdin_file(&self) -> Option<&File> {
+        let is_named = |found: Metadata| found.is_file() && found.nlink() > 0;
+        self.descriptor(b"/dev/fd/0").filter(|file| file.metadata().is_ok_and(is_named))
+    }
+
     pub fn stat(&self, name: &[u8], follow: bool) -> io::Result<Metadata> {
+        if let Some(file) = self.descriptor(name) {
+            return file.metadata();
+        }
         let path = self.named(name)?;
         if follow { self.root.metadata(path) } else { self.root.symlink_metadata(path) }
     }
@@ -42,6 +56,9 @@ impl Context<'_> {
     }
 
     pub fn open(&self, name: &[u8], options: OpenOptions) -> io::Result<File> {
+        if let Some(file) = self.descriptor(name) {
+            return file.try_clone();
+        }
         let options = OpenOptions { mode: options.mode & !self.umask, ..options };
         let file = self.root.open_file(self.named(name)?, &options)?;
         rustix::fs::fcntl_setfl(

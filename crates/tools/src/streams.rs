@@ -1,7 +1,7 @@
 //! Operands as inputs and outputs, with the usual device names.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Read, Seek, Write};
 
 use memchr::{memchr, memrchr};
 use runward_workspace::OpenOptions;
@@ -64,6 +64,15 @@ impl<'a> Input<'a> {
 
     pub fn is_stdin(&self) -> bool {
         matches!(self.source, Source::Stdin)
+    }
+
+    /// Leaves the last `unused` bytes, and those read ahead, to the next command that shares stdin.
+    pub fn give_back(&mut self, unused: usize) -> io::Result<()> {
+        if let Some(mut file) = self.cx.stdin_file().filter(|_| self.is_stdin()) {
+            file.seek_relative(-((unused + self.end - self.start) as i64))?;
+            self.start = self.end;
+        }
+        Ok(())
     }
 
     /// Adds at most `limit` bytes to the buffer; false at the end.

@@ -135,6 +135,7 @@ fn call(root: &Root, command: &[Vec<u8>], stdout: &mut dyn Write) -> Outcome {
         env: &BTreeMap::new(),
         // The process's own applies on top, as it does to GNU's tools.
         umask: 0,
+        descriptors: &BTreeMap::new(),
         stdin: &mut io::empty(),
         stdout,
         stderr: &mut io::sink(),

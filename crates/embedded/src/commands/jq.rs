@@ -13,22 +13,51 @@ use crate::{Bytes, lossy};
 const FLAGS: &str = "r|raw-output j|join-output c|compact-output n|null-input s|slurp R|raw-input S|sort-keys e|exit-status \
     M|monochrome-output tab indent: f|from-file args jsonargs";
 const FLAGS_WITH_TWO_VALUES: [&[u8]; 4] = [b"--arg", b"--argjson", b"--slurpfile", b"--rawfile"];
+/// A filter that holds none of these has no use for `prelude.jq`.
+const REPLACED: [&str; 2] = ["del", "INDEX"];
 /// What bashkit says when it lacks something or hits a limit of its own.
 const SHORTCOMINGS: [&str; 7] =
     ["limit", "not supported", "unsupported", "too deep", "exceed", "not defined", "undefined"];
 
-struct Inputs {
-    files: Vec<Bytes>,
-    stdin: bool,
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Filter,
+    Variable,
+    /// Input under `-R` without `-s`.
+    Lines,
+    Data,
 }
 
-fn inputs(shell: &Shell, mut words: &[Bytes]) -> Outcome<Inputs> {
-    let (mut others, mut files) = (Vec::new(), Vec::new());
-    while let Some(word) = words.split_off_first() {
-        match words {
-            [_, value, rest @ ..] if FLAGS_WITH_TWO_VALUES.contains(&&word[..]) => {
-                files.extend(word.ends_with(b"file").then(|| value.clone()));
-                words = rest;
+struct Plan {
+    words: Vec<Bytes>,
+    files: Vec<(Bytes, Role)>,
+    stdin: Option<Role>,
+}
+
+/// On the filter's first line, so that its lines keep their numbers.
+fn with_prelude(filter: &[u8]) -> Bytes {
+    let code = include_str!("prelude.jq").lines().filter(|line| !line.starts_with('#'));
+    let filter = if filter.trim_ascii().is_empty() { b"." } else { filter };
+    [code.collect::<Vec<_>>().join(" ").as_bytes(), b" ", filter].concat()
+}
+
+fn adapt(content: Bytes, role: Role) -> Bytes {
+    match (role, str::from_utf8(&content)) {
+        (Role::Filter, _) => with_prelude(&content),
+        // bashkit drops one CR from the end of each line.
+        (Role::Lines, Ok(text)) => text.replace("\r\n", "\r\r\n").into(),
+        _ => content,
+    }
+}
+
+fn plan(shell: &Shell, mut given: &[Bytes]) -> Outcome<Plan> {
+    let (mut others, mut variables, mut files) = (Vec::new(), Vec::new(), Vec::new());
+    while let Some(word) = given.split_off_first() {
+        match given {
+            [name, value, rest @ ..] if FLAGS_WITH_TWO_VALUES.contains(&&word[..]) => {
+                files.extend(word.ends_with(b"file").then(|| (value.clone(), Role::Variable)));
+                variables.extend([word, name, value].map(Bytes::clone));
+                given = rest;
             }
             _ => others.push(word.clone()),
         }
@@ -37,26 +66,35 @@ fn inputs(shell: &Shell, mut words: &[Bytes]) -> Outcome<Inputs> {
     let (filter, rest) =
         flags.operands.split_first().map_or((&b"."[..], &[][..]), |(filter, rest)| (filter, rest));
     let data = if flags.has("args") || flags.has("jsonargs") { &[] } else { rest };
-    files.extend(data.iter().cloned().chain(flags.has("f").then(|| filter.into())));
+    let role = if flags.has("R") && !flags.has("s") { Role::Lines } else { Role::Data };
+    files.extend(data.iter().map(|name| (name.clone(), role)));
+    if flags.has("f") {
+        files.push((filter.into(), Role::Filter));
+    } else if let Some(word) = others.iter_mut().skip(1).find(|word| *word == filter)
+        && REPLACED.iter().any(|name| lossy(filter).contains(name))
+    {
+        *word = with_prelude(filter);
+    }
+    others.splice(1..1, variables);
     let asks_for_input = flags.has("f") || lossy(filter).contains("input");
-    Ok(Inputs { files, stdin: data.is_empty() && (!flags.has("n") || asks_for_input) })
+    let reads_stdin = data.is_empty() && (!flags.has("n") || asks_for_input);
+    Ok(Plan { words: others, files, stdin: reads_stdin.then_some(role) })
 }
 
 pub fn jq(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let Inputs { files, stdin } = inputs(shell, words)?;
+    let Plan { mut words, files, stdin } = plan(shell, words)?;
     let text = |bytes: Bytes| {
         String::from_utf8(bytes).map_err(|_| shell.refuse("`jq` on data that is not UTF-8"))
     };
-    let read = |file: &[u8]| match shell.read_all(file) {
+    let read = |file: &[u8], role| match shell.read_all(file) {
         Err(error) if error.kind() == std::io::ErrorKind::OutOfMemory => {
             Err(shell.run_out_of_memory())
         }
-        read => read.ok().map(text).transpose(),
+        read => read.ok().map(|content| text(adapt(content, role))).transpose(),
     };
     let copies = InMemoryFs::with_limits(FsLimits::unlimited());
-    let mut words = words.to_vec();
-    for (index, file) in files.into_iter().enumerate() {
-        let Some(content) = read(if file == b"-" { b"/dev/stdin" } else { &file })? else {
+    for (index, (file, role)) in files.into_iter().enumerate() {
+        let Some(content) = read(if file == b"-" { b"/dev/stdin" } else { &file }, role)? else {
             continue;
         };
         let mut path = tidy(&shell.path(&file));
@@ -71,7 +109,7 @@ pub fn jq(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         }
         copies.add_file(path, content, 0o644);
     }
-    let stdin = if stdin { read(b"/dev/stdin")?.unwrap_or_default() } else { String::new() };
+    let stdin = stdin.map_or(Ok(None), |role| read(b"/dev/stdin", role))?.unwrap_or_default();
     let options = ExecOptions::new()
         .stdin(stdin)
         .positional(words.into_iter().map(text).collect::<Outcome<Vec<_>>>()?);

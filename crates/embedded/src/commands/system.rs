@@ -73,7 +73,7 @@ pub fn describe(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     })
 }
 
-pub fn make_fifo(shell: &Shell, name: &[u8]) -> io::Result<()> {
+fn make_fifo(shell: &Shell, name: &[u8]) -> io::Result<()> {
     let path = shell.path(name);
     let (Some(directory), Some(last)) = (path.parent(), path.file_name()) else {
         return Err(Errno::EXIST.into());

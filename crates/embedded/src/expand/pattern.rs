@@ -68,6 +68,8 @@ fn class(name: &[u8]) -> fn(char) -> bool {
 #[derive(Clone, Copy)]
 struct Reader<'a> {
     rest: &'a [u8],
+    /// How many bytes follow the last `]`. No set can start among them.
+    tail: usize,
     unicode: bool,
 }
 
@@ -123,6 +125,9 @@ impl Reader<'_> {
         if !self.eat(b'[') {
             return self.eat(b'?').then_some(Token::Any);
         }
+        if self.rest.len() <= self.tail {
+            return None;
+        }
         let (negated, mut members) = (self.eat(b'!') || self.eat(b'^'), Vec::new());
         while members.is_empty() || !self.eat(b']') {
             if let Some(rest) = self.rest.strip_prefix(b"[:")
@@ -146,7 +151,8 @@ impl Reader<'_> {
 
 impl Pattern {
     pub fn new(text: &[u8], unicode: bool, ignores_case: bool) -> Self {
-        Self { tokens: Reader { rest: text, unicode }.tokens(0), unicode, ignores_case }
+        let tail = text.iter().rev().take_while(|byte| **byte != b']').count();
+        Self { tokens: Reader { rest: text, tail, unicode }.tokens(0), unicode, ignores_case }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,6 +1,7 @@
 //! The parser's position, blanks, line ends and here-documents.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::{Part, Word};
@@ -29,6 +30,8 @@ pub struct Parser<'a> {
     pub(super) documents: Vec<PendingDocument>,
     /// Inside `$(…)`, whose parenthesis may follow a here-document's delimiter directly.
     pub(super) in_substitution: bool,
+    /// Where `((` proved not to be arithmetic. Trying again would double the work at each level.
+    pub(super) not_arithmetic: BTreeSet<usize>,
     depth: usize,
     /// A position and its line, so that lines are counted once.
     counted: (usize, usize),
@@ -53,6 +56,7 @@ impl<'a> Parser<'a> {
             at: 0,
             documents: Vec::new(),
             in_substitution: false,
+            not_arithmetic: BTreeSet::new(),
             depth: 0,
             counted: (0, 1),
         }

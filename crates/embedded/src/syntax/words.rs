@@ -113,12 +113,13 @@ impl Parser<'_> {
     /// `((…))`, unless it turns out to be two subshells.
     pub(super) fn double_parentheses(&mut self) -> Parsed<Option<Word>> {
         let start = self.at;
-        if self.eat("((") {
+        if !self.not_arithmetic.contains(&start) && self.eat("((") {
             match self.expression(b')') {
                 Ok(word) if self.eat(")") => return Ok(Some(word)),
                 Err(error @ SyntaxError::Unsupported(_)) => return Err(error),
                 _ => self.at = start,
             }
+            self.not_arithmetic.insert(start);
         }
         Ok(None)
     }

@@ -106,7 +106,11 @@ fn copy(cx: Cx<'_>, options: &Options<'_>, source: &[u8], target: &[u8]) -> Resu
     };
     let existing = cx.stat(target, !found.is_symlink()).ok();
     let copied = if found.is_dir() && !recursive {
-        Err(io::Error::other("-r not specified"))
+        cx.fail(format_args!(
+            "-r not specified; omitting directory '{}'",
+            crate::context::show(source)
+        ));
+        return Ok(());
     } else if !found.is_dir() && is_spared(options, &found, existing.as_ref()) {
         return Ok(());
     } else if existing.as_ref().is_some_and(|existing| identity(existing) == identity(&found)) {

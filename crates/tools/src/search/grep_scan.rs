@@ -123,9 +123,11 @@ impl<'a> Scanner<'a> {
         let (mut has_nul, mut withheld) = (false, false);
         let mut next = Position { line: 1, offset: 0 };
         let mut held = VecDeque::<(Position, Vec<u8>)>::new();
+        let (mut read, mut selected_end) = (0, 0);
         'input: while (count < self.most || owed > 0)
             && let Some(mut block) = input.block(end)?
         {
+            read += block.len();
             has_nul = has_nul
                 || (self.binary != Binary::AsText && end != 0 && memchr(0, block).is_some());
             if has_nul && self.binary == Binary::Skip {
@@ -158,7 +160,7 @@ impl<'a> Scanner<'a> {
                 (block, next) =
                     (rest, Position { line: here.line + 1, offset: here.offset + raw.len() });
                 if count < self.most && (leapt || self.pattern.is_match(line)? != self.invert) {
-                    count += 1;
+                    (count, selected_end) = (count + 1, next.offset);
                     match self.report {
                         Report::Count => continue,
                         Report::Lines if !has_nul => {}
@@ -192,6 +194,9 @@ impl<'a> Scanner<'a> {
                     held.push_back((here, line.to_vec()));
                 }
             }
+        }
+        if count == self.most {
+            input.give_back(read - selected_end)?;
         }
         if withheld && self.binary == Binary::Mention {
             cx.warn(format_args!("{}: binary file matches", show(name)));

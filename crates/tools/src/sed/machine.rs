@@ -181,6 +181,7 @@ impl<'a> Machine<'a> {
                 if prints {
                     printer.raw(b"")?;
                 }
+                lines.input.as_mut().map_or(Ok(()), |input| input.give_back(0))?;
                 return Ok(Some(status));
             }
         }

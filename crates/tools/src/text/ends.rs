@@ -66,9 +66,12 @@ fn each_titled<'a>(
 pub fn head(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, HEAD_OPTIONS)?;
     let amount = amount(&options)?;
-    each_titled(cx, &options, |input| match amount.sign {
-        Some(b'-') => hold_back(input, amount, |early| cx.put(early)).map(drop),
-        _ => take_first(input, amount, |part| cx.put(part)).map(drop),
+    each_titled(cx, &options, |input| {
+        let unused = match amount.sign {
+            Some(b'-') => hold_back(input, amount, |early| cx.put(early))?,
+            _ => take_first(input, amount, |part| cx.put(part))?,
+        };
+        Ok(input.give_back(unused.len())?)
     })
 }
 
@@ -80,7 +83,7 @@ fn take_first(
 ) -> Result<Vec<u8>> {
     let (mut left, mut careful) = (amount.count, if input.is_stdin() { CAREFUL_READS } else { 0 });
     while left > 0 {
-        // A line is at least a byte long, so this leaves the rest of stdin for `{ head -1; sort; } < file`.
+        // A line is at least a byte long, so this leaves the rest of stdin for `… | { head -1; sort; }`.
         let limit = if careful > 0 || amount.line_end.is_none() { left } else { usize::MAX };
         careful = careful.saturating_sub(1);
         let Some(chunk) = input.chunk_up_to(limit)? else { break };

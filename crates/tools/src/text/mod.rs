@@ -5,6 +5,8 @@ pub mod copy;
 pub mod date;
 pub mod ends;
 pub mod generate;
+pub mod join;
+pub mod shuf;
 pub mod sort;
 pub mod sort_order;
 pub mod sorted;

@@ -46,7 +46,8 @@ pub fn wc(cx: Cx<'_>) -> Result {
 fn width(cx: Cx<'_>, names: &[&[u8]]) -> usize {
     let (mut bytes, mut least) = (0, 1);
     for name in names {
-        match cx.stat(name, true) {
+        let stdin = cx.stdin_file().filter(|_| *name == b"-");
+        match stdin.map_or_else(|| cx.stat(name, true), |file| file.metadata()) {
             Ok(found) if found.is_file() => bytes += found.len(),
             Err(_) if *name != b"-" && !is_device(name) => {}
             _ => least = 7,

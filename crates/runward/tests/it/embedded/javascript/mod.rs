@@ -36,6 +36,12 @@ fn a_program_gets_its_arguments_environment_and_directory() {
 }
 
 #[test]
+fn source_finds_its_arguments_where_a_file_would() {
+    let call = json!({"source": "console.log(process.argv.slice(2))", "args": ["a", "b"]});
+    assert_fields(&exec(&Server::start(), call), json!({"stdout": "[ 'a', 'b' ]\n"}));
+}
+
+#[test]
 fn source_may_mix_import_require_and_await() {
     let code = "import { basename } from 'node:path';
         console.log(await basename('/a/b'), require('path').basename === basename);";

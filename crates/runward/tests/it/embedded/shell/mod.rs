@@ -93,6 +93,23 @@ fn a_background_command_does_not_hold_the_call() {
 }
 
 #[test]
+fn process_substitution_puts_nothing_in_the_workspace() {
+    assert_prints(&Server::start(), "xargs -a <(echo /) ls -A; cat <(echo a)", "a\n");
+}
+
+#[test]
+fn jq_deletes_what_is_named_and_keeps_the_rest() {
+    let line = r#"jq -nc '({a: 1, b: 2, c: 3} | del(.a, .x.y)), ([1, 2, 3, 4] | del(.[0, 2])),
+        ([range(100) | {a: .}] | del(.[].a) | unique)'
+        jq . <<< 0.21291890726713458; printf 'a\r\n' | jq -R ."#;
+    assert_prints(
+        &Server::start(),
+        line,
+        "{\"b\":2,\"c\":3}\n[2,4]\n[{}]\n0.21291890726713458\n\"a\\r\"\n",
+    );
+}
+
+#[test]
 fn node_and_wasm_work_in_pipelines() {
     let server = Server::start();
     let add = "(module (func (export \"add\") (param i32 i32) (result i32) (i32.add (local.get 0) (local.get 1))))";

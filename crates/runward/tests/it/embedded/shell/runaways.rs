@@ -45,6 +45,15 @@ fn endless_recursion_is_a_clean_error() {
 }
 
 #[test]
+fn text_that_invites_backtracking_is_read_to_its_end() {
+    let server = Server::start();
+    server
+        .write("subshells.sh", format!("echo {}echo 1{}", "$((echo ".repeat(40), ") )".repeat(40)));
+    server.write("brackets.sh", format!("echo {} | wc -c", "[".repeat(200_000)));
+    assert_prints(&server, "bash subshells.sh; bash brackets.sh", "echo 1\n200001\n");
+}
+
+#[test]
 fn endless_allocation_ends_at_the_memory_limit() {
     let server = Server::builder().config("[limits]\nmemory_bytes = 100_000_000").start();
     // Each stops by itself at 1 GiB, in case the limit fails.

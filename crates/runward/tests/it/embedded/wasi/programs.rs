@@ -41,9 +41,13 @@ fn a_program_gets_its_arguments_and_environment() {
     let server = Server::start();
     let job = run_body(&server, &printer("args"), json!({"args": ["a b", "", "é"]}));
     assert_fields(&job, json!({"stdout": "m.wasm|a b||é|", "exit_code": 0}));
+    server.act("exec", json!({"command": "export K=v"}));
     let job = run_body(&server, &printer("environ"), json!({"env": {"COLOUR": "deep red"}}));
     let variables: Vec<_> = text(&job, "stdout").split('|').collect();
-    assert!(variables.contains(&"COLOUR=deep red") && variables.contains(&"PWD=/"), "{job}");
+    assert!(
+        ["COLOUR=deep red", "PWD=/", "K=v"].iter().all(|entry| variables.contains(entry)),
+        "{job}"
+    );
 }
 
 #[test]
