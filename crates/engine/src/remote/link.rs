@@ -83,7 +83,9 @@ impl Link {
             {
                 let waiting =
                     lock(&reader.open).as_mut().and_then(|(_, waiting)| waiting.remove(&number));
-                let _ = waiting.map(|waiting| waiting.send((result, payload)));
+                if let Some(waiting) = waiting {
+                    let _ = waiting.send((result, payload));
+                }
             }
             reader.end();
         };

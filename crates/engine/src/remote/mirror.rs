@@ -45,7 +45,7 @@ impl Core {
         status.progress.stored_bytes = 0;
         self.change_mirror(job, |known, mark| {
             let is_behind = known.is_over() && !mark.unsettled && !status.is_over();
-            (!is_behind).then(|| Status {
+            (!is_behind).then_some(Status {
                 remote: Some(RemoteMark { confirmed: true, unsettled: false, ..mark }),
                 ..status
             })
