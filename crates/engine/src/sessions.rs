@@ -84,6 +84,10 @@ impl Engine {
     pub async fn destroy_session(&self, caller: &Caller, id: &str) -> Result<SessionInfo> {
         let session = self.0.find_session(caller, id)?;
         let _in_use = self.0.usage.enter();
+        if let Some(place) = &session.remote {
+            // A refusal must leave the session as it was.
+            self.0.link_for_destroying(place).await?;
+        }
         match tokio::time::timeout(DESTROY_PATIENCE, session.ask(Command::Destroy)).await {
             Ok(answer) => answer.ok_or_else(|| not_found(id))?.map(|()| self.0.info(&session)),
             Err(_) => Err(Error::new(

@@ -245,6 +245,9 @@ pub struct JobSummary {
     /// Milliseconds since the Unix epoch.
     pub created_at_ms: u64,
     pub duration_ms: u64,
+    /// Its runner is away, so this is only its last known state.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stale: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub background: Vec<BackgroundProcess>,
 }

@@ -117,8 +117,11 @@ impl Core {
         }
         let more = stored.len() > limit as usize;
         stored.truncate(limit as usize);
-        let live = lock(&self.live);
-        let jobs = stored.iter().map(|job| summarize(live.get(&job.id).map_or(job, |live| live)));
+        let jobs = stored.iter().map(|stored| {
+            let live = lock(&self.live).get(&stored.id).cloned();
+            let job = live.as_deref().unwrap_or(stored);
+            summarize(job, self.is_stale(job))
+        });
         Ok(JobList {
             action_id: String::new(),
             jobs: jobs
@@ -154,7 +157,7 @@ impl Core {
     }
 }
 
-fn summarize(job: &Job) -> JobSummary {
+fn summarize(job: &Job, stale: bool) -> JobSummary {
     let status = job.status.borrow();
     JobSummary {
         job_id: job.id.clone(),
@@ -165,6 +168,7 @@ fn summarize(job: &Job) -> JobSummary {
         exit_code: status.exit_code(),
         created_at_ms: job.created_ms,
         duration_ms: status.duration_ms(),
+        stale,
         background: status.background.clone(),
     }
 }

@@ -140,18 +140,15 @@ impl Core {
         session_id: &str,
         action: &Action,
     ) -> Result<Option<Arc<Runner>>> {
-        let name = match action {
+        match action {
             Action::ReadOutput(ReadOutput { job_id, .. })
             | Action::SendInput(SendInput { job_id, .. }) => {
-                self.find_job(caller, job_id).ok().and_then(|job| job.runner())
+                self.find_job(caller, job_id).map_or(Ok(None), |job| self.runner_of_job(&job))
             }
-            Action::Job(_) => None,
-            other if other.def().scope == Scope::Session => {
-                return self.runner_of(caller, session_id);
-            }
-            _ => None,
-        };
-        name.map(|name| self.runner(&name)).transpose()
+            Action::Job(_) => Ok(None),
+            other if other.def().scope == Scope::Session => self.runner_of(caller, session_id),
+            _ => Ok(None),
+        }
     }
 
     fn may_run_programs(&self, caller: &Caller) -> bool {

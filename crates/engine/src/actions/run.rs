@@ -59,9 +59,7 @@ impl Engine {
             .ok()
             .and_then(|hold| Some((&hold.session, hold.session.remote.as_ref()?)));
         let Accepted { job, replayed } = match remote {
-            Some((session, place)) => {
-                self.0.submit_remote(caller, session, &place.runner, request).await?
-            }
+            Some((session, place)) => self.0.submit_remote(caller, session, place, request).await?,
             None => self.0.submit(caller, session_id, request, None).await?,
         };
         let output = if job.runner().is_some() {
@@ -156,14 +154,20 @@ impl Core {
 
     /// Returns once the job's whole tree is gone, or has proved that it cannot be ended.
     pub(crate) async fn stop(&self, job: &Job) -> Result<()> {
-        if let Some(runner) = job.runner() {
+        if job.runner().is_some() {
+            // Its runner may still be deciding whether to take it.
+            let is_known = |status: &Status| {
+                status.closed || status.remote.as_ref().is_some_and(|mark| mark.confirmed)
+            };
+            if !self.is_stale(job) {
+                let _ = tokio::time::timeout(STOP_PATIENCE, job.wait_for(is_known)).await;
+            }
             let is_closed = job.status.borrow().closed;
-            return if is_closed {
-                Ok(())
-            } else {
-                self.runner(&runner)?
-                    .ask(&Caller::owner(), Operation::Stop { job_id: job.id.clone() })
-                    .await
+            return match if is_closed { None } else { self.runner_of_job(job)? } {
+                Some(runner) => {
+                    runner.ask(&Caller::owner(), Operation::Stop { job_id: job.id.clone() }).await
+                }
+                None => Ok(()),
             };
         }
         let session = lock(&self.sessions).get(&job.session_id).cloned();

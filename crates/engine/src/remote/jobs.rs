@@ -16,7 +16,7 @@ use tokio::time::Instant;
 
 use super::link::CallError;
 use super::runners::Presence;
-use super::{Operation, RemoteMark, Runner};
+use super::{Operation, RemoteMark, RemotePlace, Runner};
 use crate::actions::{deadline, decode_token};
 use crate::job::{Job, Status};
 use crate::journal::Key;
@@ -34,7 +34,7 @@ impl Core {
         self: &Arc<Self>,
         caller: &Caller,
         session: &Arc<Session>,
-        runner: &str,
+        place: &RemotePlace,
         mut request: JobRequest,
     ) -> Result<Accepted> {
         let key = request.options.idempotency_key.take();
@@ -42,7 +42,7 @@ impl Core {
         let key = key.map(|text| Key::new(&text, plan.fingerprint(&private, &text)));
         let (job, runner, link) = loop {
             let reached = async {
-                let runner = self.runner(runner)?;
+                let runner = self.runner_with(&place.runner, &place.journal, &session.tenant)?;
                 self.check_can_forward(caller, session, &runner, &request)?;
                 runner.reach().await.map(|link| (runner, link))
             };
@@ -114,7 +114,6 @@ impl Core {
                 Err(refusal) => {
                     let refusal = runner.failure(refusal).refusing_job();
                     core.conclude_unstarted(&sent, &refusal.message);
-                    let _ = core.journal.delete_job(sent.seq);
                     return Err(refusal);
                 }
             }
@@ -122,6 +121,8 @@ impl Core {
             Ok(())
         });
         if let Some(Ok(Err(refusal))) = self.wait(Some(patience), sending).await {
+            // Nobody has been given its id.
+            let _ = self.journal.delete_job(job.seq);
             return Err(refusal);
         }
         Ok(Accepted { job, replayed: false })
@@ -228,7 +229,7 @@ impl Core {
                 Some(runner) if is_there => runner.reach().await.ok(),
                 _ => None,
             };
-            if let Some(link) = &link {
+            if let Some(link) = link.as_ref().filter(|_| self.runner_of_job(job).is_ok()) {
                 let wait_secs =
                     Some(deadline.saturating_duration_since(Instant::now()).as_secs_f64());
                 let owner = Caller::owner();

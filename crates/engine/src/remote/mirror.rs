@@ -8,13 +8,11 @@ use runward_supervisor::Outcome;
 use serde::{Deserialize, Serialize};
 
 use super::link::CallError;
+use super::runners::Presence;
 use super::{Operation, Runner};
 use crate::job::{Job, Phase, Status};
 use crate::journal::SideEffect;
 use crate::{Caller, Core, lock, millis, now_ms};
-
-/// Past this age, a runner that does not know a job may have removed its record.
-const MAX_AGE_OF_PROOF: Duration = Duration::from_secs(3600);
 
 /// Part of a mirror's status.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,11 +51,9 @@ impl Core {
     }
 
     pub(super) fn conclude_unstarted(&self, job: &Job, message: &str) {
-        self.change_mirror(job, |_, mark| {
-            Some(Status {
-                remote: Some(RemoteMark { unsettled: false, ..mark }),
-                ..Status::not_started(FailureKind::Interrupted, message)
-            })
+        // The runner knows nothing of it, so from here on it is this server's alone.
+        self.change_mirror(job, |_, _| {
+            Some(Status::not_started(FailureKind::Interrupted, message))
         });
     }
 
@@ -116,7 +112,20 @@ impl Core {
                 return;
             }
             self.conclude_lost(&job, false, "Its runner has been away too long. It may have run, and gets its real result if the runner returns.");
-            if runner.link_within(self.config.retention.max_age()).await.is_none() {
+            let journal = job.status.borrow().remote.as_ref().map(|mark| mark.journal.clone());
+            let mut presence = runner.presence.subscribe();
+            let news = presence.wait_for(|presence| match presence {
+                Presence::Online(link) => link.is_open() && Some(&link.journal) == journal.as_ref(),
+                Presence::AwaySince(_) => false,
+                Presence::Forgotten => true,
+            });
+            if !matches!(
+                tokio::time::timeout(self.config.retention.max_age(), news)
+                    .await
+                    .as_ref()
+                    .map(|news| news.as_deref()),
+                Ok(Ok(Presence::Online(_)))
+            ) {
                 return self.conclude_lost(&job, true, gone);
             }
         }
@@ -127,7 +136,11 @@ impl Core {
             && let Some(link) = runner.link_within(self.runner_grace()).await
         {
             let status = job.status();
-            let Some(mark) = status.remote.clone() else { return };
+            // Another machine under the same name can say nothing about it.
+            let Some(mark) = status.remote.clone().filter(|mark| mark.journal == link.journal)
+            else {
+                return;
+            };
             let known = (mark.confirmed && !mark.unsettled).then(|| Box::new(status));
             match link
                 .call::<Option<Status>>(
@@ -139,9 +152,10 @@ impl Core {
             {
                 Ok((Some(status), _)) => self.mirror(job, status),
                 Ok((None, _)) => {
-                    let is_recent =
-                        now_ms().saturating_sub(job.created_ms) < millis(MAX_AGE_OF_PROOF);
-                    if !mark.confirmed && is_recent && link.journal == mark.journal {
+                    // Later, the runner may have removed its record.
+                    let retention = lock(&runner.record).hello.retention;
+                    let is_recent = now_ms().saturating_sub(job.created_ms) < millis(retention);
+                    if !mark.confirmed && is_recent {
                         self.conclude_unstarted(
                             job,
                             "The link broke before it reached its runner. Send it again.",

@@ -17,6 +17,8 @@ use tokio::time::Instant;
 use super::link::{CallError, Link};
 use super::operations::PROTOCOL;
 use super::{LinkEnd, Operation};
+use crate::job::Job;
+use crate::session::Session;
 use crate::{Caller, Core, Engine, brief, lock};
 
 const MAX_FENCED: usize = 16;
@@ -36,6 +38,8 @@ pub struct RunnerHello {
     pub capabilities: Vec<String>,
     pub sandbox: SandboxLevel,
     pub job_limit: usize,
+    /// How long it keeps the record of a finished job.
+    pub retention: Duration,
 }
 
 /// Who may make sessions on a runner.
@@ -55,8 +59,9 @@ pub struct RunnerRecord {
     pub hello: RunnerHello,
     /// The processes that a later one has replaced.
     fenced: Vec<String>,
-    /// Sessions that it may still have and we do not. It is told to destroy them when it connects.
-    pub(super) abandoned: Vec<String>,
+    /// Sessions that it may still have and we do not, each with the identity of the journal that it was made in. They
+    /// are destroyed when that journal connects.
+    pub(super) abandoned: Vec<(String, String)>,
 }
 
 pub struct Runner {
@@ -190,6 +195,13 @@ impl Runner {
         }
     }
 
+    /// Whether the process that has its name now is the one with this journal, and may serve this tenant.
+    pub(super) fn serves(&self, journal: &str, tenant: &str) -> bool {
+        let record = lock(&self.record);
+        record.hello.journal == journal
+            && !matches!(&record.access, RunnerAccess::Tenant(only) if only != tenant)
+    }
+
     fn leave(&self, next: Presence) {
         if let Presence::Online(link) = self.presence.send_replace(next) {
             link.end();
@@ -244,6 +256,8 @@ impl Engine {
         let runner = Arc::clone(
             runners.entry(name.to_owned()).or_insert_with(|| Runner::new(record.clone())),
         );
+        // Taken before anybody can reach the runner, since a session that is being made is on this list too.
+        let abandoned = record.abandoned.clone();
         *lock(&runner.record) = record;
         runner.leave(Presence::Online(Arc::clone(&link)));
         self.0.runner_joined.notify_waiters();
@@ -252,7 +266,7 @@ impl Engine {
         let core = Arc::clone(&self.0);
         tokio::spawn(async move {
             let _in_use = core.usage.enter();
-            tokio::join!(core.destroy_abandoned(&runner, &link), read);
+            tokio::join!(core.destroy_abandoned(&runner, &link, abandoned), read);
             let is_current = |presence: &Presence| matches!(presence, Presence::Online(current) if Arc::ptr_eq(current, &link));
             runner.presence.send_if_modified(|presence| {
                 is_current(presence)
@@ -264,9 +278,17 @@ impl Engine {
         Ok(end)
     }
 
+    /// One that has sessions stays known, since it may come back with a new token.
     pub fn disconnect_runner(&self, name: &str) {
-        if let Some(link) = lock(&self.0.runners).get(name).and_then(|runner| runner.link()) {
-            link.end();
+        let is_on_it = |session: &Arc<Session>| {
+            session.remote.as_ref().is_some_and(|place| place.runner == name)
+        };
+        let has_sessions = lock(&self.0.sessions).values().any(is_on_it);
+        match self.0.runner(name) {
+            Ok(runner) if has_sessions || !lock(&runner.record).abandoned.is_empty() => {
+                runner.link().iter().for_each(|link| link.end())
+            }
+            _ => self.forget_runner(name),
         }
     }
 
@@ -298,6 +320,32 @@ impl Core {
                 "Make a new session.",
             )
         })
+    }
+
+    /// The runner, if it still has the journal that a session or a job was given to.
+    pub(crate) fn runner_with(
+        &self,
+        name: &str,
+        journal: &str,
+        tenant: &str,
+    ) -> Result<Arc<Runner>> {
+        Some(self.runner(name)?).filter(|runner| runner.serves(journal, tenant)).ok_or_else(|| {
+            let message = format!("another machine or tenant now has the name of runner `{name}`");
+            Error::new(ErrorKind::RunnerOffline, message, "Make a new session.")
+        })
+    }
+
+    pub(crate) fn runner_of_job(&self, job: &Job) -> Result<Option<Arc<Runner>>> {
+        let mark = job.status.borrow().remote.clone();
+        mark.map(|mark| self.runner_with(&mark.runner, &mark.journal, &job.tenant)).transpose()
+    }
+
+    pub(crate) fn is_stale(&self, job: &Job) -> bool {
+        let is_open = !job.status.borrow().closed;
+        is_open
+            && self
+                .runner_of_job(job)
+                .map_or(true, |runner| runner.is_some_and(|runner| runner.link().is_none()))
     }
 
     pub(crate) fn runner_grace(&self) -> Duration {

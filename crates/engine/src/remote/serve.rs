@@ -1,6 +1,6 @@
 //! The runner's side of a link: it carries out what the server asks, on its own engine.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex};
@@ -13,7 +13,7 @@ use runward_protocol::{
 };
 use serde::Serialize;
 use serde_json::{Map, Value};
-use tokio::sync::{RwLock, mpsc};
+use tokio::sync::{mpsc, watch};
 use tokio::task::{AbortHandle, JoinHandle, JoinSet};
 
 use super::link::{Answer, ToRunner, frame, unframe};
@@ -26,9 +26,14 @@ use crate::{Caller, Engine, lock, shutting_down};
 
 static INSTANCE: LazyLock<String> = LazyLock::new(|| random_id("", 20));
 
-/// The number of the newest link. A job is accepted under the read lock, and only from that link, so whoever has had the
-/// write lock knows that no request from before can still become a job.
-pub type Admissions = RwLock<u64>;
+/// Jobs are taken only from the newest link, so one that is neither known nor on its way in never will be.
+#[derive(Default)]
+pub struct Admitting {
+    newest_link: u64,
+    job_ids: HashSet<String>,
+}
+
+pub type Admissions = watch::Sender<Admitting>;
 
 enum Transfer {
     Download(BoxStream<'static, io::Result<Bytes>>),
@@ -55,6 +60,7 @@ impl Engine {
             capabilities: status.capabilities,
             sandbox: status.sandbox,
             job_limit: status.job_concurrency.limit,
+            retention: self.0.config.retention.max_age(),
         }
     }
 
@@ -64,11 +70,11 @@ impl Engine {
             (mpsc::unbounded_channel(), mpsc::unbounded_channel::<Bytes>());
         let engine = self.clone();
         tokio::spawn(async move {
-            let link_number = {
-                let mut newest = engine.0.admissions.write().await;
-                *newest += 1;
-                *newest
-            };
+            let mut link_number = 0;
+            engine.0.admissions.send_modify(|admitting| {
+                admitting.newest_link += 1;
+                link_number = admitting.newest_link;
+            });
             let served =
                 Arc::new(Served { engine, roots, link_number, transfers: Mutex::default() });
             let (mut tasks, mut running) = (JoinSet::new(), HashMap::<u64, AbortHandle>::new());
@@ -184,7 +190,7 @@ impl Served {
                 engine.act(caller, &session_id, parse(&action, fields)?).await.map(plain)
             }
             Operation::Submit { session_id, job_id, action, fields } => {
-                // It must run to its end even if the link does not, or the lock would be released too soon.
+                // It must run to its end even if the link does not, or the job would count as on its way in for ever.
                 let submit = Arc::clone(&self).submit(
                     caller.clone(),
                     session_id,
@@ -290,23 +296,29 @@ impl Served {
         request: JobRequest,
     ) -> Result<Status> {
         let core = &self.engine.0;
-        let newest = core.admissions.read().await;
-        if *newest != self.link_number || !job_id.strip_prefix("job_").is_some_and(is_plain_id) {
+        let is_wanted = job_id.strip_prefix("job_").is_some_and(is_plain_id)
+            && core.admissions.send_if_modified(|admitting| {
+                admitting.newest_link == self.link_number
+                    && admitting.job_ids.insert(job_id.clone())
+            });
+        if !is_wanted {
             return Err(Error::invalid(
                 "job_id",
                 "is not a job's id, or came on a link that has been replaced",
             ));
         }
-        core.submit(&caller, &session_id, request, Some(job_id))
-            .await
-            .map(|accepted| accepted.job.status())
+        let accepted = core.submit(&caller, &session_id, request, Some(job_id.clone())).await;
+        core.admissions.send_modify(|admitting| _ = admitting.job_ids.remove(&job_id));
+        accepted.map(|accepted| accepted.job.status())
     }
 
     async fn watch(&self, job_id: &str, known: Option<&Status>) -> Result<Option<Status>> {
         let core = &self.engine.0;
-        if core.load_job(job_id)?.is_none() {
-            drop(core.admissions.write().await);
-        }
+        let _ = core
+            .admissions
+            .subscribe()
+            .wait_for(|admitting| !admitting.job_ids.contains(job_id))
+            .await;
         let Some(job) = core.load_job(job_id)? else { return Ok(None) };
         job.wait_for(|status| known.is_none_or(|known| !known.tells_the_same(status))).await;
         Ok(Some(job.status()))

@@ -21,6 +21,8 @@ const SETTLE_PATIENCE: Duration = Duration::from_secs(2);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RemotePlace {
     pub runner: String,
+    /// The identity of the journal that has it.
+    pub journal: String,
     pub pool: Option<String>,
     /// On the runner.
     pub workspace: PathBuf,
@@ -78,8 +80,11 @@ impl Core {
             ..request
         };
         let link = runner.reach().await?;
+        if !runner.serves(&link.journal, &record.tenant) {
+            return Err(Error::invalid("runner", "belongs to another tenant"));
+        }
         // If we never hear back, or die, it must not be left there for ever.
-        self.note_abandoned(runner, &record.id, true)?;
+        self.note_abandoned(runner, &record.id, Some(&link.journal))?;
         let create = Operation::CreateSession { session_id: record.id.clone(), request: there };
         let made = link
             .call::<SessionInfo>(&Caller::owner(), create, &[])
@@ -89,6 +94,7 @@ impl Core {
         let session = made.and_then(|(info, _)| {
             let place = RemotePlace {
                 runner: runner.name.clone(),
+                journal: link.journal.clone(),
                 pool: request.pool,
                 workspace: info.workspace.into(),
             };
@@ -102,7 +108,7 @@ impl Core {
         });
         match session {
             Ok(session) => {
-                self.note_abandoned(runner, &session_id, false)?;
+                self.note_abandoned(runner, &session_id, None)?;
                 self.journal.sync().await.map(|()| self.info(&session))
             }
             Err(error) => {
@@ -112,10 +118,16 @@ impl Core {
         }
     }
 
-    fn note_abandoned(&self, runner: &Runner, session_id: &str, abandoned: bool) -> Result<()> {
+    /// With no journal, it takes the note back.
+    fn note_abandoned(
+        &self,
+        runner: &Runner,
+        session_id: &str,
+        journal: Option<&str>,
+    ) -> Result<()> {
         let mut record = lock(&runner.record);
-        record.abandoned.retain(|id| id != session_id);
-        record.abandoned.extend(abandoned.then(|| session_id.to_owned()));
+        record.abandoned.retain(|(id, _)| id != session_id);
+        record.abandoned.extend(journal.map(|journal| (session_id.to_owned(), journal.to_owned())));
         if matches!(*runner.presence.borrow(), Presence::Forgotten) {
             Ok(())
         } else {
@@ -123,12 +135,17 @@ impl Core {
         }
     }
 
-    pub(super) async fn destroy_abandoned(&self, runner: &Runner, link: &Link) {
-        let abandoned = lock(&runner.record).abandoned.clone();
-        for session_id in abandoned {
+    pub(super) async fn destroy_abandoned(
+        &self,
+        runner: &Runner,
+        link: &Link,
+        abandoned: Vec<(String, String)>,
+    ) {
+        for (session_id, _) in abandoned.into_iter().filter(|(_, journal)| *journal == link.journal)
+        {
             // A crash can leave the note about a session that was made after all.
             if lock(&self.sessions).contains_key(&session_id) {
-                let _ = self.note_abandoned(runner, &session_id, false);
+                let _ = self.note_abandoned(runner, &session_id, None);
             } else {
                 self.destroy_there(runner, link, session_id).await;
             }
@@ -148,21 +165,33 @@ impl Core {
             Err(CallError::Refused(error)) => error.kind == ErrorKind::NotFound,
             answer => answer.is_ok(),
         };
-        is_gone && self.note_abandoned(runner, &session_id, false).is_ok()
+        is_gone && self.note_abandoned(runner, &session_id, None).is_ok()
     }
 
-    /// Ends a session on its runner. One that has been away past the grace period does it when it returns.
+    /// The link on which a session can be destroyed now. `None` means that its runner has been away past the grace
+    /// period or has been replaced, and destroys it if it ever returns.
+    pub(crate) async fn link_for_destroying(
+        &self,
+        place: &RemotePlace,
+    ) -> Result<Option<Arc<Link>>> {
+        let Ok(runner) = self.runner(&place.runner) else { return Ok(None) };
+        if matches!(*runner.presence.borrow(), Presence::AwaySince(since) if since.elapsed() > self.runner_grace())
+        {
+            return Ok(None);
+        }
+        Ok(Some(runner.reach().await?).filter(|link| link.journal == place.journal))
+    }
+
     pub(crate) async fn release_remote(
         &self,
         session: &Session,
         place: &RemotePlace,
     ) -> Result<()> {
         let Ok(runner) = self.runner(&place.runner) else { return Ok(()) };
-        if matches!(*runner.presence.borrow(), Presence::AwaySince(since) if since.elapsed() > self.runner_grace())
-        {
-            return self.note_abandoned(&runner, &session.id, true);
-        }
-        if !self.destroy_there(&runner, &*runner.reach().await?, session.id.clone()).await {
+        let Some(link) = self.link_for_destroying(place).await? else {
+            return self.note_abandoned(&runner, &session.id, Some(&place.journal));
+        };
+        if !self.destroy_there(&runner, &link, session.id.clone()).await {
             return Err(runner.failure(CallError::Unanswered));
         }
         let jobs: Vec<_> =
@@ -183,7 +212,11 @@ impl Core {
     ) -> Result<Option<Arc<Runner>>> {
         let session = self.find_session(caller, session_id)?;
         session.usage.touch();
-        session.remote.as_ref().map(|place| self.runner(&place.runner)).transpose()
+        session
+            .remote
+            .as_ref()
+            .map(|place| self.runner_with(&place.runner, &place.journal, &session.tenant))
+            .transpose()
     }
 
     /// What a runner has said of a session, with what only the server knows.

@@ -100,7 +100,7 @@ impl Drop for Transfer {
 impl Core {
     /// A job can be followed from the moment that it has an id, which is before its runner has heard of it.
     async fn reach_job(&self, job: &Job, runner: &str) -> Result<Arc<Runner>> {
-        let runner = self.runner(runner)?;
+        let runner = self.runner_of_job(job)?.map_or_else(|| self.runner(runner), Ok)?;
         let is_there = job.wait_for(|status| {
             status.is_over() || status.remote.as_ref().is_some_and(|mark| mark.confirmed)
         });
