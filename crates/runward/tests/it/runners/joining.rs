@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::relay::{Mode, Relay};
 use super::site::{NAME, Runner, Site, Way, is_online, runners, token};
-use crate::harness::{Api, Server, assert_fields, text, wait_until};
+use crate::harness::{Api, GATE, Server, assert_fields, text, wait_until};
 
 super::each_way!(by_websocket = WebSocket, by_polling = Polling; [
     only_its_own_token_joins_a_runner,
@@ -164,4 +164,31 @@ fn exit_after_offline_stops_the_jobs() {
     relay.set(Mode::Cut);
     runner.assert_fails_saying("all jobs were stopped");
     assert_eq!(runner.host.count("sleep 705"), 0);
+}
+
+#[test]
+fn another_machine_under_the_same_name_neither_settles_nor_ends_the_firsts_work() {
+    let server = Server::start();
+    let token = token(&server, &[NAME, "--runner"]);
+    let mut first = join(&server, NAME, &token, &[]);
+    let [kept, doomed] = [(); 2].map(|()| server.in_new_session(json!({"runner": NAME})));
+    let job = kept.start(&format!("echo begun; {GATE}"));
+    kept.await_output(&job, "begun");
+    doomed.stdout("sleep 300 &");
+
+    let _second = join(&server, NAME, &token, &[]);
+    first.assert_fails_saying("the server refused this runner");
+    assert_fields(&kept.finish(&job), json!({"execution_state": "outcome_unknown", "stale": true}));
+    assert_eq!(
+        server.act("list_jobs", json!({"session_id": kept.session}))["jobs"][0]["stale"],
+        true
+    );
+    kept.send("stop_job", json!({"job_id": job["job_id"]})).error(503, "runner_offline");
+    kept.send("run_shell", json!({"command": "true"})).error(503, "runner_offline");
+    doomed.request("DELETE", &doomed.session_path("")).ok();
+
+    first.start_again();
+    wait_until("the job's real state", || kept.job(&job)["execution_state"] == "running");
+    wait_until("the destroyed session's process to go", || first.host.count("sleep 300") == 0);
+    assert_fields(&kept.stop(&job), json!({"execution_state": "stopped", "stdout": "begun\n"}));
 }
