@@ -4,8 +4,11 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use axum::Router;
-use futures_util::FutureExt;
 use futures_util::future::select_all;
+use futures_util::{FutureExt, TryFutureExt};
+use http::HeaderValue;
+use http::header::CONNECTION;
+use hyper::body::{Body, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -93,9 +96,16 @@ async fn serve(
     draining: CancellationToken,
 ) {
     let router = TowerToHyperService::new(router);
-    let service = service_fn(|mut request| {
+    let service = service_fn(|mut request: http::Request<Incoming>| {
         request.extensions_mut().insert(scheme);
-        router.call(request)
+        let has_body = !Body::is_end_stream(request.body());
+        router.call(request).map_ok(move |mut response| {
+            // A refused body may be unread, and then the connection ends. Unless told, a client would reuse it.
+            if has_body && response.status().is_client_error() {
+                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            }
+            response
+        })
     });
     let mut connection = http1::Builder::new()
         .timer(TokioTimer::new())

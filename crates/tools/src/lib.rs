@@ -24,6 +24,8 @@ use std::io::{Read, Write};
 use std::path::Path;
 use std::rc::Rc;
 
+use pattern::{Dialect, Pattern, Syntax};
+
 /// Runs one command to its end and returns its exit status.
 pub type Tool = fn(&mut Call<'_>) -> i32;
 
@@ -49,6 +51,20 @@ pub struct Call<'a> {
     pub spawn: &'a mut Spawn<'a>,
 }
 
+/// `expr`'s `:`, which gives the first group, or else the length of the match at the start of `text`.
+/// `None` if the pattern is invalid or unsupported.
+pub fn match_start(text: &[u8], pattern: &[u8], utf8: bool) -> Option<Vec<u8>> {
+    let pattern = Pattern::new(pattern, Syntax::new(Dialect::Basic, utf8)).ok()?;
+    let whole = pattern.find(text, 0).ok()?.filter(|found| found.start == 0);
+    if pattern.group_count() == 0 {
+        let matched = &text[whole.unwrap_or_default()];
+        let length = if utf8 { context::show(matched).chars().count() } else { matched.len() };
+        return Some(length.to_string().into_bytes());
+    }
+    let groups = whole.and(pattern.groups(text, 0).ok()?);
+    Some(text[groups.and_then(|groups| groups[1].clone()).unwrap_or_default()].to_vec())
+}
+
 macro_rules! commands {
     ($($name:literal => $command:path,)*) => {
         pub fn find(name: &str) -> Option<Tool> {
@@ -66,6 +82,7 @@ commands! {
     "basename" => files::names::basename,
     "cat" => text::copy::cat,
     "chmod" => files::change::chmod,
+    "cksum" => bytes::inspect::cksum,
     "cmp" => compare::cmp::cmp,
     "comm" => text::sorted::comm,
     "cp" => files::copy::cp,
@@ -85,6 +102,9 @@ commands! {
     "gunzip" => archive::gzip::gzip,
     "gzip" => archive::gzip::gzip,
     "head" => text::ends::head,
+    "hexdump" => bytes::inspect::hexdump,
+    "iconv" => bytes::iconv::iconv,
+    "install" => files::install::install,
     "join" => text::join::join,
     "ln" => files::copy::ln,
     "ls" => files::ls::ls,
@@ -93,6 +113,7 @@ commands! {
     "mktemp" => files::scratch::mktemp,
     "mv" => files::copy::mv,
     "nl" => text::copy::nl,
+    "numfmt" => text::numfmt::numfmt,
     "od" => bytes::od::od,
     "paste" => text::columns::paste,
     "patch" => compare::patch::patch,
@@ -112,6 +133,7 @@ commands! {
     "sort" => text::sort::sort,
     "split" => bytes::split::split,
     "stat" => files::stat::stat,
+    "strings" => bytes::inspect::strings,
     "tac" => text::copy::tac,
     "tail" => text::ends::tail,
     "tar" => archive::tar::tar,
@@ -120,6 +142,7 @@ commands! {
     "tr" => text::tr::tr,
     "truncate" => files::scratch::truncate,
     "uniq" => text::sorted::uniq,
+    "unlink" => files::install::unlink,
     "wc" => text::wc::wc,
     "xargs" => search::xargs::xargs,
     "xxd" => bytes::xxd::xxd,

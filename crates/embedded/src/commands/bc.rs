@@ -18,6 +18,8 @@ const DIGITS_IN_A_LINE: usize = 68;
 struct Calculator {
     variables: BTreeMap<String, BigDecimal>,
     scale: i64,
+    /// `None` is ten.
+    output_base: Option<u32>,
     /// The rest of the statement, backwards.
     rest: Bytes,
     depth: usize,
@@ -47,16 +49,18 @@ pub fn bc(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     Ok(0)
 }
 
-fn show(value: &BigDecimal) -> Bytes {
+fn show(value: &BigDecimal, base: Option<u32>) -> Option<Bytes> {
     let digits = if value.is_zero() {
         "0".into()
+    } else if let Some(base) = base {
+        (places(value) <= 0).then(|| shifted(value, 0).abs().to_str_radix(base).to_uppercase())?
     } else {
         value.abs().to_plain_string().trim_start_matches('0').to_owned()
     };
     let text = format!("{}{digits}", if value.is_negative() { "-" } else { "" });
     let mut lines = text.as_bytes().chunks(DIGITS_IN_A_LINE).collect::<Vec<_>>().join(&b"\\\n"[..]);
     lines.push(b'\n');
-    lines
+    Some(lines)
 }
 
 fn places(value: &BigDecimal) -> i64 {
@@ -98,6 +102,15 @@ impl Calculator {
         let backwards: Bytes = text.iter().rev().copied().collect();
         self.rest.clone_from(&backwards);
         let mut printed = Vec::new();
+        if self.eat("obase") {
+            let base = self
+                .eat("=")
+                .then(|| self.sum())??
+                .to_u32()
+                .filter(|base| (2..=16).contains(base))?;
+            self.output_base = (base != 10).then_some(base);
+            return self.rest.is_empty().then_some(printed);
+        }
         match self.name().filter(|_| !self.eat("==") && self.eat("=")) {
             Some(name) if name == "scale" => {
                 self.scale = self.sum()?.to_i64().filter(|scale| (0..=MAX_SCALE).contains(scale))?
@@ -105,7 +118,7 @@ impl Calculator {
             Some(name) => drop(self.sum().map(|value| self.variables.insert(name, value))?),
             None => {
                 self.rest = backwards;
-                printed = show(&self.comparison()?);
+                printed = show(&self.comparison()?, self.output_base)?;
             }
         }
         self.rest.is_empty().then_some(printed)

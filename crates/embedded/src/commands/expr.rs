@@ -1,4 +1,4 @@
-//! `expr`, without its regular expressions.
+//! `expr`.
 
 use bigdecimal::Zero;
 use bigdecimal::num_bigint::BigInt;
@@ -8,11 +8,17 @@ use crate::shell::{Flow, Outcome, Shell};
 use crate::{Bytes, digits, lossy};
 
 /// From the loosest to the tightest.
-const LEVELS: [&[&str]; 5] =
-    [&["|"], &["&"], &["<", "<=", "=", "==", "!=", ">=", ">"], &["+", "-"], &["*", "/", "%"]];
+const LEVELS: [&[&str]; 6] = [
+    &["|"],
+    &["&"],
+    &["<", "<=", "=", "==", "!=", ">=", ">"],
+    &["+", "-"],
+    &["*", "/", "%"],
+    &[":"],
+];
 
 pub fn expr(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    if let Some(word) = words.iter().find(|word| [":", "match", "index"].contains(&&*lossy(word))) {
+    if let Some(word) = words.iter().find(|word| ["match", "index"].contains(&&*lossy(word))) {
         return Err(shell.refuse(format_args!("`{}` in `expr`", lossy(word))));
     }
     let mut rest = &words[1..];
@@ -45,6 +51,11 @@ fn level(shell: &mut Shell, rest: &mut &[Bytes], index: usize) -> Outcome<Bytes>
     {
         *rest = &rest[1..];
         let right = level(shell, rest, index + 1)?;
+        if *operator == ":" {
+            left = runward_tools::match_start(&left, &right, shell.is_unicode())
+                .ok_or_else(|| shell.refuse(format_args!("`{}` in `expr`", lossy(&right))))?;
+            continue;
+        }
         left = combine(left, operator, right)
             .map_err(|problem| shell.abandon(format_args!("expr: {problem}")))?;
     }

@@ -16,8 +16,16 @@ const FLAGS_WITH_TWO_VALUES: [&[u8]; 4] = [b"--arg", b"--argjson", b"--slurpfile
 /// A filter that holds none of these has no use for `prelude.jq`.
 const REPLACED: [&str; 2] = ["del", "INDEX"];
 /// What bashkit says when it lacks something or hits a limit of its own.
-const SHORTCOMINGS: [&str; 7] =
-    ["limit", "not supported", "unsupported", "too deep", "exceed", "not defined", "undefined"];
+const SHORTCOMINGS: [&str; 8] = [
+    "limit",
+    "not supported",
+    "unsupported",
+    "too deep",
+    "exceed",
+    "not defined",
+    "undefined",
+    "null as rangeable",
+];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {

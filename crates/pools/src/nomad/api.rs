@@ -2,7 +2,6 @@
 
 use std::error::Error;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -16,10 +15,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::{OnceCell, Semaphore};
 use tokio_rustls::TlsConnector;
-use tokio_rustls::rustls::crypto::ring;
-use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
-use tokio_rustls::rustls::{ClientConfig, RootCertStore};
+use tokio_rustls::rustls::pki_types::ServerName;
 use url::{Position, Url};
 
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -104,11 +100,16 @@ impl Api {
             request = request.header("x-nomad-token", token_in(variable)?);
         }
         let tls = match url.scheme() {
-            "https" => {
-                Some(self.tls.get_or_try_init(async || self.connector()).await.map_err(
-                    |error| NomadError::Setting(format!("cannot use `ca_cert`: {error}")),
-                )?)
-            }
+            "https" => Some(
+                self.tls
+                    .get_or_try_init(async || {
+                        runward_client::tls_connector(self.ca_cert.as_deref())
+                    })
+                    .await
+                    .map_err(|error| {
+                        NomadError::Setting(format!("cannot use `ca_cert`: {error}"))
+                    })?,
+            ),
             _ => None,
         };
         let exchange = async {
@@ -146,25 +147,6 @@ impl Api {
             }
             None => exchange(stream, request).await,
         }
-    }
-
-    fn connector(&self) -> Result<TlsConnector, Failure> {
-        let certificates = match &self.ca_cert {
-            Some(path) => CertificateDer::pem_file_iter(path)?.collect::<Result<_, _>>()?,
-            None => rustls_native_certs::load_native_certs().certs,
-        };
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(certificates);
-        if roots.is_empty() {
-            return Err("there is no certificate to trust".into());
-        }
-        #[allow(deprecated, reason = "ring is the only provider in this build")]
-        let provider = ring::default_provider();
-        let config = ClientConfig::builder_with_provider(provider.into())
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
-        Ok(Arc::new(config).into())
     }
 }
 

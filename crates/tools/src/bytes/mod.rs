@@ -2,6 +2,8 @@
 
 pub mod base64;
 pub mod dd;
+pub mod iconv;
+pub mod inspect;
 pub mod od;
 pub mod split;
 pub mod sums;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::{edits, hunks};
+use super::{edits, hunks, sides};
 use crate::context::{Cx, Result, invalid, refuse};
 use crate::options::{Options, number};
 use crate::paths::{base_name, join};
@@ -12,7 +12,8 @@ use crate::pattern::{Pattern, any_matches, globs};
 use crate::streams::{Input, is_device};
 
 const OPTIONS: &str = "u U= unified? q|brief s|report-identical-files r|recursive N|new-file a|text i|ignore-case
-    w|ignore-all-space b|ignore-space-change Z|ignore-trailing-space B|ignore-blank-lines strip-trailing-cr x|exclude= L|label= color? normal";
+    w|ignore-all-space b|ignore-space-change Z|ignore-trailing-space B|ignore-blank-lines strip-trailing-cr x|exclude= L|label= color? normal
+    y|side-by-side W|width= suppress-common-lines";
 /// A NUL this early makes a file binary.
 const SNIFFED_BYTES: usize = 4096;
 
@@ -37,6 +38,10 @@ pub fn diff(cx: Cx<'_>) -> Result {
     }
     if options.has("B") && context.is_some() {
         return refuse("-B in the unified format");
+    }
+    let mixes_formats = context.is_some() || options.last(&["B", "s"]).is_some();
+    if options.has("y") && (mixes_formats || cx.is_dir(old) || cx.is_dir(new)) {
+        return refuse("-y with directories, -u, -B or -s");
     }
     let diff = Diff { cx, context, excluded: globs(&options.values("x"), cx.is_utf8())?, options };
     match (cx.is_dir(old), cx.is_dir(new)) {
@@ -185,6 +190,14 @@ impl Diff<'_> {
                 })
             };
             changes.retain(|change| !(options.has("B") && is_blank(change)));
+        }
+        if options.has("y") && !binary && !options.has("q") {
+            if !changes.is_empty() {
+                self.differ();
+            }
+            let width = options.number("W")?.unwrap_or(130);
+            let with_common = !options.has("suppress-common-lines");
+            return sides::print(cx, [&lines[0], &lines[1]], &changes, width, with_common);
         }
         if if is_exact { texts[0] == texts[1] } else { changes.is_empty() } {
             return if options.has("s") {

@@ -5,3 +5,4 @@ pub mod diff;
 mod edits;
 mod hunks;
 pub mod patch;
+mod sides;

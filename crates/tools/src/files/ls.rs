@@ -15,7 +15,7 @@ use crate::pattern::{Pattern, any_matches, globs};
 use crate::text::sort_order::versions;
 
 const OPTIONS: &str = "1 l g o n|numeric-uid-gid G|no-group a|all A|almost-all d|directory R|recursive r|reverse t S U v X F|classify p
-    h|human-readable i|inode L|dereference I|ignore= color? group-directories-first time-style= full-time";
+    h|human-readable i|inode L|dereference I|ignore= color? group-directories-first time-style= full-time m sort=";
 /// Older than this, a date shows its year in place of its time.
 const HALF_A_YEAR: Duration = Duration::from_secs(31_556_952 / 2);
 
@@ -34,7 +34,20 @@ struct Listing<'a> {
 }
 
 pub fn ls(cx: Cx<'_>) -> Result {
-    let options = Options::parse(cx, OPTIONS)?;
+    let mut options = Options::parse(cx, OPTIONS)?;
+    for (name, key) in options.given.iter_mut().filter(|(name, _)| *name == "sort") {
+        *name = match *key {
+            b"time" => "t",
+            b"size" => "S",
+            b"none" => "U",
+            b"version" => "v",
+            b"extension" => "X",
+            other => return refuse(format!("--sort={}", show(other))),
+        };
+    }
+    if options.has("m") && options.last(&["1", "l", "g", "o", "n", "i", "full-time"]).is_some() {
+        return refuse("-m with another format");
+    }
     if matches!(options.value("color"), Some(b"" | b"always" | b"yes" | b"force")) {
         return refuse("colours");
     }
@@ -197,8 +210,27 @@ impl Listing<'_> {
         }
     }
 
+    fn print_with_commas<'e>(&mut self, entries: impl Iterator<Item = &'e Entry>) -> Result {
+        let width = self.cx.env.get("COLUMNS").and_then(|text| text.parse().ok()).unwrap_or(80);
+        let mut column = 0;
+        for entry in entries {
+            let name = [&entry.name[..], self.mark(&entry.found)].concat();
+            if column > 0 {
+                let fits = column + name.len() + 2 < width;
+                self.cx.put(if fits { b", " } else { b",\n" })?;
+                column = if fits { column + 2 } else { 0 };
+            }
+            self.cx.put(&name)?;
+            (column, self.started) = (column + name.len(), true);
+        }
+        Ok(self.cx.put(if column > 0 { b"\n" } else { b"" })?)
+    }
+
     /// Entries that are not shown still widen the columns, as in GNU.
     fn print(&mut self, entries: &[Entry], is_shown: impl Fn(&Entry) -> bool) -> Result {
+        if self.options.has("m") {
+            return self.print_with_commas(entries.iter().filter(|entry| is_shown(entry)));
+        }
         let cx = self.cx;
         let rows =
             entries.iter().map(|entry| self.cells(&entry.found)).collect::<Result<Vec<_>>>()?;

@@ -3,6 +3,7 @@
 pub mod change;
 pub mod copy;
 pub mod du;
+pub mod install;
 pub mod ls;
 pub mod mode;
 pub mod names;

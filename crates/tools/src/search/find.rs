@@ -152,6 +152,14 @@ impl Walk<'_> {
                     words.iter().map(|word| replace_all(word, b"{}", path)).collect();
                 return Ok(cx.spawn(&command)? == 0);
             }
+            Test::RunBeside(words) => {
+                let name = join(b".", base_name(path));
+                let start: [&[u8]; 4] =
+                    [b"bash", b"-c", br#"cd -P -- "$0" && "$@""#, dir_name(path)];
+                let words = words.iter().map(|word| replace_all(word, b"{}", &name));
+                let command: Vec<_> = start.into_iter().map(Vec::from).chain(words).collect();
+                return Ok(cx.spawn(&command)? == 0);
+            }
             Test::Collect(batch) => {
                 if self.waiting[*batch].1 + path.len() >= LINE_BYTES {
                     self.run_batch(*batch)?;

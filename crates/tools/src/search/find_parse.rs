@@ -46,6 +46,7 @@ pub enum Test<'a> {
     Print(u8),
     Format(Vec<Piece>),
     Run(&'a [Vec<u8>]),
+    RunBeside(&'a [Vec<u8>]),
     /// An index into `batches`.
     Collect(usize),
 }
@@ -131,7 +132,8 @@ impl<'a> Parser<'a> {
         }
         let (cx, word) = (self.cx, show(self.word()?));
         let ignore_case = word.starts_with("-i");
-        self.has_action |= matches!(&*word, "-print" | "-print0" | "-printf" | "-exec" | "-delete");
+        self.has_action |=
+            matches!(&*word, "-print" | "-print0" | "-printf" | "-exec" | "-execdir" | "-delete");
         self.contents_first |= matches!(&*word, "-depth" | "-delete");
         let test = match &*word {
             "(" => {
@@ -231,6 +233,10 @@ impl<'a> Parser<'a> {
             "-print0" => Test::Print(0),
             "-printf" => Test::Format(pieces(self.word()?)?),
             "-exec" => self.command()?,
+            "-execdir" => match self.command()? {
+                Test::Run(words) => Test::RunBeside(words),
+                _ => return refuse("-execdir with +"),
+            },
             "-o" | "-a" | ")" => return invalid(format!("invalid expression at '{word}'")),
             _ if word.starts_with('-') || word == "," => return refuse(word),
             _ => return invalid(format!("paths must precede expression: `{word}'")),

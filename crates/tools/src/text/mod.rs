@@ -6,6 +6,7 @@ pub mod date;
 pub mod ends;
 pub mod generate;
 pub mod join;
+pub mod numfmt;
 pub mod shuf;
 pub mod sort;
 pub mod sort_order;

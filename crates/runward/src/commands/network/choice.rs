@@ -88,7 +88,7 @@ mod tests {
             let fields = json!({
                 "session_id": id, "tenant": "t", "workspace": id.trim_end_matches('!'),
                 "workspace_kind": "attached", "native": true, "created_at_ms": 0, "running_jobs": 0,
-                "queued_jobs": 0, "allowed_hosts": [], "blocked_hosts": [], "ports": [], "published": [],
+                "queued_jobs": 0, "allowed_hosts": [], "blocked_hosts": [], "ports": [], "published": [], "granted": [],
             });
             serde_json::from_value(fields).unwrap()
         };

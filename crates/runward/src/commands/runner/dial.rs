@@ -2,7 +2,6 @@
 
 use std::net::IpAddr;
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
@@ -15,10 +14,7 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
-use tokio_rustls::rustls::crypto::ring;
-use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
-use tokio_rustls::rustls::{ClientConfig, RootCertStore};
+use tokio_rustls::rustls::pki_types::ServerName;
 
 pub type Connection = SendRequest<Full<Bytes>>;
 
@@ -50,7 +46,10 @@ impl Dialer {
             Some("https") => {
                 let name = ServerName::try_from(host.to_owned()).context(FORM)?;
                 let proxy = if is_loopback { None } else { find_proxy(&url)? };
-                (Route::Tls { connector: connector(ca_cert)?, name, proxy }, 443)
+                (
+                    Route::Tls { connector: runward_client::tls_connector(ca_cert)?, name, proxy },
+                    443,
+                )
             }
             _ => bail!(FORM),
         };
@@ -101,25 +100,6 @@ fn find_proxy(url: &Uri) -> Result<Option<Box<Intercept>>> {
         "a runner can use only an http:// proxy: change https_proxy, or list the server in no_proxy"
     );
     Ok(proxy.map(Box::new))
-}
-
-fn connector(ca_cert: Option<&Path>) -> Result<TlsConnector> {
-    let certificates = match ca_cert {
-        Some(path) => CertificateDer::pem_file_iter(path)
-            .and_then(Iterator::collect)
-            .with_context(|| format!("cannot read {}", path.display()))?,
-        None => rustls_native_certs::load_native_certs().certs,
-    };
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(certificates);
-    ensure!(!roots.is_empty(), "there is no certificate to trust: give some in PEM with --ca-cert");
-    #[allow(deprecated, reason = "ring is the only provider in this build")]
-    let provider = ring::default_provider();
-    let config = ClientConfig::builder_with_provider(provider.into())
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots)
-        .with_no_client_auth();
-    Ok(Arc::new(config).into())
 }
 
 async fn connect(address: &str) -> Result<TcpStream> {

@@ -101,3 +101,13 @@ fn the_servers_own_variables_stay_out_unless_listed() {
         "{env}"
     );
 }
+
+#[test]
+fn a_refusal_that_leaves_the_body_unread_does_not_break_the_next_request() {
+    let server = Server::start();
+    for _ in 0..50 {
+        server
+            .post(&server.session_path("/no_such_action"), json!({"command": "true"}))
+            .error(404, "not_found");
+    }
+}

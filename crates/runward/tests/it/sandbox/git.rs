@@ -46,7 +46,7 @@ fn a_push_needs_no_upstream() {
     };
     at(BOTH, prepare, |case| {
         let line = "git switch -qc topic && git push -q && git switch -qc other origin/topic";
-assert_eq!(case.owner_api.shell_with(line, json!({"approved": true}))["exit_code"], 0);
+        assert_eq!(case.owner_api.shell_with(line, json!({"approved": true}))["exit_code"], 0);
         assert_eq!(
             case.as_owner("git -C remote.git branch --format='%(refname)'"),
             "refs/heads/topic\n"

@@ -14,7 +14,8 @@ use crate::harness::{Server, text};
 const FIXTURE: &str = include_str!("../shell-fixture.sh");
 const CASES: [&str; 2] = [include_str!("../shell-cases.txt"), include_str!("../tools-cases.txt")];
 /// Not on every machine that has bash.
-const EXTRA_PROGRAMS: [&str; 6] = ["jq", "bc", "xxd", "column", "patch", "rev"];
+const EXTRA_PROGRAMS: [&str; 9] =
+    ["hexdump", "iconv", "strings", "jq", "bc", "xxd", "column", "patch", "rev"];
 /// By default, removing a tree needs an approval.
 const CONFIG: &str = "[policy]
 rules = [{ command = ['rm'], decision = 'allow' }, { command = ['find'], decision = 'allow' }]";
@@ -183,7 +184,7 @@ fn lines_agree_with_bash_or_are_refused() {
 }
 
 #[test]
-#[ignore = "needs jq, bc, xxd, column, patch and rev"]
+#[ignore = "needs hexdump, iconv, strings, jq, bc, xxd, column, patch and rev"]
 fn so_do_those_that_need_more_programs() {
     compare(&cases(true));
 }

@@ -1,0 +1,81 @@
+//! iconv, between ASCII, Latin-1 and UTF-8, and to UTF-16LE.
+
+use std::io::Write;
+
+use crate::context::{Cx, Result, invalid, refuse, show};
+use crate::options::Options;
+use crate::streams::{Output, each_input};
+
+#[derive(Clone, Copy)]
+enum Encoding {
+    /// One byte each for the characters up to this one.
+    Narrow(u8),
+    Utf8,
+    Utf16,
+}
+
+fn encoding(cx: Cx<'_>, name: Option<&[u8]>) -> Result<Encoding> {
+    let name = show(name.unwrap_or(if cx.is_utf8() { b"UTF-8" } else { b"ASCII" }));
+    Ok(match &*name.to_ascii_uppercase().replace(['-', '_'], "") {
+        "ASCII" | "USASCII" => Encoding::Narrow(0x7f),
+        "LATIN1" | "ISO88591" => Encoding::Narrow(0xff),
+        "UTF8" => Encoding::Utf8,
+        "UTF16LE" => Encoding::Utf16,
+        _ => return refuse(format!("the encoding {name}")),
+    })
+}
+
+/// `None` stands for bytes that spell no character.
+fn decode(from: Encoding, line: &[u8]) -> Vec<Option<char>> {
+    if let Encoding::Narrow(last) = from {
+        return line.iter().map(|&byte| (byte <= last).then_some(byte.into())).collect();
+    }
+    let parts = line.utf8_chunks().flat_map(|part| {
+        part.valid().chars().map(Some).chain(part.invalid().first().map(|_| None))
+    });
+    parts.collect()
+}
+
+fn encode(to: Encoding, letter: char, bytes: &mut Vec<u8>) -> Option<()> {
+    match to {
+        Encoding::Narrow(last) => {
+            bytes.push(u8::try_from(letter).ok().filter(|byte| *byte <= last)?)
+        }
+        Encoding::Utf8 => bytes.extend(letter.encode_utf8(&mut [0; 4]).bytes()),
+        Encoding::Utf16 => bytes
+            .extend(letter.encode_utf16(&mut [0; 2]).iter().flat_map(|unit| unit.to_le_bytes())),
+    }
+    Some(())
+}
+
+pub fn iconv(cx: Cx<'_>) -> Result {
+    let options = Options::parse(cx, "f|from-code= t|to-code= o|output= c")?;
+    let (from, to) = (encoding(cx, options.value("f"))?, encoding(cx, options.value("t"))?);
+    if matches!(from, Encoding::Utf16) {
+        return refuse("reading UTF-16");
+    }
+    let target = options.value("o").filter(|name| *name != b"-");
+    // Held back when it goes to a file, which may be the input.
+    let mut bytes = Vec::new();
+    each_input(cx, &options.inputs(), |_, input| {
+        while let Some(line) = input.raw_line(b'\n')? {
+            let is_whole = decode(from, line).into_iter().all(|letter| {
+                letter.and_then(|letter| encode(to, letter, &mut bytes)).is_some()
+                    || options.has("c")
+            });
+            if target.is_none() {
+                cx.put(&std::mem::take(&mut bytes))?;
+            }
+            if !is_whole {
+                return invalid("illegal input sequence");
+            }
+        }
+        Ok(())
+    })?;
+    if cx.status.get() == 0 {
+        let mut output = Output::require(cx, target)?;
+        output.write_all(&bytes)?;
+        output.flush()?;
+    }
+    Ok(())
+}

@@ -1,0 +1,118 @@
+//! hexdump, strings and cksum.
+
+use crate::context::{Cx, Result};
+use crate::options::{Options, size};
+use crate::streams::each_input;
+
+const ROW_BYTES: usize = 16;
+
+fn is_printable(byte: u8) -> bool {
+    (b' '..=b'~').contains(&byte)
+}
+
+struct Dump<'a> {
+    cx: Cx<'a>,
+    canonical: bool,
+    squeezes: bool,
+    offset: usize,
+    previous: Vec<u8>,
+    is_repeating: bool,
+}
+
+impl Dump<'_> {
+    fn row(&mut self, row: Vec<u8>) -> Result {
+        let (cx, offset) = (self.cx, self.offset);
+        let repeats = self.squeezes && row == self.previous;
+        if repeats {
+            cx.put(if self.is_repeating { b"" } else { b"*\n" })?;
+        } else if self.canonical {
+            let half = |half: &[u8]| half.iter().map(|byte| format!(" {byte:02x}")).collect();
+            let hex = row.chunks(8).map(half).collect::<Vec<String>>().join(" ");
+            let letter = |&byte: &u8| if is_printable(byte) { char::from(byte) } else { '.' };
+            writeln!(cx, "{offset:08x} {hex:49}  |{}|", String::from_iter(row.iter().map(letter)))?;
+        } else {
+            let word = |pair: &[u8]| format!(" {:02x}{:02x}", pair.get(1).unwrap_or(&0), pair[0]);
+            writeln!(cx, "{offset:07x}{:40}", String::from_iter(row.chunks(2).map(word)))?;
+        }
+        (self.offset, self.is_repeating, self.previous) = (offset + row.len(), repeats, row);
+        Ok(())
+    }
+}
+
+pub fn hexdump(cx: Cx<'_>) -> Result {
+    let options = Options::parse(cx, "C|canonical v|no-squeezing n|length= s|skip=")?;
+    let amount = |name| match options.value(name) {
+        Some([b'0', _, ..]) => crate::context::refuse("a count in octal or hexadecimal"),
+        other => other.map(size).transpose(),
+    };
+    let (skip, mut left) = (amount("s")?.unwrap_or(0), amount("n")?.unwrap_or(usize::MAX));
+    let (canonical, squeezes) = (options.has("C"), !options.has("v"));
+    let mut dump =
+        Dump { cx, canonical, squeezes, offset: 0, previous: Vec::new(), is_repeating: false };
+    let mut row = Vec::new();
+    each_input(cx, &options.inputs(), |_, input| {
+        while dump.offset < skip {
+            let Some(chunk) = input.chunk_up_to(skip - dump.offset)? else { return Ok(()) };
+            dump.offset += chunk.len();
+        }
+        while left > 0 {
+            let Some(chunk) = input.chunk_up_to(left.min(ROW_BYTES - row.len()))? else { break };
+            left -= chunk.len();
+            row.extend_from_slice(chunk);
+            if row.len() == ROW_BYTES {
+                dump.row(std::mem::take(&mut row))?;
+            }
+        }
+        Ok(())
+    })?;
+    if !row.is_empty() {
+        dump.row(row)?;
+    }
+    if dump.offset > 0 {
+        writeln!(cx, "{:01$x}", dump.offset, if canonical { 8 } else { 7 })?;
+    }
+    Ok(())
+}
+
+pub fn strings(cx: Cx<'_>) -> Result {
+    let options = Options::parse(cx, "# a|all n|bytes=")?;
+    let least = options.number::<usize>("n")?.or(options.number("#")?).unwrap_or(4).max(1);
+    each_input(cx, &options.inputs(), |_, input| {
+        let mut run = Vec::new();
+        while let Some(chunk) = input.chunk()? {
+            for &byte in chunk {
+                if is_printable(byte) || byte == b'\t' {
+                    run.push(byte);
+                    continue;
+                }
+                if run.len() >= least {
+                    cx.put_line(&run, b'\n')?;
+                }
+                run.clear();
+            }
+        }
+        if run.len() >= least {
+            cx.put_line(&run, b'\n')?;
+        }
+        Ok(())
+    })
+}
+
+pub fn cksum(cx: Cx<'_>) -> Result {
+    let options = Options::parse(cx, "")?;
+    let shift = |crc: u32, _| (crc << 1) ^ ((crc >> 31) * 0x04C1_1DB7);
+    let table: Vec<u32> = (0..256_u32).map(|byte| (0..8).fold(byte << 24, shift)).collect();
+    let add = |crc: u32, byte: &u8| (crc << 8) ^ table[usize::from((crc >> 24) as u8 ^ byte)];
+    each_input(cx, &options.inputs(), |name, input| {
+        let (mut crc, mut length) = (0, 0_u64);
+        while let Some(chunk) = input.chunk()? {
+            (crc, length) = (chunk.iter().fold(crc, add), length + chunk.len() as u64);
+        }
+        let used = 8 - length.leading_zeros() as usize / 8;
+        write!(cx, "{} {length}", !length.to_le_bytes()[..used].iter().fold(crc, add))?;
+        if !options.operands.is_empty() {
+            cx.put(&[b" ", name].concat())?;
+        }
+        Ok(cx.put(b"\n")?)
+    })
+}
