@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154,SC2016
+# shellcheck shell=sh disable=SC2154,SC2016,SC2034
 # Runs $script in $directory on the remote host, after tree.sh. Nothing of the job runs before the word `go`.
 
 leader=$$
