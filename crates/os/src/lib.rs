@@ -1,0 +1,84 @@
+//! The file calls that differ between platforms.
+
+use std::fs::{DirBuilder, File, OpenOptions};
+use std::io;
+use std::path::Path;
+
+/// Resolves links. On Windows it avoids the `\\?\` form, which many programs do not understand.
+pub use dunce::canonicalize as real_path;
+
+/// Reads and writes at an offset. On Windows they move the file's cursor too.
+pub trait AtOffset {
+    fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<usize>;
+
+    fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize>;
+
+    fn read_exact_at(&self, mut bytes: &mut [u8], mut offset: u64) -> io::Result<()> {
+        while !bytes.is_empty() {
+            let count = self.read_at(bytes, offset)?;
+            if count == 0 {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+            (bytes, offset) = (&mut bytes[count..], offset + count as u64);
+        }
+        Ok(())
+    }
+
+    fn write_all_at(&self, mut bytes: &[u8], mut offset: u64) -> io::Result<()> {
+        while !bytes.is_empty() {
+            let count = self.write_at(bytes, offset)?;
+            if count == 0 {
+                return Err(io::ErrorKind::WriteZero.into());
+            }
+            (bytes, offset) = (&bytes[count..], offset + count as u64);
+        }
+        Ok(())
+    }
+}
+
+impl AtOffset for File {
+    fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<usize> {
+        #[cfg(unix)]
+        return std::os::unix::fs::FileExt::read_at(self, bytes, offset);
+        #[cfg(windows)]
+        return std::os::windows::fs::FileExt::seek_read(self, bytes, offset);
+    }
+
+    fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize> {
+        #[cfg(unix)]
+        return std::os::unix::fs::FileExt::write_at(self, bytes, offset);
+        #[cfg(windows)]
+        return std::os::windows::fs::FileExt::seek_write(self, bytes, offset);
+    }
+}
+
+/// For a file that only its owner may open. On Windows it takes the access list of its directory.
+pub fn private_file() -> OpenOptions {
+    #[cfg_attr(windows, allow(unused_mut))]
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+}
+
+/// Like [`private_file`], for a directory and those above it.
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+/// A file with no name, gone when it is closed. On Linux it never reaches a disk.
+pub fn nameless_file() -> io::Result<File> {
+    #[cfg(target_os = "linux")]
+    return Ok(rustix::fs::memfd_create(c"runward", rustix::fs::MemfdFlags::CLOEXEC)?.into());
+    #[cfg(not(target_os = "linux"))]
+    return tempfile::tempfile();
+}
+
+/// What this user may still write on the disk of `path`. `None` where the file system does not say.
+pub fn available_bytes(path: &Path) -> Option<u64> {
+    let disk = fs4::statvfs(path).ok().filter(|disk| disk.total_space() > 0)?;
+    Some(disk.available_space())
+}
