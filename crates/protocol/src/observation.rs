@@ -121,6 +121,7 @@ named_enum! {
     SandboxLevel {
         Full = "full",
         Landlock = "landlock",
+        Seatbelt = "seatbelt",
         None = "none",
         Unavailable = "unavailable",
     }

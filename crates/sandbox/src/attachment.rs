@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
+use runward_os::real_path;
 use runward_protocol::Env;
 use serde::{Deserialize, Serialize};
 
@@ -32,7 +33,7 @@ pub struct Attachment {
 
 impl Host {
     pub fn new(env: Env) -> Self {
-        let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+        let home = std::env::home_dir().and_then(|home| real_path(home).ok());
         let is_own = |home: &PathBuf| {
             home.is_dir()
                 && home
@@ -44,6 +45,12 @@ impl Host {
 
     pub(crate) fn with_home(home: Option<PathBuf>, env: Env) -> Self {
         Self { home, env, workspaces: Mutex::default() }
+    }
+
+    pub(crate) fn path(&self) -> &str {
+        let is_path =
+            |name: &str| name == "PATH" || cfg!(windows) && name.eq_ignore_ascii_case("PATH");
+        self.env.iter().find(|(name, _)| is_path(name)).map_or("", |(_, value)| value)
     }
 
     pub fn note_workspace(&self, workspace: &Path) {
@@ -82,7 +89,7 @@ impl Attachment {
     }
 
     fn add_path(&mut self, host: &Host, workspace: Option<&Path>, path: Option<&str>) {
-        let path = path.or(host.env.get("PATH").map(String::as_str)).unwrap_or_default();
+        let path = path.unwrap_or(host.path());
         self.view.extend(&toolchains::discover(host, workspace, path));
     }
 

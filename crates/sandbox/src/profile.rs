@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use runward_os::real_path;
 use runward_protocol::{Env, SandboxLevel};
 use serde::{Deserialize, Serialize};
 
 use crate::git::Repository;
-use crate::landlock;
+use crate::linked_home;
 
 /// Read-only in every sandbox.
 pub(crate) const SYSTEM_DIRECTORIES: [&str; 10] = [
@@ -28,7 +29,6 @@ pub(crate) const LOGS: &str = "/run/runward/logs";
 pub(crate) const SCRIPTS: &str = "/run/runward/scripts";
 pub(crate) const GIT_CONFIG: &str = "/run/runward/gitconfig";
 pub(crate) const LENT: &str = "/run/runward/lent";
-pub(crate) const SSH: &str = "/run/runward/ssh";
 const STAND_IN_HOME: &str = "/home/runward";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -77,7 +77,7 @@ pub enum Access {
 impl View {
     /// Grants what `path` leads to now, if it exists, and returns that real path.
     pub fn grant(&mut self, path: &Path, access: Access) -> Option<PathBuf> {
-        let real = path.canonicalize().ok().filter(|real| real.to_str().is_some())?;
+        let real = real_path(path).ok().filter(|real| real.to_str().is_some())?;
         self.alias(path, &real);
         self.add(Grant { path: real.clone(), access });
         Some(real)
@@ -126,7 +126,7 @@ impl Profile {
             ]
             .map(|(name, value)| (name.to_owned(), value))
             .into(),
-            SandboxLevel::Landlock => landlock::env(self),
+            SandboxLevel::Landlock | SandboxLevel::Seatbelt => linked_home::env(self),
             SandboxLevel::None | SandboxLevel::Unavailable => Env::new(),
         }
     }
@@ -186,6 +186,6 @@ impl Profile {
 
     /// Whether commands reach other hosts only through the session's proxy.
     pub fn needs_proxy(&self) -> bool {
-        matches!(self.level, SandboxLevel::Full | SandboxLevel::Landlock) && !self.open_network
+        !matches!(self.level, SandboxLevel::None | SandboxLevel::Unavailable) && !self.open_network
     }
 }

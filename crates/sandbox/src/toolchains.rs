@@ -1,7 +1,8 @@
 //! Works out what the programs on a `PATH` need, and no more of the user's files than that.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+
+use runward_os::real_path;
 
 use crate::profile::SYSTEM_DIRECTORIES;
 use crate::{Access, Grant, Host, View};
@@ -101,7 +102,7 @@ pub fn discover(host: &Host, workspace: Option<&Path>, path: &str) -> View {
         |names: &'static [&str]| names.iter().filter_map(|name| host.env.get(*name)).map(Path::new);
     named_by(&TOOLCHAIN_VARIABLES).for_each(|root| discovery.grant(root, Access::Layered));
     named_by(&CERTIFICATE_VARIABLES).for_each(|file| discovery.grant(file, Access::Read));
-    path.split(':').for_each(|entry| discovery.add_directory(Path::new(entry), MAX_HOPS));
+    std::env::split_paths(path).for_each(|entry| discovery.add_directory(&entry, MAX_HOPS));
     if let Some(home) = &host.home {
         CACHES.iter().for_each(|cache| discovery.grant(&home.join(cache), Access::Layered));
     }
@@ -113,12 +114,10 @@ pub fn discover(host: &Host, workspace: Option<&Path>, path: &str) -> View {
 impl Discovery<'_> {
     /// The real path, unless an agent could have had a say in where it leads.
     fn resolve(&self, path: &Path) -> Option<PathBuf> {
-        let real = path
-            .canonicalize()
-            .ok()
-            .filter(|real| path.is_absolute() && real.to_str().is_some())?;
+        let real =
+            real_path(path).ok().filter(|real| path.is_absolute() && real.to_str().is_some())?;
         let in_workspace =
-            |part: &Path| part.canonicalize().is_ok_and(|part| self.host.is_workspace(&part));
+            |part: &Path| real_path(part).is_ok_and(|part| self.host.is_workspace(&part));
         let is_safe = if real == path {
             !self.host.is_workspace(&real)
         } else {
@@ -217,8 +216,6 @@ impl Discovery<'_> {
     }
 
     fn add_linked_program(&mut self, link: &Path, hops: u8) {
-        let is_program =
-            |file: std::fs::Metadata| file.is_file() && file.permissions().mode() & 0o111 != 0;
         let target = std::fs::read_link(link)
             .ok()
             .zip(link.parent())
@@ -245,9 +242,16 @@ impl Discovery<'_> {
     }
 }
 
-#[cfg(test)]
+fn is_program(file: std::fs::Metadata) -> bool {
+    #[cfg(unix)]
+    return file.is_file() && std::os::unix::fs::MetadataExt::mode(&file) & 0o111 != 0;
+    #[cfg(windows)]
+    return file.is_file();
+}
+
+#[cfg(all(test, unix))]
 mod tests {
-    use std::os::unix::fs::symlink;
+    use std::os::unix::fs::{PermissionsExt, symlink};
 
     use super::*;
 

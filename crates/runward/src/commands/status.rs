@@ -74,6 +74,7 @@ fn describe(level: SandboxLevel) -> &'static str {
     match level {
         SandboxLevel::Full => "full",
         SandboxLevel::Landlock => "landlock (weaker than full: see `runward doctor`)",
+        SandboxLevel::Seatbelt => "seatbelt",
         SandboxLevel::None => "none (commands can do all that you can)",
         SandboxLevel::Unavailable => "unavailable (commands are refused: see `runward doctor`)",
     }

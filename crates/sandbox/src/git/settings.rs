@@ -2,7 +2,7 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use crate::Host;
@@ -117,32 +117,16 @@ impl Settings {
 }
 
 fn list(host: &Host, workspace: Option<&Path>) -> Option<String> {
-    // This runs outside the sandbox, so the system's git comes before any that a project put on PATH.
-    let on_path = host.env.get("PATH").into_iter().flat_map(|path| path.split(':'));
-    let candidates = ["/usr/bin", "/usr/local/bin"]
-        .into_iter()
-        .chain(on_path)
-        .filter_map(|bin| Path::new(bin).join("git").canonicalize().ok());
-    let git = candidates
-        .into_iter()
-        .find(|git| workspace.is_none_or(|workspace| !git.starts_with(workspace)))?;
-    let mut command = Command::new(git);
-    command
-        .args([
-            "-c",
-            "safe.directory=*",
-            "config",
-            "--list",
-            "--null",
-            "--show-scope",
-            "--show-origin",
-        ])
-        .env_clear();
-    command.envs(
-        ["HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"]
-            .into_iter()
-            .filter_map(|name| Some((name, std::env::var_os(name)?))),
-    );
+    let mut command = super::program::command(host, workspace)?;
+    command.args([
+        "-c",
+        "safe.directory=*",
+        "config",
+        "--list",
+        "--null",
+        "--show-scope",
+        "--show-origin",
+    ]);
     command
         .current_dir(workspace.unwrap_or(Path::new("/")))
         .stdin(Stdio::null())

@@ -11,9 +11,11 @@ use rustix::fs::{
 use rustix::mount::{MountAttrFlags, MountPropagationFlags, UnmountFlags, mount_change, unmount};
 
 use super::mounts::{self, ANCHORS, EMPTY_DIRECTORY, EMPTY_FILE, open_real};
-use crate::profile::{GIT_CONFIG, LENT, LOGS, SCRIPTS, SSH, SYSTEM_DIRECTORIES};
-use crate::{Access, Error, Grant, Profile, Step, sys};
+use crate::linux::sys;
+use crate::profile::{GIT_CONFIG, LENT, LOGS, SCRIPTS, SYSTEM_DIRECTORIES};
+use crate::{Access, Error, Grant, Profile, Step};
 
+const SSH: &str = "/run/runward/ssh";
 const DEVICES: [&str; 6] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 const LINKS: [(&str, &str); 7] = [

@@ -8,7 +8,7 @@ use libc::c_long;
 
 use super::{SCOPES_ABI, UNIX_SOCKETS_ABI, sys};
 use crate::Profile;
-use crate::seccomp::{self, Rule, Test, fail_with};
+use crate::linux::seccomp::{self, Rule, Test, fail_with};
 
 const ALLOW: u32 = libc::SECCOMP_RET_ALLOW;
 const ASK_BROKER: u32 = libc::SECCOMP_RET_USER_NOTIF;

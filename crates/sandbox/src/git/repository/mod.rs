@@ -1,11 +1,14 @@
 //! Where an attached repository keeps the files that tell git what to run.
 
+#[cfg(unix)]
+pub(super) mod protections;
+
 use std::path::{Path, PathBuf};
 
+use runward_os::real_path;
 use serde::{Deserialize, Serialize};
 
 use super::Settings;
-use crate::guards::Protection;
 
 /// Bounds the search for submodules, in directories that the agent can add to.
 const MAX_PROTECTIONS: usize = 2000;
@@ -43,7 +46,7 @@ impl Repository {
             .files()
             .chain(hooks)
             .chain(linked_hooks)
-            .filter_map(|path| path.canonicalize().ok());
+            .filter_map(|path| real_path(path).ok());
         let is_in_work_tree = |path: &PathBuf| {
             path.strip_prefix(workspace).is_ok_and(|inner| {
                 inner.to_str().is_some_and(|text| !text.is_empty())
@@ -90,97 +93,13 @@ impl Repository {
             .filter_map(|path| path.strip_prefix(&self.workspace).ok());
         inside.chain([Path::new(".git")]).map(Path::to_owned).collect()
     }
-
-    /// Each directory comes before what is in it. This looks at the repository as it is now, from inside the sandbox,
-    /// which is safe because it can only take access away.
-    pub(crate) fn protections(&self) -> Vec<(PathBuf, Protection)> {
-        let mut all = Vec::new();
-        let dot_git = self.workspace.join(".git");
-        if self.common_dir.as_ref() != Some(&dot_git) {
-            all.push((dot_git, Protection::ReadOnly));
-        }
-        if let Some(directory) = &self.common_dir {
-            self.protect_git_dir(directory, &mut all);
-        }
-        // With a damaged `.git`, git would take the workspace itself for the repository.
-        all.push((self.workspace.join("HEAD"), Protection::NoRepository));
-        for path in &self.named_files {
-            let above =
-                path.ancestors().skip(1).take_while(|directory| *directory != self.workspace);
-            let loose: Vec<_> =
-                above.filter(|directory| all.iter().all(|(known, _)| known != directory)).collect();
-            all.extend(
-                loose
-                    .into_iter()
-                    .rev()
-                    .map(|directory| (directory.to_owned(), Protection::Anchored)),
-            );
-            let is_missing = self.missing_includes.contains(path) && !path.exists();
-            all.push((
-                path.clone(),
-                if is_missing { Protection::SetAside } else { Protection::ReadOnly },
-            ));
-        }
-        all
-    }
-
-    fn protect_git_dir(&self, directory: &Path, all: &mut Vec<(PathBuf, Protection)>) {
-        // What does not exist cannot be made read-only, and the agent could then make it.
-        let _ = std::fs::create_dir(directory.join("hooks"));
-        all.push((directory.to_owned(), Protection::Pinned));
-        all.extend(["config", "hooks"].map(|name| (directory.join(name), Protection::ReadOnly)));
-        // It would send git to another directory for the config and the hooks.
-        all.push((directory.join("commondir"), Protection::Absent));
-        self.protect_worktree_config(directory, all);
-
-        all.push((directory.join("worktrees"), Protection::Pinned));
-        for admin in subdirectories(&directory.join("worktrees")).take(MAX_PROTECTIONS / 4) {
-            if pointer(&admin, "gitdir", "").is_some_and(|dot_git| dot_git.exists()) {
-                all.push((admin.clone(), Protection::Pinned));
-                all.extend(
-                    ["commondir", "gitdir"].map(|name| (admin.join(name), Protection::ReadOnly)),
-                );
-                self.protect_worktree_config(&admin, all);
-            } else {
-                // The worktree is out of sight, so `git worktree prune` would take it for deleted.
-                all.push((admin, Protection::ReadOnly));
-            }
-        }
-        self.protect_modules(&directory.join("modules"), all);
-    }
-
-    fn protect_worktree_config(&self, directory: &Path, all: &mut Vec<(PathBuf, Protection)>) {
-        let file = directory.join("config.worktree");
-        if self.has_worktree_config {
-            let _ = std::fs::File::create_new(&file);
-        }
-        all.push((file, Protection::ReadOnly));
-    }
-
-    /// A submodule's name can hold slashes, so its git directory can be at any depth.
-    fn protect_modules(&self, directory: &Path, all: &mut Vec<(PathBuf, Protection)>) {
-        all.push((directory.to_owned(), Protection::Pinned));
-        for inner in subdirectories(directory) {
-            if all.len() > MAX_PROTECTIONS {
-                return;
-            } else if inner.join("config").is_file() {
-                self.protect_git_dir(&inner, all);
-                all.extend(
-                    work_tree_of(&inner)
-                        .map(|work_tree| (work_tree.join(".git"), Protection::ReadOnly)),
-                );
-            } else {
-                self.protect_modules(&inner, all);
-            }
-        }
-    }
 }
 
 /// The real path of a file in the workspace that does not exist yet. Its directory is made, to be guarded.
 fn resolve_new(path: &Path, workspace: &Path) -> Option<PathBuf> {
     path.symlink_metadata().err()?;
     let (existing, real) =
-        path.ancestors().find_map(|start| Some((start, start.canonicalize().ok()?)))?;
+        path.ancestors().find_map(|start| Some((start, real_path(start).ok()?)))?;
     let rest = path.strip_prefix(existing).ok().filter(|rest| {
         rest.components().all(|part| matches!(part, std::path::Component::Normal(_)))
     })?;
@@ -204,17 +123,14 @@ fn follow_pointer(workspace: &Path) -> Option<PathBuf> {
 
 /// The real path that a one-line file names.
 fn pointer(directory: &Path, name: &str, prefix: &str) -> Option<PathBuf> {
-    directory
-        .join(read_small(&directory.join(name))?.strip_prefix(prefix)?.trim())
-        .canonicalize()
-        .ok()
+    real_path(directory.join(read_small(&directory.join(name))?.strip_prefix(prefix)?.trim())).ok()
 }
 
 /// A submodule's `core.worktree`, as git writes it.
 fn work_tree_of(git_dir: &Path) -> Option<PathBuf> {
     let config = read_small(&git_dir.join("config"))?;
     let value = config.lines().find_map(|line| line.trim().strip_prefix("worktree = "))?;
-    git_dir.join(value.trim_matches('"')).canonicalize().ok()
+    real_path(git_dir.join(value.trim_matches('"'))).ok()
 }
 
 fn read_small(path: &Path) -> Option<String> {

@@ -11,25 +11,13 @@ fn checked(result: libc::c_long) -> io::Result<libc::c_long> {
     if result == -1 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }
 
-/// `None` in the child. The caller must have only one thread.
-pub fn fork() -> io::Result<Option<Pid>> {
-    // SAFETY: with one thread no lock can be held across the fork, so the child may do anything.
-    checked(unsafe { libc::fork() }.into()).map(|pid| Pid::from_raw(pid as i32))
-}
-
-/// Like [`fork`], with the child in new namespaces. Unlike `unshare`, this makes the child itself their PID 1.
+/// Like `fork`, with the child in new namespaces. Unlike `unshare`, this makes the child itself their PID 1.
 pub fn fork_with(namespaces: libc::c_int) -> io::Result<Option<Pid>> {
     let flags = libc::c_long::from(namespaces | libc::SIGCHLD);
-    // SAFETY: as for fork. Without a stack of its own, the child goes on in a copy of ours.
+    // SAFETY: with one thread no lock can be held across the call. Without a stack of its own, the child goes on
+    // in a copy of ours.
     let pid = unsafe { libc::syscall(libc::SYS_clone, flags, 0_usize, 0_usize, 0_usize, 0_usize) };
     checked(pid).map(|pid| Pid::from_raw(pid as i32))
-}
-
-/// The whole life of a forked child.
-pub fn run_and_exit(child: impl FnOnce()) -> ! {
-    let failed = std::panic::catch_unwind(std::panic::AssertUnwindSafe(child)).is_err();
-    // SAFETY: leaves without running the destructors of values that belong to the parent.
-    unsafe { libc::_exit(i32::from(failed)) }
 }
 
 pub fn unshare_mounts() -> io::Result<()> {

@@ -9,8 +9,10 @@ use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{Pid, getegid, geteuid};
 use rustix::thread::{CapabilitySet, remove_capability_from_bounding_set};
 
-use crate::guards::{Guards, Protection};
-use crate::{Confinement, Error, Profile, Step, landlock, secrets_on_disk, sys};
+use crate::git::Protection;
+use crate::linux::{landlock, sys};
+use crate::unix::{run_and_exit, secrets_on_disk};
+use crate::{Confinement, Error, Guards, Profile, Step};
 
 /// What root's commands keep, over the sandbox's own files only. Without these `tar x` fails, and so does a workspace
 /// that belongs to another user.
@@ -34,7 +36,7 @@ pub fn fork_into_namespaces(
             }
             Ok(pid)
         }
-        Ok(None) => sys::run_and_exit(|| {
+        Ok(None) => run_and_exit(|| {
             drop(verdict_writer);
             let mut failure = String::new();
             let heard = verdict.read_to_string(&mut failure);

@@ -5,7 +5,6 @@
 mod broker;
 mod files;
 mod filter;
-mod home;
 mod listeners;
 mod sockets;
 mod sys;
@@ -21,9 +20,7 @@ use rustix::thread::{
 };
 
 pub use self::broker::serve_sockets;
-pub(crate) use self::home::env;
-use crate::guards::Guards;
-use crate::{Confinement, Error, Profile, Step};
+use crate::{Confinement, Error, Guards, Profile, Step, linked_home};
 
 /// Before this one, any file could be truncated.
 const OLDEST_ABI: ABI = ABI::V3;
@@ -33,7 +30,7 @@ const UNIX_SOCKETS_ABI: ABI = ABI::V9;
 
 pub(crate) fn confine(profile: &Profile) -> Result<Confinement, Error> {
     let abi = usable_abi().step("use Landlock")?;
-    home::make_directories(profile).step("make the session's directories")?;
+    linked_home::make_directories(profile).step("make the session's directories")?;
     let protections = profile.repository.iter().flat_map(|repository| repository.protections());
     let guards = Guards::new(protections.filter(|(_, kind)| !kind.needs_mounts()))?;
 
@@ -43,7 +40,7 @@ pub(crate) fn confine(profile: &Profile) -> Result<Confinement, Error> {
     enforce(ruleset).step("apply Landlock")?;
     drop_capabilities().step("give up capabilities")?;
     // The agent can change its home at any moment, so we work there with no more rights than it has.
-    home::link_toolchains(profile);
+    linked_home::link_toolchains(profile);
     let requests = filter::install(profile, abi).step("filter sockets")?;
     Ok(Confinement { guards, socket_requests: Some(requests) })
 }

@@ -1,12 +1,11 @@
-//! The session's home. It cannot stand where the real one does, so links in it lead to the toolchains there.
+//! Makes the session's home, and the links in it.
 
 use std::fs::{DirBuilder, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use runward_protocol::Env;
-
+use super::{git_config, home, temporary};
 use crate::{Access, Grant, Profile};
 
 /// What is granted below the top of the home directory is a package cache, except for these.
@@ -27,37 +26,8 @@ const MAX_CARGO_LINKS: usize = 20_000;
 /// In each directory of links, the link to the real one. It keeps the others short enough to need no disk block.
 const ORIGINAL: &str = ".original";
 
-fn home(profile: &Profile) -> PathBuf {
-    profile.scratch_dir().join("home")
-}
-
-fn temporary(profile: &Profile) -> PathBuf {
-    profile.scratch_dir().join("tmp")
-}
-
-pub fn git_config(profile: &Profile) -> PathBuf {
-    profile.scratch_dir().join("gitconfig")
-}
-
 pub fn writable_directories(profile: &Profile) -> [PathBuf; 3] {
     [home(profile), temporary(profile), profile.scripts_inside()]
-}
-
-pub fn env(profile: &Profile) -> Env {
-    let paths = [
-        ("HOME", home(profile)),
-        ("TMPDIR", temporary(profile)),
-        ("GIT_CONFIG_SYSTEM", git_config(profile)),
-        ("CARGO_HOME", home(profile).join(".cargo")),
-    ];
-    let mut env = Env::from(paths.map(|(name, path)| (name.into(), path.display().to_string())));
-    // Its shims are read-only, and it can wait a minute for a lock among them.
-    env.insert("PYENV_REHASH_TIMEOUT".into(), "0".into());
-    if rustix::process::geteuid().is_root() {
-        // Root's tar fails unless it can give files away.
-        env.insert("TAR_OPTIONS".into(), "--no-same-owner".into());
-    }
-    env
 }
 
 /// Commands can write inside these directories, but cannot replace them or anything beside them.

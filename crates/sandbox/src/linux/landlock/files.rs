@@ -9,10 +9,10 @@ use landlock::{
 };
 use rustix::fs::{FileType, fstat};
 
-use super::home;
-use crate::full::mounts::open_real;
+use crate::linux::full::mounts::open_real;
 use crate::profile::SYSTEM_DIRECTORIES;
-use crate::{Access, Error, Profile, Step, secrets_on_disk};
+use crate::unix::secrets_on_disk;
+use crate::{Access, Error, Profile, Step, linked_home};
 
 /// `/dev/pts` is left out, because it holds the owner's terminals too. The broker opens the session's own.
 const DEVICES: [&str; 7] =
@@ -51,8 +51,9 @@ pub fn allow(ruleset: &mut RulesetCreated, profile: &Profile, abi: ABI) -> Resul
         let rights = if grant.access == Access::Write { write } else { read };
         rules.allow_if_there(&grant.path, rights)?;
     }
-    let readable = [profile.log_dir.clone(), home::git_config(profile)].map(|path| (path, read));
-    let writable = home::writable_directories(profile).map(|path| (path, write));
+    let readable =
+        [profile.log_dir.clone(), linked_home::git_config(profile)].map(|path| (path, read));
+    let writable = linked_home::writable_directories(profile).map(|path| (path, write));
     for (path, rights) in
         readable.into_iter().chain(writable).chain([(profile.workspace.clone(), write)])
     {

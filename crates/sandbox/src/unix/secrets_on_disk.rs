@@ -37,7 +37,16 @@ const CREDENTIAL_WORDS: [&str; 4] = ["token", "password", "_auth", "secret"];
 /// Where the system keeps files for administrators' eyes, and how deep to look.
 const PRIVATE_PLACES: [(&str, u8); 3] = [("/etc", 4), ("/usr/local/etc", 3), ("/opt", 2)];
 
-pub fn credentials_in(toolchain: &Path) -> Vec<PathBuf> {
+/// The profile with the credentials that its toolchains hold now hidden too.
+pub fn with_credentials_hidden(profile: &Profile) -> Profile {
+    let mut hiding = profile.clone();
+    let credentials =
+        profile.view.toolchains.iter().flat_map(|toolchain| credentials_in(toolchain));
+    credentials.for_each(|file| hiding.view.hide(file));
+    hiding
+}
+
+fn credentials_in(toolchain: &Path) -> Vec<PathBuf> {
     // A version manager keeps each version's own settings further down.
     let versions = ["versions", "versions/node"]
         .iter()

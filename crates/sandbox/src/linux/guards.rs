@@ -12,25 +12,9 @@ use rustix::fs::{AtFlags, CWD, FileType, StatxAttributes, StatxFlags, inotify, s
 use rustix::io::Errno;
 use rustix::mount::UnmountFlags;
 
-use crate::full::mounts::{self, ANCHORS, EMPTY_DIRECTORY, EMPTY_FILE};
+use crate::git::Protection;
+use crate::linux::full::mounts::{self, ANCHORS, EMPTY_DIRECTORY, EMPTY_FILE};
 use crate::{Error, Step};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Protection {
-    /// A directory that cannot be renamed or removed, though what is in it can.
-    Pinned,
-    /// Like `Pinned`, for a directory of the work tree: files can still be renamed into it and out of it.
-    Anchored,
-    ReadOnly,
-    /// It looks empty.
-    Masked,
-    /// It is removed if it appears.
-    Absent,
-    /// It is renamed if it appears, and not removed, since the owner may have made it.
-    SetAside,
-    /// A `HEAD` that is removed if it makes its directory look like a repository.
-    NoRepository,
-}
 
 impl Protection {
     pub fn needs_mounts(self) -> bool {
@@ -125,7 +109,7 @@ impl Guards {
         {
             return Ok(());
         }
-        crate::sys::unshare_mounts()?;
+        crate::linux::sys::unshare_mounts()?;
         for directory in &self.directories {
             let is_config = |(name, protection): &&(OsString, Protection)| {
                 *protection == Protection::ReadOnly

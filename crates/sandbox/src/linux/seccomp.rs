@@ -7,7 +7,7 @@ use std::io;
 
 use libc::{c_long, sock_filter};
 
-use crate::sys;
+use crate::linux::sys;
 
 #[cfg(target_arch = "x86_64")]
 const AUDIT_ARCH: u32 = 0xc000_003e;

@@ -10,7 +10,7 @@ use rustix::mount::{
     fsconfig_set_flag, fsconfig_set_string, fsmount, fsopen, move_mount, open_tree,
 };
 
-use crate::sys;
+use crate::linux::sys;
 
 // These lie on the sandbox's read-only root, where the agent cannot replace them.
 pub const EMPTY_FILE: &str = "/run/runward/empty-file";

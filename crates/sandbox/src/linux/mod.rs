@@ -1,0 +1,59 @@
+//! The levels `full` and `landlock`.
+
+mod full;
+mod guards;
+pub mod landlock;
+mod seccomp;
+mod sys;
+
+use std::io;
+
+use runward_protocol::SandboxLevel;
+use rustix::process::{DumpableBehavior, Pid};
+use rustix::thread::CapabilitySet;
+
+pub use self::guards::Guards;
+use crate::unix::{refuse_level, secrets_on_disk};
+use crate::{Confinement, Error, Profile, Step, fork};
+
+/// Forks this process, which must have only one thread. The child calls `prepare`, is confined, and calls `run`.
+/// Given an error, `run` is not confined and must start nothing.
+pub fn fork_confined(
+    profile: &Profile,
+    prepare: impl FnOnce(),
+    run: impl FnOnce(Result<Confinement, Error>),
+) -> io::Result<Pid> {
+    let child = |entered: Result<(), Error>| {
+        prepare();
+        run(entered.and_then(|()| confine(profile)));
+    };
+    match profile.level {
+        SandboxLevel::Full => full::fork_into_namespaces(profile, child),
+        _ => fork(|| child(Ok(()))),
+    }
+}
+
+/// Gives up what `execve` would take away, for a fork of a reaper that runs a job without starting a program.
+pub fn drop_own_privileges() -> io::Result<()> {
+    let mut held = rustix::thread::capabilities(None)?;
+    let is_kept =
+        |one: &CapabilitySet| rustix::thread::capability_is_in_bounding_set(*one) == Ok(true);
+    held.permitted = held.permitted.iter().filter(is_kept).collect();
+    held.effective &= held.permitted;
+    Ok(rustix::thread::set_capabilities(None, held)?)
+}
+
+fn confine(profile: &Profile) -> Result<Confinement, Error> {
+    let profile = &secrets_on_disk::with_credentials_hidden(profile);
+    let confinement = match profile.level {
+        SandboxLevel::Full => full::confine(profile)?,
+        SandboxLevel::Landlock => landlock::confine(profile)?,
+        SandboxLevel::None => return Ok(Confinement::default()),
+        SandboxLevel::Seatbelt | SandboxLevel::Unavailable => return refuse_level(),
+    };
+    // Init and the reapers hold what commands must not get at, and share their user id.
+    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)
+        .step("protect our own processes")?;
+    seccomp::deny_dangerous_calls().step("filter system calls")?;
+    Ok(confinement)
+}

@@ -1,0 +1,60 @@
+//! The level `seatbelt`.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+
+use runward_protocol::SandboxLevel;
+use rustix::process::Pid;
+
+use crate::unix::refuse_level;
+use crate::{Confinement, Error, Profile, fork};
+
+/// Seatbelt's rules go by path, so none lapses when a file is replaced, and there is nothing to keep up.
+#[derive(Default)]
+pub struct Guards(());
+
+impl Guards {
+    pub fn enforce(&self) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// A sandbox cannot be loosened, so the repository's config stays read-only.
+    pub fn lift_from_git_config(&self) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn changes(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+
+    pub fn enforce_after_change(&self) {}
+
+    pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        std::iter::empty()
+    }
+}
+
+/// Forks this process, which must have only one thread. The child calls `prepare`, is confined, and calls `run`.
+/// Given an error, `run` is not confined and must start nothing.
+pub fn fork_confined(
+    profile: &Profile,
+    prepare: impl FnOnce(),
+    run: impl FnOnce(Result<Confinement, Error>),
+) -> io::Result<Pid> {
+    fork(|| {
+        prepare();
+        run(confine(profile));
+    })
+}
+
+/// Init and the reapers hold no privilege that commands lack.
+pub fn drop_own_privileges() -> io::Result<()> {
+    Ok(())
+}
+
+fn confine(profile: &Profile) -> Result<Confinement, Error> {
+    match profile.level {
+        SandboxLevel::None => Ok(Confinement::default()),
+        _ => refuse_level(),
+    }
+}
