@@ -1,17 +1,17 @@
 //! Host functions for files and the standard streams. Every path goes through the workspace's `Root`.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rquickjs::Object;
 use rquickjs::convert::List;
-use runward_workspace::OpenOptions;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
+use runward_workspace::{
+    Direction, Errno, Metadata, MetadataExt, NULL_DEVICE, OpenOptions, Poller, Watch, guest_text,
+    metadata_of, read_at, terminal_size, write_at,
+};
 
 use crate::bytes::Bytes;
 use crate::state::{Ending, State, define};
@@ -30,11 +30,11 @@ pub fn install<'js>(host: &Object<'js>, state: &Rc<State>) -> rquickjs::Result<(
         readBytes(fd: usize) => read_all(&state, fd),
         readText(fd: usize) => read_all(&state, fd).map(Bytes::into_text),
         write(fd: usize, data: Bytes, position: Option<u64>) => write(&state, fd, &data.0, position),
-        fstat(fd: usize) => with(&state, fd, File::metadata).map(numbers),
+        fstat(fd: usize) => with(&state, fd, metadata_of).map(numbers),
         ftruncate(fd: usize, length: u64) => with(&state, fd, |file| file.set_len(length)),
         fsync(fd: usize) => with(&state, fd, File::sync_all),
         terminalSize(fd: usize) => with(&state, fd, |file| {
-            Ok(rustix::termios::tcgetwinsize(file).ok().map(|size| vec![size.ws_col, size.ws_row]))
+            Ok(terminal_size(file).map(Vec::from))
         }),
         wait(milliseconds: Option<f64>, for_stdin: bool) => wait(&state, milliseconds, for_stdin),
         stat(path: String) => state.root.metadata(path).map(numbers),
@@ -84,7 +84,7 @@ fn open(state: &State, path: &str, flags: u32, mode: u32) -> io::Result<usize> {
     }
     let file = match standard {
         Some(fd) => with(state, fd, File::try_clone)?,
-        None if path == "/dev/null" => File::options().read(true).write(true).open(path)?,
+        None if path == "/dev/null" => File::options().read(true).write(true).open(NULL_DEVICE)?,
         None => state.root.open_file(path, &options)?,
     };
     let mut files = state.files.borrow_mut();
@@ -106,14 +106,14 @@ fn close(state: &State, fd: usize) -> io::Result<()> {
 /// Blocks, whether or not the descriptor does.
 fn patiently<T>(
     file: &File,
-    ready: PollFlags,
+    direction: Direction,
     mut act: impl FnMut() -> io::Result<T>,
 ) -> io::Result<T> {
     loop {
         match act() {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(file, ready)], None))?;
+                Poller::default().wait(&mut [Watch::new(file, direction)], None)?;
             }
             result => return result,
         }
@@ -122,8 +122,8 @@ fn patiently<T>(
 
 fn read(mut file: &File, length: usize, position: Option<u64>) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; length];
-    let count = patiently(file, PollFlags::IN, || match position {
-        Some(position) => file.read_at(&mut bytes, position),
+    let count = patiently(file, Direction::Read, || match position {
+        Some(position) => read_at(file, &mut bytes, position),
         None => file.read(&mut bytes),
     })?;
     bytes.truncate(count);
@@ -150,8 +150,8 @@ fn write(state: &State, fd: usize, data: &[u8], position: Option<u64>) -> io::Re
     let written = with(state, fd, |mut file| {
         let mut done = 0;
         while done < data.len() {
-            done += patiently(file, PollFlags::OUT, || match position {
-                Some(position) => file.write_at(&data[done..], position + done as u64),
+            done += patiently(file, Direction::Write, || match position {
+                Some(position) => write_at(file, &data[done..], position + done as u64),
                 None => file.write(&data[done..]),
             })?;
         }
@@ -166,10 +166,10 @@ fn write(state: &State, fd: usize, data: &[u8], position: Option<u64>) -> io::Re
 /// Whether stdin can be read now.
 fn wait(state: &State, milliseconds: Option<f64>, for_stdin: bool) -> io::Result<bool> {
     let span = milliseconds.and_then(|it| Duration::try_from_secs_f64(it.max(0.0) / 1e3).ok());
-    let timeout = span.and_then(|span| Timespec::try_from(span).ok());
     with(state, 0, |stdin| {
-        let watched = &mut [PollFd::new(stdin, PollFlags::IN)][..usize::from(for_stdin)];
-        Ok(rustix::io::retry_on_intr(|| poll(watched, timeout.as_ref()))? > 0)
+        let mut watches = [Watch::new(stdin, Direction::Read)];
+        state.poller.borrow_mut().wait(&mut watches[..usize::from(for_stdin)], span)?;
+        Ok(watches[0].ready)
     })
 }
 
@@ -184,7 +184,7 @@ fn list(state: &State, path: &str) -> io::Result<Vec<List<(String, u32)>>> {
 }
 
 fn text(path: PathBuf) -> String {
-    path.to_string_lossy().into_owned()
+    guest_text(&path).into_owned()
 }
 
 fn time(seconds: f64) -> io::Result<SystemTime> {

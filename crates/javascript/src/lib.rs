@@ -14,7 +14,7 @@ use std::rc::Rc;
 
 use rquickjs::function::IntoArgs;
 use rquickjs::{Context, Ctx, FromJs, Function, Object, Promise, Runtime, Undefined, Value};
-use runward_workspace::Guest;
+use runward_workspace::{Guest, guest_text};
 
 use state::{Ending, State, define};
 
@@ -38,7 +38,7 @@ pub fn run(program: Program, guest: Guest<'_>) -> i32 {
             Program::Source(source) => host.set("source", source)?,
             Program::File(path) => host.set("entry", path)?,
         }
-        host.set("cwd", cwd.to_string_lossy().as_ref())?;
+        host.set("cwd", guest_text(&cwd).as_ref())?;
         host.set("args", args)?;
         host.set("env", env)?;
         host.set("pid", std::process::id())?;

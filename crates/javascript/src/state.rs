@@ -3,11 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::OwnedFd;
 
 use rquickjs::{Ctx, Value};
-use runward_workspace::Root;
-use rustix::io::Errno;
+use runward_workspace::{Errno, Poller, Root, error_number};
 
 const MAX_NOTES: usize = 8;
 const MAX_NOTE_CHARS: usize = 300;
@@ -22,6 +20,7 @@ pub struct State {
     pub root: Root,
     /// By the descriptor numbers that the program sees.
     pub files: RefCell<Vec<Option<File>>>,
+    pub poller: RefCell<Poller>,
     pub memory_bytes: u64,
     pub notes: RefCell<Vec<String>>,
     pub ending: Cell<Option<Ending>>,
@@ -38,9 +37,16 @@ macro_rules! define {
 pub(crate) use define;
 
 impl State {
-    pub fn new(root: Root, stdio: [OwnedFd; 3], memory_bytes: u64) -> Self {
-        let files = RefCell::new(stdio.map(|fd| Some(fd.into())).into());
-        Self { root, files, memory_bytes, notes: RefCell::default(), ending: Cell::new(None) }
+    pub fn new(root: Root, stdio: [File; 3], memory_bytes: u64) -> Self {
+        let files = RefCell::new(stdio.map(Some).into());
+        Self {
+            root,
+            files,
+            memory_bytes,
+            poller: RefCell::default(),
+            notes: RefCell::default(),
+            ending: Cell::new(None),
+        }
     }
 
     /// The engine notices an ending only after some more instructions, which must have no effect.
@@ -52,7 +58,7 @@ impl State {
         let result = if self.has_ended() { Err(Errno::CANCELED.into()) } else { action() };
         result.map_err(|error| {
             let errno = Errno::from_io_error(&error).unwrap_or(Errno::INVAL);
-            ctx.throw(Value::new_int(ctx.clone(), errno.raw_os_error()))
+            ctx.throw(Value::new_int(ctx.clone(), error_number(errno)))
         })
     }
 

@@ -2,13 +2,13 @@
 //!
 //! The cache only saves time: any trouble with it means compiling again.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::time::SystemTime;
 
+use runward_workspace::strip_root;
 use sha2::{Digest, Sha256};
 use wasmtime::{Engine, Module, Result};
 
@@ -21,7 +21,7 @@ pub fn module(engine: &Engine, bytes: &[u8], cache_dir: &Path, workspace: &Path)
     let dir = cache_dir.join("wasm");
     // A guest that could write an entry could run machine code of its choice.
     let nearest = dir.ancestors().find_map(|ancestor| ancestor.canonicalize().ok());
-    if nearest.is_none_or(|real| real.starts_with(workspace)) {
+    if nearest.is_none_or(|real| strip_root(&real, workspace).is_some()) {
         return Module::from_binary(engine, bytes);
     }
     let name = entry_name(engine, bytes);
@@ -55,7 +55,10 @@ fn load(engine: &Engine, dir: &Path, name: &str) -> Option<Module> {
     if *recorded != checksum(name, code) {
         return None;
     }
-    let _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
+    let _ = File::options()
+        .write(true)
+        .open(&path)
+        .and_then(|file| file.set_modified(SystemTime::now()));
     // SAFETY: these bytes came from `Module::serialize`. The cache is outside the workspace, so no guest wrote them, and a
     // host program that could already runs machine code in this sandbox. The checksum rules out damage, and they are our
     // own copy, so the file cannot change under the running code.
@@ -66,7 +69,7 @@ fn store(dir: &Path, name: &str, code: &[u8]) -> io::Result<()> {
     let Some(room) = MAX_TOTAL_BYTES.checked_sub((CHECKSUM_BYTES + code.len()) as u64) else {
         return Ok(());
     };
-    DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+    runward_os::create_private_dir(dir)?;
     evict(dir, room)?;
     let mut draft = tempfile::NamedTempFile::new_in(dir)?;
     draft.write_all(&checksum(name, code))?;

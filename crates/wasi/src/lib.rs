@@ -7,11 +7,10 @@ mod host;
 mod limits;
 mod load;
 
-use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
-use runward_workspace::Guest;
+use runward_workspace::{Guest, guest_join, guest_text};
 use wasmtime::{Config, Engine, Linker, Module, Store};
 
 use crate::failure::Failure;
@@ -29,7 +28,7 @@ pub fn run(path: &str, function: Option<&str>, cache_dir: &Path, mut guest: Gues
     if let Some(sentence) = failure.sentence(path) {
         let text = format!("wasm: {sentence}\n{}", failure.backtrace());
         // The note says the same if stderr is gone.
-        let _ = guest.stderr.try_clone().and_then(|fd| File::from(fd).write_all(text.as_bytes()));
+        let _ = guest.stderr.write_all(text.as_bytes());
         guest.report.notes.push(sentence);
     }
     guest.report.out_of_memory |= matches!(failure, Failure::OutOfMemory(_));
@@ -42,7 +41,7 @@ fn execute(
     cache_dir: &Path,
     guest: &mut Guest<'_>,
 ) -> Result<(), Failure> {
-    let bytes = load::read(&guest.root, &guest.cwd.join(path))?;
+    let bytes = load::read(&guest.root, &guest_join(&guest.cwd, path))?;
     let engine = engine()?;
     let module =
         cache::module(&engine, &bytes, cache_dir, guest.root.path()).map_err(Failure::invalid)?;
@@ -57,7 +56,7 @@ fn execute(
         .instantiate(&mut store, &module)
         .and_then(|instance| entry.call(&mut store, instance));
     if store.data().named_a_path() && guest.cwd != Path::new("/") {
-        let cwd = guest.cwd.display();
+        let cwd = guest_text(&guest.cwd);
         guest.report.notes.push(format!(
             "WASI has no working directory: unless {path} follows $PWD, its relative paths started at /, not at {cwd}."
         ));

@@ -3,7 +3,8 @@
 use std::io;
 
 use runward_protocol::{Error, ErrorKind, Result};
-use rustix::io::Errno;
+
+use crate::Errno;
 
 pub(crate) trait AtPath<T> {
     /// Names the path that the failure is about.
@@ -46,6 +47,11 @@ fn describe(error: &io::Error, path: &str) -> Error {
         Some(Errno::NOTEMPTY) => bad_path(path, "is a directory that is not empty"),
         Some(Errno::LOOP) => bad_path(path, "goes through too many links"),
         Some(Errno::NAMETOOLONG) => bad_path(path, "is too long"),
+        Some(Errno::BUSY) if cfg!(windows) => new(
+            ErrorKind::EditConflict,
+            "is in use by another program",
+            "Stop the program that has it open, then try again.",
+        ),
         Some(Errno::INVAL | Errno::BUSY) => bad_path(path, "cannot be used for this"),
         _ => new(
             ErrorKind::StorageUnavailable,

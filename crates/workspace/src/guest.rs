@@ -1,7 +1,7 @@
 //! What a program of the embedded runtime is given.
 
 use std::collections::BTreeMap;
-use std::os::fd::OwnedFd;
+use std::fs::File;
 use std::path::PathBuf;
 
 use runward_protocol::WorkerReport;
@@ -15,9 +15,9 @@ pub struct Guest<'a> {
     /// Without the program's own name.
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
-    pub stdin: OwnedFd,
-    pub stdout: OwnedFd,
-    pub stderr: OwnedFd,
+    pub stdin: File,
+    pub stdout: File,
+    pub stderr: File,
     pub memory_bytes: u64,
     pub report: &'a mut WorkerReport,
 }

@@ -3,18 +3,32 @@
 mod change;
 mod diff;
 mod edit;
+mod errno;
 mod failure;
+mod file_type;
 mod guest;
 mod list;
 mod masking;
+mod paths;
+mod platform;
 mod read;
 mod root;
 mod text;
 mod upload;
+mod watch;
 mod workspace;
 
 pub use change::{Change, Manifest, Recovery};
+pub use errno::{error_number, reason};
+pub use file_type::FileType;
 pub use guest::Guest;
-pub use root::{DirEntry, FileType, OpenOptions, Root};
+pub use paths::{guest_join, guest_text};
+pub use platform::{
+    Errno, Metadata, MetadataExt, NULL_DEVICE, Poller, allocate, guest_bytes, guest_path,
+    is_executable, metadata_of, read_at, seekable, set_append, strip_root, terminal_size,
+    waiting_bytes, write_at,
+};
+pub use root::{DirEntry, OpenOptions, Root};
 pub use upload::Upload;
+pub use watch::{Direction, Watch};
 pub use workspace::Workspace;

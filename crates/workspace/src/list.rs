@@ -3,20 +3,20 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use runward_protocol::limits::MAX_PATTERN_BYTES;
 use runward_protocol::{Error, FileEntry, FileList, ListFiles, Result};
-use rustix::fs::{Mode, OFlags, openat};
 
-use crate::Workspace;
 use crate::failure::AtPath;
-use crate::root::{DirEntry, Edge, FileType, Last, entries};
+use crate::paths::begins_with;
+use crate::platform::{Dir, IGNORES_CASE};
+use crate::root::{DirEntry, Edge, Last, is_anchored};
 use crate::text::BOM;
 use crate::workspace::open_regular;
+use crate::{FileType, Workspace, guest_text};
 
 const MAX_ENTRIES: usize = 2000;
 const MAX_VISITED: usize = 1_000_000;
@@ -28,7 +28,7 @@ impl Workspace {
     pub fn list_files(&self, request: &ListFiles) -> Result<FileList> {
         let path = request.path.as_deref().filter(|path| !path.is_empty()).unwrap_or(".");
         let place = self.locate(path, Last::Follow)?;
-        let dir = place.open(OFlags::DIRECTORY, 0).at(path)?.into();
+        let dir = place.enter_to_list().at(path)?;
         let glob = request.glob.as_deref().filter(|glob| !glob.is_empty());
         let mut search = Search {
             workspace: self,
@@ -60,6 +60,7 @@ impl Workspace {
             return Gitignore::empty();
         }
         let mut builder = GitignoreBuilder::new(Path::new("/").join(dir));
+        let _ = builder.case_insensitive(IGNORES_CASE);
         for line in String::from_utf8_lossy(&bytes).trim_start_matches(BOM).lines() {
             let _ = builder.add_line(None, line);
         }
@@ -76,15 +77,20 @@ struct Glob {
 
 impl Glob {
     fn parse(glob: &str) -> Result<Self> {
+        let glob = guest_text(glob);
         let glob = glob.trim_start_matches("./");
         if glob.len() > MAX_PATTERN_BYTES || glob.matches('{').count() > MAX_GLOB_GROUPS {
             let problem = format!("is over {MAX_PATTERN_BYTES} bytes or {MAX_GLOB_GROUPS} groups");
             return Err(Error::invalid("glob", problem));
         }
-        if glob.starts_with('/') || glob.split('/').any(|part| part == "..") {
+        if is_anchored(glob.as_ref()) || glob.split('/').any(|part| part == "..") {
             return Err(Error::invalid("glob", "is relative to `path`, and cannot lead above it"));
         }
-        let built = GlobBuilder::new(glob).literal_separator(true).empty_alternates(true).build();
+        let built = GlobBuilder::new(glob)
+            .literal_separator(true)
+            .empty_alternates(true)
+            .case_insensitive(IGNORES_CASE)
+            .build();
         let built = built.and_then(|glob| GlobSet::new([glob]));
         Ok(Self {
             matcher: built.map_err(|error| Error::invalid("glob", error.kind()))?,
@@ -102,7 +108,7 @@ impl Glob {
 
     fn may_match_below(&self, dir: &Path) -> bool {
         dir.components().count() < self.depth
-            && (dir.starts_with(&self.fixed) || self.fixed.starts_with(dir))
+            && (begins_with(dir, &self.fixed) || begins_with(&self.fixed, dir))
     }
 }
 
@@ -117,9 +123,9 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn visit(&mut self, dir: &OwnedFd, below_top: &Path) -> io::Result<()> {
+    fn visit(&mut self, dir: &Dir, below_top: &Path) -> io::Result<()> {
         let mut children: Vec<_> =
-            entries(dir)?.take(MAX_VISITED + 1 - self.visited).collect::<io::Result<_>>()?;
+            dir.entries()?.take(MAX_VISITED + 1 - self.visited).collect::<io::Result<_>>()?;
         self.visited += children.len();
         children.sort_by(|left, right| left.name.cmp(&right.name));
         let outer_ignores = self.ignores.len();
@@ -140,9 +146,8 @@ impl Search<'_> {
             if self.list.truncated {
                 break;
             }
-            let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
             // A directory that cannot be read, or has just gone, holds nothing to list.
-            if descends && let Ok(child) = openat(dir, &name, flags, Mode::empty()) {
+            if descends && let Ok(child) = dir.enter_to_list(&name) {
                 let _ = self.visit(&child, &path);
             }
         }
@@ -169,7 +174,7 @@ impl Search<'_> {
         let place = self.workspace.root.walk(&self.top.join(path), Last::Follow, Edge::Refuse);
         let found = place.and_then(|place| place.metadata()).ok();
         self.list.entries.push(FileEntry {
-            name: self.workspace.secrets.mask(&path.to_string_lossy()).into(),
+            name: self.workspace.secrets.mask(&guest_text(path)).into(),
             is_dir: found.as_ref().map_or(is_dir, |found| found.is_dir()),
             size: found.filter(|found| found.is_file()).map_or(0, |found| found.len()),
         });

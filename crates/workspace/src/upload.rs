@@ -1,28 +1,26 @@
 //! A file that arrives in pieces and appears whole, or not at all.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::Write;
-use std::os::fd::AsRawFd;
 
 use runward_output::Secrets;
 use runward_protocol::{FileWritten, Result, random_id};
-use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, openat, renameat, unlinkat};
 
-use crate::Workspace;
-use crate::change::{
-    Attributes, Original, create_staged, lock_renames, make_parents, sync_directory,
-};
+use crate::change::{Attributes, Original, create_staged, lock_renames, make_parents};
 use crate::failure::{AtPath, changed_meanwhile};
 use crate::masking::{check_markers, count_markers};
+use crate::paths::same_path;
 use crate::root::{Last, Place};
 use crate::workspace::open_regular;
+use crate::{Workspace, metadata_of};
 
 pub struct Upload {
     workspace: Workspace,
     path: String,
     place: Place,
     file: File,
-    staged_name: String,
+    staged_name: OsString,
     /// The file has a name in `place.dir`, which must not outlive the upload.
     is_named: bool,
     size: u64,
@@ -41,11 +39,10 @@ impl Workspace {
         let place = self.locate_writable(path, Last::Follow)?;
         let exists = existing_attributes(&place, path)?.is_some();
         let mode = if exists { 0o600 } else { 0o666 };
-        let staged_name = random_id(".runward-", 12);
-        let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
-        let (file, is_named) = match openat(&place.dir, ".", flags, Mode::from_raw_mode(mode)) {
-            Ok(file) => (file.into(), false),
-            Err(_) => (create_staged(&place.dir, staged_name.as_ref(), mode).at(path)?, true),
+        let staged_name = OsString::from(random_id(".runward-", 12));
+        let (file, is_named) = match place.dir.create_nameless(mode) {
+            Ok(file) => (file, false),
+            Err(_) => (create_staged(&place.dir, &staged_name, mode).at(path)?, true),
         };
         let names = self.secrets.variables().iter().map(|(name, _)| name.clone());
         let markers = names.map(|name| MarkerCount { name, count: 0, tail: Vec::new() }).collect();
@@ -70,7 +67,7 @@ impl Upload {
         let path = self.path.as_str();
         // The upload may have taken long, so the destination is found afresh.
         let mut target = self.workspace.locate_writable(path, Last::Follow)?;
-        if target.path != self.place.path {
+        if !same_path(&target.path, &self.place.path) {
             return Err(changed_meanwhile(path));
         }
         if self.markers.iter().any(|marker| marker.count > 0) {
@@ -88,16 +85,14 @@ impl Upload {
 
         let renames = lock_renames();
         if !self.is_named {
-            let handle = format!("/proc/self/fd/{}", self.file.as_raw_fd());
-            linkat(CWD, handle, &self.place.dir, &self.staged_name, AtFlags::SYMLINK_FOLLOW)
-                .at(path)?;
+            self.place.dir.give_name(&self.file, &self.staged_name).at(path)?;
             self.is_named = true;
         }
         make_parents(&self.workspace.root, &mut target, &mut Vec::new()).at(path)?;
-        renameat(&self.place.dir, &self.staged_name, &target.dir, &target.name).at(path)?;
+        self.place.dir.rename(&self.staged_name, &target.dir, &target.name).at(path)?;
         self.is_named = false;
         drop(renames);
-        sync_directory(&target.dir);
+        target.dir.try_sync();
         let (path, size, created) = (path.to_owned(), self.size, existing.is_none());
         Ok(FileWritten { path, size, created, ..FileWritten::default() })
     }
@@ -106,7 +101,7 @@ impl Upload {
 impl Drop for Upload {
     fn drop(&mut self) {
         if self.is_named {
-            let _ = unlinkat(&self.place.dir, &self.staged_name, AtFlags::empty());
+            let _ = self.place.dir.remove_file(&self.staged_name);
         }
     }
 }
@@ -114,6 +109,6 @@ impl Drop for Upload {
 fn existing_attributes(place: &Place, path: &str) -> Result<Option<Attributes>> {
     match place.metadata() {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-        _ => Ok(Some(Attributes::of(&open_regular(place, path)?.metadata().at(path)?))),
+        _ => Ok(Some(Attributes::of(&metadata_of(&open_regular(place, path)?).at(path)?))),
     }
 }

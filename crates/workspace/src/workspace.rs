@@ -1,16 +1,17 @@
 //! The file actions' shared state, and how they reach a file.
 
 use std::fs::File;
+use std::io::ErrorKind;
 use std::path::Path;
 
 use runward_output::Secrets;
 use runward_protocol::Result;
-use rustix::fs::{AtFlags, OFlags, unlinkat};
-use rustix::io::Errno;
 
 use crate::change::lock_renames;
 use crate::failure::{AtPath, bad_path};
-use crate::root::{Edge, Last, Place, Root};
+use crate::platform::name_problem;
+use crate::root::{Edge, Last, OpenOptions, Place, Root};
+use crate::{Errno, Metadata, metadata_of};
 
 /// Paths are relative to the workspace, or absolute inside it. One that leads out is refused.
 #[derive(Clone, Debug)]
@@ -35,8 +36,10 @@ impl Workspace {
         self.root.check_entry(&place.path).at(path)?;
         let parent = place.parent().at(path)?;
         let _renames = lock_renames();
-        match unlinkat(parent, &place.name, AtFlags::empty()) {
-            Err(Errno::ISDIR) => unlinkat(parent, &place.name, AtFlags::REMOVEDIR).at(path),
+        match parent.remove_file(&place.name) {
+            Err(error) if error.kind() == ErrorKind::IsADirectory => {
+                parent.remove_dir(&place.name).at(path)
+            }
             other => other.at(path),
         }
     }
@@ -45,7 +48,12 @@ impl Workspace {
         if path.is_empty() {
             return Err(bad_path("\"\"", "is empty"));
         }
-        self.root.walk(Path::new(path), last, Edge::Refuse).at(path)
+        let place = self.root.walk(Path::new(path), last, Edge::Refuse).at(path)?;
+        let problem = place.missing.iter().chain([&place.name]).find_map(|name| name_problem(name));
+        match problem {
+            Some(problem) => Err(bad_path(path, &format!("cannot be used: {problem}"))),
+            None => Ok(place),
+        }
     }
 
     /// Where a file may be put.
@@ -60,14 +68,14 @@ impl Workspace {
 }
 
 pub(crate) fn open_regular(place: &Place, path: &str) -> Result<File> {
-    let check = |found: std::fs::Metadata| match found.file_type() {
-        kind if kind.is_file() => Ok(()),
-        kind if kind.is_dir() => Err(Errno::ISDIR).at(path),
+    let check = |found: Metadata| match found {
+        _ if found.is_file() => Ok(()),
+        _ if found.is_dir() => Err(Errno::ISDIR).at(path),
         _ => Err(bad_path(path, "is not a regular file")),
     };
     // Before, because merely opening a FIFO or device can act on it; after, because the name may have been swapped.
     check(place.metadata().at(path)?)?;
-    let file = place.open(OFlags::RDONLY, 0).at(path)?;
-    check(file.metadata().at(path)?)?;
+    let file = place.open(&OpenOptions::default()).at(path)?;
+    check(metadata_of(&file).at(path)?)?;
     Ok(file)
 }

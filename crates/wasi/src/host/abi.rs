@@ -1,12 +1,9 @@
 //! WASI's numbers and records, and checked access to the guest's memory.
 
-use std::fs::Metadata;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use runward_workspace::FileType;
-use rustix::io::Errno as Host;
+use runward_workspace::{Errno as Host, FileType, Metadata, MetadataExt};
 pub use wasmtime_wasi::p1::types::Errno;
 
 pub const RIGHT_READ: u64 = 1 << 1;
@@ -130,7 +127,7 @@ pub fn file_type(file_type: FileType) -> u64 {
 }
 
 pub fn type_of(metadata: &Metadata) -> u64 {
-    file_type(FileType::from_raw_mode(metadata.mode()))
+    file_type(FileType::of(metadata))
 }
 
 pub fn filestat(found: &Metadata) -> [u64; 8] {

@@ -1,13 +1,12 @@
 //! The guest's open files.
 
+use std::cell::RefCell;
 use std::fs::File;
-use std::io;
-use std::os::fd::OwnedFd;
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
-use runward_workspace::{DirEntry, Guest, OpenOptions};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::{Errno as Host, retry_on_intr};
+use runward_workspace::{DirEntry, Direction, Guest, OpenOptions, Poller, Watch};
 
 use super::abi::{Errno, FLAG_NONBLOCK, FLAGS_SYNC, RIGHT_READ, RIGHT_WRITE, Result};
 
@@ -19,6 +18,7 @@ pub struct Descriptor {
     /// [`RIGHT_READ`], [`RIGHT_WRITE`] or both.
     pub access: u64,
     pub flags: u32,
+    pub poller: RefCell<Poller>,
 }
 
 pub enum Kind {
@@ -36,16 +36,22 @@ pub enum Kind {
 }
 
 impl Descriptor {
-    pub fn stream(fd: &OwnedFd, access: u64) -> io::Result<Self> {
-        Ok(Self { file: fd.try_clone()?.into(), kind: Kind::Stream, access, flags: 0 })
+    pub fn stream(file: &File, access: u64) -> io::Result<Self> {
+        Ok(Self {
+            file: file.try_clone()?,
+            kind: Kind::Stream,
+            access,
+            flags: 0,
+            poller: RefCell::default(),
+        })
     }
 
     pub fn read(&self, buffer: &mut [u8]) -> Result<usize> {
-        self.transfer(RIGHT_READ, PollFlags::IN, || rustix::io::read(&self.file, &mut *buffer))
+        self.transfer(RIGHT_READ, Direction::Read, || (&self.file).read(buffer))
     }
 
     pub fn write(&self, bytes: &[u8]) -> Result<usize> {
-        self.transfer(RIGHT_WRITE, PollFlags::OUT, || rustix::io::write(&self.file, bytes))
+        self.transfer(RIGHT_WRITE, Direction::Write, || (&self.file).write(bytes))
     }
 
     pub fn require(&self, right: u64) -> Result<&File> {
@@ -56,22 +62,24 @@ impl Descriptor {
     fn transfer(
         &self,
         right: u64,
-        event: PollFlags,
-        mut attempt: impl FnMut() -> rustix::io::Result<usize>,
+        direction: Direction,
+        mut attempt: impl FnMut() -> io::Result<usize>,
     ) -> Result<usize> {
         let file = self.require(right)?;
-        let wait = |timeout: Option<&Timespec>| {
-            retry_on_intr(|| poll(&mut [PollFd::new(file, event)], timeout))
-        };
         let blocks = self.flags & FLAG_NONBLOCK == 0;
-        if !blocks && wait(Some(&Timespec { tv_sec: 0, tv_nsec: 0 }))? == 0 {
+        let wait = |limit| {
+            let mut watches = [Watch::new(file, direction)];
+            self.poller.borrow_mut().wait(&mut watches, limit).map(|()| watches[0].ready)
+        };
+        if !blocks && !wait(Some(Duration::ZERO))? {
             return Err(Errno::Again.into());
         }
         let count = loop {
-            match retry_on_intr(&mut attempt) {
-                Err(Host::AGAIN) if blocks => wait(None)?,
+            match attempt() {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock && blocks => _ = wait(None)?,
                 done => break done?,
-            };
+            }
         };
         if right == RIGHT_WRITE && self.flags & FLAGS_SYNC != 0 {
             file.sync_all()?;
@@ -89,6 +97,7 @@ impl Descriptors {
             kind: Kind::Directory { path: "/".into(), preopened: true, listing: Vec::new() },
             access: RIGHT_READ,
             flags: 0,
+            poller: RefCell::default(),
         };
         Ok(Self(vec![
             Some(Descriptor::stream(&guest.stdin, RIGHT_READ)?),

@@ -2,9 +2,8 @@
 
 use std::fs::{File, FileTimes};
 use std::io::{IsTerminal, Seek, SeekFrom};
-use std::os::unix::fs::FileExt;
 
-use rustix::fs::{FallocateFlags, OFlags, fallocate, fcntl_getfl, fcntl_setfl};
+use runward_workspace::{allocate, metadata_of, read_at, seekable, set_append, write_at};
 
 use super::Call;
 use super::abi::{self, Errno, FLAG_APPEND, RIGHT_READ, RIGHT_WRITE, Result};
@@ -42,7 +41,7 @@ impl Call<'_> {
     pub fn fd_read(&mut self, fd: u32, vectors: u32, count: u32, out: u32) -> Result {
         let mut buffers = self.memory.vectors(vectors, count)?;
         // A second read of a pipe could block while there are bytes to hand over.
-        if buffers.len() > 1 && !self.file(fd)?.metadata()?.is_file() {
+        if buffers.len() > 1 && !metadata_of(self.file(fd)?)?.is_file() {
             buffers.truncate(1);
         }
         self.each_buffer(fd, &buffers, out, |from, buffer, _| from.read(buffer))
@@ -56,7 +55,7 @@ impl Call<'_> {
     pub fn fd_pread(&mut self, fd: u32, vectors: u32, count: u32, offset: u64, out: u32) -> Result {
         let buffers = self.memory.vectors(vectors, count)?;
         self.each_buffer(fd, &buffers, out, |from, buffer, done| {
-            Ok(from.require(RIGHT_READ)?.read_at(buffer, offset.saturating_add(done))?)
+            Ok(read_at(from.require(RIGHT_READ)?, buffer, offset.saturating_add(done))?)
         })
     }
 
@@ -70,12 +69,12 @@ impl Call<'_> {
     ) -> Result {
         let buffers = self.memory.vectors(vectors, count)?;
         self.each_buffer(fd, &buffers, out, |to, buffer, done| {
-            Ok(to.require(RIGHT_WRITE)?.write_at(buffer, offset.saturating_add(done))?)
+            Ok(write_at(to.require(RIGHT_WRITE)?, buffer, offset.saturating_add(done))?)
         })
     }
 
     pub fn fd_seek(&mut self, fd: u32, offset: i64, whence: u32, out: u32) -> Result {
-        let position = self.file(fd)?.seek(match whence {
+        let position = seekable(self.file(fd)?)?.seek(match whence {
             0 => SeekFrom::Start(offset.try_into().map_err(|_| Errno::Inval)?),
             1 => SeekFrom::Current(offset),
             2 => SeekFrom::End(offset),
@@ -117,7 +116,7 @@ impl Call<'_> {
 
     pub fn fd_allocate(&mut self, fd: u32, offset: u64, length: u64) -> Result {
         let file = self.state.descriptors.get(fd)?.require(RIGHT_WRITE)?;
-        Ok(fallocate(file, FallocateFlags::empty(), offset, length)?)
+        Ok(allocate(file, offset, length)?)
     }
 
     pub fn fd_fdstat_get(&mut self, fd: u32, out: u32) -> Result {
@@ -127,16 +126,14 @@ impl Call<'_> {
         if file.is_terminal() {
             rights &= !abi::RIGHTS_SEEK_AND_TELL;
         }
-        let type_and_flags = abi::type_of(&file.metadata()?) | (u64::from(*flags) << 16);
+        let type_and_flags = abi::type_of(&metadata_of(file)?) | (u64::from(*flags) << 16);
         self.memory.put_words(out, &[type_and_flags, rights, abi::RIGHTS_ALL])
     }
 
     pub fn fd_fdstat_set_flags(&mut self, fd: u32, flags: u32) -> Result {
         let descriptor = self.state.descriptors.get_mut(fd)?;
         if (flags ^ descriptor.flags) & FLAG_APPEND != 0 {
-            let mut host_flags = fcntl_getfl(&descriptor.file)?;
-            host_flags.set(OFlags::APPEND, flags & FLAG_APPEND != 0);
-            fcntl_setfl(&descriptor.file, host_flags)?;
+            set_append(&descriptor.file, flags & FLAG_APPEND != 0)?;
         }
         descriptor.flags = flags;
         Ok(())
@@ -147,7 +144,7 @@ impl Call<'_> {
     }
 
     pub fn fd_filestat_get(&mut self, fd: u32, out: u32) -> Result {
-        let metadata = self.file(fd)?.metadata()?;
+        let metadata = metadata_of(self.file(fd)?)?;
         self.memory.put_words(out, &abi::filestat(&metadata))
     }
 

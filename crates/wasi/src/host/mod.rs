@@ -12,7 +12,7 @@ mod poll;
 use std::io;
 use std::time::Instant;
 
-use runward_workspace::{Guest, Root};
+use runward_workspace::{Guest, Poller, Root, guest_text};
 use wasmtime::{Caller, Engine, Error, Extern, Linker, format_err};
 use wasmtime_wasi::p1::{self, WasiP1Ctx};
 use wasmtime_wasi::{I32Exit, WasiCtxBuilder};
@@ -32,6 +32,7 @@ pub struct State {
     started: Instant,
     root: Root,
     descriptors: Descriptors,
+    poller: Poller,
     /// For a function's results, since the guest may close its own.
     stdout: Descriptor,
     named_a_path: bool,
@@ -46,7 +47,7 @@ struct Call<'a> {
 impl State {
     pub fn new(program: &str, args: &[String], guest: &Guest<'_>) -> io::Result<Self> {
         let mut builder = WasiCtxBuilder::new();
-        builder.arg(program).args(args).env("PWD", guest.cwd.to_string_lossy());
+        builder.arg(program).args(args).env("PWD", guest_text(&guest.cwd));
         for (name, value) in guest.env.iter().filter(|(name, _)| *name != "PWD") {
             builder.env(name, value);
         }
@@ -57,6 +58,7 @@ impl State {
             root: guest.root.clone(),
             descriptors: Descriptors::new(guest)?,
             stdout: Descriptor::stream(&guest.stdout, abi::RIGHT_WRITE)?,
+            poller: Poller::default(),
             named_a_path: false,
         })
     }

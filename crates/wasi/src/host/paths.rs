@@ -1,12 +1,11 @@
 //! The calls that name a path or list a directory. `Root` decides where each leads and whether it may change.
 #![expect(clippy::too_many_arguments, reason = "WASI fixes the signatures")]
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use runward_workspace::{DirEntry, FileType, OpenOptions};
+use runward_workspace::{
+    DirEntry, FileType, MetadataExt, OpenOptions, guest_bytes, guest_join, guest_path,
+};
 
 use super::Call;
 use super::abi::{self, Errno, FLAG_APPEND, RIGHT_READ, RIGHT_WRITE, Result};
@@ -25,7 +24,7 @@ impl Call<'_> {
         match length {
             0 => Err(Errno::Noent.into()),
             MAX_PATH_BYTES.. => Err(Errno::Nametoolong.into()),
-            _ => Ok(OsStr::from_bytes(self.memory.bytes(at, length)?).into()),
+            _ => Ok(guest_path(self.memory.bytes(at, length)?).into_owned()),
         }
     }
 
@@ -33,7 +32,7 @@ impl Call<'_> {
         self.state.named_a_path = true;
         let name = self.name(at, length)?;
         match &self.state.descriptors.get(fd)?.kind {
-            Kind::Directory { path, .. } => Ok(path.join(name)),
+            Kind::Directory { path, .. } => Ok(guest_join(path, name)),
             _ => Err(Errno::Notdir.into()),
         }
     }
@@ -55,7 +54,7 @@ impl Call<'_> {
         if path.as_os_str().len() > length as usize {
             return Err(Errno::Nametoolong.into());
         }
-        self.memory.put(buffer, path.as_os_str().as_bytes())
+        self.memory.put(buffer, &guest_bytes(&path))
     }
 
     pub fn path_open(
@@ -100,7 +99,13 @@ impl Call<'_> {
             Kind::File { protected: !write && root.is_protected(&path) }
         };
         let access = if write { rights & (RIGHT_READ | RIGHT_WRITE) } else { RIGHT_READ };
-        let opened = self.state.descriptors.insert(Descriptor { file, kind, access, flags })?;
+        let opened = self.state.descriptors.insert(Descriptor {
+            file,
+            kind,
+            access,
+            flags,
+            poller: Default::default(),
+        })?;
         self.memory.put_size(out, opened)
     }
 
@@ -128,10 +133,12 @@ impl Call<'_> {
             if bytes.len() >= length as usize {
                 break;
             }
-            let Ok(found) = root.symlink_metadata(path.join(&entry.name)) else { continue };
+            let Ok(found) = root.symlink_metadata(guest_join(&*path, &entry.name)) else {
+                continue;
+            };
             let length_and_type = entry.name.len() as u64 | (abi::file_type(entry.file_type) << 32);
             bytes.extend(abi::record(&[index as u64 + 1, found.ino(), length_and_type]));
-            bytes.extend(entry.name.as_bytes());
+            bytes.extend(entry.name.as_encoded_bytes());
         }
         bytes.truncate(length as usize);
         self.memory.put(buffer, &bytes)?;
@@ -245,7 +252,7 @@ impl Call<'_> {
     ) -> Result {
         let path = self.path(fd, path, length)?;
         let target = self.state.root.read_link(path)?;
-        let bytes = target.as_os_str().as_bytes();
+        let bytes = guest_bytes(&target);
         let bytes = &bytes[..bytes.len().min(room as usize)];
         self.memory.put(buffer, bytes)?;
         self.memory.put_size(out, bytes.len())
@@ -254,6 +261,6 @@ impl Call<'_> {
 
 fn follow_move(open: &mut PathBuf, old: &Path, new: &Path) {
     if let Ok(below) = open.strip_prefix(old) {
-        *open = new.join(below);
+        *open = guest_join(new, below);
     }
 }

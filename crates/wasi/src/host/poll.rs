@@ -2,8 +2,7 @@
 
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::{Errno as Host, ioctl_fionread};
+use runward_workspace::{Direction, Watch, waiting_bytes};
 
 use super::Call;
 use super::abi::{self, Errno, Result};
@@ -35,8 +34,9 @@ impl Call<'_> {
             let wait = match (tag, self.state.descriptors.get(id)) {
                 (CLOCK, _) => self.clock_wait(id, Duration::from_nanos(nanos), flags & 1 != 0),
                 (READABLE | WRITABLE, Ok(descriptor)) => {
-                    let event = if tag == READABLE { PollFlags::IN } else { PollFlags::OUT };
-                    polled.push(PollFd::new(&descriptor.file, event));
+                    let direction =
+                        if tag == READABLE { Direction::Read } else { Direction::Write };
+                    polled.push(Watch::new(&descriptor.file, direction));
                     Wait::On(polled.len() - 1)
                 }
                 (READABLE | WRITABLE, Err(_)) => Wait::Refused(Errno::Badf),
@@ -49,15 +49,17 @@ impl Call<'_> {
             Wait::On(_) => None,
             Wait::Refused(_) => Some(Duration::ZERO),
         });
-        let waited = block(&mut polled, soonest.min())?;
+        let began = Instant::now();
+        self.state.poller.wait(&mut polled, soonest.min())?;
+        let waited = began.elapsed();
         let mut happened = Vec::new();
         for (user_data, tag, wait) in waits {
             let (errno, bytes, hung_up) = match wait {
                 Wait::For(span) if span <= waited => (Errno::Success, 0, false),
-                Wait::On(index) if !polled[index].revents().is_empty() => {
-                    let fd = &polled[index];
-                    let bytes = if tag == READABLE { ioctl_fionread(fd).unwrap_or(1) } else { 1 };
-                    (Errno::Success, bytes, fd.revents().contains(PollFlags::HUP))
+                Wait::On(index) if polled[index].ready => {
+                    let Watch { file, hung_up, .. } = polled[index];
+                    let bytes = if tag == READABLE { waiting_bytes(file).unwrap_or(1) } else { 1 };
+                    (Errno::Success, bytes, hung_up)
                 }
                 Wait::Refused(errno) => (errno, 0, false),
                 _ => continue,
@@ -80,18 +82,5 @@ impl Call<'_> {
             _ => return Wait::Refused(Errno::Inval),
         };
         Wait::For(if absolute { time.saturating_sub(now) } else { time })
-    }
-}
-
-/// Returns how long it took.
-fn block(polled: &mut [PollFd<'_>], limit: Option<Duration>) -> Result<Duration> {
-    let began = Instant::now();
-    loop {
-        let left =
-            limit.and_then(|span| Timespec::try_from(span.saturating_sub(began.elapsed())).ok());
-        match poll(&mut *polled, left.as_ref()) {
-            Err(Host::INTR) => {}
-            outcome => return Ok(outcome.map(|_| began.elapsed())?),
-        }
     }
 }

@@ -1,21 +1,19 @@
 //! Stages every file, then renames each into place.
 
 use std::collections::BTreeSet;
-use std::fs::Permissions;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use runward_protocol::{Error, Result};
-use rustix::fs::{AtFlags, RenameFlags, linkat, renameat, renameat_with};
-use rustix::io::Errno;
 
 use super::disk::current_stamp;
 use super::draft::File;
 use super::manifest::{Entry, find, remove, remove_leftovers, restore};
-use super::{Change, create_staged, lock_renames, make_parents, sync_directory};
+use super::{Change, create_staged, lock_renames, make_parents};
 use crate::failure::{AtPath, changed_meanwhile};
+use crate::platform::set_mode;
 use crate::root::Root;
+use crate::{MetadataExt, metadata_of};
 
 impl Change {
     /// Changes all files or none. `edit_conflict` if one has changed since it was read.
@@ -34,7 +32,7 @@ impl Change {
             if synced.insert(path.parent())
                 && let Ok(place) = find(root, path)
             {
-                sync_directory(&place.dir);
+                place.dir.try_sync();
             }
         }
         Ok(())
@@ -63,7 +61,8 @@ impl Change {
                 let failed = entries[..done].iter().filter(|entry| undo(root, entry).is_err());
                 stuck.extend(failed.map(|entry| entry.path.clone()));
                 for dir in made.iter().rev() {
-                    let _ = remove(root, dir, AtFlags::REMOVEDIR);
+                    let _ =
+                        find(root, dir).and_then(|place| place.parent()?.remove_dir(&place.name));
                 }
                 return Err(naming_stuck_files(error, stuck));
             }
@@ -83,9 +82,9 @@ fn stage(root: &Root, file: &File, entry: &Entry) -> io::Result<()> {
         attributes.give_to(&staged)?;
     }
     if let Some(executable) = file.executable {
-        let mode = staged.metadata()?.permissions().mode();
+        let mode = metadata_of(&staged)?.mode();
         let mode = if executable { mode | (mode & 0o444) >> 2 } else { mode & !0o111 };
-        staged.set_permissions(Permissions::from_mode(mode))?;
+        set_mode(&staged, mode)?;
     }
     staged.sync_all()
 }
@@ -95,25 +94,21 @@ fn put_in_place(root: &Root, entry: &Entry, made: &mut Vec<PathBuf>) -> io::Resu
     let mut target = find(root, entry.path.as_ref())?;
     make_parents(root, &mut target, made)?;
     let (from, to, name) = (staged.parent()?, target.parent()?, &target.name);
-    let move_aside = || renameat(to, name, from, &backup.name);
-    let replace = || renameat(from, &staged.name, to, name);
-    Ok(match (&entry.before, &entry.after) {
+    let move_aside = || to.rename(name, from, &backup.name);
+    match (&entry.before, &entry.after) {
         (_, None) => move_aside(),
-        (Some(_), _) => linkat(to, name, from, &backup.name, AtFlags::empty())
+        (Some(_), _) => to
+            .hard_link(name, from, &backup.name)
             .or_else(|_| move_aside())
-            .and_then(|()| replace()),
-        (None, _) => match renameat_with(from, &staged.name, to, name, RenameFlags::NOREPLACE) {
-            // Some network file systems lack the flag.
-            Err(Errno::INVAL | Errno::NOSYS) => replace(),
-            other => other,
-        },
-    }?)
+            .and_then(|()| from.rename(&staged.name, to, name)),
+        (None, _) => from.rename_to_vacant(&staged.name, to, name),
+    }
 }
 
 fn undo(root: &Root, entry: &Entry) -> io::Result<()> {
     match entry.before {
         Some(_) => restore(root, entry),
-        None => remove(root, entry.path.as_ref(), AtFlags::empty()),
+        None => remove(root, entry.path.as_ref()),
     }
 }
 

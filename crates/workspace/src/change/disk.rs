@@ -1,21 +1,19 @@
 //! The steps that replacing a file is made of.
 
 use std::ffi::OsStr;
-use std::fs::{File, Metadata, Permissions};
+use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::OwnedFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use runward_protocol::Result;
-use rustix::fs::{Mode, OFlags, fsync, mkdirat, openat, readlinkat};
-use rustix::io::Errno;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use crate::failure::AtPath;
-use crate::root::{Place, Root, open_directory};
+use crate::platform::{Dir, set_mode, try_set_owner};
+use crate::root::{OpenOptions, Place, Root};
 use crate::workspace::open_regular;
+use crate::{Metadata, MetadataExt, metadata_of};
 
 pub(crate) const MAX_FILE_BYTES: u64 = 64 << 20;
 
@@ -39,10 +37,8 @@ impl Attributes {
     }
 
     pub fn give_to(self, file: &File) -> io::Result<()> {
-        // Only root may give a file away; others can often keep its group.
-        let _ = fchown(file, Some(self.user), Some(self.group))
-            .or_else(|_| fchown(file, None, Some(self.group)));
-        file.set_permissions(Permissions::from_mode(self.mode))
+        try_set_owner(file, self.user, self.group);
+        set_mode(file, self.mode)
     }
 }
 
@@ -91,14 +87,14 @@ fn inspect(
     match place.metadata() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         Ok(found) if found.is_symlink() => {
-            let target = readlinkat(&place.dir, &place.name, Vec::new()).at(path)?;
-            let stamp = format!("link {}", stamp(target.as_bytes()));
+            let target = place.dir.read_link(&place.name).at(path)?;
+            let stamp = format!("link {}", stamp(target.as_os_str().as_encoded_bytes()));
             return Ok(Some(Original { stamp, attributes: None, bytes: None }));
         }
         _ => {}
     }
     let file = open_regular(place, path)?;
-    let found = file.metadata().at(path)?;
+    let found = metadata_of(&file).at(path)?;
     let (stamp, bytes) = if found.len() > MAX_FILE_BYTES {
         (format!("{} bytes at {}.{:09}", found.len(), found.mtime(), found.mtime_nsec()), None)
     } else {
@@ -107,9 +103,8 @@ fn inspect(
     Ok(Some(Original { stamp, attributes: Some(Attributes::of(&found)), bytes }))
 }
 
-pub(crate) fn create_staged(dir: &OwnedFd, name: &OsStr, mode: u32) -> io::Result<File> {
-    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-    Ok(openat(dir, name, flags, Mode::from_raw_mode(mode))?.into())
+pub(crate) fn create_staged(dir: &Dir, name: &OsStr, mode: u32) -> io::Result<File> {
+    dir.open(name, &OpenOptions { write: true, create_new: true, mode, ..OpenOptions::default() })
 }
 
 /// Makes the directories that `place` lacks, and notes them in `made`.
@@ -124,17 +119,12 @@ pub(crate) fn make_parents(
     for name in missing {
         path.push(&name);
         root.check_content(&path)?;
-        match mkdirat(&place.dir, &name, Mode::from_raw_mode(0o777)) {
+        match place.dir.create_dir(&name, 0o777) {
             Ok(()) => made.push(path.clone()),
-            Err(Errno::EXIST) => {}
-            Err(error) => return Err(error.into()),
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            Err(error) => return Err(error),
         }
-        place.dir = Arc::new(open_directory(&place.dir, &name)?);
+        place.dir = Arc::new(place.dir.enter(&place.dir.stored_name(name)?)?);
     }
     Ok(())
-}
-
-/// The change is made by now, so a file system that cannot sync a directory is no reason to fail.
-pub(crate) fn sync_directory(dir: &OwnedFd) {
-    let _ = openat(dir, ".", OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).and_then(fsync);
 }

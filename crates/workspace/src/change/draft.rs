@@ -10,6 +10,7 @@ use super::{Attributes, Change, Original};
 use crate::Workspace;
 use crate::failure::bad_path;
 use crate::masking::{check_markers, count_markers};
+use crate::paths::same_path;
 use crate::root::Last;
 use crate::text::narrow;
 
@@ -93,8 +94,14 @@ impl<'a> Draft<'a> {
             .path
             .to_str()
             .ok_or_else(|| bad_path(path, "leads to a name that is not UTF-8"))?;
-        let index =
-            self.files.iter().position(|file| file.path == resolved).unwrap_or(self.files.len());
+        // A file that is yet to be made has no stored name to settle its spelling.
+        let is_same = |file: &File| {
+            file.path == resolved
+                || (file.original.is_none()
+                    && same_path(file.path.as_ref(), &place.path)
+                    && place.metadata().is_err())
+        };
+        let index = self.files.iter().position(is_same).unwrap_or(self.files.len());
         if index == self.files.len() {
             let original = Original::load(&place, path)?;
             self.files.push(File {

@@ -3,13 +3,12 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, renameat, unlinkat};
-use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::disk::{current_stamp, lock_renames};
-use crate::Workspace;
+use crate::paths::same_path;
 use crate::root::{Edge, Last, Place, Root};
+use crate::{Errno, Workspace};
 
 /// Names and hashes, never content.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -65,20 +64,20 @@ impl Workspace {
 /// Finds a path that was free of links, as long as it still is.
 pub(super) fn find(root: &Root, path: &Path) -> io::Result<Place> {
     let place = root.walk(path, Last::Keep, Edge::Refuse)?;
-    if place.path == path { Ok(place) } else { Err(Errno::EXIST.into()) }
+    if same_path(&place.path, path) { Ok(place) } else { Err(Errno::EXIST.into()) }
 }
 
-pub(super) fn remove(root: &Root, path: &Path, flags: AtFlags) -> io::Result<()> {
+pub(super) fn remove(root: &Root, path: &Path) -> io::Result<()> {
     let place = find(root, path)?;
-    Ok(unlinkat(place.parent()?, &place.name, flags)?)
+    place.parent()?.remove_file(&place.name)
 }
 
 pub(super) fn restore(root: &Root, entry: &Entry) -> io::Result<()> {
     let (backup, target) = (find(root, &entry.backup())?, find(root, entry.path.as_ref())?);
-    Ok(renameat(backup.parent()?, &backup.name, target.parent()?, &target.name)?)
+    backup.parent()?.rename(&backup.name, target.parent()?, &target.name)
 }
 
 pub(super) fn remove_leftovers(root: &Root, entry: &Entry) {
-    let _ = remove(root, &entry.staged, AtFlags::empty());
-    let _ = remove(root, &entry.backup(), AtFlags::empty());
+    let _ = remove(root, &entry.staged);
+    let _ = remove(root, &entry.backup());
 }

@@ -9,9 +9,7 @@ use std::time::{Duration, Instant};
 
 use runward_protocol::{EditedFile, FileChange, Result, WriteFile};
 
-pub(crate) use disk::{
-    Attributes, Original, create_staged, lock_renames, make_parents, sync_directory,
-};
+pub(crate) use disk::{Attributes, Original, create_staged, lock_renames, make_parents};
 pub(crate) use draft::{Content, Draft};
 pub use manifest::{Manifest, Recovery};
 

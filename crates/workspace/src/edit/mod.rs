@@ -8,15 +8,17 @@ mod placing;
 mod replace;
 mod rewrite;
 
+use std::path::Path;
+
 use runward_protocol::{EditFile, Error, Fields, Result};
-use rustix::io::Errno;
 
 use crate::change::{Content, Draft};
 use crate::diff::{self, Hunk, Patch, Side, Target};
 use crate::failure::{AtPath, bad_path, conflict};
+use crate::paths::same_path;
 use crate::root::Last;
 use crate::text::{BOM, count_newlines, narrow};
-use crate::{Change, Workspace};
+use crate::{Change, Errno, Workspace};
 
 const MAX_REQUEST_LINES: usize = 1_000_000;
 
@@ -136,6 +138,12 @@ impl Draft<'_> {
                     self.files[source].content = Content::Removed;
                 }
                 let index = self.open_vacant(to)?;
+                if index == source && changes_only_case(from, to) {
+                    let problem = format!(
+                        "differs from {from} only in letter case: rename it with a command"
+                    );
+                    return Err(bad_path(to, &problem));
+                }
                 self.files[index].attributes = attributes;
                 self.files[index].renamed_from = is_rename.then_some(source_path);
                 (index, content)
@@ -182,6 +190,11 @@ impl Draft<'_> {
         }
         Ok(index)
     }
+}
+
+fn changes_only_case(from: &str, to: &str) -> bool {
+    let (from, to) = (Path::new(from), Path::new(to));
+    from != to && (from.file_name() != to.file_name() || same_path(from, to))
 }
 
 fn new_file(hunks: &[Hunk], path: &str) -> Result<Vec<u8>> {

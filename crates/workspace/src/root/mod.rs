@@ -4,23 +4,24 @@ mod posix;
 mod walk;
 
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustix::io::Errno;
-
-pub(crate) use posix::entries;
+#[cfg(unix)]
+pub(crate) use posix::refuse_device;
 pub use posix::{DirEntry, OpenOptions};
-pub use rustix::fs::FileType;
-pub(crate) use walk::{Edge, Last, Place, open_directory};
+pub(crate) use walk::{Edge, Last, Place, is_anchored};
+
+use crate::paths::may_begin_with;
+use crate::platform::Dir;
+use crate::{Errno, guest_bytes, guest_join, guest_path, strip_root};
 
 /// A workspace as a whole file system: it is `/`, `..` at the top stays there, and absolute link targets lie inside.
 ///
 /// Relative paths start at the top too. Changing a protected path fails with `EROFS`.
 #[derive(Clone, Debug)]
 pub struct Root {
-    dir: Arc<OwnedFd>,
+    dir: Arc<Dir>,
     path: Arc<Path>,
     protected: Arc<[PathBuf]>,
 }
@@ -31,10 +32,7 @@ impl Root {
         if !path.is_absolute() {
             return Err(Errno::INVAL.into());
         }
-        let mut dir = open_directory(rustix::fs::CWD, "/".as_ref())?;
-        for part in path.components().skip(1) {
-            dir = open_directory(&dir, part.as_os_str())?;
-        }
+        let dir = Dir::open_top(path)?;
         let root = Self { dir: Arc::new(dir), path: path.into(), protected: Arc::new([]) };
         // A protected link would protect nothing unless its target were protected too.
         let targets =
@@ -50,6 +48,12 @@ impl Root {
         &self.path
     }
 
+    /// How a guest names this path of the host, if it lies in the workspace.
+    pub fn guest_path_of(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
+        let inside = strip_root(path.as_ref(), &self.path)?;
+        Some(guest_join("/", guest_path(&guest_bytes(&inside))))
+    }
+
     /// Whether writing to `path` would be refused, once its links are resolved.
     pub fn is_protected(&self, path: impl AsRef<Path>) -> bool {
         self.walk(path.as_ref(), Last::Follow, Edge::Stay)
@@ -58,7 +62,7 @@ impl Root {
 
     /// May what is at this link-free path change?
     pub(crate) fn check_content(&self, path: &Path) -> io::Result<()> {
-        let covered = self.protected.iter().any(|protected| begins_with(path, protected));
+        let covered = self.protected.iter().any(|protected| may_begin_with(path, protected));
         if covered && !path.ends_with(".git/info/exclude") {
             return Err(Errno::ROFS.into());
         }
@@ -67,24 +71,9 @@ impl Root {
 
     /// May this link-free path come to name something else? Not if a protected path goes through it.
     pub(crate) fn check_entry(&self, path: &Path) -> io::Result<()> {
-        if self.protected.iter().any(|protected| begins_with(protected, path)) {
+        if self.protected.iter().any(|protected| may_begin_with(protected, path)) {
             return Err(Errno::ROFS.into());
         }
         self.check_content(path)
     }
-}
-
-/// An `O_PATH` descriptor of the workspace.
-impl AsFd for Root {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.dir.as_fd()
-    }
-}
-
-/// Ignores case, since some file systems do.
-fn begins_with(path: &Path, start: &Path) -> bool {
-    let mut parts = path.components().filter(|part| *part != Component::CurDir);
-    start.components().filter(|part| *part != Component::CurDir).all(|wanted| {
-        parts.next().is_some_and(|part| part.as_os_str().eq_ignore_ascii_case(wanted.as_os_str()))
-    })
 }

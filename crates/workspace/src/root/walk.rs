@@ -3,18 +3,16 @@
 //! The kernel is never given `..` or a link to follow, so swapping a directory for a link midway leads nowhere. Unlike
 //! `openat2`, this also yields the resolved path, which protection is judged on.
 
-use std::ffi::{OsStr, OsString};
-use std::fs::{File, Metadata};
+use std::ffi::OsString;
+use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use rustix::fs::{Mode, OFlags, openat, readlinkat};
-use rustix::io::Errno;
-
-use super::Root;
+use super::{OpenOptions, Root};
+use crate::paths::{ends_in_slash, is_slash};
+use crate::platform::Dir;
+use crate::{Errno, Metadata, guest_path, strip_root};
 
 const MAX_LINKS: usize = 40;
 const MAX_PATH_BYTES: usize = 4096;
@@ -41,54 +39,50 @@ pub(crate) enum Edge {
 #[derive(Clone, Debug)]
 pub(crate) struct Place {
     /// The deepest directory on the way that exists.
-    pub dir: Arc<OwnedFd>,
+    pub dir: Arc<Dir>,
     /// The directories between `dir` and `name`, which do not.
     pub missing: Vec<OsString>,
     pub name: OsString,
-    /// From the top, free of links and dots.
+    /// From the top, free of links and dots, with `/` between names that are spelled as they are stored.
     pub path: PathBuf,
     /// The path ended in a slash.
     pub wants_directory: bool,
 }
 
-pub(crate) fn open_directory(parent: impl AsFd, name: &OsStr) -> rustix::io::Result<OwnedFd> {
-    let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    openat(parent, name, flags, Mode::empty())
-}
-
 impl Place {
     /// The directory that holds `name`.
-    pub fn parent(&self) -> io::Result<&OwnedFd> {
+    pub fn parent(&self) -> io::Result<&Dir> {
         if self.missing.is_empty() { Ok(&self.dir) } else { Err(Errno::NOENT.into()) }
     }
 
-    pub fn open(&self, flags: OFlags, mode: u32) -> io::Result<File> {
-        let mut flags = flags | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        if !flags.contains(OFlags::PATH) {
-            flags |= OFlags::NONBLOCK | OFlags::NOCTTY;
-        }
-        Ok(openat(self.parent()?, &self.name, flags, Mode::from_raw_mode(mode))?.into())
+    pub fn open(&self, options: &OpenOptions) -> io::Result<File> {
+        self.parent()?.open(&self.name, options)
+    }
+
+    pub fn enter_to_list(&self) -> io::Result<Dir> {
+        self.parent()?.enter_to_list(&self.name)
     }
 
     pub fn metadata(&self) -> io::Result<Metadata> {
-        self.open(OFlags::PATH, 0)?.metadata()
+        self.parent()?.metadata(&self.name)
     }
 }
 
 impl Root {
     pub(crate) fn walk(&self, path: &Path, last: Last, edge: Edge) -> io::Result<Place> {
-        let bytes = path.as_os_str().as_bytes();
+        let bytes = path.as_os_str().as_encoded_bytes();
         if bytes.len() >= MAX_PATH_BYTES {
             return Err(Errno::NAMETOOLONG.into());
         }
         let mut pending = Vec::new();
-        match path.strip_prefix(&self.path) {
-            _ if bytes.is_empty() => return Err(Errno::NOENT.into()),
-            _ if edge == Edge::Stay || path.is_relative() => push_names(&mut pending, path),
-            Ok(inside) => push_names(&mut pending, inside),
-            Err(_) => return Err(Errno::XDEV.into()),
+        if bytes.is_empty() {
+            return Err(Errno::NOENT.into());
+        } else if edge == Edge::Stay || !is_anchored(path) {
+            push_names(&mut pending, path);
+        } else {
+            push_names(&mut pending, &strip_root(path, &self.path).ok_or(Errno::XDEV)?);
         }
-        let (mut dirs, mut resolved) = (Vec::<Arc<OwnedFd>>::new(), PathBuf::new());
+        let (mut dirs, mut resolved) = (Vec::<Arc<Dir>>::new(), Vec::new());
         let (mut missing, mut links) = (Vec::new(), 0);
         let name = loop {
             let Some(name) = pending.pop() else { break OsString::from(".") };
@@ -110,51 +104,53 @@ impl Root {
                 return Err(Errno::NAMETOOLONG.into());
             }
             let dir = dirs.last().unwrap_or(&self.dir);
+            let name = if missing.is_empty() { dir.stored_name(name)? } else { name };
             let target = if pending.is_empty() {
                 let follows = last == Last::Follow && missing.is_empty();
-                match follows.then(|| readlinkat(dir, &name, Vec::new())) {
+                match follows.then(|| dir.read_link(&name).map_err(with_errno)) {
                     Some(Ok(target)) => target,
-                    None | Some(Err(Errno::INVAL | Errno::NOENT)) => {
-                        resolved.push(&name);
+                    None | Some(Err((Some(Errno::INVAL | Errno::NOENT), _))) => {
+                        resolved.push(name.clone());
                         break name;
                     }
-                    Some(Err(error)) => return Err(error.into()),
+                    Some(Err((_, error))) => return Err(error),
                 }
             } else {
-                match missing.is_empty().then(|| open_directory(dir, &name)) {
+                match missing.is_empty().then(|| dir.enter(&name).map_err(with_errno)) {
                     Some(Ok(opened)) => {
-                        resolved.push(&name);
+                        resolved.push(name);
                         dirs.push(Arc::new(opened));
                         continue;
                     }
-                    None | Some(Err(Errno::NOENT)) => {
-                        resolved.push(&name);
+                    None | Some(Err((Some(Errno::NOENT), _))) => {
+                        resolved.push(name.clone());
                         missing.push(name);
                         continue;
                     }
-                    Some(Err(Errno::NOTDIR | Errno::LOOP)) => {
-                        readlinkat(dir, &name, Vec::new()).map_err(|_| Errno::NOTDIR)?
+                    Some(Err((Some(Errno::NOTDIR | Errno::LOOP), _))) => {
+                        dir.read_link(&name).map_err(|_| Errno::NOTDIR)?
                     }
-                    Some(Err(error)) => return Err(error.into()),
+                    Some(Err((_, error))) => return Err(error),
                 }
             };
             links += 1;
             if links > MAX_LINKS {
                 return Err(Errno::LOOP.into());
             }
-            let target = Path::new(OsStr::from_bytes(target.as_bytes()));
-            if target.is_absolute() {
-                if edge == Edge::Refuse && !target.starts_with(&self.path) {
+            let inside = strip_root(&target, &self.path);
+            if is_anchored(&target) {
+                if edge == Edge::Refuse && inside.is_none() {
                     return Err(Errno::XDEV.into());
                 }
                 dirs.clear();
                 resolved.clear();
             }
-            push_names(&mut pending, target.strip_prefix(&self.path).unwrap_or(target));
+            push_names(&mut pending, &inside.unwrap_or(target));
         };
         let dir = dirs.pop().unwrap_or_else(|| self.dir.clone());
-        let wants_directory = bytes.ends_with(b"/") || name == ".";
-        let place = Place { dir, missing, name, path: resolved, wants_directory };
+        let wants_directory = ends_in_slash(path) || name == ".";
+        let path = resolved.join("/".as_ref()).into();
+        let place = Place { dir, missing, name, path, wants_directory };
         if wants_directory && place.metadata().is_ok_and(|found| !found.is_dir()) {
             return Err(Errno::NOTDIR.into());
         }
@@ -162,9 +158,17 @@ impl Root {
     }
 }
 
+/// Whether it starts anywhere but in the current directory. On Windows `\a` and `C:a` do, though neither is absolute.
+pub(crate) fn is_anchored(path: &Path) -> bool {
+    matches!(path.components().next(), Some(Component::RootDir | Component::Prefix(_)))
+}
+
+fn with_errno(error: io::Error) -> (Option<Errno>, io::Error) {
+    (Errno::from_io_error(&error), error)
+}
+
 /// The first name ends up on top.
 fn push_names(pending: &mut Vec<OsString>, path: &Path) {
-    let names = path.as_os_str().as_bytes().rsplit(|byte| *byte == b'/');
-    pending
-        .extend(names.filter(|name| !name.is_empty()).map(|name| OsStr::from_bytes(name).into()));
+    let names = path.as_os_str().as_encoded_bytes().rsplit(is_slash).filter(|it| !it.is_empty());
+    pending.extend(names.map(|name| guest_path(name).into_owned().into()));
 }
