@@ -3,25 +3,35 @@
 //! ```text
 //! server ── Link ── service (one for each active session) ── init ── reaper (one for each job) ── command
 //! ```
+//!
+//! The service is the same everywhere. What lies below it is in `unix` or `windows`, which export the same names.
 
-mod cgroup;
 mod channel;
-mod init;
-mod launch;
+mod leavings;
 mod ledger;
 mod link;
 mod message;
+mod orders;
 mod probe;
-mod reaper;
+mod program;
 mod service;
-mod sys;
-mod tree;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
 
-pub use cgroup::delegated_cgroup;
-pub use launch::{Setup, boot_id, raise_descriptor_limit, run_if_requested};
 pub use link::{Hello, Link, LinkError};
 pub use message::{
     Ending, Event, InputOutcome, JobReport, JobSpec, Leavings, Limit, Limits, NamedShellState,
-    NetworkRules, NetworkState, Outcome, Program, Progress, Request, SshCommand, SshTarget, Stdin,
+    NetworkRules, NetworkState, Outcome, Program, Progress, Request, Setup, SshCommand, SshTarget,
+    Stdin,
+};
+pub use platform::{
+    boot_id, delegated_cgroup, keep_stdio_from_children, oem_code_page, physical_memory,
+    raise_descriptor_limit, redirect_stderr, run_if_requested,
 };
 pub use probe::self_check;
+#[cfg(unix)]
+use unix as platform;
+#[cfg(windows)]
+use windows as platform;

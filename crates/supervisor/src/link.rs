@@ -1,9 +1,6 @@
 //! The server's connection to a session's supervisor.
 
-use std::fs::{File, TryLockError};
 use std::io;
-use std::os::fd::AsRawFd;
-use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -12,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::channel::Channel;
 use crate::message::WIRE_VERSION;
-use crate::{Event, JobReport, Request, Setup, launch};
+use crate::platform::{self, Address};
+use crate::{Event, JobReport, Request, Setup};
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 /// How often to look again while the last supervisor is on its way out.
@@ -57,31 +55,19 @@ impl Link {
     }
 
     async fn connect(setup: &Setup) -> Result<(Self, Hello), LinkError> {
-        // A socket's path may be only 107 bytes long, and the state directory's can be longer.
-        let directory = File::open(&setup.profile.private_dir)?;
-        let socket_path = format!("/proc/self/fd/{}/socket", directory.as_raw_fd());
+        let directory = &setup.profile.private_dir;
+        let address = Address::new(directory, "socket")?;
         let mut launches = 0;
         loop {
-            let lock = File::options()
-                .create(true)
-                .append(true)
-                .open(setup.profile.private_dir.join("lock"))?;
-            let channel = match lock.try_lock() {
-                Ok(()) if launches == MAX_LAUNCHES => return Err(LinkError::Exits),
-                Ok(()) => {
-                    let _ = std::fs::remove_file(&socket_path);
-                    let listener = UnixListener::bind(&socket_path)?;
-                    let socket = UnixStream::connect(&socket_path)?;
-                    launch::start(setup, listener, lock)?;
+            let socket = match platform::claim(&directory.join("lock"))? {
+                Some(_) if launches == MAX_LAUNCHES => return Err(LinkError::Exits),
+                Some(lock) => {
                     launches += 1;
-                    Channel::new(socket)
+                    platform::start(setup, &address, lock)?
                 }
-                Err(TryLockError::WouldBlock) => {
-                    tokio::net::UnixStream::connect(&socket_path).await.map(Channel::from)
-                }
-                Err(TryLockError::Error(error)) => return Err(error.into()),
+                None => address.connect().await.ok(),
             };
-            if let Ok(mut channel) = channel {
+            if let Some(mut channel) = socket.map(Channel::new) {
                 match channel.receive::<u32>().await {
                     Ok((WIRE_VERSION, _)) => {
                         if let Ok((hello, _)) = channel.receive().await {

@@ -11,9 +11,22 @@ use runward_protocol::{
     BackgroundProcess, EmbeddedCode, Env, EnvChanges, FailureKind, MimeBundle, PublishedPort,
 };
 use runward_proxy::{HostRule, Upstream};
+use runward_sandbox::Profile;
 use serde::{Deserialize, Serialize};
 
 pub(crate) const WIRE_VERSION: u32 = 2;
+
+/// What stays the same for a supervisor's whole life.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    /// Its `private_dir` also holds the supervisor's socket, lock and ledger.
+    pub profile: Profile,
+    pub limits: Limits,
+    /// The cgroup to make for the session, where there is a place for one.
+    pub cgroup: Option<PathBuf>,
+    /// The soft limit that commands get.
+    pub descriptor_limit: Option<u64>,
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {

@@ -1,11 +1,10 @@
 //! How much of the disk a session's scratch files take. Counting means a walk, so it is done as seldom as is safe.
 
 use std::cell::Cell;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::Setup;
+use crate::{Setup, platform};
 
 const MIN_WALK_INTERVAL: Duration = Duration::from_secs(1);
 /// Routine walks take at most one part in this many of the time.
@@ -59,18 +58,15 @@ impl DiskUsage {
 }
 
 fn free_bytes(path: &Path) -> u64 {
-    rustix::fs::statvfs(path).map_or(0, |disk| disk.f_bfree.saturating_mul(disk.f_frsize))
+    runward_os::available_bytes(path).unwrap_or(0)
 }
 
 fn walk(mut directories: Vec<PathBuf>) -> u64 {
-    const BLOCK_BYTES: u64 = 512;
     let mut total = 0;
     while let Some(directory) = directories.pop() {
         for entry in std::fs::read_dir(directory).into_iter().flatten().flatten() {
             let Ok(file) = entry.metadata() else { continue };
-            // Each name of a hard-linked file bears its share.
-            total +=
-                file.blocks() * BLOCK_BYTES / if file.is_dir() { 1 } else { file.nlink().max(1) };
+            total += platform::disk_bytes(&file);
             directories.extend(file.is_dir().then(|| entry.path()));
         }
     }

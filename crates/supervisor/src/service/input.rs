@@ -1,13 +1,11 @@
 //! Feeds a job's stdin, at the pace that the job reads it.
 
 use std::collections::VecDeque;
-use std::os::fd::OwnedFd;
 use std::task::{Context, Poll, ready};
 
 use runward_protocol::limits::MAX_BODY_BYTES;
-use rustix::io::Errno;
-use tokio::io::unix::AsyncFd;
 
+use crate::platform::Sink;
 use crate::{InputOutcome, Stdin};
 
 const CTRL_D: u8 = 0x04;
@@ -30,7 +28,7 @@ struct Chunk {
 }
 
 pub struct InputQueue {
-    sink: Option<AsyncFd<OwnedFd>>,
+    sink: Option<Sink>,
     is_terminal: bool,
     at_line_start: bool,
     chunks: VecDeque<Chunk>,
@@ -54,7 +52,7 @@ impl InputQueue {
         }
     }
 
-    pub fn attach(&mut self, sink: Option<AsyncFd<OwnedFd>>) {
+    pub fn attach(&mut self, sink: Option<Sink>) {
         self.sink = sink;
     }
 
@@ -95,17 +93,13 @@ impl InputQueue {
 
     /// Ready when a chunk has been written, or never can be.
     pub fn poll_write(&mut self, context: &mut Context<'_>) -> Poll<()> {
-        let (Some(sink), Some(chunk)) = (&self.sink, self.chunks.front_mut()) else {
+        let (Some(sink), Some(chunk)) = (&mut self.sink, self.chunks.front_mut()) else {
             return Poll::Pending;
         };
-        let mut broken = false;
-        while !chunk.bytes.is_empty() && !broken {
-            let Ok(mut ready) = ready!(sink.poll_write_ready(context)) else { break };
-            match rustix::io::write(sink, chunk.bytes.as_slices().0) {
-                Ok(written) => _ = chunk.bytes.drain(..written),
-                Err(Errno::AGAIN) if !ready.ready().is_write_closed() => ready.clear_ready(),
-                Err(_) => broken = true,
-            }
+        while !chunk.bytes.is_empty()
+            && let Ok(written) = ready!(sink.poll_write(context, chunk.bytes.as_slices().0))
+        {
+            chunk.bytes.drain(..written);
         }
         let (written, close) = (chunk.bytes.is_empty(), chunk.close);
         if written {

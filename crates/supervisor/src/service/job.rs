@@ -9,11 +9,11 @@ use runward_protocol::FailureKind;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep_until};
 
+use super::Shared;
 use super::input::Input;
 use super::streams::{Activity, Streams};
-use super::{Shared, ssh};
-use crate::channel::Channel;
-use crate::reaper::{Cause, News, Order, Remains};
+use crate::orders::{Cause, News, Order, Remains};
+use crate::platform::Reaper;
 use crate::{Ending, InputOutcome, JobSpec, Leavings, Limit, Outcome, Program, Stdin};
 
 /// Output is announced at most this often, and a job that ends sooner costs the server a single message.
@@ -66,7 +66,8 @@ pub async fn run(
         limit: None,
     };
     match &spec.program {
-        Program::Ssh(command) => ssh::run(&mut job, &spec, command, &mut controls).await,
+        #[cfg(unix)]
+        Program::Ssh(command) => super::ssh::run(&mut job, &spec, command, &mut controls).await,
         _ => job.run_here(spec, &mut controls).await,
     }
     if has_own_hosts {
@@ -108,7 +109,7 @@ impl Job {
     }
 
     /// Returns the reaper's first news. Until that has come nothing has run, so trying again is safe.
-    async fn hand_to_reaper(&self, order: Order) -> io::Result<(Channel, News)> {
+    async fn hand_to_reaper(&self, order: Order) -> io::Result<(Reaper, News)> {
         let mut attempts = 0;
         loop {
             let idle = self.shared.idle_reapers.borrow_mut().pop();
@@ -116,10 +117,10 @@ impl Job {
                 Some(reaper) => reaper,
                 None => self.shared.inside.new_reaper().await?,
             };
-            reaper.send(&order, &[]);
+            reaper.send(&order);
             attempts += 1;
             match reaper.receive().await {
-                Ok((news, _)) => return Ok((reaper, news)),
+                Ok(news) => return Ok((reaper, news)),
                 Err(_) if attempts == REAPER_ATTEMPTS => {
                     return Err(io::Error::other("cannot make a process"));
                 }
@@ -132,7 +133,7 @@ impl Job {
     /// Returns once the tree is empty, or with an error if the reaper is lost.
     async fn attend(
         &mut self,
-        reaper: &mut Channel,
+        reaper: &mut Reaper,
         first: News,
         stdin: Stdin,
         deadline: Instant,
@@ -143,13 +144,13 @@ impl Job {
         let mut news = Some(first);
         loop {
             let closed = match news.take() {
-                Some(News::Streams { reaper: pid }) => {
-                    self.shared.registry.borrow_mut().set_reaper(
+                Some(News::Streams { reaper: tree }) => {
+                    self.shared.registry.borrow_mut().set_tree(
                         &self.id,
-                        pid,
+                        tree,
                         self.secrets.clone(),
                     );
-                    self.streams.attach(reaper.inbox.take_descriptors(), stdin).map(|()| false)?
+                    self.streams.attach(reaper.take_streams(), stdin).map(|()| false)?
                 }
                 Some(News::Ended { outcome, leavings, left }) => {
                     if leavings.as_ref().is_some_and(|leavings| leavings.out_of_memory) {
@@ -168,10 +169,10 @@ impl Job {
             }
             tokio::select! {
                 biased;
-                received = reaper.receive() => news = Some(received?.0),
+                received = reaper.receive() => news = Some(received?),
                 () = sleep_until_some(deadline), if !self.ended => {
                     deadline = None;
-                    reaper.send(&Order::End(Cause::Timeout), &[]);
+                    reaper.send(&Order::End(Cause::Timeout));
                 }
                 () = sleep_until_some(announce_at) => {
                     announce_at = None;
@@ -179,15 +180,14 @@ impl Job {
                 }
                 () = sleep_until_some(relist_at) => {
                     relist_at = None;
-                    reaper.send(&Order::Relist, &[]);
+                    reaper.send(&Order::Relist);
                 }
                 Some(control) = controls.recv() => match control {
-                    Control::Stop => reaper.send(&Order::End(Cause::Stop), &[]),
-
-                    Control::Interrupt => reaper.send(&Order::Interrupt, &[]),
+                    Control::Stop => reaper.send(&Order::End(Cause::Stop)),
+                    Control::Interrupt => reaper.send(&Order::Interrupt),
                     Control::OverLimit(limit) => {
                         self.limit = Some(limit);
-                        reaper.send(&Order::End(Cause::Limit), &[]);
+                        reaper.send(&Order::End(Cause::Limit));
                     }
                     Control::Input(input) => self.streams.input.push(input),
                 },

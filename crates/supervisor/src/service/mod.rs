@@ -2,29 +2,25 @@
 
 mod disk;
 mod input;
-mod inside;
 mod job;
 mod network;
 mod registry;
+#[cfg(unix)]
 mod ssh;
-mod ssh_agent;
 mod streams;
 mod terminal;
+mod trailer;
 mod watchdog;
 
 use std::cell::RefCell;
 use std::io;
-use std::os::unix::net::{UnixListener, UnixStream};
 use std::rc::Rc;
 
-use tokio::signal::unix::{SignalKind, signal};
-
-use self::inside::Inside;
 use self::network::Network;
 use self::registry::Registry;
 use self::watchdog::Watchdog;
-use crate::cgroup::Cgroup;
 use crate::channel::Channel;
+use crate::platform::{Inside, Listener, Reaper, Socket};
 use crate::{Event, Request, Setup};
 
 /// What the service's tasks share. They all run on one thread.
@@ -32,8 +28,9 @@ struct Shared {
     setup: Setup,
     registry: RefCell<Registry>,
     inside: Inside,
-    idle_reapers: RefCell<Vec<Channel>>,
+    idle_reapers: RefCell<Vec<Reaper>>,
     network: Network,
+    #[cfg(unix)]
     ssh: ssh::Connections,
     watchdog: Watchdog,
 }
@@ -41,41 +38,35 @@ struct Shared {
 /// Returns when there is nothing left to do, with the connection to the last server if that is still open.
 pub fn run(
     setup: &Setup,
-    listener: UnixListener,
-    init: UnixStream,
-    cgroup: Option<Cgroup>,
+    open: impl FnOnce() -> io::Result<(Listener, Inside)>,
 ) -> io::Result<Option<Channel>> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = tokio::task::LocalSet::new().block_on(&runtime, async {
-        listener.set_nonblocking(true)?;
         let registry = RefCell::new(Registry::open(setup)?);
-        let (inside, socket_requests) = Inside::new(init)?;
+        let (listener, inside) = open()?;
         let shared = Rc::new(Shared {
             setup: setup.clone(),
             registry,
             inside,
             idle_reapers: RefCell::default(),
             network: Network::default(),
+            #[cfg(unix)]
             ssh: ssh::Connections::default(),
-            watchdog: Watchdog::new(setup, cgroup),
+            watchdog: Watchdog::new(setup),
         });
-        shared.start_network(socket_requests).await?;
+        shared.start_network().await?;
         tokio::task::spawn_local(watchdog::run(Rc::clone(&shared)));
-        serve(&shared, &tokio::net::UnixListener::from_std(listener)?).await
+        serve(&shared, listener).await
     });
     // A name lookup or a walk of the disk may still be under way.
     runtime.shutdown_background();
     result
 }
 
-async fn serve(
-    shared: &Rc<Shared>,
-    listener: &tokio::net::UnixListener,
-) -> io::Result<Option<Channel>> {
-    let mut terminate = signal(SignalKind::terminate())?;
+async fn serve(shared: &Rc<Shared>, mut listener: Listener) -> io::Result<Option<Channel>> {
     let mut terminating = false;
-    // Whoever started us has already connected.
-    let mut server = Some(greet(shared, listener.accept().await?.0));
+    // Whoever started us is the first.
+    let mut server = Some(greet(shared, listener.accept().await?));
     loop {
         if let Some(server) = &mut server {
             shared.registry.borrow_mut().flush(server);
@@ -94,8 +85,8 @@ async fn serve(
                 Err(_) if shared.registry.borrow().can_leave() => terminating = true,
                 Err(_) => server = None,
             },
-            accepted = listener.accept() => server = Some(greet(shared, accepted?.0)),
-            _ = terminate.recv() => {
+            accepted = listener.accept() => server = Some(greet(shared, accepted?)),
+            () = shared.inside.told_to_end() => {
                 terminating = true;
                 shared.registry.borrow().stop_all();
             }
@@ -112,8 +103,8 @@ async fn receive(server: &mut Option<Channel>) -> io::Result<Option<(Request, Ve
     }
 }
 
-fn greet(shared: &Shared, socket: tokio::net::UnixStream) -> Channel {
-    let mut server = Channel::from(socket);
+fn greet(shared: &Shared, socket: Socket) -> Channel {
+    let mut server = Channel::new(socket);
     shared.registry.borrow_mut().greet(&mut server, &shared.setup);
     server
 }

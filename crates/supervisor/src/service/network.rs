@@ -4,7 +4,6 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -13,11 +12,12 @@ use runward_proxy::{Gate, HostRule, Upstream};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{JoinHandle, spawn_local};
 
-use super::{Shared, ssh_agent};
+use super::Shared;
 use crate::{NetworkRules, NetworkState};
 
 /// On the session's own loopback. It is below the range that the kernel hands out, and no well-known program uses it.
 const PROXY_PORT: u16 = 19_128;
+const AGENT_SOCKET: &str = "ssh-agent";
 const BACKLOG: u32 = 256;
 const MAX_BLOCKED_HOSTS: usize = 16;
 
@@ -38,7 +38,7 @@ impl Shared {
     /// The variables that lead ordinary tools to the proxy.
     pub(super) fn add_network_env(&self, env: &mut Env) {
         if self.network.ssh_agent.borrow().is_some() {
-            let socket = self.setup.profile.lent_inside().join(ssh_agent::SOCKET_NAME);
+            let socket = self.setup.profile.lent_inside().join(AGENT_SOCKET);
             let own = self
                 .network
                 .rules
@@ -85,18 +85,12 @@ impl Gate for Shared {
 }
 
 impl Shared {
-    pub(super) async fn start_network(
-        self: &Rc<Self>,
-        socket_requests: Option<OwnedFd>,
-    ) -> io::Result<()> {
-        if let Some(requests) = socket_requests {
-            let open = Arc::clone(&self.network.open_addresses);
-            let is_open = move |address| {
-                open.lock().unwrap_or_else(PoisonError::into_inner).contains(&address)
-            };
-            runward_sandbox::landlock::serve_sockets(requests, is_open);
-        }
-        if !self.setup.profile.needs_proxy() || self.inside.proc().is_none() {
+    pub(super) async fn start_network(self: &Rc<Self>) -> io::Result<()> {
+        let open = Arc::clone(&self.network.open_addresses);
+        self.inside.serve_sockets(move |address| {
+            open.lock().unwrap_or_else(PoisonError::into_inner).contains(&address)
+        });
+        if !self.setup.profile.needs_proxy() || !self.inside.is_usable() {
             return Ok(());
         }
         let listener = match self.setup.profile.has_own_network() {
@@ -111,8 +105,9 @@ impl Shared {
     pub(super) async fn apply_network(self: &Rc<Self>, rules: NetworkRules) -> NetworkState {
         let (wanted_ports, agent) = (rules.publish.clone(), rules.ssh_agent.clone());
         if self.network.rules.replace(rules).ssh_agent != agent {
-            let relay =
-                agent.and_then(|agent| ssh_agent::lend(agent, &self.setup.profile.lent_dir()).ok());
+            let relay = agent.and_then(|agent| {
+                self.inside.lend_ssh_agent(agent, &self.setup.profile.lent_dir(), AGENT_SOCKET).ok()
+            });
             self.network.ssh_agent.replace(relay).inspect(|earlier| earlier.abort());
         }
         let unforwarded = self.open_loopback_ports().await;
@@ -228,17 +223,9 @@ impl Shared {
 
     /// The job that has the client's end of a connection to the proxy.
     fn owner_of(&self, client: SocketAddr) -> Option<String> {
-        let mut jobs = self.registry.borrow().reapers();
-        if jobs.len() > 1 {
-            let proc = self.inside.proc()?;
-            let mut sockets = proc.tcp_sockets(jobs[0].1);
-            sockets.retain(|socket| socket.local_port == client.port());
-            let mut processes = proc.snapshot(|_| false);
-            jobs.retain(|(_, reaper)| {
-                let held = proc.socket_inodes(&processes.take_descendants(*reaper));
-                sockets.iter().any(|socket| held.contains(&socket.inode))
-            });
-        }
-        jobs.pop().map(|(job_id, _)| job_id)
+        let (jobs, trees) = self.registry.borrow().trees();
+        let holder =
+            if trees.len() > 1 { self.inside.holder_of_port(client.port(), &trees)? } else { 0 };
+        jobs.into_iter().nth(holder)
     }
 }

@@ -6,13 +6,13 @@ use std::rc::Rc;
 
 use runward_output::Secrets;
 use runward_protocol::FailureKind;
-use rustix::process::Pid;
 use tokio::sync::{Notify, mpsc};
 
 use super::job::Control;
 use crate::channel::Channel;
 use crate::ledger::Ledger;
 use crate::message::WIRE_VERSION;
+use crate::orders::TreeId;
 use crate::{Ending, Event, Hello, InputOutcome, JobReport, Outcome, Progress, Setup};
 
 pub struct Registry {
@@ -27,8 +27,8 @@ pub struct Registry {
 struct Entry {
     report: JobReport,
     controls: Option<mpsc::UnboundedSender<Control>>,
-    /// Once it has started: its reaper's pid in the sandbox, and what to mask in the names of blocked hosts.
-    running: Option<(Pid, Secrets)>,
+    /// Once it has started: its tree, and what to mask in the names of blocked hosts.
+    running: Option<(TreeId, Secrets)>,
     /// The ledger has the job's last report, so it would outlive this process.
     recorded: bool,
 }
@@ -158,14 +158,14 @@ impl Registry {
         self.news.notify_one();
     }
 
-    pub fn set_reaper(&mut self, job_id: &str, pid: i32, secrets: Secrets) {
+    pub fn set_tree(&mut self, job_id: &str, tree: TreeId, secrets: Secrets) {
         if let Some(entry) = self.jobs.get_mut(job_id) {
-            entry.running = Pid::from_raw(pid).map(|pid| (pid, secrets));
+            entry.running = Some((tree, secrets));
         }
     }
 
-    /// Each job that has processes, and the pid that they are all below.
-    pub fn reapers(&self) -> Vec<(String, Pid)> {
+    /// Each job that has processes, and their trees.
+    pub fn trees(&self) -> (Vec<String>, Vec<TreeId>) {
         let open = self.jobs.iter().filter(|(_, entry)| !entry.report.closed);
         open.filter_map(|(job_id, entry)| Some((job_id.clone(), entry.running.as_ref()?.0)))
             .collect()

@@ -3,25 +3,18 @@
 use std::cell::RefCell;
 use std::future::poll_fn;
 use std::io;
-use std::os::fd::OwnedFd;
 use std::task::{Context, Poll};
 
 use runward_output::{LogWriter, Secrets};
 use runward_protocol::Stream;
-use rustix::io::Errno;
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
 
 use super::input::InputQueue;
-use super::ssh::{Exit, Trailer};
 use super::terminal::Terminal;
-use crate::sys::watch;
+use super::trailer::{Exit, Trailer};
+use crate::platform::{Sink, Source, StreamEnd};
 use crate::{Progress, Stdin};
 
 const READ_BYTES: usize = 256 << 10;
-const DEFAULT_PIPE_BYTES: usize = 64 << 10;
-/// The largest pipe that a command can ask for without privileges.
-const MAX_PIPE_BYTES: usize = 1 << 20;
 
 thread_local! {
     static BUFFER: RefCell<Vec<u8>> = RefCell::new(Vec::with_capacity(READ_BYTES));
@@ -34,7 +27,7 @@ pub enum Activity {
 }
 
 pub struct Streams {
-    sources: [Option<AsyncFd<OwnedFd>>; 2],
+    sources: [Option<Source>; 2],
     log: LogWriter,
     secrets: Secrets,
     /// The end of each stream, while it could be the start of a secret.
@@ -60,24 +53,26 @@ impl Streams {
     }
 
     /// Takes the descriptors in the order that the reaper sends them.
-    pub fn attach(&mut self, mut descriptors: Vec<OwnedFd>, stdin: Stdin) -> io::Result<()> {
+    pub fn attach(&mut self, mut descriptors: Vec<StreamEnd>, stdin: Stdin) -> io::Result<()> {
         let sink = match stdin {
             Stdin::Null => None,
             Stdin::Fed | Stdin::Open => descriptors.pop(),
-            Stdin::Terminal => descriptors.first().map(OwnedFd::try_clone).transpose()?,
+            Stdin::Terminal => descriptors.first().map(StreamEnd::try_clone).transpose()?,
         };
-        self.input.attach(sink.map(|sink| watch(sink, Interest::WRITABLE)).transpose()?);
+        self.input.attach(sink.map(Sink::new).transpose()?);
         for (source, descriptor) in self.sources.iter_mut().zip(descriptors) {
-            *source = Some(watch(descriptor, Interest::READABLE)?);
+            *source = Some(Source::new(descriptor)?);
         }
         Ok(())
     }
 
+    #[cfg_attr(windows, expect(dead_code, reason = "no SSH"))]
     pub fn expect_trailers(&mut self, token: &str) {
         self.trailers = Some(Stream::BOTH.map(|_| Trailer::new(token)));
     }
 
     /// How a remote command ended, once both streams have said so and therefore hold all its output.
+    #[cfg_attr(windows, expect(dead_code, reason = "no SSH"))]
     pub fn remote_exit(&self) -> Option<Exit> {
         let [stdout, stderr] = self.trailers.as_ref()?;
         stdout.exit.and(stderr.exit)
@@ -99,49 +94,40 @@ impl Streams {
     }
 
     fn poll_read(&mut self, stream: Stream, context: &mut Context<'_>) -> bool {
-        loop {
-            let Some(source) = self.sources[stream.index()].take() else { return false };
-            let Poll::Ready(Ok(mut ready)) = source.poll_read_ready(context) else {
-                self.sources[stream.index()] = Some(source);
-                return false;
-            };
-            let read = self.read(stream, source.get_ref());
-            match read {
-                Ok(1..) => {}
-                Err(Errno::AGAIN) => ready.clear_ready(),
-                Ok(0) | Err(_) => return false,
-            }
-            self.sources[stream.index()] = Some(source);
-            if read.is_ok() {
-                return true;
-            }
+        let read = self.take(stream, |source, buffer| source.poll_read(context, buffer));
+        if matches!(read, Poll::Ready(Ok(0) | Err(_))) {
+            self.sources[stream.index()] = None;
         }
+        matches!(read, Poll::Ready(Ok(1..)))
     }
 
     /// Takes what has already been written. A background process that writes without end cannot keep us here.
     pub fn drain(&mut self) {
         for stream in Stream::BOTH {
-            let Some(source) = self.sources[stream.index()].take() else { continue };
             let mut taken = 0;
-            while taken <= MAX_PIPE_BYTES
-                && let Ok(bytes @ 1..) = self.read(stream, source.get_ref())
+            while taken <= Source::MAX_BYTES
+                && let Poll::Ready(Ok(bytes @ 1..)) =
+                    self.take(stream, |source, buffer| source.read(buffer).into())
             {
                 taken += bytes;
             }
-            self.sources[stream.index()] = Some(source);
         }
     }
 
-    fn read(&mut self, stream: Stream, source: &OwnedFd) -> rustix::io::Result<usize> {
+    /// Stores what `read` puts in the buffer.
+    fn take(
+        &mut self,
+        stream: Stream,
+        read: impl FnOnce(&mut Source, &mut Vec<u8>) -> Poll<io::Result<usize>>,
+    ) -> Poll<io::Result<usize>> {
         BUFFER.with_borrow_mut(|buffer| {
+            let Some(source) = &mut self.sources[stream.index()] else { return Poll::Pending };
             buffer.clear();
-            let bytes = rustix::io::read(source, rustix::buffer::spare_capacity(buffer))?;
-            if bytes == DEFAULT_PIPE_BYTES {
-                // The pipe was full: a larger one means fewer switches between the writer and us.
-                let _ = rustix::pipe::fcntl_setpipe_size(source, MAX_PIPE_BYTES);
+            let result = read(source, buffer);
+            if !buffer.is_empty() {
+                self.store(stream, buffer, false);
             }
-            self.store(stream, buffer, false);
-            Ok(bytes)
+            result
         })
     }
 

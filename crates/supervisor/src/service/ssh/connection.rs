@@ -13,7 +13,7 @@ use tokio::process::{Child, Command};
 use tokio::sync::Mutex;
 
 use super::script::Script;
-use crate::{SshTarget, sys};
+use crate::{SshTarget, platform};
 
 /// They come first, so they win over any configuration file.
 const OPTIONS: [&str; 10] = [
@@ -105,7 +105,7 @@ impl Connection {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .kill_on_drop(true);
-        sys::end_with_this_process(command.as_std_mut());
+        platform::end_with_this_process(command.as_std_mut());
         command
     }
 }

@@ -5,7 +5,6 @@
 
 mod connection;
 mod script;
-mod trailer;
 
 use std::io;
 use std::os::fd::AsFd;
@@ -22,10 +21,10 @@ use tokio::time::{Instant, sleep_until, timeout};
 pub use self::connection::Connections;
 use self::connection::{Connection, await_greeting};
 use self::script::Script;
-pub use self::trailer::{Exit, Trailer};
 use super::job::{ANNOUNCE_INTERVAL, Control, Job, sleep_until_some};
 use super::streams::Activity;
-use crate::reaper::Remains;
+use super::trailer::Exit;
+use crate::orders::Remains;
 use crate::{JobSpec, Leavings, Outcome, SshCommand};
 
 /// For the host to confirm that the tree is gone.

@@ -9,10 +9,8 @@ use rustix::process::{Pid, getpid};
 
 use super::stdio::Stdio;
 use crate::JobSpec;
-use crate::tree::{ProcFs, Process};
-
-const MAX_LABEL_BYTES: usize = 120;
-const MAX_LISTED: usize = 32;
+use crate::program::{self, MAX_LISTED};
+use crate::unix::tree::{ProcFs, Process};
 
 pub struct Survivors<'a> {
     /// The device and inode of the job's stdout and stderr, and the log that each is stored in.
@@ -54,11 +52,7 @@ impl<'a> Survivors<'a> {
         // A subshell's arguments are the whole command line of the job.
         let source = if process.has_execed { "cmdline" } else { "comm" };
         let raw = std::fs::read(ProcFs::own().file(process.pid, source)).unwrap_or_default();
-        let text = self
-            .secrets
-            .mask(&String::from_utf8_lossy(&raw).replace('\0', " "))
-            .replace(char::is_control, " ");
-        text[..text.floor_char_boundary(MAX_LABEL_BYTES)].trim_end().to_owned()
+        program::label(&String::from_utf8_lossy(&raw).replace('\0', " "), self.secrets)
     }
 
     fn log(&self, pid: Pid) -> PathBuf {

@@ -11,7 +11,7 @@ use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 
 use rustix::process::{Pid, Signal, WaitOptions};
 
-use crate::sys;
+use crate::unix::sys;
 
 const CHILD_STACK_BYTES: usize = 64 << 10;
 

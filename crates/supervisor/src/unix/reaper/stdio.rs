@@ -9,10 +9,9 @@ use rustix::process::Pid;
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use rustix::termios::{InputModes, OptionalActions, Winsize, tcgetattr, tcsetattr, tcsetwinsize};
 
-use crate::{Stdin, sys};
-
-pub const TERMINAL_ROWS: u16 = 40;
-pub const TERMINAL_COLUMNS: u16 = 120;
+use crate::Stdin;
+use crate::orders::{TERMINAL_COLUMNS, TERMINAL_ROWS};
+use crate::unix::sys;
 
 pub struct Stdio {
     near_ends: NearEnds,

@@ -12,9 +12,10 @@ use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, wait};
 use serde::{Deserialize, Serialize};
 
-use crate::channel::{self, Inbox};
-use crate::sys::{self, ChildEvents};
-use crate::{Setup, reaper, tree};
+use super::sys::{self, ChildEvents};
+use super::{reaper, socket, tree};
+use crate::Setup;
+use crate::channel::Inbox;
 
 /// A process that we may not signal, or that is stuck in the kernel, must not hang the session.
 const SWEEP_PATIENCE: Duration = Duration::from_secs(5);
@@ -55,18 +56,15 @@ pub fn run(
     let Confinement { guards, socket_requests } = match confinement {
         Ok(confinement) => confinement,
         Err(error) => {
-            let _ = channel::send(control, &Ready::Err(error.to_string()), &[]);
+            let _ = socket::send(control, &Ready::Err(error.to_string()), &[]);
             while inbox.fill(control).is_ok() {}
             return;
         }
     };
     let (Ok(children), Ok(proc)) = (ChildEvents::new(), File::open("/proc")) else { return };
     let handles: Vec<OwnedFd> = [proc.into()].into_iter().chain(socket_requests).collect();
-    let _ = channel::send(
-        control,
-        &Ready::Ok(()),
-        &handles.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
-    );
+    let _ =
+        socket::send(control, &Ready::Ok(()), &handles.iter().map(AsFd::as_fd).collect::<Vec<_>>());
     drop(handles);
 
     let mut init = Init { setup, guards, children, reapers: HashMap::new() };
@@ -112,7 +110,7 @@ impl Init<'_> {
             Errand::TcpSocket { ipv6 } => {
                 let family = if *ipv6 { AddressFamily::INET6 } else { AddressFamily::INET };
                 if let Ok(made) = rustix::net::socket(family, SocketType::STREAM, None) {
-                    let _ = channel::send(socket, &(), &[made.as_fd()]);
+                    let _ = socket::send(socket, &(), &[made.as_fd()]);
                 }
             }
         }

@@ -3,7 +3,6 @@
 //! A reaper is a subreaper, so whatever a command starts stays below it, however it detaches. It takes its next job
 //! only once it has no child left, which keeps a fork off the path of every command.
 
-mod exports;
 mod program;
 mod report;
 mod shell;
@@ -16,23 +15,23 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
-use runward_protocol::{BackgroundProcess, FailureKind, SandboxLevel};
+use runward_protocol::{FailureKind, SandboxLevel};
 use runward_sandbox::Guards;
 use rustix::process::{
     Pid, Resource, Rlimit, Signal, WaitOptions, WaitStatus, getpid, getrlimit, setrlimit,
 };
-use serde::{Deserialize, Serialize};
 
 use self::program::Prepared;
 use self::stdio::{ControllingTerminal, Stdio};
-pub use self::stdio::{TERMINAL_COLUMNS, TERMINAL_ROWS};
 use self::survivors::Survivors;
 pub use self::worker::RUNTIME;
-use crate::channel::{self, Inbox};
-use crate::init::SWEEP_INTERVAL;
-use crate::sys::ChildEvents;
-use crate::tree::ProcFs;
-use crate::{JobSpec, Leavings, Outcome, Setup, tree};
+use super::init::SWEEP_INTERVAL;
+use super::socket;
+use super::sys::ChildEvents;
+use super::tree::{self, ProcFs};
+use crate::channel::Inbox;
+use crate::orders::{Cause, News, Order, Remains};
+use crate::{JobSpec, Outcome, Setup};
 
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
@@ -43,44 +42,6 @@ const SETTLE_PATIENCE: Duration = Duration::from_millis(50);
 const SETTLE_INTERVAL: Duration = Duration::from_millis(3);
 /// Nothing announces that a survivor has started another program or opened a port, as it often soon does.
 const RELABEL_DELAYS_MS: [u64; 9] = [50, 100, 150, 200, 500, 1000, 2000, 4000, 8000];
-
-#[derive(Serialize, Deserialize)]
-pub enum Order {
-    Run(Box<JobSpec>),
-    Interrupt,
-    /// Look at the background processes again.
-    Relist,
-    End(Cause),
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub enum Cause {
-    Timeout,
-    Stop,
-    /// There is no time to ask politely.
-    Limit,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum News {
-    /// Carries the far ends of the command's streams. It is sent before the command starts, so a reaper that vanishes
-    /// without sending it ran nothing.
-    Streams {
-        reaper: i32,
-    },
-    Ended {
-        outcome: Outcome,
-        leavings: Option<Box<Leavings>>,
-        left: Remains,
-    },
-    Left(Remains),
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub enum Remains {
-    Nothing,
-    Processes(Vec<BackgroundProcess>),
-}
 
 struct Reaper<'a> {
     socket: BorrowedFd<'a>,
@@ -135,7 +96,7 @@ impl Reaper<'_> {
             }
         };
         let far_ends = std::mem::take(&mut stdio.far_ends);
-        channel::send(
+        socket::send(
             self.socket,
             &News::Streams { reaper: getpid().as_raw_pid() },
             &far_ends.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
@@ -226,7 +187,7 @@ impl Reaper<'_> {
     }
 
     fn tell(&self, news: &News) -> io::Result<()> {
-        channel::send(self.socket, news, &[])
+        socket::send(self.socket, news, &[])
     }
 
     /// Waits for the command's exit, or for the order to end it. A command that has already exited wins.

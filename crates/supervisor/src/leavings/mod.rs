@@ -1,50 +1,40 @@
-//! The side channel on which a command says what it leaves behind: shell state, notes and results.
+//! What a command says that it leaves behind: shell state, notes and results.
+
+pub mod bash;
+mod exports;
 
 use std::fs::File;
-use std::io::{self, Write};
-use std::os::fd::{AsFd, BorrowedFd, RawFd};
-use std::os::unix::fs::FileExt;
 
+use runward_os::AtOffset;
 use runward_protocol::WorkerReport;
 use runward_protocol::limits::MAX_EXEC_STRING_BYTES;
-use rustix::fs::{MemfdFlags, memfd_create};
 use serde_json::Value;
 
 use crate::{JobSpec, Leavings};
 
-/// The scripts name this number too. It is far from the ones that people pick, such as 3, 9 and 200.
-pub const REPORT_DESCRIPTOR: RawFd = 188;
 const MAX_REPORT_BYTES: u64 = 16 << 20;
 
-/// A file in memory, so that writing to it never blocks and nothing of it reaches the disk.
-pub struct ReportFile(File);
-
-impl ReportFile {
-    pub fn new() -> io::Result<Self> {
-        Ok(Self(memfd_create(c"report", MemfdFlags::CLOEXEC)?.into()))
+/// `None` if the command left no whole report, or nothing in it. The variables of a command that did not end by itself
+/// are not kept.
+pub fn read(
+    report: &File,
+    spec: &JobSpec,
+    exited: bool,
+    parse: impl FnOnce(&[u8]) -> Option<Leavings>,
+) -> Option<Leavings> {
+    let length = report.metadata().ok()?.len();
+    if length > MAX_REPORT_BYTES {
+        let note = format!(
+            "What it left behind is over {MAX_REPORT_BYTES} bytes, so none of it was kept."
+        );
+        return Some(Leavings { notes: vec![note], ..Leavings::default() });
     }
-
-    pub fn descriptor(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
-    }
-
-    pub fn write(&self, report: &WorkerReport) {
-        let _ = serde_json::to_vec(report).map(|bytes| (&self.0).write_all(&bytes));
-    }
-
-    /// `None` if the command left no whole report.
-    pub fn read(&self, parse: impl FnOnce(&[u8]) -> Option<Leavings>) -> Option<Leavings> {
-        let length = self.0.metadata().ok()?.len();
-        if length > MAX_REPORT_BYTES {
-            let note = format!(
-                "What it left behind is over {MAX_REPORT_BYTES} bytes, so none of it was kept."
-            );
-            return Some(Leavings { notes: vec![note], ..Leavings::default() });
-        }
-        let mut bytes = vec![0; usize::try_from(length).ok()?];
-        self.0.read_exact_at(&mut bytes, 0).ok()?;
-        parse(&bytes)
-    }
+    let mut bytes = vec![0; usize::try_from(length).ok()?];
+    report.read_exact_at(&mut bytes, 0).ok()?;
+    let mut leavings = parse(&bytes)?;
+    leavings.env.0.retain(|_, _| exited);
+    screen(&mut leavings, spec);
+    (leavings != Leavings::default()).then_some(leavings)
 }
 
 pub fn parse_worker_report(bytes: &[u8]) -> Option<Leavings> {
@@ -53,7 +43,7 @@ pub fn parse_worker_report(bytes: &[u8]) -> Option<Leavings> {
 }
 
 /// Takes out of `leavings` what must not be kept or shown.
-pub fn screen(leavings: &mut Leavings, spec: &JobSpec) {
+fn screen(leavings: &mut Leavings, spec: &JobSpec) {
     let Leavings { env, notes, results, .. } = leavings;
     env.0.retain(|name, value| {
         let value = value.as_deref().unwrap_or_default();

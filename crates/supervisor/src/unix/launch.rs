@@ -1,56 +1,36 @@
 //! Starting a supervisor: the server's half, and the first steps of the new process.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::PathBuf;
+use std::path::Path;
 use std::process::Stdio;
-use std::sync::OnceLock;
 
 use runward_protocol::EmbeddedRuntime;
-use runward_sandbox::Profile;
-use rustix::process::{
-    Resource, Rlimit, Signal, WaitOptions, getpid, getrlimit, setrlimit, waitpid,
-};
-use serde::{Deserialize, Serialize};
+use rustix::process::{Signal, WaitOptions, getpid, waitpid};
 
-use crate::cgroup::Cgroup;
-use crate::{Limits, init, service, sys, tree};
+use super::cgroup::Cgroup;
+use super::{Address, Inside, Listener, Socket, init, sys, tree};
+use crate::{Setup, service};
 
 const ARGUMENT: &str = "__supervise";
 const SETUP_VARIABLE: &str = "RUNWARD_SUPERVISOR_SETUP";
 
-/// What stays the same for a supervisor's whole life.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Setup {
-    /// Its `private_dir` also holds the supervisor's socket, lock and ledger.
-    pub profile: Profile,
-    pub limits: Limits,
-    /// The cgroup to make for the session, where there is a place for one.
-    pub cgroup: Option<PathBuf>,
-    /// The soft limit that commands get.
-    pub descriptor_limit: Option<u64>,
-}
-
-/// Lets this process open as many descriptors as it may, and returns the soft limit that it started with. Commands get
-/// that one back, since a high limit breaks programs that use `select`.
-pub fn raise_descriptor_limit() -> Option<u64> {
-    static ORIGINAL: OnceLock<Option<u64>> = OnceLock::new();
-    *ORIGINAL.get_or_init(|| {
-        let limit = getrlimit(Resource::Nofile);
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
-        limit.current
-    })
-}
-
-/// Differs after each restart of the machine.
-pub fn boot_id() -> io::Result<String> {
-    Ok(std::fs::read_to_string("/proc/sys/kernel/random/boot_id")?.trim().to_owned())
+/// The lock that a supervisor holds for as long as it lives, or `None` if one does.
+pub fn claim(path: &Path) -> io::Result<Option<File>> {
+    let lock = File::options().create(true).append(true).open(path)?;
+    match lock.try_lock() {
+        Ok(()) => Ok(Some(lock)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
 }
 
 /// The new process inherits the listener and the lock, so there is no moment when it is alive and cannot be found.
-pub(crate) fn start(setup: &Setup, listener: UnixListener, lock: File) -> io::Result<()> {
+/// Returns a connection to it.
+pub fn start(setup: &Setup, address: &Address, lock: File) -> io::Result<Option<Socket>> {
+    let (listener, socket) = address.listen_and_connect()?;
     // This path is the running program even after an upgrade has replaced its file.
     let mut child = tokio::process::Command::new("/proc/self/exe")
         .arg0("runward")
@@ -63,7 +43,7 @@ pub(crate) fn start(setup: &Setup, listener: UnixListener, lock: File) -> io::Re
         .stderr(Stdio::null())
         .spawn()?;
     tokio::spawn(async move { child.wait().await });
-    Ok(())
+    Ok(Some(socket))
 }
 
 /// Becomes a supervisor and never returns, if this process was started as one. Call it before starting any thread.
@@ -71,7 +51,7 @@ pub fn run_if_requested(embedded: EmbeddedRuntime) {
     if std::env::args_os().nth(1).is_none_or(|argument| argument != ARGUMENT) {
         return;
     }
-    crate::reaper::RUNTIME.get_or_init(|| embedded);
+    super::reaper::RUNTIME.get_or_init(|| embedded);
     let result = supervise();
     if let Err(error) = &result {
         eprintln!("runward: the supervisor failed: {error}");
@@ -108,7 +88,8 @@ fn supervise() -> io::Result<()> {
     let cgroup =
         setup.cgroup.as_ref().and_then(|path| Cgroup::create(path, &setup.limits, init).ok());
 
-    let last_server = service::run(&setup, listener, control, cgroup);
+    let last_server =
+        service::run(&setup, || Ok((Listener::new(listener)?, Inside::new(control, cgroup)?)));
     if waitpid(Some(init), WaitOptions::empty())?
         .is_none_or(|(_, status)| status.exit_status() != Some(0))
     {

@@ -14,17 +14,19 @@ use rustix::fs::Access;
 use rustix::io::Errno;
 use rustix::process::Pid;
 
-use super::report::{self, REPORT_DESCRIPTOR, ReportFile};
-use super::shell::{self, ShellCall};
+use super::report::{REPORT_DESCRIPTOR, ReportFile};
+use super::shell::ShellCall;
 use super::spawn::{Command, SpawnError, spawn};
 use super::stdio::Stdio;
 use super::worker;
+use crate::leavings::{self, bash};
+use crate::program::{
+    cannot_write_script, embedded_job, no_interpreter, not_on_path, spawn_failed,
+};
 use crate::{JobSpec, Leavings, Outcome, Program, Setup};
 
 /// Where programs are looked for when a job has no `PATH` at all.
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
-
-const MAX_EMBEDDED_BYTES: u64 = 1 << 30;
 
 pub struct Prepared {
     path: PathBuf,
@@ -53,18 +55,7 @@ impl Prepared {
             .map_err(|error| spawn_failed(error.to_string()))?;
         match &spec.program {
             Program::Embedded { code, args } => {
-                let profile = &setup.profile;
-                let job = EmbeddedJob {
-                    code: code.clone(),
-                    args: args.clone(),
-                    env: spec.env.clone(),
-                    workspace: profile.workspace.clone(),
-                    cwd: Path::new("/")
-                        .join(spec.cwd.strip_prefix(&profile.workspace).unwrap_or(Path::new(""))),
-                    protected: profile.protected_paths(),
-                    cache_dir: profile.cache_inside(),
-                    memory_bytes: setup.limits.memory_bytes.min(MAX_EMBEDDED_BYTES),
-                };
+                let job = embedded_job(code, args, spec, setup);
                 Ok(Self {
                     path: PathBuf::new(),
                     argv: Vec::new(),
@@ -86,10 +77,7 @@ impl Prepared {
                 let found = interpreters.iter().find_map(|name| {
                     Some((name, locate(name, spec).filter(|path| path.exists())?))
                 });
-                let (name, path) = found.ok_or_else(|| {
-                    let message = format!("`{}` is not installed, or not on PATH", interpreters[0]);
-                    Outcome::not_started(FailureKind::InterpreterUnavailable, message)
-                })?;
+                let (name, path) = found.ok_or_else(|| no_interpreter(&interpreters[0]))?;
                 let script = setup.profile.scripts_inside().join(file_name);
                 let script_argument = script.to_string_lossy().into_owned();
                 let argv = [name]
@@ -102,12 +90,8 @@ impl Prepared {
                 let prepared =
                     Self { path, argv, support: Support::ScriptFile(script.clone()), report };
                 let file = File::options().write(true).create_new(true).mode(0o600).open(&script);
-                file.and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| {
-                    Outcome::not_started(
-                        FailureKind::StorageUnavailable,
-                        format!("cannot write the script: {error}"),
-                    )
-                })?;
+                file.and_then(|mut file| file.write_all(text.as_bytes()))
+                    .map_err(cannot_write_script)?;
                 Ok(prepared)
             }
             Program::Ssh(_) => unreachable!("the service runs `ssh` itself"),
@@ -158,13 +142,10 @@ impl Prepared {
 
     /// The state of a command that did not end by itself is not kept.
     pub fn leavings(&self, spec: &JobSpec, exited: bool) -> Option<Leavings> {
-        let mut leavings = self.report.as_ref()?.read(|bytes| match self.support {
-            Support::Shell(_) => shell::parse_report(bytes, spec).filter(|_| exited),
-            _ => report::parse_worker_report(bytes),
-        })?;
-        leavings.env.0.retain(|_, _| exited);
-        report::screen(&mut leavings, spec);
-        (leavings != Leavings::default()).then_some(leavings)
+        leavings::read(&self.report.as_ref()?.0, spec, exited, |bytes| match self.support {
+            Support::Shell(_) => bash::parse_report(bytes, &spec.env, spec).filter(|_| exited),
+            _ => leavings::parse_worker_report(bytes),
+        })
     }
 
     fn explain(&self, error: &io::Error) -> Outcome {
@@ -210,17 +191,6 @@ fn locate(name: &str, spec: &JobSpec) -> Option<PathBuf> {
         .split(':')
         .map(|directory| spec.cwd.join(directory).join(name))
         .find(|path| runnable(path))
-}
-
-fn not_on_path(executable: &str) -> Outcome {
-    let shown = &executable[..executable.floor_char_boundary(200)];
-    let hint =
-        if executable.contains(' ') { "; give arguments in `args`, or use run_shell" } else { "" };
-    spawn_failed(format!("`{shown}` was not found on PATH{hint}"))
-}
-
-fn spawn_failed(message: String) -> Outcome {
-    Outcome::not_started(FailureKind::SpawnFailed, message)
 }
 
 fn c_string(text: impl AsRef<OsStr>) -> Result<CString, Outcome> {

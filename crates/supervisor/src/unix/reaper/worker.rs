@@ -9,7 +9,7 @@ use rustix::process::Pid;
 use super::report::ReportFile;
 use super::spawn;
 use super::stdio::Stdio;
-use crate::sys;
+use crate::unix::sys;
 
 /// The binary supplies it, so that this crate need not depend on it.
 pub static RUNTIME: OnceLock<EmbeddedRuntime> = OnceLock::new();

@@ -113,7 +113,7 @@ fn c_escape(rest: &mut &[u8]) -> u8 {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
     use std::ffi::OsStr;
     use std::os::unix::ffi::OsStrExt;

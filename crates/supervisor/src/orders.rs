@@ -1,0 +1,50 @@
+//! What the service and the reaper of a job's tree say to each other.
+
+use runward_protocol::BackgroundProcess;
+use serde::{Deserialize, Serialize};
+
+use crate::{JobSpec, Leavings, Outcome};
+
+pub const TERMINAL_ROWS: u16 = 40;
+pub const TERMINAL_COLUMNS: u16 = 120;
+
+/// Names a job's tree to the platform: on Unix, the reaper's pid in the sandbox.
+pub type TreeId = i32;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Order {
+    Run(Box<JobSpec>),
+    Interrupt,
+    /// Look at the background processes again.
+    Relist,
+    End(Cause),
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Cause {
+    Timeout,
+    Stop,
+    /// There is no time to ask politely.
+    Limit,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum News {
+    /// Carries the far ends of the command's streams. It is sent before the command starts, so a reaper that vanishes
+    /// without sending it ran nothing.
+    Streams {
+        reaper: TreeId,
+    },
+    Ended {
+        outcome: Outcome,
+        leavings: Option<Box<Leavings>>,
+        left: Remains,
+    },
+    Left(Remains),
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub enum Remains {
+    Nothing,
+    Processes(Vec<BackgroundProcess>),
+}

@@ -1,0 +1,166 @@
+//! The service's handle on the sandbox: init, and what only a process inside can make.
+
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::net::SocketAddr;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+
+use rustix::process::Pid;
+use tokio::io::Interest;
+use tokio::net::TcpSocket;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::task::JoinHandle;
+
+use super::cgroup::Cgroup;
+use super::init::{Errand, Ready};
+use super::tree::ProcFs;
+use super::{Socket, StreamEnd, Usage, socket, ssh_agent};
+use crate::channel::{Channel, Inbox};
+use crate::orders::{News, Order, TreeId};
+
+pub struct Inside {
+    init: Socket,
+    /// The sandbox's `/proc` and the path that leads to it, or why there is no sandbox.
+    proc: Result<(OwnedFd, PathBuf), String>,
+    /// The Landlock level's requests for sockets, until they are served.
+    socket_requests: Cell<Option<OwnedFd>>,
+    cgroup: Option<Cgroup>,
+    memory_kills_seen: Cell<u64>,
+    terminate: RefCell<Signal>,
+}
+
+/// The service's end of its conversation with one reaper.
+pub struct Reaper(Channel);
+
+impl Reaper {
+    pub fn send(&mut self, order: &Order) {
+        self.0.send(order, &[]);
+    }
+
+    /// Safe to cancel. An error means that the reaper is lost.
+    pub async fn receive(&mut self) -> io::Result<News> {
+        Ok(self.0.receive().await?.0)
+    }
+
+    /// What came with [`News::Streams`].
+    pub fn take_streams(&mut self) -> Vec<StreamEnd> {
+        self.0.inbox.take_descriptors()
+    }
+}
+
+impl Inside {
+    /// Waits for init to build the sandbox.
+    pub(super) fn new(init: UnixStream, cgroup: Option<Cgroup>) -> io::Result<Self> {
+        let mut inbox = Inbox::default();
+        let ready: Ready = inbox.receive_blocking(&init)?;
+        let mut handles = inbox.take_descriptors().into_iter();
+        let proc =
+            ready.and_then(|()| handles.next().ok_or_else(|| "too many files are open".to_owned()));
+        let proc = proc.map(|handle| {
+            let path = format!("/proc/self/fd/{}", handle.as_raw_fd());
+            (handle, path.into())
+        });
+        Ok(Self {
+            init: Socket::new(init)?,
+            proc,
+            socket_requests: handles.next().into(),
+            memory_kills_seen: cgroup.as_ref().map_or(0, Cgroup::memory_kills).into(),
+            cgroup,
+            terminate: signal(SignalKind::terminate())?.into(),
+        })
+    }
+
+    /// Whether the sandbox was built.
+    pub fn is_usable(&self) -> bool {
+        self.proc.is_ok()
+    }
+
+    /// Lets commands connect to the addresses that `is_open` accepts, at a level where they have to ask.
+    pub fn serve_sockets(&self, is_open: impl Fn(SocketAddr) -> bool + Send + Sync + 'static) {
+        if let Some(requests) = self.socket_requests.take() {
+            runward_sandbox::landlock::serve_sockets(requests, is_open);
+        }
+    }
+
+    /// Serves the owner's agent under `name`, until the task is aborted.
+    pub fn lend_ssh_agent(
+        &self,
+        agent: PathBuf,
+        directory: &Path,
+        name: &str,
+    ) -> io::Result<JoinHandle<()>> {
+        ssh_agent::lend(agent, directory, name)
+    }
+
+    /// What each tree uses at this moment.
+    pub fn measure(&self, trees: &[TreeId]) -> Option<Vec<Usage<'_>>> {
+        let proc = self.proc()?;
+        let mut all = proc.snapshot(|_| false);
+        let below =
+            |tree: &TreeId| Some(Usage::new(proc, all.take_descendants(Pid::from_raw(*tree)?)));
+        trees.iter().map(below).collect()
+    }
+
+    /// Whether the kernel has killed a process for want of memory since this was last asked.
+    pub fn has_new_memory_kill(&self) -> bool {
+        let kills = self.cgroup.as_ref().map_or(0, Cgroup::memory_kills);
+        kills > self.memory_kills_seen.replace(kills)
+    }
+
+    /// Which of `trees` has a TCP socket on that local port.
+    pub fn holder_of_port(&self, port: u16, trees: &[TreeId]) -> Option<usize> {
+        let proc = self.proc()?;
+        let reapers: Vec<Pid> =
+            trees.iter().map(|tree| Pid::from_raw(*tree)).collect::<Option<_>>()?;
+        let mut sockets = proc.tcp_sockets(*reapers.first()?);
+        sockets.retain(|socket| socket.local_port == port);
+        let mut processes = proc.snapshot(|_| false);
+        reapers.iter().rposition(|reaper| {
+            let held = proc.socket_inodes(&processes.take_descendants(*reaper));
+            sockets.iter().any(|socket| held.contains(&socket.inode))
+        })
+    }
+
+    /// Returns when the supervisor is asked to stop its jobs and leave. Safe to cancel.
+    pub async fn told_to_end(&self) {
+        std::future::poll_fn(|context| self.terminate.borrow_mut().poll_recv(context)).await;
+    }
+
+    fn proc(&self) -> Option<ProcFs<'_>> {
+        self.proc.as_ref().ok().map(|(_, path)| ProcFs(path))
+    }
+
+    pub async fn new_reaper(&self) -> io::Result<Reaper> {
+        self.ask(&Errand::Reaper).await.map(Reaper)
+    }
+
+    pub async fn tcp_socket(&self, ipv6: bool) -> io::Result<TcpSocket> {
+        let mut answer = self.ask(&Errand::TcpSocket { ipv6 }).await?;
+        answer.receive::<()>().await?;
+        let socket = std::net::TcpStream::from(
+            answer.inbox.take_descriptors().pop().ok_or(io::ErrorKind::NotFound)?,
+        );
+        socket.set_nonblocking(true)?;
+        Ok(TcpSocket::from_std_stream(socket))
+    }
+
+    async fn ask(&self, errand: &Errand) -> io::Result<Channel> {
+        if let Err(reason) = &self.proc {
+            return Err(io::Error::other(reason.clone()));
+        }
+        let (ours, theirs) = UnixStream::pair()?;
+        self.init.when_writable(|| socket::send(&self.init.0, errand, &[theirs.as_fd()])).await?;
+        Socket::new(ours).map(Channel::new)
+    }
+
+    /// Init writes nothing more, so its socket becomes readable only when it is gone.
+    pub async fn gone(&self) {
+        let _ = self
+            .init
+            .0
+            .async_io(Interest::READABLE, || Ok(rustix::io::read(&self.init.0, &mut [0])?))
+            .await;
+    }
+}

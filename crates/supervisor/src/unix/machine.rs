@@ -1,0 +1,40 @@
+//! What a server needs to know of its machine, and to arrange for its own process.
+
+use std::fs::File;
+use std::io;
+use std::sync::OnceLock;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+/// Lets this process open as many descriptors as it may, and returns the soft limit that it started with. Commands get
+/// that one back, since a high limit breaks programs that use `select`.
+pub fn raise_descriptor_limit() -> Option<u64> {
+    static ORIGINAL: OnceLock<Option<u64>> = OnceLock::new();
+    *ORIGINAL.get_or_init(|| {
+        let limit = getrlimit(Resource::Nofile);
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+        limit.current
+    })
+}
+
+/// Differs after each restart of the machine.
+pub fn boot_id() -> io::Result<String> {
+    Ok(std::fs::read_to_string("/proc/sys/kernel/random/boot_id")?.trim().to_owned())
+}
+
+pub fn physical_memory() -> u64 {
+    let machine = rustix::system::sysinfo();
+    machine.totalram.saturating_mul(machine.mem_unit.into())
+}
+
+/// The code page that console programs write in. Only Windows has one.
+pub fn oem_code_page() -> Option<u16> {
+    None
+}
+
+/// Nothing to do here: a child that is given other standard streams does not keep ours too.
+pub fn keep_stdio_from_children() {}
+
+pub fn redirect_stderr(file: File) -> io::Result<()> {
+    Ok(rustix::stdio::dup2_stderr(file)?)
+}
