@@ -6,6 +6,7 @@ mod expand;
 mod flags;
 mod limits;
 mod notes;
+mod platform;
 mod run;
 mod shell;
 mod stream;
@@ -14,12 +15,11 @@ mod variables;
 
 use std::borrow::Cow;
 use std::io;
-use std::os::fd::AsFd;
 use std::str::FromStr;
 
 use runward_javascript::Program;
 use runward_protocol::{EmbeddedCode, EmbeddedJob, WorkerReport};
-use runward_workspace::{Guest, Root};
+use runward_workspace::{Guest, Root, guest_text, reason};
 
 /// Shell data need not be text.
 type Bytes = Vec<u8>;
@@ -38,7 +38,7 @@ pub fn run(job: EmbeddedJob, send: &mut dyn FnMut(&WorkerReport)) -> i32 {
 fn dispatch(job: EmbeddedJob, report: &mut WorkerReport) -> io::Result<i32> {
     let mut env = job.env;
     env.insert("HOME".into(), "/".into());
-    env.insert("PWD".into(), job.cwd.to_string_lossy().into_owned());
+    env.insert("PWD".into(), guest_text(&job.cwd).into_owned());
     // These name places on the host.
     env.remove("OLDPWD");
     env.remove("TMPDIR");
@@ -49,9 +49,9 @@ fn dispatch(job: EmbeddedJob, report: &mut WorkerReport) -> io::Result<i32> {
         cwd: job.cwd,
         args: name.into_iter().chain(job.args).collect(),
         env,
-        stdin: io::stdin().as_fd().try_clone_to_owned()?,
-        stdout: io::stdout().as_fd().try_clone_to_owned()?,
-        stderr: io::stderr().as_fd().try_clone_to_owned()?,
+        stdin: platform::duplicate(io::stdin())?,
+        stdout: platform::duplicate(io::stdout())?,
+        stderr: platform::duplicate(io::stderr())?,
         memory_bytes: job.memory_bytes,
         report,
     };
@@ -76,9 +76,4 @@ fn number<T: FromStr>(bytes: &[u8]) -> Option<T> {
 
 fn digits(number: impl ToString) -> Bytes {
     number.to_string().into_bytes()
-}
-
-/// An error as C programs word it.
-fn reason(error: &io::Error) -> String {
-    error.to_string().split(" (os error").next().unwrap_or_default().to_owned()
 }

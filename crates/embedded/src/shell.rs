@@ -1,19 +1,18 @@
 //! One shell's state, and the ways in which it speaks.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
 use std::fmt::Display;
 use std::io::Write;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Instant;
 
 use runward_protocol::{Env, EnvChanges};
-use runward_workspace::{Guest, Root};
+use runward_workspace::{Root, guest_join, guest_path};
 
 use crate::builtins::traps::Traps;
 use crate::notes::Notes;
+use crate::platform::{self, Pid};
 use crate::run::process::Processes;
 use crate::stream::Stream;
 use crate::syntax::Command;
@@ -39,6 +38,7 @@ pub type Descriptors = BTreeMap<i32, Stream>;
 pub const REFUSED: i32 = 2;
 const NEVER_REPORTED: [&str; 5] = ["HOME", "PWD", "OLDPWD", "SHLVL", "_"];
 
+#[derive(Clone)]
 pub struct Shell {
     pub root: Root,
     /// As it was reached, links and all.
@@ -47,7 +47,7 @@ pub struct Shell {
     pub memory_bytes: u64,
     pub notes: Notes,
     pub descriptors: Descriptors,
-    /// Tables that redirections have set aside. They are here so that a forked process can close them.
+    /// Tables that redirections have set aside. They are here so that a child can close them.
     pub saved_descriptors: Vec<Descriptors>,
     pub processes: Processes,
     pub variables: Variables,
@@ -57,12 +57,23 @@ pub struct Shell {
     pub depth: usize,
 }
 
+/// What the first shell starts with.
+pub struct Job {
+    pub root: Root,
+    pub cwd: PathBuf,
+    pub cache_dir: PathBuf,
+    pub args: Vec<String>,
+    pub env: Env,
+    pub streams: [Stream; 3],
+    pub memory_bytes: u64,
+}
+
 /// What a new `bash` does not inherit.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Script {
     pub name: Bytes,
     pub arguments: Vec<Bytes>,
-    pub functions: BTreeMap<Bytes, Rc<Command>>,
+    pub functions: BTreeMap<Bytes, Arc<Command>>,
     pub exported_functions: BTreeSet<Bytes>,
     /// Of `set` and of `shopt`.
     pub options: BTreeSet<&'static str>,
@@ -81,35 +92,32 @@ pub struct Script {
     /// How far `getopts` is into the argument that this `OPTIND` names.
     pub option_cursor: (usize, usize),
     pub started: Option<Instant>,
-    pub pid: u32,
+    pub pid: Pid,
 }
 
 impl Script {
     pub fn new(name: Bytes, arguments: Vec<Bytes>) -> Self {
-        let (started, pid) = (Some(Instant::now()), std::process::id());
+        let (started, pid) = (Some(Instant::now()), platform::own_pid());
         Self { name, arguments, started, pid, ..Self::default() }
     }
 }
 
 impl Shell {
-    pub fn new(guest: Guest<'_>, cache_dir: PathBuf, notes: Notes) -> Self {
-        let streams = [guest.stdin, guest.stdout, guest.stderr].map(Stream::new);
-        let umask = rustix::process::umask(rustix::fs::Mode::empty());
-        rustix::process::umask(umask);
+    pub fn new(job: Job, notes: Notes) -> Self {
         Self {
-            root: guest.root,
-            cwd: guest.cwd,
-            cache_dir,
-            memory_bytes: guest.memory_bytes,
+            root: job.root,
+            cwd: job.cwd,
+            cache_dir: job.cache_dir,
+            memory_bytes: job.memory_bytes,
             notes,
-            descriptors: (0..).zip(streams).collect(),
+            descriptors: (0..).zip(job.streams).collect(),
             saved_descriptors: Vec::new(),
             processes: Processes::default(),
             variables: Variables::new(
-                guest.env.into_iter().map(|(name, value)| (name, value.into())),
+                job.env.into_iter().map(|(name, value)| (name, value.into())),
             ),
-            umask: umask.bits(),
-            script: Script::new(b"bash".into(), guest.args.into_iter().map(Into::into).collect()),
+            umask: platform::umask(),
+            script: Script::new(b"bash".into(), job.args.into_iter().map(Into::into).collect()),
             depth: 0,
         }
     }
@@ -119,7 +127,7 @@ impl Shell {
     }
 
     pub fn path(&self, name: &[u8]) -> PathBuf {
-        if name.is_empty() { PathBuf::new() } else { self.cwd.join(OsStr::from_bytes(name)) }
+        if name.is_empty() { PathBuf::new() } else { guest_join(&self.cwd, guest_path(name)) }
     }
 
     pub fn stream(&self, descriptor: i32) -> Stream {

@@ -70,13 +70,14 @@ impl Variable {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Scope {
     pub variables: BTreeMap<String, Variable>,
     /// Otherwise it is global, or holds the assignments before one command.
     pub is_function: bool,
 }
 
+#[derive(Clone)]
 pub struct Variables {
     pub scopes: Vec<Scope>,
 }

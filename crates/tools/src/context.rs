@@ -3,14 +3,14 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
-use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
-use std::rc::Rc;
+use std::time::Duration;
 
 use runward_workspace::Root;
+pub use runward_workspace::reason;
 
-use crate::{Call, Spawn};
+use crate::{Call, Descriptors, Spawn};
 
 pub const BUFFER_BYTES: usize = 64 * 1024;
 const CLOSED_STATUS: i32 = 141;
@@ -48,12 +48,6 @@ pub fn show(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     String::from_utf8_lossy(bytes)
 }
 
-/// As `strerror` words it.
-pub fn reason(error: &io::Error) -> String {
-    let text = error.to_string();
-    text.split(" (os error").next().unwrap_or_default().to_owned()
-}
-
 pub type Cx<'a> = &'a Context<'a>;
 
 /// Shared rather than borrowed mutably, so that an input can flush the output before it blocks.
@@ -64,7 +58,9 @@ pub struct Context<'a> {
     pub cwd: &'a Path,
     pub env: &'a BTreeMap<String, String>,
     pub umask: u32,
-    pub descriptors: &'a BTreeMap<i32, Rc<File>>,
+    pub descriptors: &'a Descriptors,
+    pub heed_signals: fn(),
+    pub sleep: fn(Duration),
     pub status: Cell<i32>,
     pub stdin: RefCell<&'a mut dyn Read>,
     pending: RefCell<Vec<u8>>,
@@ -82,6 +78,8 @@ pub fn run(call: &mut Call<'_>, name: &'static str, command: fn(Cx<'_>) -> Resul
         env: call.env,
         umask: call.umask,
         descriptors: call.descriptors,
+        heed_signals: call.heed_signals,
+        sleep: call.sleep,
         status: Cell::new(0),
         stdin: RefCell::new(&mut *call.stdin),
         pending: RefCell::default(),

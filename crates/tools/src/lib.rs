@@ -5,6 +5,7 @@ mod awk;
 mod bytes;
 mod compare;
 mod context;
+mod fifo;
 mod files;
 mod format;
 mod options;
@@ -13,7 +14,7 @@ mod pattern;
 mod search;
 mod sed;
 mod streams;
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests;
 mod text;
 mod time;
@@ -22,7 +23,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
-use std::rc::Rc;
+use std::time::Duration;
 
 use pattern::{Dialect, Pattern, Syntax};
 
@@ -31,6 +32,16 @@ pub type Tool = fn(&mut Call<'_>) -> i32;
 
 /// Runs another command with the given stdout, and returns its exit status.
 pub type Spawn<'a> = dyn FnMut(&[Vec<u8>], &mut dyn Write) -> i32 + 'a;
+
+/// One of the shell's open files or pipes.
+pub trait Descriptor: Read + Write {
+    /// `None` for a pipe that is not the host's.
+    fn file(&self) -> Option<&File>;
+
+    fn duplicate(&self) -> Box<dyn Descriptor>;
+}
+
+pub type Descriptors = BTreeMap<i32, Box<dyn Descriptor>>;
 
 /// Everything that a command may touch.
 pub struct Call<'a> {
@@ -42,13 +53,17 @@ pub struct Call<'a> {
     pub env: &'a BTreeMap<String, String>,
     pub umask: u32,
     /// What `/dev/fd/N` names.
-    pub descriptors: &'a BTreeMap<i32, Rc<File>>,
+    pub descriptors: &'a Descriptors,
     pub stdin: &'a mut dyn Read,
     pub stdout: &'a mut dyn Write,
     pub stderr: &'a mut dyn Write,
     /// Receives a sentence for each refusal.
     pub notes: &'a mut Vec<String>,
     pub spawn: &'a mut Spawn<'a>,
+    /// Called in every loop that may run long. Where a signal cannot end a command by itself, this unwinds.
+    pub heed_signals: fn(),
+    /// Heeds signals too.
+    pub sleep: fn(Duration),
 }
 
 /// `expr`'s `:`, which gives the first group, or else the length of the match at the start of `text`.

@@ -1,36 +1,42 @@
 //! File names as bytes, and the file system calls that commands share.
 
-use std::ffi::OsStr;
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use runward_workspace::{FileType, OpenOptions};
-use rustix::fs::OFlags;
+use runward_workspace::{
+    Errno, FileType, Metadata, MetadataExt, OpenOptions, guest_bytes, guest_join, guest_path,
+    metadata_of,
+};
 
 use crate::context::Context;
+use crate::{Descriptor, fifo};
 
 impl Context<'_> {
     pub fn path(&self, name: &[u8]) -> PathBuf {
-        self.cwd.join(OsStr::from_bytes(name))
+        (self.heed_signals)();
+        guest_join(self.cwd, guest_path(name))
     }
 
-    fn descriptor(&self, name: &[u8]) -> Option<&File> {
+    fn descriptor(&self, name: &[u8]) -> Option<&dyn Descriptor> {
         let number = crate::options::number(name.strip_prefix(b"/dev/fd/")?).ok()?;
-        self.descriptors.get(&number).map(|file| &**file)
+        self.descriptors.get(&number).map(|descriptor| &**descriptor)
+    }
+
+    /// One that [`Self::open`] cannot give as a file.
+    pub fn pipe(&self, name: &[u8]) -> Option<Box<dyn Descriptor>> {
+        self.descriptor(name).filter(|open| open.file().is_none()).map(Descriptor::duplicate)
     }
 
     /// Stdin, if it is a file. A here-document has no name, and stands for the pipe that bash would make.
     pub fn stdin_file(&self) -> Option<&File> {
         let is_named = |found: Metadata| found.is_file() && found.nlink() > 0;
-        self.descriptor(b"/dev/fd/0").filter(|file| file.metadata().is_ok_and(is_named))
+        self.descriptor(b"/dev/fd/0")?.file().filter(|file| metadata_of(file).is_ok_and(is_named))
     }
 
     pub fn stat(&self, name: &[u8], follow: bool) -> io::Result<Metadata> {
-        if let Some(file) = self.descriptor(name) {
-            return file.metadata();
+        if let Some(open) = self.descriptor(name) {
+            return open.file().map_or_else(fifo::metadata_of_any, metadata_of);
         }
         let path = self.named(name)?;
         if follow { self.root.metadata(path) } else { self.root.symlink_metadata(path) }
@@ -38,7 +44,7 @@ impl Context<'_> {
 
     /// An empty name would otherwise mean the working directory.
     fn named(&self, name: &[u8]) -> io::Result<PathBuf> {
-        if name.is_empty() { Err(rustix::io::Errno::NOENT.into()) } else { Ok(self.path(name)) }
+        if name.is_empty() { Err(Errno::NOENT.into()) } else { Ok(self.path(name)) }
     }
 
     pub fn is_dir(&self, name: &[u8]) -> bool {
@@ -48,23 +54,23 @@ impl Context<'_> {
     /// In the directory's own order, as GNU's tools walk it.
     pub fn list(&self, name: &[u8]) -> io::Result<Vec<(Vec<u8>, FileType)>> {
         let entries = self.root.read_dir(self.path(name))?;
-        Ok(entries.into_iter().map(|entry| (entry.name.into_vec(), entry.file_type)).collect())
+        Ok(entries
+            .into_iter()
+            .map(|entry| (entry.name.into_encoded_bytes(), entry.file_type))
+            .collect())
     }
 
     pub fn link_target(&self, name: &[u8]) -> io::Result<Vec<u8>> {
-        Ok(self.root.read_link(self.path(name))?.into_os_string().into_vec())
+        Ok(guest_bytes(&self.root.read_link(self.path(name))?).into())
     }
 
     pub fn open(&self, name: &[u8], options: OpenOptions) -> io::Result<File> {
-        if let Some(file) = self.descriptor(name) {
-            return file.try_clone();
+        if let Some(open) = self.descriptor(name) {
+            return open.file().ok_or(Errno::SPIPE)?.try_clone();
         }
         let options = OpenOptions { mode: options.mode & !self.umask, ..options };
         let file = self.root.open_file(self.named(name)?, &options)?;
-        rustix::fs::fcntl_setfl(
-            &file,
-            if options.append { OFlags::APPEND } else { OFlags::empty() },
-        )?;
+        fifo::make_blocking(&file, options.append)?;
         Ok(file)
     }
 

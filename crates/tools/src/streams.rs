@@ -4,17 +4,17 @@ use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, Write};
 
 use memchr::{memchr, memrchr};
-use runward_workspace::OpenOptions;
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::io::Errno;
+use runward_workspace::{Errno, OpenOptions, metadata_of};
 
 use crate::context::{BUFFER_BYTES, Cx, Result};
+use crate::{Descriptor, fifo};
 
 enum Source {
     Stdin,
     /// Only as long as it was when opened, so that a command never chases its own output.
     Regular(io::Take<File>),
     Fifo(File),
+    Pipe(Box<dyn Descriptor>),
     Null,
     Zero,
     Random,
@@ -35,9 +35,10 @@ impl<'a> Input<'a> {
             b"/dev/null" => Source::Null,
             b"/dev/zero" => Source::Zero,
             b"/dev/urandom" | b"/dev/random" => Source::Random,
+            _ if let Some(pipe) = cx.pipe(name) => Source::Pipe(pipe),
             _ => {
                 let file = cx.open(name, OpenOptions::default())?;
-                let found = file.metadata()?;
+                let found = metadata_of(&file)?;
                 if found.is_dir() {
                     return Err(Errno::ISDIR.into());
                 }
@@ -77,6 +78,7 @@ impl<'a> Input<'a> {
 
     /// Adds at most `limit` bytes to the buffer; false at the end.
     fn fill(&mut self, limit: usize) -> io::Result<bool> {
+        (self.cx.heed_signals)();
         if self.start > 0 {
             self.buffer.copy_within(self.start..self.end, 0);
             (self.start, self.end) = (0, self.end - self.start);
@@ -95,9 +97,12 @@ impl<'a> Input<'a> {
             }
             Source::Fifo(file) => {
                 self.cx.flush()?;
-                // Until a writer has come, a read would report the end.
-                rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(file, PollFlags::IN)], None))?;
+                fifo::await_writer(file)?;
                 file.read(space)?
+            }
+            Source::Pipe(pipe) => {
+                self.cx.flush()?;
+                pipe.read(space)?
             }
             Source::Null => 0,
             Source::Zero => {
@@ -216,6 +221,7 @@ pub enum Output<'a> {
     Stdout(Cx<'a>),
     Stderr(Cx<'a>),
     File(BufWriter<File>),
+    Pipe(BufWriter<Box<dyn Descriptor>>),
     Null,
 }
 
@@ -232,6 +238,7 @@ impl<'a> Output<'a> {
             b"/dev/stdout" | b"/dev/fd/1" => Self::Stdout(cx),
             b"/dev/stderr" | b"/dev/fd/2" => Self::Stderr(cx),
             b"/dev/null" | b"/dev/zero" => Self::Null,
+            _ if let Some(pipe) = cx.pipe(name) => Self::Pipe(BufWriter::new(pipe)),
             _ => Self::File(BufWriter::new(cx.open(name, options)?)),
         })
     }
@@ -250,6 +257,7 @@ impl Write for Output<'_> {
             Self::Stdout(cx) => cx.put(bytes)?,
             Self::Stderr(cx) => cx.put_error(bytes),
             Self::File(file) => return file.write(bytes),
+            Self::Pipe(pipe) => return pipe.write(bytes),
             Self::Null => {}
         }
         Ok(bytes.len())
@@ -259,6 +267,7 @@ impl Write for Output<'_> {
         match self {
             Self::Stdout(cx) => cx.flush(),
             Self::File(file) => file.flush(),
+            Self::Pipe(pipe) => pipe.flush(),
             Self::Stderr(_) | Self::Null => Ok(()),
         }
     }

@@ -141,6 +141,8 @@ fn call(root: &Root, command: &[Vec<u8>], stdout: &mut dyn Write) -> Outcome {
         stderr: &mut io::sink(),
         notes: &mut notes,
         spawn: &mut |command, stdout| call(root, command, stdout).status,
+        heed_signals: || (),
+        sleep: std::thread::sleep,
     });
     Outcome { status, notes }
 }

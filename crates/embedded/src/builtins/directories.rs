@@ -1,25 +1,24 @@
 //! The working directory.
 
 use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use rustix::io::Errno;
+use runward_workspace::{Errno, guest_bytes, guest_path};
 
 use crate::shell::{Outcome, Shell};
 use crate::{Bytes, lossy, reason};
 
-/// Takes out `.` and `..` without looking at links.
+/// Takes `.` and `..` out of an absolute path without looking at links.
 pub fn tidy(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
-    for part in path.components() {
-        if part == Component::ParentDir {
-            tidy.pop();
-        } else {
-            tidy.push(part);
+    let (whole, mut kept) = (guest_bytes(path), Vec::new());
+    for part in whole.split(|byte| *byte == b'/') {
+        match part {
+            b"" | b"." => {}
+            b".." => drop(kept.pop()),
+            _ => kept.push(part),
         }
     }
-    tidy
+    guest_path(&[b"/", &kept.join(&b'/')[..]].concat()).into_owned()
 }
 
 pub fn enter(shell: &mut Shell, name: &[u8], physical: bool) -> Outcome {
@@ -30,9 +29,9 @@ pub fn enter(shell: &mut Shell, name: &[u8], physical: bool) -> Outcome {
     };
     match resolve(shell.path(if name.is_empty() { b"." } else { name })) {
         Ok(path) => {
-            shell.set("PWD", path.as_os_str().as_bytes())?;
+            shell.set("PWD", guest_bytes(&path))?;
             let old = std::mem::replace(&mut shell.cwd, path);
-            shell.set("OLDPWD", old.as_os_str().as_bytes()).map(|()| 0)
+            shell.set("OLDPWD", guest_bytes(&old)).map(|()| 0)
         }
         Err(error) => {
             shell.explain_path(name, &error);
@@ -64,7 +63,7 @@ pub fn pwd(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         .has("P")
         .then(|| shell.root.canonicalize(&shell.cwd).ok())
         .flatten();
-    shell.print_line(physical.as_ref().unwrap_or(&shell.cwd).as_os_str().as_bytes())
+    shell.print_line(guest_bytes(physical.as_ref().unwrap_or(&shell.cwd)))
 }
 
 pub fn stack(shell: &mut Shell, words: &[Bytes]) -> Outcome {
@@ -78,7 +77,7 @@ pub fn stack(shell: &mut Shell, words: &[Bytes]) -> Outcome {
             let Some(top) = shell.script.directories.pop() else {
                 return shell.fail(1, "popd: directory stack empty");
             };
-            if enter(shell, top.as_os_str().as_bytes(), false)? != 0 {
+            if enter(shell, &guest_bytes(&top), false)? != 0 {
                 return Ok(1);
             }
         }
@@ -86,5 +85,5 @@ pub fn stack(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         _ => return Err(shell.refuse("rotating the directory stack")),
     }
     let all = std::iter::once(&shell.cwd).chain(shell.script.directories.iter().rev());
-    shell.print_line(all.map(|path| path.as_os_str().as_bytes()).collect::<Vec<_>>().join(&b' '))
+    shell.print_line(all.map(guest_bytes).collect::<Vec<_>>().join(&b' '))
 }

@@ -2,29 +2,14 @@
 
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process, test_kill_process};
-
+use crate::platform::{self, Pid, SIGNALS, Signal};
 use crate::shell::{Outcome, Shell};
 use crate::{Bytes, digits, lossy, number};
-
-const SIGNALS: [(&str, Signal); 11] = [
-    ("HUP", Signal::HUP),
-    ("INT", Signal::INT),
-    ("QUIT", Signal::QUIT),
-    ("KILL", Signal::KILL),
-    ("USR1", Signal::USR1),
-    ("USR2", Signal::USR2),
-    ("PIPE", Signal::PIPE),
-    ("ALRM", Signal::ALARM),
-    ("TERM", Signal::TERM),
-    ("CONT", Signal::CONT),
-    ("STOP", Signal::STOP),
-];
 
 pub fn signal(shell: &Shell, word: &[u8]) -> Outcome<(&'static str, Signal)> {
     let upper = lossy(word).to_uppercase();
     let found = SIGNALS.into_iter().find(|(name, signal)| {
-        *name == upper.trim_start_matches("SIG") || number(word) == Some(signal.as_raw())
+        *name == upper.trim_start_matches("SIG") || number(word) == Some(*signal)
     });
     found.ok_or_else(|| shell.refuse(format_args!("the signal `{upper}`")))
 }
@@ -35,7 +20,7 @@ fn pid(shell: &Shell, word: &[u8]) -> Option<Pid> {
         [b'%', index @ ..] => {
             *shell.processes.numbered_jobs.get(number::<usize>(index)?.checked_sub(1)?)?
         }
-        _ => Pid::from_raw(number::<i32>(word)?.max(0)),
+        _ => number(word).filter(|pid| *pid > 0),
     }
 }
 
@@ -52,7 +37,7 @@ pub fn wait(shell: &mut Shell, words: &[Bytes]) -> Outcome {
             .position(|(pid, status)| is_named(pid) && status.is_some())
         {
             Some(index) => return Ok(shell.processes.jobs.remove(index).1.unwrap_or(127)),
-            None => std::thread::sleep(Duration::from_millis(2)),
+            None => platform::sleep(Duration::from_millis(2)),
         }
     }
     shell
@@ -88,23 +73,13 @@ pub fn kill(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let mut status = if targets.is_empty() { 2 } else { 0 };
     for target in targets {
         let is_ours = |pid: &Pid| {
-            let is_shell =
-                [shell.script.pid, std::process::id()].contains(&(pid.as_raw_pid() as u32));
-            is_shell
+            [shell.script.pid, platform::own_pid()].contains(pid)
                 || shell.processes.jobs.contains(&(*pid, None))
                 || shell.processes.inherited_jobs.contains(pid)
         };
-        let send = |pid| {
-            signal
-                .map_or_else(|| test_kill_process(pid), |(_, signal)| kill_process(pid, signal))
-                .ok()
-        };
+        let send = |pid| platform::send(pid, signal.map(|(_, signal)| signal));
         match pid(shell, target) {
-            // Raised, it is handled before the next command. Sent, another thread might take it later.
-            Some(pid) if pid == rustix::process::getpid() => {
-                drop(signal.map(|(_, signal)| signal_hook::low_level::raise(signal.as_raw())))
-            }
-            found if found.filter(is_ours).and_then(send).is_some() => {}
+            found if found.filter(is_ours).is_some_and(send) => {}
             found => {
                 if !shell.processes.jobs.iter().any(|(pid, _)| Some(*pid) == found) {
                     shell.notes.add(

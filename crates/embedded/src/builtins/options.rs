@@ -131,7 +131,7 @@ pub fn umask(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     shell.umask = u32::from_str_radix(&lossy(&mask), 8)
         .map_err(|_| shell.refuse("a umask that is not octal"))?
         & 0o777;
-    rustix::process::umask(rustix::fs::Mode::from_raw_mode(shell.umask));
+    crate::platform::set_umask(shell.umask);
     Ok(0)
 }
 

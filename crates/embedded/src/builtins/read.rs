@@ -3,13 +3,11 @@
 use std::io::{self, Read, Seek, SeekFrom};
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-
 use crate::flags::Flags;
 use crate::shell::{Outcome, Shell};
 use crate::stream::Stream;
 use crate::variables::{Setting, Value};
-use crate::{Bytes, lossy, number};
+use crate::{Bytes, lossy, number, platform};
 
 const TIMED_OUT: i32 = 142;
 
@@ -29,9 +27,7 @@ impl Input {
     }
 
     fn is_ready(&self) -> bool {
-        let (Some(file), Some(deadline)) = (self.stream.file(), self.deadline) else { return true };
-        let left = Timespec::try_from(deadline.saturating_duration_since(Instant::now())).ok();
-        poll(&mut [PollFd::new(file, PollFlags::IN)], left.as_ref()) != Ok(0)
+        self.deadline.is_none_or(|deadline| platform::is_readable_by(&self.stream, deadline))
     }
 
     /// The error is the status to end with.

@@ -1,27 +1,16 @@
 //! `trap`, and running what it sets.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use signal_hook::consts::FORBIDDEN;
-use signal_hook::flag;
-
+use crate::platform::Handler;
 use crate::shell::{Flow, Outcome, Shell};
 use crate::syntax::escapes::single_quoted;
 use crate::{Bytes, number};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Traps {
     actions: BTreeMap<&'static str, Bytes>,
     handlers: BTreeMap<&'static str, Handler>,
-}
-
-/// A handler cannot be taken away again, only told to act as the default would.
-#[derive(Default)]
-struct Handler {
-    arrived: Arc<AtomicBool>,
-    is_default: Arc<AtomicBool>,
 }
 
 impl Traps {
@@ -31,7 +20,7 @@ impl Traps {
 
     fn update_handlers(&self) {
         for (name, handler) in &self.handlers {
-            handler.is_default.store(!self.actions.contains_key(name), SeqCst);
+            handler.set_default(!self.actions.contains_key(name));
         }
     }
 }
@@ -72,13 +61,9 @@ pub fn trap(shell: &mut Shell, words: &[Bytes]) -> Outcome {
 
 fn install(shell: &mut Shell, word: &[u8]) -> Outcome<&'static str> {
     let (name, signal) = super::jobs::signal(shell, word)?;
-    if !shell.script.traps.handlers.contains_key(name) && !FORBIDDEN.contains(&signal.as_raw()) {
-        let handler = Handler::default();
-        shell.obtain(flag::register_conditional_default(
-            signal.as_raw(),
-            handler.is_default.clone(),
-        ))?;
-        shell.obtain(flag::register(signal.as_raw(), handler.arrived.clone()))?;
+    if !shell.script.traps.handlers.contains_key(name)
+        && let Some(handler) = shell.obtain(Handler::install(signal))?
+    {
         shell.script.traps.handlers.insert(name, handler);
     }
     Ok(name)
@@ -110,12 +95,8 @@ impl Shell {
     }
 
     pub fn run_signal_traps(&mut self) -> Outcome<()> {
-        let arrived = self
-            .script
-            .traps
-            .handlers
-            .iter()
-            .filter(|(_, handler)| handler.arrived.swap(false, SeqCst));
+        let arrived =
+            self.script.traps.handlers.iter().filter(|(_, handler)| handler.take_arrival());
         let names: Vec<_> = arrived.map(|(name, _)| *name).collect();
         names.into_iter().try_for_each(|name| self.run_trap(name))
     }

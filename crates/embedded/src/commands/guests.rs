@@ -1,60 +1,41 @@
 //! `node` and `wasm`.
 
-use std::io;
-use std::os::fd::OwnedFd;
-
 use runward_javascript::Program;
 use runward_protocol::WorkerReport;
 use runward_workspace::Guest;
 
-use crate::Bytes;
 use crate::shell::{Outcome, Shell};
-use crate::stream::Stream;
+use crate::{Bytes, platform};
 
 fn text(shell: &Shell, bytes: &[u8]) -> Outcome<String> {
     String::from_utf8(bytes.into())
         .map_err(|_| shell.refuse("code or arguments for `node` or `wasm` that are not UTF-8"))
 }
 
-/// A guest needs real descriptors, so a device becomes a pipe with a thread at the other end.
-fn descriptor(mut stream: Stream, is_input: bool) -> io::Result<OwnedFd> {
-    if let Some(file) = stream.file() {
-        return Ok(file.try_clone()?.into());
-    }
-    let (mut reader, mut writer) = io::pipe()?;
-    if !is_input {
-        std::thread::Builder::new().spawn(move || io::copy(&mut reader, &mut io::sink()))?;
-        return Ok(writer.into());
-    }
-    let is_random = matches!(stream, Stream::Random);
-    if io::Read::read(&mut stream, &mut [0]).is_ok_and(|count| count > 0) {
-        // It keeps a reader, so that it blocks rather than gets SIGPIPE when the guest is done.
-        let kept = reader.try_clone()?;
-        std::thread::Builder::new().spawn(move || {
-            (
-                io::copy(&mut if is_random { Stream::Random } else { Stream::Zero }, &mut writer),
-                kept,
-            )
-        })?;
-    }
-    Ok(reader.into())
-}
-
-fn run(shell: &Shell, arguments: &[Bytes], start: impl FnOnce(Guest<'_>) -> i32) -> Outcome {
-    let mut report = WorkerReport::default();
-    let [stdin, stdout, stderr] =
-        [0, 1, 2].map(|number| shell.obtain(descriptor(shell.stream(number), number == 0)));
-    let status = start(Guest {
-        root: shell.root.clone(),
-        cwd: shell.root.canonicalize(&shell.cwd).unwrap_or_else(|_| shell.cwd.clone()),
-        args: arguments.iter().map(|argument| text(shell, argument)).collect::<Outcome<_>>()?,
-        env: shell.environment(),
-        stdin: stdin?,
-        stdout: stdout?,
-        stderr: stderr?,
-        memory_bytes: shell.memory_bytes,
-        report: &mut report,
-    });
+fn run(
+    shell: &Shell,
+    arguments: &[Bytes],
+    start: impl FnOnce(Guest<'_>) -> i32 + Send + 'static,
+) -> Outcome {
+    let (root, env, memory_bytes) = (shell.root.clone(), shell.environment(), shell.memory_bytes);
+    let cwd = root.canonicalize(&shell.cwd).unwrap_or_else(|_| shell.cwd.clone());
+    let args = arguments.iter().map(|argument| text(shell, argument)).collect::<Outcome<_>>()?;
+    let (status, report) =
+        shell.obtain(platform::run_guest(shell, move |[stdin, stdout, stderr]| {
+            let mut report = WorkerReport::default();
+            let guest = Guest {
+                root,
+                cwd,
+                args,
+                env,
+                stdin,
+                stdout,
+                stderr,
+                memory_bytes,
+                report: &mut report,
+            };
+            (start(guest), report)
+        }))?;
     report.notes.iter().for_each(|note| shell.notes.add(note));
     if report.out_of_memory {
         shell.notes.mark_out_of_memory();
@@ -94,7 +75,8 @@ pub fn wasm(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     };
     let (file, function) =
         (text(shell, file)?, flags.value("function").map(|name| text(shell, name)).transpose()?);
-    run(shell, arguments, |guest| {
-        runward_wasi::run(&file, function.as_deref(), &shell.cache_dir, guest)
+    let cache_dir = shell.cache_dir.clone();
+    run(shell, arguments, move |guest| {
+        runward_wasi::run(&file, function.as_deref(), &cache_dir, guest)
     })
 }

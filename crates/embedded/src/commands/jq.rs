@@ -8,7 +8,7 @@ use bashkit::{Bash, ExecOptions, ExecResult, ExecutionLimits, FileSystem, FsLimi
 
 use crate::builtins::directories::tidy;
 use crate::shell::{Outcome, Shell};
-use crate::{Bytes, lossy};
+use crate::{Bytes, lossy, platform};
 
 const FLAGS: &str = "r|raw-output j|join-output c|compact-output n|null-input s|slurp R|raw-input S|sort-keys e|exit-status \
     M|monochrome-output tab indent: f|from-file args jsonargs";
@@ -167,13 +167,12 @@ fn execute(
         .cwd(&shell.cwd)
         .limits(limits)
         .builtin_filter(|name| name == "jq");
-    let mut bash = shell
+    let builder = shell
         .environment()
         .into_iter()
-        .fold(builder, |builder, (name, value)| builder.env(name, value))
-        .build();
-    tokio::runtime::Builder::new_current_thread()
-        .enable_time()
-        .build()?
-        .block_on(bash.exec_with_options("\"$@\"", options))
+        .fold(builder, |builder, (name, value)| builder.env(name, value));
+    platform::calculate(move || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+        runtime.block_on(builder.build().exec_with_options("\"$@\"", options))
+    })?
 }

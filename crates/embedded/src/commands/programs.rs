@@ -1,14 +1,13 @@
 //! Commands that run other commands.
 
 use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::time::Instant;
 
-use rustix::process::{Signal, kill_process_group, setpgid};
+use runward_workspace::MetadataExt;
 
 use super::system;
 use crate::builtins::{self, directories, jobs, options};
+use crate::platform::{self, HAS_MODES, KILL};
 use crate::run::dispatch::program_name;
 use crate::shell::{Outcome, Script, Shell};
 use crate::syntax::Access;
@@ -70,10 +69,8 @@ pub fn run_file(shell: &mut Shell, file: &[u8], arguments: &[Bytes]) -> Outcome 
         let status = if error.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 };
         return shell.fail(status, format_args!("{}: {}", lossy(file), reason(&error)));
     }
-    if !shell
-        .root
-        .metadata(shell.path(file))
-        .is_ok_and(|found| found.permissions().mode() & 0o111 != 0)
+    if HAS_MODES
+        && !shell.root.metadata(shell.path(file)).is_ok_and(|found| found.mode() & 0o111 != 0)
     {
         return shell.fail(126, format_args!("{}: Permission denied", lossy(file)));
     }
@@ -133,15 +130,15 @@ pub fn timeout(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     };
     let (_, signal) = jobs::signal(shell, flags.value("s").unwrap_or(b"TERM"))?;
     // Both sides make the group, since either may run first.
-    let pid = shell.fork(|shell| {
-        setpgid(None, None).ok();
-        shell.run_program(command, true)
+    let command = command.to_vec();
+    let pid = shell.fork(&mut None, move |shell| {
+        platform::lead_group(platform::own_pid());
+        shell.run_program(&command, true)
     })?;
-    setpgid(Some(pid), Some(pid)).ok();
+    platform::lead_group(pid);
     let mut timed_out = false;
     let mut steps =
-        [(Some(limit), signal), (flags.value("k").and_then(system::duration), Signal::KILL)]
-            .into_iter();
+        [(Some(limit), signal), (flags.value("k").and_then(system::duration), KILL)].into_iter();
     let status = loop {
         let step = steps.next().and_then(|(wait, signal)| {
             Some((Instant::now().checked_add(wait.filter(|wait| !wait.is_zero())?)?, signal))
@@ -149,7 +146,7 @@ pub fn timeout(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         let Some((deadline, signal)) = step else { break shell.wait(pid)? };
         match shell.reap_by(pid, deadline) {
             Some(status) => break status,
-            None => timed_out |= kill_process_group(pid, signal).is_ok(),
+            None => timed_out |= platform::send_to_group(pid, signal),
         }
     };
     Ok(if timed_out && status != 137 && !flags.has("preserve-status") { TIMED_OUT } else { status })
@@ -162,20 +159,10 @@ pub fn locate(shell: &Shell, name: &[u8]) -> Option<Bytes> {
     if super::find(&short).is_some()
         || (builtins::find(&short).is_some() && is_also_program.contains(&&*short))
     {
-        return Some(
-            std::path::Path::new("/usr/bin")
-                .join(std::ffi::OsStr::from_bytes(name))
-                .as_os_str()
-                .as_bytes()
-                .into(),
-        );
+        let directory: &[u8] = if name.starts_with(b"/") { b"" } else { b"/usr/bin/" };
+        return Some([directory, name].concat());
     }
-    shell.find_file(name).filter(|file| {
-        shell
-            .root
-            .metadata(shell.path(file))
-            .is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
-    })
+    shell.find_file(name).filter(|file| shell.is_program(file))
 }
 
 pub fn which(shell: &mut Shell, words: &[Bytes]) -> Outcome {

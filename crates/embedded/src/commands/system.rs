@@ -1,13 +1,10 @@
 //! Small commands about the process and its surroundings.
 
-use std::io;
 use std::time::Duration;
 
-use runward_workspace::OpenOptions;
-use rustix::fs::{FileType, Mode, mknodat};
-use rustix::io::Errno;
-use rustix::process::{getgid, getuid};
+use runward_workspace::Errno;
 
+use crate::platform::{self, Host};
 use crate::shell::{Outcome, Shell};
 use crate::{Bytes, lossy, number, reason};
 
@@ -26,7 +23,7 @@ pub fn sleep(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         .iter()
         .try_fold(Duration::ZERO, |total, word| Some(total.saturating_add(duration(word)?)))
     {
-        Some(total) if words.len() > 1 => std::thread::sleep(total),
+        Some(total) if words.len() > 1 => platform::sleep(total),
         _ => return shell.fail(1, "sleep: invalid time interval"),
     }
     Ok(0)
@@ -52,43 +49,35 @@ pub fn printenv(shell: &mut Shell, words: &[Bytes]) -> Outcome {
 }
 
 pub fn describe(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let (line, system) = (words.join(&b' '), rustix::system::uname());
-    let [kernel, host, release, version, machine] =
-        [system.sysname(), system.nodename(), system.release(), system.version(), system.machine()]
-            .map(|field| field.to_string_lossy().into_owned());
-    shell.print_line(match &*lossy(&line) {
-        "nproc" => {
-            rustix::thread::sched_getaffinity(None).map_or(1, |cores| cores.count()).to_string()
-        }
-        "id -u" => getuid().as_raw().to_string(),
-        "id -g" => getgid().as_raw().to_string(),
-        "whoami" | "id -un" if getuid().is_root() => "root".into(),
-        "whoami" | "id -un" if let Some(user) = shell.variables.text("USER") => lossy(user).into(),
-        "hostname" | "uname -n" => host,
-        "uname" | "uname -s" => kernel,
-        "uname -m" => machine,
+    let (line, user) = (words.join(&b' '), platform::user());
+    let Host { kernel, machine, name, release, version } = platform::host();
+    let user_name = || ["USER", "USERNAME"].into_iter().find_map(|name| shell.variables.text(name));
+    let answer = match &*lossy(&line) {
+        "nproc" => Some(platform::cores().to_string()),
+        "id -u" => user.map(|(user, _)| user.to_string()),
+        "id -g" => user.map(|(_, group)| group.to_string()),
+        "whoami" | "id -un" if matches!(user, Some((0, _))) => Some("root".into()),
+        "whoami" | "id -un" => user_name().map(|name| lossy(name).into()),
+        "hostname" | "uname -n" => name,
+        "uname" | "uname -s" => Some(kernel),
+        "uname -m" => Some(machine),
         "uname -r" => release,
-        "uname -a" => [kernel, host, release, version, machine].join(" "),
-        other => return Err(shell.refuse(format_args!("`{other}`"))),
-    })
-}
-
-fn make_fifo(shell: &Shell, name: &[u8]) -> io::Result<()> {
-    let path = shell.path(name);
-    let (Some(directory), Some(last)) = (path.parent(), path.file_name()) else {
-        return Err(Errno::EXIST.into());
+        "uname -a" => {
+            let known = [Some(kernel), name, release, version, Some(machine)].into_iter().flatten();
+            Some(known.collect::<Vec<_>>().join(" "))
+        }
+        _ => None,
     };
-    if shell.root.is_protected(&path) {
-        return Err(Errno::ROFS.into());
-    }
-    let directory = shell.root.open_file(directory, &OpenOptions::default())?;
-    Ok(mknodat(directory, last, FileType::Fifo, Mode::from_raw_mode(0o666), 0)?)
+    shell.print_line(answer.ok_or_else(|| shell.refuse(format_args!("`{}`", lossy(&line))))?)
 }
 
 pub fn mkfifo(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     shell.flags(words, "")?.operands.iter().try_fold(0, |status, name| {
-        match make_fifo(shell, name) {
+        match shell.root.create_fifo(shell.path(name)) {
             Ok(()) => Ok(status),
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::NOTSUP) => {
+                Err(shell.refuse("`mkfifo` on this system"))
+            }
             Err(error) => shell.fail(
                 1,
                 format_args!("mkfifo: cannot create fifo '{}': {}", lossy(name), reason(&error)),

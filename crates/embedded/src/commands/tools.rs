@@ -1,20 +1,20 @@
 //! Runs the commands of `runward_tools`, which know only the workspace and the shell's descriptors.
 
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
 
-use runward_tools::Call;
+use runward_tools::{Call, Descriptor};
+use runward_workspace::{MetadataExt, metadata_of};
 
 use crate::shell::{Flow, Outcome, Shell};
 use crate::stream::Stream;
-use crate::{Bytes, lossy};
+use crate::{Bytes, lossy, platform};
 
 /// `cat a >> a`
 fn reads_own_output(shell: &Shell, name: &[u8]) -> bool {
     let output = shell
         .stream(1)
         .regular_file()
-        .and_then(|file| file.metadata().ok())
+        .and_then(|file| metadata_of(file).ok())
         .filter(|found| found.len() > 0);
     output.is_some_and(|output| {
         shell
@@ -53,11 +53,8 @@ fn call(
     let (root, cwd, env, umask) =
         (shell.root.clone(), shell.cwd.clone(), shell.environment(), shell.umask);
     let (mut stdin, mut notes) = (shell.stream(0), Vec::new());
-    let files = shell.descriptors.iter().filter_map(|(number, stream)| match stream {
-        Stream::File(file) => Some((*number, file.clone())),
-        _ => None,
-    });
-    let descriptors = &files.collect();
+    let files = shell.descriptors.iter().filter(|(_, stream)| stream.is_file_or_pipe());
+    let descriptors = &files.map(|(number, stream)| (*number, stream.duplicate())).collect();
     let inherited = if name == "xargs" { Stream::Null } else { stdin.clone() };
     let spawn = &mut |words: &[Bytes], output: &mut dyn Write| {
         // `xargs` stops at 255.
@@ -80,6 +77,8 @@ fn call(
         stderr,
         notes: &mut notes,
         spawn,
+        heed_signals: platform::heed_signals,
+        sleep: platform::sleep,
     });
     if !notes.is_empty() {
         notes.iter().for_each(|note| shell.notes.add(note));

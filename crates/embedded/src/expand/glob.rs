@@ -1,7 +1,5 @@
 //! File names from patterns.
 
-use std::os::unix::ffi::OsStringExt;
-
 use runward_workspace::FileType;
 
 use super::pattern::Pattern;
@@ -56,7 +54,8 @@ impl Shell {
         let with_hidden = with_hidden || self.option("dotglob");
         let entries =
             self.root.read_dir(self.path(&[directory, b"."].concat())).unwrap_or_default();
-        let names = entries.into_iter().map(|entry| (entry.name.into_vec(), entry.file_type));
+        let names =
+            entries.into_iter().map(|entry| (entry.name.into_encoded_bytes(), entry.file_type));
         names.filter(move |(name, _)| with_hidden || !name.starts_with(b"."))
     }
 

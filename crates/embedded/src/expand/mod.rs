@@ -7,7 +7,7 @@ mod parameter;
 pub mod pattern;
 mod strings;
 
-use std::os::unix::ffi::OsStrExt;
+use runward_workspace::guest_bytes;
 
 use crate::shell::{Outcome, Shell};
 use crate::syntax::escapes::backslashed;
@@ -218,7 +218,7 @@ impl Shell {
     fn tilde(&self, prefix: &[u8]) -> Option<Bytes> {
         let directory = match prefix {
             b"~" => self.variables.text("HOME").unwrap_or(b"/"),
-            b"~+" => self.cwd.as_os_str().as_bytes(),
+            b"~+" => &guest_bytes(&self.cwd),
             b"~-" => self.variables.text("OLDPWD")?,
             _ => return None,
         };

@@ -63,10 +63,10 @@ impl Shell {
                 .chain(*b"hBc")
                 .collect(),
             "0" => script.name.clone(),
-            "BASHPID" => digits(std::process::id()),
+            "BASHPID" => digits(crate::platform::own_pid()),
             "BASH_SUBSHELL" => digits(self.processes.depth),
             "LINENO" => digits(script.line),
-            "UID" | "EUID" => digits(rustix::process::getuid().as_raw()),
+            "UID" | "EUID" => digits(crate::platform::user()?.0),
             "RANDOM" => digits(getrandom::u32().ok()? % 32768),
             "SRANDOM" => digits(getrandom::u32().ok()?),
             "EPOCHSECONDS" => digits(now().as_secs()),

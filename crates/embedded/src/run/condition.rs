@@ -1,13 +1,12 @@
 //! `[[ … ]]` and `test`.
 
-use std::fs::Metadata;
 use std::io::IsTerminal;
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
 use fancy_regex::{BytesMode, RegexBuilder};
+use runward_workspace::{FileType, Metadata, MetadataExt};
 
+use crate::platform::{self, HAS_MODES};
 use crate::shell::{Flow, Outcome, Shell};
-use crate::stream::Stream;
 use crate::syntax::Condition;
 use crate::variables::Variable;
 use crate::{Bytes, lossy, number};
@@ -150,25 +149,23 @@ impl Shell {
                 Some((name, subscript)) => self.item(&name, subscript.as_deref())?.is_some(),
                 None => self.computed(&lossy(operand)).is_some(),
             },
-            _ if self.device(operand).is_some() => {
-                match self.device(operand).as_ref().and_then(Stream::file) {
-                    Some(open) if test == b'p' => {
-                        open.metadata().is_ok_and(|found| found.file_type().is_fifo())
-                    }
-                    open => b"aerw".contains(&test) || (test == b'c' && open.is_none()),
-                }
-            }
+            _ if let Some(device) = self.device(operand) => match test {
+                b'p' => device.is_pipe(),
+                b'c' => !device.is_file_or_pipe(),
+                _ => b"aerw".contains(&test),
+            },
             b'h' | b'L' => self.root.symlink_metadata(path()).is_ok_and(|found| found.is_symlink()),
             b'a' | b'e' => file(&|_| true),
             b'f' => file(&|found| found.is_file()),
             b'd' => file(&|found| found.is_dir()),
             b's' => file(&|found| found.len() > 0),
-            b'p' => file(&|found| found.file_type().is_fifo()),
-            b'S' => file(&|found| found.file_type().is_socket()),
-            b'O' => file(&|found| found.uid() == rustix::process::geteuid().as_raw()),
-            b'G' => file(&|found| found.gid() == rustix::process::getegid().as_raw()),
+            b'p' => file(&|found| FileType::of(&found) == FileType::Fifo),
+            b'S' => file(&|found| FileType::of(&found) == FileType::Socket),
+            b'O' => file(&|found| platform::user().is_none_or(|(user, _)| found.uid() == user)),
+            b'G' => file(&|found| platform::user().is_none_or(|(_, group)| found.gid() == group)),
             b'r' => mode(0o444),
             b'w' => mode(0o222) && !self.root.is_protected(path()),
+            b'x' if !HAS_MODES && file(&|found| found.is_file()) => self.is_program(operand),
             b'x' => mode(0o111),
             b'u' => mode(0o4000),
             b'g' => mode(0o2000),

@@ -1,11 +1,14 @@
 //! Simple commands: what a name stands for, and running it.
 
-use std::os::unix::fs::PermissionsExt;
-use std::rc::Rc;
+use std::io::Read;
+use std::sync::Arc;
 
+use runward_workspace::MetadataExt;
+
+use crate::platform::HAS_MODES;
 use crate::shell::{Flow, Outcome, Shell};
 use crate::syntax::escapes::single_quoted;
-use crate::syntax::{Argument, Assignment, Command, Redirect};
+use crate::syntax::{Access, Argument, Assignment, Command, Redirect};
 use crate::variables::{Scope, Setting, Value, Variable};
 use crate::{Bytes, builtins, commands, lossy};
 
@@ -101,7 +104,7 @@ impl Shell {
         self.print_error(format_args!("+ {}", shown.join(" ")));
     }
 
-    fn call(&mut self, body: Rc<Command>, words: &[Bytes]) -> Outcome {
+    fn call(&mut self, body: Arc<Command>, words: &[Bytes]) -> Outcome {
         let arguments = std::mem::replace(&mut self.script.arguments, words[1..].to_vec());
         let loops = std::mem::take(&mut self.script.loops);
         self.script.calls.push(words[0].clone());
@@ -128,13 +131,19 @@ impl Shell {
             let risks_signal =
                 self.script.traps.catches_signals() || !self.processes.substitutions.is_empty();
             return match !is_last && (is_isolated || risks_signal) {
-                true => self.in_subshell(|shell| command(shell, words)),
+                true => {
+                    let words = words.to_vec();
+                    self.in_subshell(move |shell| command(shell, &words))
+                }
                 false => self.deeper(|shell| command(shell, words)),
             };
         }
         match self.find_file(given) {
             Some(file) => {
-                self.in_subshell(|shell| commands::programs::run_file(shell, &file, &words[1..]))
+                let arguments = words[1..].to_vec();
+                self.in_subshell(move |shell| {
+                    commands::programs::run_file(shell, &file, &arguments)
+                })
             }
             None => self.not_found(given),
         }
@@ -158,10 +167,21 @@ impl Shell {
             .text("PATH")?
             .split(|byte| *byte == b':')
             .filter(|directory| !directory.is_empty());
-        directories.map(|directory| [directory, b"/", name].concat()).find(|path| {
-            self.root
-                .metadata(self.path(path))
-                .is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+        directories
+            .map(|directory| [directory, b"/", name].concat())
+            .find(|path| self.is_program(path))
+    }
+
+    /// Where files have no modes, a program is known by how it starts.
+    pub fn is_program(&self, name: &[u8]) -> bool {
+        let starts_as_one = || {
+            let mut start = Vec::new();
+            let file = self.open(name, Access::Read);
+            file.and_then(|file| file.take(4).read_to_end(&mut start)).ok();
+            start.starts_with(b"#!") || start == b"\0asm"
+        };
+        self.root.metadata(self.path(name)).is_ok_and(|found| {
+            found.is_file() && if HAS_MODES { found.mode() & 0o111 != 0 } else { starts_as_one() }
         })
     }
 }

@@ -7,10 +7,10 @@ pub mod redirect;
 
 use std::time::Instant;
 
-use crate::digits;
 use crate::shell::{Flow, Outcome, REFUSED, Shell};
 use crate::syntax::{Arm, ArmEnd, Command, Item, Joint, Kind, Parser, Pipeline, SyntaxError, Word};
 use crate::variables::Variable;
+use crate::{digits, platform};
 
 const MAX_DEPTH: usize = 2000;
 
@@ -143,6 +143,7 @@ impl Shell {
 
     /// `is_last`: this process ends with the command, so it need not keep anything or fork again.
     pub fn run_command(&mut self, command: &Command, is_last: bool) -> Outcome {
+        platform::heed_signals();
         self.processes.check_refusal()?;
         self.script.line = command.line;
         let substitutions = self.processes.substitutions.len();
@@ -166,7 +167,10 @@ impl Shell {
             Kind::Simple { .. } => unreachable!("run_command takes these"),
             Kind::Group(list) => self.run_list(list),
             Kind::Subshell(list) if is_last => self.run_last(list),
-            Kind::Subshell(list) => self.in_subshell(|shell| shell.run_last(list)),
+            Kind::Subshell(list) => {
+                let list = list.clone();
+                self.in_subshell(move |shell| shell.run_last(&list))
+            }
             Kind::If { branches, otherwise } => {
                 for (condition, body) in branches {
                     if self.holds(condition)? {
@@ -253,7 +257,7 @@ impl Shell {
         Ok(status)
     }
 
-    /// A list that is all that a forked process does.
+    /// A list that is all that a child does.
     fn run_last(&mut self, list: &[Item]) -> Outcome {
         match list {
             [item] if !item.background => self.run_last_item(item),

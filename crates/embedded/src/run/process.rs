@@ -1,24 +1,26 @@
-//! Subshells, pipelines and jobs, each a forked process.
+//! Subshells, pipelines and jobs, each a child process.
 
-use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::{self, Read, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustix::io::{Errno, retry_on_intr};
-use rustix::process::{Pid, Signal, WaitOptions, waitpid};
-
+use crate::platform::{self, Ending, Pid, SharedLog};
 use crate::shell::{Flow, Outcome, Shell};
-use crate::stream::{self, Stream, memory_file};
-use crate::syntax::{Access, Command, Descriptor, Item, Kind, Redirect, Source};
-use crate::{Bytes, limits, reason};
+use crate::stream::Stream;
+use crate::syntax::{Access, Command, Descriptor, Item, Kind, List, Redirect, Source};
+use crate::{Bytes, reason};
 
 const MAX_SUBSHELL_DEPTH: usize = 200;
 const FIRST_SUBSTITUTION: i32 = 63;
 
-#[derive(Default)]
+/// What a child does.
+pub trait Work: FnOnce(&mut Shell) -> Outcome + Send + 'static {}
+
+impl<T: FnOnce(&mut Shell) -> Outcome + Send + 'static> Work for T {}
+
+#[derive(Clone, Default)]
 pub struct Processes {
     /// How many forks this process is from the first.
     pub depth: usize,
@@ -34,9 +36,10 @@ pub struct Processes {
     /// Those that may still be running after their command.
     stragglers: Vec<Pid>,
     /// Shared by the processes that one another's results depend on. Not empty once any of them was refused.
-    refusal: OnceCell<File>,
+    refusal: Option<SharedLog>,
 }
 
+#[derive(Clone)]
 pub struct Substitution {
     descriptor: i32,
     pid: Pid,
@@ -45,17 +48,14 @@ pub struct Substitution {
 
 impl Processes {
     pub fn announce_refusal(&self) -> Flow {
-        if let Some(file) = self.refusal.get() {
-            file.set_len(1).ok();
+        if let Some(log) = &self.refusal {
+            log.append(b"!");
         }
         Flow::Refused
     }
 
     pub fn check_refusal(&self) -> Outcome<()> {
-        let is_refused = self
-            .refusal
-            .get()
-            .is_some_and(|file| file.metadata().is_ok_and(|found| found.len() > 0));
+        let is_refused = self.refusal.as_ref().is_some_and(|log| log.length() > 0);
         if is_refused { Err(Flow::Refused) } else { Ok(()) }
     }
 
@@ -87,22 +87,21 @@ impl Shell {
         })
     }
 
-    /// `child` runs in the new process. The parent drops it, and so closes whatever it owns.
-    pub fn fork(&mut self, child: impl FnOnce(&mut Self) -> Outcome) -> Outcome<Pid> {
+    /// `child` runs in the new process, which does not get `withheld`. The parent keeps nothing that `child` owns.
+    pub fn fork(&mut self, withheld: &mut Option<Stream>, child: impl Work) -> Outcome<Pid> {
         if self.processes.depth >= MAX_SUBSHELL_DEPTH {
             return Err(
                 self.refuse(format_args!("recursion deeper than {MAX_SUBSHELL_DEPTH} subshells"))
             );
         }
-        if self.processes.refusal.get().is_none() {
-            self.processes.refusal = self.obtain(memory_file())?.into();
+        if self.processes.refusal.is_none() {
+            self.processes.refusal = Some(self.obtain(SharedLog::new())?);
         }
-        if let fork::Fork::Parent(pid) = self.obtain(fork::fork())? {
-            return self.obtain(Pid::from_raw(pid).ok_or(Errno::SRCH.into()));
-        }
-        if self.processes.depth == 0 {
-            limits::limit_this_process(self.memory_bytes);
-        }
+        let started = platform::start(self, withheld, |shell| shell.run_as_child(child));
+        self.obtain(started)
+    }
+
+    fn run_as_child(&mut self, child: impl Work) -> i32 {
         let processes = &mut self.processes;
         processes.depth += 1;
         processes.inherited_jobs.extend(
@@ -115,26 +114,19 @@ impl Shell {
             let outcome = child(self);
             self.finish(outcome)
         }));
-        std::process::exit(
-            code.unwrap_or_else(|_| {
-                self.finish(Err(self.refuse("this input (an internal error)")))
-            }),
-        )
+        match code {
+            Ok(code) => code,
+            Err(payload) if platform::is_killing(&*payload) => resume_unwind(payload),
+            Err(_) => self.finish(Err(self.refuse("this input (an internal error)"))),
+        }
     }
 
     /// The status of a child, if it has ended or `blocks`.
     pub fn reap(&self, pid: Pid, blocks: bool) -> Option<i32> {
-        let options = if blocks { WaitOptions::empty() } else { WaitOptions::NOHANG };
-        let Ok(ended) = retry_on_intr(|| waitpid(Some(pid), options)) else { return Some(127) };
-        let (_, status) = ended?;
-        match status.terminating_signal().and_then(Signal::from_named_raw) {
-            Some(Signal::ABORT) => self.notes.out_of_memory(self.memory_bytes),
-            Some(Signal::SEGV) => drop(self.refuse("recursion this deep")),
-            _ => {
-                return status
-                    .exit_status()
-                    .or(status.terminating_signal().map(|signal| 128 + signal));
-            }
+        match platform::reap(pid, blocks)? {
+            Ending::Status(status) => return Some(status),
+            Ending::OutOfMemory => self.notes.out_of_memory(self.memory_bytes),
+            Ending::OutOfStack => drop(self.refuse("recursion this deep")),
         }
         self.processes.announce_refusal();
         Some(137)
@@ -145,23 +137,22 @@ impl Shell {
         self.processes.check_refusal().map(|()| status)
     }
 
-    pub fn in_subshell(&mut self, child: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
-        let pid = self.fork(child)?;
+    pub fn in_subshell(&mut self, child: impl Work) -> Outcome {
+        let pid = self.fork(&mut None, child)?;
         self.wait(pid)
     }
 
-    pub(super) fn run_stages(&mut self, commands: &[Command]) -> Outcome<Vec<i32>> {
+    pub(super) fn run_stages(&mut self, commands: &Arc<[Command]>) -> Outcome<Vec<i32>> {
         let (mut input, mut pids) = (None, Vec::new());
-        for (index, command) in commands.iter().enumerate() {
-            let ends = (index + 1 < commands.len()).then(stream::pipe).transpose();
+        for index in 0..commands.len() {
+            let ends = (index + 1 < commands.len()).then(platform::pipe).transpose();
             let (mut next_input, output) = self.obtain(ends)?.unzip();
-            let replaced = [(0, input.take()), (1, output)];
-            pids.push(self.fork(|shell| {
-                next_input = None;
+            let (replaced, commands) = ([(0, input.take()), (1, output)], commands.clone());
+            pids.push(self.fork(&mut next_input, move |shell| {
                 shell
                     .descriptors
                     .extend(replaced.into_iter().filter_map(|(number, end)| Some((number, end?))));
-                shell.run_command(command, true)
+                shell.run_command(&commands[index], true)
             })?);
             input = next_input;
         }
@@ -171,10 +162,11 @@ impl Shell {
 
     pub(super) fn start_job(&mut self, item: &Item) -> Outcome {
         let has_own_input = !self.saved_descriptors.is_empty() || self.processes.depth > 0;
-        let pid = self.fork(|shell| {
+        let item = item.clone();
+        let pid = self.fork(&mut None, move |shell| {
             shell.processes.forget_refusals();
             shell.descriptors.extend((!has_own_input).then_some((0, Stream::Null)));
-            shell.run_last_item(item)
+            shell.run_last_item(&item)
         })?;
         self.collect_jobs();
         self.processes.jobs.push((pid, None));
@@ -193,16 +185,11 @@ impl Shell {
     }
 
     /// Forks with a pipe as the child's `descriptor` 0 or 1, and returns the other end.
-    pub fn fork_piped(
-        &mut self,
-        descriptor: i32,
-        child: impl FnOnce(&mut Self) -> Outcome,
-    ) -> Outcome<(Pid, Stream)> {
-        let (reader, writer) = self.obtain(stream::pipe())?;
+    pub fn fork_piped(&mut self, descriptor: i32, child: impl Work) -> Outcome<(Pid, Stream)> {
+        let (reader, writer) = self.obtain(platform::pipe())?;
         let (ours, theirs) = if descriptor == 1 { (reader, writer) } else { (writer, reader) };
         let mut ours = Some(ours);
-        let pid = self.fork(|shell| {
-            ours = None;
+        let pid = self.fork(&mut ours, move |shell| {
             shell.descriptors.insert(descriptor, theirs);
             child(shell)
         })?;
@@ -210,12 +197,13 @@ impl Shell {
     }
 
     /// `$(…)`
-    pub fn substitute(&mut self, list: &[Item]) -> Outcome<Bytes> {
-        let (pid, mut output) = self.fork_piped(1, |shell| {
+    pub fn substitute(&mut self, list: &Arc<List>) -> Outcome<Bytes> {
+        let list = list.clone();
+        let (pid, mut output) = self.fork_piped(1, move |shell| {
             if !shell.option("inherit_errexit") {
                 shell.script.options.remove("errexit");
             }
-            let Some(redirects) = lone_input(list) else { return shell.run_last(list) };
+            let Some(redirects) = lone_input(&list) else { return shell.run_last(&list) };
             let copy = |shell: &mut Self| {
                 Ok(io::copy(&mut shell.stream(0), &mut shell.stream(1)).is_err().into())
             };
@@ -236,12 +224,13 @@ impl Shell {
     }
 
     /// `<(…)` and `>(…)`
-    pub fn substitute_process(&mut self, list: &[Item], is_read: bool) -> Outcome<Bytes> {
-        let (pid, end) = self.fork_piped(is_read.into(), |shell| {
+    pub fn substitute_process(&mut self, list: &Arc<List>, is_read: bool) -> Outcome<Bytes> {
+        let list = list.clone();
+        let (pid, end) = self.fork_piped(is_read.into(), move |shell| {
             for other in shell.processes.substitutions.drain(..).filter(|other| !other.is_read) {
                 shell.descriptors.remove(&other.descriptor);
             }
-            shell.run_last(list)
+            shell.run_last(&list)
         })?;
         let mut numbers = (10..=FIRST_SUBSTITUTION).rev().chain(FIRST_SUBSTITUTION..);
         let descriptor =
@@ -284,16 +273,17 @@ impl Shell {
             if let Some(status) = self.reap(pid, false) {
                 return Some(status);
             }
-            std::thread::sleep(pause.min(deadline.checked_duration_since(Instant::now())?));
+            platform::sleep(pause.min(deadline.checked_duration_since(Instant::now())?));
             pause = (pause * 2).min(Duration::from_millis(10));
         }
     }
 
     /// Runs a command for `xargs` or `find`.
     pub fn spawn(&mut self, words: &[Bytes], input: Stream, output: &mut dyn Write) -> Outcome {
-        let (pid, mut printed) = self.fork_piped(1, |shell| {
+        let words = words.to_vec();
+        let (pid, mut printed) = self.fork_piped(1, move |shell| {
             shell.descriptors.insert(0, input);
-            shell.run_program(words, true)
+            shell.run_program(&words, true)
         })?;
         io::copy(&mut printed, output).ok();
         drop(printed);

@@ -4,13 +4,12 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 
-use runward_workspace::OpenOptions;
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
-use rustix::io::Errno;
+use runward_os::nameless_file;
+use runward_workspace::{OpenOptions, guest_text};
 
+use crate::platform;
 use crate::shell::{Flow, Outcome, Shell};
-use crate::stream::{Stream, memory_file};
+use crate::stream::Stream;
 use crate::syntax::{Access, Descriptor, Redirect, Source, Word};
 use crate::{Bytes, digits, lossy, number, reason};
 
@@ -64,30 +63,9 @@ impl Shell {
             truncate: matches!(access, Access::Write | Access::Clobber),
             ..OpenOptions::default()
         };
-        let file = loop {
-            match self.root.open_file(&path, &options) {
-                // A FIFO without a reader. The workspace opens nothing in a way that blocks.
-                Err(error)
-                    if Errno::from_io_error(&error) == Some(Errno::NXIO) && self.is_fifo(&path) =>
-                {
-                    std::thread::sleep(std::time::Duration::from_millis(2));
-                }
-                opened => break opened.inspect_err(|error| self.explain_path(name, error))?,
-            }
-        };
-        if !file.metadata()?.is_file() {
-            if access == Access::Read {
-                poll(&mut [PollFd::new(&file, PollFlags::IN)], None)?;
-            }
-            fcntl_setfl(&file, fcntl_getfl(&file)? - OFlags::NONBLOCK)?;
-        }
-        Ok(Stream::new(file))
-    }
-
-    fn is_fifo(&self, path: &Path) -> bool {
-        self.root
-            .metadata(path)
-            .is_ok_and(|found| std::os::unix::fs::FileTypeExt::is_fifo(&found.file_type()))
+        platform::open(&self.root, &path, &options)
+            .map(Stream::from)
+            .inspect_err(|error| self.explain_path(name, error))
     }
 
     /// Adds a note where the reason is one that a host does not have.
@@ -114,7 +92,7 @@ impl Shell {
             Ok(_) => {
                 let (file, mut copy) = (
                     self.root.open_file(&path, &OpenOptions::default()).ok()?,
-                    memory_file().ok()?,
+                    nameless_file().ok()?,
                 );
                 io::copy(&mut file.take(MAX_BACKUP_BYTES), &mut copy)
                     .and_then(|_| copy.rewind())
@@ -143,7 +121,7 @@ impl Shell {
         if let Err(error) = restored {
             self.notes.add(&format!(
                 "{} could not be put back: {}.",
-                path.display(),
+                guest_text(&path),
                 reason(&error)
             ));
         }
@@ -195,11 +173,11 @@ impl Shell {
         let stream = match source {
             Source::Line(word) => self
                 .text(word)
-                .and_then(|text| self.obtain(Stream::holding(&[&text[..], b"\n"].concat())))
+                .and_then(|text| self.obtain(platform::holding(&[&text[..], b"\n"].concat())))
                 .map(Some)?,
             Source::Document(body) => {
                 let text = self.text(body.get().map_or(&[], Vec::as_slice))?;
-                Some(self.obtain(Stream::holding(&text))?)
+                Some(self.obtain(platform::holding(&text))?)
             }
             Source::File(access, word) => {
                 self.target(word)?.and_then(|name| self.open_target(&name, *access, backups))

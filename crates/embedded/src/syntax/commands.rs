@@ -1,6 +1,6 @@
 //! Lists, pipelines, simple commands and redirections.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::scanner::{Parsed, PendingDocument, ends_word};
 use super::{
@@ -85,7 +85,7 @@ impl Parser<'_> {
             }
             commands.push(command);
             if !continues {
-                return Ok(Pipeline { negated, timed, commands });
+                return Ok(Pipeline { negated, timed, commands: commands.into() });
             }
             self.newlines()?;
         }
@@ -227,8 +227,8 @@ impl Parser<'_> {
         if delimiter.is_empty() && expands {
             return Err(self.unexpected());
         }
-        let body = Rc::default();
-        let source = Source::Document(Rc::clone(&body));
+        let body = Arc::default();
+        let source = Source::Document(Arc::clone(&body));
         self.documents.push(PendingDocument { delimiter, strips_tabs, expands, body });
         Ok(source)
     }

@@ -1,6 +1,6 @@
 //! Commands that hold other commands, and `[[ … ]]`.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::scanner::{Parsed, ends_word};
 use super::{Arm, ArmEnd, Condition, Kind, List, Parser, SyntaxError, plain};
@@ -62,7 +62,7 @@ impl Parser<'_> {
         if matches!(body.kind, Kind::Simple { .. }) {
             return Err(self.unexpected());
         }
-        Ok(Kind::Function { name, body: Rc::new(body) })
+        Ok(Kind::Function { name, body: Arc::new(body) })
     }
 
     fn branches(&mut self) -> Parsed<Kind> {

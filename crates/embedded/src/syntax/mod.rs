@@ -7,8 +7,7 @@ mod parameters;
 mod scanner;
 mod words;
 
-use std::cell::OnceCell;
-use std::rc::Rc;
+use std::sync::{Arc, OnceLock};
 
 pub use scanner::{Parser, SyntaxError, is_name};
 
@@ -18,6 +17,7 @@ pub type List = Vec<Item>;
 pub type Word = Vec<Part>;
 
 /// Pipelines joined by `&&` and `||`.
+#[derive(Clone)]
 pub struct Item {
     pub first: Pipeline,
     pub rest: Vec<(Joint, Pipeline)>,
@@ -30,10 +30,12 @@ pub enum Joint {
     Or,
 }
 
+#[derive(Clone)]
 pub struct Pipeline {
     pub negated: bool,
     pub timed: bool,
-    pub commands: Vec<Command>,
+    /// Shared with the children that run them.
+    pub commands: Arc<[Command]>,
 }
 
 pub struct Command {
@@ -53,7 +55,7 @@ pub enum Kind {
     Case { subject: Word, arms: Vec<Arm> },
     Arithmetic(Word),
     Condition(Condition),
-    Function { name: Bytes, body: Rc<Command> },
+    Function { name: Bytes, body: Arc<Command> },
 }
 
 pub enum Argument {
@@ -114,7 +116,7 @@ pub enum Source {
     Duplicate(Word),
     Line(Word),
     /// Filled in once the parser has reached the end of the line.
-    Document(Rc<OnceCell<Word>>),
+    Document(Arc<OnceLock<Word>>),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -131,10 +133,10 @@ pub enum Part {
     Literal(Bytes),
     Quoted(Bytes),
     Double(Word),
-    Parameter(Rc<Parameter>),
-    Command(Rc<List>),
+    Parameter(Arc<Parameter>),
+    Command(Arc<List>),
     Arithmetic(Word),
-    Process { list: Rc<List>, is_read: bool },
+    Process { list: Arc<List>, is_read: bool },
 }
 
 pub struct Parameter {

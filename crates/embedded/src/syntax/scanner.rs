@@ -1,8 +1,7 @@
 //! The parser's position, blanks, line ends and here-documents.
 
-use std::cell::OnceCell;
 use std::collections::BTreeSet;
-use std::rc::Rc;
+use std::sync::{Arc, OnceLock};
 
 use super::{Part, Word};
 use crate::Bytes;
@@ -21,7 +20,7 @@ pub(super) struct PendingDocument {
     pub delimiter: Bytes,
     pub strips_tabs: bool,
     pub expands: bool,
-    pub body: Rc<OnceCell<Word>>,
+    pub body: Arc<OnceLock<Word>>,
 }
 
 pub struct Parser<'a> {

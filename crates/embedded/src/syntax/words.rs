@@ -1,6 +1,6 @@
 //! Words: quotes, and the expansions inside them.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::escapes::{self, Dialect};
 use super::scanner::{Parsed, ends_word};
@@ -211,7 +211,7 @@ impl Parser<'_> {
             Part::Double(self.through(b'"', Context::Double)?)
         } else if let Some(name) = self.name().or_else(|| self.special_name()) {
             let operation = Operation::Value;
-            Part::Parameter(Rc::new(Parameter {
+            Part::Parameter(Arc::new(Parameter {
                 name,
                 subscript: None,
                 indirect: false,

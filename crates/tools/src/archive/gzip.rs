@@ -1,10 +1,10 @@
 //! gzip, gunzip and zcat. The compressed bytes are valid gzip, though not those that GNU's would choose.
 
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::MetadataExt;
 
 use flate2::read::MultiGzDecoder;
 use flate2::{Compression, GzBuilder};
+use runward_workspace::MetadataExt;
 
 use crate::context::{Cx, Result, reason, refuse, show};
 use crate::options::Options;

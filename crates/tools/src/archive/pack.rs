@@ -1,10 +1,10 @@
 //! tar: writing an archive.
 
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use runward_workspace::{FileType, MetadataExt};
 use tar::{EntryType, Header};
 
 use super::tar::Job;
@@ -103,7 +103,20 @@ impl Packer<'_, '_, '_> {
             _ => {}
         }
         let mut header = Header::new_gnu();
-        header.set_metadata(&found);
+        header.set_entry_type(match FileType::of(&found) {
+            FileType::Directory => EntryType::Directory,
+            FileType::Symlink => EntryType::Symlink,
+            FileType::Fifo => EntryType::Fifo,
+            FileType::RegularFile => EntryType::Regular,
+            FileType::CharacterDevice => EntryType::Char,
+            FileType::BlockDevice => EntryType::Block,
+            FileType::Socket | FileType::Unknown => EntryType::new(b' '),
+        });
+        header.set_size(if found.is_file() { found.len() } else { 0 });
+        header.set_mtime(found.mtime() as u64);
+        header.set_uid(found.uid().into());
+        header.set_gid(found.gid().into());
+        header.set_device_major(0).and_then(|()| header.set_device_minor(0))?;
         header.set_mode(found.mode() & 0o7777);
         if (found.uid(), found.gid()) == (0, 0) {
             header.set_username("root").and_then(|()| header.set_groupname("root"))?;

@@ -1,11 +1,10 @@
 //! tar: listing and extracting.
 
-use std::ffi::OsStr;
 use std::io::{self, Read};
-use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use flate2::read::MultiGzDecoder;
+use runward_workspace::guest_path;
 use tar::{Archive, Entry, EntryType};
 
 use super::tar::Job;
@@ -87,7 +86,7 @@ pub fn read(job: &Job<'_, '_>) -> Result {
         cx.check(
             "cannot create symlink",
             &path,
-            cx.root.symlink(OsStr::from_bytes(&target), cx.path(&path)),
+            cx.root.symlink(guest_path(&target), cx.path(&path)),
         );
     }
     for (path, mode, time) in postponed.directories.into_iter().rev() {
@@ -144,8 +143,12 @@ fn describe(job: &Job<'_, '_>, entry: &Entry<'_, impl Read>, width: &mut usize) 
 
 /// None if stripping leaves nothing.
 fn destination(directory: &[u8], name: &[u8], strip: usize) -> io::Result<Option<Vec<u8>>> {
-    let parts: Vec<_> =
-        name.split(|&byte| byte == b'/').filter(|part| !part.is_empty()).skip(strip).collect();
+    // With `\` on Windows, where `..\` would lead out of the directory too.
+    let parts: Vec<_> = name
+        .split(|&byte| std::path::is_separator(byte.into()))
+        .filter(|part| !part.is_empty())
+        .skip(strip)
+        .collect();
     if parts.contains(&&b".."[..]) {
         return Err(io::Error::other("Member name contains '..'"));
     }

@@ -148,11 +148,13 @@ impl<'a, 'p> Machine<'a, 'p> {
     }
 
     fn block(&mut self, statements: &[Statement]) -> Flow {
+        (self.cx.heed_signals)();
         statements.iter().try_for_each(|statement| self.execute(statement))
     }
 
     /// Whether the loop goes on.
     fn iterate(&mut self, body: &Statement) -> Flow<bool> {
+        (self.cx.heed_signals)();
         match self.execute(body) {
             Ok(()) | Err(Jump::Continue) => Ok(true),
             Err(Jump::Break) => Ok(false),

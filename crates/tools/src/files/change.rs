@@ -1,10 +1,9 @@
 //! rm, mkdir, rmdir, touch and chmod.
 
 use std::io::ErrorKind;
-use std::os::unix::fs::MetadataExt;
 use std::time::SystemTime;
 
-use runward_workspace::{FileType, OpenOptions};
+use runward_workspace::{FileType, MetadataExt, OpenOptions};
 
 use super::mode::ModeChange;
 use crate::context::{Cx, Result, Stop, invalid, refuse, show};

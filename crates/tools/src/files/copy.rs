@@ -1,12 +1,8 @@
 //! cp, mv and ln.
 
-use std::ffi::OsStr;
-use std::fs::Metadata;
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
-use runward_workspace::OpenOptions;
+use runward_workspace::{FileType, Metadata, MetadataExt, OpenOptions, guest_path};
 
 use super::names::{Missing, relative, resolve};
 use crate::context::{Cx, Result, invalid, reason, refuse, show};
@@ -92,8 +88,11 @@ pub fn cp(cx: Cx<'_>) -> Result {
 }
 
 fn copy(cx: Cx<'_>, options: &Options<'_>, source: &[u8], target: &[u8]) -> Result {
-    let is_pipe = cx.stat(source, true).is_ok_and(|found| found.file_type().is_fifo());
-    if is_device(source) || is_device(target) || (is_pipe && !options.has("r") && !options.has("a"))
+    let is_pipe = cx.stat(source, true).is_ok_and(|found| FileType::of(&found) == FileType::Fifo);
+    if is_device(source)
+        || is_device(target)
+        || cx.pipe(target).is_some()
+        || (is_pipe && !options.has("r") && !options.has("a"))
     {
         let mut input = Input::require(cx, source)?;
         let mut output = Output::require(cx, Some(target))?;
@@ -230,6 +229,10 @@ pub fn ln(cx: Cx<'_>) -> Result {
         cx,
         "s|symbolic f|force n|no-dereference r|relative v|verbose t|target-directory= T|no-target-directory",
     )?;
+    // Before `-f` removes anything.
+    if cfg!(windows) && options.has("s") {
+        return refuse("symbolic links on Windows");
+    }
     let real = |name: &[u8]| resolve(cx, name, Missing::Any, true);
     for (source, link) in pairs(cx, &options)? {
         let symbolic = options.has("s");
@@ -254,7 +257,7 @@ pub fn ln(cx: Cx<'_>) -> Result {
             true => (
                 "failed to create symbolic link",
                 "->",
-                cx.root.symlink(OsStr::from_bytes(&stored), cx.path(&link)),
+                cx.root.symlink(guest_path(&stored), cx.path(&link)),
             ),
             false => (
                 "failed to create hard link",

@@ -1,7 +1,8 @@
 //! du.
 
 use std::collections::HashSet;
-use std::os::unix::fs::MetadataExt;
+
+use runward_workspace::MetadataExt;
 
 use super::ls::human;
 use crate::context::{Cx, Result};

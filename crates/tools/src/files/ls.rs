@@ -1,10 +1,8 @@
 //! ls, as it prints into a pipe.
 
-use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime};
 
-use runward_workspace::FileType;
+use runward_workspace::{FileType, Metadata, MetadataExt};
 
 use super::mode::mode_string;
 use super::stat::owner;
@@ -200,7 +198,7 @@ impl Listing<'_> {
     }
 
     fn mark(&self, found: &Metadata) -> &'static [u8] {
-        match (self.options.choice(&["F", "p"]), FileType::from_raw_mode(found.mode())) {
+        match (self.options.choice(&["F", "p"]), FileType::of(found)) {
             ("F" | "p", FileType::Directory) => b"/",
             ("F", FileType::Symlink) => b"@",
             ("F", FileType::Fifo) => b"|",

@@ -1,9 +1,8 @@
 //! basename, dirname, readlink and realpath.
 
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 
-use rustix::io::Errno;
+use runward_workspace::{Errno, guest_bytes};
 
 use crate::context::{Cx, Result, invalid};
 use crate::options::Options;
@@ -28,7 +27,7 @@ pub fn resolve(cx: Cx<'_>, name: &[u8], missing: Missing, follows: bool) -> io::
         return Err(Errno::NOENT.into());
     }
     let mut pending: Vec<_> =
-        parts(cx.path(name).as_os_str().as_bytes()).rev().map(<[u8]>::to_vec).collect();
+        parts(&guest_bytes(&cx.path(name))).rev().map(<[u8]>::to_vec).collect();
     let (mut path, mut links) = (b"/".to_vec(), 0);
     while let Some(part) = pending.pop() {
         let next = if part == b".." { dir_name(&path).to_vec() } else { join(&path, &part) };

@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 
-use runward_workspace::OpenOptions;
+use runward_workspace::{Errno, OpenOptions};
 
 use crate::context::{Cx, Result, invalid, refuse, show};
 use crate::options::{Options, size};
@@ -34,7 +34,7 @@ pub fn mktemp(cx: Cx<'_>) -> Result {
     }
     for _ in 0..ATTEMPTS {
         let random = &mut name[end - count..end];
-        getrandom::fill(random).map_err(|_| std::io::Error::from(rustix::io::Errno::IO))?;
+        getrandom::fill(random).map_err(|_| std::io::Error::from(Errno::IO))?;
         random.iter_mut().for_each(|byte| *byte = LETTERS[usize::from(*byte) % LETTERS.len()]);
         let path = join(dir, &name);
         let made = match (options.has("u"), options.has("d")) {

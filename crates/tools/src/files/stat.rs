@@ -1,10 +1,8 @@
 //! stat, with a format.
 
-use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, UNIX_EPOCH};
 
-use runward_workspace::FileType;
+use runward_workspace::{FileType, Metadata, MetadataExt};
 
 use super::mode::mode_string;
 use crate::context::{Cx, Result, refuse, show};
@@ -90,8 +88,8 @@ fn field(
         b"h" => found.nlink().to_string(),
         b"i" => found.ino().to_string(),
         b"d" => found.dev().to_string(),
-        b"Hd" => rustix::fs::major(found.dev()).to_string(),
-        b"Ld" => rustix::fs::minor(found.dev()).to_string(),
+        b"Hd" => device_numbers(found.dev()).0.to_string(),
+        b"Ld" => device_numbers(found.dev()).1.to_string(),
         b"u" => found.uid().to_string(),
         b"g" => found.gid().to_string(),
         b"U" => owner(found.uid()),
@@ -110,8 +108,16 @@ fn field(
     Ok(conversion.text(text.as_bytes(), false))
 }
 
+/// Major and minor.
+fn device_numbers(device: u64) -> (u32, u32) {
+    #[cfg(unix)]
+    return (rustix::fs::major(device as _), rustix::fs::minor(device as _));
+    #[cfg(windows)]
+    return (0, device as u32);
+}
+
 fn kind(found: &Metadata) -> &'static str {
-    match FileType::from_raw_mode(found.mode()) {
+    match FileType::of(found) {
         FileType::RegularFile if found.len() == 0 => "regular empty file",
         FileType::RegularFile => "regular file",
         FileType::Directory => "directory",

@@ -1,11 +1,9 @@
 //! find: walking the tree and applying the expression.
 
 use std::cmp::Ordering;
-use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use runward_workspace::FileType;
+use runward_workspace::{FileType, Metadata, MetadataExt};
 
 use super::find_parse::{Parser, Piece, Test};
 use super::xargs::{LINE_BYTES, replace_all};
@@ -57,10 +55,7 @@ pub fn find(cx: Cx<'_>) -> Result {
         let Some(found) = cx.check("", format!("'{}'", show(start)).as_bytes(), found) else {
             return Ok(());
         };
-        walk.visit(
-            &test,
-            &Entry { start, path: start, kind: FileType::from_raw_mode(found.mode()), depth: 0 },
-        )
+        walk.visit(&test, &Entry { start, path: start, kind: FileType::of(&found), depth: 0 })
     });
     if !matches!(walked, Ok(()) | Err(Stop::Exit(_))) {
         return walked;
@@ -105,9 +100,7 @@ impl Walk<'_> {
     }
 
     fn target_type(&self, path: &[u8]) -> FileType {
-        self.cx
-            .stat(path, true)
-            .map_or(FileType::Symlink, |found| FileType::from_raw_mode(found.mode()))
+        self.cx.stat(path, true).map_or(FileType::Symlink, |found| FileType::of(&found))
     }
 
     fn stat(&self, entry: &Entry<'_>) -> Option<Metadata> {

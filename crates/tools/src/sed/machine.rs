@@ -253,6 +253,7 @@ impl<'a> Machine<'a> {
     ) -> Result<Ending> {
         let mut next = 0;
         while let Some(command) = script.get(next) {
+            (self.cx.heed_signals)();
             let at = next;
             next += 1;
             if self.selects(at, command, lines)? == command.negated {

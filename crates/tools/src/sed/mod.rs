@@ -5,10 +5,9 @@ mod parse;
 mod replacement;
 
 use std::io::{BufWriter, Write};
-use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::MetadataExt;
 
 use machine::{Lines, Machine};
+use runward_workspace::{Errno, MetadataExt, guest_bytes};
 
 use crate::context::{Cx, Result, Stop, invalid, show};
 use crate::options::Options;
@@ -74,10 +73,10 @@ fn edit<'a>(
     }
     Input::require(cx, name)?;
     let target = match options.has("follow-symlinks") {
-        true => cx.root.canonicalize(cx.path(name))?.into_os_string().into_vec(),
+        true => guest_bytes(&cx.root.canonicalize(cx.path(name))?).into(),
         false => name.to_vec(),
     };
-    let unique = getrandom::u64().map_err(|_| std::io::Error::from(rustix::io::Errno::IO))?;
+    let unique = getrandom::u64().map_err(|_| std::io::Error::from(Errno::IO))?;
     let draft = join(dir_name(&target), format!("sed{unique:x}").as_bytes());
     let file = cx
         .check("couldn't open a temporary file for", name, cx.create_new(&draft, 0o600))

@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 use std::io::{Read, Seek, SeekFrom};
-use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
 use memchr::{memchr_iter, memrchr_iter};
+use runward_os::AtOffset;
 
 use crate::context::{BUFFER_BYTES, Cx, Result, refuse};
 use crate::options::{Options, size};
@@ -163,7 +163,7 @@ pub fn tail(cx: Cx<'_>) -> Result {
             && let Some(file) = input.regular()
         {
             cx.flush()?;
-            std::thread::sleep(FOLLOW_INTERVAL);
+            (cx.sleep)(FOLLOW_INTERVAL);
             let file = file.get_mut();
             if file.metadata()?.len() < file.stream_position()? {
                 file.rewind()?;

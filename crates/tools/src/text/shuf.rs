@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 
+use runward_workspace::Errno;
+
 use crate::context::{Cx, Result, invalid, show};
 use crate::options::{Options, number};
 use crate::streams::{Input, Output};
 
 fn random_below(bound: u64) -> io::Result<u64> {
-    let random = getrandom::u64().map_err(|_| rustix::io::Errno::IO)?;
+    let random = getrandom::u64().map_err(|_| Errno::IO)?;
     Ok(((u128::from(random) * u128::from(bound)) >> 64) as u64)
 }
 

@@ -1,5 +1,7 @@
 //! wc.
 
+use runward_workspace::metadata_of;
+
 use crate::context::{Cx, Result, refuse};
 use crate::options::Options;
 use crate::streams::{Input, is_device};
@@ -47,7 +49,7 @@ fn width(cx: Cx<'_>, names: &[&[u8]]) -> usize {
     let (mut bytes, mut least) = (0, 1);
     for name in names {
         let stdin = cx.stdin_file().filter(|_| *name == b"-");
-        match stdin.map_or_else(|| cx.stat(name, true), |file| file.metadata()) {
+        match stdin.map_or_else(|| cx.stat(name, true), metadata_of) {
             Ok(found) if found.is_file() => bytes += found.len(),
             Err(_) if *name != b"-" && !is_device(name) => {}
             _ => least = 7,

@@ -1,0 +1,135 @@
+//! Forks and signals.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+pub use std::thread::sleep;
+
+use rustix::io::retry_on_intr;
+use rustix::process::{self, WaitOptions};
+use signal_hook::consts::*;
+use signal_hook::flag;
+
+use crate::notes::Notes;
+use crate::platform::{Ending, Pid, Signal};
+use crate::shell::Shell;
+use crate::stream::Stream;
+
+pub const SIGNALS: [(&str, Signal); 11] = [
+    ("HUP", SIGHUP),
+    ("INT", SIGINT),
+    ("QUIT", SIGQUIT),
+    ("KILL", SIGKILL),
+    ("USR1", SIGUSR1),
+    ("USR2", SIGUSR2),
+    ("PIPE", SIGPIPE),
+    ("ALRM", SIGALRM),
+    ("TERM", SIGTERM),
+    ("CONT", SIGCONT),
+    ("STOP", SIGSTOP),
+];
+
+/// Runs the first shell. Its jobs may outlive it.
+pub fn run_first(_: &Notes, shell: impl FnOnce() -> i32) -> i32 {
+    shell()
+}
+
+/// Runs `child` on a copy of the shell. It does not get `withheld`, and the parent closes whatever `child` owns.
+pub fn start(
+    shell: &mut Shell,
+    withheld: &mut Option<Stream>,
+    child: impl FnOnce(&mut Shell) -> i32 + Send + 'static,
+) -> io::Result<Pid> {
+    if let fork::Fork::Parent(pid) = fork::fork()? {
+        return Ok(pid);
+    }
+    *withheld = None;
+    super::host::limit_fork(shell.memory_bytes, shell.processes.depth == 0);
+    std::process::exit(child(shell))
+}
+
+pub fn own_pid() -> Pid {
+    process::getpid().as_raw_pid()
+}
+
+fn checked(pid: Pid) -> Option<process::Pid> {
+    process::Pid::from_raw(pid.max(0))
+}
+
+/// How a child ended, if it has or `blocks`.
+pub fn reap(pid: Pid, blocks: bool) -> Option<Ending> {
+    let options = if blocks { WaitOptions::empty() } else { WaitOptions::NOHANG };
+    let wait = |pid| retry_on_intr(|| process::waitpid(Some(pid), options)).ok();
+    let Some(ended) = checked(pid).and_then(wait) else { return Some(Ending::Status(127)) };
+    let (_, status) = ended?;
+    Some(match status.terminating_signal() {
+        Some(SIGABRT) => Ending::OutOfMemory,
+        Some(SIGSEGV) => Ending::OutOfStack,
+        Some(signal) => Ending::Status(128 + signal),
+        None => Ending::Status(status.exit_status()?),
+    })
+}
+
+/// Whether the process is there. Without a signal, that is all it does.
+pub fn send(pid: Pid, signal: Option<Signal>) -> bool {
+    match signal {
+        None => checked(pid).is_some_and(|pid| process::test_kill_process(pid).is_ok()),
+        // Raised, it is handled before the next command. Sent, another thread might take it later.
+        Some(signal) if pid == own_pid() => signal_hook::low_level::raise(signal).is_ok(),
+        Some(signal) => checked(pid)
+            .zip(process::Signal::from_named_raw(signal))
+            .is_some_and(|(pid, signal)| process::kill_process(pid, signal).is_ok()),
+    }
+}
+
+/// Puts a process, and those that it starts from now on, in a group with its number.
+pub fn lead_group(pid: Pid) {
+    process::setpgid(checked(pid), checked(pid)).ok();
+}
+
+pub fn send_to_group(leader: Pid, signal: Signal) -> bool {
+    checked(leader)
+        .zip(process::Signal::from_named_raw(signal))
+        .is_some_and(|(leader, signal)| process::kill_process_group(leader, signal).is_ok())
+}
+
+/// A signal needs no help to end a real process.
+pub fn heed_signals() {}
+
+/// For work that never calls [`heed_signals`] and changes nothing.
+pub fn calculate<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
+    Ok(work())
+}
+
+/// A handler cannot be taken away again, only told to act as the default would.
+#[derive(Clone, Default)]
+pub struct Handler {
+    arrived: Arc<AtomicBool>,
+    is_default: Arc<AtomicBool>,
+}
+
+impl Handler {
+    /// `None` if the signal cannot be caught.
+    pub fn install(signal: Signal) -> io::Result<Option<Self>> {
+        if FORBIDDEN.contains(&signal) {
+            return Ok(None);
+        }
+        let handler = Self::default();
+        flag::register_conditional_default(signal, handler.is_default.clone())?;
+        flag::register(signal, handler.arrived.clone())?;
+        Ok(Some(handler))
+    }
+
+    pub fn set_default(&self, is_default: bool) {
+        self.is_default.store(is_default, SeqCst);
+    }
+
+    pub fn take_arrival(&self) -> bool {
+        self.arrived.swap(false, SeqCst)
+    }
+}
+
+/// Whether a caught panic is how a signal ends this process.
+pub fn is_killing(_: &(dyn std::any::Any + Send)) -> bool {
+    false
+}

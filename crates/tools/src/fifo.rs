@@ -1,0 +1,49 @@
+//! FIFOs and pipes. The workspace opens a FIFO so that it does not block, and Windows has none.
+
+use std::io;
+
+use runward_workspace::{Metadata, metadata_of};
+#[cfg(unix)]
+pub use unix::*;
+#[cfg(windows)]
+pub use windows::*;
+
+/// Stands for that of a pipe that is not the host's.
+pub fn metadata_of_any() -> io::Result<Metadata> {
+    metadata_of(&Owned::from(io::pipe()?.0).into())
+}
+
+#[cfg(unix)]
+mod unix {
+    use std::fs::File;
+    use std::io;
+    pub(super) use std::os::fd::OwnedFd as Owned;
+
+    use rustix::event::{PollFd, PollFlags, poll};
+    use rustix::fs::{OFlags, fcntl_setfl};
+
+    pub fn make_blocking(file: &File, appends: bool) -> io::Result<()> {
+        Ok(fcntl_setfl(file, if appends { OFlags::APPEND } else { OFlags::empty() })?)
+    }
+
+    /// Until a writer has come, a read would report the end.
+    pub fn await_writer(file: &File) -> io::Result<()> {
+        rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(file, PollFlags::IN)], None))?;
+        Ok(())
+    }
+}
+
+#[cfg(windows)]
+mod windows {
+    use std::fs::File;
+    use std::io;
+    pub(super) use std::os::windows::io::OwnedHandle as Owned;
+
+    pub fn make_blocking(_: &File, _appends: bool) -> io::Result<()> {
+        Ok(())
+    }
+
+    pub fn await_writer(_: &File) -> io::Result<()> {
+        Ok(())
+    }
+}
