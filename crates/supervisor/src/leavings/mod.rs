@@ -1,7 +1,7 @@
 //! What a command says that it leaves behind: shell state, notes and results.
 
 pub mod bash;
-mod exports;
+pub mod exports;
 
 use std::fs::File;
 

@@ -35,6 +35,13 @@ struct Shared {
     watchdog: Watchdog,
 }
 
+pub fn prepare_directories(setup: &Setup) -> io::Result<()> {
+    // A job whose supervisor was killed has left its script behind.
+    let scripts = setup.profile.private_dir.join("scripts");
+    let _ = std::fs::remove_dir_all(&scripts);
+    [scripts, setup.profile.scratch_dir()].into_iter().try_for_each(std::fs::create_dir_all)
+}
+
 /// Returns when there is nothing left to do, with the connection to the last server if that is still open.
 pub fn run(
     setup: &Setup,

@@ -1,0 +1,63 @@
+//! Hands Git's bash or PowerShell its work in files, since neither reads a command line by the usual rules.
+
+use std::io;
+
+use runward_protocol::Env;
+
+use super::program::{Prepared, Reporter};
+use crate::leavings::{bash, exports};
+use crate::{JobSpec, Leavings};
+
+const BASH_PRELUDE: &str = include_str!("prelude.bash");
+const LAUNCHER: &str = include_str!("launcher.ps1");
+/// Without it, PowerShell 5.1 reads a file in the ANSI code page.
+const BOM: char = '\u{feff}';
+const POWERSHELL_OPTIONS: [&str; 6] =
+    ["-NoLogo", "-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-File"];
+/// Gives a line the exit code of its last command, as other shells do.
+const LINE_ENDING: &str =
+    "if (-not $?) { if ($LASTEXITCODE) { exit $LASTEXITCODE } else { exit 1 } }";
+
+pub fn bash_line(
+    prepared: &mut Prepared,
+    command: &str,
+    definitions: Option<&str>,
+    env: &Env,
+) -> io::Result<()> {
+    let report = bash::quote(&prepared.report_file(Reporter::Bash, b"")?);
+    let (prelude, argv) = bash::call(command, definitions, env, 0);
+    let path = prepared.script("bash", &format!("exec 188>>{report}\n{prelude}{BASH_PRELUDE}"))?;
+    // bash expands this variable's value.
+    prepared.env.set("BASH_ENV", &path.replace('$', r"\$").replace('`', r"\`"));
+    prepared.env.remove("POSIXLY_CORRECT");
+    prepared.args = argv[1..].to_vec();
+    Ok(())
+}
+
+/// Git's bash rewrites variables as it starts, so the report begins with what it started from.
+pub fn parse_bash_report(report: &[u8], spec: &JobSpec) -> Option<Leavings> {
+    let (first, rest) = report.split_at(report.iter().position(|byte| *byte == 0)?);
+    let before = exports::parse(first).into_iter();
+    let before = before.map(|(name, value)| (name, String::from_utf8_lossy(&value).into_owned()));
+    bash::parse_report(&rest[1..], &before.collect(), spec)
+}
+
+pub fn powershell_script(prepared: &mut Prepared, script: &str) -> io::Result<()> {
+    launch_powershell(prepared, script, "")
+}
+
+pub fn powershell_line(prepared: &mut Prepared, command: &str) -> io::Result<()> {
+    let report = prepared.report_file(Reporter::PowerShell, b"")?;
+    launch_powershell(prepared, &format!("{command}\n\n{LINE_ENDING}\n"), &report)
+}
+
+/// The script stays a file of its own, so that its `param(...)` is first.
+fn launch_powershell(prepared: &mut Prepared, script: &str, report: &str) -> io::Result<()> {
+    let script = prepared.script("ps1", &format!("{BOM}{}", script.trim_start_matches(BOM)))?;
+    let launcher = prepared.script("launcher.ps1", LAUNCHER)?;
+    // As variables, the paths need no quoting.
+    prepared.env.set("__RUNWARD_SCRIPT", &script);
+    prepared.env.set("__RUNWARD_REPORT", report);
+    prepared.args = POWERSHELL_OPTIONS.map(String::from).into_iter().chain([launcher]).collect();
+    Ok(())
+}
