@@ -3,17 +3,22 @@
 //! A killed server leaves its `server.json`, and anybody may then take its port. The lock on `server.lock` shows only
 //! that some server lives: it may be the next one, still starting. So a server also locks the `server.json` that it
 //! wrote, and the kernel drops that lock with the process.
+//!
+//! On Windows a lock would keep clients from reading the file, so an empty one stands in for it, named after the time
+//! at which that `server.json` was written.
 
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use runward_protocol::ServerFile;
 use serde::Deserialize;
 
 const SERVER_FILE: &str = "server.json";
 const LOCK_FILE: &str = "server.lock";
+const CLAIMS_DIR: &str = "claims";
 const OWNER_TOKEN_FILE: &str = "owner-token";
 
 /// A server's proof that `server.json` is its own. Keep it for as long as the port is open.
@@ -23,7 +28,15 @@ pub struct Claim {
 
 impl Claim {
     pub fn take(state_dir: &Path) -> io::Result<Self> {
-        let file = File::open(state_dir.join(SERVER_FILE))?;
+        let mut file = File::open(state_dir.join(SERVER_FILE))?;
+        if let Some(path) = stand_in(state_dir, &file)? {
+            let claims = state_dir.join(CLAIMS_DIR);
+            // A client may still have a dead server's open.
+            for old in std::fs::read_dir(&claims).into_iter().flatten().flatten() {
+                let _ = std::fs::remove_file(old.path());
+            }
+            file = std::fs::create_dir_all(claims).and_then(|()| File::create(path))?;
+        }
         // Waits only for clients' probes, which let go at once.
         file.lock()?;
         Ok(Self { _locked: file })
@@ -38,7 +51,8 @@ pub struct Vacancy {
 impl Vacancy {
     /// `None` if somebody else has the directory.
     pub fn take(state_dir: &Path) -> io::Result<Option<Self>> {
-        let file = File::options().create(true).append(true).open(state_dir.join(LOCK_FILE))?;
+        let file =
+            File::options().create(true).read(true).append(true).open(state_dir.join(LOCK_FILE))?;
         match file.try_lock() {
             Ok(()) => Ok(Some(Self { _locked: file })),
             Err(TryLockError::WouldBlock) => Ok(None),
@@ -72,17 +86,19 @@ pub struct LocalServer {
     /// Plain HTTP on loopback, when `url` is HTTPS.
     pub(crate) local_url: Option<String>,
     pub(crate) owner_token: String,
-    server_file: Arc<File>,
+    claim: Arc<File>,
 }
 
 impl LocalServer {
     pub fn find(state_dir: &Path) -> io::Result<Presence> {
-        if open_if_locked(&state_dir.join(LOCK_FILE))?.is_none() {
+        if if_locked(File::open(state_dir.join(LOCK_FILE)))?.is_none() {
             return Ok(Presence::Absent);
         }
-        let Some(file) = open_if_locked(&state_dir.join(SERVER_FILE))? else {
+        let Some(file) = if_present(File::open(state_dir.join(SERVER_FILE)))? else {
             return Ok(Presence::InTransition);
         };
+        let claim = stand_in(state_dir, &file)?.map_or_else(|| file.try_clone(), File::open);
+        let Some(claim) = if_locked(claim)? else { return Ok(Presence::InTransition) };
         let Announcement { server: ServerFile { url, pid }, local_url, config } =
             serde_json::from_str(&io::read_to_string(&file)?)?;
         let owner_token = std::fs::read_to_string(state_dir.join(OWNER_TOKEN_FILE))?.trim().into();
@@ -92,27 +108,47 @@ impl LocalServer {
             config,
             local_url,
             owner_token,
-            server_file: Arc::new(file),
+            claim: Arc::new(claim),
         }))
     }
 
     pub fn is_listening(&self) -> bool {
-        is_locked(&self.server_file).unwrap_or(false)
+        is_locked(&self.claim).unwrap_or(false)
     }
 }
 
-fn open_if_locked(path: &Path) -> io::Result<Option<File>> {
-    match File::open(path) {
-        Ok(file) => Ok(is_locked(&file)?.then_some(file)),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(error),
+/// The file that is locked in place of this `server.json`, if any is.
+fn stand_in(state_dir: &Path, server_file: &File) -> io::Result<Option<PathBuf>> {
+    if !cfg!(windows) {
+        return Ok(None);
     }
+    let written = server_file.metadata()?.modified()?.duration_since(UNIX_EPOCH);
+    Ok(Some(state_dir.join(CLAIMS_DIR).join(written.unwrap_or_default().as_nanos().to_string())))
+}
+
+fn if_present(opened: io::Result<File>) -> io::Result<Option<File>> {
+    match opened.map_err(|error| (error.kind(), error)) {
+        Ok(file) => Ok(Some(file)),
+        Err((io::ErrorKind::NotFound, _)) => Ok(None),
+        // So Windows describes a file that was removed while another client has it open.
+        Err((io::ErrorKind::PermissionDenied, _)) if cfg!(windows) => Ok(None),
+        Err((_, error)) => Err(error),
+    }
+}
+
+fn if_locked(opened: io::Result<File>) -> io::Result<Option<File>> {
+    let Some(file) = if_present(opened)? else { return Ok(None) };
+    Ok(is_locked(&file)?.then_some(file))
 }
 
 /// The probe is a shared lock, so that two clients never take each other for a server.
 fn is_locked(file: &File) -> io::Result<bool> {
     match file.try_lock_shared() {
-        Ok(()) => file.unlock().map(|()| false),
+        Ok(()) => {
+            // Wine reports a failure even though it has unlocked the file.
+            let _ = file.unlock();
+            Ok(false)
+        }
         Err(TryLockError::WouldBlock) => Ok(true),
         Err(TryLockError::Error(error)) => Err(error),
     }

@@ -100,7 +100,10 @@ impl TryFrom<PathBuf> for GrantedPath {
             path.strip_prefix("~").map_or_else(|_| path.clone(), |relative| home.join(relative));
         if !path.is_absolute() {
             Err("expected an absolute path, or one that starts with ~/")
-        } else if path.parent().is_none() || path == home || path == Path::new("/tmp") {
+        } else if path.parent().is_none()
+            || path == home
+            || ["/tmp", "/private/tmp"].iter().any(|tmp| path == Path::new(tmp))
+        {
             Err("the sandbox has its own; name a directory inside it, or turn the sandbox off")
         } else {
             Ok(Self(path))
@@ -122,11 +125,10 @@ impl TryFrom<String> for VariableName {
 
 impl SessionLimits {
     pub fn resolve(&self) -> Limits {
-        let machine = rustix::system::sysinfo();
         Limits {
             memory_bytes: self
                 .memory_bytes
-                .map_or(machine.totalram / 4 * 3 * u64::from(machine.mem_unit), NonZeroU64::get),
+                .map_or_else(|| runward_supervisor::physical_memory() / 4 * 3, NonZeroU64::get),
             processes: self.processes.map_or(4096, NonZeroU32::get),
             disk_bytes: self.disk_bytes.map_or(32 << 30, NonZeroU64::get),
         }

@@ -2,13 +2,11 @@
 
 use std::sync::LazyLock;
 
-use rustix::process::{Signal, getpid, kill_process};
-
 static CRASH_AT: LazyLock<Option<String>> =
     LazyLock::new(|| std::env::var("RUNWARD_TEST_CRASH_AT").ok());
 
 pub fn point(step: &str) {
     if cfg!(debug_assertions) && CRASH_AT.as_deref() == Some(step) {
-        let _ = kill_process(getpid(), Signal::KILL);
+        crate::platform::die();
     }
 }

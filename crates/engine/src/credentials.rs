@@ -1,6 +1,5 @@
 //! What the owner can lend a session so that git reaches real remotes: the SSH agent, or a password for one host.
 
-use std::os::unix::fs::FileTypeExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -14,7 +13,7 @@ use crate::remote::Operation;
 use crate::secrets::MIN_SECRET_BYTES;
 use crate::session::{NetworkChange, Session};
 use crate::state_dir::{create_private_dir, storage_error};
-use crate::{Caller, Engine, lock};
+use crate::{Caller, Engine, lock, platform};
 
 impl Engine {
     pub async fn grant_access(
@@ -69,14 +68,14 @@ impl Engine {
     }
 
     async fn grant_ssh_agent(&self, session: &Session, socket: PathBuf) -> Result<()> {
-        if !socket.is_absolute()
-            || !socket.metadata().is_ok_and(|file| file.file_type().is_socket())
-        {
+        platform::require("ssh_agent")?;
+        if !socket.is_absolute() || !platform::is_socket(&socket) {
             return Err(Error::invalid("ssh_agent", "is not the absolute path of a socket"));
         }
         let profile = session.profile();
-        if profile.level == SandboxLevel::Landlock {
-            let message = "the SSH agent cannot be lent at sandbox level `landlock`";
+        if matches!(profile.level, SandboxLevel::Landlock | SandboxLevel::Seatbelt) {
+            let message =
+                format!("the SSH agent cannot be lent at sandbox level `{}`", profile.level);
             return Err(Error::new(
                 ErrorKind::CapabilityUnavailable,
                 message,

@@ -1,19 +1,19 @@
-//! The environment that every session starts from.
+//! The environment that every session starts from, and changes to it.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
 
-use runward_protocol::Env;
+use runward_protocol::{Env, EnvChanges};
 use runward_sandbox::{CERTIFICATE_VARIABLES, TOOLCHAIN_VARIABLES};
 
 use crate::Config;
+use crate::platform::{DEFAULT_VARIABLES, PASSED_VARIABLES, same_variable};
 
-/// The server's own environment often holds credentials, so only these, and the places of toolchains and certificates,
-/// reach commands.
-const PASSED: &[&str] =
-    &["PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "TZ", "TMPDIR"];
+/// The server's own environment often holds credentials, so only these, the system's own, and the places of
+/// toolchains and certificates reach commands.
+const PASSED: &[&str] = &["PATH", "HOME", "LANG", "LANGUAGE", "TZ"];
 const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "all_proxy", "no_proxy"];
 
-const FALLBACKS: &[(&str, &str)] = &[("PATH", "/usr/local/bin:/usr/bin:/bin"), ("LANG", "C.UTF-8")];
+const FALLBACKS: &[(&str, &str)] = &[("LANG", "C.UTF-8")];
 
 /// Nobody is there to answer a pager, an editor or a password prompt.
 const UNATTENDED: &[(&str, &str)] = &[
@@ -30,23 +30,30 @@ const UNATTENDED: &[(&str, &str)] = &[
 ];
 
 pub fn base(config: &Config) -> Env {
-    let is_secret = |name: &str| config.secrets.values().any(|secret| secret.from_env == name);
-    let is_listed = |name: &str| {
-        let lists = [PASSED, &TOOLCHAIN_VARIABLES, &CERTIFICATE_VARIABLES];
-        lists.iter().any(|list| list.contains(&name))
-            || config.sandbox.pass_env.iter().any(|listed| listed == name)
+    let is_secret = |name: &str| {
+        let sources = config.secrets.values().map(|secret| secret.from_env.as_str());
+        // A runner on Windows cannot rid itself of its token.
+        sources
+            .chain(cfg!(windows).then_some("RUNWARD_TOKEN"))
+            .any(|source| same_variable(source, name))
     };
-    let preset = FALLBACKS
-        .iter()
-        .chain(UNATTENDED)
-        .map(|(name, value)| ((*name).to_owned(), (*value).to_owned()));
-    preset
-        .chain(
-            own().filter(|(name, _)| {
-                (is_listed(name) || name.starts_with("LC_")) && !is_secret(name)
-            }),
-        )
-        .collect()
+    let lists = [PASSED, PASSED_VARIABLES, &TOOLCHAIN_VARIABLES, &CERTIFICATE_VARIABLES];
+    let listed: Vec<&str> = lists
+        .into_iter()
+        .flatten()
+        .copied()
+        .chain(config.sandbox.pass_env.iter().map(String::as_str))
+        .collect();
+    // Under the list's own spelling, so that Windows' `Path` is found as `PATH`.
+    let passed =
+        own().filter(|(name, _)| !is_secret(name)).filter_map(|(name, value)| {
+            match listed.iter().find(|listed| same_variable(listed, &name)) {
+                Some(listed) => Some(((*listed).to_owned(), value)),
+                None => name.starts_with("LC_").then_some((name, value)),
+            }
+        });
+    let preset = [FALLBACKS, DEFAULT_VARIABLES, UNATTENDED].into_iter().flatten();
+    preset.map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).chain(passed).collect()
 }
 
 /// The user's own proxy, for commands that do not go through ours.
@@ -59,13 +66,26 @@ fn own() -> impl Iterator<Item = (String, String)> {
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
 }
 
-/// Chosen once, so that a session that has broken its `PATH` still has a shell to mend it with.
-pub fn find_shell(base: &Env) -> PathBuf {
-    let directories = ["/bin", "/usr/bin"]
-        .into_iter()
-        .chain(base.get("PATH").into_iter().flat_map(|path| path.split(':')));
-    let bash = directories
-        .map(|directory| Path::new(directory).join("bash"))
-        .find(|path| path.is_absolute() && path.is_file());
-    bash.unwrap_or_else(|| "/bin/sh".into())
+/// The name under which `variables` has `name`, where the system ignores case. Otherwise `name` itself.
+pub fn spelling<V>(variables: &BTreeMap<String, V>, name: String) -> String {
+    if !cfg!(windows) {
+        return name;
+    }
+    variables.keys().find(|known| same_variable(known, &name)).cloned().unwrap_or(name)
+}
+
+pub fn merge<V>(variables: &mut BTreeMap<String, V>, more: impl IntoIterator<Item = (String, V)>) {
+    for (name, value) in more {
+        variables.insert(spelling(variables, name), value);
+    }
+}
+
+pub fn apply(changes: &EnvChanges, env: &mut Env) {
+    for (name, value) in &changes.0 {
+        let name = spelling(env, name.clone());
+        match value {
+            Some(value) => env.insert(name, value.clone()),
+            None => env.remove(&name),
+        };
+    }
 }

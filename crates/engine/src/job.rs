@@ -1,6 +1,8 @@
 //! A job as callers see it: fixed facts, and a status that they can watch.
 
-use runward_protocol::{BackgroundProcess, ExecutionState, FailureKind, SandboxLevel};
+use runward_protocol::{
+    BackgroundProcess, ExecutionState, FailureKind, SandboxLevel, WindowsShell,
+};
 use runward_supervisor::{Limit, Outcome, Progress};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
@@ -38,6 +40,8 @@ pub struct Status {
     /// These two are known from when it starts.
     pub sandbox: Option<SandboxLevel>,
     pub started_ms: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shell: Option<WindowsShell>,
     /// It was sent input, which is not kept.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_fed: bool,

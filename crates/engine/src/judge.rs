@@ -6,7 +6,7 @@ use std::path::Path;
 use runward_policy::{Context, Finding, Subject, Verdict};
 use runward_protocol::{
     Decision, EmbeddedCode, Language, Objection, Ruling, RunProcess, RunScript, RunShell,
-    SandboxLevel, Work,
+    SandboxLevel, WindowsShell, Work,
 };
 use runward_proxy::HostRule;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::plan::{Plan, PrivateInput};
 use crate::session::Session;
 use crate::workspace::directory_inside;
-use crate::{Core, lock};
+use crate::{Core, environment, lock};
 
 /// What one job may do that the sandbox otherwise forbids. Stored with its plan.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -119,12 +119,16 @@ impl Core {
             .and_then(|id| self.journal.shell(&session.id, id).ok())
             .unwrap_or_default();
         let mut env = lock(&session.record).env(&self.base_env, &session.profile());
-        shell.env.apply_to(&mut env);
+        environment::apply(&shell.env, &mut env);
         let after_dollars =
             objections.iter().flat_map(|objection| objection.command.split('$').skip(1));
         let names: BTreeSet<&str> = after_dollars
             .filter_map(|rest| {
-                rest.trim_start_matches('{')
+                let rest = rest.trim_start_matches('{');
+                // PowerShell's `$env:NAME`.
+                let has_drive =
+                    rest.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("env:"));
+                rest[if has_drive { 4 } else { 0 }..]
                     .split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
                     .next()
             })
@@ -136,7 +140,9 @@ impl Core {
                 .iter()
                 .find(|(defined, _)| defined == name)
                 .map(|(_, code)| code.trim_end().to_owned());
-            defined.or_else(|| Some(format!("{name}={:?}", env.get(name)?)))
+            defined.or_else(|| {
+                Some(format!("{name}={:?}", env.get(&environment::spelling(&env, name.into()))?))
+            })
         });
         let directory = shell
             .cwd
@@ -175,16 +181,22 @@ impl Core {
             plan.work.shell_id().and_then(|id| self.journal.shell(&session.id, id).ok()?.cwd);
         let cwd = workspace.join(relative_cwd.or(shell_cwd.as_deref()).unwrap_or(Path::new("")));
         let is_full = profile.level == SandboxLevel::Full;
+        let guards_config = is_full || profile.level == SandboxLevel::Seatbelt;
         let context = Context {
             workspace,
             cwd: Some(&cwd),
             attached: lock(&session.record).attached.is_some(),
             private_tmp: is_native && is_full,
-            guarded_repository: is_native && is_full && profile.repository.is_some(),
+            guarded_repository: is_native && guards_config && profile.repository.is_some(),
             stdin,
         };
         let judge = |subject| self.config.policy.judge(subject, &context);
         match &plan.work {
+            Work::RunShell(shell)
+                if self.shells.announced.is_some_and(WindowsShell::is_powershell) =>
+            {
+                judge(Subject::PowerShell(&shell.command))
+            }
             Work::RunShell(shell) => judge(Subject::Shell(&shell.command)),
             Work::RunProcess(RunProcess { executable, args, .. }) => self
                 .config

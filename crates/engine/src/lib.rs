@@ -18,6 +18,7 @@ mod network;
 mod notebook;
 mod open;
 mod plan;
+mod platform;
 mod pools;
 mod record;
 mod remote;
@@ -25,6 +26,7 @@ mod retention;
 mod secrets;
 mod session;
 mod sessions;
+mod shells;
 mod ssh;
 mod state_dir;
 mod usage;
@@ -38,6 +40,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use futures_util::future::join_all;
+use runward_output::CodePage;
 use runward_protocol::{Env, Error, ErrorKind, Result, SandboxLevel};
 use runward_proxy::{HostRule, Upstream};
 use tokio::sync::{Notify, Semaphore, watch};
@@ -56,6 +59,7 @@ use crate::retention::LogBudget;
 use crate::secrets::Vault;
 use crate::session::{Command, Session};
 pub use crate::sessions::SessionHold;
+use crate::shells::Shells;
 use crate::state_dir::StateDir;
 use crate::usage::Usage;
 pub use crate::workspace::attach_refusal;
@@ -71,7 +75,9 @@ struct Core {
     native: bool,
     boot_id: String,
     base_env: Env,
-    shell: PathBuf,
+    shells: Shells,
+    /// For output that is not Unicode.
+    code_page: Option<CodePage>,
     confinement: Confinement,
     secrets: Vault,
     /// Open to every session.

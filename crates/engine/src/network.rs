@@ -117,7 +117,7 @@ pub async fn change_network(
 
 /// Keeps the user's comments and layout, and a link to the file.
 fn add_to_config(path: &Path, rule: &HostRule) -> Result<(), Box<dyn std::error::Error>> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let path = runward_os::real_path(path).unwrap_or_else(|_| path.to_owned());
     let text = if path.exists() { std::fs::read_to_string(&path)? } else { String::new() };
     let mut document: DocumentMut = text.parse()?;
     let sandbox = document
@@ -137,5 +137,6 @@ fn add_to_config(path: &Path, rule: &HostRule) -> Result<(), Box<dyn std::error:
     }
     file.write_all(document.to_string().as_bytes())?;
     file.sync_all()?;
+    drop(file);
     Ok(std::fs::rename(staged, path)?)
 }

@@ -18,7 +18,7 @@ use crate::session::{Session, SessionRecord};
 use crate::state_dir::StateDir;
 use crate::usage::Usage;
 use crate::workspace::attachable;
-use crate::{Config, Core, DEFAULT_TENANT, Engine, SandboxChoice, environment};
+use crate::{Config, Core, DEFAULT_TENANT, Engine, SandboxChoice, environment, platform, view};
 
 pub struct Options {
     pub state_dir: PathBuf,
@@ -131,7 +131,8 @@ impl Engine {
             allowed_hosts: config.sandbox.allow_hosts.clone().into(),
             confinement,
             upstream,
-            shell: environment::find_shell(&base_env),
+            shells: platform::find_shells(&base_env),
+            code_page: view::legacy_code_page(&config, &mut notices),
             sessions: Default::default(),
             live: Mutex::new(mirrors.iter().map(|job| (job.id.clone(), Arc::clone(job))).collect()),
             runners: Mutex::new(runners.collect()),

@@ -1,14 +1,14 @@
 //! What a job is to do, and how that becomes an order for the supervisor.
 
 use std::borrow::Cow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use runward_output::Secrets;
 use runward_protocol::limits::DEFAULT_TIMEOUT_SECS;
 use runward_protocol::{
-    EmbeddedCode, Env, EnvChanges, JobRequest, Language, Ruling, RunProcess, RunScript, RunShell,
-    Work,
+    EmbeddedCode, Env, EnvChanges, JobRequest, Ruling, RunProcess, RunScript, RunShell,
+    WindowsShell, Work,
 };
 use runward_supervisor::{JobSpec, Program, Stdin};
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::judge::Openings;
-use crate::{Core, brief, notebook};
+use crate::{Core, brief, environment, notebook};
 
 /// The part of a request that the journal keeps.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,6 +36,9 @@ pub struct Plan {
     pub digest: String,
     pub ruling: Ruling,
     pub openings: Openings,
+    /// The one that its line was judged for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shell: Option<WindowsShell>,
     /// It is not a cell, but the job that leaves that cell's kernel in the background.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub starts_kernel: bool,
@@ -80,6 +83,7 @@ impl Plan {
             digest: String::new(),
             ruling: Ruling::default(),
             openings: Openings::default(),
+            shell: None,
             starts_kernel: false,
             masked: false,
         };
@@ -176,19 +180,19 @@ impl Plan {
         let Start { mut env, shell, private, secrets, scripts_dir } = start;
         let NamedShell { cwd: shell_cwd, env: shell_env, definitions } = shell.unwrap_or_default();
         let cwd = self.cwd.clone().or(shell_cwd).unwrap_or_else(|| self.workspace.clone());
-        shell_env.apply_to(&mut env);
+        environment::apply(&shell_env, &mut env);
         let terminal = if self.stdin == Stdin::Terminal { "xterm-256color" } else { "dumb" };
         env.entry("TERM".into()).or_insert_with(|| terminal.into());
         env.insert("PWD".into(), cwd.to_string_lossy().into_owned());
-        env.extend(secrets.variables().iter().cloned());
-        env.extend(private.env.clone());
+        environment::merge(&mut env, secrets.variables().iter().cloned());
+        environment::merge(&mut env, private.env.clone());
         let program = match self.work.clone() {
             Work::RunProcess(RunProcess { executable, args, .. }) => {
                 Program::Process { executable, args }
             }
-            Work::RunScript(script) => script_program(script, job_id, &core.shell),
+            Work::RunScript(script) => core.shells.script_program(script, job_id),
             Work::RunShell(RunShell { command, shell_id, .. }) => Program::Shell {
-                path: core.shell.clone(),
+                path: core.shells.line.clone().expect("a job with no shell is never started"),
                 command,
                 definitions: shell_id.map(|_| {
                     let restored =
@@ -262,30 +266,4 @@ pub struct Start<'a> {
     pub private: &'a PrivateInput,
     pub secrets: &'a Secrets,
     pub scripts_dir: PathBuf,
-}
-
-fn script_program(
-    RunScript { language, script, args, .. }: RunScript,
-    job_id: &str,
-    shell: &Path,
-) -> Program {
-    let bash = shell.to_str().filter(|path| path.ends_with("/bash")).unwrap_or("/bin/bash");
-    let (interpreters, options, extension): (&[&str], &[&str], _) = match language {
-        Language::Sh => (&["sh", "/bin/sh"], &[], "sh"),
-        Language::Bash => (&["bash", bash], &[], "sh"),
-        // -File, unlike -Command, leaves `param(...)` first and binds the arguments to it.
-        Language::Powershell => {
-            (&["pwsh", "powershell"], &["-NoLogo", "-NoProfile", "-NonInteractive", "-File"], "ps1")
-        }
-    };
-    let owned = |words: &[&str]| words.iter().map(|word| (*word).to_owned()).collect();
-    let file_name = format!("{job_id}.{extension}");
-    Program::Script {
-        interpreters: owned(interpreters),
-        options: owned(options),
-        file_name,
-        text: script,
-        args,
-        reports: false,
-    }
 }

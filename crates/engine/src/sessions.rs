@@ -283,6 +283,10 @@ impl Core {
     fn info_with(&self, session: &Session, loads: &Loads) -> SessionInfo {
         let Load { running: running_jobs, queued: queued_jobs, ports } =
             loads.get(&session.id).cloned().unwrap_or_default();
+        let shell = match &session.remote {
+            Some(place) => self.runner(&place.runner).ok().and_then(|runner| runner.shell()),
+            None => self.shells.announced,
+        };
         let record = lock(&session.record);
         let is_open = |blocked: &HostRule| {
             lock(&self.allowed_hosts)
@@ -298,6 +302,7 @@ impl Core {
             pool: record.remote.as_ref().and_then(|place| place.pool.clone()),
             workspace: session.workspace.to_string_lossy().into_owned(),
             workspace_kind: record.workspace_kind(),
+            shell,
             native: session.native,
             idle_secs: record.idle_secs,
             created_at_ms: record.created_ms,

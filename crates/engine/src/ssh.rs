@@ -54,7 +54,7 @@ impl TryFrom<PathBuf> for RemoteDirectory {
     type Error = &'static str;
 
     fn try_from(path: PathBuf) -> Result<Self, Self::Error> {
-        path.is_absolute().then_some(Self(path)).ok_or("expected an absolute path")
+        path.has_root().then_some(Self(path)).ok_or("expected an absolute path")
     }
 }
 

@@ -1,14 +1,15 @@
 //! Where things are in the state directory.
 
-use std::fs::{DirBuilder, File, Permissions, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+pub use runward_os::create_private_dir;
+use runward_os::{available_bytes, real_path};
 use runward_protocol::{Error, ErrorKind, Result};
 
-use crate::OpenError;
+use crate::{OpenError, platform};
 
 /// Clients probe the lock to learn whether a server is alive, and hold it for a moment when none is.
 const LOCK_PATIENCE: Duration = Duration::from_millis(250);
@@ -17,19 +18,21 @@ const RESERVED_BYTES: u64 = 1 << 20;
 
 pub struct StateDir {
     root: PathBuf,
-    lock: File,
+    _lock: File,
 }
 
 impl StateDir {
     pub async fn open(path: &Path) -> Result<Self, OpenError> {
         let failed = |source| OpenError::StateDir { path: path.into(), source };
         create_private_dir(path).map_err(failed)?;
-        let root = path.canonicalize().map_err(failed)?;
+        let root = real_path(path).map_err(failed)?;
         if root.to_str().is_none() {
             return Err(failed(io::Error::other("its path is not UTF-8")));
         }
-        std::fs::set_permissions(&root, Permissions::from_mode(0o700)).map_err(failed)?;
+        runward_sandbox::restrict_to_owner(&root).map_err(failed)?;
+        // Windows cannot lock a file that is open only for appending.
         let lock = File::options()
+            .read(true)
             .create(true)
             .append(true)
             .open(root.join("server.lock"))
@@ -37,7 +40,7 @@ impl StateDir {
         let give_up = Instant::now() + LOCK_PATIENCE;
         loop {
             match lock.try_lock() {
-                Ok(()) => return Ok(Self { root, lock }),
+                Ok(()) => return Ok(Self { root, _lock: lock }),
                 Err(TryLockError::WouldBlock) if Instant::now() > give_up => {
                     return Err(OpenError::Locked { path: root });
                 }
@@ -79,13 +82,8 @@ impl StateDir {
     }
 
     pub fn require_room(&self) -> Result<()> {
-        match rustix::fs::fstatvfs(&self.lock) {
-            Ok(disk)
-                if disk.f_blocks > 0
-                    && disk.f_bavail.saturating_mul(disk.f_frsize) < RESERVED_BYTES =>
-            {
-                Err(storage_error("the disk is full"))
-            }
+        match available_bytes(&self.root) {
+            Some(bytes) if bytes < RESERVED_BYTES => Err(storage_error("the disk is full")),
             _ => Ok(()),
         }
     }
@@ -100,10 +98,6 @@ pub fn storage_error(cause: impl std::fmt::Display) -> Error {
     )
 }
 
-pub fn create_private_dir(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
-
 /// Removes a directory that commands have written to, which may hold read-only directories.
 pub fn remove_tree(path: &Path) {
     if std::fs::remove_dir_all(path).is_ok() || !path.exists() {
@@ -111,7 +105,7 @@ pub fn remove_tree(path: &Path) {
     }
     let mut directories = vec![path.to_owned()];
     while let Some(directory) = directories.pop() {
-        let _ = std::fs::set_permissions(&directory, Permissions::from_mode(0o700));
+        platform::make_removable(&directory);
         let entries = std::fs::read_dir(&directory).into_iter().flatten().flatten();
         directories.extend(
             entries

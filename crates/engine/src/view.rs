@@ -2,7 +2,7 @@
 
 use std::io;
 
-use runward_output::{Log, Rendered, View};
+use runward_output::{CodePage, Log, Rendered, View};
 use runward_protocol::limits::HTTP_OUTPUT_BYTES;
 use runward_protocol::{
     ExecutionState, FailureKind, MimeBundle, ObservationToken, OutputMode, Result, ShellOutput,
@@ -14,11 +14,12 @@ use serde_json::Value;
 
 use crate::job::{Job, Phase, Status};
 use crate::state_dir::storage_error;
-use crate::{Core, blocking, lock};
+use crate::{Config, Core, blocking, lock};
 
 /// Reading this much takes less time than handing the work to another thread.
 const INLINE_READ_BYTES: u64 = 32 << 10;
 const MAX_JOBS_AHEAD_NAMED: usize = 8;
+const UTF8_CODE_PAGE: u16 = 65001;
 
 /// How the caller wants output shown.
 #[derive(Clone, Copy)]
@@ -33,6 +34,16 @@ impl Shape {
             usize::try_from(max_bytes.unwrap_or(HTTP_OUTPUT_BYTES)).unwrap_or(usize::MAX);
         Self { mode: mode.unwrap_or_default(), max_bytes }
     }
+}
+
+/// The system's own where it has one, and otherwise the configured one.
+pub fn legacy_code_page(config: &Config, notices: &mut Vec<String>) -> Option<CodePage> {
+    let Some(number) = runward_supervisor::oem_code_page() else { return config.output_encoding };
+    if config.output_encoding.is_some() {
+        notices
+            .push(format!("`output_encoding` is not used on Windows: the code page is {number}"));
+    }
+    number.to_string().parse().ok().filter(|_| number != UTF8_CODE_PAGE)
 }
 
 /// Runs `read`, which will look at up to `bytes` of a log, where it does not hold up other calls.
@@ -63,7 +74,8 @@ impl Core {
     pub fn view(&self, status: &Status, shape: Shape) -> View {
         View {
             mode: shape.mode,
-            code_page: self.config.output_encoding,
+            code_page: self.code_page,
+            folds_crlf: cfg!(windows),
             max_bytes: shape.max_bytes,
             finished: status.closed,
         }
@@ -134,6 +146,7 @@ impl Core {
             sandbox: status.sandbox.unwrap_or(self.confinement.level),
             observation_token: ObservationToken { offsets: next, state, closed: status.closed }
                 .encode(&job.id),
+            shell: status.shell,
             signal,
             failure_kind: status.limit.map(|limit| explain_limit(limit).0).or(failure_kind),
             message: message(job, &status),

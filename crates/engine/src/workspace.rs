@@ -1,10 +1,11 @@
 //! Which directories can be workspaces, and which lie inside one.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf, Prefix};
 
+use runward_os::real_path;
 use runward_protocol::{Error, ErrorKind, Result};
 
-use crate::brief;
+use crate::{brief, platform};
 
 const MAX_PATH_BYTES: usize = 4096;
 
@@ -13,13 +14,13 @@ pub fn attach_refusal(dir: &Path, state_dir: &Path, config_path: &Path) -> Optio
     let dir = resolve_existing_part(dir);
     let holds = |inner: &Path| resolve_existing_part(inner).starts_with(&dir);
     let is_any_home = dir == Path::new("/root")
-        || ["/home", "/Users"]
-            .iter()
-            .any(|homes| dir == Path::new(homes) || dir.parent() == Some(Path::new(homes)));
+        || platform::homes().iter().any(|homes| dir == *homes || dir.parent() == Some(homes));
     let reason = if dir.parent().is_none() {
         "is the root directory"
     } else if is_any_home || std::env::home_dir().is_some_and(|home| holds(&home)) {
         "is or holds a home directory"
+    } else if platform::system_dir().is_some_and(|system| dir.starts_with(system)) {
+        "belongs to the operating system"
     } else if holds(state_dir) {
         "holds runward's state directory"
     } else if dir.starts_with(resolve_existing_part(state_dir)) {
@@ -55,26 +56,36 @@ pub fn directory_inside(workspace: &Path, cwd: &str) -> Result<PathBuf> {
         return Err(Error::invalid("cwd", format!("is longer than {MAX_PATH_BYTES} bytes")));
     }
     let path = workspace.join(cwd);
-    let real = real_directory(&path);
-    // A path outside gets the same answer whether or not it exists.
-    let inside = real
-        .as_ref()
-        .map_or_else(|_| resolve_existing_part(&path), Clone::clone)
-        .starts_with(workspace);
-    if !inside {
+    let outside = || {
         let message =
             format!("`cwd`: {} is outside the workspace {}", brief(cwd), workspace.display());
-        return Err(Error::new(
+        Error::new(
             ErrorKind::PathOutsideWorkspace,
             message,
             "Give a directory inside the workspace.",
-        ));
+        )
+    };
+    // Merely looking at a path on another machine's share makes Windows log in there.
+    if share(&path).is_some_and(|named| Some(named) != share(workspace)) {
+        return Err(outside());
+    }
+    let real = real_directory(&path);
+    // A path outside gets the same answer whether or not it exists.
+    let resolved = real.as_ref().map_or_else(|_| resolve_existing_part(&path), Clone::clone);
+    if !resolved.starts_with(workspace) {
+        return Err(outside());
     }
     real.map_err(|error| Error::invalid("cwd", format!("{}: {error}", brief(cwd))))
 }
 
+/// The start of a Windows path that is not on a drive.
+fn share(path: &Path) -> Option<Prefix<'_>> {
+    let Component::Prefix(start) = path.components().next()? else { return None };
+    Some(start.kind()).filter(|kind| !matches!(kind, Prefix::Disk(_) | Prefix::VerbatimDisk(_)))
+}
+
 fn real_directory(path: &Path) -> std::io::Result<PathBuf> {
-    let real = path.canonicalize()?;
+    let real = real_path(path)?;
     if !real.is_dir() {
         return Err(std::io::ErrorKind::NotADirectory.into());
     }
@@ -88,6 +99,6 @@ fn real_directory(path: &Path) -> std::io::Result<PathBuf> {
 pub fn resolve_existing_part(path: &Path) -> PathBuf {
     let resolved = path
         .ancestors()
-        .find_map(|start| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?)));
+        .find_map(|start| Some(real_path(start).ok()?.join(path.strip_prefix(start).ok()?)));
     resolved.map_or_else(|| path.to_owned(), |resolved| resolved.components().collect())
 }

@@ -1,7 +1,7 @@
 use http::request::Parts;
 use runward_protocol::{
     Action, ActionDef, Answer, Approval, Error, ErrorKind, JobEntry, Observation, ObserveJobs,
-    ObservedJob, OutputMode, Result, ShellOutput,
+    ObservedJob, OutputMode, Result, ShellOutput, WindowsShell,
 };
 
 /// Where actions are carried out: the engine, or a server at the other end of a client.
@@ -45,6 +45,7 @@ pub struct Connection {
     pub session_id: String,
     /// Added to the model's instructions, such as where the workspace is.
     pub remark: String,
+    pub shell: Option<WindowsShell>,
 }
 
 /// Refuses an approval that is not the session's.

@@ -41,7 +41,13 @@ impl<B: Backend> Handler<B> {
 
     async fn instructions(&self, context: &Context) -> Result<String, ErrorData> {
         let connection = self.backend.describe(http(context)).await.map_err(protocol_error)?;
-        Ok(format!("{INSTRUCTIONS} {}", connection.remark).trim_end().to_owned())
+        let machine = connection.shell.map_or_else(String::new, |shell| {
+            format!(
+                " The machine runs Windows: run_shell uses {}, and there is no pty.",
+                shell.title()
+            )
+        });
+        Ok(format!("{INSTRUCTIONS}{machine} {}", connection.remark).trim_end().to_owned())
     }
 
     async fn prepare(
@@ -144,7 +150,8 @@ impl<B: Backend> ServerHandler for Handler<B> {
         context: Context,
     ) -> Result<ListToolsResult, ErrorData> {
         let actions = self.backend.actions(http(&context)).await.map_err(protocol_error)?;
-        Ok(ListToolsResult::with_all_items(tools::list(&actions))
+        let connection = self.backend.describe(http(&context)).await.map_err(protocol_error)?;
+        Ok(ListToolsResult::with_all_items(tools::list(&actions, connection.shell))
             .with_cache_scope(CacheScope::Private))
     }
 

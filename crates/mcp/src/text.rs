@@ -9,7 +9,7 @@ use std::borrow::Cow;
 
 use runward_protocol::{
     BackgroundProcess, Error, ExecutionState, JobEntry, JobList, JobsObserved, Observation,
-    ObservationToken, OutputContent, RunnerInfo, RuntimeStatus, ShellOutput,
+    ObservationToken, OutputContent, RunnerInfo, RuntimeStatus, ShellOutput, WindowsShell,
 };
 
 pub fn render(observation: &Observation) -> String {
@@ -97,6 +97,7 @@ fn headline(job: &ShellOutput) -> String {
         (!job.blocked_hosts.is_empty())
             .then(|| format!("blocked_hosts={}", one_line(&job.blocked_hosts.join(",")))),
         job.approval_id.as_ref().map(|id| format!("approval_id={id}")),
+        job.shell.map(|shell| format!("shell={shell}")),
         Some(format!("sandbox={}", job.sandbox)),
         has_run.then(|| format!("{}ms", job.duration_ms)),
         job.truncated.then(|| {
@@ -172,14 +173,20 @@ fn job_list(list: &JobList) -> String {
 fn runtime_status(status: &RuntimeStatus) -> String {
     let RuntimeStatus { version, platform, capabilities, sandbox, job_concurrency: jobs, .. } =
         status;
+    let platform = machine(platform, status.shell);
     format!(
-        "version={version} platform={platform} sandbox={sandbox}\n\
+        "version={version} {platform} sandbox={sandbox}\n\
          job_concurrency: limit={} running={} queued={}\ncapabilities: {}\n",
         jobs.limit,
         jobs.running,
         jobs.queued,
         capabilities.join(" ")
     ) + &status.runners.iter().map(runner_entry).collect::<String>()
+}
+
+fn machine(platform: &str, shell: Option<WindowsShell>) -> String {
+    let shell = shell.map(|shell| format!(" shell={shell}")).unwrap_or_default();
+    format!("platform={platform}{shell}")
 }
 
 fn runner_list(runners: &[RunnerInfo]) -> String {
@@ -197,9 +204,10 @@ fn runner_entry(info: &RunnerInfo) -> String {
 /// Without a line feed.
 pub fn runner(info: &RunnerInfo) -> String {
     let RunnerInfo { name, platform, version, sandbox, job_concurrency: jobs, .. } = info;
+    let platform = machine(platform, info.shell);
     let presence = if info.online { "online" } else { "offline" };
     let line = format!(
-        "{name} {presence} version={version} platform={platform} sandbox={sandbox} limit={} running={} queued={}",
+        "{name} {presence} version={version} {platform} sandbox={sandbox} limit={} running={} queued={}",
         jobs.limit, jobs.running, jobs.queued
     );
     one_line(&line).into_owned()

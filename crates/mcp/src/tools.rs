@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use rmcp::model::{Tool, ToolAnnotations};
 use runward_protocol::schema::Schema;
-use runward_protocol::{ACTIONS, ActionDef};
+use runward_protocol::{ACTIONS, ActionDef, WindowsShell};
 use serde_json::Value;
 
 pub(crate) fn schema(def: &ActionDef) -> &'static Schema {
@@ -14,12 +14,12 @@ pub(crate) fn schema(def: &ActionDef) -> &'static Schema {
     &SCHEMAS[def.name]
 }
 
-pub(crate) fn list(actions: &[&'static ActionDef]) -> Vec<Tool> {
+pub(crate) fn list(actions: &[&'static ActionDef], shell: Option<WindowsShell>) -> Vec<Tool> {
     let mut explained = Vec::new();
     let tool = |def: &&ActionDef| {
-        let mut schema = schema(def).clone();
+        let (description, mut schema) = def.for_machine(shell);
         shorten(&mut schema, &mut explained);
-        Tool::new(def.name, def.description, schema).with_annotations(annotations(def))
+        Tool::new(def.name, description, schema).with_annotations(annotations(def))
     };
     actions.iter().map(tool).collect()
 }
@@ -58,7 +58,7 @@ mod tests {
     #[test]
     fn a_shared_field_is_explained_by_the_first_tool_that_is_listed() {
         let all: Vec<_> = ACTIONS.iter().collect();
-        let tools = list(&all);
+        let tools = list(&all, None);
         assert!(field(&tools, "run_shell", "wait_secs")["description"].is_string());
         assert_eq!(field(&tools, "run_process", "wait_secs").to_string(), r#"{"type":"number"}"#);
         // Same name, other meaning.
@@ -66,7 +66,8 @@ mod tests {
 
         let without_shell: Vec<_> = all.into_iter().filter(|def| def.name != "run_shell").collect();
         assert!(
-            field(&list(&without_shell), "run_process", "wait_secs")["description"].is_string()
+            field(&list(&without_shell, None), "run_process", "wait_secs")["description"]
+                .is_string()
         );
     }
 }

@@ -1,9 +1,10 @@
 //! Job logs: raw bytes stored under a quota, and bounded views of them as text.
 //!
-//! Bytes flow `store` → `decode` → `clean` (if asked for) → `view`. Nothing but offsets is kept
+//! Bytes flow `store` → `decode` → `clean` or `crlf` (if asked for) → `view`. Nothing but offsets is kept
 //! between calls, so any process can go on where another left off.
 
 mod clean;
+mod crlf;
 mod decode;
 mod reader;
 mod secrets;

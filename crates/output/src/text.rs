@@ -17,6 +17,13 @@ struct Mark {
     whole: bool,
 }
 
+/// A piece of text that advances byte for byte with the log, unless it is `whole`.
+pub struct Run<'a> {
+    pub text: &'a str,
+    pub offset: u64,
+    pub whole: bool,
+}
+
 impl Mark {
     fn offset_at(self, position: usize) -> u64 {
         if self.whole { self.offset } else { self.offset + (position - self.position) as u64 }
@@ -109,10 +116,11 @@ impl Text {
         }
     }
 
-    /// The text in pieces that advance byte for byte with the log, each with its offset.
-    pub fn runs(&self) -> impl Iterator<Item = (&str, u64)> {
-        let run = |(index, mark): (usize, &Mark)| {
-            (&self.string[mark.position..self.end_of_run(index)], mark.offset)
+    pub fn runs(&self) -> impl Iterator<Item = Run<'_>> {
+        let run = |(index, mark): (usize, &Mark)| Run {
+            text: &self.string[mark.position..self.end_of_run(index)],
+            offset: mark.offset,
+            whole: mark.whole,
         };
         self.marks.iter().enumerate().map(run)
     }

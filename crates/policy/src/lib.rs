@@ -17,6 +17,7 @@ mod rules;
 mod scan;
 mod scope;
 mod shell;
+mod system;
 mod types;
 mod visible;
 mod words;

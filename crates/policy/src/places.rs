@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
+use crate::system::HERE;
 use crate::words::Arg;
 
 /// The first component of a path under the home directory, whose real name we are not told.
@@ -29,6 +30,7 @@ pub(crate) fn resolve(base: Option<&Path>, path: &Path) -> Option<PathBuf> {
 pub(crate) fn is_unknown(word: &Arg) -> bool {
     word.dynamic
         || word.text.contains("{}")
+        || HERE.is_unclear(&word.text)
         || word.text.starts_with('~') && !Path::new(&word.text).starts_with(HOME)
 }
 

@@ -1,14 +1,17 @@
 //! PowerShell and `cmd`, as far as their commands can be told apart without their grammars.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use crate::judge::Judge;
 use crate::places::Places;
 use crate::scan::{Dialect, scan};
 use crate::scope::{Scope, stream};
-use crate::words::{Arg, join, operands, program_name, tail};
+use crate::system::{HERE, System};
+use crate::words::{Arg, is_flag, join, operands, program_name, tail};
 
 const KEYWORDS: &[&str] = &[
     "if", "elseif", "else", "foreach", "for", "while", "do", "until", "switch", "try", "catch",
-    "finally", "function", "param", "return",
+    "finally", "function", "param", "return", "call",
 ];
 
 impl Judge<'_> {
@@ -53,17 +56,24 @@ impl Judge<'_> {
         self.command(words, scope);
         match &*program {
             "cd" | "chdir" | "sl" | "set-location" | "pushd" | "push-location" => {
-                let mut target = operands(args, &[]).pop().cloned().unwrap_or_else(Arg::unknown);
-                target.text = target.text.replace('\\', "/");
-                target.dynamic |= target.text.contains(':') && !cfg!(windows);
+                let target = operands(args, &[]).pop().map_or_else(Arg::unknown, as_path);
                 scope.places = scope.places.entered(&target).or(scope.places.after_failure());
             }
             "popd" | "pop-location" => scope.places = Places::at(None),
+            "start" | "saps" | "start-process" => {
+                // Its own options cannot be told from the program's, so it may run anywhere.
+                let is_own = |arg: &&Arg| {
+                    is_parameter(arg, "-filepath", 3) || is_parameter(arg, "-argumentlist", 4)
+                };
+                let words = args.iter().skip_while(|arg| is_option(arg) || arg.text.is_empty());
+                let line = join(&words.filter(|arg| !is_own(arg)).cloned().collect::<Vec<_>>());
+                self.inner_line(&line, &Scope::new(Places::at(None), None));
+            }
             "iex" | "invoke-expression" => {
                 let piped = scope.stdin.take().filter(|_| args.is_empty());
                 let line = operands(args, &[]).pop().map(|line| &line.text);
                 if let Some(line) = line.or(piped.as_ref().map(|input| &input.text)) {
-                    self.nested(line.len(), |judge| judge.powershell(line, scope));
+                    self.inner_line(line, scope);
                 }
             }
             _ => {}
@@ -73,13 +83,120 @@ impl Judge<'_> {
         }
     }
 
-    /// `pwsh -Command …` and `cmd /c …`.
-    pub fn windows_shell(&mut self, args: &[Arg], scope: &Scope) {
-        let introduces_line = |arg: &Arg| {
-            let flag = arg.text.to_ascii_lowercase();
-            matches!(&*flag, "/c" | "/k") || flag.len() > 1 && "-command".starts_with(&flag)
-        };
-        let line = join(&args[args.iter().position(introduces_line).map_or(0, |at| at + 1)..]);
-        self.nested(line.len(), |judge| judge.powershell(&line, scope));
+    fn inner_line(&mut self, line: &str, scope: &Scope) {
+        self.nested(line.len(), |judge| judge.powershell(line, scope));
     }
+
+    /// `pwsh -Command …`, `-EncodedCommand …`, or a script on its stdin.
+    pub fn powershell_program(&mut self, args: &[Arg], scope: &Scope) {
+        let after = |is_it: fn(&Arg) -> bool| args.iter().position(is_it).map(|at| &args[at + 1..]);
+        let encoded = after(|arg| {
+            is_parameter(arg, "-encodedcommand", 2) || arg.text.eq_ignore_ascii_case("-ec")
+        });
+        if let Some(line) = encoded.and_then(|rest| decode_command(&rest.first()?.text)) {
+            self.inner_line(&line, scope);
+        }
+        let mut scope = scope.clone();
+        if args.iter().any(|arg| is_parameter(arg, "-workingdirectory", 3) || arg.text == "-wd") {
+            scope.places = Places::at(None);
+        }
+        let words = after(|arg| is_parameter(arg, "-command", 2))
+            .unwrap_or_else(|| after_startup_options(args));
+        if words.iter().any(|word| word.text != "-") {
+            self.inner_line(&join(words), &scope);
+        } else if let Some(input) = scope.stdin.take() {
+            self.inner_line(&input.text, &scope);
+        }
+    }
+
+    /// `cmd /c …`. Git's bash spells each switch with two slashes.
+    pub fn cmd_program(&mut self, args: &[Arg], scope: &Scope) {
+        let mut scope = scope.clone();
+        let whole = join(args);
+        let lower = whole.to_ascii_lowercase();
+        let start = ["/c", "/k", "/r"].iter().filter_map(|switch| lower.find(switch)).min();
+        let input = scope.stdin.take_if(|_| start.is_none());
+        let line = start.map(|at| &whole[at + 2..]).or(input.as_ref().map(|input| &*input.text));
+        // To cmd these are plain characters, and a caret only escapes the next.
+        let line = line.unwrap_or_default().replace(['^', '@'], "").replace(['#', '`'], "_");
+        self.nested(line.len(), |judge| {
+            let mut scope = scope.child();
+            scan(&line, Dialect::Cmd, &mut |words| {
+                let words = split_switches(after_conditions(words));
+                if !words.is_empty() {
+                    judge.statement(&words, &mut scope);
+                }
+            });
+        });
+    }
+}
+
+/// A path as PowerShell and cmd write it.
+pub(crate) fn as_path(word: &Arg) -> Arg {
+    // Elsewhere than on Windows, a drive would pass for a relative path.
+    let has_strange_drive = HERE != System::Windows && word.text.contains(':');
+    Arg { text: word.text.replace('\\', "/"), dynamic: word.dynamic || has_strange_drive }
+}
+
+fn is_option(word: &Arg) -> bool {
+    is_flag(&word.text) || word.text.strip_prefix('/').is_some_and(|name| !name.contains('/'))
+}
+
+/// Whether `word` is at least the first `shortest` characters of `name`. A slash can stand for the dash.
+fn is_parameter(word: &Arg, name: &str, shortest: usize) -> bool {
+    is_option(word)
+        && word.text.len() >= shortest
+        && name[1..].starts_with(&word.text[1..].to_ascii_lowercase())
+}
+
+/// Windows PowerShell takes what follows its options for a command.
+fn after_startup_options(mut args: &[Arg]) -> &[Arg] {
+    let valued = ["-executionpolicy", "-ep", "-windowstyle", "-inputformat", "-outputformat"];
+    while let [option, rest @ ..] = args
+        && is_option(option)
+    {
+        let has_value = valued.iter().any(|name| is_parameter(option, name, 3));
+        args = if has_value { tail(rest) } else { rest };
+    }
+    args
+}
+
+fn decode_command(base64: &str) -> Option<String> {
+    let bytes = BASE64_STANDARD.decode(base64).ok()?;
+    let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect();
+    Some(String::from_utf16_lossy(&units))
+}
+
+/// The command of cmd's `if exist x …` and `for … do …`.
+fn after_conditions(mut words: &[Arg]) -> &[Arg] {
+    let is =
+        |word: &Arg, names: &[&str]| names.iter().any(|name| word.text.eq_ignore_ascii_case(name));
+    if words.first().is_some_and(|word| is(word, &["for"])) {
+        words = &words[words.iter().position(|word| is(word, &["do"])).unwrap_or(0)..];
+    }
+    while let [first, rest @ ..] = words {
+        words = match first {
+            _ if is(first, &["if", "not", "/i", "do"]) || first.text.contains("==") => rest,
+            _ if is(first, &["exist", "defined", "errorlevel"]) => tail(rest),
+            _ => break,
+        };
+    }
+    words
+}
+
+/// `rd/s/q`, `rd /s/q` and `rd //s //q` are all `rd /s /q`.
+fn split_switches(words: &[Arg]) -> Vec<Arg> {
+    let mut split = Vec::new();
+    for word in words {
+        let (start, switches) = word.text.split_once('/').unwrap_or_default();
+        let letters = switches.split('/').filter(|letter| !letter.is_empty());
+        let may_have_switches = start.is_empty() || split.is_empty();
+        if may_have_switches && !switches.is_empty() && letters.clone().all(|one| one.len() == 1) {
+            split.extend((!start.is_empty()).then(|| Arg::literal(start)));
+            split.extend(letters.map(|letter| Arg::literal(format!("/{letter}"))));
+        } else {
+            split.push(word.clone());
+        }
+    }
+    split
 }

@@ -17,6 +17,8 @@ pub(crate) enum Dialect {
     /// Quotes and backslashes count for nothing, so that no nesting of them hides anything.
     Unquoted,
     PowerShell,
+    /// Like PowerShell, but only double quotes group words.
+    Cmd,
 }
 
 /// A command that is being read.
@@ -40,7 +42,7 @@ struct Scanner<'a> {
 /// Calls `report` with the words of each command.
 pub(crate) fn scan(text: &str, dialect: Dialect, report: &mut dyn FnMut(&[Arg])) {
     let mut scanner = Scanner { current: Partial::default(), outer: Vec::new(), report };
-    let is_powershell = dialect == Dialect::PowerShell;
+    let is_powershell = matches!(dialect, Dialect::PowerShell | Dialect::Cmd);
     let escape = if is_powershell { '`' } else { '\\' };
     let mut rest = text;
     while let Some(c) = next(&mut rest) {
@@ -69,6 +71,7 @@ pub(crate) fn scan(text: &str, dialect: Dialect, report: &mut dyn FnMut(&[Arg]))
             '`' => scanner.open(c),
             _ if quote.is_some() => scanner.push(c, false),
             '"' | '\'' if dialect == Dialect::Unquoted => {}
+            '\'' if dialect == Dialect::Cmd => {}
             '"' | '\'' => {
                 scanner.current.quote = Some(c);
                 scanner.current.word.get_or_insert_default();

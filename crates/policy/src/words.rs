@@ -24,7 +24,9 @@ impl Arg {
 pub(crate) fn program_name(word: &str) -> Cow<'_, str> {
     let name = word.rsplit(['/', '\\']).next().unwrap_or(word);
     let name = match name.rsplit_once('.') {
-        Some((stem, end)) if ["exe", "cmd", "bat"].iter().any(|e| end.eq_ignore_ascii_case(e)) => {
+        Some((stem, end))
+            if ["exe", "com", "cmd", "bat", "ps1"].iter().any(|e| end.eq_ignore_ascii_case(e)) =>
+        {
             stem
         }
         _ => name,

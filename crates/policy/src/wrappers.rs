@@ -124,7 +124,13 @@ impl Judge<'_> {
             "watch" => {
                 self.script(&join(after_options(args, &["-n", "--interval"])), scope.child())
             }
-            "pwsh" | "powershell" | "cmd" => self.windows_shell(args, scope),
+            "pwsh" | "powershell" => self.powershell_program(args, scope),
+            "cmd" => self.cmd_program(args, scope),
+            "wsl" => {
+                let command =
+                    after_options(args, &["-d", "--distribution", "-u", "--user", "--cd"]);
+                self.script(&join(command), Scope::new(Places::at(None), scope.stdin.clone()));
+            }
             "xargs" | "parallel" => self.xargs(args, scope),
             "find" => self.find(args, scope),
             "git" => {

@@ -87,7 +87,8 @@ impl Ledger {
         file.write_all(content)?;
         file.sync_all()?;
         std::fs::rename(draft, self.directory.join(name))?;
-        File::open(&self.directory)?.sync_all()
+        // Windows has no way to sync a directory.
+        if cfg!(unix) { File::open(&self.directory)?.sync_all() } else { Ok(()) }
     }
 }
 

@@ -19,6 +19,7 @@ mod runners;
 pub mod schema;
 mod server;
 mod session;
+mod shell;
 mod table;
 mod token;
 mod work;
@@ -55,6 +56,7 @@ pub use server::{Health, SESSION_HEADER, ServerFile, Shutdown, VERSION};
 pub use session::{
     CreateSession, DEFAULT_SESSION, EnvChanges, SessionEnv, SessionInfo, SessionList, WorkspaceKind,
 };
+pub use shell::WindowsShell;
 pub use table::{ACTIONS, ActionDef, Scope, find_action};
 pub use token::ObservationToken;
 pub use work::{Exec, Git, GitOp, Ipython, SourceLanguage};

@@ -1,7 +1,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{EditApplied, Error, FileContent, FileList, FileWritten, RunnerInfo, RunnerList};
+use crate::{
+    EditApplied, Error, FileContent, FileList, FileWritten, RunnerInfo, RunnerList, WindowsShell,
+};
 
 /// The one answer to an action.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -170,6 +172,9 @@ pub struct ShellOutput {
     pub sandbox: SandboxLevel,
     /// Give this to `observe_jobs` to get only what is new.
     pub observation_token: String,
+    /// For `run_shell` on Windows: what read the line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shell: Option<WindowsShell>,
     /// The number of the signal that ended the command.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signal: Option<i32>,
@@ -277,6 +282,9 @@ pub struct RuntimeStatus {
     pub action_id: String,
     pub version: String,
     pub platform: String,
+    /// On Windows: what `run_shell` uses.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shell: Option<WindowsShell>,
     /// The actions that the caller can use, and `pty` where terminals work.
     pub capabilities: Vec<String>,
     pub sandbox: SandboxLevel,

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Fields, JobConcurrency, SandboxLevel};
+use crate::{Fields, JobConcurrency, SandboxLevel, WindowsShell};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -22,7 +22,11 @@ pub struct RunnerList {
 pub struct RunnerInfo {
     pub name: String,
     pub online: bool,
+    /// Its OS and architecture, such as `windows-x86_64`.
     pub platform: String,
+    /// On Windows: what `run_shell` uses.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shell: Option<WindowsShell>,
     pub version: String,
     pub protocol: u32,
     pub capabilities: Vec<String>,

@@ -78,6 +78,9 @@ pub struct SessionInfo {
     pub pool: Option<String>,
     pub workspace: String,
     pub workspace_kind: WorkspaceKind,
+    /// On Windows: what `run_shell` uses.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shell: Option<crate::WindowsShell>,
     pub native: bool,
     /// Null for a session that never expires.
     pub idle_secs: Option<u32>,
@@ -127,15 +130,6 @@ impl EnvChanges {
             Ok((name, value))
         });
         entries.collect::<Result<_>>().map(Self)
-    }
-
-    pub fn apply_to(&self, env: &mut Env) {
-        for (name, value) in &self.0 {
-            match value {
-                Some(value) => env.insert(name.clone(), value.clone()),
-                None => env.remove(name),
-            };
-        }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,9 +1,10 @@
 //! Where the state and the configuration are.
 
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{PathBuf, absolute};
 
 use anyhow::{Context, Result};
+
+use crate::platform::{CONFIG_BASE, STATE_BASE};
 
 /// Both paths are absolute.
 #[derive(Clone)]
@@ -18,10 +19,10 @@ impl Dirs {
     pub fn resolve(state: Option<PathBuf>, config: Option<PathBuf>) -> Result<Self> {
         let config_is_named = config.is_some();
         let state = state
-            .or_else(|| base("XDG_STATE_HOME", ".local/state"))
+            .or_else(|| base(STATE_BASE))
             .context("there is no home directory: give --state-dir")?;
         let config = config
-            .or_else(|| Some(base("XDG_CONFIG_HOME", ".config")?.join("config.toml")))
+            .or_else(|| Some(base(CONFIG_BASE)?.join("config.toml")))
             .context("there is no home directory: give --config")?;
         let fixed = |path| absolute(path).context("cannot find the current directory");
         Ok(Self { state: fixed(state)?, config: fixed(config)?, config_is_named })
@@ -33,16 +34,13 @@ impl Dirs {
     }
 
     pub fn make_state_dir(&self) -> Result<()> {
-        std::fs::DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&self.state)
+        runward_os::create_private_dir(&self.state)
             .with_context(|| format!("cannot make the state directory {}", self.state.display()))
     }
 }
 
 /// The XDG specification has a relative value ignored.
-fn base(variable: &str, under_home: &str) -> Option<PathBuf> {
+fn base((variable, under_home): (&str, &str)) -> Option<PathBuf> {
     let named = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
     Some(named.or_else(|| Some(std::env::home_dir()?.join(under_home)))?.join("runward"))
 }

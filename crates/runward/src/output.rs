@@ -1,16 +1,14 @@
 //! Copies a job's raw output to our own stdout and stderr.
 
 use std::io;
-use std::os::fd::BorrowedFd;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use runward_client::{Client, Follow, Followed};
 use runward_protocol::Stream;
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::io::Errno;
 
 use crate::connect::{Link, Resend, Retries};
+use crate::platform::write_raw;
 use crate::terminal::notice;
 
 /// Why the copy ended early: whoever read our output has gone.
@@ -88,25 +86,8 @@ async fn copy(link: &Link, job_id: &str, stream: Stream, extent: Extent) -> Resu
 
 /// On another thread, so that signals are handled while a slow reader blocks us.
 async fn write(stream: Stream, bytes: Bytes) -> Result<()> {
-    let fd = match stream {
-        Stream::Stdout => rustix::stdio::stdout(),
-        Stream::Stderr => rustix::stdio::stderr(),
-    };
-    match tokio::task::spawn_blocking(move || write_all(fd, &bytes)).await? {
+    match tokio::task::spawn_blocking(move || write_raw(stream, &bytes)).await? {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(ReaderGone.into()),
         result => result.with_context(|| format!("cannot write to {}", stream.as_str())),
     }
-}
-
-fn write_all(fd: BorrowedFd<'_>, mut bytes: &[u8]) -> io::Result<()> {
-    while !bytes.is_empty() {
-        match rustix::io::write(fd, bytes) {
-            Ok(written) => bytes = &bytes[written..],
-            // Some parents, Node among them, leave the descriptor non-blocking.
-            Err(Errno::AGAIN) => drop(poll(&mut [PollFd::new(&fd, PollFlags::OUT)], None)),
-            Err(Errno::INTR) => {}
-            Err(error) => return Err(error.into()),
-        }
-    }
-    Ok(())
 }

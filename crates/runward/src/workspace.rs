@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use runward_engine::{OWNER_TENANT, attach_refusal};
+use runward_os::real_path;
 use runward_protocol::CreateSession;
 
 use crate::dirs::Dirs;
@@ -15,8 +16,7 @@ pub enum Workspace {
 
 impl Workspace {
     pub fn named(dir: &Path, dirs: &Dirs) -> Result<Self> {
-        let root =
-            dir.canonicalize().with_context(|| format!("cannot attach {}", dir.display()))?;
+        let root = real_path(dir).with_context(|| format!("cannot attach {}", dir.display()))?;
         ensure!(root.is_dir(), "cannot attach {}: it is not a directory", dir.display());
         if let Some(reason) = attach_refusal(&root, &dirs.state, &dirs.config) {
             bail!("cannot attach {}: {reason}", dir.display());
@@ -80,7 +80,9 @@ pub fn own_path() -> Option<String> {
 }
 
 pub fn current_dir() -> Result<PathBuf> {
-    std::env::current_dir().context("cannot find the current directory")
+    let dir = std::env::current_dir().context("cannot find the current directory")?;
+    // Windows gives it as it was typed, and one directory must have one session.
+    Ok(real_path(&dir).unwrap_or(dir))
 }
 
 pub fn text(path: &Path) -> Result<String> {

@@ -3,11 +3,14 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use crate::ServeError;
 
 #[cfg(unix)]
 const OWNER_ONLY: u32 = 0o600;
+const RENAME_PATIENCE: Duration = Duration::from_secs(1);
+const RENAME_PAUSE: Duration = Duration::from_millis(5);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Durability {
@@ -22,15 +25,13 @@ pub fn replace(path: &Path, content: &[u8], durability: Durability) -> Result<()
     let draft = path.with_extension("new");
     let write = || {
         let _ = fs::remove_file(&draft);
-        let mut options = File::options();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, OWNER_ONLY);
-        let mut file = options.write(true).create_new(true).open(&draft)?;
+        let mut file = runward_os::private_file().write(true).create_new(true).open(&draft)?;
         file.write_all(content)?;
         if durability == Durability::Synced {
             file.sync_data()?;
         }
-        fs::rename(&draft, path)?;
+        drop(file);
+        rename_patiently(&draft, path)?;
         match path.parent() {
             // Otherwise the old content, such as a revoked token, could come back.
             Some(directory) if cfg!(unix) && durability == Durability::Synced => {
@@ -40,6 +41,17 @@ pub fn replace(path: &Path, content: &[u8], durability: Durability) -> Result<()
         }
     };
     write().map_err(|cause| ServeError::StateFile { path: path.to_owned(), cause })
+}
+
+/// Windows can refuse to replace a file while a client or a virus scanner is reading it.
+fn rename_patiently(from: &Path, to: &Path) -> io::Result<()> {
+    let give_up = Instant::now() + RENAME_PATIENCE;
+    loop {
+        match fs::rename(from, to) {
+            Err(_) if cfg!(windows) && Instant::now() < give_up => std::thread::sleep(RENAME_PAUSE),
+            result => return result,
+        }
+    }
 }
 
 /// The file's text, if it exists. A mode that was loosened, say by restoring a backup, is tightened again.

@@ -6,11 +6,11 @@ use runward_protocol::{
     OutputContent, OutputMode, ReadOutput, Result, RuntimeStatus, ShellOutput, Stream, VERSION,
 };
 
-use super::{compile, decode_token, usable_actions};
+use super::{compile_if_given, decode_token, usable_actions};
 use crate::job::Job;
 use crate::journal::JobFilter;
 use crate::view::{Shape, read_logs};
-use crate::{Caller, Core, Engine, lock};
+use crate::{Caller, Core, Engine, lock, platform};
 
 impl Engine {
     pub async fn job(
@@ -67,12 +67,7 @@ impl Core {
     ) -> Result<OutputContent> {
         let job = self.find_job(caller, &request.job_id)?;
         let _in_use = self.use_session_of(&job);
-        let pattern = request
-            .pattern
-            .as_deref()
-            .filter(|pattern| !pattern.is_empty())
-            .map(compile)
-            .transpose()?;
+        let pattern = compile_if_given(request.pattern.as_deref())?;
         let status = job.status();
         let log = self.log(&job, &status, request.stream.unwrap_or(Stream::Stdout));
         let view = self.view(&status, Shape::new(request.output, request.max_output_bytes));
@@ -143,12 +138,15 @@ impl Core {
         let own_session = caller.only_session().and_then(|id| self.find_session(caller, id).ok());
         let native = self.may_run_programs(caller)
             && own_session.map_or(self.native, |session| session.native);
-        let capabilities =
-            usable_actions(native).map(|action| action.name).chain(native.then_some("pty"));
+        let capabilities = usable_actions(native)
+            .map(|action| action.name)
+            .chain(native.then_some("pty"))
+            .filter(|name| !platform::lacks(name));
         RuntimeStatus {
             action_id: String::new(),
             version: VERSION.to_owned(),
             platform: format!("{}-{}", std::env::consts::OS, std::env::consts::ARCH),
+            shell: self.shells.announced,
             capabilities: capabilities.map(str::to_owned).collect(),
             sandbox: self.confinement.level,
             job_concurrency,

@@ -24,7 +24,7 @@ use crate::job::Job;
 use crate::record::Entry;
 use crate::remote::{Operation, Runner};
 use crate::usage::InUse;
-use crate::{Caller, Core, Engine, lock};
+use crate::{Caller, Core, Engine, lock, platform};
 
 impl Engine {
     /// `session_id` matters to a session's actions only. Dropping the future never cancels a job.
@@ -111,7 +111,10 @@ impl Engine {
         let here =
             if runner.is_some() { caller.rights.native } else { self.0.may_run_programs(caller) };
         Ok(usable_actions(session.native && here)
-            .filter(|action| runner.as_ref().is_none_or(|runner| runner.has(action.name)))
+            .filter(|action| match &runner {
+                Some(runner) => runner.has(action.name),
+                None => !platform::lacks(action.name),
+            })
             .collect())
     }
 }
@@ -175,6 +178,11 @@ pub(crate) fn decode_token(token: Option<&str>, job: &Job) -> Result<Option<Obse
         .filter(|token| !token.is_empty())
         .map(|token| ObservationToken::decode(token, &job.id))
         .transpose()
+}
+
+/// Here too an empty string is "none".
+fn compile_if_given(pattern: Option<&str>) -> Result<Option<Regex>> {
+    pattern.filter(|pattern| !pattern.is_empty()).map(compile).transpose()
 }
 
 fn compile(pattern: &str) -> Result<Regex> {

@@ -11,7 +11,7 @@ use runward_protocol::{
 };
 use tokio::sync::watch;
 
-use super::{compile, deadline, decode_token};
+use super::{compile_if_given, deadline, decode_token};
 use crate::job::{Job, Status};
 use crate::usage::InUse;
 use crate::view::{Shape, read_logs};
@@ -57,12 +57,7 @@ impl Core {
         request: ObserveJobs,
     ) -> Result<JobsObserved> {
         let deadline = deadline(request.wait_secs, DEFAULT_WAIT_SECS);
-        let pattern = request
-            .pattern
-            .as_deref()
-            .filter(|pattern| !pattern.is_empty())
-            .map(compile)
-            .transpose()?;
+        let pattern = compile_if_given(request.pattern.as_deref())?;
         let until =
             request.until.unwrap_or(if pattern.is_some() { Until::Exit } else { Until::Change });
         let condition =

@@ -37,7 +37,11 @@ pub struct Journal {
 impl Journal {
     pub fn open(path: &Path) -> Result<Self, OpenError> {
         let connection = schema::open(path)?;
-        let write_ahead_log = File::open(path.with_extension("db-wal"))
+        // Windows syncs only a file that is open for writing.
+        let write_ahead_log = File::options()
+            .read(true)
+            .write(cfg!(windows))
+            .open(path.with_extension("db-wal"))
             .map_err(|source| OpenError::StateDir { path: path.into(), source })?
             .into();
         Ok(Self {

@@ -1,6 +1,6 @@
 //! The journal's tables, and the migrations that lead to them.
 
-use std::os::unix::fs::FileExt;
+use std::io::Read;
 use std::path::Path;
 
 use rusqlite::Connection;
@@ -22,7 +22,7 @@ pub fn open(path: &Path) -> Result<Connection, OpenError> {
     };
     // Merely opening a journal makes files beside it, so the header is looked at first.
     let mut header = [0; VERSION_OFFSET as usize + 4];
-    if std::fs::File::open(path).and_then(|file| file.read_exact_at(&mut header, 0)).is_ok()
+    if std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut header)).is_ok()
         && let (true, Some(version)) = (header.starts_with(b"SQLite format 3"), header.last_chunk())
     {
         refuse_newer(u32::from_be_bytes(*version))?;

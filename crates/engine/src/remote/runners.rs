@@ -8,6 +8,7 @@ use bytes::Bytes;
 use futures_util::future::join_all;
 use runward_protocol::{
     Error, ErrorKind, ExecutionState, JobConcurrency, Result, RunnerInfo, SandboxLevel,
+    WindowsShell,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -35,6 +36,8 @@ pub struct RunnerHello {
     pub journal: String,
     pub version: String,
     pub platform: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shell: Option<WindowsShell>,
     pub capabilities: Vec<String>,
     pub sandbox: SandboxLevel,
     pub job_limit: usize,
@@ -169,6 +172,10 @@ impl Runner {
             format!("runner `{}` {problem}", self.name),
             suggestion,
         )
+    }
+
+    pub(crate) fn shell(&self) -> Option<WindowsShell> {
+        lock(&self.record).hello.shell
     }
 
     pub(crate) fn has(&self, capability: &str) -> bool {
@@ -417,6 +424,7 @@ impl Core {
                     protocol,
                     version,
                     platform,
+                    shell,
                     capabilities,
                     sandbox,
                     job_limit,
@@ -428,6 +436,7 @@ impl Core {
                     name: runner.name.clone(),
                     online: runner.link().is_some(),
                     platform,
+                    shell,
                     version,
                     protocol,
                     capabilities,

@@ -57,6 +57,7 @@ impl Engine {
             journal: self.0.journal.identity().unwrap_or_else(|_| random_id("", 20)),
             version: status.version,
             platform: status.platform,
+            shell: status.shell,
             capabilities: status.capabilities,
             sandbox: status.sandbox,
             job_limit: status.job_concurrency.limit,
@@ -274,7 +275,7 @@ impl Served {
         let is_allowed = |dir: &Path| {
             self.roots
                 .iter()
-                .filter_map(|root| root.canonicalize().ok())
+                .filter_map(|root| runward_os::real_path(root).ok())
                 .any(|root| dir.starts_with(root))
         };
         // A path outside gets the same answer whether or not it exists.

@@ -1,11 +1,11 @@
 //! Accepting a job: its key, its limits, its first record.
 
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Arc;
 
 use runward_protocol::limits::MAX_QUEUED_JOBS;
 use runward_protocol::{Error, ErrorKind, Result, SandboxLevel, random_id};
+use runward_supervisor::Stdin;
 use tokio::sync::watch;
 
 use super::actor::{Actor, Entry};
@@ -16,7 +16,7 @@ use crate::judge::Judgement;
 use crate::plan::{Plan, PrivateInput};
 use crate::state_dir::{create_private_dir, storage_error};
 use crate::workspace::directory_inside;
-use crate::{Caller, crash, lock, now_ms, shutting_down};
+use crate::{Caller, crash, lock, now_ms, platform, shutting_down};
 
 pub struct Submission {
     pub plan: Plan,
@@ -48,6 +48,7 @@ impl Actor {
         }
         self.check_can_run(&plan, &caller)?;
         plan.workspace.clone_from(&self.session.workspace);
+        plan.shell = self.core.shells.announced_for(&plan.work);
         if let Some(cwd) = plan.cwd.as_mut().filter(|_| plan.work.resource().is_none()) {
             *cwd = directory_inside(&self.session.workspace, &cwd.to_string_lossy())?;
         }
@@ -126,6 +127,12 @@ impl Actor {
         }
         self.check_tenants_jobs(caller.rights.max_jobs)?;
         self.core.state.require_room()?;
+        let features = [
+            Some(plan.work.action_name()),
+            (plan.stdin == Stdin::Terminal).then_some("pty"),
+            plan.work.resource().map(|_| "resource"),
+        ];
+        features.into_iter().flatten().try_for_each(platform::require)?;
         if !plan.work.needs_native() {
             return Ok(());
         }
@@ -149,7 +156,7 @@ impl Actor {
         if let Some(name) = plan.work.resource() {
             return self.core.check_remote(&self.session.tenant, name, plan);
         }
-        if plan.work.shell_id().is_some() && !self.core.shell.ends_with("bash") {
+        if plan.work.shell_id().is_some() && !self.core.shells.has_named_shells() {
             return unavailable(
                 "named shells need bash, which is not installed",
                 "Leave out `shell_id`.",
@@ -177,8 +184,7 @@ impl Actor {
     fn store_private_input(&self, job_id: &str, private: &PrivateInput) -> std::io::Result<()> {
         create_private_dir(&self.core.state.session(&self.session.id))?;
         let path = self.core.state.private_input(&self.session.id, job_id);
-        let mut file =
-            std::fs::File::options().write(true).create_new(true).mode(0o600).open(path)?;
+        let mut file = runward_os::private_file().write(true).create_new(true).open(path)?;
         file.write_all(&serde_json::to_vec(private)?)
             .inspect_err(|_| self.erase_private_input(job_id))
     }

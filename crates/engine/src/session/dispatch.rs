@@ -69,6 +69,7 @@ impl Actor {
     /// Whether a new job could start now without overtaking another.
     pub(super) fn has_turn(&self, plan: &Plan) -> bool {
         !matches!(self.fit, Fit::Wrong(_))
+            && self.core.shells.missing_for(&plan.work).is_none()
             && self.next_in_line().is_err_and(|taken| taken.allows(plan))
     }
 
@@ -100,6 +101,7 @@ impl Actor {
                 self.session.profile().level
             }),
             started_ms: Some(now_ms()),
+            shell: plan.shell,
             ..Status::default()
         }
     }
@@ -175,6 +177,14 @@ impl Actor {
             && let Err(error) = self.core.resource(&self.session.tenant, name)
         {
             Some(Status::not_started(FailureKind::SpawnFailed, error.message))
+        } else if let Some(message) = self.core.shells.missing_for(&entry.plan.work) {
+            Some(Status::not_started(FailureKind::InterpreterUnavailable, message))
+        } else if entry.plan.shell != self.core.shells.announced_for(&entry.plan.work) {
+            // The line was written, and judged, in the other one's language.
+            Some(Status::not_started(
+                FailureKind::Interrupted,
+                "The server was restarted with another shell.",
+            ))
         } else if entry.plan.workspace != self.session.workspace {
             Some(Status::not_started(
                 FailureKind::Interrupted,

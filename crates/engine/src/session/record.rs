@@ -7,8 +7,9 @@ use runward_sandbox::{Attachment, Profile};
 use serde::{Deserialize, Serialize};
 
 use crate::confinement::Places;
+use crate::platform::PATH_SEPARATOR;
 use crate::remote::RemotePlace;
-use crate::{Core, DEFAULT_TENANT, OWNER_TENANT, now_ms};
+use crate::{Core, DEFAULT_TENANT, OWNER_TENANT, environment, now_ms};
 
 /// A session as the journal stores it, in JSON.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -81,7 +82,7 @@ impl SessionRecord {
         let mut env = base.clone();
         env.extend(profile.env());
         env.extend(self.path.clone().map(|path| ("PATH".to_owned(), path)));
-        self.env.apply_to(&mut env);
+        environment::apply(&self.env, &mut env);
         env
     }
 }
@@ -104,14 +105,15 @@ pub fn check_env_size(env: &EnvChanges) -> Result<()> {
 /// Leaves `env` as it was if the result would be too large to start programs with.
 pub fn merge_env(env: &mut EnvChanges, changes: EnvChanges) -> Result<()> {
     let mut merged = env.clone();
-    merged.0.extend(changes.0);
+    environment::merge(&mut merged.0, changes.0);
     check_env_size(&merged).map(|()| *env = merged)
 }
 
 /// Swaps the list of directories that `path` was built on, keeping what commands have put around it.
 pub fn rebase_path(path: Option<&mut String>, from: Option<&str>, to: Option<&str>) {
     if let (Some(path), Some(from), Some(to)) = (path, from, to) {
-        let swapped = format!(":{path}:").replacen(&format!(":{from}:"), &format!(":{to}:"), 1);
+        let enclosed = |list: &str| [PATH_SEPARATOR, list, PATH_SEPARATOR].concat();
+        let swapped = enclosed(path).replacen(&enclosed(from), &enclosed(to), 1);
         *path = swapped[1..swapped.len() - 1].to_owned();
     }
 }

@@ -1,6 +1,7 @@
 //! Takes in what the supervisor says, and makes it last in the journal.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use runward_protocol::{FailureKind, MimeBundle, Result};
 use runward_supervisor::{Ending, Event, Hello, JobReport, Leavings, Outcome, Progress, Request};
@@ -10,7 +11,7 @@ use super::record::{merge_env, rebase_path};
 use crate::job::{Job, Phase, Status};
 use crate::journal::SideEffect;
 use crate::plan::NamedShell;
-use crate::{crash, lock};
+use crate::{crash, environment, lock};
 
 /// What the journal still lacks of a job: its status, and with it perhaps the shell state that it left.
 pub(super) enum Unsaved {
@@ -97,6 +98,7 @@ impl Actor {
             mut phase,
             sandbox,
             started_ms,
+            shell,
             was_fed,
             mut approval_id,
             blocked_hosts: known_hosts,
@@ -130,6 +132,7 @@ impl Actor {
             approval_id,
             sandbox,
             started_ms,
+            shell,
             was_fed,
             remote: None,
             closed,
@@ -217,7 +220,10 @@ impl Actor {
                 return (Unsaved::Status, notes);
             }
             let mut record = lock(&self.session.record);
-            let exported_path = env.0.get_mut("PATH").and_then(Option::as_mut);
+            let exported_path = env
+                .0
+                .get_mut(&environment::spelling(&env.0, "PATH".into()))
+                .and_then(Option::as_mut);
             rebase_path(exported_path, entry.plan.path.as_deref(), record.path.as_deref());
             notes.extend(merge_env(&mut record.env, env).err().map(|_| too_large.into()));
             return (Unsaved::StatusAndSession, notes);
@@ -235,7 +241,7 @@ impl Actor {
             // What the call's own `env` hid is still the shell's.
             shell.definitions.retain(|(name, _)| entry.plan.env_names.contains(name));
             shell.definitions.extend(named.definitions);
-            if own_directory && named.cwd.starts_with('/') {
+            if own_directory && Path::new(&named.cwd).is_absolute() {
                 shell.cwd = Some(named.cwd.into());
             }
         } else if failed_to_spawn && own_directory && shell.cwd.take().is_some() {

@@ -6,8 +6,8 @@ use runward_protocol::{PublishedPort, Result, SandboxLevel};
 use runward_proxy::HostRule;
 use runward_supervisor::{Hello, Link, LinkError, NetworkRules, NetworkState, Request, Setup};
 
-use super::Reply;
 use super::actor::Actor;
+use super::{Reply, SessionRecord};
 use crate::lock;
 use crate::state_dir::{create_private_dir, storage_error};
 
@@ -43,7 +43,10 @@ impl Actor {
     }
 
     async fn open_link(&mut self) -> Result<(), LinkError> {
-        let setup = self.core.confinement.setup((*self.session.profile()).clone());
+        let mut setup = self.core.confinement.setup((*self.session.profile()).clone());
+        let allowed = self.allowed_hosts(&lock(&self.session.record));
+        let loopback = allowed.iter().filter_map(HostRule::loopback).flatten();
+        setup.profile.open_ports(loopback.map(|address| address.port()));
         let profile = &setup.profile;
         [&profile.log_dir, &profile.private_dir]
             .into_iter()
@@ -93,6 +96,17 @@ impl Actor {
         change: NetworkChange,
         reply: Reply<Result<NetworkState>>,
     ) {
+        let may_open_port = match &change {
+            NetworkChange::Allow(rule) => rule.loopback().is_some(),
+            other => matches!(other, NetworkChange::None),
+        };
+        // Seatbelt is told of loopback ports only when the sandbox is built.
+        if may_open_port
+            && self.fit == Fit::Current
+            && self.session.profile().level == SandboxLevel::Seatbelt
+        {
+            self.fit = Fit::Dated;
+        }
         if let Err(error) = self.record_network_change(change).await {
             let _ = reply.send(Err(error));
         } else if let Some(request) = self.send_network_rules() {
@@ -122,13 +136,15 @@ impl Actor {
         self.core.journal.save_session(&record).map(|()| *lock(&self.session.record) = record)
     }
 
+    fn allowed_hosts(&self, record: &SessionRecord) -> Vec<HostRule> {
+        lock(&self.core.allowed_hosts).iter().chain(&record.allowed_hosts).cloned().collect()
+    }
+
     /// Returns the request's number, if there is a supervisor to send it to.
     pub(super) fn send_network_rules(&mut self) -> Option<u64> {
         let record = lock(&self.session.record);
-        let allow =
-            lock(&self.core.allowed_hosts).iter().chain(&record.allowed_hosts).cloned().collect();
         let rules = NetworkRules {
-            allow,
+            allow: self.allowed_hosts(&record),
             upstream: self.core.upstream.clone(),
             publish: record.published.clone(),
             ssh_agent: record.ssh_agent.clone(),

@@ -3,7 +3,7 @@
 mod binary;
 mod terminal;
 
-use crate::text::Text;
+use crate::text::{Run, Text};
 use binary::BinaryFilter;
 use terminal::{MAX_COLUMNS, Terminal};
 
@@ -16,7 +16,7 @@ pub struct Cleaner {
 impl Cleaner {
     /// Adds the lines that `decoded` completes to `out`.
     pub fn feed(&mut self, decoded: &Text, out: &mut Text) {
-        for (mut run, mut offset) in decoded.runs() {
+        for Run { text: mut run, mut offset, .. } in decoded.runs() {
             while !run.is_empty() {
                 let length = self.feed_some(run, offset, out);
                 (run, offset) = (&run[length..], offset + length as u64);

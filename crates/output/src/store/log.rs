@@ -94,10 +94,7 @@ impl Log {
 
 fn read_at(file: &File, position: u64, length: usize) -> io::Result<Option<Vec<u8>>> {
     let mut bytes = vec![0; length];
-    #[cfg(unix)]
-    let count = std::os::unix::fs::FileExt::read_at(file, &mut bytes, position)?;
-    #[cfg(windows)]
-    let count = std::os::windows::fs::FileExt::seek_read(file, &mut bytes, position)?;
+    let count = runward_os::AtOffset::read_at(file, &mut bytes, position)?;
     bytes.truncate(count);
     Ok((count > 0).then_some(bytes))
 }

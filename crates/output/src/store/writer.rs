@@ -1,5 +1,5 @@
 use std::collections::VecDeque;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::ops::Range;
 use std::path::Path;
@@ -123,11 +123,10 @@ impl StreamWriter {
 
     fn create(&self, place: Place) -> io::Result<File> {
         let Place::Segment { start } = place else { return open_private(&self.paths.head) };
-        let mut builder = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        // It usually exists; any other failure shows when the segment is opened.
-        let _ = builder.create(self.paths.tail());
+        // Logs that were removed with their directory stay removed. A failure shows when the segment is opened.
+        if self.paths.head.parent().is_some_and(Path::exists) {
+            let _ = runward_os::create_private_dir(&self.paths.tail());
+        }
         open_private(&self.paths.segment(start))
     }
 
@@ -141,10 +140,7 @@ impl StreamWriter {
 }
 
 fn open_private(path: &Path) -> io::Result<File> {
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.create(true).append(true).open(path)
+    runward_os::private_file().create(true).append(true).open(path)
 }
 
 /// Unlike `write_all`, tells how much got through before a disk filled up.

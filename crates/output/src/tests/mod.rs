@@ -1,4 +1,5 @@
 mod clean;
+mod crlf;
 mod decode;
 mod find;
 mod render;
@@ -12,8 +13,13 @@ use tempfile::TempDir;
 use crate::{Log, LogWriter, Rendered, View, read_from, render};
 
 const JOB: &str = "job";
-const EXACT: View =
-    View { mode: OutputMode::Exact, code_page: None, max_bytes: 4 << 20, finished: true };
+const EXACT: View = View {
+    mode: OutputMode::Exact,
+    code_page: None,
+    folds_crlf: false,
+    max_bytes: 4 << 20,
+    finished: true,
+};
 const CLEAN: View = View { mode: OutputMode::Clean, ..EXACT };
 
 fn running(view: View) -> View {

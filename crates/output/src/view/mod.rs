@@ -26,6 +26,8 @@ pub use search::search;
 pub struct View {
     pub mode: OutputMode,
     pub code_page: Option<CodePage>,
+    /// CRLF is shown as LF even in `exact` mode, as it is on Windows.
+    pub folds_crlf: bool,
     /// The most UTF-8 that one call gives, notes included. Paging needs at least 64.
     pub max_bytes: usize,
     /// No more bytes will come, so nothing is held back.

@@ -170,7 +170,7 @@ fn is_disk_tool(program: &str) -> bool {
     const TOOLS: &[&str] = &[
         "mkfs", "mke2fs", "mkdosfs", "mkntfs", "mkswap", "newfs", "wipefs", "blkdiscard", "fdisk",
         "sfdisk", "cfdisk", "gdisk", "sgdisk", "parted", "dd", "shred", "diskutil", "format-volume",
-        "clear-disk",
+        "clear-disk", "format", "diskpart",
     ];
     TOOLS.contains(&program) || program.starts_with("mkfs.") || program.starts_with("newfs_")
 }
@@ -195,7 +195,8 @@ fn erases_disk(call: &Call<'_>) -> bool {
             let last = call.args.last().map(|arg| &*arg.text);
             !has_word(call.args, &["-l", "--list"]) && !matches!(last, Some("print" | "-p"))
         }
-        "format-volume" | "clear-disk" => true,
+        "format-volume" | "clear-disk" | "diskpart" => true,
+        "format" => words.any(|word| word.trim_end_matches('\\').ends_with(':')),
         program => is_disk_tool(program) && !operands(call.args, &[]).is_empty(),
     }
 }

@@ -5,6 +5,8 @@ use std::path::{Component, Path};
 use super::{Call, REMOVAL};
 use crate::find::found_paths;
 use crate::places::{HOME, LONGEST_PATH, is_unknown, resolve};
+use crate::powershell::as_path;
+use crate::system::HERE;
 use crate::types::{Context, Finding};
 use crate::words::{Arg, has_option, has_short, has_word, is_flag, operands};
 
@@ -28,7 +30,7 @@ pub(super) fn removes(program: &str) -> bool {
 }
 
 pub(crate) fn is_disposable(name: &str) -> bool {
-    BUILD_FOLDERS.contains(&name)
+    BUILD_FOLDERS.iter().any(|folder| HERE.same_name(folder, name))
         || BUILD_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
         || name.starts_with("cmake-build-")
 }
@@ -77,12 +79,7 @@ fn remove_item_targets(args: &[Arg]) -> Option<Vec<Arg>> {
             && !["/s", "/q", "/f"].iter().any(|switch| is_switch(arg, switch))
             && (*index == 0 || !valued.iter().any(|name| is_switch(&args[index - 1], name)))
     };
-    let path = |(_, arg): (usize, &Arg)| Arg {
-        text: arg.text.replace('\\', "/"),
-        // Elsewhere than on Windows, a drive would pass for a relative path.
-        dynamic: arg.dynamic || arg.text.contains(':') && !cfg!(windows),
-    };
-    Some(args.iter().enumerate().filter(is_path).map(path).collect())
+    Some(args.iter().enumerate().filter(is_path).map(|(_, arg)| as_path(arg)).collect())
 }
 
 /// The paths that `a/{b,c}` stands for. `None`: too many.
@@ -126,14 +123,16 @@ fn objection(target: &Arg, cwd: Option<&Path>, context: &Context<'_>) -> Option<
         return (!is_confined && !sure.into_iter().any(is_disposable)).then_some(UNKNOWN);
     };
     let is_built = |path: &Path| path.iter().filter_map(|name| name.to_str()).any(is_disposable);
-    if let Ok(inside) = path.strip_prefix(context.workspace) {
+    let (path, workspace) = (HERE.comparable(&path), HERE.comparable(context.workspace));
+    if let Ok(inside) = path.strip_prefix(&workspace) {
         return (context.attached && !is_built(inside)).then_some(ATTACHED);
     }
     let in_home = path.strip_prefix(HOME).ok();
-    if context.attached && may_overlap(in_home, &path, context.workspace) {
+    if context.attached && may_overlap(in_home, &path, &workspace) {
         return Some(ATTACHED);
     }
     let is_harmless = match path.strip_prefix("/tmp") {
+        Ok(_) if !HERE.has_tmp() => false,
         // All of a shared /tmp is other people's too.
         Ok(inside) => context.private_tmp || !matches!(inside.to_str(), Some("" | "*")),
         Err(_) => in_home.is_some() && context.private_tmp,

@@ -73,6 +73,38 @@ fn powershell() {
 }
 
 #[test]
+fn windows_programs() {
+    let in_bash = |line: &str| judge(Subject::Shell(line));
+    each(
+        r#"
+        'C:\Program Files\Git\usr\bin\RM.EXE' -rf src
+        cmd //c rd //s //q src
+        CMD.EXE /d /C 'RD/S/Q src'
+        cmd '/cdel /s/q src'
+        cmd /c 'if not exist x r^d /s src'
+        cmd /c 'for /d %d in (*) do @rd /s /q %d'
+        cmd /c "echo don't # & rd /s src"
+        echo 'rd /s src' | cmd
+        powershell -NoProfile -Command 'Remove-Item -Recurse src'
+        powershell -ExecutionPolicy Bypass 'rm -r src'
+        powershell -enc cgBtACAALQByACAAcwByAGMA
+        echo 'rm -r src' | pwsh -Command -
+        pwsh -c "Start-Process -FilePath cmd -ArgumentList '/c rd /s src'"
+        wsl -d Debian rm -rf src
+    "#,
+        REMOVAL,
+        in_bash,
+    );
+    each("GIT push\ngit.exe push\ncmd /c call git push", "git-push", in_bash);
+    each("format.com D:\ndiskpart", "format-disk", in_bash);
+    each(
+        "cmd //c rd //s //q target\ncmd /c del /q a.txt\ncmd /c dir /s\npwsh -File a.ps1\nformat src",
+        "",
+        in_bash,
+    );
+}
+
+#[test]
 fn notebook_cells() {
     let judge = |text: &str| judge(Subject::Python(text));
     each(

@@ -1,17 +1,16 @@
 //! `approve` and `deny`, and the same question put at a terminal.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, IsTerminal, Write};
+use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
 use runward_mcp::text::person::question;
 use runward_protocol::{Answer, Approval};
-use rustix::termios::{QueueSelector, tcflush, tcgetpgrp};
 
 use crate::connect::{Failure, Link, Resend};
 use crate::dirs::Dirs;
+use crate::platform::Terminal;
 use crate::terminal::{notice, print, print_json};
 
 #[derive(clap::Args)]
@@ -84,7 +83,7 @@ pub async fn answer(link: &Link, id: &str, decision: Answer) -> Result<Approval,
 
 /// Asks the user and passes on the answer. `None` leaves the approval waiting: there is no terminal, or no answer.
 pub async fn ask_at_terminal(link: &Link, id: &str) -> Result<Option<Answer>> {
-    let Some(terminal) = terminal() else { return Ok(None) };
+    let Some(terminal) = Terminal::open() else { return Ok(None) };
     let text = question(&find(link, id).await?);
     let decision = tokio::task::spawn_blocking(move || prompt(terminal, &text)).await??;
     if let Some(decision) = decision {
@@ -101,21 +100,9 @@ pub fn unanswered(failure: &Failure, id: &str) -> anyhow::Error {
     )
 }
 
-/// Not stdin, which is the command's.
-fn terminal() -> Option<File> {
-    if !io::stdin().is_terminal() && !io::stderr().is_terminal() {
-        return None;
-    }
-    let terminal = File::options().read(true).write(true).open("/dev/tty").ok()?;
-    (tcgetpgrp(&terminal).ok()? == rustix::process::getpgrp()).then_some(terminal)
-}
-
-fn prompt(mut terminal: File, question: &str) -> io::Result<Option<Answer>> {
-    // What was typed before the question showed is no answer to it.
-    tcflush(&terminal, QueueSelector::IFlush)?;
-    write!(terminal, "{question}Allow it? [y] once, [s] for the session, [d] deny, [N] not now: ")?;
-    let mut line = String::new();
-    BufReader::new(terminal).read_line(&mut line)?;
+fn prompt(terminal: Terminal, question: &str) -> io::Result<Option<Answer>> {
+    let choices = "Allow it? [y] once, [s] for the session, [d] deny, [N] not now: ";
+    let line = terminal.ask(&format!("{question}{choices}"))?;
     Ok(match line.trim().to_lowercase().as_str() {
         "y" | "yes" | "once" => Some(Answer::Once),
         "s" | "session" => Some(Answer::Session),

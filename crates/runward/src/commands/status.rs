@@ -64,8 +64,11 @@ pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
             ("jobs", jobs),
             ("capabilities", status.capabilities.join(" ")),
         ];
+        let shell = status.shell.map(|shell| ("shell", shell.title().to_owned()));
         let runners = status.runners.iter().map(|info| ("runner", runward_mcp::text::runner(info)));
-        print_table(rows.into_iter().chain(runners).map(|(name, value)| [name.into(), value]))?;
+        print_table(
+            rows.into_iter().chain(shell).chain(runners).map(|(name, value)| [name.into(), value]),
+        )?;
     }
     Ok(ExitCode::SUCCESS)
 }

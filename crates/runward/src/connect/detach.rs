@@ -2,11 +2,10 @@
 //!
 //! The client starts a launcher in a new process group. The launcher starts the server and exits, so that a kill of the
 //! client's group or process tree misses it. The server's first stderr is a pipe to the client: it writes there why it
-//! cannot start, and closes it once it listens.
+//! cannot start, or else [`LISTENING`].
 
 use std::fs::{File, TryLockError};
-use std::io::Read;
-use std::os::unix::process::CommandExt;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
@@ -16,6 +15,10 @@ use runward_client::Presence;
 
 use super::discover::presence;
 use crate::dirs::Dirs;
+use crate::platform::spawn_apart;
+
+/// Closing the pipe would not be enough: on Windows, the host of the server's console may have inherited it.
+pub const LISTENING: u8 = 0;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Stage {
@@ -37,8 +40,12 @@ impl Starter {
     pub(super) async fn start(&self, dirs: &Dirs, patience: Duration) -> Result<()> {
         dirs.make_state_dir()?;
         let path = dirs.state.join("start.lock");
-        let turn =
-            File::create(&path).with_context(|| format!("cannot open {}", path.display()))?;
+        let turn = File::options()
+            .create(true)
+            .read(true)
+            .append(true)
+            .open(&path)
+            .with_context(|| format!("cannot open {}", path.display()))?;
         match turn.try_lock() {
             Err(TryLockError::WouldBlock) => return Ok(()),
             result => result.with_context(|| format!("cannot lock {}", path.display()))?,
@@ -62,17 +69,19 @@ impl Starter {
 }
 
 fn start_and_read_report(mut command: Command) -> std::io::Result<String> {
-    // A pipe that we inherited would otherwise stay open, and its reader waiting, for as long as the server lives.
-    close_fds::set_fds_cloexec_threadsafe(3, &[]);
-    let mut launcher = command.stderr(Stdio::piped()).process_group(0).spawn()?;
+    let mut launcher = spawn_apart(command.stderr(Stdio::piped()))?;
     let mut report = Vec::new();
-    let read = launcher.stderr.take().expect("it is piped").read_to_end(&mut report);
+    let read = BufReader::new(launcher.stderr.take().expect("it is piped"))
+        .read_until(LISTENING, &mut report);
+    report.pop_if(|last| *last == LISTENING);
     launcher.wait()?;
     read.map(|_| String::from_utf8_lossy(&report).into_owned())
 }
 
 /// The launcher's whole life.
 pub fn launch(dirs: &Dirs) -> Result<ExitCode> {
+    // The server must have the client's pipe once, as its stderr, or it could not close it.
+    runward_supervisor::keep_stdio_from_children();
     serve_command(&own_program()?, dirs, "server").spawn().context("cannot start the server")?;
     Ok(ExitCode::SUCCESS)
 }

@@ -36,7 +36,7 @@ impl Connected {
 
     /// The user may believe that the named file's limits and hosts are in force.
     pub fn warn_of_other_config(&self, dirs: &Dirs) {
-        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let real = |path: &Path| runward_os::real_path(path).unwrap_or_else(|_| path.to_owned());
         if let Some(in_use) = &self.client.server().config
             && dirs.config_is_named
             && real(in_use) != real(&dirs.config)

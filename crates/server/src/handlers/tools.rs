@@ -1,7 +1,7 @@
 //! The actions as function-calling definitions.
 
 use runward_protocol::schema::Schema;
-use runward_protocol::{ACTIONS, ActionDef};
+use runward_protocol::{ACTIONS, ActionDef, WindowsShell};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -30,27 +30,28 @@ pub struct ToolsQuery {
 #[serde(untagged)]
 pub enum Tool {
     Openai { r#type: &'static str, function: Function },
-    Anthropic { name: &'static str, description: &'static str, input_schema: Schema },
+    Anthropic { name: &'static str, description: String, input_schema: Schema },
 }
 
 #[derive(Serialize, JsonSchema)]
 pub struct Function {
     name: &'static str,
-    description: &'static str,
+    description: String,
     parameters: Schema,
 }
 
 pub async fn list(call: Call) -> Answer {
     let ToolsQuery { format, session_id } = call.query()?;
-    let actions = match session_id {
-        Some(id) => call.app.engine.actions(&call.caller, &id)?,
-        None => ACTIONS.iter().collect(),
+    let (engine, caller) = (&call.app.engine, &call.caller);
+    let (actions, shell) = match session_id {
+        Some(id) => (engine.actions(caller, &id)?, engine.session(caller, &id)?.shell),
+        None => (ACTIONS.iter().collect(), None),
     };
-    json(actions.into_iter().map(|def| tool(def, format)).collect::<Vec<_>>())
+    json(actions.into_iter().map(|def| tool(def, shell, format)).collect::<Vec<_>>())
 }
 
-fn tool(def: &ActionDef, format: Format) -> Tool {
-    let (name, description, schema) = (def.name, def.description, def.model_schema());
+fn tool(def: &ActionDef, shell: Option<WindowsShell>, format: Format) -> Tool {
+    let (name, (description, schema)) = (def.name, def.for_machine(shell));
     match format {
         Format::Openai => Tool::Openai {
             r#type: "function",

@@ -164,7 +164,7 @@ impl Backend for Bridge {
             Some(notice) => format!("{notice}."),
             None => format!("The workspace is {}.", session.workspace),
         };
-        Ok(Connection { session_id: session.session_id.clone(), remark })
+        Ok(Connection { session_id: session.session_id.clone(), remark, shell: session.shell })
     }
 
     /// Only here and in `answer` are the owner's rights used: it is the user who answers an elicitation.

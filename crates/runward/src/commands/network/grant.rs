@@ -7,12 +7,12 @@ use anyhow::{Context, Result};
 use clap::ArgGroup;
 use clap::builder::NonEmptyStringValueParser;
 use runward_protocol::{Fields, GitCredential, GrantAccess};
-use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 
 use super::choice::{Choice, Here, describe};
 use super::{only, sessions};
 use crate::connect::{Link, Resend};
 use crate::dirs::Dirs;
+use crate::platform::read_unseen_line;
 use crate::refusal;
 use crate::terminal::notice;
 
@@ -79,14 +79,7 @@ async fn session_here(link: &Link, here: &Here) -> Result<String> {
 fn read_password() -> io::Result<String> {
     let (stdin, mut password) = (io::stdin(), String::new());
     if stdin.is_terminal() {
-        let usual = tcgetattr(&stdin)?;
-        let mut silent = usual.clone();
-        silent.local_modes.remove(LocalModes::ECHO);
-        tcsetattr(&stdin, OptionalActions::Flush, &silent)?;
-        notice("type the password, then Enter");
-        let read = stdin.read_line(&mut password);
-        tcsetattr(&stdin, OptionalActions::Now, &usual)?;
-        read?;
+        password = read_unseen_line(|| notice("type the password, then Enter"))?;
     } else {
         stdin.take(MAX_READ_BYTES).read_to_string(&mut password)?;
     }

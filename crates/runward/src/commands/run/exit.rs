@@ -1,24 +1,24 @@
 //! What `run` says at the end, and its exit code. The codes are those of shells and of `timeout`.
 
-use std::path::Path;
+use std::path::{Path, is_separator};
 
 use runward_protocol::{ExecutionState, FailureKind, ShellOutput, Work};
 
 use super::job::Ending;
-use super::signals::Signal;
 use crate::output::ReaderGone;
+use crate::platform::Signal;
 use crate::terminal::{escaped, notice, stderr_line};
 
-const TIMED_OUT: u8 = 124;
+const TIMED_OUT: i32 = 124;
 pub const OWN_FAILURE: u8 = 125;
-const CANNOT_EXECUTE: u8 = 126;
-const NOT_FOUND: u8 = 127;
+const CANNOT_EXECUTE: i32 = 126;
+const NOT_FOUND: i32 = 127;
 
-pub fn report(ending: &Ending, work: &Work) -> u8 {
+pub fn report(ending: &Ending, work: &Work) -> i32 {
     let (job, missing_bytes) = match ending {
         Ending::Over { job, missing_bytes } => (job, *missing_bytes),
         Ending::Signalled(signal) => return killed_by(signal.number()),
-        Ending::ReaderGone => return ReaderGone::EXIT_CODE,
+        Ending::ReaderGone => return ReaderGone::EXIT_CODE.into(),
     };
     if let Some(
         limit @ (FailureKind::MemoryLimit | FailureKind::ProcessLimit | FailureKind::DiskLimit),
@@ -38,17 +38,17 @@ pub fn report(ending: &Ending, work: &Work) -> u8 {
         stderr_line(&escaped(runward_mcp::text::background(process).trim_end()));
     }
     match code(job, work) {
-        0 if missing_bytes > 0 => OWN_FAILURE,
+        0 if missing_bytes > 0 => OWN_FAILURE.into(),
         code => code,
     }
 }
 
-fn code(job: &ShellOutput, work: &Work) -> u8 {
+fn code(job: &ShellOutput, work: &Work) -> i32 {
     let stopped = killed_by(job.signal.unwrap_or(Signal::Terminate.number()));
     match job.execution_state {
         ExecutionState::Completed => match job.exit_code {
-            Some(code) => u8::try_from(code).unwrap_or(u8::MAX),
-            None => job.signal.map_or(OWN_FAILURE, killed_by),
+            Some(code) => code,
+            None => job.signal.map_or(OWN_FAILURE.into(), killed_by),
         },
         ExecutionState::TimedOut => TIMED_OUT,
         ExecutionState::Stopped => stopped,
@@ -59,25 +59,26 @@ fn code(job: &ShellOutput, work: &Work) -> u8 {
                 CANNOT_EXECUTE
             }
             Some(FailureKind::Cancelled) => stopped,
-            _ => OWN_FAILURE,
+            _ => OWN_FAILURE.into(),
         },
         ExecutionState::Queued | ExecutionState::Running | ExecutionState::OutcomeUnknown => {
-            OWN_FAILURE
+            OWN_FAILURE.into()
         }
     }
 }
 
-fn killed_by(signal: i32) -> u8 {
-    u8::try_from(128 + signal).unwrap_or(u8::MAX)
+fn killed_by(signal: i32) -> i32 {
+    128 + signal
 }
 
 /// `spawn_failed` covers both a missing program and one that may not be run. The job had our directory and `PATH`.
 fn program_exists(work: &Work) -> bool {
     let Work::RunProcess(process) = work else { return true };
     let program = &process.executable;
-    if program.contains('/') {
-        return Path::new(program).exists();
+    let names = [program.clone(), format!("{program}{}", std::env::consts::EXE_SUFFIX)];
+    if program.contains(is_separator) {
+        return names.iter().any(|name| Path::new(name).exists());
     }
     let path = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&path).any(|dir| dir.join(program).is_file())
+    std::env::split_paths(&path).any(|dir| names.iter().any(|name| dir.join(name).is_file()))
 }

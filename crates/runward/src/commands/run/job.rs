@@ -13,11 +13,12 @@ use runward_protocol::{
 };
 use tokio::time::{sleep, timeout};
 
-use super::signals::{Signal, Signals};
+use super::signals::Signals;
 use super::stdin;
 use crate::commands::unexpected;
 use crate::connect::{Cause, Failure, Link, Resend};
 use crate::output::{Extent, ReaderGone, copy_both};
+use crate::platform::Signal;
 
 /// After a stop, how long a reader that is stuck may keep us from exiting.
 const LAST_OUTPUT_WAIT: Duration = Duration::from_secs(2);

@@ -22,9 +22,9 @@ use self::signals::Signals;
 use super::{approvals, unexpected};
 use crate::connect::{Failure, Link, Resend};
 use crate::dirs::Dirs;
-use crate::refusal;
 use crate::terminal::notice;
 use crate::workspace::{self, Workspace};
+use crate::{platform, refusal};
 
 const MAY_HAVE_RUN: &str = "The command may have run: look for it with `runward jobs`.";
 
@@ -33,7 +33,7 @@ const MAY_HAVE_RUN: &str = "The command may have run: look for it with `runward 
     override_usage = "runward run [OPTIONS] -c <LINE>\n       runward run [OPTIONS] -- <PROGRAM> [ARG]..."
 )]
 pub struct Args {
-    /// A bash command line
+    /// A command line for bash, or on Windows without Git for PowerShell
     #[arg(short = 'c', value_name = "LINE", allow_hyphen_values = true)]
     #[arg(conflicts_with = "program", required_unless_present = "program")]
     line: Option<String>,
@@ -82,7 +82,7 @@ pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
             Err(error) => notice(format_args!("{error:#}")),
         }
     }
-    Ok(code.into())
+    Ok(platform::exit_code(code))
 }
 
 /// A signal is no answer.
@@ -130,7 +130,7 @@ fn job_request(args: Args, cwd: Option<String>) -> JobRequest {
     let options = JobOptions {
         cwd,
         path: crate::workspace::own_path(),
-        keep_stdin: !stdin::is_null(),
+        keep_stdin: !platform::stdin_is_null(),
         timeout_secs: Some(args.timeout.unwrap_or(MAX_TIMEOUT_SECS)),
         wait_secs: Some(0.0),
         max_output_bytes: Some(0),

@@ -13,7 +13,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use runward_engine::{Config, DefaultWorkspace, Engine, OpenError, Options, SandboxChoice};
-use tokio::signal::unix::{SignalKind, signal};
 
 use self::dial::Dialer;
 use self::membership::{Membership, Transport};
@@ -26,7 +25,7 @@ use crate::refusal;
 #[derive(clap::Args)]
 #[command(
     after_help = "The token, from `runward token create NAME --runner`, goes in RUNWARD_TOKEN.\n\
-                        The state directory is ~/.local/state/runward-runners/NAME unless one is given."
+                        The state directory is runward-runners/NAME, beside a server's, unless one is given."
 )]
 pub struct Args {
     /// The server's address: https, or http on loopback
@@ -64,18 +63,13 @@ fn name(text: &str) -> Result<String, String> {
 }
 
 pub fn main(dirs: &Dirs, args: Args) -> Result<ExitCode> {
-    if !args.token_on_stdin {
-        let Err(error) = token::restart_without_variable();
-        return Err(error);
-    }
-    let token = token::read()?;
+    let token = if args.token_on_stdin { token::read() } else { token::take_from_environment() }?;
     logging::init(&args.log);
     on_worker_threads(run(dirs, args, &token))
 }
 
 async fn run(dirs: &Dirs, args: Args, token: &str) -> Result<()> {
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
+    let stop_request = crate::platform::stop_request()?;
     let dialer = Dialer::new(&args.server, args.ca_cert.as_deref())?;
     let roots = args.roots.iter().map(|root| real_directory(root)).collect::<Result<_>>()?;
     let engine = open_engine(dirs, &args).await?;
@@ -89,8 +83,7 @@ async fn run(dirs: &Dirs, args: Args, token: &str) -> Result<()> {
 
     let ended = tokio::select! {
         Err(error) = membership.keep() => Err(error),
-        _ = terminate.recv() => Ok(()),
-        _ = interrupt.recv() => Ok(()),
+        () = stop_request => Ok(()),
     };
     if ended.is_err() && args.exit_after_offline.is_some() {
         engine.stop_all_jobs().await.map_err(refusal::into_error)?;
@@ -124,7 +117,7 @@ async fn open_engine(dirs: &Dirs, args: &Args) -> Result<Engine> {
 }
 
 fn real_directory(root: &Path) -> Result<PathBuf> {
-    let real = root.canonicalize().with_context(|| anyhow!("--root {}", root.display()))?;
+    let real = runward_os::real_path(root).with_context(|| anyhow!("--root {}", root.display()))?;
     ensure!(real.is_dir(), "--root {}: it is not a directory", root.display());
     Ok(real)
 }

@@ -1,9 +1,7 @@
 //! The server's log goes to stderr. For a detached server, stderr is `server.log`, kept to a bounded size.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::AsFd;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -12,9 +10,11 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::{self, MakeWriter};
 use tracing_subscriber::prelude::*;
 
+use crate::connect::detach::LISTENING;
 use crate::dirs::Dirs;
+use crate::platform::stderr_file;
 
-const MAX_LOG_BYTES: i64 = 4 << 20;
+const MAX_LOG_BYTES: u64 = 4 << 20;
 
 #[derive(clap::Args)]
 pub struct LogArgs {
@@ -41,6 +41,8 @@ impl StartReport {
             let _ = writeln!(self.0, "{error:#}");
             // The client must find the state directory free, so the pipe closes only with our exit.
             std::mem::forget(self);
+        } else {
+            let _ = self.0.write_all(&[LISTENING]);
         }
     }
 }
@@ -50,7 +52,7 @@ pub fn init(args: &LogArgs) {
 }
 
 pub fn init_detached(args: &LogArgs, dirs: &Dirs) -> Result<StartReport> {
-    let report = StartReport(io::stderr().as_fd().try_clone_to_owned()?.into());
+    let report = StartReport(stderr_file()?);
     dirs.make_state_dir()?;
     let path = dirs.state.join("server.log");
     redirect_stderr(&path).with_context(|| format!("cannot open {}", path.display()))?;
@@ -75,13 +77,14 @@ fn install(args: &LogArgs, writer: impl for<'a> MakeWriter<'a> + Send + Sync + '
 }
 
 fn redirect_stderr(path: &Path) -> io::Result<()> {
-    let file = OpenOptions::new().create(true).append(true).mode(0o600).open(path)?;
-    Ok(rustix::stdio::dup2_stderr(file)?)
+    // Without `read`, Windows would not tell its size.
+    let file = runward_os::private_file().create(true).read(true).append(true).open(path)?;
+    runward_supervisor::redirect_stderr(file)
 }
 
 fn rotate_if_full(path: &Path) -> io::Result<()> {
-    let stderr = io::stderr().lock();
-    if rustix::fs::fstat(&stderr)?.st_size < MAX_LOG_BYTES {
+    let _one_at_a_time = io::stderr().lock();
+    if stderr_file()?.metadata()?.len() < MAX_LOG_BYTES {
         return Ok(());
     }
     // This fails if the user has deleted the log, and a new one is wanted then too.

@@ -9,12 +9,12 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use runward_client::{Claim, LocalServer, Presence};
 use runward_engine::{Config, DefaultWorkspace, Engine, OpenError, Options, SandboxChoice};
 use runward_server::{ServeOptions, Server, Tls, link};
-use tokio::signal::unix::{SignalKind, signal};
 
 use self::logging::{LogArgs, StartReport};
 use crate::connect::detach::Stage;
 use crate::connect::seconds_from_env;
 use crate::dirs::Dirs;
+use crate::platform;
 use crate::workspace::current_dir;
 
 const MAX_WORKERS: usize = 8;
@@ -59,14 +59,14 @@ pub struct Args {
 }
 
 pub fn sandbox_choice() -> impl TypedValueParser<Value = SandboxChoice> {
-    PossibleValuesParser::new(["auto", "full", "landlock", "none"])
+    PossibleValuesParser::new(["auto", "full", "landlock", "seatbelt", "none"])
         .try_map(|name| name.parse::<SandboxChoice>())
 }
 
 pub fn main(dirs: &Dirs, args: Args) -> Result<ExitCode> {
     let report = match args.detach {
         Some(_) => {
-            rustix::process::setsid().context("cannot leave the client's terminal")?;
+            platform::leave_terminal().context("cannot leave the client's terminal")?;
             Some(logging::init_detached(&args.log, dirs)?)
         }
         None => {
@@ -78,6 +78,8 @@ pub fn main(dirs: &Dirs, args: Args) -> Result<ExitCode> {
 }
 
 pub fn on_worker_threads(work: impl Future<Output = Result<()>>) -> Result<ExitCode> {
+    // Supervisors outlive us, and must not keep whoever reads our output waiting.
+    runward_supervisor::keep_stdio_from_children();
     let workers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS);
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
@@ -88,8 +90,7 @@ pub fn on_worker_threads(work: impl Future<Output = Result<()>>) -> Result<ExitC
 
 async fn serve(dirs: &Dirs, args: Args, report: Option<StartReport>) -> Result<()> {
     // Before anybody can learn that we run, so that an early signal is a clean stop too.
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
+    let stop_request = platform::stop_request()?;
     let started = start(dirs, args).await;
     if let Some(report) = report {
         report.finish(started.as_ref().err());
@@ -98,10 +99,7 @@ async fn serve(dirs: &Dirs, args: Args, report: Option<StartReport>) -> Result<(
     let stop = async move {
         // The server drops this future with its listener, so the claim lasts just as long as the port is ours.
         let _claim = claim;
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
+        stop_request.await;
     };
     server.run(stop).await;
     Ok(())

@@ -1,0 +1,38 @@
+//! Standard streams, terminals, signals and detached processes, which differ on Windows.
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
+
+use std::io;
+
+pub use self::system::{
+    CONFIG_BASE, STATE_BASE, SignalListener, Terminal, exit_code, is_ignored, leave_terminal,
+    read_stdin, read_unseen_line, restart_with, spawn_apart, stderr_file, stdin_is_null, write_raw,
+};
+
+/// On Windows: the console closing, Ctrl-C and Ctrl-Break.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Signal {
+    Hangup = 1,
+    Interrupt = 2,
+    Terminate = 15,
+}
+
+impl Signal {
+    pub fn number(self) -> i32 {
+        self as i32
+    }
+}
+
+/// Listens from now on, and resolves when a server or runner is asked to stop.
+pub fn stop_request() -> io::Result<impl Future<Output = ()>> {
+    let mut terminate = SignalListener::new(Signal::Terminate)?;
+    let mut interrupt = SignalListener::new(Signal::Interrupt)?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
