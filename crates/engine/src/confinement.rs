@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use runward_os::real_path;
 use runward_protocol::{SandboxLevel, random_id};
 use runward_sandbox::{Access, Attachment, Host, Profile, View};
 use runward_supervisor::{Limits, Setup};
@@ -19,8 +20,19 @@ pub enum SandboxChoice {
     Auto,
     Full,
     Landlock,
+    Seatbelt,
     None,
 }
+
+/// The levels that this platform has, the strongest first.
+const LEVELS: &[SandboxLevel] = cfg_select! {
+    target_os = "linux" => { &[SandboxLevel::Full, SandboxLevel::Landlock] }
+    target_os = "macos" => { &[SandboxLevel::Seatbelt] }
+    _ => { &[] }
+};
+
+const NO_LEVEL_ON_WINDOWS: &str = "Windows has no sandbox level yet, so host programs are refused. To run them \
+    unconfined, start the server with `--sandbox none`, or set level = \"none\" under [sandbox] in the configuration";
 
 impl std::str::FromStr for SandboxChoice {
     type Err = serde::de::value::Error;
@@ -67,9 +79,9 @@ impl Confinement {
             paths.iter().for_each(|path| _ = configured.grant(&path.0, access));
         }
         configured.hide(state.root().to_owned());
-        configured.hidden.extend(config_path.canonicalize());
+        configured.hidden.extend(real_path(config_path));
         let ssh_files = config.ssh.values().flat_map(|resource| resource.private_files());
-        configured.hidden.extend(ssh_files.flat_map(Path::canonicalize));
+        configured.hidden.extend(ssh_files.flat_map(real_path));
         let mut confinement = Self {
             level: SandboxLevel::None,
             failures: Vec::new(),
@@ -82,9 +94,10 @@ impl Confinement {
             descriptor_limit: runward_supervisor::raise_descriptor_limit(),
         };
         let candidates: &[SandboxLevel] = match choice {
-            SandboxChoice::Auto => &[SandboxLevel::Full, SandboxLevel::Landlock],
+            SandboxChoice::Auto => LEVELS,
             SandboxChoice::Full => &[SandboxLevel::Full],
             SandboxChoice::Landlock => &[SandboxLevel::Landlock],
+            SandboxChoice::Seatbelt => &[SandboxLevel::Seatbelt],
             SandboxChoice::None => return Ok(confinement),
         };
         confinement.default_attachment = Attachment::discover(&confinement.host, None, None);
@@ -103,6 +116,9 @@ impl Confinement {
     }
 
     async fn self_check(&self, state: &StateDir) -> Result<(), String> {
+        if !LEVELS.contains(&self.level) {
+            return Err(format!("{} has no such level", std::env::consts::OS));
+        }
         let private_dir = state.session(&random_id("check_", 8));
         let workspace = private_dir.join("workspace");
         let places = Places {
@@ -143,6 +159,8 @@ impl Confinement {
             repository,
             git_config,
             open_network: self.open_network,
+            loopback_ports: Default::default(),
+            proxy_port: None,
         }
     }
 
@@ -164,6 +182,7 @@ impl Confinement {
     pub fn notice(&self) -> Option<String> {
         let failures = self.failures.join("; ");
         let consequence = match self.level {
+            SandboxLevel::Unavailable if cfg!(windows) => return Some(NO_LEVEL_ON_WINDOWS.into()),
             _ if failures.is_empty() => return None,
             SandboxLevel::Unavailable => {
                 "no sandbox level works here, so host programs are refused"

@@ -11,6 +11,8 @@ mod linux;
 #[cfg(target_os = "macos")]
 mod macos;
 mod profile;
+#[cfg(any(target_os = "macos", all(unix, test)))]
+mod seatbelt;
 mod toolchains;
 #[cfg(unix)]
 mod unix;

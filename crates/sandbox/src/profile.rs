@@ -45,6 +45,12 @@ pub struct Profile {
     /// Git's system-wide configuration for this session.
     pub git_config: String,
     pub open_network: bool,
+    /// At level `seatbelt`, the ports on the host's loopback that commands may connect to without the proxy.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub loopback_ports: BTreeSet<u16>,
+    /// At level `seatbelt`, the port that the proxy must take. The supervisor picks it before it builds the sandbox.
+    #[serde(skip)]
+    pub proxy_port: Option<u16>,
 }
 
 /// The host's files that commands see, besides the system's and the workspace.
@@ -182,6 +188,18 @@ impl Profile {
     /// Whether commands have a loopback of their own.
     pub fn has_own_network(&self) -> bool {
         self.level == SandboxLevel::Full && !self.open_network
+    }
+
+    /// Adds to [`Self::loopback_ports`], at the level that has them.
+    pub fn open_ports(&mut self, ports: impl IntoIterator<Item = u16>) {
+        if self.level == SandboxLevel::Seatbelt {
+            self.loopback_ports.extend(ports);
+        }
+    }
+
+    /// The value of `NO_PROXY`. At level `seatbelt` a port that is allowed later can be reached only through the proxy.
+    pub fn unproxied_hosts(&self) -> &'static str {
+        if self.level == SandboxLevel::Seatbelt { "" } else { "localhost,127.0.0.1,::1" }
     }
 
     /// Whether commands reach other hosts only through the session's proxy.

@@ -85,6 +85,25 @@ const INSTALLATION_MARKS: [&str; 6] =
 const PROJECT_MARKS: [&str; 7] =
     [".git", ".env", "package.json", "Gemfile", "Cargo.toml", "pyproject.toml", "mix.exs"];
 const KEY_DIRECTORIES: [&str; 5] = [".ssh", ".gnupg", ".aws", ".kube", ".password-store"];
+/// These hold much besides tools.
+const SHARED: [&str; 14] = [
+    "/",
+    "/tmp",
+    "/home",
+    "/var",
+    "/run",
+    "/srv",
+    "/mnt",
+    "/root",
+    "/Users",
+    "/Volumes",
+    "/Library",
+    "/private",
+    "/private/tmp",
+    "/private/var",
+];
+const SHARED_IN_HOME: [&str; 6] =
+    [".local", ".local/share", ".config", ".cache", "Library", "Library/Application Support"];
 /// How far to follow a program to the installation that it belongs to, as from a link to a venv to its Python.
 const MAX_HOPS: u8 = 3;
 
@@ -127,15 +146,10 @@ impl Discovery<'_> {
         (is_safe && !holds_keys).then_some(real)
     }
 
-    /// It holds much besides tools.
     fn is_too_wide(&self, real: &Path) -> bool {
         let home = self.host.home.as_deref();
-        let shared = [".local", ".local/share", ".config", ".cache"]
-            .map(|inner| home.map(|home| home.join(inner)));
-        real.components().count() <= 2
-            && ["/", "/tmp", "/home", "/var", "/run", "/srv", "/mnt", "/root"]
-                .iter()
-                .any(|wide| real == Path::new(wide))
+        let shared = SHARED_IN_HOME.map(|inner| home.map(|home| home.join(inner)));
+        SHARED.iter().any(|wide| real == Path::new(wide))
             || home.is_some_and(|home| home.starts_with(real))
             || shared.iter().flatten().any(|shared| shared == real)
             || self.workspace.is_some_and(|workspace| workspace.starts_with(real))

@@ -1,13 +1,17 @@
 //! The level `seatbelt`.
 
+mod sys;
+
 use std::io;
 use std::os::fd::BorrowedFd;
 
+use runward_os::real_path;
 use runward_protocol::SandboxLevel;
 use rustix::process::Pid;
 
-use crate::unix::refuse_level;
-use crate::{Confinement, Error, Profile, fork};
+use crate::seatbelt::Rules;
+use crate::unix::{refuse_level, secrets_on_disk};
+use crate::{Confinement, Error, Profile, Step, fork, linked_home};
 
 /// Seatbelt's rules go by path, so none lapses when a file is replaced, and there is nothing to keep up.
 #[derive(Default)]
@@ -54,7 +58,17 @@ pub fn drop_own_privileges() -> io::Result<()> {
 
 fn confine(profile: &Profile) -> Result<Confinement, Error> {
     match profile.level {
-        SandboxLevel::None => Ok(Confinement::default()),
-        _ => refuse_level(),
+        SandboxLevel::Seatbelt => {}
+        SandboxLevel::None => return Ok(Confinement::default()),
+        _ => return refuse_level(),
     }
+    let mut profile = secrets_on_disk::with_credentials_hidden(profile);
+    // Seatbelt knows `/etc` only as `/private/etc`.
+    let private_files = secrets_on_disk::private_system_files(&profile);
+    profile.view.hidden.extend(private_files.into_iter().flat_map(real_path));
+    linked_home::make_directories(&profile).step("make the session's directories")?;
+    sys::apply(&Rules::new(&profile)).step("apply Seatbelt")?;
+    // The agent can change its home at any moment, so we work there with no more rights than it has.
+    linked_home::link_toolchains(&profile);
+    Ok(Confinement::default())
 }

@@ -2,30 +2,29 @@
 //! reaper that was itself killed leaves.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use runward_sandbox::{Confinement, Guards};
 use rustix::net::{AddressFamily, SocketType};
-use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, wait};
+use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, wait};
 use serde::{Deserialize, Serialize};
 
-use super::sys::{self, ChildEvents};
-use super::{reaper, socket, tree};
+use super::os::{self, ChildEvents, Processes};
+use super::tree::{self, SWEEP_INTERVAL};
+use super::{reaper, socket, sys};
 use crate::Setup;
 use crate::channel::Inbox;
 
 /// A process that we may not signal, or that is stuck in the kernel, must not hang the session.
 const SWEEP_PATIENCE: Duration = Duration::from_secs(5);
-pub const SWEEP_INTERVAL: Duration = Duration::from_millis(20);
 
-/// Init's first and only message: why there is no sandbox, if so. Otherwise it carries the sandbox's `/proc`, and then
+/// Init's first and only message: why there is no sandbox, if so. Otherwise it carries [`Processes::handles`], and then
 /// any [`Confinement::socket_requests`].
 pub type Ready = Result<(), String>;
 
-/// Each comes with one socket.
+/// Each comes with one socket. Without [`os::KEEPS_SOCKETS_IN_FLIGHT`], init first says on it that it has arrived.
 #[derive(Serialize, Deserialize)]
 pub enum Errand {
     /// Fork a reaper that serves it.
@@ -33,6 +32,9 @@ pub enum Errand {
     /// Send back on it a TCP socket that belongs to the sandbox's network.
     TcpSocket { ipv6: bool },
 }
+
+/// A reaper whose tree is to be killed, and the socket to hold until it is.
+type Orphaned = (Pid, Option<OwnedFd>);
 
 struct Init<'a> {
     setup: &'a Setup,
@@ -50,19 +52,24 @@ pub fn run(
     confinement: Result<Confinement, runward_sandbox::Error>,
 ) {
     sys::block_and_reset_signals();
-    let _ = rustix::thread::set_name(c"runward-init");
-    let _ = set_child_subreaper(Some(getpid()));
+    os::name_process(c"runward-init");
+    let _ = os::adopt_orphans();
     let mut inbox = Inbox::default();
-    let Confinement { guards, socket_requests } = match confinement {
-        Ok(confinement) => confinement,
-        Err(error) => {
-            let _ = socket::send(control, &Ready::Err(error.to_string()), &[]);
+    let ready = confinement.map_err(|error| error.to_string()).and_then(|confinement| {
+        let handles =
+            Processes::handles().map_err(|error| format!("cannot list processes: {error}"))?;
+        Ok((confinement, handles))
+    });
+    let (Confinement { guards, socket_requests }, mut handles) = match ready {
+        Ok(ready) => ready,
+        Err(reason) => {
+            let _ = socket::send(control, &Ready::Err(reason), &[]);
             while inbox.fill(control).is_ok() {}
             return;
         }
     };
-    let (Ok(children), Ok(proc)) = (ChildEvents::new(), File::open("/proc")) else { return };
-    let handles: Vec<OwnedFd> = [proc.into()].into_iter().chain(socket_requests).collect();
+    let Ok(children) = ChildEvents::new() else { return };
+    handles.extend(socket_requests);
     let _ =
         socket::send(control, &Ready::Ok(()), &handles.iter().map(AsFd::as_fd).collect::<Vec<_>>());
     drop(handles);
@@ -89,12 +96,15 @@ pub fn run(
             init.sweep(&mut orphaned);
         }
     }
-    init.reapers.clear();
-    init.sweep(&mut Vec::new());
+    let mut all = init.reapers.drain().map(|(reaper, _)| (reaper, None)).collect();
+    init.sweep(&mut all);
 }
 
 impl Init<'_> {
     fn run_errand(&mut self, errand: &Errand, socket: OwnedFd) {
+        if !os::KEEPS_SOCKETS_IN_FLIGHT {
+            let _ = socket::send(&socket, &(), &[]);
+        }
         match errand {
             Errand::Reaper => {
                 let forked = runward_sandbox::fork(|| {
@@ -116,8 +126,8 @@ impl Init<'_> {
         }
     }
 
-    /// Collects the sockets of reapers that did not leave in good order, and says whether any child is left.
-    fn reap(&mut self, orphaned: &mut Vec<OwnedFd>) -> bool {
+    /// Collects the reapers that did not leave in good order, and says whether any child is left.
+    fn reap(&mut self, orphaned: &mut Vec<Orphaned>) -> bool {
         loop {
             match wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
                 Ok(Some((pid, status))) if status.stopped() => {
@@ -125,9 +135,9 @@ impl Init<'_> {
                     let _ = kill_process(pid, Signal::CONT);
                 }
                 Ok(Some((pid, status))) => {
-                    orphaned.extend(
-                        self.reapers.remove(&pid).filter(|_| status.exit_status() != Some(0)),
-                    );
+                    let socket =
+                        self.reapers.remove(&pid).filter(|_| status.exit_status() != Some(0));
+                    orphaned.extend(socket.map(|socket| (pid, Some(socket))));
                 }
                 Ok(None) => return true,
                 Err(_) => return false,
@@ -136,16 +146,21 @@ impl Init<'_> {
     }
 
     /// Kills every process that is not under a live reaper.
-    fn sweep(&mut self, orphaned: &mut Vec<OwnedFd>) {
+    fn sweep(&mut self, orphaned: &mut Vec<Orphaned>) {
         let give_up = Instant::now() + SWEEP_PATIENCE;
-        while tree::signal_descendants(&[Signal::KILL], |pid| self.reapers.contains_key(&pid))
-            && Instant::now() < give_up
-        {
+        while self.kill_strays(orphaned) && Instant::now() < give_up {
             self.children.wait([None; 2], Some(SWEEP_INTERVAL));
-            if !self.reap(orphaned) {
+            if !self.reap(orphaned) && os::ADOPTS_ORPHANS {
                 break;
             }
         }
         let _ = self.guards.enforce();
+    }
+
+    fn kill_strays(&self, orphaned: &[Orphaned]) -> bool {
+        // Where a dead reaper's processes do not come to us, they are still in the session that has its number.
+        let sessions = orphaned.iter().map(|(reaper, _)| *reaper).filter(|_| !os::ADOPTS_ORPHANS);
+        let roots: Vec<Pid> = [getpid()].into_iter().chain(sessions).collect();
+        tree::signal_below(&roots, &[Signal::KILL], |pid| self.reapers.contains_key(&pid))
     }
 }

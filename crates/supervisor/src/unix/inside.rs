@@ -3,9 +3,10 @@
 use std::cell::{Cell, RefCell};
 use std::io;
 use std::net::SocketAddr;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rustix::process::Pid;
 use tokio::io::Interest;
@@ -15,15 +16,17 @@ use tokio::task::JoinHandle;
 
 use super::cgroup::Cgroup;
 use super::init::{Errand, Ready};
-use super::tree::ProcFs;
+use super::os::{self, Processes};
 use super::{Socket, StreamEnd, Usage, socket, ssh_agent};
 use crate::channel::{Channel, Inbox};
 use crate::orders::{News, Order, TreeId};
 
+const ERRAND_PATIENCE: Duration = Duration::from_secs(10);
+
 pub struct Inside {
     init: Socket,
-    /// The sandbox's `/proc` and the path that leads to it, or why there is no sandbox.
-    proc: Result<(OwnedFd, PathBuf), String>,
+    /// The sandbox's, or why there is no sandbox.
+    processes: Result<Processes, String>,
     /// The Landlock level's requests for sockets, until they are served.
     socket_requests: Cell<Option<OwnedFd>>,
     cgroup: Option<Cgroup>,
@@ -56,15 +59,13 @@ impl Inside {
         let mut inbox = Inbox::default();
         let ready: Ready = inbox.receive_blocking(&init)?;
         let mut handles = inbox.take_descriptors().into_iter();
-        let proc =
-            ready.and_then(|()| handles.next().ok_or_else(|| "too many files are open".to_owned()));
-        let proc = proc.map(|handle| {
-            let path = format!("/proc/self/fd/{}", handle.as_raw_fd());
-            (handle, path.into())
+        let processes = ready.and_then(|()| {
+            Processes::from_handles(&mut handles)
+                .ok_or_else(|| "too many files are open".to_owned())
         });
         Ok(Self {
             init: Socket::new(init)?,
-            proc,
+            processes,
             socket_requests: handles.next().into(),
             memory_kills_seen: cgroup.as_ref().map_or(0, Cgroup::memory_kills).into(),
             cgroup,
@@ -74,13 +75,13 @@ impl Inside {
 
     /// Whether the sandbox was built.
     pub fn is_usable(&self) -> bool {
-        self.proc.is_ok()
+        self.processes.is_ok()
     }
 
     /// Lets commands connect to the addresses that `is_open` accepts, at a level where they have to ask.
     pub fn serve_sockets(&self, is_open: impl Fn(SocketAddr) -> bool + Send + Sync + 'static) {
         if let Some(requests) = self.socket_requests.take() {
-            runward_sandbox::landlock::serve_sockets(requests, is_open);
+            os::serve_sockets(requests, is_open);
         }
     }
 
@@ -96,11 +97,14 @@ impl Inside {
 
     /// What each tree uses at this moment.
     pub fn measure(&self, trees: &[TreeId]) -> Option<Vec<Usage<'_>>> {
-        let proc = self.proc()?;
-        let mut all = proc.snapshot(|_| false);
-        let below =
-            |tree: &TreeId| Some(Usage::new(proc, all.take_descendants(Pid::from_raw(*tree)?)));
-        trees.iter().map(below).collect()
+        let (processes, reapers) = (self.processes.as_ref().ok()?, reapers(trees)?);
+        let mut all = processes.snapshot(&reapers, |_| false);
+        Some(
+            reapers
+                .iter()
+                .map(|reaper| Usage::new(processes, all.take_descendants(*reaper)))
+                .collect(),
+        )
     }
 
     /// Whether the kernel has killed a process for want of memory since this was last asked.
@@ -111,25 +115,12 @@ impl Inside {
 
     /// Which of `trees` has a TCP socket on that local port.
     pub fn holder_of_port(&self, port: u16, trees: &[TreeId]) -> Option<usize> {
-        let proc = self.proc()?;
-        let reapers: Vec<Pid> =
-            trees.iter().map(|tree| Pid::from_raw(*tree)).collect::<Option<_>>()?;
-        let mut sockets = proc.tcp_sockets(*reapers.first()?);
-        sockets.retain(|socket| socket.local_port == port);
-        let mut processes = proc.snapshot(|_| false);
-        reapers.iter().rposition(|reaper| {
-            let held = proc.socket_inodes(&processes.take_descendants(*reaper));
-            sockets.iter().any(|socket| held.contains(&socket.inode))
-        })
+        self.processes.as_ref().ok()?.holder_of_port(port, &reapers(trees)?)
     }
 
     /// Returns when the supervisor is asked to stop its jobs and leave. Safe to cancel.
     pub async fn told_to_end(&self) {
         std::future::poll_fn(|context| self.terminate.borrow_mut().poll_recv(context)).await;
-    }
-
-    fn proc(&self) -> Option<ProcFs<'_>> {
-        self.proc.as_ref().ok().map(|(_, path)| ProcFs(path))
     }
 
     pub async fn new_reaper(&self) -> io::Result<Reaper> {
@@ -147,12 +138,17 @@ impl Inside {
     }
 
     async fn ask(&self, errand: &Errand) -> io::Result<Channel> {
-        if let Err(reason) = &self.proc {
+        if let Err(reason) = &self.processes {
             return Err(io::Error::other(reason.clone()));
         }
         let (ours, theirs) = UnixStream::pair()?;
         self.init.when_writable(|| socket::send(&self.init.0, errand, &[theirs.as_fd()])).await?;
-        Socket::new(ours).map(Channel::new)
+        let mut channel = Channel::new(Socket::new(ours)?);
+        if !os::KEEPS_SOCKETS_IN_FLIGHT {
+            // `theirs` stays open until init has it, so the stream would not end if init never got it.
+            tokio::time::timeout(ERRAND_PATIENCE, channel.receive::<()>()).await??;
+        }
+        Ok(channel)
     }
 
     /// Init writes nothing more, so its socket becomes readable only when it is gone.
@@ -163,4 +159,8 @@ impl Inside {
             .async_io(Interest::READABLE, || Ok(rustix::io::read(&self.init.0, &mut [0])?))
             .await;
     }
+}
+
+fn reapers(trees: &[TreeId]) -> Option<Vec<Pid>> {
+    trees.iter().map(|tree| Pid::from_raw(*tree)).collect()
 }

@@ -2,16 +2,17 @@
 
 use std::fs::{File, TryLockError};
 use std::io;
+use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::process::Stdio;
 
-use runward_protocol::EmbeddedRuntime;
-use rustix::process::{Signal, WaitOptions, getpid, waitpid};
+use runward_protocol::{EmbeddedRuntime, SandboxLevel};
+use rustix::process::{WaitOptions, waitpid};
 
 use super::cgroup::Cgroup;
-use super::{Address, Inside, Listener, Socket, init, sys, tree};
+use super::{Address, Inside, Listener, Socket, init, os, sys, tree};
 use crate::{Setup, service};
 
 const ARGUMENT: &str = "__supervise";
@@ -31,11 +32,9 @@ pub fn claim(path: &Path) -> io::Result<Option<File>> {
 /// Returns a connection to it.
 pub fn start(setup: &Setup, address: &Address, lock: File) -> io::Result<Option<Socket>> {
     let (listener, socket) = address.listen_and_connect()?;
-    // This path is the running program even after an upgrade has replaced its file.
-    let mut child = tokio::process::Command::new("/proc/self/exe")
+    let mut child = os::supervisor_command(setup)?
         .arg0("runward")
         .arg(ARGUMENT)
-        .env_clear()
         .env(SETUP_VARIABLE, serde_json::to_string(setup)?)
         .current_dir("/")
         .stdin(OwnedFd::from(listener))
@@ -60,7 +59,7 @@ pub fn run_if_requested(embedded: EmbeddedRuntime) {
 }
 
 fn supervise() -> io::Result<()> {
-    let setup: Setup =
+    let mut setup: Setup =
         serde_json::from_str(&std::env::var(SETUP_VARIABLE).map_err(io::Error::other)?)?;
     // Out of reach of the server's terminal and process group.
     rustix::process::setsid()?;
@@ -69,13 +68,16 @@ fn supervise() -> io::Result<()> {
     let lock = io::stdout().as_fd().try_clone_to_owned()?;
     rustix::stdio::dup2_stdin(io::stderr())?;
     rustix::stdio::dup2_stdout(io::stderr())?;
-    rustix::thread::set_name(c"runward-super")?;
-    rustix::process::set_child_subreaper(Some(getpid()))?;
+    os::name_process(c"runward-super");
+    os::adopt_orphans()?;
 
-    // A reaper that was killed has left its script behind.
-    let scripts = setup.profile.private_dir.join("scripts");
-    let _ = std::fs::remove_dir_all(&scripts);
-    [scripts, setup.profile.scratch_dir()].into_iter().try_for_each(std::fs::create_dir_all)?;
+    service::prepare_directories(&setup)?;
+
+    if setup.profile.level == SandboxLevel::Seatbelt && setup.profile.needs_proxy() {
+        // If another program takes the port first, the service fails before it runs a job, and is started again.
+        let free = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        setup.profile.proxy_port = Some(free.port());
+    }
 
     let (control, init_control) = UnixStream::pair()?;
     // Init shares the lock, so the next supervisor cannot start while one of this one's processes lives.
@@ -93,23 +95,12 @@ fn supervise() -> io::Result<()> {
     if waitpid(Some(init), WaitOptions::empty())?
         .is_none_or(|(_, status)| status.exit_status() != Some(0))
     {
-        sweep_after_init();
+        // Init was killed, so its descendants have come to us.
+        tree::kill_descendants();
     }
     if let Some(path) = &setup.cgroup {
         let _ = std::fs::remove_dir(path);
     }
     // Left open, so that a server that is shutting down sees the end of the stream only when this process is gone.
     last_server.map(std::mem::forget)
-}
-
-/// Init was killed, so its descendants have come to us.
-fn sweep_after_init() {
-    const ROUNDS: usize = 250;
-    for _ in 0..ROUNDS {
-        if !tree::signal_descendants(&[Signal::KILL], |_| false) {
-            return;
-        }
-        std::thread::sleep(init::SWEEP_INTERVAL);
-        while let Ok(Some(_)) = rustix::process::wait(WaitOptions::NOHANG) {}
-    }
 }

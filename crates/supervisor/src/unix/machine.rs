@@ -12,19 +12,12 @@ pub fn raise_descriptor_limit() -> Option<u64> {
     static ORIGINAL: OnceLock<Option<u64>> = OnceLock::new();
     *ORIGINAL.get_or_init(|| {
         let limit = getrlimit(Resource::Nofile);
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit { current: super::os::most_descriptors(limit), ..limit },
+        );
         limit.current
     })
-}
-
-/// Differs after each restart of the machine.
-pub fn boot_id() -> io::Result<String> {
-    Ok(std::fs::read_to_string("/proc/sys/kernel/random/boot_id")?.trim().to_owned())
-}
-
-pub fn physical_memory() -> u64 {
-    let machine = rustix::system::sysinfo();
-    machine.totalram.saturating_mul(machine.mem_unit.into())
 }
 
 /// The code page that console programs write in. Only Windows has one.

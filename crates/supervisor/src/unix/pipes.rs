@@ -8,6 +8,7 @@ use rustix::io::Errno;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
+use super::os;
 use super::sys::watch;
 
 const DEFAULT_PIPE_BYTES: usize = 64 << 10;
@@ -29,7 +30,7 @@ impl Source {
         let bytes = rustix::io::read(&self.0, rustix::buffer::spare_capacity(buffer))?;
         if bytes == DEFAULT_PIPE_BYTES {
             // The pipe was full: a larger one means fewer switches between the writer and us.
-            let _ = rustix::pipe::fcntl_setpipe_size(&self.0, Self::MAX_BYTES);
+            os::enlarge_pipe(&self.0, Self::MAX_BYTES);
         }
         Ok(bytes)
     }

@@ -1,48 +1,57 @@
 //! Unix stream sockets as the carrier of frames. Descriptors can ride along.
 
 use std::fs::File;
+use std::future::poll_fn;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
+use std::pin::pin;
 
 use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+    RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage, recvmsg,
+    sendmsg,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::Interest;
 
+use super::os;
 use crate::channel::{Inbox, READ_BYTES, encode};
 
 const MAX_DESCRIPTORS: usize = 4;
 
-/// Where a socket is. Its path may be only 107 bytes long, and its directory's can be longer.
+/// Where a socket is. Its path may be only about 100 bytes long, and its directory's can be longer.
 pub struct Address {
-    _directory: File,
+    directory: File,
     path: PathBuf,
 }
 
 impl Address {
     pub fn new(directory: &Path, name: &str) -> io::Result<Self> {
         let directory = File::open(directory)?;
-        let path = format!("/proc/self/fd/{}/{name}", directory.as_raw_fd()).into();
-        Ok(Self { _directory: directory, path })
+        Ok(Self { path: os::socket_path(&directory, name), directory })
     }
 
     pub async fn connect(&self) -> io::Result<Socket> {
-        tokio::net::UnixStream::connect(&self.path).await.map(Socket)
+        let mut connecting = pin!(tokio::net::UnixStream::connect(&self.path));
+        poll_fn(|context| os::within(&self.directory, || connecting.as_mut().poll(context))?)
+            .await
+            .map(Socket)
     }
 
     pub(super) fn listen(&self) -> io::Result<UnixListener> {
-        let _ = std::fs::remove_file(&self.path);
-        UnixListener::bind(&self.path)
+        os::within(&self.directory, || {
+            let _ = std::fs::remove_file(&self.path);
+            UnixListener::bind(&self.path)
+        })?
     }
 
     pub(super) fn listen_and_connect(&self) -> io::Result<(UnixListener, Socket)> {
-        Ok((self.listen()?, Socket::new(UnixStream::connect(&self.path)?)?))
+        let listener = self.listen()?;
+        let stream = os::within(&self.directory, || UnixStream::connect(&self.path))??;
+        Ok((listener, Socket::new(stream)?))
     }
 }
 
@@ -74,7 +83,7 @@ impl Socket {
     }
 
     pub fn try_send(&self, bytes: &[u8]) -> io::Result<usize> {
-        Ok(rustix::net::send(&self.0, bytes, SendFlags::NOSIGNAL)?)
+        Ok(rustix::net::send(&self.0, bytes, os::SEND_FLAGS)?)
     }
 
     /// Calls `write` each time that there is room, until it no longer would block.
@@ -99,7 +108,7 @@ pub fn send(
     let mut rest = frame.as_slice();
     while !rest.is_empty() {
         let sent = rustix::io::retry_on_intr(|| {
-            sendmsg(&socket, &[IoSlice::new(rest)], &mut control, SendFlags::NOSIGNAL)
+            sendmsg(&socket, &[IoSlice::new(rest)], &mut control, os::SEND_FLAGS)
         })?;
         rest = &rest[sent..];
         control.clear();
@@ -114,16 +123,11 @@ impl Inbox {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
         let mut control = RecvAncillaryBuffer::new(&mut space);
         let received = rustix::io::retry_on_intr(|| {
-            recvmsg(
-                &socket,
-                &mut [IoSliceMut::new(&mut chunk)],
-                &mut control,
-                RecvFlags::CMSG_CLOEXEC,
-            )
+            recvmsg(&socket, &mut [IoSliceMut::new(&mut chunk)], &mut control, os::RECEIVE_FLAGS)
         })?;
         for message in control.drain() {
             if let RecvAncillaryMessage::ScmRights(descriptors) = message {
-                self.descriptors.extend(descriptors);
+                self.descriptors.extend(descriptors.map(os::own_received));
             }
         }
         if received.bytes == 0 {

@@ -1,19 +1,14 @@
-//! Finds and signals processes, from a `/proc`.
+//! Finds and signals trees of processes.
 
-use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::Duration;
 
-use rustix::process::{
-    Pid, PidfdFlags, Signal, getpid, kill_process, pidfd_open, pidfd_send_signal,
-};
+use rustix::process::{Pid, Signal, WaitOptions, getpid, wait};
 
-/// The kernel's flag for a process that has forked and not yet started a program.
-const PF_FORKNOEXEC: u64 = 0x40;
-const TCP_LISTEN: &str = "0A";
+use super::os::{self, Processes};
 
-/// A mount of the proc file system. The service reads the sandbox's, where pids are the sandbox's own.
-#[derive(Clone, Copy)]
-pub struct ProcFs<'a>(pub &'a Path);
+pub const SWEEP_INTERVAL: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Process {
@@ -23,103 +18,44 @@ pub struct Process {
     pub busy: bool,
     pub zombie: bool,
     pub has_execed: bool,
-    pub resident_pages: u64,
-    start_time: u64,
+    pub resident_bytes: u64,
+    /// Tells it from a later process with the same pid.
+    #[cfg(target_os = "linux")]
+    pub start_time: u64,
 }
 
-pub struct TcpSocket {
-    pub inode: u64,
-    pub local_port: u16,
-    pub listening: bool,
+/// What one of a process's descriptors leads to.
+pub struct OpenFile {
+    pub identity: (u64, u64),
+    pub kind: FileKind,
 }
 
-/// Every process at one moment, by parent.
+pub enum FileKind {
+    Regular(PathBuf),
+    /// Or a socket.
+    Pipe,
+    Device,
+}
+
+/// Processes at one moment, by parent.
 pub struct Snapshot(HashMap<Option<Pid>, Vec<Process>>);
 
-impl ProcFs<'_> {
-    pub fn own() -> Self {
-        Self(Path::new("/proc"))
-    }
-
-    pub fn file(self, pid: Pid, name: &str) -> PathBuf {
-        self.0.join(format!("{pid}/{name}"))
-    }
-
-    fn process(self, pid: Pid) -> Option<Process> {
-        let stat = std::fs::read(self.file(pid, "stat")).ok()?;
-        // The name before these fields is the process's own choice, and may hold anything.
-        let after_name = &stat[stat.iter().rposition(|byte| *byte == b')')? + 1..];
-        let fields: Vec<&str> =
-            str::from_utf8(after_name).ok()?.split_ascii_whitespace().take(22).collect();
-        let [state, parent, _, _, _, _, flags, .., threads, _, start_time, _, resident] =
-            fields[..]
-        else {
-            return None;
-        };
-        Some(Process {
-            pid,
-            parent: Pid::from_raw(parent.parse().ok()?),
-            busy: matches!(state, "R" | "D"),
-            zombie: state == "Z" && threads == "1",
-            has_execed: flags.parse::<u64>().ok()? & PF_FORKNOEXEC == 0,
-            resident_pages: resident.parse().ok()?,
-            start_time: start_time.parse().ok()?,
-        })
-    }
-
-    /// A process that `skip` accepts is left out, and so are all below it.
-    pub fn snapshot(self, skip: impl Fn(Pid) -> bool) -> Snapshot {
+impl FromIterator<Process> for Snapshot {
+    fn from_iter<T: IntoIterator<Item = Process>>(processes: T) -> Self {
         let mut children: HashMap<_, Vec<_>> = HashMap::new();
-        for entry in std::fs::read_dir(self.0).into_iter().flatten().flatten() {
-            let pid = entry
-                .file_name()
-                .to_str()
-                .and_then(|name| name.parse().ok())
-                .and_then(Pid::from_raw);
-            if let Some(process) = pid.filter(|pid| !skip(*pid)).and_then(|pid| self.process(pid)) {
-                children.entry(process.parent).or_default().push(process);
-            }
+        for process in processes {
+            children.entry(process.parent).or_default().push(process);
         }
-        Snapshot(children)
-    }
-
-    /// Those of the network namespace that `pid` is in.
-    pub fn tcp_sockets(self, pid: Pid) -> Vec<TcpSocket> {
-        let tables = ["net/tcp", "net/tcp6"]
-            .map(|table| std::fs::read_to_string(self.file(pid, table)).unwrap_or_default());
-        let sockets = tables.iter().flat_map(|table| table.lines()).filter_map(|line| {
-            let [_, local, _, state, _, _, _, _, _, inode, ..] =
-                line.split_ascii_whitespace().collect::<Vec<_>>()[..]
-            else {
-                return None;
-            };
-            let local_port = u16::from_str_radix(local.rsplit_once(':')?.1, 16).ok()?;
-            Some(TcpSocket {
-                inode: inode.parse().ok()?,
-                local_port,
-                listening: state == TCP_LISTEN,
-            })
-        });
-        sockets.collect()
-    }
-
-    pub fn socket_inodes(self, processes: &[Process]) -> HashSet<u64> {
-        let descriptors = processes
-            .iter()
-            .filter_map(|process| std::fs::read_dir(self.file(process.pid, "fd")).ok())
-            .flatten()
-            .flatten();
-        let targets =
-            descriptors.filter_map(|descriptor| std::fs::read_link(descriptor.path()).ok());
-        targets
-            .filter_map(|target| {
-                target.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
-            })
-            .collect()
+        Self(children)
     }
 }
 
 impl Snapshot {
+    /// Has at least all that is below this process.
+    pub fn own() -> Self {
+        Processes::own().snapshot(&[getpid()], |_| false)
+    }
+
     /// Takes out all that is below `root`, parents before their children.
     pub fn take_descendants(&mut self, root: Pid) -> Vec<Process> {
         let mut found = self.0.remove(&Some(root)).unwrap_or_default();
@@ -138,23 +74,33 @@ impl Snapshot {
     }
 }
 
-/// Sends each signal to every descendant of ours that `skip` leaves, and says whether there was one.
-pub fn signal_descendants(signals: &[Signal], skip: impl Fn(Pid) -> bool) -> bool {
-    let found = ProcFs::own().snapshot(skip).take_descendants(getpid());
-    for process in &found {
-        let handle = pidfd_open(process.pid, PidfdFlags::empty());
-        // Another process may have its pid by now.
-        if ProcFs::own()
-            .process(process.pid)
-            .is_some_and(|now| now.start_time == process.start_time)
-        {
-            for signal in signals {
-                let _ = match &handle {
-                    Ok(handle) => pidfd_send_signal(handle, *signal),
-                    Err(_) => kill_process(process.pid, *signal),
-                };
-            }
-        }
-    }
+/// Sends each signal to every descendant of ours, and says whether there was one.
+pub fn signal_descendants(signals: &[Signal]) -> bool {
+    signal_below(&[getpid()], signals, |_| false)
+}
+
+/// Like [`signal_descendants`], for all below `roots` that `skip` leaves.
+pub fn signal_below(roots: &[Pid], signals: &[Signal], skip: impl Fn(Pid) -> bool) -> bool {
+    let mut all = Processes::own().snapshot(roots, skip);
+    let found: Vec<Process> = roots.iter().flat_map(|root| all.take_descendants(*root)).collect();
+    found.iter().for_each(|process| os::signal(process, signals));
     !found.is_empty()
+}
+
+/// Whether a process that has no child left still has descendants.
+pub fn has_orphans() -> bool {
+    // One that forks and exits while we look is missed, but its child is there for the second look.
+    !os::ADOPTS_ORPHANS && (0..2).any(|_| !Snapshot::own().take_descendants(getpid()).is_empty())
+}
+
+/// For a process that is about to leave.
+pub fn kill_descendants() {
+    const ROUNDS: usize = 250;
+    for _ in 0..ROUNDS {
+        if !signal_descendants(&[Signal::KILL]) {
+            return;
+        }
+        std::thread::sleep(SWEEP_INTERVAL);
+        while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
+    }
 }

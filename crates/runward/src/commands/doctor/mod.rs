@@ -7,7 +7,7 @@ mod state_dir;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use runward_engine::{Config, SandboxChoice};
+use runward_engine::Config;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -66,10 +66,7 @@ impl Finding {
 pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
     let (config, finding) = load_config(&dirs);
     let mut findings = vec![("config", finding), ("state_dir", state_dir::examine(&dirs.state))];
-    for (name, level, fix) in [
-        ("sandbox_full", SandboxChoice::Full, remedies::for_full()),
-        ("sandbox_landlock", SandboxChoice::Landlock, remedies::FOR_LANDLOCK.into()),
-    ] {
+    for (name, level, fix) in remedies::levels() {
         let tried = async { Probe::open(&dirs, &config, Some(level)).await?.finish().await };
         findings.push((name, Finding::optional(tried.await, fix)));
     }
@@ -117,7 +114,7 @@ async fn try_commands(dirs: &Dirs, config: &Config) -> Vec<(&'static str, Findin
 }
 
 /// The name of each check, the action that tries it, that action's fields, and the remedy.
-fn tools() -> [(&'static str, &'static str, Value, &'static str); 5] {
+fn tools() -> impl Iterator<Item = (&'static str, &'static str, Value, &'static str)> {
     let script = |language, script| json!({"language": language, "script": script});
     let process = |executable, args: &[&str]| json!({"executable": executable, "args": args});
     [
@@ -125,7 +122,11 @@ fn tools() -> [(&'static str, &'static str, Value, &'static str); 5] {
             "bash",
             "run_script",
             script("bash", "echo \"bash $BASH_VERSION\""),
-            "Install bash. Until then, command lines are run by sh.",
+            if cfg!(windows) {
+                "Install Git for Windows. Until then, command lines are run by PowerShell."
+            } else {
+                "Install bash. Until then, command lines are run by sh."
+            },
         ),
         (
             "sh",
@@ -150,6 +151,9 @@ fn tools() -> [(&'static str, &'static str, Value, &'static str); 5] {
             "For notebook cells, install Python 3 and run: python3 -m pip install ipykernel",
         ),
     ]
+    .into_iter()
+    // On Windows sh comes with bash, and there are no notebook cells.
+    .filter(|(name, ..)| cfg!(unix) || !["sh", "notebook_kernel"].contains(name))
 }
 
 fn print_report(checks: &[Check]) -> Result<()> {

@@ -40,7 +40,11 @@ impl Probe {
         })?;
         if engine.sandbox_level() == SandboxLevel::Unavailable {
             engine.close().await;
-            bail!("no sandbox level works on this machine");
+            bail!(if cfg!(windows) {
+                "Windows has no sandbox level yet"
+            } else {
+                "no sandbox level works on this machine"
+            });
         }
         Ok(Self { engine, _directory: directory })
     }
@@ -68,7 +72,12 @@ impl Probe {
 
     /// Tries a command line that uses the workspace, and leaves nothing behind.
     pub async fn finish(self) -> Result<String> {
-        let command = "echo ran >probe && read word <probe && echo $word";
+        // On Windows the shell may be PowerShell.
+        let command = if cfg!(windows) {
+            "echo ran >probe; cat probe"
+        } else {
+            "echo ran >probe && read word <probe && echo $word"
+        };
         let ran = self.run("run_shell", json!({"command": command})).await;
         let _ = self.engine.destroy_session(&Caller::owner(), DEFAULT_SESSION).await;
         self.engine.close().await;

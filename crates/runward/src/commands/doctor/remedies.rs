@@ -2,12 +2,23 @@
 
 use std::path::{Path, PathBuf};
 
-pub const FOR_LANDLOCK: &str = "This level matters only where `full` does not work. It needs a Linux kernel with \
+use runward_engine::SandboxChoice;
+
+const FOR_LANDLOCK: &str = "This level matters only where `full` does not work. It needs a Linux kernel with \
     Landlock: `landlock` must be in /sys/kernel/security/lsm (add it to the boot parameter lsm=), and a container's \
     seccomp profile must allow the landlock system calls.";
 
-pub const FOR_COMMANDS: &str = "Mend one of the sandbox levels, and check `level` under [sandbox] in the \
-    configuration. On a machine that is itself disposable, level = \"none\" runs commands unconfined.";
+const FOR_SEATBELT: &str = "A sandbox cannot be made inside another, so start runward from a terminal that is not \
+    itself confined. To see what was refused, run:\n\
+    log show --last 5m --predicate 'sender == \"Sandbox\"'";
+
+pub const FOR_COMMANDS: &str = if cfg!(windows) {
+    "Host commands can run only unconfined, with all your rights. To accept that, start the server with \
+     `--sandbox none`, or set level = \"none\" under [sandbox] in the configuration. The embedded runtime needs neither."
+} else {
+    "Mend one of the sandbox levels, and check `level` under [sandbox] in the configuration. On a machine that is \
+     itself disposable, level = \"none\" runs commands unconfined."
+};
 
 const APPARMOR_PROFILE: &str = include_str!("../../../../../packaging/runward.apparmor");
 /// The path that the packaged profile names.
@@ -29,7 +40,19 @@ struct Obstacles {
     switched_off: Vec<(&'static str, u32)>,
 }
 
-pub fn for_full() -> String {
+/// The levels of this platform: the name of each one's check, and its remedy.
+pub fn levels() -> Vec<(&'static str, SandboxChoice, String)> {
+    match std::env::consts::OS {
+        "linux" => vec![
+            ("sandbox_full", SandboxChoice::Full, for_full()),
+            ("sandbox_landlock", SandboxChoice::Landlock, FOR_LANDLOCK.into()),
+        ],
+        "macos" => vec![("sandbox_seatbelt", SandboxChoice::Seatbelt, FOR_SEATBELT.into())],
+        _ => Vec::new(),
+    }
+}
+
+fn for_full() -> String {
     let setting_is = |name: &str, value: &str| {
         let path = Path::new("/proc/sys").join(name.replace('.', "/"));
         std::fs::read_to_string(path).is_ok_and(|text| text.trim() == value)

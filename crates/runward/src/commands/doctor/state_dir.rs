@@ -1,10 +1,11 @@
 //! Whether the real state directory is writable, private and has room. It is not made if it is missing.
 
 use std::io::Write;
+#[cfg(unix)]
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::Finding;
 
@@ -18,8 +19,7 @@ const MAKE_ROOM: &str = "Free some space on its disk, or name another directory 
 pub fn examine(path: &Path) -> Finding {
     let shown = path.display();
     let existing = path.ancestors().find(|dir| dir.exists()).unwrap_or(path);
-    let disk = rustix::fs::statvfs(existing).ok().filter(|disk| disk.f_blocks > 0);
-    let free_mib = disk.map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >> 20);
+    let free_mib = runward_os::available_bytes(existing).map(|bytes| bytes >> 20);
     let detail = match free_mib {
         Some(free) => format!("{shown}, with {free} MiB free"),
         None => shown.to_string(),
@@ -33,6 +33,7 @@ pub fn examine(path: &Path) -> Finding {
             "Make it a directory that you own and can write to, or name another with --state-dir.";
         return Finding::Failed { detail: format!("{error:#}"), fix: fix.into() };
     }
+    #[cfg(unix)]
     if path.metadata().is_ok_and(|metadata| metadata.mode() & 0o077 != 0) {
         let fix = "Give it mode 700 with chmod. A server does so too when it starts.".into();
         return Finding::Warning { detail: format!("{shown} is open to other users"), fix };
@@ -44,10 +45,20 @@ pub fn examine(path: &Path) -> Finding {
 }
 
 fn try_writing(path: &Path, existing: &Path) -> Result<()> {
-    let user = rustix::process::geteuid();
-    let is_foreign = path.metadata().is_ok_and(|metadata| metadata.uid() != user.as_raw());
-    ensure!(!is_foreign || user.is_root(), "{} belongs to another user", path.display());
+    anyhow::ensure!(!is_another_users(path), "{} belongs to another user", path.display());
     tempfile::tempfile_in(existing)
         .and_then(|mut file| file.write_all(b"probe").and_then(|()| file.sync_all()))
         .with_context(|| format!("cannot write in {}", existing.display()))
+}
+
+#[cfg(unix)]
+fn is_another_users(path: &Path) -> bool {
+    let user = rustix::process::geteuid();
+    !user.is_root() && path.metadata().is_ok_and(|metadata| metadata.uid() != user.as_raw())
+}
+
+/// There the access list decides, and the attempt to write shows what it says.
+#[cfg(windows)]
+fn is_another_users(_: &Path) -> bool {
+    false
 }

@@ -1,7 +1,8 @@
 //! Owns one job's process tree at a time.
 //!
-//! A reaper is a subreaper, so whatever a command starts stays below it, however it detaches. It takes its next job
-//! only once it has no child left, which keeps a fork off the path of every command.
+//! On Linux a reaper is a subreaper, so whatever a command starts stays below it, however it detaches. On macOS its
+//! tree is its session and all below that. It takes its next job only once the tree is empty, which keeps a fork off
+//! the path of every command.
 
 mod program;
 mod report;
@@ -25,13 +26,12 @@ use self::program::Prepared;
 use self::stdio::{ControllingTerminal, Stdio};
 use self::survivors::Survivors;
 pub use self::worker::RUNTIME;
-use super::init::SWEEP_INTERVAL;
+use super::os::{self, ChildEvents};
 use super::socket;
-use super::sys::ChildEvents;
-use super::tree::{self, ProcFs};
+use super::tree::{self, SWEEP_INTERVAL, Snapshot};
 use crate::channel::Inbox;
 use crate::orders::{Cause, News, Order, Remains};
-use crate::{JobSpec, Outcome, Setup};
+use crate::{JobSpec, Outcome, Setup, Stdin};
 
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
@@ -42,6 +42,8 @@ const SETTLE_PATIENCE: Duration = Duration::from_millis(50);
 const SETTLE_INTERVAL: Duration = Duration::from_millis(3);
 /// Nothing announces that a survivor has started another program or opened a port, as it often soon does.
 const RELABEL_DELAYS_MS: [u64; 9] = [50, 100, 150, 200, 500, 1000, 2000, 4000, 8000];
+/// Where orphans are not our children, nothing announces their end either.
+const ORPHAN_INTERVAL: Duration = Duration::from_millis(500);
 
 struct Reaper<'a> {
     socket: BorrowedFd<'a>,
@@ -61,10 +63,9 @@ struct Tree {
 
 /// Returns when the service has let go of `socket`.
 pub fn run(socket: BorrowedFd<'_>, setup: &Setup, guards: &Guards) {
-    let _ = rustix::thread::set_name(c"runward-reaper");
+    os::name_process(c"runward-reaper");
     let _ = rustix::process::setsid();
-    rustix::process::set_child_subreaper(Some(getpid()))
-        .expect("every supported kernel has subreapers");
+    os::adopt_orphans().expect("every supported kernel has subreapers");
     let _ = setrlimit(
         Resource::Nofile,
         Rlimit { current: setup.descriptor_limit, ..getrlimit(Resource::Nofile) },
@@ -78,11 +79,18 @@ pub fn run(socket: BorrowedFd<'_>, setup: &Setup, guards: &Guards) {
     let mut reaper = Reaper { socket, inbox: Inbox::default(), children, setup, guards };
     while let Ok(order) = reaper.inbox.receive_blocking(socket) {
         // Any other order was for the last job, and crossed the news of its end.
-        if let Order::Run(spec) = order
-            && reaper.run_job(&spec).is_err()
-        {
+        let Order::Run(spec) = order else { continue };
+        if reaper.run_job(&spec).is_err() {
+            if !os::ADOPTS_ORPHANS {
+                // Init may be gone, and then nobody else knows of the tree.
+                tree::kill_descendants();
+            }
             // Any status but 0 makes init kill what is left of the tree.
             std::process::exit(1);
+        }
+        if spec.stdin == Stdin::Terminal && !os::CHANGES_TERMINALS {
+            // The service finds this reaper gone, and asks for another.
+            return;
         }
     }
 }
@@ -148,7 +156,9 @@ impl Reaper<'_> {
     ) -> io::Result<()> {
         let mut relabel_after = RELABEL_DELAYS_MS.into_iter().map(Duration::from_millis);
         while !tree.empty {
-            if let Some(cause) = self.next_order(tree, relabel_after.next())? {
+            let next_look = (!os::ADOPTS_ORPHANS).then_some(ORPHAN_INTERVAL);
+            let patience = relabel_after.next().into_iter().chain(next_look).min();
+            if let Some(cause) = self.next_order(tree, patience)? {
                 self.end(tree, cause);
             }
             let _ = self.guards.enforce();
@@ -231,11 +241,12 @@ impl Reaper<'_> {
     /// Asks every process to end, and then makes it.
     fn end(&self, tree: &mut Tree, cause: Cause) {
         if !matches!(cause, Cause::Limit) {
-            tree::signal_descendants(&[Signal::TERM, Signal::CONT], |_| false);
-            self.wait_until_empty(tree, GRACE, GRACE, || false);
+            tree::signal_descendants(&[Signal::TERM, Signal::CONT]);
+            let interval = if os::ADOPTS_ORPHANS { GRACE } else { SWEEP_INTERVAL };
+            self.wait_until_empty(tree, GRACE, interval, || false);
         }
         self.wait_until_empty(tree, KILL_PATIENCE, SWEEP_INTERVAL, || {
-            tree::signal_descendants(&[Signal::KILL], |_| false);
+            tree::signal_descendants(&[Signal::KILL]);
             false
         });
     }
@@ -243,7 +254,7 @@ impl Reaper<'_> {
     fn settle(&self, tree: &mut Tree) {
         let mut before = Vec::new();
         self.wait_until_empty(tree, SETTLE_PATIENCE, SETTLE_INTERVAL, || {
-            let now = ProcFs::own().snapshot(|_| false).take_descendants(getpid());
+            let now = Snapshot::own().take_descendants(getpid());
             let settled = now == before && survivors::have_reached_their_programs(&now);
             before = now;
             settled
@@ -280,7 +291,7 @@ impl Tree {
                 }
                 Ok(Some(_)) => {}
                 Ok(None) => return,
-                Err(_) => return self.empty = true,
+                Err(_) => return self.empty = !tree::has_orphans(),
             }
         }
     }

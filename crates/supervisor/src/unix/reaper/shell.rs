@@ -1,7 +1,7 @@
 //! Hands a fresh shell its prelude, on a descriptor.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use std::path::Path;
 
@@ -36,6 +36,8 @@ impl ShellCall {
         };
         let mut call = Self { prelude: runward_os::nameless_file()?, is_bash };
         call.prelude.write_all(prelude.as_bytes())?;
+        // On macOS, opening the path shares this offset.
+        call.prelude.rewind()?;
         Ok((call, argv))
     }
 

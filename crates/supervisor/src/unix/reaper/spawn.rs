@@ -1,19 +1,16 @@
-//! Starts a program without copying this process.
+//! Starts a program.
 //!
 //! `std::process::Command` must fork to set up a terminal, and then calls `execvp`, which hands a file that it cannot
 //! run to `sh`. Nothing here ever falls back to a shell.
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char};
 use std::io;
-use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 
-use rustix::process::{Pid, Signal, WaitOptions};
+use rustix::process::{Pid, WaitOptions};
 
-use crate::unix::sys;
-
-const CHILD_STACK_BYTES: usize = 64 << 10;
+use crate::unix::{os, sys};
 
 pub struct Command<'a> {
     pub path: &'a CStr,
@@ -32,58 +29,46 @@ pub enum SpawnError {
     Execute(io::Error),
 }
 
-struct Shared<'a> {
-    command: &'a Command<'a>,
-    argv: Vec<*const c_char>,
-    env: Vec<*const c_char>,
-    failure: Option<SpawnError>,
-}
+// The step that failed, as a number that can pass from one process to another.
+const PREPARE: i32 = 0;
+const ENTER_DIRECTORY: i32 = 1;
+const EXECUTE: i32 = 2;
 
 pub fn spawn(command: &Command<'_>) -> Result<Pid, SpawnError> {
-    let pointers = |strings: &[CString]| {
+    let [argv, env] = [command.argv, command.env].map(|strings| -> Vec<_> {
         strings.iter().map(|string| string.as_ptr()).chain([std::ptr::null()]).collect()
+    });
+    let child = || {
+        let (step, error) = execute(command, &argv, &env);
+        [step, error.raw_os_error().unwrap_or(libc::EIO)]
     };
-    let mut shared =
-        Shared { command, argv: pointers(command.argv), env: pointers(command.env), failure: None };
-    let mut stack = [MaybeUninit::<u128>::uninit(); CHILD_STACK_BYTES / size_of::<u128>()];
-    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
-    // SAFETY: CLONE_VFORK suspends this process, which has one thread and no signal handler, until the child has
-    // called execve or exited. So the child has `shared` and `stack` to itself for as long as it uses them.
-    let pid = unsafe {
-        libc::clone(child, stack.as_mut_ptr_range().end.cast(), flags, (&raw mut shared).cast())
-    };
-    let pid =
-        Pid::from_raw(pid.max(0)).ok_or_else(|| SpawnError::Prepare(io::Error::last_os_error()))?;
-    match shared.failure {
-        None => Ok(pid),
-        Some(failure) => {
-            let _ = rustix::process::waitpid(Some(pid), WaitOptions::empty());
-            Err(failure)
-        }
-    }
-}
-
-extern "C" fn child(shared: *mut c_void) -> c_int {
-    // SAFETY: `spawn` passes a `Shared`, and does not touch it meanwhile.
-    let shared = unsafe { &mut *shared.cast::<Shared<'_>>() };
-    shared.failure = Some(execute(shared));
-    127
+    let (pid, failure) = os::spawn(&child).map_err(SpawnError::Prepare)?;
+    let Some([step, code]) = failure else { return Ok(pid) };
+    let _ = rustix::process::waitpid(Some(pid), WaitOptions::empty());
+    let error = io::Error::from_raw_os_error(code);
+    Err(match step {
+        PREPARE => SpawnError::Prepare(error),
+        ENTER_DIRECTORY => SpawnError::EnterDirectory(error),
+        _ => SpawnError::Execute(error),
+    })
 }
 
 /// Returns only when the program could not be started.
-fn execute(shared: &Shared<'_>) -> SpawnError {
-    if let Err(error) = prepare(shared.command.descriptors, shared.command.terminal) {
-        return SpawnError::Prepare(error);
+fn execute(
+    command: &Command<'_>,
+    argv: &[*const c_char],
+    env: &[*const c_char],
+) -> (i32, io::Error) {
+    if let Err(error) = prepare(command.descriptors, command.terminal) {
+        return (PREPARE, error);
     }
-    if let Err(error) = rustix::process::chdir(shared.command.cwd) {
-        return SpawnError::EnterDirectory(error.into());
+    if let Err(error) = rustix::process::chdir(command.cwd) {
+        return (ENTER_DIRECTORY, error.into());
     }
     sys::unblock_signals();
     // SAFETY: both lists hold valid C strings and end in a null pointer.
-    unsafe {
-        libc::execve(shared.command.path.as_ptr(), shared.argv.as_ptr(), shared.env.as_ptr())
-    };
-    SpawnError::Execute(io::Error::last_os_error())
+    unsafe { libc::execve(command.path.as_ptr(), argv.as_ptr(), env.as_ptr()) };
+    (EXECUTE, io::Error::last_os_error())
 }
 
 /// The first steps of a job's main process.
@@ -101,5 +86,5 @@ pub fn prepare(descriptors: &[(BorrowedFd<'_>, RawFd)], terminal: bool) -> io::R
         rustix::termios::tcsetpgrp(rustix::stdio::stdin(), rustix::process::getpid())?;
     }
     // The last resort, for when every process of ours is killed at once.
-    Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)
+    os::end_with_parent()
 }

@@ -4,14 +4,12 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::Pid;
-use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use rustix::termios::{InputModes, OptionalActions, Winsize, tcgetattr, tcsetattr, tcsetwinsize};
 
 use crate::Stdin;
 use crate::orders::{TERMINAL_COLUMNS, TERMINAL_ROWS};
-use crate::unix::sys;
+use crate::unix::os;
 
 pub struct Stdio {
     near_ends: NearEnds,
@@ -35,7 +33,7 @@ impl ControllingTerminal {
 
 impl Drop for ControllingTerminal {
     fn drop(&mut self) {
-        sys::give_up_terminal(self.0.as_fd());
+        os::give_up_terminal(self.0.as_fd());
     }
 }
 
@@ -44,13 +42,13 @@ impl Stdio {
         if stdin == Stdin::Terminal {
             return Self::open_terminal();
         }
-        let (stdout_reader, stdout) = pipe_with(PipeFlags::CLOEXEC)?;
-        let (stderr_reader, stderr) = pipe_with(PipeFlags::CLOEXEC)?;
+        let (stdout_reader, stdout) = pipe()?;
+        let (stderr_reader, stderr) = pipe()?;
         let mut far_ends = vec![stdout_reader, stderr_reader];
         let stdin = if stdin == Stdin::Null {
             File::open("/dev/null")?.into()
         } else {
-            let (stdin, writer) = pipe_with(PipeFlags::CLOEXEC)?;
+            let (stdin, writer) = pipe()?;
             far_ends.push(writer);
             stdin
         };
@@ -58,10 +56,7 @@ impl Stdio {
     }
 
     fn open_terminal() -> io::Result<Self> {
-        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-        let master = openpt(flags)?;
-        unlockpt(&master)?;
-        let terminal = ioctl_tiocgptpeer(&master, flags)?;
+        let (master, terminal) = os::open_terminal()?;
         tcsetwinsize(
             &terminal,
             Winsize { ws_row: TERMINAL_ROWS, ws_col: TERMINAL_COLUMNS, ws_xpixel: 0, ws_ypixel: 0 },
@@ -96,4 +91,8 @@ impl Stdio {
             NearEnds::Terminal(terminal) => Some(terminal),
         }
     }
+}
+
+fn pipe() -> io::Result<(OwnedFd, OwnedFd)> {
+    io::pipe().map(|(reader, writer)| (reader.into(), writer.into()))
 }

@@ -1,6 +1,5 @@
 //! Describes the processes that outlive a command.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use runward_output::Secrets;
@@ -10,10 +9,11 @@ use rustix::process::{Pid, getpid};
 use super::stdio::Stdio;
 use crate::JobSpec;
 use crate::program::{self, MAX_LISTED};
-use crate::unix::tree::{ProcFs, Process};
+use crate::unix::os::{self, Processes};
+use crate::unix::tree::{FileKind, Process, Snapshot};
 
 pub struct Survivors<'a> {
-    /// The device and inode of the job's stdout and stderr, and the log that each is stored in.
+    /// The identities of the job's stdout and stderr, and the log that each is stored in.
     streams: [(Option<(u64, u64)>, PathBuf); 2],
     secrets: &'a Secrets,
 }
@@ -21,16 +21,16 @@ pub struct Survivors<'a> {
 impl<'a> Survivors<'a> {
     pub fn new(spec: &'a JobSpec, stdio: &Stdio, log_dir: &Path) -> Self {
         let streams = Stream::BOTH.map(|stream| {
-            let identity = rustix::fs::fstat(stdio.descriptors()[1 + stream.index()]).ok();
+            let identity = os::identity(stdio.descriptors()[1 + stream.index()]);
             let log = log_dir.join(runward_output::file_name(&spec.job_id, stream));
-            (identity.map(|stat| (stat.st_dev, stat.st_ino)), log)
+            (identity, log)
         });
         Self { streams, secrets: &spec.secrets }
     }
 
     /// One entry for each process that has lost its parent, standing for all below it.
     pub fn list(&self) -> Vec<BackgroundProcess> {
-        let branches = ProcFs::own().snapshot(|_| false).take_branches(getpid());
+        let branches = Snapshot::own().take_branches(getpid());
         let live = branches.iter().filter(|branch| !branch[0].zombie).take(MAX_LISTED);
         live.map(|branch| {
             let mut shown = &branch[0];
@@ -50,28 +50,26 @@ impl<'a> Survivors<'a> {
 
     fn label(&self, process: &Process) -> String {
         // A subshell's arguments are the whole command line of the job.
-        let source = if process.has_execed { "cmdline" } else { "comm" };
-        let raw = std::fs::read(ProcFs::own().file(process.pid, source)).unwrap_or_default();
+        let source = if process.has_execed { Processes::arguments } else { Processes::name };
+        let raw = source(&Processes::own(), process.pid);
         program::label(&String::from_utf8_lossy(&raw).replace('\0', " "), self.secrets)
     }
 
     fn log(&self, pid: Pid) -> PathBuf {
-        let destination = |descriptor: &str| {
-            let link = ProcFs::own().file(pid, descriptor);
-            let Ok(file) = std::fs::metadata(&link) else { return Some(self.streams[0].1.clone()) };
-            match self
-                .streams
-                .iter()
-                .find(|(identity, _)| *identity == Some((file.dev(), file.ino())))
-            {
-                Some((_, log)) => Some(log.clone()),
-                None if file.is_file() => std::fs::read_link(&link).ok(),
-                // A pipe to another of the job's processes.
-                None if file.rdev() == 0 => Some(self.streams[0].1.clone()),
-                None => None,
+        let destination = |descriptor| {
+            let Some(file) = Processes::own().open_file(pid, descriptor) else {
+                return Some(self.streams[0].1.clone());
+            };
+            let stream = self.streams.iter().find(|(identity, _)| *identity == Some(file.identity));
+            match (stream, file.kind) {
+                (Some((_, log)), _) => Some(log.clone()),
+                (None, FileKind::Regular(path)) => Some(path),
+                // It leads to another of the job's processes.
+                (None, FileKind::Pipe) => Some(self.streams[0].1.clone()),
+                (None, FileKind::Device) => None,
             }
         };
-        destination("fd/1").or_else(|| destination("fd/2")).unwrap_or_else(|| "/dev/null".into())
+        destination(1).or_else(|| destination(2)).unwrap_or_else(|| "/dev/null".into())
     }
 }
 
@@ -91,15 +89,7 @@ fn children<'a>(
 }
 
 fn listening_ports(processes: &[Process]) -> Vec<u16> {
-    let held = ProcFs::own().socket_inodes(processes);
-    if held.is_empty() {
-        return Vec::new();
-    }
-    let sockets = ProcFs::own()
-        .tcp_sockets(getpid())
-        .into_iter()
-        .filter(|socket| socket.listening && held.contains(&socket.inode));
-    let mut ports: Vec<u16> = sockets.map(|socket| socket.local_port).collect();
+    let mut ports = Processes::own().listening_ports(processes);
     ports.sort_unstable();
     ports.dedup();
     ports

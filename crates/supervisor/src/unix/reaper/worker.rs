@@ -9,7 +9,7 @@ use rustix::process::Pid;
 use super::report::ReportFile;
 use super::spawn;
 use super::stdio::Stdio;
-use crate::unix::sys;
+use crate::unix::{os, sys};
 
 /// The binary supplies it, so that this crate need not depend on it.
 pub static RUNTIME: OnceLock<EmbeddedRuntime> = OnceLock::new();
@@ -21,7 +21,7 @@ pub fn fork(job: EmbeddedJob, stdio: &Stdio, report: &ReportFile) -> io::Result<
         spawn::prepare(&streams, stdio.is_terminal()).expect("a fork can take over its streams");
         sys::close_descriptors_except(&[report.descriptor()]);
         runward_sandbox::drop_own_privileges().expect("privileges can always be given up");
-        let _ = rustix::thread::set_name(c"runward-exec");
+        os::name_process(c"runward-exec");
         sys::unblock_signals();
         sys::exit_now(runtime(job, &mut |said| report.write(said)));
     })?;

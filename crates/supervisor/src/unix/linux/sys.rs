@@ -1,0 +1,96 @@
+//! Linux's system calls that have no safe wrapper.
+#![allow(unsafe_code)]
+
+use std::ffi::{c_int, c_void};
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::Pid;
+
+use crate::unix::sys::signal_set;
+
+const CHILD_STACK_BYTES: usize = 64 << 10;
+
+pub fn give_up_terminal(terminal: BorrowedFd<'_>) {
+    // SAFETY: this request takes no argument.
+    unsafe { libc::ioctl(terminal.as_raw_fd(), libc::TIOCNOTTY) };
+}
+
+pub fn reset_signal_actions() {
+    // All zeroes is the default action. glibc's own wrapper skips the two signals that its posix_spawn leaves ignored.
+    let default_action = [0_usize; 8];
+    const KERNEL_SET_BYTES: usize = 8;
+    for signal in 1..=libc::SIGRTMAX() {
+        // SAFETY: the action is larger than the kernel's, and no handler is installed.
+        unsafe {
+            libc::syscall(
+                libc::SYS_rt_sigaction,
+                signal,
+                default_action.as_ptr(),
+                0_usize,
+                KERNEL_SET_BYTES,
+            )
+        };
+    }
+}
+
+struct Shared<'a> {
+    execute: &'a dyn Fn() -> [i32; 2],
+    failure: Option<[i32; 2]>,
+}
+
+/// Calls `execute` in a new process, without copying this one. It either starts a program, or returns why it could not.
+pub fn spawn(execute: &dyn Fn() -> [i32; 2]) -> io::Result<(Pid, Option<[i32; 2]>)> {
+    let mut shared = Shared { execute, failure: None };
+    let mut stack = [MaybeUninit::<u128>::uninit(); CHILD_STACK_BYTES / size_of::<u128>()];
+    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+    // SAFETY: CLONE_VFORK suspends this process, which has one thread and no signal handler, until the child has
+    // called execve or exited. So the child has `shared` and `stack` to itself for as long as it uses them.
+    let pid = unsafe {
+        libc::clone(child, stack.as_mut_ptr_range().end.cast(), flags, (&raw mut shared).cast())
+    };
+    Ok((Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error)?, shared.failure))
+}
+
+extern "C" fn child(shared: *mut c_void) -> c_int {
+    // SAFETY: `spawn` passes a `Shared`, and does not touch it meanwhile.
+    let shared = unsafe { &mut *shared.cast::<Shared<'_>>() };
+    shared.failure = Some((shared.execute)());
+    127
+}
+
+/// Tells a process whose signals are blocked that a child has changed state.
+pub struct ChildEvents(OwnedFd);
+
+impl ChildEvents {
+    pub fn new() -> io::Result<Self> {
+        let mut set = signal_set(libc::sigemptyset);
+        // SAFETY: the set is valid, and a descriptor that signalfd returns is ours alone.
+        unsafe {
+            libc::sigaddset(&mut set, libc::SIGCHLD);
+            match libc::signalfd(-1, &set, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK) {
+                -1 => Err(io::Error::last_os_error()),
+                descriptor => Ok(Self(OwnedFd::from_raw_fd(descriptor))),
+            }
+        }
+    }
+
+    /// Waits for a child, for one of `others` or for the timeout, and says which of `others` can be read.
+    pub fn wait(
+        &self,
+        others: [Option<BorrowedFd<'_>>; 2],
+        timeout: Option<Duration>,
+    ) -> [bool; 2] {
+        let mut watched = [None, others[0], others[1]]
+            .map(|other| PollFd::from_borrowed_fd(other.unwrap_or(self.0.as_fd()), PollFlags::IN));
+        let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
+        let _ = poll(&mut watched, timeout.as_ref());
+        if !watched[0].revents().is_empty() {
+            let _ = rustix::io::read(&self.0, &mut [0; size_of::<libc::signalfd_siginfo>()]);
+        }
+        [0, 1].map(|index| others[index].is_some() && !watched[index + 1].revents().is_empty())
+    }
+}
