@@ -202,7 +202,13 @@ pub fn mv(cx: Cx<'_>) -> Result {
                 .chain([&found])
                 .any(|source| identity(source) == identity(&existing))
         };
-        if existing.is_some_and(is_same) {
+        // Where letter case is ignored, both spellings find the file, which has only one name.
+        let (old, new) = (show(base_name(source)), show(base_name(&target)));
+        let is_respelling = old != new
+            && old.to_lowercase() == new.to_lowercase()
+            && found.nlink() == 1
+            && existing.as_ref().is_some_and(|existing| identity(existing) == identity(&found));
+        if !is_respelling && existing.is_some_and(is_same) {
             cx.fail(format_args!("'{}' and '{}' are the same file", show(source), show(&target)));
         } else if !filled.insert(target.clone()) {
             cx.fail(format_args!(

@@ -4,26 +4,11 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 
-use super::process::{calculate, reap, refuse_all, send, spawn};
+use super::process::{host_guest, reap, send, spawn};
 use super::streams::into_file;
-use crate::notes::Notes;
 use crate::platform::KILL;
 use crate::shell::Shell;
 use crate::stream::Stream;
-
-/// Nothing can stop a guest. Going on as if it had stopped would be wrong, since it may still write files.
-struct RefusesKilling<'a>(&'a Notes);
-
-impl Drop for RefusesKilling<'_> {
-    fn drop(&mut self) {
-        if super::process::is_killed() {
-            self.0.add(
-                "On Windows the embedded shell does not support sending a signal to `node` or `wasm`, so it stopped there.",
-            );
-            refuse_all();
-        }
-    }
-}
 
 /// Holds nothing back, so that no byte is lost when it is killed.
 fn carry(mut from: impl Read, mut to: impl Write) -> i32 {
@@ -64,9 +49,7 @@ pub fn run_guest<T: Send + 'static>(
         }
         other => (other.to_file(true)?, None),
     };
-    let running = RefusesKilling(&shell.notes);
-    let result = calculate(move || guest([stdin, stdout, stderr]));
-    std::mem::forget(running);
+    let result = host_guest(&shell.notes, move || guest([stdin, stdout, stderr]));
     if let Some((pid, mut reader, source)) = feed {
         // What the guest did not read belongs to the next command.
         send(pid, Some(KILL));

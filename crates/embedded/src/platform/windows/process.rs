@@ -38,6 +38,10 @@ pub const SIGNALS: [(&str, Signal); 9] = [
 const REFUSAL: Signal = 0;
 /// For jobs that are still running when the script ends.
 const GRACE: Duration = Duration::from_secs(1);
+const JOBS_ENDED: &str = "Background jobs were ended with the script: on Windows the embedded shell cannot leave \
+    them running. Use `wait`, or give them a call of their own.";
+const GUEST_SIGNALLED: &str = "On Windows the embedded shell does not support sending a signal to `node` or `wasm`, \
+    so it stopped there.";
 
 #[derive(Default)]
 struct Process {
@@ -51,9 +55,15 @@ struct Running {
     process: Arc<Process>,
     group: Pid,
     thread: Thread,
+    /// Set while it runs a guest, to say why a signal is refused.
+    guests_notes: Option<Notes>,
 }
 
 impl Running {
+    fn new(process: &Arc<Process>, group: Pid, thread: Thread) -> Self {
+        Self { process: process.clone(), group, thread, guests_notes: None }
+    }
+
     fn signal(&self, signal: Signal) {
         self.process.pending.fetch_or(1 << signal, SeqCst);
         self.thread.unpark();
@@ -102,16 +112,13 @@ impl Process {
 /// Runs the first shell. Its jobs end with the host's process, so they get a moment to finish.
 pub fn run_first(notes: &Notes, shell: impl FnOnce() -> i32) -> i32 {
     let process = Process::new();
-    let first = Running { process: process.clone(), group: process.pid, thread: thread::current() };
+    let first = Running::new(&process, process.pid, thread::current());
     RUNNING.change(|running| running.insert(process.pid, first));
     let status = process.run(shell);
     TRAPPED.set(u32::MAX);
     let none_left = |running: &mut BTreeMap<_, _>| running.is_empty().then_some(());
     if RUNNING.wait(Some(Instant::now() + GRACE), none_left).is_none() {
-        notes.add(
-            "Background jobs were ended with the script: on Windows the embedded shell cannot leave them running. \
-            Use `wait`, or give them a call of their own.",
-        );
+        notes.add(JOBS_ENDED);
     }
     status
 }
@@ -131,7 +138,7 @@ pub(super) fn spawn(body: impl FnOnce() -> i32 + Send + 'static) -> io::Result<P
     let own = process.clone();
     // Under the lock, so that a signal to the group reaches the child or else keeps it from starting.
     let started = RUNNING.change(|running| {
-        if is_killed() {
+        if fatal_signal().is_some() {
             return Err(io::ErrorKind::Interrupted.into());
         }
         let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
@@ -139,7 +146,7 @@ pub(super) fn spawn(body: impl FnOnce() -> i32 + Send + 'static) -> io::Result<P
             own.run(body)
         })?;
         let group = running.get(&own_pid()).map_or(process.pid, |parent| parent.group);
-        let child = Running { process: process.clone(), group, thread: thread.thread().clone() };
+        let child = Running::new(&process, group, thread.thread().clone());
         running.insert(process.pid, child);
         Ok(process.pid)
     });
@@ -164,8 +171,13 @@ pub fn reap(pid: Pid, blocks: bool) -> Option<Ending> {
 fn send_where(signal: Option<Signal>, is_meant: impl Fn(&Running) -> bool) -> bool {
     let reached = RUNNING.change(|running| {
         let meant: Vec<_> = running.values().filter(|running| is_meant(running)).collect();
-        if let Some(signal) = signal {
-            meant.iter().for_each(|running| running.signal(signal));
+        match (signal, meant.iter().find_map(|running| running.guests_notes.as_ref())) {
+            (None, _) => {}
+            (Some(signal), None) => meant.iter().for_each(|running| running.signal(signal)),
+            (Some(_), Some(notes)) => {
+                notes.add(GUEST_SIGNALLED);
+                running.values().for_each(|running| running.signal(REFUSAL));
+            }
         }
         !meant.is_empty()
     });
@@ -187,19 +199,25 @@ pub fn send_to_group(leader: Pid, signal: Signal) -> bool {
     send_where(Some(signal), |running| running.group == leader)
 }
 
-/// Ends every process of the job as refused.
-pub(super) fn refuse_all() {
-    send_where(Some(REFUSAL), |_| true);
+/// Nothing can stop a guest, and it may still write files. So a signal to this process ends the whole job as refused.
+pub(super) fn host_guest<T: Send + 'static>(
+    notes: &Notes,
+    guest: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<T> {
+    let mark = |notes| {
+        RUNNING.change(|running| running.get_mut(&own_pid()).map(|own| own.guests_notes = notes))
+    };
+    mark(Some(notes.clone()));
+    heed_signals();
+    let result = calculate(guest);
+    mark(None);
+    result
 }
 
 fn fatal_signal() -> Option<Signal> {
     let pending = CURRENT.with(|current| Some(current.get()?.pending.load(SeqCst)))?;
     let fatal = pending & !TRAPPED.get();
     (fatal != 0).then(|| fatal.trailing_zeros() as Signal)
-}
-
-pub(super) fn is_killed() -> bool {
-    fatal_signal().is_some()
 }
 
 /// Does not return if this process has been killed.
