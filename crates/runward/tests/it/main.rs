@@ -13,3 +13,4 @@ mod repository;
 mod runners;
 mod sandbox;
 mod ssh;
+mod windows;

@@ -56,7 +56,7 @@ impl Shared {
         let through_proxy = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"]
             .map(|name| (name, format!("http://{proxy}")));
         let others = [
-            ("NO_PROXY", "localhost,127.0.0.1,::1".into()),
+            ("NO_PROXY", self.setup.profile.unproxied_hosts().into()),
             ("SOCKS_PROXY", format!("socks5h://{proxy}")),
         ];
         env.entry("NODE_USE_ENV_PROXY".into()).or_insert_with(|| "1".into());
@@ -95,7 +95,10 @@ impl Shared {
         }
         let listener = match self.setup.profile.has_own_network() {
             true => self.listen_inside((Ipv4Addr::LOCALHOST, PROXY_PORT).into()).await?,
-            false => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?,
+            false => {
+                let port = self.setup.profile.proxy_port.unwrap_or(0);
+                TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?
+            }
         };
         self.network.proxy.replace(Some(listener.local_addr()?));
         spawn_local(runward_proxy::serve(listener, Rc::clone(self)));

@@ -5,7 +5,7 @@ mod connecting;
 mod failures;
 mod joining;
 mod relay;
-mod site;
+pub mod site;
 
 /// Runs each named function as a test, once for each way to reach the work.
 macro_rules! each_way {

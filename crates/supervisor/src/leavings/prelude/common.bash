@@ -3,8 +3,8 @@ unset BASH_ENV
 __runward_named() { :; }
 __runward_report() {
   builtin local __runward_status=$?
-  # A subshell that is killed just after its fork still has this trap.
-  if [[ ${BASHPID:-$$} == "$$" ]]; then
+  # A subshell that is killed just after its fork still has this trap. The bash of macOS has no BASHPID.
+  if [[ ${BASHPID:-$(($$ + BASH_SUBSHELL))} == "$$" ]]; then
     { builtin export -p; __runward_named; builtin printf '\0end'; } >&188
   fi
   builtin return "$__runward_status"
