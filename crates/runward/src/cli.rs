@@ -12,11 +12,12 @@ use crate::commands::{
 };
 use crate::connect::detach;
 use crate::dirs::Dirs;
+use crate::manual;
 use crate::terminal::{self, notice};
 
 /// The server through which AI agents run commands
 #[derive(Parser)]
-#[command(name = "runward", version)]
+#[command(name = "runward", version = env!("RUNWARD_VERSION"))]
 struct Cli {
     /// Where jobs, logs and tokens are kept [default: ~/.local/state/runward]
     #[arg(long, global = true, env = "RUNWARD_STATE_DIR", value_name = "DIR", display_order = 100)]
@@ -73,6 +74,8 @@ enum Command {
     Shutdown(shutdown::Args),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+    /// Print the manual page, in roff
+    Manual,
 }
 
 pub fn main() -> ExitCode {
@@ -129,6 +132,10 @@ fn dispatch(Cli { state_dir, config, command }: Cli) -> Result<ExitCode> {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "runward", &mut script);
             terminal::print(&String::from_utf8_lossy(&script))?;
+            Ok(ExitCode::SUCCESS)
+        }
+        Command::Manual => {
+            terminal::print(&manual::page(Cli::command())?)?;
             Ok(ExitCode::SUCCESS)
         }
     }

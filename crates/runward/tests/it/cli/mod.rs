@@ -13,3 +13,4 @@ mod serve;
 mod signals;
 mod tokens;
 mod user;
+mod version;
