@@ -35,7 +35,7 @@ jobs:
             tests: --workspace
           - os: macos-15
             toolchain: "1.95"
-            tests: -p runward-protocol -p runward-mcp -p runward-output -p runward-policy
+            tests: -p runward-protocol -p runward-mcp -p runward-output -p runward-policy -p runward-sandbox
           - os: windows-2025
             toolchain: 1.95-x86_64-pc-windows-gnu
             tests: -p runward-protocol -p runward-mcp
