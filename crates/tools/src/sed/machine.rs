@@ -154,12 +154,9 @@ impl<'a> Machine<'a> {
     /// Returns the status that `q` or `Q` asked for.
     pub fn run(&mut self, mut lines: Lines<'a>, output: &mut Output<'a>) -> Result<Option<i32>> {
         let script = Rc::clone(&self.script);
-        let initial = |command: &Command| {
-            if matches!(command.first, Some(Address::Line(0))) {
-                Range::Since(0)
-            } else {
-                Range::Waiting
-            }
+        let initial = |command: &Command| match command.first {
+            Some(Address::Line(0)) => Range::Since(0),
+            _ => Range::Waiting,
         };
         self.ranges = script.iter().map(initial).collect();
         let mut printer = Printer { output, end: self.end, owes_end: false };

@@ -1,5 +1,5 @@
 //! The embedded runtime, through the `exec` action.
 
 mod javascript;
-mod shell;
+pub mod shell;
 mod wasi;

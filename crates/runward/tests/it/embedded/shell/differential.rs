@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
+use std::ops::Deref;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,7 +10,7 @@ use std::process::Command;
 use serde_json::json;
 
 use super::exec;
-use crate::harness::{Server, text};
+use crate::harness::{Api, Server, text};
 
 const FIXTURE: &str = include_str!("../shell-fixture.sh");
 const CASES: [&str; 2] = [include_str!("../shell-cases.txt"), include_str!("../tools-cases.txt")];
@@ -17,12 +18,35 @@ const CASES: [&str; 2] = [include_str!("../shell-cases.txt"), include_str!("../t
 const EXTRA_PROGRAMS: [&str; 9] =
     ["hexdump", "iconv", "strings", "jq", "bc", "xxd", "column", "patch", "rev"];
 /// By default, removing a tree needs an approval.
-const CONFIG: &str = "[policy]
+pub const CONFIG: &str = "[policy]
 rules = [{ command = ['rm'], decision = 'allow' }, { command = ['find'], decision = 'allow' }]";
 const THREADS: usize = 4;
 
-struct Case {
-    line: String,
+/// Where the embedded shell runs.
+pub trait Subject: Deref<Target = Api> {
+    /// Whether the modes of files are compared.
+    const HAS_MODES: bool;
+
+    /// With [`CONFIG`].
+    fn start() -> Self;
+
+    fn workspace(&self) -> &Path;
+}
+
+impl Subject for Server {
+    const HAS_MODES: bool = true;
+
+    fn start() -> Self {
+        Server::builder().config(CONFIG).start()
+    }
+
+    fn workspace(&self) -> &Path {
+        &self.host.workspace
+    }
+}
+
+pub struct Case {
+    pub line: String,
     is_typical: bool,
 }
 
@@ -42,7 +66,7 @@ enum Verdict {
     Wrong(String),
 }
 
-fn cases(with_extra_programs: bool) -> Vec<Case> {
+pub fn cases(with_extra_programs: bool) -> Vec<Case> {
     let (mut cases, mut is_typical) = (Vec::new(), true);
     for line in CASES.iter().flat_map(|file| file.lines()) {
         let mut words = line.split(|letter: char| !letter.is_alphanumeric());
@@ -53,15 +77,22 @@ fn cases(with_extra_programs: bool) -> Vec<Case> {
             _ => cases.push(Case { line: line.replace('⏎', "\n"), is_typical }),
         }
     }
+    assert!(cases.len() >= 300);
     cases
 }
 
-fn read_tree(top: &Path) -> Tree {
+/// So few that one refusal fails the comparison.
+pub fn process_cases() -> Vec<Case> {
+    let lines = include_str!("process-cases.txt").lines().filter(|line| !line.starts_with('#'));
+    lines.map(|line| Case { line: line.into(), is_typical: true }).collect()
+}
+
+fn read_tree(top: &Path, with_modes: bool) -> Tree {
     let (mut tree, mut pending) = (Tree::new(), vec![top.to_owned()]);
     while let Some(directory) = pending.pop() {
         for path in fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()) {
             let found = fs::symlink_metadata(&path).unwrap();
-            let mode = found.permissions().mode() & 0o777;
+            let mode = if with_modes { found.permissions().mode() & 0o777 } else { 0 };
             pending.extend(found.is_dir().then(|| path.clone()));
             let entry = match found.file_type() {
                 kind if kind.is_dir() => Entry::Directory(mode),
@@ -96,9 +127,9 @@ fn bash(directory: &Path, line: &str) -> std::process::Output {
     bash.args(["-c", line]).current_dir(directory).output().unwrap()
 }
 
-fn judge(server: &Server, name: &str, fixture: &Tree, line: &str) -> Verdict {
-    let (theirs, ours) =
-        (server.host.root.join("bash").join(name), server.host.workspace.join(name));
+fn judge<S: Subject>(server: &S, name: &str, fixture: &Tree, line: &str) -> Verdict {
+    let beside = tempfile::tempdir().unwrap();
+    let (theirs, ours) = (beside.path().join(name), server.workspace().join(name));
     [&theirs, &ours].into_iter().for_each(|top| write_tree(top, fixture));
     let expected = bash(&theirs, line);
     let output = exec(
@@ -108,7 +139,7 @@ fn judge(server: &Server, name: &str, fixture: &Tree, line: &str) -> Verdict {
     let (_, stdout) = server
         .try_bytes("GET", &format!("/api/v1/jobs/{}/stdout", text(&output, "job_id")), &[])
         .unwrap();
-    let (theirs, ours) = (read_tree(&theirs), read_tree(&ours));
+    let (theirs, ours) = (read_tree(&theirs, S::HAS_MODES), read_tree(&ours, S::HAS_MODES));
     let differing: Vec<_> = theirs
         .keys()
         .chain(ours.keys())
@@ -136,17 +167,17 @@ fn judge(server: &Server, name: &str, fixture: &Tree, line: &str) -> Verdict {
     ))
 }
 
-fn compare(cases: &[Case]) {
+pub fn compare<S: Subject>(cases: &[Case]) {
     let template = tempfile::tempdir().unwrap();
     assert!(bash(template.path(), FIXTURE).status.success());
-    let fixture = &read_tree(template.path());
+    let fixture = &read_tree(template.path(), true);
     let share = |first: usize| {
-        let mut server = Server::builder().config(CONFIG).start();
+        let mut server = S::start();
         let judged = cases.iter().enumerate().skip(first).step_by(THREADS).map(|(index, case)| {
             let verdict = judge(&server, &format!("case{index}"), fixture, &case.line);
             // The session keeps exports.
             if ["export ", "set -a"].iter().any(|sign| case.line.contains(sign)) {
-                server = Server::builder().config(CONFIG).start();
+                server = S::start();
             }
             (case, verdict)
         });
@@ -156,11 +187,12 @@ fn compare(cases: &[Case]) {
         let threads: Vec<_> = (0..THREADS).map(|first| scope.spawn(move || share(first))).collect();
         threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     });
-    let (mut wrong, mut typical_refused) = (0, 0);
+    let (mut wrong, mut refused, mut typical_refused) = (0, 0, 0);
     for (case, verdict) in verdicts {
         match verdict {
             Verdict::Agrees => {}
             Verdict::Refused(how) => {
+                refused += 1;
                 typical_refused += usize::from(case.is_typical);
                 println!("refused{}: {how}", if case.is_typical { ", though typical" } else { "" });
             }
@@ -172,19 +204,24 @@ fn compare(cases: &[Case]) {
     }
     let typical = cases.iter().filter(|case| case.is_typical).count();
     println!(
-        "{} lines, {wrong} wrong; {typical} typical, {typical_refused} of them refused",
+        "{} lines, {wrong} wrong, {refused} refused; {typical} typical, {typical_refused} of them refused",
         cases.len()
     );
-    assert!(cases.len() >= 300 && wrong == 0 && typical_refused * 50 <= typical);
+    assert!(!cases.is_empty() && wrong == 0 && typical_refused * 50 <= typical);
 }
 
 #[test]
 fn lines_agree_with_bash_or_are_refused() {
-    compare(&cases(false));
+    compare::<Server>(&cases(false));
+}
+
+#[test]
+fn children_act_as_those_of_bash() {
+    compare::<Server>(&process_cases());
 }
 
 #[test]
 #[ignore = "needs hexdump, iconv, strings, jq, bc, xxd, column, patch and rev"]
 fn so_do_those_that_need_more_programs() {
-    compare(&cases(true));
+    compare::<Server>(&cases(true));
 }

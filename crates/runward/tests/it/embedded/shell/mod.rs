@@ -1,7 +1,7 @@
 //! `exec` with `command`.
 
 mod confinement;
-mod differential;
+pub mod differential;
 mod refusals;
 mod runaways;
 
@@ -10,23 +10,23 @@ use serde_json::{Value, json};
 use crate::harness::{Api, GATE, PATIENCE, Server, assert_fields, text, wait_until};
 
 #[track_caller]
-fn exec(api: &Api, mut fields: Value) -> Value {
+pub fn exec(api: &Api, mut fields: Value) -> Value {
     fields.as_object_mut().unwrap().entry("wait_secs").or_insert(PATIENCE.as_secs().into());
     api.act("exec", fields)
 }
 
 #[track_caller]
-fn run(api: &Api, command: &str) -> Value {
+pub fn run(api: &Api, command: &str) -> Value {
     exec(api, json!({"command": command}))
 }
 
 #[track_caller]
-fn assert_prints(api: &Api, command: &str, stdout: &str) {
+pub fn assert_prints(api: &Api, command: &str, stdout: &str) {
     assert_fields(&run(api, command), json!({"stderr": "", "stdout": stdout, "exit_code": 0}));
 }
 
 #[track_caller]
-fn assert_says(output: &Value, words: &str) {
+pub fn assert_says(output: &Value, words: &str) {
     assert!(text(output, "message").contains(words), "no {words:?} in {output}");
 }
 
