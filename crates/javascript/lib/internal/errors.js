@@ -23,6 +23,7 @@ const ERRNOS = {
   36: ["ENAMETOOLONG", "name too long"],
   39: ["ENOTEMPTY", "directory not empty"],
   40: ["ELOOP", "too many symbolic links encountered"],
+  95: ["ENOTSUP", "operation not supported"],
 };
 
 exports.systemError = (errno, syscall, path, dest) => {

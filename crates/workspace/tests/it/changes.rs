@@ -1,7 +1,6 @@
 //! All files change or none, whatever else happens.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use runward_protocol::ErrorKind;
@@ -65,7 +64,10 @@ fn edits_at_the_same_moment_land_or_conflict() {
 }
 
 #[test]
+#[cfg(unix)]
 fn the_mode_and_a_link_are_kept() {
+    use std::os::unix::fs::PermissionsExt;
+
     let site = Site::new(&[("run", "a\n")]);
     let mode = |name: &str| fs::metadata(site.dir.join(name)).unwrap().permissions().mode() & 0o777;
     fs::set_permissions(site.dir.join("run"), fs::Permissions::from_mode(0o750)).unwrap();

@@ -8,7 +8,7 @@ use std::time::UNIX_EPOCH;
 
 use runward_protocol::{ErrorKind, ListFiles};
 use runward_workspace::{OpenOptions, Root};
-use rustix::fs::{CWD, Mode, RenameFlags, mkfifoat, renameat_with};
+use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
 use crate::site::Site;
@@ -145,7 +145,9 @@ fn protected_paths_cannot_change_by_any_name() {
 #[test]
 fn a_fifo_does_not_hang_a_call() {
     let site = Site::new(&[]);
-    mkfifoat(CWD, site.dir.join("fifo"), Mode::RWXU).unwrap();
+    assert!(
+        std::process::Command::new("mkfifo").arg(site.dir.join("fifo")).status().unwrap().success()
+    );
     assert_eq!(site.read("fifo", None, 9).unwrap_err().kind, ErrorKind::InvalidArguments);
     assert_eq!(write_errors(&site, "fifo"), [ErrorKind::InvalidArguments; 3]);
     assert_eq!(read(&site.root, "fifo").unwrap(), "");

@@ -1,8 +1,7 @@
 //! A workspace with a canary file beside it.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 
 use runward_protocol::{EditFile, EditedFile, FileContent, ReadFile, Result, WriteFile};
 use runward_workspace::{Change, Root, Workspace};
@@ -42,7 +41,8 @@ impl Site {
         fs::write(path, content).unwrap();
     }
 
-    pub fn link(&self, name: &str, target: impl AsRef<Path>) {
+    #[cfg(unix)]
+    pub fn link(&self, name: &str, target: impl AsRef<std::path::Path>) {
         std::os::unix::fs::symlink(target, self.dir.join(name)).unwrap();
     }
 
@@ -117,8 +117,9 @@ fn apply(change: Change) -> Result<Vec<EditedFile>> {
 }
 
 /// Its stdout. Exit code 1 is how `git diff` reports a difference.
-pub fn git(dir: &Path, args: &[&str]) -> Vec<u8> {
-    let mut command = Command::new("git");
+#[cfg(unix)]
+pub fn git(dir: &std::path::Path, args: &[&str]) -> Vec<u8> {
+    let mut command = std::process::Command::new("git");
     command.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
     let output =
         command.args(["-c", "safe.directory=*"]).args(args).current_dir(dir).output().unwrap();

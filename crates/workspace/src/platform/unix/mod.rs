@@ -19,7 +19,6 @@ pub use rustix::io::Errno;
 pub use streams::*;
 pub use system::*;
 
-
 pub fn guest_path(bytes: &[u8]) -> Cow<'_, Path> {
     Path::new(OsStr::from_bytes(bytes)).into()
 }

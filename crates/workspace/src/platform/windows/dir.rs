@@ -8,13 +8,14 @@ use std::fs::{self, File, FileTimes};
 use std::io;
 use std::os::windows::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, RwLock};
 use std::time::SystemTime;
 
 use runward_protocol::random_id;
 use winx::file::get_file_path;
 
 use super::{Errno, file_type, metadata_of, name_problem, set_mode, strip_root};
+use crate::paths::may_be_same_name;
 use crate::{DirEntry, Metadata, OpenOptions};
 
 const FILE_WRITE_DATA: u32 = 0x2;
@@ -30,6 +31,12 @@ const FILE_FLAG_OPEN_REPARSE_POINT: u32 = 0x20_0000;
 const FILE_FLAG_BACKUP_SEMANTICS: u32 = 0x200_0000;
 const FILE_ATTRIBUTE_DIRECTORY: u32 = 0x10;
 const FILE_ATTRIBUTE_REPARSE_POINT: u32 = 0x400;
+
+/// For a file that is replaced again and again while it is looked at.
+const MAX_ATTEMPTS: usize = 16;
+
+/// Written while a file is between names, so that this process never finds it missing.
+static BETWEEN_NAMES: RwLock<()> = RwLock::new(());
 
 #[derive(Clone, Debug)]
 pub(crate) struct Dir {
@@ -64,36 +71,59 @@ impl Dir {
     }
 
     fn inspect(&self, name: &OsStr, access: u32) -> io::Result<File> {
-        options(access).open(self.existing(name)?)
+        open_settled(&options(access), &self.existing(name)?)
     }
 
-    /// Where `name` led, if that is not into this directory. This catches what redirects without saying so.
-    fn detour(&self, name: &OsStr, opened: &File) -> io::Result<Option<PathBuf>> {
-        let real = get_file_path(opened)?;
-        Ok((name != "." && real.parent() != Some(&self.path)).then_some(real))
+    fn holds(&self, real: &Path) -> bool {
+        real.parent() == Some(&self.path)
     }
 
-    fn refuse_link(&self, name: &OsStr, opened: File) -> io::Result<File> {
-        if opened.metadata()?.is_symlink() || self.detour(name, &opened)?.is_some() {
-            return Err(Errno::LOOP.into());
+    /// The path of what `name` opens. That catches short names, and what redirects without saying that it is a link.
+    fn real_path(&self, name: &OsStr) -> io::Result<PathBuf> {
+        let mut previous = None;
+        for _ in 0..MAX_ATTEMPTS {
+            // The file may be renamed or deleted once it is open, so a surprising answer has to come twice.
+            let Ok(real) = get_file_path(&self.inspect(name, 0)?) else { continue };
+            let is_plain =
+                self.holds(&real) && real.file_name().is_some_and(|it| may_be_same_name(it, name));
+            if is_plain || previous.as_ref() == Some(&real) {
+                return Ok(real);
+            }
+            previous = Some(real);
         }
-        Ok(opened)
+        Err(Errno::BUSY.into())
+    }
+
+    /// `ELOOP` for a link.
+    fn open_here(&self, name: &OsStr, open: impl Fn() -> io::Result<File>) -> io::Result<File> {
+        for _ in 0..MAX_ATTEMPTS {
+            let opened = open()?;
+            if opened.metadata()?.is_symlink() {
+                return Err(Errno::LOOP.into());
+            }
+            if name == "." || get_file_path(&opened).is_ok_and(|real| self.holds(&real)) {
+                return Ok(opened);
+            }
+            if !self.holds(&self.real_path(name)?) {
+                return Err(Errno::LOOP.into());
+            }
+        }
+        Err(Errno::BUSY.into())
     }
 
     /// The name as it is stored: not in another letter case, and not its short form, such as `GIT~1`.
     pub fn stored_name(&self, name: OsString) -> io::Result<OsString> {
-        let real = match self.inspect(&name, 0) {
+        let real = match self.real_path(&name) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(name),
-            opened => get_file_path(&opened?)?,
+            real => real?,
         };
-        let stored = real.file_name().filter(|_| real.parent() == Some(&self.path));
-        Ok(stored.map_or(name, OsStr::to_owned))
+        Ok(real.file_name().filter(|_| self.holds(&real)).map_or(name, OsStr::to_owned))
     }
 
     /// `ENOTDIR` or `ELOOP` for a link.
     pub fn enter(&self, name: &OsStr) -> io::Result<Self> {
         let path = self.existing(name)?;
-        let handle = Arc::new(self.refuse_link(name, hold(&path)?)?);
+        let handle = Arc::new(self.open_here(name, || hold(&path))?);
         Ok(Self { path, handles: self.handles.iter().cloned().chain([handle]).collect() })
     }
 
@@ -115,15 +145,13 @@ impl Dir {
         }
         let access = writing | if how.read || writing == 0 { FILE_GENERIC_READ } else { 0 };
         // `write` only lets `create` through: the access mode decides.
-        let opened = options(access)
-            .write(true)
-            .create(how.create)
-            .create_new(how.create_new)
-            .open(&path)?;
-        let mut file = self.refuse_link(name, opened)?;
+        let mut first = options(access);
+        first.write(true).create(how.create).create_new(how.create_new);
+        let mut file = self.open_here(name, || open_settled(&first, &path))?;
         let reopen = |access| {
-            let opened = options(access).custom_flags(FILE_FLAG_BACKUP_SEMANTICS).open(&path)?;
-            self.refuse_link(name, opened)
+            let mut again = options(access);
+            again.custom_flags(FILE_FLAG_BACKUP_SEMANTICS);
+            self.open_here(name, || open_settled(&again, &path))
         };
         // The content of a compressed or cloud file comes from the driver that the first open went round.
         if file.metadata()?.file_attributes() & FILE_ATTRIBUTE_REPARSE_POINT != 0 {
@@ -150,11 +178,13 @@ impl Dir {
 
     /// `EINVAL` for what is not a link.
     pub fn read_link(&self, name: &OsStr) -> io::Result<PathBuf> {
-        let opened = self.inspect(name, 0)?;
-        if opened.metadata()?.is_symlink() {
+        if name == "." {
+            return Err(Errno::INVAL.into());
+        }
+        if self.inspect(name, 0)?.metadata()?.is_symlink() {
             return fs::read_link(self.existing(name)?);
         }
-        Ok(self.detour(name, &opened)?.ok_or(Errno::INVAL)?)
+        Ok(Some(self.real_path(name)?).filter(|real| !self.holds(real)).ok_or(Errno::INVAL)?)
     }
 
     pub fn create_dir(&self, name: &OsStr, _mode: u32) -> io::Result<()> {
@@ -200,8 +230,10 @@ impl Dir {
         if to.path.starts_with(&source) {
             return Err(Errno::INVAL.into());
         }
-        let is_itself = self.path == to.path && to.stored_name(new_name.into())? == name;
-        let occupant = to.metadata(new_name).ok().filter(|_| !is_itself);
+        if self.path == to.path && to.stored_name(new_name.into())? == name {
+            return if name == new_name { Ok(()) } else { self.respell(&source, &target) };
+        }
+        let occupant = to.metadata(new_name).ok();
         match (self.metadata(name)?.is_dir(), occupant.map(|found| found.is_dir())) {
             (_, None) => fs::rename(source, target),
             (true, Some(false)) => Err(Errno::NOTDIR.into()),
@@ -213,16 +245,25 @@ impl Dir {
         }
     }
 
+    /// By way of a third name, since some file systems see nothing to do when only the letter case differs.
+    fn respell(&self, source: &Path, target: &Path) -> io::Result<()> {
+        let aside = self.path.join(random_id(".runward-", 12));
+        fs::rename(source, &aside)?;
+        fs::rename(&aside, target).inspect_err(|_| drop(fs::rename(&aside, source)))
+    }
+
     /// A file that is read-only, or open on some file systems, cannot be replaced but can be moved.
     fn replace_in_two_steps(&self, source: &Path, target: &Path) -> io::Result<()> {
         let aside = OsString::from(random_id(".runward-", 12));
-        fs::rename(target, self.path.join(&aside))?;
-        let outcome = fs::rename(source, target);
-        let _ = match outcome {
-            Ok(()) => self.remove_file(&aside),
-            Err(_) => fs::rename(self.path.join(&aside), target),
-        };
-        outcome
+        {
+            let _gap = BETWEEN_NAMES.write().unwrap_or_else(PoisonError::into_inner);
+            fs::rename(target, self.path.join(&aside))?;
+            fs::rename(source, target)
+                .inspect_err(|_| drop(fs::rename(self.path.join(&aside), target)))?;
+        }
+        // The change is made by now.
+        let _ = self.remove_file(&aside);
+        Ok(())
     }
 
     /// `EEXIST` if the new name is taken.
@@ -235,7 +276,7 @@ impl Dir {
 
     pub fn hard_link(&self, name: &OsStr, to: &Self, new_name: &OsStr) -> io::Result<()> {
         // While another program forbids deleting the file, the new name could not be removed either.
-        self.refuse_link(name, self.inspect(name, DELETE)?)?;
+        self.open_here(name, || self.inspect(name, DELETE))?;
         fs::hard_link(self.existing(name)?, to.vacant(new_name)?)
     }
 
@@ -245,7 +286,7 @@ impl Dir {
     }
 
     pub fn set_mode(&self, name: &OsStr, mode: u32) -> io::Result<()> {
-        set_mode(&self.refuse_link(name, self.inspect(name, FILE_WRITE_ATTRIBUTES)?)?, mode)
+        set_mode(&self.open_here(name, || self.inspect(name, FILE_WRITE_ATTRIBUTES))?, mode)
     }
 
     pub fn set_times(
@@ -261,6 +302,11 @@ impl Dir {
 
     /// Windows has no such call for a directory.
     pub fn try_sync(&self) {}
+}
+
+fn open_settled(options: &fs::OpenOptions, path: &Path) -> io::Result<File> {
+    let _no_gap = BETWEEN_NAMES.read().unwrap_or_else(PoisonError::into_inner);
+    options.open(path)
 }
 
 /// Opens a link itself.
