@@ -35,10 +35,10 @@ jobs:
             tests: --workspace
           - os: macos-15
             toolchain: "1.95"
-            tests: -p runward-protocol -p runward-mcp -p runward-output -p runward-policy -p runward-sandbox
+            tests: -p runward-protocol -p runward-mcp -p runward-output -p runward-policy -p runward-sandbox -p runward-workspace
           - os: windows-2025
             toolchain: 1.95-x86_64-pc-windows-gnu
-            tests: -p runward-protocol -p runward-mcp
+            tests: -p runward-protocol -p runward-mcp -p runward-workspace
     env:
       RUSTUP_TOOLCHAIN: ${{ matrix.toolchain }}
     steps:
@@ -51,6 +51,12 @@ jobs:
         if: runner.os == 'Linux'
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: cargo test --locked ${{ matrix.tests }}
+      - name: Test junctions
+        if: runner.os == 'Windows'
+        run: cargo test --locked -p runward-workspace -- --ignored junction
+      - name: Test Seatbelt
+        if: runner.os == 'macOS'
+        run: cargo test --locked -p runward --test it
 
   build:
     name: Build and try ${{ matrix.platform }}

@@ -26,12 +26,12 @@ pub use message::{
     NetworkRules, NetworkState, Outcome, Program, Progress, Request, Setup, SshCommand, SshTarget,
     Stdin,
 };
+#[cfg(windows)]
+pub use platform::discard_typed_input;
 pub use platform::{
     boot_id, delegated_cgroup, keep_stdio_from_children, oem_code_page, physical_memory,
     raise_descriptor_limit, redirect_stderr, run_if_requested,
 };
-#[cfg(windows)]
-pub use platform::discard_typed_input;
 pub use probe::self_check;
 #[cfg(unix)]
 use unix as platform;

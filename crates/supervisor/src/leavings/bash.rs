@@ -36,7 +36,7 @@ pub fn parse_report(report: &[u8], before: &Env, spec: &JobSpec) -> Option<Leavi
             }
         }
         Some(NamedShellState {
-            cwd: spec.secrets.mask(str::from_utf8(cwd).ok()?).into_owned(),
+            cwd: spec.secrets.mask(str::from_utf8(cwd).ok()?.strip_suffix('\n')?).into_owned(),
             definitions,
         })
     });

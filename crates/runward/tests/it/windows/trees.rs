@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::Site;
+use super::{Site, Wine};
 use crate::harness::{assert_fields, text, wait_until};
 
 /// The sleepers that `fixture tree` starts.
@@ -44,13 +44,11 @@ fn a_stop_ends_one_tree_once_and_leaves_its_sibling() {
     let [first, second] = [(); 2].map(|()| start(&site, "tree", "ready"));
     await_count(&site, "sleep", 2 * SLEEPERS);
 
-    let stopped = site.stop(&first);
-    assert_fields(
-        &stopped,
-        json!({"execution_state": "stopped", "exit_code": null, "stdout": "ready\n"}),
-    );
+    let output = site.stop(&first);
+    let stopped = json!({"execution_state": "stopped", "exit_code": null, "stdout": "ready\n", "duration_ms": output["duration_ms"]});
+    assert_fields(&output, stopped.clone());
     await_count(&site, "sleep", SLEEPERS);
-    assert_eq!(site.stop(&first), stopped);
+    assert_fields(&site.stop(&first), stopped);
     assert_fields(&site.job(&second), json!({"execution_state": "running"}));
     assert_eq!((site.wine.count("tree"), site.wine.count("sleep")), (1, SLEEPERS));
 
@@ -114,4 +112,29 @@ fn a_killed_supervisor_takes_its_trees_along_and_their_outcome_is_unknown() {
     await_count(&site, "sleep", 0);
     await_count(&site, "tree", 0);
     assert_fields(&site.fixture(&["exit", "4"]), json!({"exit_code": 4}));
+}
+
+#[test]
+#[ignore = "needs Wine: run scripts/test-under-wine"]
+fn an_interrupt_reaches_one_job() {
+    let site = Site::new();
+    let [first, second] = [(); 2].map(|()| start(&site, "gate", "waiting"));
+    site.act("send_input", json!({"job_id": first["job_id"], "interrupt": true, "wait_secs": 0}));
+    assert_fields(
+        &site.finish(&first),
+        json!({"execution_state": "completed", "stdout": "waiting\n"}),
+    );
+    site.write("gate", "");
+    assert_fields(&site.finish(&second), json!({"exit_code": 0, "stdout": "waiting\npassed\n"}));
+}
+
+#[test]
+#[ignore = "needs Wine: run scripts/test-under-wine"]
+fn a_tree_over_the_process_limit_is_ended() {
+    let wine = Wine::new();
+    std::fs::write(&wine.host.config, "[limits]\nprocesses = 3").unwrap();
+    let site = Site::on(wine);
+    let output = site.fixture(&["tree"]);
+    assert_fields(&output, json!({"execution_state": "stopped", "failure_kind": "process_limit"}));
+    await_count(&site, "sleep", 0);
 }

@@ -28,4 +28,5 @@ if ($__runwardReport) {
         $writer.Dispose()
     }
 }
-exit $__runwardCode
+# `exit` would drop a table whose columns are still being measured.
+$Host.SetShouldExit($__runwardCode)

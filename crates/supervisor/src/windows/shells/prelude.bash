@@ -1,9 +1,10 @@
 # Reports the directory, and a changed PATH, in the form that Windows programs understand.
+__runward_directory() { builtin pwd -W; }
 __runward_path=$PATH
 __runward_report_for_windows() {
   builtin local __runward_status=$? __runward_new=${PATH-}
   [[ $__runward_new == "$__runward_path" ]] || __runward_new=$(/usr/bin/cygpath -wp "$__runward_new")
-  PATH=$__runward_new PWD=$(builtin pwd -W) __runward_report
+  PATH=$__runward_new __runward_report
   builtin return "$__runward_status"
 }
 __runward_trap='{ __runward_report_for_windows && :; } 2>/dev/null'

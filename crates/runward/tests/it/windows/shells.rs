@@ -1,0 +1,79 @@
+//! `run_shell` and `run_script` through PowerShell 7, and through MSYS2's bash, which Git's is a build of.
+
+use std::fs;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::{Site, Wine};
+use crate::harness::{PATIENCE, assert_fields, text};
+
+fn tool(path: &str) -> PathBuf {
+    PathBuf::from(std::env::var_os("RUNWARD_TEST_TOOLS").unwrap()).join(path)
+}
+
+fn with_powershell() -> Site {
+    let mut wine = Wine::new();
+    wine.more_path.push(tool("windows-powershell/powershell"));
+    let site = Site::on(wine);
+    let quiet = json!({"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"});
+    site.post(&site.session_path("/env"), quiet).ok();
+    site
+}
+
+fn with_bash() -> Site {
+    let mut wine = Wine::new();
+    let git = wine.host.root.join("Git");
+    fs::create_dir_all(git.join("cmd")).unwrap();
+    fs::copy(wine.bin.join("fixture.exe"), git.join("cmd/git.exe")).unwrap();
+    std::os::unix::fs::symlink(tool("windows-bash/Library/usr/bin"), git.join("bin")).unwrap();
+    wine.more_path.push(git.join("cmd"));
+    Site::on(wine)
+}
+
+fn script(site: &Site, language: &str, script: &str, args: &[&str]) -> Value {
+    let request = json!({"language": language, "script": script, "args": args, "wait_secs": PATIENCE.as_secs()});
+    site.act("run_script", request)
+}
+
+#[test]
+#[ignore = "needs Wine: run scripts/test-under-wine"]
+fn a_powershell_script_has_its_parameters_first_and_its_text_intact() {
+    let site = with_powershell();
+    let text = "param($First, [int]$Count, [switch]$Loud)\n\"żółć 日本語 $First $($Count + 1) $Loud\"\nexit 5";
+    let output = script(&site, "powershell", text, &["-Count", "2", "é \"q\" $x", "-Loud"]);
+    assert_fields(&output, json!({"stdout": "żółć 日本語 é \"q\" $x 3 True\n", "exit_code": 5}));
+    for (text, code) in [("fixture exit 3", 0), ("throw 'no'", 1), ("if (", 1)] {
+        assert_fields(&script(&site, "powershell", text, &[]), json!({"exit_code": code}));
+    }
+}
+
+#[test]
+#[ignore = "needs Wine: run scripts/test-under-wine"]
+fn without_git_a_line_is_powershells() {
+    let site = with_powershell();
+    let output = site.shell("$env:KEPT = '日本'; [pscustomobject]@{Name = 'é'}; fixture exit 7");
+    assert_fields(&output, json!({"shell": "pwsh", "exit_code": 7}));
+    assert!(text(&output, "stdout").contains('é'), "{output}");
+    assert_fields(&site.fixture(&["env", "KEPT"]), json!({"stdout": "日本"}));
+
+    assert_fields(&site.shell("$env:KEPT = $null; exit 0"), json!({"exit_code": 0}));
+    assert_fields(&site.fixture(&["env", "KEPT"]), json!({"exit_code": 1}));
+    assert_fields(&site.shell("No-SuchCommand"), json!({"exit_code": 1}));
+}
+
+/// Only builtins are used: under Wine 8 this bash hangs when it forks, as it also does for a `shell_id`.
+#[test]
+#[ignore = "needs Wine: run scripts/test-under-wine"]
+fn with_git_a_line_is_bashs() {
+    let site = with_bash();
+    let before = site.request("GET", &site.session_path("/env")).ok();
+    let output = site.shell(r#"export KEPT='日本 "q" \'; echo "$KEPT" '*'; exit 7"#);
+    assert_fields(&output, json!({"shell": "bash", "exit_code": 7, "stdout": "日本 \"q\" \\ *\n"}));
+    let mut after = site.request("GET", &site.session_path("/env")).ok();
+    assert_eq!(after["env"].as_object_mut().unwrap().remove("KEPT").unwrap(), r#"日本 "q" \"#);
+    assert_eq!(after["env"], before["env"]);
+
+    let output = script(&site, "bash", r#"printf '[%s]' "$@""#, &["*", "it's", "a \"b\"", "é"]);
+    assert_fields(&output, json!({"stdout": "[*][it's][a \"b\"][é]"}));
+}
