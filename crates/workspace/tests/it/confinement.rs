@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::UNIX_EPOCH;
 
 use runward_protocol::{ErrorKind, ListFiles};
-use runward_workspace::{OpenOptions, Root};
+use runward_workspace::{MetadataExt, OpenOptions, Root};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 
@@ -96,7 +96,7 @@ fn the_root_is_the_top_of_its_own_file_system() {
     root.set_times("d/e/h", None, Some(UNIX_EPOCH)).unwrap();
     let found = root.metadata("real/f").unwrap();
     assert_eq!(
-        (found.permissions().mode() & 0o7777, found.modified().unwrap()),
+        (found.mode() & 0o7777, found.modified().unwrap()),
         (0o640, UNIX_EPOCH)
     );
     assert_eq!(
