@@ -14,6 +14,7 @@ mod environment;
 mod job;
 mod journal;
 mod judge;
+mod metrics;
 mod network;
 mod notebook;
 mod open;
@@ -52,6 +53,7 @@ use crate::confinement::Confinement;
 pub use crate::confinement::SandboxChoice;
 use crate::job::Job;
 use crate::journal::Journal;
+pub use crate::metrics::{Distribution, Metrics};
 pub use crate::open::{DefaultWorkspace, OpenError, Options};
 pub use crate::pools::PoolConfig;
 pub use crate::remote::{LinkEnd, RunnerAccess, RunnerHello};
@@ -93,6 +95,7 @@ struct Core {
     machine_slots: Arc<Semaphore>,
     log_budget: LogBudget,
     usage: Arc<Usage>,
+    tally: metrics::Tally,
     refusing_jobs: AtomicBool,
     shutting_down: watch::Sender<bool>,
 }

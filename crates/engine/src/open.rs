@@ -139,6 +139,7 @@ impl Engine {
             runner_joined: Default::default(),
             admissions: Default::default(),
             usage: Usage::new(Default::default()),
+            tally: Default::default(),
             refusing_jobs: false.into(),
             shutting_down: watch::Sender::new(false),
             base_env,

@@ -142,6 +142,10 @@ fn successes(reply: &Reply, generator: &mut SchemaGenerator) -> Value {
                 `shell_output` without text.",
             "content": {"text/event-stream": {}},
         }}),
+        Reply::Metrics => json!({"200": {
+            "description": "Prometheus's text format.",
+            "content": {"text/plain": {}},
+        }}),
         Reply::Held => json!({"200": {
             "description": "An empty body, which ends when the session or the server does.",
             "content": bytes(),

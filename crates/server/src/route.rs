@@ -35,6 +35,7 @@ pub enum Reply {
     Events,
     /// A body that stays open and empty.
     Held,
+    Metrics,
 }
 
 impl Reply {

@@ -15,7 +15,8 @@ use serde_json::{Map, Value};
 
 use crate::gate::Endpoint;
 use crate::handlers::{
-    actions, files, jobs, mcp, output, oversight, service, sessions, tokens, tools, unmatched,
+    actions, files, jobs, mcp, metrics, output, oversight, service, sessions, tokens, tools,
+    unmatched,
 };
 use crate::link;
 use crate::route::{Reply, RequestBody, Route};
@@ -170,6 +171,8 @@ fn service_routes() -> Vec<Route> {
         Route::new((POST, "/api/v1/shutdown"), service::shutdown, Reply::json::<Object>())
             .named("shutdown", "Stop the server. Owner only.")
             .fields::<Shutdown>(),
+        Route::new((GET, "/metrics"), metrics::get, Reply::Metrics)
+            .named("get_metrics", "Read the figures of all tenants together. Owner only."),
         Route::public("/health", service::health, Reply::json::<Health>())
             .named("get_health", "Check that the server is alive."),
         Route::public("/openapi.json", service::description, Reply::json::<Object>())

@@ -99,6 +99,13 @@ impl Core {
 
     /// Follows a job until it is closed, through every absence of its runner and every restart of this server.
     pub(crate) async fn keep_mirror(self: Arc<Self>, job: Arc<Job>) {
+        self.follow_mirror(Arc::clone(&job)).await;
+        if job.status.borrow().closed {
+            self.tally.count_closed(&job);
+        }
+    }
+
+    async fn follow_mirror(self: &Arc<Self>, job: Arc<Job>) {
         let gone = "Its runner is gone for good. It may have run.";
         let Some(Ok(runner)) = job.runner().map(|name| self.runner(&name)) else {
             return self.conclude_lost(&job, true, gone);

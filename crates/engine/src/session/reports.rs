@@ -196,6 +196,7 @@ impl Actor {
         if !lock(&self.session.record).ends_with_client {
             self.session.usage.touch();
         }
+        self.core.tally.count_closed(job);
         lock(&self.core.live).remove(&job.id);
         self.last_job_closed = tokio::time::Instant::now();
     }

@@ -20,6 +20,8 @@ mod landlock;
 #[cfg(target_os = "linux")]
 mod mcp;
 #[cfg(target_os = "linux")]
+mod metrics;
+#[cfg(target_os = "linux")]
 mod openapi;
 #[cfg(target_os = "linux")]
 mod pools;

@@ -1,17 +1,13 @@
 //! The OpenAPI description, and real tools that read it. `scripts/test-with-tools` runs the ignored tests.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Output};
 
 use runward_protocol::ACTIONS;
 use runward_protocol::limits::MAX_PAGE_JOBS;
 use serde_json::{Value, json};
 
-use crate::harness::{Server, text};
-
-fn repository() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
-}
+use crate::harness::{Server, repository, text};
 
 fn description(server: &Server) -> Value {
     server.request("GET", "/openapi.json").ok()

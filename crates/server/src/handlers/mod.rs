@@ -4,6 +4,7 @@ pub mod actions;
 pub mod files;
 pub mod jobs;
 pub mod mcp;
+pub mod metrics;
 pub mod output;
 pub mod oversight;
 pub mod service;

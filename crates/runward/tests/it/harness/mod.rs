@@ -4,6 +4,7 @@ mod api;
 mod host;
 mod server;
 
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -17,6 +18,16 @@ pub const GATE: &str = "until [ -e gate ]; do sleep 0.01; done";
 
 /// Only a hung test ever waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);
+
+pub fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
+}
+
+/// Something that `scripts/test-with-tools` has installed.
+pub fn tool(path: &str) -> PathBuf {
+    let tools = std::env::var_os("RUNWARD_TEST_TOOLS").map(PathBuf::from);
+    tools.unwrap_or_else(|| repository().join("target/tools")).join(path)
+}
 
 /// Waits for something that nothing announces, such as a file or a process.
 #[track_caller]
