@@ -3,12 +3,12 @@
 //! Before revision 2026-07-28 the question is a request of ours, made during the call. Since then it is the call's
 //! result, and the client repeats the call with the answer and our `requestState`.
 
-use rmcp::RoleServer;
 use rmcp::model::{
     CallToolRequestParams, ClientResult, ElicitRequest, InputRequest, InputRequiredResult,
     ProtocolVersion, ServerRequest,
 };
 use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer};
 use runward_protocol::limits::MCP_OUTPUT_BYTES;
 use runward_protocol::{
     Action, Answer, Approval, Error, ErrorKind, Observation, ObserveJobs, Result,
@@ -68,6 +68,24 @@ impl Question {
         let question = Self { approval_id: ids.next()?, job_id: ids.next() };
         let reply = request.input_responses.as_ref().and_then(|all| all.get(INPUT_NAME));
         Some((question, reply.and_then(decision)))
+    }
+
+    /// `requestState` is not signed. It only names an approval, which the server looks up afresh.
+    pub async fn check_state(
+        request: &CallToolRequestParams,
+        link: &Link<'_, impl Backend>,
+    ) -> Result<(), ErrorData> {
+        // A job that has run keeps its result, whatever became of the question.
+        let Some((Self { approval_id, job_id: None }, _)) = Self::answered_in(request) else {
+            return Ok(());
+        };
+        match link.backend.approval(link.http, &approval_id).await {
+            Err(error) if error.kind == ErrorKind::NotFound => Err(ErrorData::invalid_params(
+                "`requestState` is not ours, or has expired. Nothing ran: call again without it.",
+                None,
+            )),
+            _ => Ok(()),
+        }
     }
 
     pub fn as_result(&self, approval: &Approval) -> InputRequiredResult {

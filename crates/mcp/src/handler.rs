@@ -163,6 +163,7 @@ impl<B: Backend> ServerHandler for Handler<B> {
         let def = find_action(&request.name).ok_or_else(|| {
             ErrorData::invalid_params(format!("unknown tool `{:.100}`", request.name), None)
         })?;
+        Question::check_state(&request, &self.link(&context)).await?;
         let call = self.call(def, request, &context);
         match context.ct.run_until_cancelled(call).await {
             Some(Ok(response)) => Ok(response),

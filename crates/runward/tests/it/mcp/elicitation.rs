@@ -110,3 +110,16 @@ fn an_agents_token_is_not_asked_and_a_bridge_answers_only_for_its_session() {
     assert_eq!(waiting["approvals"][0]["approval_id"], id);
     assert!(server.file("d/canary").is_some());
 }
+
+#[test]
+fn a_request_state_that_names_no_approval_is_a_protocol_error_and_runs_nothing() {
+    let server = Server::start();
+    for peer in [Peer::stdio(&server.host), Peer::http(&server.owner_api, "/mcp")] {
+        let call = json!({
+            "name": "run_shell", "arguments": {"command": "touch canary"},
+            "requestState": "apr_invented", "inputResponses": {"approval": choose("once")},
+        });
+        assert_eq!(offering(peer, CURRENT).reply("tools/call", call)["error"]["code"], -32602);
+    }
+    assert_eq!(server.file("canary"), None);
+}
