@@ -81,10 +81,10 @@ enum Command {
 pub fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        // `run` must not exit with 2, which its caller would take for the command's own code.
-        Err(error) if error.use_stderr() && names_run() => {
-            let _ = error.print();
-            return run::OWN_FAILURE.into();
+        Err(error) if error.use_stderr() => {
+            print_usage_error(&error);
+            // `run` must not exit with 2, which its caller would take for the command's own code.
+            return if names_run() { run::OWN_FAILURE } else { 2 }.into();
         }
         Err(error) => error.exit(),
     };
@@ -93,6 +93,16 @@ pub fn main() -> ExitCode {
         notice(format_args!("{error:#}"));
         failure.into()
     })
+}
+
+/// It quotes arguments, which may have been pasted from an agent's reply.
+fn print_usage_error(error: &clap::Error) {
+    let mut text = error.to_string();
+    let mut arguments = std::env::args_os().map(|argument| argument.to_string_lossy().into_owned());
+    if arguments.any(|argument| argument.contains('\n')) {
+        text = text.trim_end().replace('\n', "\n  ");
+    }
+    text.lines().for_each(|line| terminal::stderr_line(&terminal::escaped(line)));
 }
 
 fn names_run() -> bool {

@@ -2,6 +2,7 @@ mod cli;
 mod commands;
 mod connect;
 mod dirs;
+mod log_text;
 mod manual;
 mod output;
 mod platform;

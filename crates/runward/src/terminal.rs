@@ -30,16 +30,22 @@ pub fn print(text: &str) -> Result<()> {
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
-    let mut json = String::new();
-    for character in serde_json::to_string_pretty(value)?.chars() {
-        // JSON's own escaping stops at U+001F.
+    print(&(json_safe(&serde_json::to_string_pretty(value)?) + "\n"))
+}
+
+/// JSON's own escaping stops at U+001F. Line feeds stay.
+pub fn json_safe(json: &str) -> String {
+    let mut safe = String::with_capacity(json.len());
+    for character in json.chars() {
         if character != '\n' && acts_on_terminal(character) {
-            write!(json, "\\u{:04x}", u32::from(character))?;
+            let mut units = [0; 2];
+            let units = character.encode_utf16(&mut units).iter();
+            safe.extend(units.map(|unit| format!("\\u{unit:04x}")));
         } else {
-            json.push(character);
+            safe.push(character);
         }
     }
-    print(&(json + "\n"))
+    safe
 }
 
 /// Aligns every column but the last, which is the place for long text.

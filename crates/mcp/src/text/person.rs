@@ -14,10 +14,12 @@ pub fn escaped(text: &str) -> String {
     shown
 }
 
-/// Controls, line separators, and the marks that reorder text.
+/// Controls, line separators, the marks that reorder text, and the characters that show as nothing.
 pub fn acts_on_terminal(character: char) -> bool {
     character.is_control()
-        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(character,
+            '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
+            | '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e007f}')
 }
 
 /// Each line behind a bar.

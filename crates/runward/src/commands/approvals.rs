@@ -11,7 +11,7 @@ use runward_protocol::{Answer, Approval};
 use crate::connect::{Failure, Link, Resend};
 use crate::dirs::Dirs;
 use crate::platform::Terminal;
-use crate::terminal::{notice, print, print_json};
+use crate::terminal::{escaped, notice, print, print_json};
 
 #[derive(clap::Args)]
 pub struct ApproveArgs {
@@ -94,7 +94,7 @@ pub async fn ask_at_terminal(link: &Link, id: &str) -> Result<Option<Answer>> {
 
 /// Why an action that needs approval did not run, and what to do.
 pub fn unanswered(failure: &Failure, id: &str) -> anyhow::Error {
-    let reason = failure.refusal().map_or("", |error| error.message.as_str());
+    let reason = failure.refusal().map_or_else(String::new, |error| escaped(&error.message));
     anyhow::anyhow!(
         "approval_required: {reason}\nNothing ran. Allow it with `runward approve {id}`, then try again."
     )

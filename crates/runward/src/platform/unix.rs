@@ -140,6 +140,8 @@ impl Terminal {
     /// What was typed before the question showed is no answer to it.
     pub fn ask(mut self, question: &str) -> io::Result<String> {
         tcflush(&self.0, QueueSelector::IFlush)?;
+        // A job's output may have left a sequence open, text concealed, or another character set chosen.
+        self.0.write_all(b"\x18\x1b[0m\x1b(B\x0f")?;
         self.0.write_all(question.as_bytes())?;
         let mut line = String::new();
         BufReader::new(self.0).read_line(&mut line).map(|_| line)

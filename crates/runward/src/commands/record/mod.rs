@@ -39,7 +39,8 @@ async fn find(link: &Link, id: &str) -> Result<Record> {
 fn describe(record: &Record) -> String {
     let Record { id, action, session_id, tenant, .. } = record;
     let session = if session_id.is_empty() { "none" } else { session_id };
-    let mut text = format!("{id}: {action}\nsession: {session} (tenant {})\n", escaped(tenant));
+    let mut text = format!("{id}: {action}\n");
+    text += &(escaped(&format!("session: {session} (tenant {tenant})")) + "\n");
     text += &format!("request:\n{}", fields(&record.request));
     if !record.erased.is_empty() {
         text += &format!("erased: {}\n", escaped(&record.erased.join(", ")));

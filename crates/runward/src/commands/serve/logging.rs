@@ -12,6 +12,7 @@ use tracing_subscriber::prelude::*;
 
 use crate::connect::detach::LISTENING;
 use crate::dirs::Dirs;
+use crate::log_text::Inert;
 use crate::platform::stderr_file;
 
 const MAX_LOG_BYTES: u64 = 4 << 20;
@@ -68,6 +69,7 @@ fn install(args: &LogArgs, writer: impl for<'a> MakeWriter<'a> + Send + Sync + '
     let filter = Targets::new()
         .with_default(args.log_level.min(LevelFilter::WARN))
         .with_target("runward", args.log_level);
+    let writer = Inert(writer);
     let layer = fmt::layer().with_writer(writer).with_target(false).log_internal_errors(false);
     let registry = tracing_subscriber::registry().with(filter);
     match args.log_format {

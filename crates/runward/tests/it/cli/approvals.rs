@@ -44,7 +44,7 @@ fn without_a_terminal_run_says_how_to_approve() {
 }
 
 /// A second server lends the terminal, in which `runward run` talks to `server`.
-fn run_at_terminal(server: &Server, line: &str, typed: &[(&str, &str)]) -> Value {
+pub fn run_at_terminal(server: &Server, line: &str, typed: &[(&str, &str)]) -> Value {
     let terminal = Server::builder().args(&["--sandbox", "none"]).start();
     let host = &server.host;
     let request = json!({
