@@ -55,7 +55,7 @@ pub fn directory_inside(workspace: &Path, cwd: &str) -> Result<PathBuf> {
     if cwd.len() > MAX_PATH_BYTES {
         return Err(Error::invalid("cwd", format!("is longer than {MAX_PATH_BYTES} bytes")));
     }
-    let path = workspace.join(cwd);
+    let path = workspace.join(runward_workspace::host_path(cwd.as_ref()));
     let outside = || {
         let message =
             format!("`cwd`: {} is outside the workspace {}", brief(cwd), workspace.display());

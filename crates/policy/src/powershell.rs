@@ -17,7 +17,12 @@ const KEYWORDS: &[&str] = &[
 impl Judge<'_> {
     pub fn powershell(&mut self, text: &str, scope: &Scope) {
         let mut scope = scope.child();
-        scan(text, Dialect::PowerShell, &mut |words| self.statement(words, &mut scope));
+        // PowerShell reads a word processor's dashes and quotes as the plain ones.
+        let text = text
+            .replace(['–', '—', '―'], "-")
+            .replace(['“', '”', '„'], "\"")
+            .replace(['‘', '’'], "'");
+        scan(&text, Dialect::PowerShell, &mut |words| self.statement(words, &mut scope));
     }
 
     fn statement(&mut self, words: &[Arg], scope: &mut Scope) {

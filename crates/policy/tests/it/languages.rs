@@ -47,6 +47,7 @@ fn powershell() {
         r#"
         Remove-Item -Recurse -Force src
         rm -r src
+        Remove-Item –Recurse “src”
         if (Test-Path d) { ri d -rec }
         Get-ChildItem | Remove-Item -Recurse
         Remove-Item -Path dist,src -Recurse:$true

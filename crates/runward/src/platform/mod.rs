@@ -8,7 +8,8 @@ use std::io;
 
 pub use self::system::{
     CONFIG_BASE, STATE_BASE, SignalListener, Terminal, exit_code, is_ignored, leave_terminal,
-    read_stdin, read_unseen_line, restart_with, spawn_apart, stderr_file, stdin_is_null, write_raw,
+    opener, read_stdin, read_unseen_line, restart_with, spawn_apart, stderr_file, stdin_is_null,
+    write_raw,
 };
 
 /// On Windows: the console closing, Ctrl-C and Ctrl-Break.

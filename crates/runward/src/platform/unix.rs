@@ -6,7 +6,7 @@ use std::process::{Child, Command, ExitCode};
 use std::time::Duration;
 
 use runward_protocol::Stream;
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::FileType;
 use rustix::io::Errno;
 use rustix::process::getpgrp;
@@ -129,6 +129,9 @@ pub fn read_unseen_line(prompt: impl FnOnce()) -> io::Result<String> {
 pub struct Terminal(File);
 
 impl Terminal {
+    /// What the user must do once a question is withdrawn.
+    pub const AFTER_WITHDRAWAL: &str = "";
+
     pub fn open() -> Option<Self> {
         if !io::stdin().is_terminal() && !io::stderr().is_terminal() {
             return None;
@@ -138,11 +141,22 @@ impl Terminal {
     }
 
     /// What was typed before the question showed is no answer to it.
-    pub fn ask(mut self, question: &str) -> io::Result<String> {
+    pub fn ask(mut self, question: &str, is_withdrawn: impl Fn() -> bool) -> io::Result<String> {
         tcflush(&self.0, QueueSelector::IFlush)?;
         // A job's output may have left a sequence open, text concealed, or another character set chosen.
         self.0.write_all(b"\x18\x1b[0m\x1b(B\x0f")?;
         self.0.write_all(question.as_bytes())?;
+        // A read could not be given up, and would take the next line from the command.
+        let pause = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
+        while matches!(
+            poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&pause)),
+            Ok(0) | Err(Errno::INTR)
+        ) {
+            if is_withdrawn() {
+                tcflush(&self.0, QueueSelector::IFlush)?;
+                return Ok(String::new());
+            }
+        }
         let mut line = String::new();
         BufReader::new(self.0).read_line(&mut line).map(|_| line)
     }
@@ -165,4 +179,13 @@ pub fn restart_with(command: &mut Command, input: &str) -> io::Result<()> {
     writer.write_all(input.as_bytes())?;
     drop(writer);
     Err(command.stdin(reader).exec())
+}
+
+/// The program that opens a file for the user, where there is a desktop.
+pub fn opener() -> Option<Command> {
+    if cfg!(target_os = "macos") {
+        return Some(Command::new("open"));
+    }
+    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    (is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")).then(|| Command::new("xdg-open"))
 }

@@ -1,8 +1,9 @@
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, IsTerminal, Read, Write};
 use std::os::windows::io::AsHandle;
 use std::os::windows::process::CommandExt;
 use std::process::{Child, Command, ExitCode};
+use std::sync::{Mutex, PoisonError};
 
 use runward_protocol::Stream;
 use tokio::signal::windows::{CtrlBreak, CtrlC, CtrlClose, ctrl_break, ctrl_c, ctrl_close};
@@ -51,18 +52,33 @@ pub fn exit_code(code: i32) -> ExitCode {
 }
 
 pub fn write_raw(stream: Stream, bytes: &[u8]) -> io::Result<()> {
+    static UNFINISHED: Mutex<[Vec<u8>; 2]> = Mutex::new([Vec::new(), Vec::new()]);
+    let unfinished = &mut UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)[stream.index()];
     match stream {
-        Stream::Stdout => write_to(io::stdout().lock(), bytes),
-        Stream::Stderr => write_to(io::stderr().lock(), bytes),
+        Stream::Stdout => write_to(io::stdout().lock(), bytes, unfinished),
+        Stream::Stderr => write_to(io::stderr().lock(), bytes, unfinished),
     }
 }
 
-/// The standard library shows UTF-8 rightly on any console, but refuses to write other bytes to one.
-fn write_to(mut stream: impl Write + AsHandle, bytes: &[u8]) -> io::Result<()> {
-    match str::from_utf8(bytes) {
-        Ok(_) => stream.write_all(bytes).and_then(|()| stream.flush()),
-        Err(_) => File::from(stream.as_handle().try_clone_to_owned()?).write_all(bytes),
+/// The standard library shows UTF-8 rightly on any console, but refuses to write other bytes to one. So on a console,
+/// the start of a character waits in `unfinished` for its end.
+fn write_to(
+    mut stream: impl Write + AsHandle + IsTerminal,
+    bytes: &[u8],
+    unfinished: &mut Vec<u8>,
+) -> io::Result<()> {
+    if !stream.is_terminal() {
+        return stream.write_all(bytes).and_then(|()| stream.flush());
     }
+    let mut bytes = [&std::mem::take(unfinished), bytes].concat();
+    match str::from_utf8(&bytes) {
+        Ok(_) => {}
+        Err(error) if error.error_len().is_none() => {
+            *unfinished = bytes.split_off(error.valid_up_to())
+        }
+        Err(_) => return File::from(stream.as_handle().try_clone_to_owned()?).write_all(&bytes),
+    }
+    stream.write_all(&bytes).and_then(|()| stream.flush())
 }
 
 pub fn stderr_file() -> io::Result<File> {
@@ -95,13 +111,16 @@ pub fn read_unseen_line(prompt: impl FnOnce()) -> io::Result<String> {
 pub struct Terminal(File);
 
 impl Terminal {
+    /// A read of the console cannot be given up.
+    pub const AFTER_WITHDRAWAL: &str = "; press Enter";
+
     pub fn open() -> Option<Self> {
         // `is_terminal` is true in mintty too, where the console is one that nobody sees.
         let keyboard = File::options().read(true).write(true).open("CONIN$").ok();
         keyboard.filter(|_| is_console(HandleRef::stderr())).map(Self)
     }
 
-    pub fn ask(self, question: &str) -> io::Result<String> {
+    pub fn ask(self, question: &str, _is_withdrawn: impl Fn() -> bool) -> io::Result<String> {
         runward_supervisor::discard_typed_input(&self.0)?;
         io::stderr().write_all(question.as_bytes())?;
         let mut line = Vec::new();
@@ -127,4 +146,11 @@ pub fn leave_terminal() -> io::Result<()> {
 
 pub fn restart_with(_command: &mut Command, _input: &str) -> io::Result<()> {
     Ok(())
+}
+
+/// The program that opens a file for the user.
+pub fn opener() -> Option<Command> {
+    let mut command = Command::new("rundll32.exe");
+    command.arg("url.dll,FileProtocolHandler");
+    Some(command)
 }

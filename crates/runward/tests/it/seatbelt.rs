@@ -87,6 +87,7 @@ fn everyday_commands_work() {
         ),
         ("cat <<END\nhere\nEND", "here\n"),
         ("cat <(echo piped) >/dev/stdout", "piped\n"),
+        ("git --version 2>&1 >/dev/null", ""),
         ("export KEPT=yes", ""),
         ("echo $KEPT", "yes\n"),
         (

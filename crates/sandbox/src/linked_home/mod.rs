@@ -34,6 +34,10 @@ pub fn env(profile: &Profile) -> Env {
     let mut env = Env::from(paths.map(|(name, path)| (name.into(), path.display().to_string())));
     // Its shims are read-only, and it can wait a minute for a lock among them.
     env.insert("PYENV_REHASH_TIMEOUT".into(), "0".into());
+    if cfg!(target_os = "macos") {
+        // Apple's git and compilers keep a cache, by default in a directory that all of the user's programs trust.
+        env.insert("xcrun_db".into(), temporary(profile).join("xcrun_db").display().to_string());
+    }
     #[cfg(unix)]
     if rustix::process::geteuid().is_root() {
         // Root's tar fails unless it can give files away.

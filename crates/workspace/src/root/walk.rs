@@ -12,7 +12,7 @@ use std::sync::Arc;
 use super::{OpenOptions, Root};
 use crate::paths::{ends_in_slash, is_slash};
 use crate::platform::Dir;
-use crate::{Errno, Metadata, guest_path, strip_root};
+use crate::{Errno, Metadata, guest_path, host_path, strip_root};
 
 const MAX_LINKS: usize = 40;
 const MAX_PATH_BYTES: usize = 4096;
@@ -80,7 +80,7 @@ impl Root {
         } else if edge == Edge::Stay || !is_anchored(path) {
             push_names(&mut pending, path);
         } else {
-            push_names(&mut pending, &strip_root(path, &self.path).ok_or(Errno::XDEV)?);
+            push_names(&mut pending, &strip_root(&host_path(path), &self.path).ok_or(Errno::XDEV)?);
         }
         let (mut dirs, mut resolved) = (Vec::<Arc<Dir>>::new(), Vec::new());
         let (mut missing, mut links) = (Vec::new(), 0);

@@ -11,10 +11,7 @@ fn run(site: &Site, executable: &str, args: &[&str]) -> Value {
     site.act("run_process", json!({"executable": executable, "args": args}))
 }
 
-#[test]
-#[ignore = "needs Wine: run scripts/test-under-wine"]
-fn arguments_arrive_unchanged() {
-    let site = Site::new();
+pub fn awkward_words() -> Vec<String> {
     let named = [
         "plain",
         "",
@@ -42,6 +39,14 @@ fn arguments_arrive_unchanged() {
             .collect();
         args.extend(words.clone());
     }
+    args
+}
+
+#[test]
+#[ignore = "needs Wine: run scripts/test-under-wine"]
+fn arguments_arrive_unchanged() {
+    let site = Site::new();
+    let args = awkward_words();
     site.write("a.txt", "for * to match");
     let given: Vec<&str> = ["args"].into_iter().chain(args.iter().map(String::as_str)).collect();
     let output = site.fixture(&given);

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::programs::awkward_words;
 use super::{Site, Wine};
 use crate::harness::{PATIENCE, assert_fields, text};
 
@@ -43,6 +44,13 @@ fn a_powershell_script_has_its_parameters_first_and_its_text_intact() {
     let text = "param($First, [int]$Count, [switch]$Loud)\n\"żółć 日本語 $First $($Count + 1) $Loud\"\nexit 5";
     let output = script(&site, "powershell", text, &["-Count", "2", "é \"q\" $x", "-Loud"]);
     assert_fields(&output, json!({"stdout": "żółć 日本語 é \"q\" $x 3 True\n", "exit_code": 5}));
+    let text =
+        "param([switch]$Force, $Name, $Rest)\n\"$Force [$Name] [$Rest] $(@($input) -join ',')\"";
+    let request = json!({"language": "powershell", "script": text, "args": ["-Force:$false", "-Name:a"], "stdin": "x\ny\n"});
+    assert_fields(
+        &site.finish(&site.act("run_script", request)),
+        json!({"stdout": "False [a] [] x,y\n"}),
+    );
     for (text, code) in [("fixture exit 3", 0), ("throw 'no'", 1), ("if (", 1)] {
         assert_fields(&script(&site, "powershell", text, &[]), json!({"exit_code": code}));
     }
@@ -59,7 +67,16 @@ fn without_git_a_line_is_powershells() {
 
     assert_fields(&site.shell("$env:KEPT = $null; exit 0"), json!({"exit_code": 0}));
     assert_fields(&site.fixture(&["env", "KEPT"]), json!({"exit_code": 1}));
-    assert_fields(&site.shell("No-SuchCommand"), json!({"exit_code": 1}));
+    let lines = [
+        ("No-SuchCommand", 1),
+        ("echo a |", 1),
+        ("fixture exit 4; return", 4),
+        ("fixture exit 3; break", 3),
+        ("fixture exit 3; echo a", 0),
+    ];
+    for (line, code) in lines {
+        assert_eq!(site.shell(line)["exit_code"], code, "{line}");
+    }
 }
 
 /// Only builtins are used: under Wine 8 this bash hangs when it forks, as it also does for a `shell_id`.
@@ -74,6 +91,23 @@ fn with_git_a_line_is_bashs() {
     assert_eq!(after["env"].as_object_mut().unwrap().remove("KEPT").unwrap(), r#"日本 "q" \"#);
     assert_eq!(after["env"], before["env"]);
 
-    let output = script(&site, "bash", r#"printf '[%s]' "$@""#, &["*", "it's", "a \"b\"", "é"]);
-    assert_fields(&output, json!({"stdout": "[*][it's][a \"b\"][é]"}));
+    let printed = site.shell("pwd");
+    let directory = text(&printed, "stdout").trim_end();
+    assert!(directory.starts_with("/z/"), "{directory}");
+    site.act("write_file", json!({"path": format!("{directory}/made/file"), "content": "x"}));
+    assert_eq!(site.file("made/file").unwrap(), "x");
+    let inside = format!("{directory}/made");
+    assert_fields(
+        &site.shell_with("pwd", json!({"cwd": inside})),
+        json!({"stdout": inside + "\n"}),
+    );
+
+    let mut args = awkward_words();
+    args.extend(
+        ["@sub/file", r"C:\dir\\a b\", r"\\server\my share", "~", "{a,b}"].map(String::from),
+    );
+    site.write("sub/file", "for @ to read");
+    let given: Vec<&str> = args.iter().map(String::as_str).collect();
+    let output = script(&site, "bash", r#"printf '%s\0' "$@""#, &given);
+    assert_eq!(text(&output, "stdout").split_terminator('\0').collect::<Vec<_>>(), args);
 }

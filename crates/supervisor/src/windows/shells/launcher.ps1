@@ -10,8 +10,33 @@ try {
 $global:ProgressPreference = 'SilentlyContinue'
 if ($__runwardReport) { $__runwardBefore = [Environment]::GetEnvironmentVariables() }
 
-& $__runwardScript @args
-$__runwardCode = if ($?) { 0 } elseif ($LASTEXITCODE) { $LASTEXITCODE } else { 1 }
+# Passed on as it came, `-Force:$false` would turn the switch on.
+$__runwardSwitches = @{}
+$__runwardArgs = @(for ($__runwardAt = 0; $__runwardAt -lt $args.Count; $__runwardAt++) {
+    if ($args[$__runwardAt] -like '-*' -and $args[$__runwardAt + 1] -is [bool]) {
+        $__runwardSwitches[$args[$__runwardAt].Trim('-', ':')] = [bool]$args[++$__runwardAt]
+    } else {
+        $args[$__runwardAt]
+    }
+})
+
+$__runwardFailed = $false
+# The loop catches a `break`.
+do {
+    & $__runwardScript @__runwardArgs @__runwardSwitches
+    $__runwardFailed = -not $?
+} while ($false)
+
+if ($__runwardReport -and -not $__runwardFailed) {
+    if ($null -eq $global:__runwardLastSucceeded) {
+        # The line left early.
+        $__runwardFailed = [bool]$LASTEXITCODE
+    } elseif (-not $global:__runwardLastSucceeded) {
+        # To 5.1, a program has failed if it wrote to a redirected stderr.
+        $__runwardFailed = $LASTEXITCODE -or $Error[0].FullyQualifiedErrorId -notlike 'NativeCommandError*'
+    }
+}
+$__runwardCode = if (-not $__runwardFailed) { 0 } elseif ($LASTEXITCODE) { $LASTEXITCODE } else { 1 }
 
 if ($__runwardReport) {
     $after = [Environment]::GetEnvironmentVariables()

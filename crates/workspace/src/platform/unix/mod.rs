@@ -49,3 +49,8 @@ pub(crate) fn set_mode(file: &File, mode: u32) -> io::Result<()> {
 pub(crate) fn try_set_owner(file: &File, user: u32, group: u32) {
     let _ = fchown(file, Some(user), Some(group)).or_else(|_| fchown(file, None, Some(group)));
 }
+
+/// A path as the system spells it, which here is as a shell does.
+pub fn host_path(path: &Path) -> Cow<'_, Path> {
+    path.into()
+}

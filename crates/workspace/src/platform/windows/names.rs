@@ -22,6 +22,17 @@ pub fn guest_bytes(path: &(impl AsRef<OsStr> + ?Sized)) -> Cow<'_, [u8]> {
     bytes.iter().map(|byte| if *byte == b'\\' { b'/' } else { *byte }).collect()
 }
 
+/// Git's bash spells `C:\src` as `/c/src`, and callers copy what it prints.
+pub fn host_path(path: &Path) -> Cow<'_, Path> {
+    match path.to_str().map(str::as_bytes) {
+        Some([b'/', drive, b'/', rest @ ..]) if drive.is_ascii_alphabetic() => {
+            PathBuf::from(format!("{}:/{}", char::from(*drive), String::from_utf8_lossy(rest)))
+                .into()
+        }
+        _ => path.into(),
+    }
+}
+
 /// What follows `root` in `path`, going by the spelling alone. Letter case and `\\?\` make no difference.
 pub fn strip_root(path: &Path, root: &Path) -> Option<PathBuf> {
     let (mut parts, mut wanted) = (path.components(), root.components());
