@@ -56,6 +56,9 @@ pub async fn read_logs<T: Send + 'static>(
 
 impl Core {
     pub fn log(&self, job: &Job, status: &Status, stream: Stream) -> Log {
+        if let Some(text) = &status.progress.text {
+            return Log::holding(text[stream.index()].clone().into_bytes());
+        }
         Log::open(
             &self.state.logs(&job.session_id),
             &job.id,

@@ -95,6 +95,11 @@ impl Link {
         self.0.receive().await.ok().map(|(event, _)| event)
     }
 
+    /// An event that came with an earlier one.
+    pub fn arrived(&mut self) -> Option<Event> {
+        self.0.inbox.take().ok()?.map(|(event, _)| event)
+    }
+
     /// Hangs up. A supervisor with no live job then exits, and has done so when this returns.
     pub async fn close(mut self) {
         self.0.finish();

@@ -192,6 +192,9 @@ pub struct Progress {
     pub stored_bytes: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub screen: Option<String>,
+    /// The whole of both streams, in place of logs, for a closed job that wrote little.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<[String; 2]>,
 }
 
 /// All that is known of a job. Each report replaces the one before.

@@ -14,6 +14,7 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use runward_protocol::Result;
 use rusqlite::types::Type;
@@ -26,12 +27,21 @@ pub use self::jobs::{JobFilter, Key, SideEffect, StoredLog};
 use crate::state_dir::storage_error;
 use crate::{OpenError, blocking, lock};
 
+/// On a disk that syncs within this, waking another thread and being woken by it would add much to the wait.
+const QUICK_SYNC: Duration = Duration::from_millis(1);
+
 pub struct Journal {
     connection: Mutex<Connection>,
     write_ahead_log: Arc<File>,
     commits: AtomicU64,
+    synced: tokio::sync::Mutex<Synced>,
+}
+
+#[derive(Default)]
+struct Synced {
     /// How many of the commits are known to be on disk.
-    synced: tokio::sync::Mutex<u64>,
+    commits: u64,
+    was_quick: bool,
 }
 
 impl Journal {
@@ -48,7 +58,7 @@ impl Journal {
             connection: connection.into(),
             write_ahead_log,
             commits: 0.into(),
-            synced: 0.into(),
+            synced: Default::default(),
         })
     }
 
@@ -56,12 +66,16 @@ impl Journal {
     pub async fn sync(&self) -> Result<()> {
         let needed = self.commits.load(Ordering::SeqCst);
         let mut synced = self.synced.lock().await;
-        if *synced < needed {
+        if synced.commits < needed {
             let covered = self.commits.load(Ordering::SeqCst);
             // This is all that `synchronous = FULL` adds to a commit, but here the connection stays free meanwhile.
             let log = Arc::clone(&self.write_ahead_log);
-            blocking(move || log.sync_data()).await.map_err(storage_error)?;
-            *synced = covered;
+            let sync = move || {
+                let began = Instant::now();
+                log.sync_data().map(|()| began.elapsed() < QUICK_SYNC).map_err(storage_error)
+            };
+            let was_quick = if synced.was_quick { sync() } else { blocking(sync).await }?;
+            *synced = Synced { commits: covered, was_quick };
         }
         Ok(())
     }

@@ -148,7 +148,13 @@ impl Actor {
             };
             tokio::select! {
                 Some(event) = OptionFuture::from(self.link.as_mut().map(Link::receive)) => match event {
-                    Some(event) => self.apply(event),
+                    Some(event) => {
+                        self.apply(event);
+                        // The queued jobs that these make room for share one sync.
+                        while !self.queue.is_empty() && let Some(event) = self.link.as_mut().and_then(Link::arrived) {
+                            self.apply(event);
+                        }
+                    }
                     None => drop(self.drop_link()),
                 },
                 Some(first) = self.commands.recv() => {

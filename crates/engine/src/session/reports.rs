@@ -77,7 +77,7 @@ impl Actor {
             progress: Progress {
                 totals: extent.totals,
                 stored_bytes: extent.stored_bytes,
-                screen: None,
+                ..Progress::default()
             },
             ending: Some(Ending {
                 outcome: Outcome::Lost { message },
@@ -196,7 +196,6 @@ impl Actor {
         if !lock(&self.session.record).ends_with_client {
             self.session.usage.touch();
         }
-        self.core.tally.count_closed(job);
         lock(&self.core.live).remove(&job.id);
         self.last_job_closed = tokio::time::Instant::now();
     }

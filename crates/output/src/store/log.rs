@@ -15,6 +15,8 @@ pub struct Log {
     total: u64,
     /// The file last read, and the offset of its first byte.
     current: Mutex<Option<(u64, File)>>,
+    /// All of it, if it was too short to be given a file.
+    whole: Option<Vec<u8>>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -27,7 +29,18 @@ pub enum Piece {
 impl Log {
     /// Does no I/O: files are opened when they are read.
     pub fn open(dir: &Path, job_id: &str, stream: Stream, total: u64) -> Log {
-        Log { paths: Paths::new(dir, job_id, stream), total, current: Mutex::new(None) }
+        Log {
+            paths: Paths::new(dir, job_id, stream),
+            total,
+            current: Mutex::new(None),
+            whole: None,
+        }
+    }
+
+    /// A stream that has no file.
+    pub fn holding(bytes: Vec<u8>) -> Log {
+        let total = bytes.len() as u64;
+        Log { paths: Paths::default(), total, current: Mutex::new(None), whole: Some(bytes) }
     }
 
     pub fn total(&self) -> u64 {
@@ -43,6 +56,9 @@ impl Log {
             return Ok(Piece::Bytes(Vec::new()));
         }
         let length = (self.total - offset).min(max as u64) as usize;
+        if let Some(whole) = &self.whole {
+            return Ok(Piece::Bytes(whole[offset as usize..][..length].to_vec()));
+        }
         let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
         if current.as_ref().is_none_or(|(start, _)| *start > offset) {
             *current = if_present(File::open(&self.paths.head))?.map(|file| (0, file));
@@ -78,6 +94,9 @@ impl Log {
     }
 
     fn gaps(&self, range: Range<u64>) -> Vec<Range<u64>> {
+        if self.whole.is_some() {
+            return Vec::new();
+        }
         let (mut covered, end) = (range.start, range.end.min(self.total));
         let mut gaps = Vec::new();
         if covered < end {

@@ -49,7 +49,7 @@ pub fn measure(dir: &Path, job_id: &str) -> Extent {
     extent
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Paths {
     head: PathBuf,
 }

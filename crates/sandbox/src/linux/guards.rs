@@ -88,11 +88,18 @@ impl Guards {
 
     /// Puts back every protection that has lapsed.
     pub fn enforce(&self) -> io::Result<()> {
+        self.enforce_where(|_| true)
+    }
+
+    /// Undoes what a job has left that could mislead the owner's git. No job can lift a mask, so those are skipped.
+    pub fn tidy(&self) {
+        let _ = self.enforce_where(|protection| protection != Protection::Masked);
+    }
+
+    fn enforce_where(&self, is_wanted: fn(Protection) -> bool) -> io::Result<()> {
         let each = self.directories.iter().flat_map(|directory| {
-            directory
-                .entries
-                .iter()
-                .map(|(name, protection)| directory.enforce(name.as_ref(), *protection))
+            let wanted = directory.entries.iter().filter(|(_, protection)| is_wanted(*protection));
+            wanted.map(|(name, protection)| directory.enforce(name.as_ref(), *protection))
         });
         // One failure must not keep the others from being tried.
         each.collect::<Vec<_>>().into_iter().collect()

@@ -31,6 +31,8 @@ impl Guards {
         None
     }
 
+    pub fn tidy(&self) {}
+
     pub fn enforce_after_change(&self) {}
 
     pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {

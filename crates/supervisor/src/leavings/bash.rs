@@ -76,8 +76,12 @@ pub fn call(
     } else {
         command
     };
+    (prelude, argv(argument))
+}
+
+pub fn argv(command: &str) -> Vec<String> {
     // Without --norc, a bash that sees SSH_CLIENT reads ~/.bashrc in place of BASH_ENV.
-    (prelude, ["bash", "--norc", "-c", "--", argument].map(String::from).into())
+    ["bash", "--norc", "-c", "--", command].map(String::from).into()
 }
 
 pub fn quote(text: &str) -> String {

@@ -2,6 +2,8 @@
 
 pub mod bash;
 pub mod exports;
+#[cfg(unix)]
+pub mod plain;
 
 use std::fs::File;
 

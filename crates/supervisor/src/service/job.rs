@@ -220,14 +220,11 @@ impl Job {
         self.streams.input.close();
         self.answer_inputs();
         self.ended = true;
-        let (background, closed) = match left {
-            Remains::Nothing => {
-                self.streams.finish();
-                (Vec::new(), true)
-            }
+        let (progress, background, closed) = match left {
+            Remains::Nothing => (self.streams.finish(), Vec::new(), true),
             Remains::Processes(background) => {
                 self.streams.create_logs();
-                (background, false)
+                (self.streams.progress(), background, false)
             }
         };
         if let Some((Outcome::NotStarted { message, .. }, _)) = &mut ending {
@@ -240,8 +237,7 @@ impl Job {
                 report.ending =
                     ending.map(|(outcome, leavings)| Ending { outcome, duration_ms, leavings });
             }
-            (report.progress, report.background, report.closed) =
-                (self.streams.progress(), background, closed);
+            (report.progress, report.background, report.closed) = (progress, background, closed);
         });
         closed
     }

@@ -49,7 +49,7 @@ impl Registry {
                 report.progress = Progress {
                     totals: extent.totals,
                     stored_bytes: extent.stored_bytes,
-                    screen: None,
+                    ..Progress::default()
                 };
                 let message =
                     "Its supervisor ended before it did, so its result is lost. It may have run."

@@ -16,6 +16,9 @@ use crate::{Progress, Stdin};
 
 const READ_BYTES: usize = 256 << 10;
 
+/// Making a file costs more than all else that we do for a short command, and takes a block and an inode.
+const MAX_UNFILED_BYTES: usize = 512;
+
 thread_local! {
     static BUFFER: RefCell<Vec<u8>> = RefCell::new(Vec::with_capacity(READ_BYTES));
 }
@@ -29,6 +32,8 @@ pub enum Activity {
 pub struct Streams {
     sources: [Option<Source>; 2],
     log: LogWriter,
+    /// The output so far, until there is more than a little or somebody is told of it.
+    unfiled: Option<[Vec<u8>; 2]>,
     secrets: Secrets,
     /// The end of each stream, while it could be the start of a secret.
     held: [Vec<u8>; 2],
@@ -44,6 +49,7 @@ impl Streams {
         Self {
             sources: [None, None],
             log,
+            unfiled: Some(Default::default()),
             secrets,
             held: Default::default(),
             terminal,
@@ -137,16 +143,38 @@ impl Streams {
         let bytes = stripped.as_deref().unwrap_or(bytes);
         let masked = self.secrets.mask_stream(&mut self.held[stream.index()], bytes, finished);
         if !masked.is_empty() {
-            self.log.append(stream, &masked);
+            match &mut self.unfiled {
+                Some(both) if both[0].len() + both[1].len() + masked.len() <= MAX_UNFILED_BYTES => {
+                    both[stream.index()].extend_from_slice(&masked)
+                }
+                _ => self.filed().append(stream, &masked),
+            }
             if let Some(terminal) = &mut self.terminal {
                 self.input.type_answer(terminal.process(&masked));
             }
         }
     }
 
+    fn filed(&mut self) -> &mut LogWriter {
+        for (stream, bytes) in Stream::BOTH.into_iter().zip(self.unfiled.take().unwrap_or_default())
+        {
+            self.log.append(stream, &bytes);
+        }
+        &mut self.log
+    }
+
     /// No more output will come.
-    pub fn finish(&mut self) {
+    pub fn finish(&mut self) -> Progress {
         Stream::BOTH.into_iter().for_each(|stream| self.store(stream, &[], true));
+        let as_text = |bytes: &Vec<u8>| String::from_utf8(bytes.clone()).ok();
+        let text =
+            self.unfiled.as_ref().and_then(|[out, err]| Some([as_text(out)?, as_text(err)?]));
+        let Some(text) = text.filter(|both| both.iter().any(|it| !it.is_empty())) else {
+            return self.progress();
+        };
+        self.unfiled = None;
+        let totals = text.each_ref().map(|it| it.len() as u64);
+        Progress { totals, text: Some(text), ..self.progress() }
     }
 
     /// A background process's log is named in the reply, so it has to exist even while it is empty.
@@ -154,11 +182,18 @@ impl Streams {
         Stream::BOTH.into_iter().for_each(|stream| self.log.touch(stream));
     }
 
-    pub fn progress(&self) -> Progress {
+    /// What it counts can be read from the logs.
+    pub fn progress(&mut self) -> Progress {
+        self.filed();
         let screen = self
             .terminal
             .as_ref()
             .map(|terminal| self.secrets.mask(&terminal.screen()).into_owned());
-        Progress { totals: self.log.totals(), stored_bytes: self.log.stored_bytes(), screen }
+        Progress {
+            totals: self.log.totals(),
+            stored_bytes: self.log.stored_bytes(),
+            screen,
+            text: None,
+        }
     }
 }

@@ -142,7 +142,7 @@ impl Reaper<'_> {
             prepared.leavings(spec, matches!(outcome, Outcome::Exited { .. })).map(Box::new);
         drop(prepared);
         let left = tree.remains(&survivors);
-        let _ = self.guards.enforce();
+        self.guards.tidy();
         self.tell(&News::Ended { outcome, leavings, left: left.clone() })?;
         self.watch_survivors(&mut tree, &survivors, left)
     }

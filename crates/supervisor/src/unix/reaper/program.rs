@@ -19,6 +19,7 @@ use super::shell::ShellCall;
 use super::spawn::{Command, SpawnError, spawn};
 use super::stdio::Stdio;
 use super::worker;
+use crate::leavings::plain::is_plain;
 use crate::leavings::{self, bash};
 use crate::program::{
     cannot_write_script, embedded_job, no_interpreter, not_on_path, spawn_failed,
@@ -45,10 +46,17 @@ enum Support {
 
 impl Prepared {
     pub fn new(spec: &JobSpec, setup: &Setup) -> Result<Self, Outcome> {
-        let reports = !matches!(
-            spec.program,
-            Program::Process { .. } | Program::Script { reports: false, .. }
-        );
+        let reports = match &spec.program {
+            Program::Process { .. } | Program::Ssh(_) => false,
+            Program::Script { reports, .. } => *reports,
+            Program::Shell { path, command, definitions } => {
+                definitions.is_some()
+                    || !path.ends_with("bash")
+                    || command.len() > MAX_EXEC_STRING_BYTES
+                    || !is_plain(command, &spec.env)
+            }
+            Program::Embedded { .. } => true,
+        };
         let report = reports
             .then(ReportFile::new)
             .transpose()
@@ -95,6 +103,12 @@ impl Prepared {
                 Ok(prepared)
             }
             Program::Ssh(_) => unreachable!("the service runs `ssh` itself"),
+            Program::Shell { path, command, .. } if !reports => Ok(Self {
+                path: path.clone(),
+                argv: bash::argv(command),
+                support: Support::None,
+                report,
+            }),
             Program::Shell { path, command, definitions } => {
                 let (call, argv) = ShellCall::new(path, command, definitions.as_deref(), &spec.env)
                     .map_err(|error| spawn_failed(format!("cannot prepare the shell: {error}")))?;
