@@ -8,7 +8,9 @@ from prometheus_client.parser import text_string_to_metric_families
 families = {
     family.name: {
         "type": family.type,
-        "samples": [[sample.name, sample.labels, sample.value] for sample in family.samples],
+        "samples": [
+            [sample.name, sample.labels, sample.value] for sample in family.samples
+        ],
     }
     for family in text_string_to_metric_families(sys.stdin.read())
 }
