@@ -39,7 +39,11 @@ pub fn open(path: &Path) -> Result<Connection, OpenError> {
 
 fn migrate(connection: &mut Connection, version: u32) -> rusqlite::Result<()> {
     connection.set_prepared_statement_cache_capacity(64);
-    connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8388608")?;
+    // A job changes a few bytes in each of several pages, and all of each page is summed and synced.
+    connection.execute_batch(
+        "PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+         PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 8388608",
+    )?;
     for (reached, migration) in (1_u32..).zip(MIGRATIONS).skip(version as usize) {
         let transaction = connection.transaction()?;
         transaction.execute_batch(migration)?;

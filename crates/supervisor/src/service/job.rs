@@ -18,6 +18,8 @@ use crate::{Ending, InputOutcome, JobSpec, Leavings, Limit, Outcome, Program, St
 
 /// Output is announced at most this often, and a job that ends sooner costs the server a single message.
 pub const ANNOUNCE_INTERVAL: Duration = Duration::from_millis(4);
+/// A job this young is likely to be over soon, and then a little output needs no file.
+const FIRST_ANNOUNCEMENT: Duration = Duration::from_millis(25);
 /// A server often prints a line when it starts to listen, so output is a cue to look at the background processes.
 const RELIST_INTERVAL: Duration = Duration::from_millis(250);
 const REAPER_ATTEMPTS: usize = 3;
@@ -192,7 +194,8 @@ impl Job {
                     Control::Input(input) => self.streams.input.push(input),
                 },
                 activity = self.streams.pump() => if activity == Activity::Output {
-                    announce_at.get_or_insert_with(|| Instant::now() + ANNOUNCE_INTERVAL);
+                    let earliest = self.started + FIRST_ANNOUNCEMENT;
+                    announce_at.get_or_insert_with(|| earliest.max(Instant::now() + ANNOUNCE_INTERVAL));
                     if self.ended {
                         relist_at.get_or_insert_with(|| Instant::now() + RELIST_INTERVAL);
                     }
