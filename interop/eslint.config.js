@@ -6,6 +6,7 @@ export default [
   { ignores: ["target/"] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
+  { files: ["crates/server/console/**", "interop/console/**"], languageOptions: { globals: globals.browser } },
   {
     files: ["crates/javascript/lib/**"],
     languageOptions: { sourceType: "commonjs", globals: { host: "readonly" } },

@@ -7,10 +7,10 @@ use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use runward_protocol::{
-    Action, ActionDef, AllowHost, Answer, AnswerApproval, Approval, ApprovalList, CreateSession,
-    GrantAccess, Health, JobRequest, Observation, PolicyRules, PublishPort, PublishedPort, Record,
-    Ruling, SESSION_HEADER, Scope, SessionInfo, SessionList, ShellOutput, Shutdown, Stream,
-    find_action,
+    Action, ActionDef, AllowHost, Answer, AnswerApproval, Approval, ApprovalList, ConsoleLink,
+    CreateConsoleLink, CreateSession, GrantAccess, Health, JobRequest, Observation, PolicyRules,
+    PublishPort, PublishedPort, Record, Ruling, SESSION_HEADER, Scope, SessionInfo, SessionList,
+    ShellOutput, Shutdown, Stream, find_action,
 };
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
@@ -139,6 +139,16 @@ impl Client {
 
     pub async fn approval(&self, id: &str) -> Result<Approval> {
         self.call(Method::GET, &format!("/api/v1/approvals/{}", segment(id)), Body::Empty).await
+    }
+
+    /// The approval once it is answered, or as it is after a while.
+    pub async fn await_answer(&self, id: &str) -> Result<Approval> {
+        let path = format!("/api/v1/approvals/{}?wait_secs=60", segment(id));
+        self.call(Method::GET, &path, Body::Empty).await
+    }
+
+    pub async fn console_link(&self, request: &CreateConsoleLink) -> Result<ConsoleLink> {
+        self.call(Method::POST, "/api/v1/console/links", Body::json(request)).await
     }
 
     pub async fn answer(&self, id: &str, decision: Answer) -> Result<Approval> {

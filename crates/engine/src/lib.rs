@@ -8,6 +8,7 @@ mod approvals;
 mod caller;
 mod config;
 mod confinement;
+mod console;
 mod crash;
 mod credentials;
 mod environment;

@@ -57,6 +57,7 @@ impl Engine {
             queued_ms: status.started_ms.map(|started| started.saturating_sub(job.created_ms)),
             duration_ms: output.duration_ms,
             result: to_value(&Ok(output.into())),
+            changes: Vec::new(),
         })
     }
 }
@@ -157,6 +158,7 @@ impl Core {
             queued_ms: None,
             duration_ms: 0,
             result: Value::Null,
+            changes: Vec::new(),
         }
     }
 }

@@ -5,6 +5,7 @@
 
 mod action;
 mod approval;
+mod console;
 mod error;
 mod files;
 mod id;
@@ -29,6 +30,10 @@ pub use action::Action;
 pub use approval::{
     Answer, AnswerApproval, Approval, ApprovalList, Decision, Objection, PolicyRule, PolicyRules,
     Ruling,
+};
+pub use console::{
+    AwaitChange, ConsoleLink, CreateConsoleLink, Overview, ReadTimeline, Timeline, TimelineEntry,
+    TimelineKind,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use files::{

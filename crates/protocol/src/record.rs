@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Ruling, SandboxLevel};
+use crate::{EditedFile, Ruling, SandboxLevel};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Record {
@@ -26,4 +26,7 @@ pub struct Record {
     pub duration_ms: u64,
     /// Its observation. For an action that is not a job, each long text is cut and ends in a digest of the whole.
     pub result: Value,
+    /// For `write_file`, whose observation has no diff: what it changed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<EditedFile>,
 }

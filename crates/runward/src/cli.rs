@@ -7,8 +7,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    approvals, doctor, jobs, logs, mcp, network, policy, record, run, runner, serve, sessions,
-    shutdown, status, token,
+    approvals, console, doctor, jobs, logs, mcp, network, policy, record, run, runner, serve,
+    sessions, shutdown, status, token,
 };
 use crate::connect::detach;
 use crate::dirs::Dirs;
@@ -39,6 +39,8 @@ enum Command {
     Serve(serve::Args),
     /// Join a server, and run its work on this machine
     Runner(runner::Args),
+    /// Open the web console, signed in
+    Console(console::Args),
     /// List jobs, newest first
     Jobs(jobs::ListArgs),
     /// Print a job's output
@@ -122,6 +124,7 @@ fn dispatch(Cli { state_dir, config, command }: Cli) -> Result<ExitCode> {
         Command::Runner(args) => runner::main(&dirs()?.of_runner(&args.name), args),
         Command::Run(args) => block_on(run::main(dirs()?, args)),
         Command::Mcp(args) => block_on(mcp::main(dirs()?, args)),
+        Command::Console(args) => block_on(console::main(dirs()?, args)),
         Command::Jobs(args) => block_on(jobs::list(dirs()?, args)),
         Command::Logs(args) => block_on(logs::main(dirs()?, args)),
         Command::Stop(args) => block_on(jobs::stop(dirs()?, args)),

@@ -15,6 +15,7 @@ use runward_engine::Caller;
 use runward_protocol::{Error, ErrorKind, SESSION_HEADER};
 
 use crate::call::{Call, header_text};
+use crate::console::{ByConsole, Pass};
 use crate::failure::{Answer, Failure, quoted};
 use crate::runners::RunnerCall;
 use crate::server::App;
@@ -33,6 +34,8 @@ pub struct Endpoint {
     pub starts_job: bool,
     /// Otherwise a query is refused, so that `?timeout_secs=5` is not silently ignored.
     pub takes_query: bool,
+    /// The one of the console's secrets that is good here, if any is.
+    pub console_pass: Option<Pass>,
 }
 
 impl Endpoint {
@@ -40,8 +43,11 @@ impl Endpoint {
     where
         F: Future<Output = Answer> + Send + 'static,
     {
-        let responder = Responder::Authenticated(Box::new(move |call| handler(call).boxed()));
-        Self { responder, starts_job: false, takes_query: false }
+        Self::of(Responder::Authenticated(Box::new(move |call| handler(call).boxed())))
+    }
+
+    fn of(responder: Responder) -> Self {
+        Self { responder, starts_job: false, takes_query: false, console_pass: None }
     }
 
     /// Needs a runner's token, which is good for nothing else.
@@ -49,13 +55,12 @@ impl Endpoint {
     where
         F: Future<Output = Answer> + Send + 'static,
     {
-        let responder = Responder::Runner(Box::new(move |call| handler(call).boxed()));
-        Self { responder, starts_job: false, takes_query: false }
+        Self::of(Responder::Runner(Box::new(move |call| handler(call).boxed())))
     }
 
     /// Needs no token.
     pub fn public(handler: fn(&App, &Parts) -> Response) -> Self {
-        Self { responder: Responder::Public(handler), starts_job: false, takes_query: false }
+        Self::of(Responder::Public(handler))
     }
 
     pub fn is_public(&self) -> bool {
@@ -111,7 +116,7 @@ impl Gate {
     }
 
     async fn admit(&self, request: Request) -> Answer {
-        let (parts, body) = request.into_parts();
+        let (mut parts, body) = request.into_parts();
         self.app.origins.check(&parts)?;
         let handler = match &self.endpoint.responder {
             Responder::Public(handler) => return Ok(handler(&self.app, &parts)),
@@ -121,7 +126,7 @@ impl Gate {
                 return handler(RunnerCall::admit(&self.app, &token, parts, body)?).await;
             }
         };
-        let (caller, revocation) = authenticate(&self.app.tokens, &parts.headers)?;
+        let (caller, revocation) = authenticate(&self.app.tokens, &self.endpoint, &mut parts)?;
         if let Some(query) = parts.uri.query().filter(|query| !query.is_empty())
             && !self.endpoint.takes_query
         {
@@ -149,7 +154,7 @@ fn unauthenticated(message: &str) -> Failure {
         .with_header(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
 }
 
-fn bearer_token(headers: &HeaderMap) -> Result<&[u8], Failure> {
+pub fn bearer_token(headers: &HeaderMap) -> Result<&[u8], Failure> {
     const SCHEME: &[u8] = b"Bearer ";
     let header = headers.get(AUTHORIZATION).map(HeaderValue::as_bytes).unwrap_or_default();
     header
@@ -161,14 +166,26 @@ fn bearer_token(headers: &HeaderMap) -> Result<&[u8], Failure> {
 
 fn authenticate(
     tokens: &Tokens,
-    headers: &HeaderMap,
+    endpoint: &Endpoint,
+    Parts { headers, extensions, .. }: &mut Parts,
 ) -> Result<(Caller, Option<Revocation>), Failure> {
     let Grant { holder, revocation } = tokens
         .grant(bearer_token(headers)?)
         .ok_or_else(|| unauthenticated("the bearer token is not one of this server's"))?;
-    let Holder::Caller(caller) = holder else {
-        let message = "a runner's token can only join as that runner";
-        return Err(Error::new(ErrorKind::Forbidden, message, "Use a tenant's token.").into());
+    let forbidden = |message, suggestion| Error::new(ErrorKind::Forbidden, message, suggestion);
+    let caller = match holder {
+        Holder::Caller(caller) => caller,
+        Holder::Console(pass) if endpoint.console_pass == Some(pass) => {
+            extensions.insert(ByConsole);
+            Caller::owner()
+        }
+        Holder::Console(_) => {
+            return Err(forbidden("the console may not do this", "Use the owner's token.").into());
+        }
+        Holder::Runner { .. } => {
+            let message = "a runner's token can only join as that runner";
+            return Err(forbidden(message, "Use a tenant's token.").into());
+        }
     };
     Ok(match header_text(headers, SESSION_HEADER)? {
         Some(session_id) => (caller.narrowed_to(session_id), revocation),

@@ -5,6 +5,7 @@
 
 mod call;
 mod connection;
+mod console;
 mod failure;
 mod gate;
 mod handlers;

@@ -7,6 +7,7 @@ use http::request::Parts;
 use http::uri::{Authority, Uri};
 use runward_protocol::{Error, ErrorKind, Result};
 
+use crate::console::is_console_name;
 use crate::failure::quoted;
 use crate::listen::parse_ip;
 use crate::{ServeError, Tls};
@@ -116,6 +117,7 @@ impl Origins {
         let listens_on = |ip| self.address.ip() == ip || self.address.ip().is_unspecified();
         !host.contains('@')
             && (names.any(|own| own.eq_ignore_ascii_case(name))
+                || is_console_name(name)
                 || parse_ip(name).is_some_and(listens_on)
                 || self.tls.as_ref().is_some_and(|tls| tls.vouches_for(name)))
     }

@@ -8,6 +8,7 @@ use runward_protocol::{ActionDef, Scope};
 use schemars::{JsonSchema, SchemaGenerator};
 
 use crate::call::Call;
+use crate::console::Pass;
 use crate::failure::Answer;
 use crate::gate::Endpoint;
 use crate::handlers::actions;
@@ -100,6 +101,12 @@ impl Route {
 
     pub fn fields<T: JsonSchema + 'static>(self) -> Self {
         self.body(RequestBody::Fields(Box::new(schema::plain::<T>)))
+    }
+
+    /// Opens it to the holder of one of the console's secrets, with the owner's rights.
+    pub fn admits(mut self, pass: Pass) -> Self {
+        self.endpoint.console_pass = Some(pass);
+        self
     }
 
     pub fn starts_job(mut self) -> Self {

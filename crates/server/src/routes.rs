@@ -6,13 +6,15 @@ use axum::Router;
 use axum::routing::{MethodFilter, any, get, on, post};
 use http::Method;
 use runward_protocol::{
-    ACTIONS, AllowHost, AnswerApproval, Approval, ApprovalList, CreateSession, EnvChanges,
-    GrantAccess, Health, PolicyRules, PublishPort, PublishedPort, Record, Ruling, SessionEnv,
-    SessionInfo, SessionList, Shutdown, Stream,
+    ACTIONS, AllowHost, AnswerApproval, Approval, ApprovalList, AwaitChange, ConsoleLink,
+    CreateConsoleLink, CreateSession, EnvChanges, GrantAccess, Health, Overview, PolicyRules,
+    PublishPort, PublishedPort, ReadOutput, ReadTimeline, Record, Ruling, SessionEnv, SessionInfo,
+    SessionList, Shutdown, Stream, Timeline,
 };
 use schemars::SchemaGenerator;
 use serde_json::{Map, Value};
 
+use crate::console::{self, Pass};
 use crate::gate::Endpoint;
 use crate::handlers::{
     actions, files, jobs, mcp, metrics, output, oversight, service, sessions, tokens, tools,
@@ -29,6 +31,22 @@ const POST: Method = Method::POST;
 const PUT: Method = Method::PUT;
 const DELETE: Method = Method::DELETE;
 
+/// All that a console's credential can do. Nothing here starts a job, or reads a workspace or an environment.
+const FOR_CONSOLE: [&str; 12] = [
+    "get_overview",
+    "get_timeline",
+    "watch_job",
+    "peek_output",
+    "sign_out",
+    "get_record",
+    "get_stdout",
+    "get_stderr",
+    "stop_job",
+    "answer_approval",
+    "allow_host",
+    "publish_port",
+];
+
 pub fn table() -> impl Iterator<Item = Route> {
     let actions = ACTIONS.iter().map(Route::action);
     actions
@@ -37,7 +55,12 @@ pub fn table() -> impl Iterator<Item = Route> {
         .chain(oversight_routes())
         .chain(job_routes())
         .chain(token_routes())
+        .chain(console_routes())
         .chain(service_routes())
+        .map(|route| match FOR_CONSOLE.contains(&route.operation_id) {
+            true => route.admits(Pass::Credential),
+            false => route,
+        })
 }
 
 fn session_routes() -> Vec<Route> {
@@ -104,7 +127,8 @@ fn oversight_routes() -> Vec<Route> {
         Route::new((GET, "/api/v1/approvals"), oversight::approvals, Reply::json::<ApprovalList>())
             .named("list_approvals", "List the approvals that wait, oldest first. Owner only."),
         Route::new((GET, APPROVAL), oversight::approval, Reply::json::<Approval>())
-            .named("get_approval", "Inspect an approval. Owner only."),
+            .named("get_approval", "Inspect an approval, or wait for its answer. Owner only.")
+            .query::<oversight::ApprovalQuery>(),
         Route::new((POST, APPROVAL), oversight::answer, Reply::json::<Approval>())
             .named("answer_approval", "Answer an approval, which runs nothing yet. Owner only.")
             .fields::<AnswerApproval>(),
@@ -158,6 +182,33 @@ fn job_routes() -> Vec<Route> {
     ]
 }
 
+fn console_routes() -> Vec<Route> {
+    use console::handlers::{SignedIn, job, link, output, overview, sign_in, sign_out, timeline};
+    let at = |name: &str| format!("/api/v1/console/{name}");
+    vec![
+        Route::new((POST, &at("links")), link, Reply::json::<ConsoleLink>())
+            .named("create_console_link", "Make a link that opens the console once. Owner only.")
+            .fields::<CreateConsoleLink>(),
+        Route::new((POST, &at("sign_in")), sign_in, Reply::json::<SignedIn>())
+            .named("sign_in", "Trade a link's secret, sent as the bearer token, for a credential.")
+            .admits(Pass::Link),
+        Route::new((POST, &at("sign_out")), sign_out, Reply::json::<Map<String, Value>>())
+            .named("sign_out", "End the console credential that this is sent with."),
+        Route::new((POST, &at("overview")), overview, Reply::json::<Overview>())
+            .named("get_overview", "Wait for news of sessions, runners or approvals. Owner only.")
+            .fields::<AwaitChange>(),
+        Route::new((POST, &at("timeline")), timeline, Reply::json::<Timeline>())
+            .named("get_timeline", "Search jobs, file actions and refusals. Owner only.")
+            .fields::<ReadTimeline>(),
+        Route::new((POST, &at("jobs/{job_id}")), job, Reply::Observation("shell_output"))
+            .named("watch_job", "Wait for a job to change, and leave no record. Owner only.")
+            .fields::<AwaitChange>(),
+        Route::new((POST, &at("output")), output, Reply::Observation("output_content"))
+            .named("peek_output", "Read a job's output, and leave no record. Owner only.")
+            .fields::<ReadOutput>(),
+    ]
+}
+
 fn service_routes() -> Vec<Route> {
     type Object = Map<String, Value>;
     vec![
@@ -193,6 +244,9 @@ pub fn router(app: &Arc<App>) -> Router {
         endpoint.takes_query = true;
         endpoint.into_handler(app)
     };
+    for path in ["/console", "/console/", "/console/{file}"] {
+        router = router.route(path, get(Endpoint::public(console::files::serve).into_handler(app)));
+    }
     router
         .route(link::SOCKET_PATH, get(Endpoint::for_runners(socket::open).into_handler(app)))
         .route(link::JOIN_PATH, post(Endpoint::for_runners(polling::join).into_handler(app)))

@@ -19,7 +19,7 @@ use crate::origins::{Origins, PublicUrl};
 use crate::private_file::{self, Durability};
 use crate::runners::polling::PolledLinks;
 use crate::tokens::Tokens;
-use crate::{Tls, handlers, listen, routes};
+use crate::{Tls, console, handlers, listen, routes};
 
 const SERVER_FILE: &str = "server.json";
 
@@ -89,6 +89,7 @@ pub(crate) struct App {
     pub link_patience: Duration,
     pub tokens: Tokens,
     pub origins: Origins,
+    pub console_address: console::Address,
     pub mcp: MethodRouter,
     pub on_demand: bool,
     pub stop_requested: CancellationToken,
@@ -111,9 +112,11 @@ impl Server {
         let tokens = Tokens::load_or_create(state_dir)?;
 
         let mut listeners = vec![Listener { socket, tls: options.tls.clone() }];
+        let mut plain_address = address;
         let (url, local_url) = if options.tls.is_some() {
             let (socket, local) = listen::bind_loopback()?;
             listeners.push(Listener { socket, tls: None });
+            plain_address = local;
             (listen::tls_url(&options.hostname, address), Some(listen::plain_url(local)))
         } else {
             (listen::plain_url(address), None)
@@ -127,12 +130,14 @@ impl Server {
         private_file::replace(&state_dir.join(SERVER_FILE), &announcement, Durability::Cached)?;
 
         let stop_mcp = CancellationToken::new();
+        let console_address = console::Address::new(plain_address, options.public_url.clone());
         let reached_at = options.public_url.unwrap_or_else(|| url.clone());
         let app = Arc::new(App {
             pools: Pools::start(engine.clone(), reached_at),
             polled_links: PolledLinks::default(),
             link_patience: options.link_patience,
             tokens,
+            console_address,
             origins: Origins::new(&options.hostname, address, public_url, options.tls),
             mcp: handlers::mcp::service(engine.clone(), stop_mcp.clone()),
             on_demand: options.on_demand,

@@ -8,8 +8,8 @@ use futures_util::stream::{BoxStream, try_unfold};
 use futures_util::{Stream, StreamExt};
 use runward_protocol::limits::HTTP_OUTPUT_BYTES;
 use runward_protocol::{
-    Action, EditApplied, Error, ErrorKind, FileChange, FileWritten, ListFiles, Observation,
-    ReadFile, Record, Result,
+    Action, EditApplied, EditedFile, Error, ErrorKind, FileChange, FileWritten, ListFiles,
+    Observation, ReadFile, Record, Result,
 };
 use runward_workspace::{Change, Workspace};
 use serde_json::{Map, json};
@@ -224,12 +224,12 @@ impl Core {
         let mut record = self.draft(caller, &session.id, action.def().name, fields);
         let session = Arc::clone(session);
         let prepared = blocking(move || prepare(&session.open_workspace()?, &action)).await;
-        let (change, mut observation) = match self.state.require_room().and(prepared) {
+        let (change, mut observation, changes) = match self.state.require_room().and(prepared) {
             Ok(prepared) => prepared,
             Err(error) => return Entry { core: self, record }.finish(Err(error)),
         };
         observation.set_action_id(&record.id);
-        record.result = to_value(&Ok(observation.clone()));
+        (record.result, record.changes) = (to_value(&Ok(observation.clone())), changes);
         self.journal.insert_action(&record, key.as_ref(), Some(change.manifest()))?;
         // If the sync fails, the record is still there, and is closed as a change that was not made.
         let synced = if key.is_some() { self.journal.sync().await } else { Ok(()) };
@@ -290,23 +290,28 @@ impl Core {
     }
 }
 
-fn prepare(workspace: &Workspace, action: &Action) -> Result<(Change, Observation)> {
+/// The last part is the diffs that the observation does not have.
+fn prepare(
+    workspace: &Workspace,
+    action: &Action,
+) -> Result<(Change, Observation, Vec<EditedFile>)> {
     match action {
         Action::WriteFile(request) => {
             let change = workspace.prepare_write(request)?;
-            let created = change.files().iter().any(|file| file.change == FileChange::Created);
+            let files = change.files();
+            let created = files.iter().any(|file| file.change == FileChange::Created);
             let written = FileWritten {
                 path: request.path.clone(),
                 size: request.content.len() as u64,
                 created,
                 ..FileWritten::default()
             };
-            Ok((change, Observation::FileWritten(written)))
+            Ok((change, Observation::FileWritten(written), files))
         }
         Action::EditFile(request) => {
             let change = workspace.prepare_edit(request)?;
             let applied = EditApplied { files: change.files(), ..EditApplied::default() };
-            Ok((change, Observation::EditApplied(applied)))
+            Ok((change, Observation::EditApplied(applied), Vec::new()))
         }
         _ => unreachable!("only these two change files"),
     }

@@ -60,7 +60,7 @@ impl Core {
         Ok(self.shell_output(job, from, Shape::new(output, max_output_bytes)).await)
     }
 
-    pub(super) async fn read_output(
+    pub(crate) async fn read_output(
         &self,
         caller: &Caller,
         request: ReadOutput,
@@ -155,7 +155,7 @@ impl Core {
     }
 }
 
-fn summarize(job: &Job, stale: bool) -> JobSummary {
+pub(crate) fn summarize(job: &Job, stale: bool) -> JobSummary {
     let status = job.status.borrow();
     JobSummary {
         job_id: job.id.clone(),

@@ -20,6 +20,7 @@ use tokio::time::Instant;
 
 pub use self::files::RawFile;
 pub use self::follow::{Follow, JobEvent, JobEventBody, RawOutput};
+pub(crate) use self::inspect::summarize;
 use crate::job::Job;
 use crate::record::Entry;
 use crate::remote::{Operation, Runner};

@@ -36,7 +36,7 @@ struct Condition {
 }
 
 impl Core {
-    pub(super) async fn observe(
+    pub(crate) async fn observe(
         &self,
         caller: &Caller,
         request: ObserveJobs,

@@ -9,7 +9,8 @@ use crate::now_ms;
 use crate::plan::{NamedShell, Plan};
 use crate::session::SessionRecord;
 
-const JOB_COLUMNS: &str = "seq, id, session_id, tenant, action, label, created_ms, status";
+pub(super) const JOB_COLUMNS: &str =
+    "seq, id, session_id, tenant, action, label, created_ms, status";
 
 #[derive(Clone)]
 pub struct Key {
@@ -231,7 +232,7 @@ SideEffect::Results(results) => _ = transaction.execute("UPDATE jobs SET results
     }
 }
 
-fn read_job(row: &Row<'_>) -> rusqlite::Result<Job> {
+pub(super) fn read_job(row: &Row<'_>) -> rusqlite::Result<Job> {
     Ok(Job {
         seq: row.get(0)?,
         id: row.get(1)?,

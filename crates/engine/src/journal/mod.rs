@@ -9,6 +9,7 @@ mod jobs;
 mod runners;
 mod schema;
 mod sessions;
+mod timeline;
 
 use std::fs::File;
 use std::path::Path;
@@ -24,6 +25,7 @@ use serde::de::DeserializeOwned;
 
 pub use self::approvals::StoredApproval;
 pub use self::jobs::{JobFilter, Key, SideEffect, StoredLog};
+pub use self::timeline::Search;
 use crate::state_dir::storage_error;
 use crate::{OpenError, blocking, lock};
 
@@ -34,6 +36,7 @@ pub struct Journal {
     connection: Mutex<Connection>,
     write_ahead_log: Arc<File>,
     commits: AtomicU64,
+    committed: tokio::sync::Notify,
     synced: tokio::sync::Mutex<Synced>,
 }
 
@@ -58,6 +61,7 @@ impl Journal {
             connection: connection.into(),
             write_ahead_log,
             commits: 0.into(),
+            committed: tokio::sync::Notify::new(),
             synced: Default::default(),
         })
     }
@@ -80,6 +84,18 @@ impl Journal {
         Ok(())
     }
 
+    /// The number of commits, once that is not `known`.
+    pub async fn version_unlike(&self, known: Option<u64>) -> u64 {
+        loop {
+            let committed = self.committed.notified();
+            let version = self.commits.load(Ordering::SeqCst);
+            if Some(version) != known {
+                return version;
+            }
+            committed.await;
+        }
+    }
+
     fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         query(&lock(&self.connection)).map_err(storage_error)
     }
@@ -87,8 +103,14 @@ impl Journal {
     /// `change` is one statement, or opens its own transaction.
     fn write<T>(&self, change: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T> {
         let value = change(&mut lock(&self.connection)).map_err(storage_error)?;
-        self.commits.fetch_add(1, Ordering::SeqCst);
+        self.note_change();
         Ok(value)
+    }
+
+    /// Wakes the consoles. Counting a change that was not written costs one needless sync at most.
+    pub fn note_change(&self) {
+        self.commits.fetch_add(1, Ordering::SeqCst);
+        self.committed.notify_waiters();
     }
 }
 

@@ -4,6 +4,7 @@
 //! tenants work as they do here, and forwards everything else as calls on a link. A link never repeats a message: when
 //! it breaks, each call in flight fails, and only what is safe to repeat is sent again.
 
+mod console;
 mod jobs;
 mod link;
 mod mirror;

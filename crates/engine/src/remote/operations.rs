@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::Follow;
+use crate::console::Question;
 use crate::job::Status;
 
 pub const PROTOCOL: u32 = 1;
@@ -94,6 +95,8 @@ pub enum Operation {
         end: Option<u64>,
         follow: Follow,
     },
+    /// Only for a runner whose hello says `serves_console`.
+    Console(Question),
     Approvals,
     Approval {
         id: String,

@@ -24,7 +24,7 @@ use crate::{Caller, Core, Engine, brief, lock};
 
 const MAX_FENCED: usize = 16;
 /// A runner that does not answer must not keep the others' answers from a listing.
-const SURVEY_PATIENCE: Duration = Duration::from_secs(5);
+pub(super) const SURVEY_PATIENCE: Duration = Duration::from_secs(5);
 /// After its own start, the server gives its runners this long to come back before it calls them offline.
 const REJOIN_PATIENCE: Duration = Duration::from_secs(3);
 
@@ -43,6 +43,8 @@ pub struct RunnerHello {
     pub job_limit: usize,
     /// How long it keeps the record of a finished job.
     pub retention: Duration,
+    #[serde(default)]
+    pub serves_console: bool,
 }
 
 /// Who may make sessions on a runner.

@@ -62,6 +62,7 @@ impl Engine {
             sandbox: status.sandbox,
             job_limit: status.job_concurrency.limit,
             retention: self.0.config.retention.max_age(),
+            serves_console: true,
         }
     }
 
@@ -240,6 +241,7 @@ impl Served {
                     chunks.next().await.transpose().map_err(storage_error)?.unwrap_or_default(),
                 ))
             }
+            Operation::Console(asked) => engine.answer_console(caller, asked).await.map(plain),
             Operation::Approvals => engine.approvals(caller).await.map(plain),
             Operation::Approval { id, answer: None } => {
                 engine.approval(caller, &id).await.map(plain)

@@ -123,6 +123,9 @@ impl Actor {
             entry.unsaved.get_or_insert(Unsaved::Status);
         }
         let JobReport { progress, background, blocked_hosts, limit, closed, .. } = report;
+        if background != entry.job.status.borrow().background {
+            self.core.journal.note_change();
+        }
         let status = Status {
             phase,
             progress,
@@ -196,6 +199,7 @@ impl Actor {
         if !lock(&self.session.record).ends_with_client {
             self.session.usage.touch();
         }
+        self.core.tally.count_closed(job);
         lock(&self.core.live).remove(&job.id);
         self.last_job_closed = tokio::time::Instant::now();
     }

@@ -2,6 +2,8 @@
 
 use std::io;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
@@ -11,7 +13,7 @@ use runward_protocol::{Answer, Approval};
 use crate::connect::{Failure, Link, Resend};
 use crate::dirs::Dirs;
 use crate::platform::Terminal;
-use crate::terminal::{escaped, notice, print, print_json};
+use crate::terminal::{escaped, notice, print, print_json, stderr_line};
 
 #[derive(clap::Args)]
 pub struct ApproveArgs {
@@ -85,11 +87,35 @@ pub async fn answer(link: &Link, id: &str, decision: Answer) -> Result<Approval,
 pub async fn ask_at_terminal(link: &Link, id: &str) -> Result<Option<Answer>> {
     let Some(terminal) = Terminal::open() else { return Ok(None) };
     let text = question(&find(link, id).await?);
-    let decision = tokio::task::spawn_blocking(move || prompt(terminal, &text)).await??;
+    let withdrawn = Arc::new(AtomicBool::new(false));
+    let seen = Arc::clone(&withdrawn);
+    let mut typed = tokio::task::spawn_blocking(move || prompt(terminal, &text, &seen));
+    let decision = tokio::select! {
+        typed = &mut typed => typed??,
+        Some(decision) = answered_elsewhere(link, id) => {
+            withdrawn.store(true, Ordering::Relaxed);
+            stderr_line("");
+            notice(format_args!("answered elsewhere{}", Terminal::AFTER_WITHDRAWAL));
+            typed.await??;
+            return Ok(Some(decision));
+        }
+    };
     if let Some(decision) = decision {
         answer(link, id, decision).await?;
     }
     Ok(decision)
+}
+
+/// In the console, or by `runward approve`. `None` if that can no longer be found out.
+async fn answered_elsewhere(link: &Link, id: &str) -> Option<Answer> {
+    loop {
+        let waited = link.call(Resend::Safe, |client| async move { client.await_answer(id).await });
+        if let Some(decision) = waited.await.ok()?.answer {
+            return Some(decision);
+        }
+        // A server that is shutting down ends every wait at once.
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+    }
 }
 
 /// Why an action that needs approval did not run, and what to do.
@@ -100,9 +126,14 @@ pub fn unanswered(failure: &Failure, id: &str) -> anyhow::Error {
     )
 }
 
-fn prompt(terminal: Terminal, question: &str) -> io::Result<Option<Answer>> {
+fn prompt(
+    terminal: Terminal,
+    question: &str,
+    withdrawn: &AtomicBool,
+) -> io::Result<Option<Answer>> {
     let choices = "Allow it? [y] once, [s] for the session, [d] deny, [N] not now: ";
-    let line = terminal.ask(&format!("{question}{choices}"))?;
+    let line =
+        terminal.ask(&format!("{question}{choices}"), || withdrawn.load(Ordering::Relaxed))?;
     Ok(match line.trim().to_lowercase().as_str() {
         "y" | "yes" | "once" => Some(Answer::Once),
         "s" | "session" => Some(Answer::Session),

@@ -1,9 +1,13 @@
 //! Policy, approvals and the record.
 
 use runward_engine::{Caller, Engine};
+use runward_protocol::limits::MAX_WAIT_SECS;
 use runward_protocol::{
-    Action, ActionDef, AnswerApproval, Approval, Result, find_action, parse_fields,
+    Action, ActionDef, AnswerApproval, Approval, AwaitChange, Fields, Result, find_action,
+    parse_fields,
 };
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use super::json;
 use crate::call::Call;
@@ -13,9 +17,22 @@ pub async fn approvals(call: Call) -> Answer {
     json(call.app.engine.approvals(&call.caller).await?)
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ApprovalQuery {
+    /// Wait this long for it to be answered.
+    #[schemars(range(min = 0, max = MAX_WAIT_SECS))]
+    wait_secs: Option<f64>,
+}
+
 pub async fn approval(mut call: Call) -> Answer {
     let id = call.parameter("approval_id").await?;
-    json(find_approval(&call.app.engine, &call.caller, &id).await?)
+    let ApprovalQuery { wait_secs } = call.query()?;
+    AwaitChange { since: None, wait_secs }.check()?;
+    json(match wait_secs {
+        Some(secs) => call.app.engine.await_answer(&call.caller, &id, secs).await?,
+        None => find_approval(&call.app.engine, &call.caller, &id).await?,
+    })
 }
 
 pub async fn find_approval(engine: &Engine, caller: &Caller, id: &str) -> Result<Approval> {

@@ -4,12 +4,13 @@ use axum::body::Body;
 use axum::response::IntoResponse;
 use bytes::Bytes;
 use futures_util::stream;
-use runward_protocol::{CreateSession, EnvChanges, parse_fields};
+use runward_protocol::{AllowHost, CreateSession, EnvChanges, Error, ErrorKind, parse_fields};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{BYTES, UNBUFFERED, json};
 use crate::call::Call;
+use crate::console::ByConsole;
 use crate::failure::Answer;
 
 pub async fn create(mut call: Call) -> Answer {
@@ -47,7 +48,11 @@ pub async fn merge_env(mut call: Call) -> Answer {
 
 pub async fn allow(mut call: Call) -> Answer {
     let id = call.session_id().await?;
-    let request = parse_fields(call.fields().await?)?;
+    let request: AllowHost = parse_fields(call.fields().await?)?;
+    if request.always && call.parts.extensions.get::<ByConsole>().is_some() {
+        let message = "the console may not change the configuration";
+        return Err(Error::new(ErrorKind::Forbidden, message, "Use `runward allow`.").into());
+    }
     json(call.app.engine.allow_host(&call.caller, &id, request).await?)
 }
 

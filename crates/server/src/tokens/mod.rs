@@ -15,14 +15,15 @@ pub use self::issued::IssuedTokens;
 pub use self::revocation::Revocation;
 pub use self::terms::{CreateToken, CreatedToken, Role, TokenInfo, TokenList, check_name};
 use crate::ServeError;
+use crate::console::{Pass, Passes};
 use crate::private_file::{self, Durability};
 
 /// Of five random bits each.
-const NEW_TOKEN_CHARS: usize = 40;
+pub const NEW_TOKEN_CHARS: usize = 40;
 /// For a token that the user put in the file.
 const MIN_TOKEN_CHARS: usize = 16;
 
-type Hash = [u8; 32];
+pub type Hash = [u8; 32];
 
 /// What a token lets a request do, and until when.
 pub struct Grant {
@@ -33,6 +34,7 @@ pub struct Grant {
 
 pub enum Holder {
     Caller(Caller),
+    Console(Pass),
     Runner { name: String, access: RunnerAccess },
 }
 
@@ -40,6 +42,7 @@ pub enum Holder {
 pub struct Tokens {
     callers: HashMap<Hash, Caller>,
     pub issued: IssuedTokens,
+    pub console: Passes,
 }
 
 impl Tokens {
@@ -56,7 +59,7 @@ impl Tokens {
                 return Err(ServeError::Token { path, problem });
             }
         }
-        Ok(Self { callers, issued: IssuedTokens::load(state_dir)? })
+        Ok(Self { callers, issued: IssuedTokens::load(state_dir)?, console: Passes::default() })
     }
 
     pub fn grant(&self, token: &[u8]) -> Option<Grant> {
@@ -65,12 +68,14 @@ impl Tokens {
             Some(caller) => {
                 Some(Grant { holder: Holder::Caller(caller.clone()), revocation: None })
             }
-            None => self.issued.grant(&hash),
+            None => self.issued.grant(&hash).or_else(|| {
+                Some(Grant { holder: Holder::Console(self.console.find(token)?), revocation: None })
+            }),
         }
     }
 }
 
-fn hash(token: &[u8]) -> Hash {
+pub fn hash(token: &[u8]) -> Hash {
     Sha256::digest(token).into()
 }
 

@@ -1,0 +1,68 @@
+// The questions that wait for the owner.
+
+import { call } from "./api.js";
+import { action, byId, el, oneLine, sync, visible } from "./dom.js";
+
+/**
+ * @typedef {object} Approval
+ * @property {string} approval_id
+ * @property {string} session_id
+ * @property {string} tenant
+ * @property {string} workspace
+ * @property {string} action
+ * @property {string} command
+ * @property {string} [cwd]
+ * @property {{command: string, reason: string}[]} objections
+ * @property {string[]} hosts
+ * @property {boolean} writes_git_config
+ */
+
+const MAX_SHOWN = 20;
+/** A question appears where something else was, so a click that comes at once was not meant for it. */
+const ARMING_MS = 600;
+
+/** @param {Approval} approval */
+function card(approval) {
+  const { approval_id, command, hosts, objections } = approval;
+  const answer = (name, label, decision) =>
+    action(name, label, async () => {
+      await call(`approvals/${encodeURIComponent(approval_id)}`, { decision });
+      // Not to the next question, where a repeated key would answer it unread.
+      byId("scope").focus({ preventScroll: true });
+    });
+  const code = (text) => el("code", {}, oneLine(text));
+  const isHost = approval.action === "allow_host";
+  const reasons = objections.map((objection) =>
+    el("li", {}, objection.command === command ? "Why it asks" : code(objection.command), ": ", oneLine(objection.reason)),
+  );
+  if (hosts.length) reasons.push(el("li", {}, isHost ? "It was kept from " : "A yes opens ", code(hosts.join(", "))));
+  if (approval.writes_git_config) reasons.push(el("li", {}, "A yes lets it write the repository's config"));
+  const facts = [approval.cwd ?? approval.workspace, approval.session_id, `tenant ${approval.tenant}`];
+  const buttons = [
+    answer("button.primary", "Allow once", "once"),
+    answer("button", "Allow for session", "session"),
+    answer("button.danger", "Deny", "deny"),
+  ];
+  for (const button of buttons) button.disabled = true;
+  setTimeout(() => buttons.forEach((button) => (button.disabled = false)), ARMING_MS);
+  // The command is never cut or scrolled by itself, so that no part of it can be out of sight above the buttons.
+  const question = el(
+    "div",
+    {},
+    el("h3", {}, isHost ? "Open a blocked host?" : "Run this?"),
+    el("pre", {}, visible(command)),
+    el("ul.reasons", {}, ...reasons),
+    el("p.facts", {}, ...facts.map((fact) => el("span", {}, oneLine(fact)))),
+  );
+  return el("li.approval", {}, question, el("div.tools", {}, ...buttons));
+}
+
+/** @param {Approval[]} approvals */
+export function showApprovals(approvals) {
+  const { length } = approvals;
+  const title = `${length} waiting for you${length > MAX_SHOWN ? `: the oldest ${MAX_SHOWN}` : ""}`;
+  byId("waiting").hidden = !length;
+  if (byId("waiting-title").textContent !== title) byId("waiting-title").textContent = title;
+  document.title = length ? `(${length}) runward` : "runward";
+  sync(byId("approvals"), approvals.slice(0, MAX_SHOWN), (approval) => approval.approval_id, card);
+}
