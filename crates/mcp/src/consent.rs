@@ -143,9 +143,10 @@ impl Question {
         };
         for job in images::jobs(observation) {
             if job.approval_id.take_if(|id| *id == self.approval_id).is_some() {
-                job.message = Some(
-                    job.message.iter().map(|old| format!("{old}\n")).collect::<String>() + &note,
-                );
+                // The advice on how the owner could answer is out of date.
+                let others = job.message.iter().flat_map(|old| old.lines());
+                let others = others.filter(|line| !line.contains(&self.approval_id));
+                job.message = Some(others.chain([&*note]).collect::<Vec<_>>().join("\n"));
             }
         }
     }

@@ -31,7 +31,7 @@ pub struct ObserveJobs {
     /// Default 25
     #[schemars(range(min = 0, max = MAX_WAIT_SECS))]
     pub wait_secs: Option<f64>,
-    /// Default: change, or exit when there is a pattern
+    /// Default: change; with a pattern, the end of all output
     pub until: Option<Until>,
     /// Also wake when new output matches this regex
     pub pattern: Option<String>,

@@ -30,7 +30,8 @@ struct Watched {
 }
 
 struct Condition {
-    until: Until,
+    /// `None` waits for the pattern for as long as it can come.
+    until: Option<Until>,
     pattern: Option<Regex>,
     probe: Shape,
 }
@@ -58,8 +59,7 @@ impl Core {
     ) -> Result<JobsObserved> {
         let deadline = deadline(request.wait_secs, DEFAULT_WAIT_SECS);
         let pattern = compile_if_given(request.pattern.as_deref())?;
-        let until =
-            request.until.unwrap_or(if pattern.is_some() { Until::Exit } else { Until::Change });
+        let until = request.until.or(pattern.is_none().then_some(Until::Change));
         let condition =
             Condition { until, pattern, probe: Shape::new(request.output, Some(PROBE_BYTES)) };
         let mut entries: Vec<Result<Watched>> =
@@ -137,7 +137,12 @@ impl Core {
                 watched.scanned[stream.index()] = scan.resume;
             }
         }
-        if condition.until == Until::Exit {
+        if condition.until.is_none() {
+            // After `server &` the command is over, but the pattern may still come.
+            let unseen_close = status.closed && watched.token.is_none_or(|token| !token.closed);
+            return Ok(unseen_close.then_some(WakeReason::Exit));
+        }
+        if condition.until == Some(Until::Exit) {
             let unseen_end =
                 status.is_over() && watched.token.is_none_or(|token| token.state != status.state());
             return Ok(unseen_end.then_some(WakeReason::Exit));

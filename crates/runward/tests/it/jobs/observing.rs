@@ -115,3 +115,18 @@ fn one_to_eight_jobs_and_a_valid_pattern_are_required() {
         server.send("observe_jobs", request).error(400, "invalid_arguments");
     }
 }
+
+#[test]
+fn a_pattern_is_awaited_from_a_background_process_until_that_ends() {
+    let server = Server::start();
+    let job = server.shell(&format!("({GATE}; echo listening) &"));
+    let observe = |pattern: &str, wait_secs: u64| {
+        let jobs = json!([{"job_id": job["job_id"]}]);
+        let request = json!({"jobs": jobs, "pattern": pattern, "wait_secs": wait_secs});
+        server.act("observe_jobs", request)["wake_reason"].take()
+    };
+    assert_eq!(observe("listening", 0), "timeout");
+    server.open_gate();
+    assert_eq!(observe("listening", 60), "pattern");
+    assert_eq!(observe("never printed", 60), "exit");
+}
