@@ -25,11 +25,20 @@ impl Vault {
             match std::env::var(source) {
                 Ok(value) if value.trim().len() >= MIN_SECRET_BYTES => {
                     for tenant in &secret.tenants {
-                        granted.entry(tenant.clone()).or_default().push((name.0.clone(), value.clone()));
+                        granted
+                            .entry(tenant.clone())
+                            .or_default()
+                            .push((name.0.clone(), value.clone()));
                     }
                 }
-                Ok(_) => notices.push(format!("secret {} is not granted: {source} is under {MIN_SECRET_BYTES} bytes, too short to mask", name.0)),
-                Err(error) => notices.push(format!("secret {} is not granted: {source}: {error}", name.0)),
+                Ok(_) => notices.push(format!(
+                    "secret {} is not granted: {source} is under {MIN_SECRET_BYTES} bytes, \
+                     too short to mask",
+                    name.0
+                )),
+                Err(error) => {
+                    notices.push(format!("secret {} is not granted: {source}: {error}", name.0))
+                }
             }
         }
         Self {

@@ -215,8 +215,11 @@ fn message(job: &Job, status: &Status) -> Option<String> {
             Outcome::TimedOut { .. } | Outcome::Stopped { .. } if !status.closed => {
                 Some("The processes listed in `background` did not end even on SIGKILL.")
             }
-            Outcome::TimedOut { .. } if job.action == "ipython" => Some("It ran past its timeout (`timeout_secs`), and was interrupted. The kernel keeps its variables."),
-Outcome::TimedOut { .. } => Some(
+            Outcome::TimedOut { .. } if job.action == "ipython" => Some(
+                "It ran past its timeout (`timeout_secs`), and was interrupted. \
+                 The kernel keeps its variables.",
+            ),
+            Outcome::TimedOut { .. } => Some(
                 "It ran past its timeout (`timeout_secs`), and was ended with all its processes.",
             ),
             Outcome::Exited { .. } | Outcome::Signalled { .. } | Outcome::Stopped { .. } => None,
@@ -224,13 +227,23 @@ Outcome::TimedOut { .. } => Some(
         sentences.extend(notes.iter().map(String::as_str));
     }
     sentences.extend(status.limit.map(|limit| explain_limit(limit).1));
-    let blocked = status.blocked_hosts.iter().filter_map(|host| host.parse::<HostRule>().ok()).next().map(|first| {
-        let host = if status.blocked_hosts.len() == 1 { first.shell_word() } else { "HOST".into() };
-        let approve = status.approval_id.as_ref().map(|id| format!(" or `runward approve {id}`")).unwrap_or_default();
-        format!("The sandbox blocked the network. The owner can open it at once with `runward allow {host} [--always]`{approve}.")
-    });
+    let blocked = explain_blocked_hosts(status);
     sentences.extend(blocked.as_deref());
     (!sentences.is_empty()).then(|| sentences.join("\n"))
+}
+
+fn explain_blocked_hosts(status: &Status) -> Option<String> {
+    let first = status.blocked_hosts.iter().find_map(|host| host.parse::<HostRule>().ok())?;
+    let host = if status.blocked_hosts.len() == 1 { first.shell_word() } else { "HOST".into() };
+    let approve = status
+        .approval_id
+        .as_ref()
+        .map(|id| format!(" or `runward approve {id}`"))
+        .unwrap_or_default();
+    Some(format!(
+        "The sandbox blocked the network. The owner can open it at once with \
+         `runward allow {host} [--always]`{approve}."
+    ))
 }
 
 fn explain_limit(limit: Limit) -> (FailureKind, &'static str) {

@@ -10,13 +10,14 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};
 use runward_protocol::limits::MCP_OUTPUT_BYTES;
+use runward_protocol::person::question;
 use runward_protocol::{
     Action, Answer, Approval, Error, ErrorKind, Observation, ObserveJobs, Result,
 };
 use serde_json::{Value, json};
 
 use crate::backend::{Link, glance};
-use crate::{Backend, images, text};
+use crate::{Backend, images};
 
 const INPUT_NAME: &str = "approval";
 
@@ -182,7 +183,7 @@ fn form(approval: &Approval) -> ElicitRequest {
         "enum": ["once", "session", "deny"],
     });
     let params = json!({
-        "message": format!("Allow this?\n{}", text::person::question(approval)),
+        "message": format!("Allow this?\n{}", question(approval)),
         "requestedSchema": {"type": "object", "properties": {"decision": choices}, "required": ["decision"]},
     });
     ElicitRequest::new(serde_json::from_value(params).expect("it is a valid form"))

@@ -3,7 +3,6 @@
 //! Our own lines come before a command's output, and use the names that the tools' arguments have.
 
 mod files;
-pub mod person;
 
 use std::borrow::Cow;
 

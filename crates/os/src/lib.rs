@@ -1,11 +1,15 @@
 //! The file calls that differ between platforms.
 
+mod replace;
+
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::io;
 use std::path::Path;
 
 /// Resolves links. On Windows it avoids the `\\?\` form, which many programs do not understand.
 pub use dunce::canonicalize as real_path;
+
+pub use crate::replace::{Durability, replace_file};
 
 /// Reads and writes at an offset. On Windows they move the file's cursor too.
 pub trait AtOffset {
@@ -59,6 +63,18 @@ pub fn private_file() -> OpenOptions {
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     options
+}
+
+/// Makes `file` like a [`private_file`] again, if others have been given access.
+pub fn keep_private(#[cfg_attr(windows, allow(unused_variables))] file: &File) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::PermissionsExt;
+        if file.metadata()?.permissions().mode() & 0o077 != 0 {
+            file.set_permissions(std::fs::Permissions::from_mode(0o600))?;
+        }
+    }
+    Ok(())
 }
 
 /// Like [`private_file`], for a directory and those above it.

@@ -1,9 +1,10 @@
 //! What must outlast the server: its id in Nomad, and the keys of the runners that serve sessions.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
+use runward_os::{Durability, replace_file};
 use runward_protocol::{Error, ErrorKind, Result, random_id};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -82,13 +83,7 @@ impl Ledger {
 
     fn write(&self, name: &str, content: &[u8]) -> io::Result<()> {
         std::fs::create_dir_all(&self.directory)?;
-        let draft = self.directory.join(format!("{name}.new"));
-        let mut file = File::create(&draft)?;
-        file.write_all(content)?;
-        file.sync_all()?;
-        std::fs::rename(draft, self.directory.join(name))?;
-        // Windows has no way to sync a directory.
-        if cfg!(unix) { File::open(&self.directory)?.sync_all() } else { Ok(()) }
+        replace_file(&self.directory.join(name), content, File::options(), Durability::Synced)
     }
 }
 

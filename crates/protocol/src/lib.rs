@@ -15,6 +15,7 @@ pub mod limits;
 mod network;
 mod observation;
 mod parse;
+pub mod person;
 mod record;
 mod runners;
 pub mod schema;

@@ -5,8 +5,8 @@ use std::io::{self, Write as _};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
-use runward_mcp::text::person::acts_on_terminal;
-pub use runward_mcp::text::person::escaped;
+use runward_protocol::person::acts_on_terminal;
+pub use runward_protocol::person::escaped;
 use serde::Serialize;
 
 /// A line of our own on stderr.

@@ -31,7 +31,10 @@ pub async fn bind(
         (Some(port), _) => at(port)?,
         (None, None) => at(0)?,
         (None, Some(port)) => at(port).or_else(|error| {
-            tracing::warn!(%error, "moving to another port: clients set up with the old URL need the new one");
+            tracing::warn!(
+                %error,
+                "moving to another port: clients set up with the old URL need the new one"
+            );
             at(0)
         })?,
     };

@@ -25,8 +25,8 @@ pub use guest::Guest;
 pub use paths::{guest_join, guest_text};
 pub use platform::{
     Errno, Metadata, MetadataExt, NULL_DEVICE, Poller, allocate, guest_bytes, guest_path,
-    host_path, is_executable, metadata_of, read_at, seekable, set_append, strip_root,
-    terminal_size, waiting_bytes, write_at,
+    host_path, metadata_of, read_at, seekable, set_append, strip_root, terminal_size,
+    waiting_bytes, write_at,
 };
 pub use root::{DirEntry, OpenOptions, Root};
 pub use upload::Upload;

@@ -272,11 +272,20 @@ impl Core {
             };
             let recovery = workspace.recover(&manifest);
             let failure = (!recovery.unchanged.is_empty()).then(|| {
-                let [changed, unchanged] = [&recovery.changed, &recovery.unchanged].map(|files| files.join(", "));
-                let message = format!("the server died during this change; changed: [{changed}]; not changed: [{unchanged}]");
+                let [changed, unchanged] =
+                    [&recovery.changed, &recovery.unchanged].map(|files| files.join(", "));
+                let message = format!(
+                    "the server died during this change; changed: [{changed}]; \
+                     not changed: [{unchanged}]"
+                );
                 notices.extend((!changed.is_empty()).then(|| format!("{action_id}: {message}")));
-                let mut error = Error::new(ErrorKind::EditConflict, message, "Read the files, and send what is still missing.");
-                (error.changed_files, error.action_id) = (recovery.changed.clone(), Some(action_id.as_str().into()));
+                let mut error = Error::new(
+                    ErrorKind::EditConflict,
+                    message,
+                    "Read the files, and send what is still missing.",
+                );
+                (error.changed_files, error.action_id) =
+                    (recovery.changed.clone(), Some(action_id.as_str().into()));
                 to_value(&Err(error))
             });
             let _ = self.journal.finish_change(

@@ -109,7 +109,9 @@ impl Core {
                 && is_new()
                 && self.ensure_kernel(caller, &session, cell, plan.path.clone()).await?
             {
-                notes.push("The last kernel had died, so this cell ran in a new one, without its variables.".into());
+                let note = "The last kernel had died, so this cell ran in a new one, \
+                            without its variables.";
+                notes.push(note.into());
             }
             let submission = Submission {
                 plan,

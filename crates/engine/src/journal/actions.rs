@@ -16,8 +16,11 @@ impl Journal {
         key: Option<&Key>,
         manifest: Option<&Manifest>,
     ) -> Result<()> {
+        let sql =
+            "INSERT INTO actions (id, session_id, created_ms, key, fingerprint, manifest, record)
+             VALUES (?, ?, ?, ?, ?, ?, ?)";
         self.write(|db| {
-            db.prepare_cached("INSERT INTO actions (id, session_id, created_ms, key, fingerprint, manifest, record) VALUES (?, ?, ?, ?, ?, ?, ?)")?
+            db.prepare_cached(sql)?
                 .execute(params![
                     record.id,
                     record.session_id,
@@ -39,14 +42,13 @@ impl Journal {
         failure: Option<&Value>,
         frees_key: bool,
     ) -> Result<()> {
+        let sql = "UPDATE actions SET manifest = NULL, key = iif(?4, NULL, key),
+                   record = json_set(record, '$.duration_ms', ?2, '$.result', json(coalesce(?3, record -> '$.result')))
+                   WHERE id = ?1";
         self.write(|db| {
-            db.prepare_cached(
-                "UPDATE actions SET manifest = NULL, key = iif(?4, NULL, key),
-                 record = json_set(record, '$.duration_ms', ?2, '$.result', json(coalesce(?3, record -> '$.result')))
-                 WHERE id = ?1",
-            )?
-            .execute(params![id, duration_ms.cast_signed(), failure.map(to_json), frees_key])
-            .map(drop)
+            db.prepare_cached(sql)?
+                .execute(params![id, duration_ms.cast_signed(), failure.map(to_json), frees_key])
+                .map(drop)
         })
     }
 
@@ -69,10 +71,11 @@ impl Journal {
 
     /// Returns how many it removed.
     pub fn delete_actions_before(&self, cutoff_ms: u64, limit: u32) -> Result<usize> {
+        let sql = "DELETE FROM actions WHERE seq IN (SELECT seq FROM actions ORDER BY seq LIMIT ?2)
+                   AND created_ms < ?1";
         self.write(|db| {
             db.execute("DELETE FROM approvals WHERE expires_ms < ?", [cutoff_ms.cast_signed()])?;
-            db.prepare_cached("DELETE FROM actions WHERE seq IN (SELECT seq FROM actions ORDER BY seq LIMIT ?2) AND created_ms < ?1")?
-                .execute(params![cutoff_ms.cast_signed(), limit])
+            db.prepare_cached(sql)?.execute(params![cutoff_ms.cast_signed(), limit])
         })
     }
 

@@ -53,12 +53,10 @@ impl Journal {
     /// Returns the job's `seq`.
     pub fn insert_job(&self, job: &Job, plan: &str, key: Option<&Key>) -> Result<i64> {
         let status = job.status();
+        let sql = "INSERT INTO jobs (id, session_id, tenant, action, label, created_ms, status, state, key, fingerprint, plan)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
         self.write(|db| {
-            db.prepare_cached(
-                "INSERT INTO jobs (id, session_id, tenant, action, label, created_ms, status, state, key, fingerprint, plan)
-                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            )?
-            .insert(params![
+            db.prepare_cached(sql)?.insert(params![
                 job.id,
                 job.session_id,
                 job.tenant,
@@ -75,26 +73,33 @@ impl Journal {
     }
 
     pub fn update_job(&self, job: &Job, status: &Status, effect: &SideEffect<'_>) -> Result<()> {
+        let sql =
+            "UPDATE jobs SET status = ?, state = ?, lingering = ?, closed_ms = ?, log_bytes = ?
+             WHERE seq = ?";
         self.write(|db| {
             let transaction = db.transaction()?;
-            transaction
-                .prepare_cached("UPDATE jobs SET status = ?, state = ?, lingering = ?, closed_ms = ?, log_bytes = ? WHERE seq = ?")?
-                .execute(params![
-                    to_json(status),
-                    status.state().as_str(),
-                    status.is_over() && !status.closed,
-                    status.closed.then(|| now_ms().cast_signed()),
-                    if status.closed { status.progress.stored_bytes.cast_signed() } else { 0 },
-                    job.seq,
-                ])?;
+            transaction.prepare_cached(sql)?.execute(params![
+                to_json(status),
+                status.state().as_str(),
+                status.is_over() && !status.closed,
+                status.closed.then(|| now_ms().cast_signed()),
+                if status.closed { status.progress.stored_bytes.cast_signed() } else { 0 },
+                job.seq,
+            ])?;
             if status.frees_key() {
-                transaction.execute("UPDATE jobs SET key = NULL, fingerprint = NULL WHERE seq = ?", [job.seq])?;
+                let sql = "UPDATE jobs SET key = NULL, fingerprint = NULL WHERE seq = ?";
+                transaction.execute(sql, [job.seq])?;
             }
             match effect {
                 SideEffect::None => {}
-SideEffect::Results(results) => _ = transaction.execute("UPDATE jobs SET results = ? WHERE seq = ?", params![to_json(results), job.seq])?,
+                SideEffect::Results(results) => {
+                    let sql = "UPDATE jobs SET results = ? WHERE seq = ?";
+                    transaction.execute(sql, params![to_json(results), job.seq])?;
+                }
                 SideEffect::Session(record) => save_session(&transaction, record)?,
-                SideEffect::Shell(shell_id, shell) => save_shell(&transaction, &job.session_id, shell_id, shell)?,
+                SideEffect::Shell(shell_id, shell) => {
+                    save_shell(&transaction, &job.session_id, shell_id, shell)?
+                }
             }
             transaction.commit()
         })
@@ -124,7 +129,8 @@ SideEffect::Results(results) => _ = transaction.execute("UPDATE jobs SET results
 
     /// Whether a kernel of this name has ever started in the session.
     pub fn had_kernel(&self, session_id: &str, kernel_id: &str) -> Result<bool> {
-        let sql = "SELECT 1 FROM jobs INDEXED BY jobs_with_kernels WHERE action = 'ipython_kernel' AND session_id = ? AND label = ?
+        let sql = "SELECT 1 FROM jobs INDEXED BY jobs_with_kernels
+                   WHERE action = 'ipython_kernel' AND session_id = ? AND label = ?
                    AND status ->> '$.phase.Over.outcome.Exited.code' = 0";
         self.read(|db| db.prepare_cached(sql)?.exists([session_id, kernel_id]))
     }
@@ -142,15 +148,16 @@ SideEffect::Results(results) => _ = transaction.execute("UPDATE jobs SET results
 
     /// Every job that is not closed, oldest first.
     pub fn open_jobs(&self) -> Result<Vec<(Job, Plan)>> {
+        let sql = format!(
+            "SELECT {JOB_COLUMNS}, plan FROM jobs WHERE seq IN (
+                SELECT seq FROM jobs WHERE state != 'completed' AND state IN ('queued', 'running')
+                UNION SELECT seq FROM jobs WHERE lingering
+             ) ORDER BY seq"
+        );
         self.read(|db| {
-            db.prepare(&format!(
-                "SELECT {JOB_COLUMNS}, plan FROM jobs WHERE seq IN (
-                    SELECT seq FROM jobs WHERE state != 'completed' AND state IN ('queued', 'running')
-                    UNION SELECT seq FROM jobs WHERE lingering
-                 ) ORDER BY seq"
-            ))?
-            .query_map([], |row| Ok((read_job(row)?, from_json(row, 8)?)))?
-            .collect()
+            db.prepare(&sql)?
+                .query_map([], |row| Ok((read_job(row)?, from_json(row, 8)?)))?
+                .collect()
         })
     }
 
@@ -169,47 +176,45 @@ SideEffect::Results(results) => _ = transaction.execute("UPDATE jobs SET results
             }
             _ => "WHERE",
         };
+        let sql = format!(
+            "SELECT {JOB_COLUMNS} FROM jobs {source} seq < :before AND state = coalesce(:state, state)
+             AND session_id = coalesce(:session, session_id) AND tenant = coalesce(:tenant, tenant)
+             ORDER BY seq DESC LIMIT :limit"
+        );
         self.read(|db| {
-            db.prepare_cached(&format!(
-                "SELECT {JOB_COLUMNS} FROM jobs {source} seq < :before AND state = coalesce(:state, state)
-                 AND session_id = coalesce(:session, session_id) AND tenant = coalesce(:tenant, tenant)
-                 ORDER BY seq DESC LIMIT :limit"
-            ))?
-            .query_map(
-                named_params! {
-                    ":state": filter.state.map(ExecutionState::as_str),
-                    ":session": filter.session_id,
-                    ":tenant": filter.tenant,
-                    ":before": filter.before_seq,
-                    ":limit": filter.limit,
-                },
-                read_job,
-            )?
-            .collect()
+            db.prepare_cached(&sql)?
+                .query_map(
+                    named_params! {
+                        ":state": filter.state.map(ExecutionState::as_str),
+                        ":session": filter.session_id,
+                        ":tenant": filter.tenant,
+                        ":before": filter.before_seq,
+                        ":limit": filter.limit,
+                    },
+                    read_job,
+                )?
+                .collect()
         })
     }
 
     /// The oldest jobs that closed before `cutoff_ms`.
     pub fn expired_jobs(&self, cutoff_ms: u64, limit: u32) -> Result<Vec<StoredLog>> {
         // Jobs are in order of creation, so the search can stop at the first one that is too young.
+        let sql = "SELECT seq, id, session_id, log_bytes FROM jobs WHERE closed_ms < ?1 AND seq < coalesce(
+                      (SELECT seq FROM jobs WHERE created_ms >= ?1 ORDER BY seq LIMIT 1), 9223372036854775807
+                   ) ORDER BY seq LIMIT ?2";
         self.read(|db| {
-            db.prepare_cached(
-                "SELECT seq, id, session_id, log_bytes FROM jobs WHERE closed_ms < ?1 AND seq < coalesce(
-                    (SELECT seq FROM jobs WHERE created_ms >= ?1 ORDER BY seq LIMIT 1), 9223372036854775807
-                 ) ORDER BY seq LIMIT ?2",
-            )?
-            .query_map(params![cutoff_ms.cast_signed(), limit], read_log)?
-            .collect()
+            db.prepare_cached(sql)?
+                .query_map(params![cutoff_ms.cast_signed(), limit], read_log)?
+                .collect()
         })
     }
 
     /// The jobs that still have a log and closed longest ago.
     pub fn oldest_logs(&self, limit: u32) -> Result<Vec<StoredLog>> {
-        self.read(|db| {
-            db.prepare_cached("SELECT seq, id, session_id, log_bytes FROM jobs WHERE log_bytes > 0 ORDER BY closed_ms LIMIT ?")?
-                .query_map([limit], read_log)?
-                .collect()
-        })
+        let sql = "SELECT seq, id, session_id, log_bytes FROM jobs WHERE log_bytes > 0
+                   ORDER BY closed_ms LIMIT ?";
+        self.read(|db| db.prepare_cached(sql)?.query_map([limit], read_log)?.collect())
     }
 
     pub fn total_log_bytes(&self) -> Result<u64> {
@@ -224,11 +229,9 @@ SideEffect::Results(results) => _ = transaction.execute("UPDATE jobs SET results
     }
 
     pub fn mark_log_removed(&self, seq: i64) -> Result<()> {
-        self.write(|db| {
-            db.prepare_cached("UPDATE jobs SET log_bytes = 0, results = NULL, status = json_remove(status, '$.progress.screen') WHERE seq = ?")?
-                .execute([seq])
-                .map(drop)
-        })
+        let sql = "UPDATE jobs SET log_bytes = 0, results = NULL,
+                   status = json_remove(status, '$.progress.screen') WHERE seq = ?";
+        self.write(|db| db.prepare_cached(sql)?.execute([seq]).map(drop))
     }
 }
 

@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::link::CallError;
-use super::runners::Presence;
+use super::runner::Presence;
 use super::{Operation, RemoteMark, RemotePlace, Runner};
 use crate::actions::{deadline, decode_token};
 use crate::job::{Job, Status};
@@ -264,7 +264,10 @@ impl Core {
                 let Some(runner) = runner.as_ref().filter(|_| is_there) else {
                     return std::future::pending().await;
                 };
-                let is_new = |presence: &Presence| matches!(presence, Presence::Online(now) if now.is_open() && link.as_ref().is_none_or(|tried| !Arc::ptr_eq(tried, now)));
+                let is_new = |presence: &Presence| {
+                    let Presence::Online(now) = presence else { return false };
+                    now.is_open() && link.as_ref().is_none_or(|tried| !Arc::ptr_eq(tried, now))
+                };
                 let _ = runner.presence.subscribe().wait_for(is_new).await;
             };
             let something = async {

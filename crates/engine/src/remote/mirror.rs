@@ -8,7 +8,7 @@ use runward_supervisor::Outcome;
 use serde::{Deserialize, Serialize};
 
 use super::link::CallError;
-use super::runners::Presence;
+use super::runner::Presence;
 use super::{Operation, Runner};
 use crate::job::{Job, Phase, Status};
 use crate::journal::SideEffect;
@@ -118,7 +118,9 @@ impl Core {
             if job.status.borrow().closed || self.is_shutting_down() {
                 return;
             }
-            self.conclude_lost(&job, false, "Its runner has been away too long. It may have run, and gets its real result if the runner returns.");
+            let message = "Its runner has been away too long. It may have run, and gets its real result \
+                           if the runner returns.";
+            self.conclude_lost(&job, false, message);
             let journal = job.status.borrow().remote.as_ref().map(|mark| mark.journal.clone());
             let mut presence = runner.presence.subscribe();
             let news = presence.wait_for(|presence| match presence {

@@ -6,9 +6,11 @@
 
 mod console;
 mod jobs;
+mod joining;
 mod link;
 mod mirror;
 mod operations;
+mod runner;
 mod runners;
 mod serve;
 mod sessions;
@@ -17,7 +19,7 @@ mod streams;
 pub use self::link::LinkEnd;
 pub use self::mirror::RemoteMark;
 pub use self::operations::Operation;
-pub use self::runners::{Runner, RunnerAccess, RunnerHello, RunnerRecord};
+pub use self::runner::{Runner, RunnerAccess, RunnerHello, RunnerRecord};
 pub use self::serve::Admissions;
 pub use self::sessions::RemotePlace;
 pub use self::streams::RemoteOutput;

@@ -9,7 +9,7 @@ use runward_protocol::{CreateSession, Error, ErrorKind, Result, SessionInfo};
 use serde::{Deserialize, Serialize};
 
 use super::link::{CallError, Link};
-use super::runners::Presence;
+use super::runner::Presence;
 use super::{Operation, Runner};
 use crate::session::{Session, SessionRecord};
 use crate::{Caller, Core, Engine, brief, lock};
@@ -175,8 +175,11 @@ impl Core {
         place: &RemotePlace,
     ) -> Result<Option<Arc<Link>>> {
         let Ok(runner) = self.runner(&place.runner) else { return Ok(None) };
-        if matches!(*runner.presence.borrow(), Presence::AwaySince(since) if since.elapsed() > self.runner_grace())
-        {
+        let is_given_up = matches!(
+            *runner.presence.borrow(),
+            Presence::AwaySince(since) if since.elapsed() > self.runner_grace()
+        );
+        if is_given_up {
             return Ok(None);
         }
         Ok(Some(runner.reach().await?).filter(|link| link.journal == place.journal))

@@ -38,10 +38,9 @@ pub struct Accepted {
 }
 
 impl Actor {
-    pub(super) async fn admit(
-        &mut self,
-        Submission { mut plan, private, key, caller, job_id, judgement, by_owner, notes }: Submission,
-    ) -> Result<Accepted> {
+    pub(super) async fn admit(&mut self, submission: Submission) -> Result<Accepted> {
+        let Submission { mut plan, private, key, caller, job_id, judgement, by_owner, notes } =
+            submission;
         crash::point("received");
         if let Some(job) = key.as_ref().map(|key| self.job_with_key(key)).transpose()?.flatten() {
             return Ok(Accepted { job, replayed: true });

@@ -243,7 +243,9 @@ impl Actor {
                     }
                     entry.dispatches += 1;
                     if self.fit == Fit::Dated {
-                        entry.notes.extend(["The sandbox gets its new PATH or settings only once the session has no processes.".into()]);
+                        let note = "The sandbox gets its new PATH or settings only once \
+                                    the session has no processes.";
+                        entry.notes.push(note.into());
                     }
                     self.dispatched.insert(entry.job.id.clone(), entry);
                 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
-use runward_mcp::text::person::question;
+use runward_protocol::person::question;
 use runward_protocol::{Answer, Approval};
 
 use crate::connect::{Failure, Link, Resend};

@@ -1,8 +1,8 @@
 //! Makes the session's home, and the links in it.
 
-use std::fs::{DirBuilder, File, Permissions};
+use std::fs::{File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt, symlink};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use super::{git_config, home, temporary};
@@ -33,7 +33,7 @@ pub fn writable_directories(profile: &Profile) -> [PathBuf; 3] {
 /// Commands can write inside these directories, but cannot replace them or anything beside them.
 pub fn make_directories(profile: &Profile) -> io::Result<()> {
     for directory in writable_directories(profile) {
-        DirBuilder::new().recursive(true).mode(0o700).create(&directory)?;
+        runward_os::create_private_dir(&directory)?;
         std::fs::set_permissions(directory, Permissions::from_mode(0o700))?;
     }
     let _ = std::fs::remove_file(git_config(profile));

@@ -98,7 +98,9 @@ impl Job {
                         }
                     }
                     Err(_) => {
-                        let message = "The process that watched it was killed, so it was ended and its result is lost.".into();
+                        let message = "The process that watched it was killed, so it was ended \
+                                       and its result is lost."
+                            .into();
                         self.report(Some((Outcome::Lost { message }, None)), Remains::Nothing);
                     }
                 }

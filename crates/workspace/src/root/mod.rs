@@ -12,9 +12,9 @@ pub(crate) use posix::refuse_device;
 pub use posix::{DirEntry, OpenOptions};
 pub(crate) use walk::{Edge, Last, Place, is_anchored};
 
+use crate::Errno;
 use crate::paths::may_begin_with;
 use crate::platform::Dir;
-use crate::{Errno, guest_bytes, guest_join, guest_path, strip_root};
 
 /// A workspace as a whole file system: it is `/`, `..` at the top stays there, and absolute link targets lie inside.
 ///
@@ -46,12 +46,6 @@ impl Root {
     /// The workspace's real path.
     pub fn path(&self) -> &Path {
         &self.path
-    }
-
-    /// How a guest names this path of the host, if it lies in the workspace.
-    pub fn guest_path_of(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
-        let inside = strip_root(path.as_ref(), &self.path)?;
-        Some(guest_join("/", guest_path(&guest_bytes(&inside))))
     }
 
     /// Whether writing to `path` would be refused, once its links are resolved.

@@ -94,10 +94,7 @@ fn the_root_is_the_top_of_its_own_file_system() {
     root.set_permissions("d/e/h", 0o4640).unwrap();
     root.set_times("d/e/h", None, Some(UNIX_EPOCH)).unwrap();
     let found = root.metadata("real/f").unwrap();
-    assert_eq!(
-        (found.mode() & 0o7777, found.modified().unwrap()),
-        (0o640, UNIX_EPOCH)
-    );
+    assert_eq!((found.mode() & 0o7777, found.modified().unwrap()), (0o640, UNIX_EPOCH));
     assert_eq!(
         root.read_dir("d/e").unwrap().iter().map(|entry| &entry.name).collect::<Vec<_>>(),
         ["h"]

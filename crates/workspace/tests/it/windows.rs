@@ -93,8 +93,6 @@ fn calls_work_as_on_linux() {
     let site = Site::new(&[("Dir/File", "old")]);
     let root = &site.root;
     assert_eq!(guest_text(&root.canonicalize(r"\..\dir\FILE").unwrap()), "/Dir/File");
-    let host = site.dir.join("Dir").to_str().unwrap().trim_start_matches(r"\\?\").to_lowercase();
-    assert_eq!(root.guest_path_of(host).unwrap().as_os_str(), "/dir");
 
     let appending = OpenOptions { append: true, read: true, ..writing() };
     let mut file = root.open_file("dir/file", &appending).unwrap();

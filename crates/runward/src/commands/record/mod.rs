@@ -7,8 +7,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
-use runward_mcp::text::person::quotation;
 use runward_protocol::Record;
+use runward_protocol::person::quotation;
 use serde_json::{Map, Value};
 
 use super::policy;

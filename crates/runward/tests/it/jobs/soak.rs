@@ -45,8 +45,14 @@ fn no_job_is_lost_or_repeated_while_the_server_is_killed() {
     std::thread::scope(|scope| {
         for _ in 0..CLIENTS {
             scope.spawn(|| {
-                while let Some(number) = Some(next.fetch_add(1, SeqCst)).filter(|number| *number < jobs) {
-                    let expected = json!({"execution_state": "completed", "exit_code": 0, "stdout": format!("{number}\n")});
+                while let Some(number) =
+                    Some(next.fetch_add(1, SeqCst)).filter(|number| *number < jobs)
+                {
+                    let expected = json!({
+                        "execution_state": "completed",
+                        "exit_code": 0,
+                        "stdout": format!("{number}\n"),
+                    });
                     assert_fields(&run_until_answered(&api, number, &resends), expected);
                 }
             });

@@ -2,6 +2,7 @@
 
 use runward_protocol::Env;
 
+use crate::leavings::bash::quote;
 use crate::{JobSpec, SshCommand, Stdin};
 
 const TREE: &str = include_str!("tree.sh");
@@ -53,8 +54,4 @@ fn exports(env: &Env) -> String {
     env.iter()
         .map(|(name, value)| format!("export {}; ", quote(&format!("{name}={value}"))))
         .collect()
-}
-
-fn quote(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }

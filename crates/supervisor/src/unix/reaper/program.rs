@@ -1,11 +1,9 @@
 //! Turns a job's [`Program`] into a file to execute and its arguments, and explains a failure to start.
 
 use std::ffi::{CString, OsStr};
-use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::RawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use runward_protocol::limits::MAX_EXEC_STRING_BYTES;
@@ -97,7 +95,7 @@ impl Prepared {
                     .collect();
                 let prepared =
                     Self { path, argv, support: Support::ScriptFile(script.clone()), report };
-                let file = File::options().write(true).create_new(true).mode(0o600).open(&script);
+                let file = runward_os::private_file().write(true).create_new(true).open(&script);
                 file.and_then(|mut file| file.write_all(text.as_bytes()))
                     .map_err(cannot_write_script)?;
                 Ok(prepared)

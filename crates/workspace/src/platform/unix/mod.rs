@@ -37,10 +37,6 @@ pub(crate) fn name_problem(_name: &OsStr) -> Option<String> {
     None
 }
 
-pub fn is_executable(found: &crate::Metadata) -> bool {
-    crate::MetadataExt::mode(found) & 0o111 != 0
-}
-
 pub(crate) fn set_mode(file: &File, mode: u32) -> io::Result<()> {
     file.set_permissions(Permissions::from_mode(mode))
 }

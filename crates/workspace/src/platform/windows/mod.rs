@@ -60,11 +60,6 @@ fn file_type(kind: std::fs::FileType) -> FileType {
     }
 }
 
-/// There is no bit that could say otherwise.
-pub fn is_executable(found: &Metadata) -> bool {
-    found.is_file() || found.is_dir()
-}
-
 /// Only the owner's right to write has a counterpart, and only on a file.
 pub(crate) fn set_mode(file: &File, mode: u32) -> io::Result<()> {
     let found = file.metadata()?;

@@ -1,6 +1,6 @@
 //! Text for a person, in which nothing that an agent wrote can hide or pose as ours.
 
-use runward_protocol::Approval;
+use crate::Approval;
 
 pub fn escaped(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
