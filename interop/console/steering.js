@@ -13,7 +13,12 @@ const act = await session();
 
 /** @param {string} line For `runward run`, which `script` gives a terminal. */
 function runAtTerminal(line) {
-  const child = spawn("script", ["-qec", '"$RUNWARD" run -c "$LINE"', "/dev/null"], { env: { ...process.env, LINE: line } });
+  const child = spawn("script", ["-qec", '"$RUNWARD" run -c "$LINE"', "/dev/null"], {
+    env: { ...process.env, LINE: line },
+    // After a failure, it would keep the test from ending.
+    timeout: 90_000,
+    killSignal: "SIGKILL",
+  });
   const run = { child, said: "", exit: once(child, "close") };
   child.stdout.on("data", (bytes) => (run.said += bytes));
   return run;
@@ -23,7 +28,7 @@ test("an approval lets the waiting command run, with its input intact, and a den
   const page = await openConsole();
   for (const name of ["old", "kept"]) mkdirSync(name);
   const allowed = runAtTerminal("rm -r old; echo up$?; read word; echo got $word");
-  await sees(page, ".row .state", "Asked you");
+  await sees(page, ".row .state", "Not run: asked");
   await until(() => allowed.said.includes("not now:"));
   assert.ok(existsSync("old"));
   await press(page.locator(".approval", { hasText: "rm -r old" }), "Allow once");

@@ -11,7 +11,7 @@ import http from "node:http";
 import { buffer } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 
-import { APPLY, LEFT_OUT, UNTESTABLE_CHECKS } from "./scenarios.js";
+import { APPLY, LEFT_OUT, ONLY_REVISION, UNTESTABLE_CHECKS } from "./scenarios.js";
 
 const SUITE = fileURLToPath(import.meta.resolve("@modelcontextprotocol/conformance/dist/index.js"));
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
@@ -109,7 +109,7 @@ assert.deepEqual(listed.map(([, name]) => name).sort(), known.sort(), "each scen
 fs.writeFileSync("pixel.png", Buffer.from(PIXEL, "base64"));
 const runs = listed
   .filter(([, name]) => APPLY.includes(name))
-  .flatMap(([, name, revisions]) => revisions.split(",").map((revision) => [name, revision]));
+  .flatMap(([, name, revisions]) => (ONLY_REVISION[name] ?? revisions).split(",").map((revision) => [name, revision]));
 const found = [];
 const pending = runs.values();
 async function work() {

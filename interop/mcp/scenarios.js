@@ -11,6 +11,7 @@ export const APPLY = [
   "tools-call-error",
   "tools-call-with-progress",
   "dns-rebinding-protection",
+  "server-sse-multiple-streams",
   "caching",
   "http-header-validation",
   "tasks-lifecycle",
@@ -26,6 +27,9 @@ export const APPLY = [
   "input-required-result-tampered-state",
   "input-required-result-validate-input",
 ];
+
+// The one revision of a scenario that applies, where its others need an Mcp-Session-Id.
+export const ONLY_REVISION = { "server-sse-multiple-streams": "2026-07-28" };
 
 // Checks within those that ask for something we do not offer.
 export const UNTESTABLE_CHECKS = {
@@ -67,7 +71,7 @@ export const LEFT_OUT = {
   "we advertise no logging": ["logging-set-level", "tools-call-with-logging"],
   "we advertise no completions": ["completion-complete"],
   "we advertise no skills": ["sep-2640-skills-directory", "sep-2640-skills-enumeration", "sep-2640-skills-manifest"],
-  "we issue no Mcp-Session-Id": ["server-session-lifecycle", "server-sse-polling", "server-sse-multiple-streams"],
+  "we issue no Mcp-Session-Id": ["server-session-lifecycle", "server-sse-polling"],
   "before 2026-07-28, elicitation over HTTP needs an Mcp-Session-Id; tests/it/mcp/elicitation.rs tries it over stdio": [
     "tools-call-elicitation",
     "elicitation-sep1034-defaults",

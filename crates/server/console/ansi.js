@@ -14,12 +14,17 @@ const EFFECTS = {
   2: { opacity: "0.7" },
   3: { fontStyle: "italic" },
   4: { textDecoration: "underline" },
+  7: { backgroundColor: "color-mix(in srgb, currentcolor 20%, transparent)" },
   22: { fontWeight: "", opacity: "" },
   23: { fontStyle: "" },
   24: { textDecoration: "" },
+  27: { backgroundColor: "" },
   39: { color: "" },
   49: { backgroundColor: "" },
 };
+
+/** @param {string} color Chosen for a background that may not be this theme's. */
+const readable = (color) => `light-dark(oklch(from ${color} min(l, 0.55) c h), oklch(from ${color} max(l, 0.68) c h))`;
 
 /** @param {number} index Of the 256 colours. */
 function palette(index) {
@@ -46,7 +51,7 @@ function restyled(before, parameters) {
       if (digit === 8) color = codes.shift() === 5 ? palette(codes.shift()) : `rgb(${codes.splice(0, 3)})`;
       // A tint keeps any text readable on it, in both themes.
       if (tens === 4 || tens === 10) style.backgroundColor = `color-mix(in srgb, ${color} 25%, transparent)`;
-      else style.color = color;
+      else style.color = color.startsWith("rgb") ? readable(color) : color;
     }
   }
   return style;

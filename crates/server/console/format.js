@@ -50,17 +50,30 @@ const STATES = {
   stopped: ["Stopped", "idle"],
   outcome_unknown: ["Outcome unknown", "warn"],
 };
-const REFUSALS = { approval_required: ["Asked you", "warn"], policy_denied: ["Denied", "bad"] };
+const REFUSALS = { approval_required: ["Not run: asked", "idle"], policy_denied: ["Denied", "bad"] };
 
 /** @type {Map<string, Session>} */
 export const sessions = new Map();
+/** @type {Map<string, string>} */
+const names = new Map();
+
+/** @param {Session[]} all */
+export function rememberSessions(all) {
+  const plainName = ({ session_id, workspace, workspace_kind }) =>
+    (workspace_kind === "attached" && workspace.split(/[\\/]/).findLast(Boolean)) || session_id;
+  sessions.clear();
+  names.clear();
+  for (const [name, namesakes] of Map.groupBy(all, plainName)) {
+    for (const session of namesakes) {
+      sessions.set(session.session_id, session);
+      const mark = session.session_id.replace(/^ses_.*(.{4})$/, "$1");
+      names.set(session.session_id, namesakes.length > 1 ? `${name} (${mark})` : name);
+    }
+  }
+}
 
 /** @param {string} id */
-export function sessionName(id) {
-  const session = sessions.get(id);
-  if (session?.workspace_kind !== "attached") return id || "no session";
-  return session.workspace.split(/[\\/]/).findLast(Boolean) ?? id;
-}
+export const sessionName = (id) => names.get(id) ?? (id || "no session");
 
 /** @param {string} name */
 export const actionName = (name) => ACTIONS[name] ?? name.replaceAll("_", " ");

@@ -15,6 +15,7 @@ export class Log {
   #total = 0;
   #follows = true;
   #isAtEnd = true;
+  #top = 0;
   /** Reads happen one after another. */
   #queue = Promise.resolve();
   #text = el("pre.output", { tabIndex: 0, role: "group" });
@@ -33,7 +34,10 @@ export class Log {
     Object.assign(this, { jobId, stream, signal });
     this.#text.ariaLabel = stream;
     this.#text.addEventListener("scroll", () => {
-      this.#isAtEnd = this.#text.scrollHeight - this.#text.scrollTop - this.#text.clientHeight < 40;
+      const { scrollHeight, scrollTop, clientHeight } = this.#text;
+      // The event for our own scrolling can come after the pane has shrunk. Only a move up leaves the end.
+      this.#isAtEnd = scrollHeight - scrollTop - clientHeight < 40 || (this.#isAtEnd && scrollTop >= this.#top);
+      this.#top = scrollTop;
     });
     new ResizeObserver(() => this.#keepAtEnd()).observe(this.#text);
     const move = (label, act) => el("button.quiet", { onclick: () => this.#inTurn(act).catch(report) }, label);
@@ -68,7 +72,10 @@ export class Log {
   }
 
   #keepAtEnd() {
-    if (this.#follows && this.#isAtEnd) this.#text.scrollTop = this.#text.scrollHeight;
+    if (this.#follows && this.#isAtEnd) {
+      this.#text.scrollTop = this.#text.scrollHeight;
+      this.#top = this.#text.scrollTop;
+    }
   }
 
   /** @param {() => Promise<void>} step */

@@ -38,7 +38,7 @@ function backgroundItem({ job, process, closedPorts }) {
   const ports = process.ports?.map((port) => `port ${port}`) ?? [];
   const publish = (port) => action("button", `Publish ${port}`, () => change(job.session_id, "publish", { port }));
   return service(
-    el("button.name", { onclick }, oneLine(process.label)),
+    el("button.name", { onclick, title: process.label }, oneLine(process.label.replace(/^\/\S*\//, ""))),
     [sessionName(job.session_id), `pid ${process.pid}`, ...ports].join(" · "),
     ...closedPorts.map(publish),
   );

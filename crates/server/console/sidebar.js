@@ -1,7 +1,7 @@
 // Sessions and runners. Choosing a session narrows the timeline and the services to it.
 
 import { byId, el, markCurrent, oneLine, sync } from "./dom.js";
-import { sessionName, sessions } from "./format.js";
+import { rememberSessions, sessionName } from "./format.js";
 import { service, showSection, showServices } from "./services.js";
 import { filterTimeline } from "./timeline.js";
 
@@ -49,8 +49,7 @@ function describe({ session_id, workspace, workspace_kind, runner, tenant, runni
 /** @param {{sessions: import("./format.js").Session[], runners: any[], background: any[], sandbox: string}} overview */
 export function showSidebar(overview) {
   latest = overview;
-  sessions.clear();
-  for (const session of overview.sessions) sessions.set(session.session_id, session);
+  rememberSessions(overview.sessions);
   const all = overview.sessions.map(describe).reverse();
   const rank = (item) => (item.id === chosenId ? 2 : Math.sign(item.busy));
   const kept = new Set(all.toSorted((a, b) => rank(b) - rank(a)).slice(0, MAX_SESSIONS));

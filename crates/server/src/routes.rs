@@ -31,7 +31,7 @@ const POST: Method = Method::POST;
 const PUT: Method = Method::PUT;
 const DELETE: Method = Method::DELETE;
 
-/// All that a console's credential can do. Nothing here starts a job, or reads a workspace or an environment.
+/// All that a console's credential can do. Nothing here starts a job, or reads more than the record holds.
 const FOR_CONSOLE: [&str; 12] = [
     "get_overview",
     "get_timeline",

@@ -51,12 +51,16 @@ impl Client {
     }
 
     pub fn echo(&mut self, key: Option<&str>) -> Result<Duration> {
-        let mut fields = json!({"command": "echo hi"});
+        self.say_hi("echo hi", key)
+    }
+
+    pub fn say_hi(&mut self, line: &str, key: Option<&str>) -> Result<Duration> {
+        let mut fields = json!({"command": line});
         if let Some(key) = key {
             fields["idempotency_key"] = key.into();
         }
         let reply = self.run("run_shell", &fields)?;
-        ensure!(reply.text("stdout")? == "hi\n", "`echo hi` gave {}", reply.body);
+        ensure!(reply.text("stdout")? == "hi\n", "`{line}` gave {}", reply.body);
         Ok(reply.took)
     }
 

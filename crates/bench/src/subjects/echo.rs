@@ -9,6 +9,9 @@ use crate::sampling::interleave;
 /// Each percentile is compared with the same percentile of the floor.
 const AIMS: [(usize, Aim); 2] = [(50, Aim::RatioAtMost(1.6)), (99, Aim::RatioAtMost(3.0))];
 
+/// A line that could export a variable, so that its shell has to report its state.
+const ASSIGNING: &str = "a=hi; echo $a";
+
 pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let host = Host::new(rig)?;
     let server = host.serve()?;
@@ -18,8 +21,9 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let open_server = open_host.serve_with(&["--sandbox", "none"])?;
     let open_bare = Bare::like_jobs_of(&open_server)?;
     let mut open_client = open_server.client()?;
+    let mut assigning_client = server.client()?;
     let mut keys_used = 0;
-    let [floor, unkeyed, keyed, open_floor, open] = interleave(
+    let [floor, unkeyed, keyed, open_floor, open, assigning_floor, assigning] = interleave(
         rig.scale(30, 4),
         rig.scale(50, 10),
         [
@@ -31,6 +35,8 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
             },
             &mut || open_bare.echo(),
             &mut || open_client.echo(None),
+            &mut || bare.expect(ASSIGNING, "hi\n"),
+            &mut || assigning_client.say_hi(ASSIGNING, None),
         ],
     )?;
     let mut rows = Vec::new();
@@ -45,5 +51,9 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
                 .aim(aim)
         }));
     }
+    rows.push(
+        Row::new(format!("`{ASSIGNING}`, unkeyed, p50"), assigning.median())
+            .floor("bare spawn", assigning_floor.median()),
+    );
     Ok(rows)
 }

@@ -91,10 +91,7 @@ impl Engine {
         caller.require_owner("use the console")?;
         let job = self.0.find_job(caller, &request.job_id)?;
         match self.0.runner_of_job(&job)? {
-            Some(runner) => {
-                runner.require_console()?;
-                runner.ask(caller, Operation::Console(Question::Output(request))).await
-            }
+            Some(runner) => runner.ask(caller, Operation::Console(Question::Output(request))).await,
             None => self.0.read_output(caller, request).await,
         }
     }

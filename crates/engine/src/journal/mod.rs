@@ -13,9 +13,8 @@ mod timeline;
 
 use std::fs::File;
 use std::path::Path;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 
 use runward_protocol::Result;
 use rusqlite::types::Type;
@@ -27,24 +26,15 @@ pub use self::approvals::StoredApproval;
 pub use self::jobs::{JobFilter, Key, SideEffect, StoredLog};
 pub use self::timeline::Search;
 use crate::state_dir::storage_error;
-use crate::{OpenError, blocking, lock};
-
-/// On a disk that syncs within this, waking another thread and being woken by it would add much to the wait.
-const QUICK_SYNC: Duration = Duration::from_millis(1);
+use crate::{OpenError, lock};
 
 pub struct Journal {
     connection: Mutex<Connection>,
-    write_ahead_log: Arc<File>,
+    write_ahead_log: File,
     commits: AtomicU64,
     committed: tokio::sync::Notify,
-    synced: tokio::sync::Mutex<Synced>,
-}
-
-#[derive(Default)]
-struct Synced {
     /// How many of the commits are known to be on disk.
-    commits: u64,
-    was_quick: bool,
+    synced: tokio::sync::Mutex<u64>,
 }
 
 impl Journal {
@@ -55,8 +45,7 @@ impl Journal {
             .read(true)
             .write(cfg!(windows))
             .open(path.with_extension("db-wal"))
-            .map_err(|source| OpenError::StateDir { path: path.into(), source })?
-            .into();
+            .map_err(|source| OpenError::StateDir { path: path.into(), source })?;
         Ok(Self {
             connection: connection.into(),
             write_ahead_log,
@@ -70,16 +59,13 @@ impl Journal {
     pub async fn sync(&self) -> Result<()> {
         let needed = self.commits.load(Ordering::SeqCst);
         let mut synced = self.synced.lock().await;
-        if synced.commits < needed {
+        if *synced < needed {
             let covered = self.commits.load(Ordering::SeqCst);
             // This is all that `synchronous = FULL` adds to a commit, but here the connection stays free meanwhile.
-            let log = Arc::clone(&self.write_ahead_log);
-            let sync = move || {
-                let began = Instant::now();
-                log.sync_data().map(|()| began.elapsed() < QUICK_SYNC).map_err(storage_error)
-            };
-            let was_quick = if synced.was_quick { sync() } else { blocking(sync).await }?;
-            *synced = Synced { commits: covered, was_quick };
+            // It is the worker's other tasks that move to another thread, so this one waits for no wake-up.
+            tokio::task::block_in_place(|| self.write_ahead_log.sync_data())
+                .map_err(storage_error)?;
+            *synced = covered;
         }
         Ok(())
     }

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
-use runward_protocol::{Error, ErrorKind, Result};
 use serde::de::DeserializeOwned;
 
 use super::runners::SURVEY_PATIENCE;
@@ -14,20 +13,10 @@ use super::{Operation, Runner};
 use crate::console::Question;
 use crate::{Caller, Core, lock};
 
-impl Runner {
-    pub(crate) fn require_console(&self) -> Result<()> {
-        if lock(&self.record).hello.serves_console {
-            return Ok(());
-        }
-        let message = format!("runner `{}` is too old for the console", self.name);
-        Err(Error::new(ErrorKind::CapabilityUnavailable, message, "Upgrade it."))
-    }
-}
-
 impl Core {
     fn console_runners(&self) -> Vec<Arc<Runner>> {
         let mut runners: Vec<_> = lock(&self.runners).values().cloned().collect();
-        runners.retain(|runner| runner.link().is_some() && runner.require_console().is_ok());
+        runners.retain(|runner| runner.link().is_some());
         runners
     }
 

@@ -40,7 +40,7 @@ impl Core {
     /// Takes in what the runner has said. Answers can overtake each other, so a mirror never goes back.
     pub(super) fn mirror(&self, job: &Job, mut status: Status) {
         // The logs are on the runner.
-        status.progress.stored_bytes = 0;
+        (status.progress.stored_bytes, status.progress.text) = (0, None);
         self.change_mirror(job, |known, mark| {
             let is_behind = known.is_over() && !mark.unsettled && !status.is_over();
             (!is_behind).then_some(Status {

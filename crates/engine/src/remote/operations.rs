@@ -95,7 +95,6 @@ pub enum Operation {
         end: Option<u64>,
         follow: Follow,
     },
-    /// Only for a runner whose hello says `serves_console`.
     Console(Question),
     Approvals,
     Approval {

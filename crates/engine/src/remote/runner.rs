@@ -32,8 +32,6 @@ pub struct RunnerHello {
     pub job_limit: usize,
     /// How long it keeps the record of a finished job.
     pub retention: Duration,
-    #[serde(default)]
-    pub serves_console: bool,
 }
 
 /// Who may make sessions on a runner.

@@ -62,7 +62,6 @@ impl Engine {
             sandbox: status.sandbox,
             job_limit: status.job_concurrency.limit,
             retention: self.0.config.retention.max_age(),
-            serves_console: true,
         }
     }
 
