@@ -28,7 +28,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # The integration tests are Linux's. The others run the portable crates' here, and the smoke test in `build`.
+        # Most integration tests are Linux's. The others run the portable crates' here, and the smoke test in `build`.
         include:
           - os: ubuntu-24.04
             toolchain: "1.95"

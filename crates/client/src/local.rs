@@ -14,7 +14,6 @@ use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use runward_protocol::ServerFile;
-use serde::Deserialize;
 
 const SERVER_FILE: &str = "server.json";
 const LOCK_FILE: &str = "server.lock";
@@ -61,14 +60,6 @@ impl Vacancy {
     }
 }
 
-#[derive(Deserialize)]
-struct Announcement {
-    #[serde(flatten)]
-    server: ServerFile,
-    local_url: Option<String>,
-    config: Option<PathBuf>,
-}
-
 pub enum Presence {
     Absent,
     /// A server holds the directory, but is starting or stopping.
@@ -99,7 +90,7 @@ impl LocalServer {
         };
         let claim = stand_in(state_dir, &file)?.map_or_else(|| file.try_clone(), File::open);
         let Some(claim) = if_locked(claim)? else { return Ok(Presence::InTransition) };
-        let Announcement { server: ServerFile { url, pid }, local_url, config } =
+        let ServerFile { url, pid, local_url, config } =
             serde_json::from_str(&io::read_to_string(&file)?)?;
         let owner_token = std::fs::read_to_string(state_dir.join(OWNER_TOKEN_FILE))?.trim().into();
         Ok(Presence::Running(Self {

@@ -26,18 +26,18 @@ impl Flags {
 }
 
 impl Shell {
-    /// `known` is like `"r|R|recursive t|target: color?"`: `:` takes a value, `?` may after `=`. If it starts with `+`,
-    /// the first operand ends the flags.
+    /// `known` is like `"r|R|recursive t|target:"`, where `:` takes a value. If it starts with `+`, the first
+    /// operand ends the flags.
     pub fn flags(&self, words: &[Bytes], known: &'static str) -> Outcome<Flags> {
         let look_up = |dashes: &str, name: &[u8]| {
             let mut entries = known.trim_start_matches('+').split(' ');
             let entry = entries.find(|entry| {
-                entry.trim_end_matches([':', '?']).split('|').any(|known| known.as_bytes() == name)
+                entry.trim_end_matches(':').split('|').any(|known| known.as_bytes() == name)
             });
             let entry = entry.ok_or_else(|| {
                 self.refuse(format_args!("`{} {dashes}{}`", lossy(&words[0]), lossy(name)))
             })?;
-            Ok((entry.split(['|', ':', '?']).next().unwrap_or(entry), entry.ends_with(':')))
+            Ok((entry.split(['|', ':']).next().unwrap_or(entry), entry.ends_with(':')))
         };
         let (mut flags, mut rest) = (Flags::default(), words[1..].iter());
         let next_value = |rest: &mut std::slice::Iter<'_, Bytes>, name| {

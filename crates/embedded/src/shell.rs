@@ -47,13 +47,13 @@ pub struct Shell {
     pub memory_bytes: u64,
     pub notes: Notes,
     pub descriptors: Descriptors,
-    /// Tables that redirections have set aside. They are here so that a child can close them.
+    /// What the redirections in force have replaced, kept here so that a child can close it.
     pub saved_descriptors: Vec<Descriptors>,
     pub processes: Processes,
     pub variables: Variables,
     pub umask: u32,
     pub script: Script,
-    /// Of functions, `source` and `eval`.
+    /// Of everything that recurses: lists, functions, arithmetic and tests.
     pub depth: usize,
 }
 
@@ -180,7 +180,9 @@ impl Shell {
     pub fn is_unicode(&self) -> bool {
         let settings = ["LC_ALL", "LC_CTYPE", "LANG"].map(|name| self.variables.text(name));
         let locale = settings.into_iter().flatten().find(|value| !value.is_empty());
-        locale.is_some_and(|locale| locale.ends_with(b"8"))
+        locale.is_some_and(|locale| {
+            crate::lossy(locale).to_ascii_lowercase().replace('-', "").contains("utf8")
+        })
     }
 
     /// Without values that are not UTF-8.

@@ -83,7 +83,7 @@ impl Caller {
         ))
     }
 
-    pub(crate) fn require_owner(&self, what: &str) -> Result<()> {
+    pub fn require_owner(&self, what: &str) -> Result<()> {
         if self.is_owner() {
             return Ok(());
         }

@@ -4,11 +4,13 @@ use std::net::IpAddr;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use runward_protocol::{CreateSession, Error, ErrorKind, Result};
+use runward_protocol::{CreateSession, Error, Result};
 use serde::Deserialize;
 use toml_edit::DocumentMut;
 
-use crate::{Caller, Config, DEFAULT_TENANT, Engine, OWNER_TENANT, lock};
+use crate::config::users_own_tenants;
+use crate::sessions::check_session_limit;
+use crate::{Caller, Config, Engine, lock};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -66,7 +68,7 @@ impl Default for PoolConfig {
             runner_config: RunnerConfig::default(),
             user: None,
             job_file: None,
-            tenants: vec![DEFAULT_TENANT.into(), OWNER_TENANT.into()],
+            tenants: users_own_tenants(),
         }
     }
 }
@@ -99,15 +101,7 @@ impl Engine {
             }
         }
         let tenant = self.0.describe_session(caller, request.clone(), |dir| Ok(dir.into()))?.tenant;
-        let limit = caller.rights.max_sessions;
-        if lock(&self.0.sessions).values().filter(|session| session.tenant == tenant).count()
-            >= limit as usize
-        {
-            let message =
-                format!("the tenant is at its limit of {limit} sessions (`max_sessions`)");
-            return Err(Error::new(ErrorKind::LimitExceeded, message, "Destroy a session first."));
-        }
-        Ok(())
+        check_session_limit(&lock(&self.0.sessions), &tenant, caller.rights.max_sessions)
     }
 }
 

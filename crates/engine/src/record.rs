@@ -86,6 +86,13 @@ fn request(plan: Plan) -> Map<String, Value> {
 }
 
 impl Core {
+    /// A result, and even an error, may quote what the caller sent.
+    pub(crate) fn set_result(&self, record: &mut Record, mut result: Value) {
+        let own = lock(&self.sessions).get(&record.session_id).map(|session| session.secrets());
+        mask_strings(&mut result, own.as_deref().unwrap_or(self.secrets.of(&record.tenant)));
+        record.result = result;
+    }
+
     /// Returns the refusal, which now names its record.
     pub(crate) fn record_refusal(
         &self,
@@ -175,14 +182,7 @@ impl Entry<'_> {
             Ok(observation) => observation.set_action_id(&self.record.id),
             Err(error) => error.action_id = Some(self.record.id.as_str().into()),
         }
-        self.record.result = to_value(&result);
-        let own =
-            lock(&self.core.sessions).get(&self.record.session_id).map(|session| session.secrets());
-        // An error may quote what the caller sent.
-        mask_strings(
-            &mut self.record.result,
-            own.as_deref().unwrap_or(self.core.secrets.of(&self.record.tenant)),
-        );
+        self.core.set_result(&mut self.record, to_value(&result));
         abridge(&mut self.record.result);
         result
     }

@@ -245,13 +245,7 @@ impl Core {
         if let Some(session) = self.adopt(&sessions, &record)? {
             return Ok(session);
         }
-        if sessions.values().filter(|session| session.tenant == record.tenant).count()
-            >= max_sessions as usize
-        {
-            let message =
-                format!("the tenant is at its limit of {max_sessions} sessions (`max_sessions`)");
-            return Err(Error::new(ErrorKind::LimitExceeded, message, "Destroy a session first."));
-        }
+        check_session_limit(&sessions, &record.tenant, max_sessions)?;
         self.state.require_room()?;
         if record.attached.is_none() && record.remote.is_none() {
             create_private_dir(&self.state.scratch_workspace(&record.id)).map_err(storage_error)?;
@@ -324,4 +318,16 @@ impl Core {
                 .collect(),
         }
     }
+}
+
+pub(crate) fn check_session_limit(
+    sessions: &HashMap<String, Arc<Session>>,
+    tenant: &str,
+    limit: u32,
+) -> Result<()> {
+    if sessions.values().filter(|session| session.tenant == tenant).count() >= limit as usize {
+        let message = format!("the tenant is at its limit of {limit} sessions (`max_sessions`)");
+        return Err(Error::new(ErrorKind::LimitExceeded, message, "Destroy a session first."));
+    }
+    Ok(())
 }

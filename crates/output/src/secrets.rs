@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 #[serde(from = "Vec<(String, String)>", into = "Vec<(String, String)>")]
 pub struct Secrets {
     named: Vec<(String, String)>,
-    /// Each way that a value can appear, and the marker that replaces it.
     forms: Vec<(String, String)>,
     finder: Option<AhoCorasick>,
 }
@@ -59,6 +58,11 @@ impl Secrets {
     /// Names and values.
     pub fn variables(&self) -> &[(String, String)] {
         &self.named
+    }
+
+    /// Each way that a value can appear, and the marker that replaces it.
+    pub fn forms(&self) -> &[(String, String)] {
+        &self.forms
     }
 
     pub fn appear_in(&self, text: impl AsRef<[u8]>) -> bool {

@@ -5,7 +5,7 @@ use bashkit::parser::{Command, ParameterOp, Redirect, RedirectKind, Word, WordPa
 use crate::judge::Judge;
 use crate::parse::parse;
 use crate::scope::{Scope, Stream, stream};
-use crate::words::Arg;
+use crate::words::{Arg, cost};
 
 impl Judge<'_> {
     /// Adds the fields that `word` gives a command.
@@ -14,7 +14,7 @@ impl Judge<'_> {
             && (name == "@" || name == "*" && !word.quoted)
             && let Some(args) = &scope.positional
         {
-            if self.spend(args.iter().map(|arg| arg.text.len() + size_of::<Arg>()).sum()) {
+            if self.spend(cost(args)) {
                 fields.extend_from_slice(args);
             }
             return;

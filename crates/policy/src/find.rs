@@ -3,7 +3,7 @@
 use crate::judge::{Judge, visible_program};
 use crate::rules::removal;
 use crate::scope::Scope;
-use crate::words::{Arg, after_options, has_word, option_value};
+use crate::words::{Arg, after_options, cost, has_word, option_value};
 
 impl Judge<'_> {
     pub fn xargs(&mut self, args: &[Arg], scope: &Scope) {
@@ -52,10 +52,10 @@ impl Judge<'_> {
 
     /// `words` with `marker` replaced, as `find` and `xargs -I` do.
     fn substitute(&mut self, words: &[Arg], marker: &str, items: &[Arg]) -> Vec<Arg> {
-        let cost = items.iter().map(|item| item.text.len() + size_of::<Arg>()).sum();
+        let bytes = cost(items);
         let mut replaced = Vec::new();
         for word in words {
-            if word.text == marker && self.spend(cost) {
+            if word.text == marker && self.spend(bytes) {
                 replaced.extend_from_slice(items);
             } else if !marker.is_empty() && word.text.contains(marker) {
                 replaced.push(Arg { text: word.text.replace(marker, "${_}"), dynamic: true });

@@ -150,6 +150,11 @@ pub(crate) fn starts_with_words(args: &[Arg], wanted: &[impl AsRef<str>], values
     wanted.peek().is_none()
 }
 
+/// What it costs to copy or read these words, in bytes.
+pub(crate) fn cost(args: &[Arg]) -> usize {
+    args.iter().map(|arg| arg.text.len() + size_of::<Arg>()).sum()
+}
+
 pub(crate) fn tail(args: &[Arg]) -> &[Arg] {
     args.get(1..).unwrap_or_default()
 }

@@ -7,7 +7,7 @@ use crate::places::Places;
 use crate::rules::{self, database, git};
 use crate::scope::Scope;
 use crate::words::{
-    Arg, after_options, has_short, has_word, is_flag, is_name, join, option_value, tail,
+    Arg, after_options, cost, has_short, has_word, is_flag, is_name, join, option_value, tail,
 };
 
 /// How much of the inner command a wrapper's own rule sees. It keeps long chains linear.
@@ -163,8 +163,7 @@ impl Judge<'_> {
     }
 
     pub fn run(&mut self, words: &[Arg], scope: &Scope) {
-        let bytes = words.iter().map(|word| word.text.len() + size_of::<Arg>()).sum();
-        self.nested(bytes, |judge| judge.command(words, scope));
+        self.nested(cost(words), |judge| judge.command(words, scope));
     }
 
     fn shell_program(&mut self, mut args: &[Arg], scope: &Scope) {

@@ -45,7 +45,7 @@ pub struct Approval {
     pub workspace: String,
     /// The action that waits, or `allow_host` for a host that a job was kept from.
     pub action: String,
-    /// The whole command, script or host, as the agent wrote it. Only one over 64 KiB is cut, and says so.
+    /// The whole command or script, as the agent wrote it. Only one over 64 KiB is cut, and says so.
     pub command: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cwd: Option<String>,

@@ -49,7 +49,7 @@ pub struct Error {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changed_files: Vec<String>,
     /// The request's own size broke the limit, so waiting will not help.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     too_large: bool,
 }
 

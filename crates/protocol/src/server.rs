@@ -1,5 +1,7 @@
 //! How a client finds, recognises and stops a server.
 
+use std::path::PathBuf;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +17,11 @@ pub const SESSION_HEADER: &str = "runward-session";
 pub struct ServerFile {
     pub url: String,
     pub pid: u32,
+    /// Plain HTTP on loopback, when `url` is HTTPS.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub local_url: Option<String>,
+    /// The configuration file that it was started with.
+    pub config: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -85,6 +85,6 @@ pub fn current_dir() -> Result<PathBuf> {
     Ok(real_path(&dir).unwrap_or(dir))
 }
 
-pub fn text(path: &Path) -> Result<String> {
+fn text(path: &Path) -> Result<String> {
     path.to_str().map(str::to_owned).with_context(|| format!("{path:?} is not valid UTF-8"))
 }

@@ -175,7 +175,7 @@ impl Profile {
         let home = if self.level == SandboxLevel::Full {
             self.home_inside().to_owned()
         } else {
-            self.scratch_dir().join("home")
+            linked_home::home(self)
         };
         home.join(".cache/runward")
     }

@@ -41,20 +41,8 @@ impl Call {
         Ok(self.path_parameter("session_id").await?.unwrap_or_else(|| DEFAULT_SESSION.to_owned()))
     }
 
-    pub async fn token_name(&mut self) -> Result<String> {
-        self.parameter("name").await
-    }
-
     pub async fn parameter(&mut self, name: &str) -> Result<String> {
         Ok(self.path_parameter(name).await?.unwrap_or_default())
-    }
-
-    pub fn require_owner(&self, what: &str) -> Result<()> {
-        if self.caller.is_owner() {
-            return Ok(());
-        }
-        let message = format!("only the owner may {what}");
-        Err(Error::new(ErrorKind::Forbidden, message, "Use the owner's token."))
     }
 
     async fn path_parameter(&mut self, name: &str) -> Result<Option<String>> {

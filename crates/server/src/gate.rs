@@ -1,4 +1,4 @@
-//! What happens to every request, in order: origin, token, size, handler, log.
+//! What happens to every request, in order: origin, token, query, handler, log.
 
 use std::sync::Arc;
 use std::time::Instant;

@@ -10,7 +10,6 @@ use axum::routing::MethodRouter;
 use runward_engine::Engine;
 use runward_pools::Pools;
 use runward_protocol::ServerFile;
-use serde::Serialize;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -45,17 +44,6 @@ pub struct ServeOptions {
     pub link_patience: Duration,
     /// Announced, so that a client can tell when it was given another.
     pub config_path: PathBuf,
-}
-
-/// `server.json`.
-#[derive(Serialize)]
-struct Announcement {
-    #[serde(flatten)]
-    server: ServerFile,
-    /// Plain HTTP on loopback, when `url` is HTTPS.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    local_url: Option<String>,
-    config: String,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -121,10 +109,11 @@ impl Server {
         } else {
             (listen::plain_url(address), None)
         };
-        let announcement = Announcement {
-            server: ServerFile { url: url.clone(), pid: std::process::id() },
+        let announcement = ServerFile {
+            url: url.clone(),
+            pid: std::process::id(),
             local_url,
-            config: options.config_path.to_string_lossy().into_owned(),
+            config: Some(options.config_path.to_string_lossy().into_owned().into()),
         };
         let announcement = serde_json::to_vec(&announcement).expect("plain data serializes");
         private_file::replace(&state_dir.join(SERVER_FILE), &announcement, Durability::Cached)?;

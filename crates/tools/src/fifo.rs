@@ -8,7 +8,7 @@ pub use unix::*;
 #[cfg(windows)]
 pub use windows::*;
 
-/// Stands for that of a pipe that is not the host's.
+/// The metadata of a new pipe, for one that is not the host's and so has none.
 pub fn metadata_of_any() -> io::Result<Metadata> {
     metadata_of(&Owned::from(io::pipe()?.0).into())
 }

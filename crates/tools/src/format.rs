@@ -1,4 +1,4 @@
-//! C's escapes, `printf` conversions and number syntax.
+//! Bytes as text: characters, C's escapes, number syntax and `printf` conversions.
 
 use crate::options::{count_digits, take_number};
 
@@ -59,6 +59,25 @@ pub fn change_case(text: &[u8], upper: bool, utf8: bool) -> Vec<u8> {
         (false, true) => text.to_ascii_uppercase(),
         (false, false) => text.to_ascii_lowercase(),
     }
+}
+
+pub fn replace_all(text: &[u8], mark: &[u8], value: &[u8]) -> Vec<u8> {
+    let (mut result, mut copied) = (Vec::new(), 0);
+    for at in memchr::memmem::find_iter(text, mark) {
+        result.extend_from_slice(&text[copied..at]);
+        result.extend_from_slice(value);
+        copied = at + mark.len();
+    }
+    [&result, &text[copied..]].concat()
+}
+
+pub fn is_printable(byte: u8) -> bool {
+    (b' '..=b'~').contains(&byte)
+}
+
+/// The text column of a dump.
+pub fn printable(bytes: &[u8]) -> String {
+    bytes.iter().map(|&byte| if is_printable(byte) { char::from(byte) } else { '.' }).collect()
 }
 
 /// The decimal number at the start of `text`, and its length.

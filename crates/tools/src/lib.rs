@@ -45,7 +45,6 @@ pub type Descriptors = BTreeMap<i32, Box<dyn Descriptor>>;
 
 /// Everything that a command may touch.
 pub struct Call<'a> {
-    pub name: &'a str,
     /// The arguments, without the name.
     pub args: &'a [Vec<u8>],
     pub root: &'a runward_workspace::Root,

@@ -128,7 +128,6 @@ fn files(dir: &TempDir) -> BTreeMap<PathBuf, (u32, Option<Vec<u8>>)> {
 fn call(root: &Root, command: &[Vec<u8>], stdout: &mut dyn Write) -> Outcome {
     let (name, mut notes) = (str::from_utf8(&command[0]).unwrap(), Vec::new());
     let status = crate::find(name).unwrap()(&mut Call {
-        name,
         args: &command[1..],
         root,
         cwd: Path::new("/"),

@@ -9,27 +9,17 @@ use runward_protocol::{Error, ErrorKind, Result};
 /// A shorter line of a secret, such as `}`, would mask ordinary text.
 const MIN_SECRET_LINE_BYTES: usize = 8;
 
-/// Each way that a value can be spelled in a file, with the secret's name.
-fn spellings(secrets: &Secrets) -> impl Iterator<Item = (&str, String)> {
-    secrets.variables().iter().flat_map(|(name, value)| {
-        let value = value.trim();
-        let plain = (!value.is_empty()).then(|| value.to_owned());
-        let crlf = value.contains('\n').then(|| value.replace('\n', "\r\n"));
-        plain.into_iter().chain(crlf).map(|spelling| (name.as_str(), spelling))
-    })
-}
-
 /// How far a secret can reach beyond a cut.
 pub(crate) fn longest_secret(secrets: &Secrets) -> usize {
-    spellings(secrets).map(|(_, spelling)| spelling.len()).max().unwrap_or(0)
+    secrets.forms().iter().map(|(form, _)| form.len()).max().unwrap_or(0)
 }
 
 /// Where secrets lie in `bytes`, in order and with overlaps joined, and their markers.
 pub(crate) fn secret_spans(secrets: &Secrets, bytes: &[u8]) -> Vec<(Range<usize>, String)> {
     let mut spans = Vec::new();
-    for (name, spelling) in spellings(secrets) {
-        let starts = memmem::find_iter(bytes, &spelling);
-        spans.extend(starts.map(|start| (start..start + spelling.len(), Secrets::marker(name))));
+    for (form, marker) in secrets.forms() {
+        let starts = memmem::find_iter(bytes, form);
+        spans.extend(starts.map(|start| (start..start + form.len(), marker.clone())));
     }
     spans.sort_by_key(|(span, _)| (span.start, usize::MAX - span.end));
     spans.dedup_by(|(next, _), (kept, _)| {

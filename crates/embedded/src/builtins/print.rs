@@ -155,13 +155,24 @@ impl<'a> Printer<'a> {
     }
 
     fn integer(&mut self) -> i64 {
+        self.wide_integer().clamp(i64::MIN.into(), i64::MAX.into()) as i64
+    }
+
+    /// The bits of the number as C's `strtoumax` reads it.
+    fn unsigned(&mut self) -> i64 {
+        let number = self.wide_integer();
+        if number.unsigned_abs() > u64::MAX.into() { -1 } else { number as i64 }
+    }
+
+    fn wide_integer(&mut self) -> i128 {
         let given = self.argument().trim_ascii_start();
         let (radix, digits) =
             match given.strip_prefix(b"-").or(given.strip_prefix(b"+")).unwrap_or(given) {
                 [b'\'' | b'"', rest @ ..] => {
                     let letter = lossy(rest).chars().next().filter(|_| self.shell.is_unicode());
-                    return letter
-                        .map_or(rest.first().copied().unwrap_or(0).into(), |letter| letter as i64);
+                    return letter.map_or(rest.first().copied().unwrap_or(0).into(), |letter| {
+                        letter as i128
+                    });
                 }
                 [b'0', b'x' | b'X', digits @ ..] => (16, digits),
                 digits => (if digits.starts_with(b"0") { 8 } else { 10 }, digits),
@@ -174,8 +185,7 @@ impl<'a> Printer<'a> {
         let size = valid.into_iter().fold(0_i128, |size, digit| {
             (size * i128::from(radix) + i128::from(digit)).min(1 << 64)
         });
-        (if given.starts_with(b"-") { -size } else { size }).clamp(i64::MIN.into(), i64::MAX.into())
-            as i64
+        if given.starts_with(b"-") { -size } else { size }
     }
 
     fn float(&mut self) -> Outcome<BigDecimal> {
@@ -242,9 +252,8 @@ impl<'a> Printer<'a> {
                 goes_on = escapes::decode(self.argument(), Dialect::Argument, &mut decoded);
                 layout.text(&decoded)
             }
-            conversion @ (b'd' | b'i' | b'u' | b'o' | b'x' | b'X') => {
-                layout.integer(self.integer(), conversion)
-            }
+            conversion @ (b'd' | b'i') => layout.integer(self.integer(), conversion),
+            conversion @ (b'u' | b'o' | b'x' | b'X') => layout.integer(self.unsigned(), conversion),
             conversion @ (b'f' | b'F' | b'e' | b'E' | b'g' | b'G') => {
                 layout.float(&self.float()?, conversion)
             }

@@ -1,5 +1,5 @@
-# Goes before every filter. The engine's own `del` reorders keys, creates the missing parents of a
-# path, and counts an index after earlier ones have gone.
+# Goes before a filter that may use it. The engine's own `del` reorders keys, creates the missing
+# parents of a path, and counts an index after earlier ones have gone.
 # Without `first`, each step of the last `reduce` counts towards the engine's limit on recursion.
 def _set_of(f): reduce (f | tostring) as $key ({}; .[$key] = true);
 def _indices($length):

@@ -65,7 +65,6 @@ fn call(
             .unwrap_or(255)
     };
     let status = tool(&mut Call {
-        name,
         args,
         root: &root,
         cwd: &cwd,

@@ -15,14 +15,13 @@ use runward_workspace::{Change, Workspace};
 use serde_json::{Map, json};
 use sha2::{Digest, Sha256};
 
+use super::RAW_CHUNK_BYTES;
 use crate::journal::Key;
 use crate::record::{Entry, to_value};
 use crate::remote::Operation;
 use crate::session::Session;
 use crate::state_dir::storage_error;
 use crate::{Caller, Core, Engine, SessionHold, blocking, crash, lock, now_ms};
-
-const RAW_CHUNK_BYTES: u64 = 256 << 10;
 
 /// A file's bytes, with secrets masked.
 pub struct RawFile {
@@ -196,8 +195,8 @@ fn finish_raw<T>(
     result: Result<T>,
     describe: impl FnOnce(&T) -> serde_json::Value,
 ) -> Result<T> {
-    entry.record.result =
-        result.as_ref().map_or_else(|error| to_value(&Err(error.clone())), describe);
+    let shown = result.as_ref().map_or_else(|error| to_value(&Err(error.clone())), describe);
+    entry.core.set_result(&mut entry.record, shown);
     result
 }
 
@@ -229,7 +228,8 @@ impl Core {
             Err(error) => return Entry { core: self, record }.finish(Err(error)),
         };
         observation.set_action_id(&record.id);
-        (record.result, record.changes) = (to_value(&Ok(observation.clone())), changes);
+        self.set_result(&mut record, to_value(&Ok(observation.clone())));
+        record.changes = changes;
         self.journal.insert_action(&record, key.as_ref(), Some(change.manifest()))?;
         // If the sync fails, the record is still there, and is closed as a change that was not made.
         let synced = if key.is_some() { self.journal.sync().await } else { Ok(()) };

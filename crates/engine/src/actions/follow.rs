@@ -12,14 +12,13 @@ use runward_protocol::{ExecutionState, ObservationToken, OutputMode, Result, She
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use super::decode_token;
+use super::{RAW_CHUNK_BYTES, decode_token};
 use crate::job::{Job, Status};
 use crate::remote::RemoteOutput;
 use crate::usage::InUse;
 use crate::view::{Shape, read_logs};
 use crate::{Caller, Core, Engine};
 
-const RAW_CHUNK_BYTES: u64 = 256 << 10;
 const EVENT_TEXT_BYTES: u64 = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

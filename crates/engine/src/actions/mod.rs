@@ -27,6 +27,8 @@ use crate::remote::{Operation, Runner};
 use crate::usage::InUse;
 use crate::{Caller, Core, Engine, lock, platform};
 
+const RAW_CHUNK_BYTES: u64 = 256 << 10;
+
 impl Engine {
     /// `session_id` matters to a session's actions only. Dropping the future never cancels a job.
     pub async fn act(

@@ -158,9 +158,7 @@ impl Core {
     pub(crate) async fn stop(&self, job: &Job) -> Result<()> {
         if job.runner().is_some() {
             // Its runner may still be deciding whether to take it.
-            let is_known = |status: &Status| {
-                status.closed || status.remote.as_ref().is_some_and(|mark| mark.confirmed)
-            };
+            let is_known = |status: &Status| status.closed || status.is_confirmed();
             if !self.is_stale(job) {
                 let _ = tokio::time::timeout(STOP_PATIENCE, job.wait_for(is_known)).await;
             }

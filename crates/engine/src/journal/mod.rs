@@ -15,6 +15,7 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 use runward_protocol::Result;
 use rusqlite::types::Type;
@@ -28,13 +29,25 @@ pub use self::timeline::Search;
 use crate::state_dir::storage_error;
 use crate::{OpenError, lock};
 
+/// A disk that has just synced this quickly is waited for in place. Handing the worker's other tasks to another thread
+/// would cost a busy server a tenth of its rate.
+const QUICK_SYNC: Duration = Duration::from_millis(2);
+const STILL_QUICK: Duration = Duration::from_millis(20);
+
 pub struct Journal {
     connection: Mutex<Connection>,
     write_ahead_log: File,
     commits: AtomicU64,
     committed: tokio::sync::Notify,
+    synced: tokio::sync::Mutex<Synced>,
+}
+
+#[derive(Default)]
+struct Synced {
     /// How many of the commits are known to be on disk.
-    synced: tokio::sync::Mutex<u64>,
+    commits: u64,
+    /// When the last sync began, if it was quick.
+    quick_at: Option<Instant>,
 }
 
 impl Journal {
@@ -59,13 +72,17 @@ impl Journal {
     pub async fn sync(&self) -> Result<()> {
         let needed = self.commits.load(Ordering::SeqCst);
         let mut synced = self.synced.lock().await;
-        if *synced < needed {
+        if synced.commits < needed {
             let covered = self.commits.load(Ordering::SeqCst);
             // This is all that `synchronous = FULL` adds to a commit, but here the connection stays free meanwhile.
-            // It is the worker's other tasks that move to another thread, so this one waits for no wake-up.
-            tokio::task::block_in_place(|| self.write_ahead_log.sync_data())
+            let (began, sync) = (Instant::now(), || self.write_ahead_log.sync_data());
+            let is_quick = synced.quick_at.is_some_and(|then| began - then < STILL_QUICK);
+            if is_quick { sync() } else { tokio::task::block_in_place(sync) }
                 .map_err(storage_error)?;
-            *synced = covered;
+            *synced = Synced {
+                commits: covered,
+                quick_at: (began.elapsed() < QUICK_SYNC).then_some(began),
+            };
         }
         Ok(())
     }

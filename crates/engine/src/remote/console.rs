@@ -1,31 +1,24 @@
 //! The console's questions to runners.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use futures_util::StreamExt;
 use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 use serde::de::DeserializeOwned;
 
+use super::Operation;
 use super::runners::SURVEY_PATIENCE;
-use super::{Operation, Runner};
 use crate::console::Question;
-use crate::{Caller, Core, lock};
+use crate::{Caller, Core};
 
 impl Core {
-    fn console_runners(&self) -> Vec<Arc<Runner>> {
-        let mut runners: Vec<_> = lock(&self.runners).values().cloned().collect();
-        runners.retain(|runner| runner.link().is_some());
-        runners
-    }
-
     /// The answers by runner. One that is away, slow or failing is left out.
     pub(crate) async fn ask_consoles<T: DeserializeOwned>(
         &self,
         question: impl Fn(&str) -> Question,
     ) -> BTreeMap<String, T> {
-        let asked = self.console_runners().into_iter().map(|runner| {
+        let asked = self.online_runners().into_iter().map(|runner| {
             let operation = Operation::Console(question(&runner.name));
             async move {
                 let owner = Caller::owner();
@@ -38,7 +31,7 @@ impl Core {
 
     /// Resolves when a runner's journal has another version than the `known` one, or a runner goes.
     pub(crate) async fn change_on_runners(&self, known: &BTreeMap<String, u64>) {
-        let runners = self.console_runners();
+        let runners = self.online_runners();
         let is_online = |name: &String| runners.iter().any(|runner| runner.name == *name);
         if !known.keys().filter(|name| !name.is_empty()).all(is_online) {
             return;

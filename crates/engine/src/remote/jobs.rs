@@ -76,9 +76,7 @@ impl Core {
                 }
             };
             // The first request may still be on its way, or may prove never to have arrived and give the key back.
-            let is_known = |status: &Status| {
-                status.is_over() || status.remote.as_ref().is_some_and(|mark| mark.confirmed)
-            };
+            let is_known = |status: &Status| status.is_over() || status.is_confirmed();
             self.wait(
                 Some(deadline(request.options.wait_secs, DEFAULT_WAIT_SECS)),
                 first.wait_for(is_known),
@@ -149,19 +147,7 @@ impl Core {
         if request.options.pty {
             runner.require("pty")?;
         }
-        let unfinished = lock(&self.live)
-            .values()
-            .filter(|job| job.tenant == session.tenant && !job.state().is_over())
-            .count();
-        if unfinished >= caller.rights.max_jobs as usize {
-            let message =
-                format!("the tenant is at its limit of {unfinished} unfinished jobs (`max_jobs`)");
-            return Err(Error::new(
-                ErrorKind::LimitExceeded,
-                message,
-                "Wait for some jobs to end, or stop them.",
-            ));
-        }
+        self.check_tenants_jobs(&session.tenant, caller.rights.max_jobs)?;
         self.state.require_room()
     }
 
@@ -224,7 +210,7 @@ impl Core {
         let mut changes = job.status.subscribe();
         let reason = loop {
             let status = changes.borrow_and_update().clone();
-            let is_there = status.remote.as_ref().is_some_and(|mark| mark.confirmed);
+            let is_there = status.is_confirmed();
             let link = match &runner {
                 Some(runner) if is_there => runner.reach().await.ok(),
                 _ => None,

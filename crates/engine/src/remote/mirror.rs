@@ -27,6 +27,11 @@ pub struct RemoteMark {
 }
 
 impl Status {
+    /// Whether a runner has said that it has the job.
+    pub(crate) fn is_confirmed(&self) -> bool {
+        self.remote.as_ref().is_some_and(|mark| mark.confirmed)
+    }
+
     /// Whether the two differ in their output at most.
     pub(super) fn tells_the_same(&self, other: &Self) -> bool {
         fn facts(status: &Status) -> impl PartialEq {

@@ -56,17 +56,17 @@ impl Core {
         Duration::from_secs(self.config.runner_grace_secs.get().into())
     }
 
+    pub(super) fn online_runners(&self) -> Vec<Arc<Runner>> {
+        lock(&self.runners).values().filter(|runner| runner.link().is_some()).cloned().collect()
+    }
+
     /// Asks every runner that is online, and returns what each said.
     pub(crate) async fn survey<T: DeserializeOwned>(
         &self,
         caller: &Caller,
         operation: Operation,
     ) -> Vec<Result<T>> {
-        let online: Vec<_> = lock(&self.runners)
-            .values()
-            .filter(|runner| runner.link().is_some())
-            .cloned()
-            .collect();
+        let online = self.online_runners();
         let asked = online.iter().map(|runner| {
             tokio::time::timeout(SURVEY_PATIENCE, runner.ask(caller, operation.clone()))
         });

@@ -101,9 +101,7 @@ impl Core {
     /// A job can be followed from the moment that it has an id, which is before its runner has heard of it.
     async fn reach_job(&self, job: &Job, runner: &str) -> Result<Arc<Runner>> {
         let runner = self.runner_of_job(job)?.map_or_else(|| self.runner(runner), Ok)?;
-        let is_there = job.wait_for(|status| {
-            status.is_over() || status.remote.as_ref().is_some_and(|mark| mark.confirmed)
-        });
+        let is_there = job.wait_for(|status| status.is_over() || status.is_confirmed());
         self.wait(None, is_there).await.ok_or_else(shutting_down).map(|()| runner)
     }
 

@@ -16,7 +16,7 @@ use crate::judge::Judgement;
 use crate::plan::{Plan, PrivateInput};
 use crate::state_dir::{create_private_dir, storage_error};
 use crate::workspace::directory_inside;
-use crate::{Caller, crash, lock, now_ms, platform, shutting_down};
+use crate::{Caller, Core, crash, lock, now_ms, platform, shutting_down};
 
 pub struct Submission {
     pub plan: Plan,
@@ -124,7 +124,7 @@ impl Actor {
         if self.core.refuses_jobs() {
             return Err(shutting_down());
         }
-        self.check_tenants_jobs(caller.rights.max_jobs)?;
+        self.core.check_tenants_jobs(&self.session.tenant, caller.rights.max_jobs)?;
         self.core.state.require_room()?;
         let features = [
             Some(plan.work.action_name()),
@@ -164,22 +164,6 @@ impl Actor {
         Ok(())
     }
 
-    fn check_tenants_jobs(&self, max_jobs: u32) -> Result<()> {
-        let live = lock(&self.core.live);
-        let unfinished =
-            live.values().filter(|job| job.tenant == self.session.tenant && !job.state().is_over());
-        if live.len() >= max_jobs as usize && unfinished.count() >= max_jobs as usize {
-            let message =
-                format!("the tenant is at its limit of {max_jobs} unfinished jobs (`max_jobs`)");
-            return Err(Error::new(
-                ErrorKind::LimitExceeded,
-                message,
-                "Wait for some jobs to end, or stop them.",
-            ));
-        }
-        Ok(())
-    }
-
     fn store_private_input(&self, job_id: &str, private: &PrivateInput) -> std::io::Result<()> {
         create_private_dir(&self.core.state.session(&self.session.id))?;
         let path = self.core.state.private_input(&self.session.id, job_id);
@@ -203,5 +187,22 @@ impl Actor {
 
     pub(super) fn erase_private_input(&self, job_id: &str) {
         let _ = std::fs::remove_file(self.core.state.private_input(&self.session.id, job_id));
+    }
+}
+
+impl Core {
+    pub(crate) fn check_tenants_jobs(&self, tenant: &str, max_jobs: u32) -> Result<()> {
+        let live = lock(&self.live);
+        let unfinished = live.values().filter(|job| job.tenant == tenant && !job.state().is_over());
+        if live.len() >= max_jobs as usize && unfinished.count() >= max_jobs as usize {
+            let message =
+                format!("the tenant is at its limit of {max_jobs} unfinished jobs (`max_jobs`)");
+            return Err(Error::new(
+                ErrorKind::LimitExceeded,
+                message,
+                "Wait for some jobs to end, or stop them.",
+            ));
+        }
+        Ok(())
     }
 }

@@ -104,7 +104,13 @@ impl Actor {
         });
         self.core.journal.remove_session(id, successor.as_ref())?;
         match successor {
-            Some(successor) => *lock(&self.session.record) = successor,
+            Some(successor) => {
+                *lock(&self.session.record) = successor;
+                *lock(&self.session.secrets) =
+                    self.core.secrets.of(&self.session.tenant).clone().into();
+                lock(&self.session.credentials).clear();
+                lock(&self.session.blocked_hosts).clear();
+            }
             None => drop(lock(&self.core.sessions).remove(id)),
         }
         tracing::info!(session = id, "session destroyed");

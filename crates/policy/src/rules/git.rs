@@ -37,12 +37,10 @@ pub(crate) fn inner_line(args: &[Arg]) -> Option<String> {
 }
 
 pub(super) fn check(call: &Call<'_>) -> Vec<Finding> {
-    let words = subcommand(call.args);
-    let [name, args @ ..] = words else { return Vec::new() };
-    let places = || places(&call.args[..call.args.len() - words.len()], &call.scope.places);
+    let [name, args @ ..] = subcommand(call.args) else { return Vec::new() };
     let mut findings = Vec::new();
     if name.text == "push" {
-        findings.push(push(args, &places()));
+        findings.push(push(args, &places(call)));
     } else if discards(&name.text, args, call) {
         findings.push(DISCARD.finding());
     }
@@ -54,7 +52,7 @@ pub(super) fn check(call: &Call<'_>) -> Vec<Finding> {
     };
     if call.context.guarded_repository
         && writes_config(&name.text, args)
-        && places().all().any(may_be_guarded)
+        && places(call).all().any(may_be_guarded)
     {
         findings.push(Finding { writes_git_config: true, ..GIT_CONFIG.finding() });
     }
@@ -62,12 +60,13 @@ pub(super) fn check(call: &Call<'_>) -> Vec<Finding> {
 }
 
 /// Where git runs, after its global options.
-fn places(options: &[Arg], start: &Places) -> Places {
+fn places(call: &Call<'_>) -> Places {
+    let options = &call.args[..call.args.len() - subcommand(call.args).len()];
     if options.iter().any(|option| option.text.starts_with("--git-dir")) {
         return Places::at(None);
     }
     let directories = options.windows(2).filter(|pair| pair[0].text == "-C");
-    directories.fold(start.clone(), |places, pair| places.entered(&pair[1]))
+    directories.fold(call.scope.places.clone(), |places, pair| places.entered(&pair[1]))
 }
 
 fn push(args: &[Arg], places: &Places) -> Finding {
@@ -114,14 +113,12 @@ pub(crate) struct Remotes(BTreeMap<(Option<PathBuf>, String), String>);
 impl Remotes {
     /// Takes note of a `git remote` command.
     pub fn note(&mut self, call: &Call<'_>) {
-        let words = subcommand(call.args);
-        let [command, args @ ..] = words else { return };
+        let [command, args @ ..] = subcommand(call.args) else { return };
         if command.text != "remote" {
             return;
         }
         let [verb, name, rest @ ..] = &operands(args, &["-t", "-m"])[..] else { return };
-        let places = places(&call.args[..call.args.len() - words.len()], &call.scope.places);
-        let key = (places.intended().map(Into::into), name.text.clone());
+        let key = (places(call).intended().map(Into::into), name.text.clone());
         match (&*verb.text, rest) {
             ("add" | "set-url", [url, ..]) if !has_word(args, &["--add", "--delete"]) => {
                 self.0.insert(key, url.text.chars().take(LONGEST_REMOTE).collect());

@@ -40,7 +40,11 @@ pub(super) fn check(call: &Call<'_>, skimming: bool) -> Option<Finding> {
     let mut targets = match call.program {
         "rm" if !has_option(args, 'r', "recursive") && !has_short(args, 'R') => return None,
         // PowerShell's `rm -Force` has an r in it, but is not a cluster.
-        "rm" if args.iter().any(|arg| is_parameter(arg, "-force") && arg.text.len() > 3) => {
+        "rm" if args
+            .iter()
+            .take_while(|arg| arg.text != "--")
+            .any(|arg| is_parameter(arg, "-force") && arg.text.len() > 3) =>
+        {
             return None;
         }
         "rm" | "rimraf" => operands(args, &[]).into_iter().cloned().collect(),

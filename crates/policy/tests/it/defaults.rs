@@ -62,6 +62,7 @@ fn removal_is_seen_wherever_it_stands() {
         rm -rf d
         rm -fr d
         rm -r -f d
+        rm -rf -- src -force
         rm d --recursive
         rm -Rv -- d
         \rm --rec d

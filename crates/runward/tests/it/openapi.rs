@@ -1,13 +1,12 @@
 //! The OpenAPI description, and real tools that read it. `scripts/test-with-tools` runs the ignored tests.
 
-use std::path::Path;
 use std::process::{Command, Output};
 
 use runward_protocol::ACTIONS;
 use runward_protocol::limits::MAX_PAGE_JOBS;
 use serde_json::{Value, json};
 
-use crate::harness::{Server, repository, text};
+use crate::harness::{Server, repository, text, tool};
 
 fn description(server: &Server) -> Value {
     server.request("GET", "/openapi.json").ok()
@@ -100,8 +99,7 @@ fn schemathesis_finds_no_server_error_or_mismatch() {
     let asked_for = server.post("/api/v1/sessions", json!({"native": true}));
     assert_ne!(asked_for.body["native"], true);
 
-    let tools = std::env::var_os("RUNWARD_TEST_TOOLS").expect("scripts/test-with-tools sets it");
-    let mut schemathesis = server.host.program(Path::new(&tools).join("venv/bin/schemathesis"));
+    let mut schemathesis = server.host.program(tool("venv/bin/schemathesis"));
     schemathesis
         .current_dir(&server.host.root)
         .args(["run", &format!("{}/openapi.json", server.url)])

@@ -10,7 +10,7 @@ use std::process::{Child, Command, Stdio};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::harness::{Api, RUNWARD, assert_fields, text, wait_for, wait_until};
+use crate::harness::{Api, GATE, RUNWARD, assert_fields, text, wait_for, wait_until};
 
 const LEVEL: &str = "seatbelt";
 
@@ -184,7 +184,7 @@ fn background_processes_are_listed_and_stopped() {
                 mac.api.shell(&format!("kill -0 {}", process["pid"]))["exit_code"] == 1
             });
         }
-        let brief = mac.api.shell("until [ -e gate ]; do sleep 0.01; done &");
+        let brief = mac.api.shell(&format!("{GATE} &"));
         assert!(brief["background"].is_array(), "{brief}");
         mac.api.stdout("touch gate");
         wait_until("an orphan's end to be seen", || mac.api.job(&brief)["background"].is_null());

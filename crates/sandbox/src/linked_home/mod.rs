@@ -12,7 +12,7 @@ use runward_protocol::Env;
 pub use self::links::{link_toolchains, make_directories, writable_directories};
 use crate::Profile;
 
-fn home(profile: &Profile) -> PathBuf {
+pub fn home(profile: &Profile) -> PathBuf {
     profile.scratch_dir().join("home")
 }
 

@@ -14,7 +14,7 @@ use crate::gate::bearer_token;
 use crate::handlers::json;
 
 pub async fn link(mut call: Call) -> Answer {
-    call.require_owner("open the console")?;
+    call.caller.require_owner("open the console")?;
     let CreateConsoleLink { by_address } = parse_fields(call.fields().await?)?;
     let base = call.app.console_address.base_url(by_address)?;
     let secret = call.app.tokens.console.issue(Pass::Link);

@@ -13,7 +13,6 @@ use runward_protocol::limits::MAX_BODY_BYTES;
 use runward_protocol::{Action, ActionDef, Approval, Error, ErrorKind, Observation, Result};
 use tokio_util::sync::CancellationToken;
 
-use super::oversight::find_approval;
 use crate::call::Call;
 use crate::failure::{Answer, Failure};
 
@@ -90,7 +89,7 @@ impl Backend for EngineBackend {
 
     async fn approval(&self, http: Option<&Parts>, id: &str) -> Result<Approval> {
         let Target { caller, session_id } = target(http)?;
-        runward_mcp::own_approval(find_approval(&self.0, caller, id).await?, session_id)
+        runward_mcp::own_approval(self.0.approval(caller, id).await?, session_id)
     }
 
     async fn answer(

@@ -1,10 +1,8 @@
 //! Policy, approvals and the record.
 
-use runward_engine::{Caller, Engine};
 use runward_protocol::limits::MAX_WAIT_SECS;
 use runward_protocol::{
-    Action, ActionDef, AnswerApproval, Approval, AwaitChange, Fields, Result, find_action,
-    parse_fields,
+    Action, ActionDef, AnswerApproval, AwaitChange, Fields, find_action, parse_fields,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -31,12 +29,8 @@ pub async fn approval(mut call: Call) -> Answer {
     AwaitChange { since: None, wait_secs }.check()?;
     json(match wait_secs {
         Some(secs) => call.app.engine.await_answer(&call.caller, &id, secs).await?,
-        None => find_approval(&call.app.engine, &call.caller, &id).await?,
+        None => call.app.engine.approval(&call.caller, &id).await?,
     })
-}
-
-pub async fn find_approval(engine: &Engine, caller: &Caller, id: &str) -> Result<Approval> {
-    engine.approval(caller, id).await
 }
 
 pub async fn answer(mut call: Call) -> Answer {

@@ -22,7 +22,7 @@ pub fn description(app: &App, request: &Parts) -> Response {
 }
 
 pub async fn shutdown(mut call: Call) -> Answer {
-    call.require_owner("stop the server")?;
+    call.caller.require_owner("stop the server")?;
     let Shutdown { stop_jobs } = parse_fields(call.fields().await?)?;
     let app = call.app;
     // In a task of its own, so that a client that hangs up does not leave it half done.

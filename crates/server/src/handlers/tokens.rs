@@ -9,19 +9,19 @@ use crate::failure::Answer;
 use crate::{IssuedTokens, Role};
 
 pub async fn create(mut call: Call) -> Answer {
-    call.require_owner("make tokens")?;
+    call.caller.require_owner("make tokens")?;
     let request = parse_fields(call.fields().await?)?;
     change(call, |tokens| tokens.create(request)).await
 }
 
 pub async fn list(call: Call) -> Answer {
-    call.require_owner("list tokens")?;
+    call.caller.require_owner("list tokens")?;
     json(call.app.tokens.issued.list())
 }
 
 pub async fn revoke(mut call: Call) -> Answer {
-    call.require_owner("revoke tokens")?;
-    let name = call.token_name().await?;
+    call.caller.require_owner("revoke tokens")?;
+    let name = call.parameter("name").await?;
     let engine = call.app.engine.clone();
     change(call, move |tokens| {
         let revoked = tokens.revoke(&name)?;

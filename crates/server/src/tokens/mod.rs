@@ -28,7 +28,7 @@ pub type Hash = [u8; 32];
 /// What a token lets a request do, and until when.
 pub struct Grant {
     pub holder: Holder,
-    /// The two tokens that have files of their own have none.
+    /// Only a token that the owner has made has one.
     pub revocation: Option<Revocation>,
 }
 

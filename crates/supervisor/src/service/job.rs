@@ -5,7 +5,6 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use runward_output::{LogWriter, Secrets};
-use runward_protocol::FailureKind;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep_until};
 
@@ -14,6 +13,7 @@ use super::input::Input;
 use super::streams::{Activity, Streams};
 use crate::orders::{Cause, News, Order, Remains};
 use crate::platform::Reaper;
+use crate::program::spawn_failed;
 use crate::{Ending, InputOutcome, JobSpec, Leavings, Limit, Outcome, Program, Stdin};
 
 /// Output is announced at most this often, and a job that ends sooner costs the server a single message.
@@ -57,7 +57,6 @@ pub async fn run(
     if has_own_hosts {
         shared.open_to_job(&spec.job_id, Some(spec.hosts.clone())).await;
     }
-    shared.watchdog.job_started.notify_one();
     let mut job = Job {
         shared,
         id: spec.job_id.clone(),
@@ -106,7 +105,7 @@ impl Job {
                 }
             }
             Err(error) => {
-                let outcome = Outcome::not_started(FailureKind::SpawnFailed, error.to_string());
+                let outcome = spawn_failed(error.to_string());
                 self.report(Some((outcome, None)), Remains::Nothing);
             }
         }
@@ -154,6 +153,7 @@ impl Job {
                         tree,
                         self.secrets.clone(),
                     );
+                    self.shared.watchdog.job_started.notify_one();
                     self.streams.attach(reaper.take_streams(), stdin).map(|()| false)?
                 }
                 Some(News::Ended { outcome, leavings, left }) => {

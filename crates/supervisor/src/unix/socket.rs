@@ -117,7 +117,7 @@ pub fn send(
 }
 
 impl Inbox {
-    /// Reads once. The end of the stream is an error, since no peer ever ends a conversation politely.
+    /// Reads once. The end of the stream is an error.
     pub fn fill(&mut self, socket: impl AsFd) -> io::Result<()> {
         let mut chunk = [0; READ_BYTES];
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];

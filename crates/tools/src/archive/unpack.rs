@@ -171,6 +171,10 @@ fn extract(
     if kind.is_dir() {
         return cx.create_dirs(&path).map(|()| postponed.directories.push((path, mode, time)));
     }
+    // A file that was packed twice is the second time a hard link to its own name.
+    if kind == EntryType::Link && destination(directory, &target, strip)?.as_ref() == Some(&path) {
+        return Ok(());
+    }
     cx.create_dirs(dir_name(&path))?;
     if cx.stat(&path, false).is_ok() {
         cx.root.remove_file(cx.path(&path))?;

@@ -1,14 +1,11 @@
 //! hexdump, strings and cksum.
 
 use crate::context::{Cx, Result};
+use crate::format::{is_printable, printable};
 use crate::options::{Options, size};
 use crate::streams::each_input;
 
 const ROW_BYTES: usize = 16;
-
-fn is_printable(byte: u8) -> bool {
-    (b' '..=b'~').contains(&byte)
-}
 
 struct Dump<'a> {
     cx: Cx<'a>,
@@ -28,8 +25,7 @@ impl Dump<'_> {
         } else if self.canonical {
             let half = |half: &[u8]| half.iter().map(|byte| format!(" {byte:02x}")).collect();
             let hex = row.chunks(8).map(half).collect::<Vec<String>>().join(" ");
-            let letter = |&byte: &u8| if is_printable(byte) { char::from(byte) } else { '.' };
-            writeln!(cx, "{offset:08x} {hex:49}  |{}|", String::from_iter(row.iter().map(letter)))?;
+            writeln!(cx, "{offset:08x} {hex:49}  |{}|", printable(&row))?;
         } else {
             let word = |pair: &[u8]| format!(" {:02x}{:02x}", pair.get(1).unwrap_or(&0), pair[0]);
             writeln!(cx, "{offset:07x}{:40}", String::from_iter(row.chunks(2).map(word)))?;

@@ -2,8 +2,9 @@
 
 use std::io::{self, Read};
 
-use super::xxd::{c_number, printable};
+use super::xxd::c_number;
 use crate::context::{Cx, Result, invalid, refuse, show};
+use crate::format::printable;
 use crate::options::Options;
 use crate::streams::Input;
 

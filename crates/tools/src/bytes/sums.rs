@@ -5,8 +5,8 @@ use std::io;
 use sha2::Digest;
 
 use crate::context::{Cx, Result, invalid, reason, refuse, show};
+use crate::format::replace_all;
 use crate::options::Options;
-use crate::search::xargs::replace_all;
 use crate::streams::Input;
 
 fn hash<D: Digest>(cx: Cx<'_>, name: &[u8]) -> io::Result<String> {

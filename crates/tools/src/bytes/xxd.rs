@@ -3,7 +3,7 @@
 use std::io::{self, Read, Write};
 
 use crate::context::{Cx, Result, invalid, refuse, show};
-use crate::format::take_radix;
+use crate::format::{printable, take_radix};
 use crate::options::Options;
 use crate::streams::{Input, Output};
 
@@ -74,13 +74,6 @@ pub fn xxd(cx: Cx<'_>) -> Result {
         row.clear();
     }
     Ok(output.flush()?)
-}
-
-pub fn printable(bytes: &[u8]) -> String {
-    bytes
-        .iter()
-        .map(|&byte| if (b' '..=b'~').contains(&byte) { char::from(byte) } else { '.' })
-        .collect()
 }
 
 fn revert(cx: Cx<'_>, input: &mut Input<'_>, plain: bool) -> Result {

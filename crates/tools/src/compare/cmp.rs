@@ -1,9 +1,10 @@
 //! cmp.
 
+use std::io::Read;
+
 use crate::context::{Cx, Result, Stop, invalid, refuse, show};
 use crate::options::{Options, size};
 use crate::streams::Input;
-use std::io::Read;
 
 pub fn cmp(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "s|quiet|silent l|verbose n|bytes=")?;

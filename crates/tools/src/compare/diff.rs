@@ -6,6 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::{edits, hunks, sides};
 use crate::context::{Cx, Result, invalid, refuse};
+use crate::format::replace_all;
 use crate::options::{Options, number};
 use crate::paths::{base_name, join};
 use crate::pattern::{Pattern, any_matches, globs};
@@ -167,7 +168,7 @@ impl Diff<'_> {
         let binary = !options.has("a")
             && texts.iter().any(|text| text[..text.len().min(SNIFFED_BYTES)].contains(&0));
         if options.has("strip-trailing-cr") && !binary {
-            texts = texts.map(|text| crate::search::xargs::replace_all(&text, b"\r\n", b"\n"));
+            texts = texts.map(|text| replace_all(&text, b"\r\n", b"\n"));
         }
         let lines = texts
             .each_ref()

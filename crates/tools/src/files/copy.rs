@@ -105,14 +105,15 @@ fn copy(cx: Cx<'_>, options: &Options<'_>, source: &[u8], target: &[u8]) -> Resu
     };
     let existing = cx.stat(target, !found.is_symlink()).ok();
     let copied = if found.is_dir() && !recursive {
-        cx.fail(format_args!(
-            "-r not specified; omitting directory '{}'",
-            crate::context::show(source)
-        ));
+        cx.fail(format_args!("-r not specified; omitting directory '{}'", show(source)));
         return Ok(());
     } else if !found.is_dir() && is_spared(options, &found, existing.as_ref()) {
         return Ok(());
-    } else if existing.as_ref().is_some_and(|existing| identity(existing) == identity(&found)) {
+    } else if existing.as_ref().is_some_and(|existing| {
+        // A link must not replace the file that it leads to.
+        let is_it = |other: &Metadata| identity(other) == identity(existing);
+        is_it(&found) || found.is_symlink() && cx.stat(source, true).is_ok_and(|it| is_it(&it))
+    }) {
         Err(io::Error::other("they are the same file"))
     } else if found.is_dir() {
         copy_directory(cx, options, source, target, &found)?

@@ -6,9 +6,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use runward_workspace::{FileType, Metadata, MetadataExt};
 
 use super::find_parse::{Parser, Piece, Test};
-use super::xargs::{LINE_BYTES, replace_all};
+use super::xargs::LINE_BYTES;
 use crate::context::{Cx, Result, Stop, show};
 use crate::files::mode::{mode_string, type_letter};
+use crate::format::replace_all;
 use crate::paths::{base_name, dir_name, identity, join};
 
 struct Walk<'a> {

@@ -1,24 +1,12 @@
 //! xargs. With `-P` the commands still run one at a time, which is one of the orders that it allows.
 
-use memchr::memmem;
-
 use crate::context::{Cx, Result, Stop, invalid};
-use crate::format::unescape;
+use crate::format::{replace_all, unescape};
 use crate::options::{Options, number};
 use crate::streams::Input;
 
 /// The size of command line at which GNU starts another.
 pub const LINE_BYTES: usize = 128 * 1024;
-
-pub fn replace_all(text: &[u8], mark: &[u8], value: &[u8]) -> Vec<u8> {
-    let (mut result, mut copied) = (Vec::new(), 0);
-    for at in memmem::find_iter(text, mark) {
-        result.extend_from_slice(&text[copied..at]);
-        result.extend_from_slice(value);
-        copied = at + mark.len();
-    }
-    [&result, &text[copied..]].concat()
-}
 
 pub fn xargs(cx: Cx<'_>) -> Result {
     let options = Options::parse(

@@ -10,10 +10,10 @@ use machine::{Lines, Machine};
 use runward_workspace::{Errno, MetadataExt, guest_bytes};
 
 use crate::context::{Cx, Result, Stop, invalid, show};
+use crate::format::replace_all;
 use crate::options::Options;
 use crate::paths::{base_name, dir_name, join};
 use crate::pattern::{Dialect, Syntax};
-use crate::search::xargs::replace_all;
 use crate::streams::{Input, Output, chomp};
 
 const OPTIONS: &str = "n|quiet|silent e|expression= f|file= E|r|regexp-extended i|in-place? s|separate z|null-data u|unbuffered follow-symlinks";

@@ -214,7 +214,6 @@ impl<'a> Parser<'a> {
         loop {
             match self.delimiter()? {
                 byte if byte == delimiter => return Ok(text),
-                b'\n' if is_regex => return invalid("unterminated command"),
                 b'\\' => match self.delimiter()? {
                     byte if byte == delimiter && (is_regex || byte != b'&') => text.push(byte),
                     byte => text.extend([b'\\', byte]),

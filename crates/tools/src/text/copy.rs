@@ -51,7 +51,7 @@ pub fn cat(cx: Cx<'_>) -> Result {
     })
 }
 
-pub fn visible(byte: u8) -> String {
+fn visible(byte: u8) -> String {
     match byte {
         128.. => format!("M-{}", visible(byte - 128)),
         0..32 | 127 => format!("^{}", char::from(byte ^ 64)),

@@ -97,7 +97,7 @@ impl Memory<'_> {
         self.put(at, &record(words))
     }
 
-    /// The address and length of each buffer in a list that is not empty.
+    /// The address and length of each buffer in a list, without the empty ones.
     pub fn vectors(&mut self, at: u32, count: u32) -> Result<Vec<(u32, u32)>> {
         if count > MAX_VECTORS {
             return Err(Errno::Inval.into());

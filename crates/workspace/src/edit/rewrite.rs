@@ -38,7 +38,7 @@ pub(super) fn rewrite(
 
 pub(super) struct Rewrite<'a> {
     pub lines: &'a Lines<'a>,
-    pub path: &'a str,
+    path: &'a str,
     out: Vec<u8>,
     bom: usize,
     /// The first old line that is neither kept nor dropped yet.

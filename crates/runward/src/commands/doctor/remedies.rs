@@ -1,6 +1,6 @@
 //! How to get a sandbox level to work.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use runward_engine::SandboxChoice;
 
@@ -65,7 +65,7 @@ fn for_full() -> String {
         apparmor_restricts: setting_is("kernel.apparmor_restrict_unprivileged_userns", "1"),
         switched_off: switches.into_iter().filter(|(name, _)| setting_is(name, "0")).collect(),
     };
-    advice(&obstacles, &std::env::current_exe().unwrap_or_else(|_| PathBuf::new()))
+    advice(&obstacles, &std::env::current_exe().unwrap_or_default())
 }
 
 fn advice(obstacles: &Obstacles, program: &Path) -> String {

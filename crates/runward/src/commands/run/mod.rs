@@ -129,7 +129,7 @@ fn job_request(args: Args, cwd: Option<String>) -> JobRequest {
     };
     let options = JobOptions {
         cwd,
-        path: crate::workspace::own_path(),
+        path: workspace::own_path(),
         keep_stdin: !platform::stdin_is_null(),
         timeout_secs: Some(args.timeout.unwrap_or(MAX_TIMEOUT_SECS)),
         wait_secs: Some(0.0),

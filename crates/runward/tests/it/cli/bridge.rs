@@ -118,6 +118,7 @@ fn without_its_server_it_says_whether_the_job_may_have_run() {
 }
 
 #[test]
+#[cfg(debug_assertions)]
 fn an_edit_outlives_a_killed_server_and_lands_once() {
     let mut server = Server::builder().env("RUNWARD_TEST_CRASH_AT", "file-renamed").start();
     server.write("f", "a\n");

@@ -2,7 +2,6 @@
 
 use std::io::Write;
 use std::net::Shutdown;
-use std::path::Path;
 use std::process::Stdio;
 
 use runward_protocol::limits::MAX_BODY_BYTES;
@@ -10,7 +9,7 @@ use serde_json::json;
 
 use super::Wire;
 use super::wire::Reply;
-use crate::harness::{Server, assert_fields};
+use crate::harness::{Server, assert_fields, repository};
 
 const FILES: &str = "/api/v1/sessions/default/files";
 
@@ -50,7 +49,7 @@ fn a_part_of_a_file_replaces_nothing() {
 fn the_example_fixes_a_test_and_commits_only_if_the_owner_agrees() {
     for agrees in [true, false] {
         let server = Server::start();
-        let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/fix_test.py");
+        let example = repository().join("examples/fix_test.py");
         let mut command = server.host.program("python3");
         command.arg(example).arg(&server.host.state).stdin(Stdio::piped());
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();

@@ -40,7 +40,7 @@ fn without_a_token_change_wakes_at_once() {
 fn exit_wakes_only_for_an_end_not_yet_seen_and_every_entry_is_fresh() {
     let server = Server::start();
     let seen_end = server.shell("echo done");
-    let chatty = server.start("echo chatter; touch gate; sleep 300");
+    let chatty = server.start("echo chatter; sleep 300");
     let ending = server.start("until [ -e go ]; do sleep 0.01; done");
     server.await_output(&chatty, "chatter");
     let mut request = json!({"jobs": [since(&seen_end), {"job_id": chatty["job_id"]}, since(&ending)], "until": "exit"});

@@ -48,8 +48,7 @@ fn the_list_of_tools_is_plain_and_small() {
         for word in banned {
             assert!(!json.contains(word), "{word} in {json}");
         }
-        // The budget is 12 KB for 17 tools.
-        assert!(json.len() <= 12_000 * ACTIONS.len() / 17, "{} bytes: {json}", json.len());
+        assert!(json.len() <= 12_000, "{} bytes: {json}", json.len());
 
         for (tool, action) in listed["tools"].as_array().unwrap().iter().zip(ACTIONS) {
             assert_eq!(tool["inputSchema"]["type"], "object");

@@ -2,6 +2,7 @@ use serde_json::{Value, json};
 
 use super::{answer, asked};
 use crate::harness::{Server, assert_fields, text, wait_until};
+use crate::http::connect_line;
 
 fn remove(directory: &str) -> Value {
     json!({"command": format!("rm -rf {directory}")})
@@ -151,11 +152,8 @@ fn configured_rules_come_first_and_a_denial_stands_even_for_the_owner() {
 #[test]
 fn a_blocked_host_raises_one_question_and_one_answer_opens_it() {
     let server = Server::start();
-    let listener = std::net::TcpListener::bind("127.0.0.2:0").unwrap();
+    let (listener, connect) = connect_line();
     let host = listener.local_addr().unwrap();
-    let connect = format!(
-        r"proxy=${{HTTP_PROXY#*//}}; exec 3<>/dev/tcp/${{proxy/://}}; printf 'CONNECT {host} HTTP/1.1\r\n\r\n' >&3; read -r _ status _ <&3; echo $status"
-    );
     let blocked = server.shell(&connect);
     assert_fields(&blocked, json!({"stdout": "403\n", "blocked_hosts": [host]}));
     assert_eq!(server.shell(&connect)["approval_id"], blocked["approval_id"]);

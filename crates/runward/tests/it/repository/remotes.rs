@@ -147,3 +147,29 @@ fn a_lent_ssh_agent_signs_a_push_and_its_key_stays_outside() {
     assert_eq!(remote_log(&server), "first\n");
     assert_ne!(server.shell("cat ~/.ssh/key")["exit_code"], 0);
 }
+
+#[test]
+fn a_lent_password_ends_with_session_default() {
+    let server = Server::start();
+    let grant = json!({"credential": {"host": "git.example.com", "username": "user", "password": PASSWORD}});
+    server.owner_api.post(&server.session_path("/grant"), grant).ok();
+    let lent = "env | grep -c RUNWARD_GIT_PASSWORD";
+    assert_ne!(server.shell(lent)["stdout"], "0\n");
+    server.owner_api.request("DELETE", &server.session_path("")).ok();
+    assert_eq!(server.shell(lent)["stdout"], "0\n");
+}
+
+#[test]
+fn a_password_in_a_path_is_not_recorded() {
+    let server = Server::start();
+    let grant = json!({"credential": {"host": "git.example.com", "username": "user", "password": PASSWORD}});
+    server.owner_api.post(&server.session_path("/grant"), grant).ok();
+    let written =
+        server.act("write_file", json!({"path": format!("{PASSWORD}.txt"), "content": "x"}));
+    let record =
+        server.request("GET", &format!("/api/v1/records/{}", text(&written, "action_id"))).ok();
+    assert!(
+        record["result"]["path"].is_string() && !record.to_string().contains(PASSWORD),
+        "{record}"
+    );
+}

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{BOTH, BOTH_AND_NONE, FULL, FULL_AND_NONE, at, set_up};
-use crate::harness::{ServerBuilder, wait_until};
+use crate::harness::{GATE, ServerBuilder, wait_until};
 
 const USER: &str =
     "git config --global user.name 'Test User'; git config --global user.email test@example.com";
@@ -129,7 +129,7 @@ fn a_planted_commondir_does_not_outlast_the_job() {
         case.stdout("echo ../elsewhere >.git/commondir");
         assert_eq!(planted(), !case.is_guarded());
         if case.is_guarded() {
-            case.stdout("(until [ -e gate ]; do sleep 0.01; done; echo x >.git/commondir; touch done; sleep 300) &");
+            case.stdout(&format!("({GATE}; echo x >.git/commondir; touch done; sleep 300) &"));
             case.open_gate();
             wait_until("the one from a background process to go", || {
                 case.file("done").is_some() && !planted()

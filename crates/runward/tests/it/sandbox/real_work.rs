@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{BOTH, put, set_up, succeed};
-use crate::harness::{Server, ServerBuilder, wait_for};
+use crate::harness::{Server, ServerBuilder, tool, wait_for};
 
 /// The test's home is an empty directory, so the toolchains' real places are named.
 fn with_toolchains(level: &str) -> ServerBuilder {
@@ -60,7 +60,7 @@ fn make_and_npm_test_work() {
 #[test]
 #[ignore = "needs user namespaces, Landlock and the wheels of scripts/test-with-tools"]
 fn pip_is_refused_then_allowed_and_pytest_runs_in_a_venv() {
-    let wheels = PathBuf::from(std::env::var_os("RUNWARD_TEST_TOOLS").unwrap()).join("wheels");
+    let wheels = tool("wheels");
     for level in BOTH {
         let server = with_toolchains(level).start();
         let index = server.host.root.join("index");

@@ -4,10 +4,11 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Site, Wine, windows_path};
-use crate::harness::{PATIENCE, assert_fields, text};
+use crate::embedded::shell::exec;
+use crate::harness::{assert_fields, text};
 
 fn names(site: &Site) -> Vec<String> {
     let entries = fs::read_dir(&site.workspace).unwrap();
@@ -15,11 +16,6 @@ fn names(site: &Site) -> Vec<String> {
         entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
     names.sort();
     names
-}
-
-fn exec(site: &Site, mut fields: Value) -> Value {
-    fields["wait_secs"] = PATIENCE.as_secs().into();
-    site.act("exec", fields)
 }
 
 /// Beside the workspace, which holds a link `out` to its directory.

@@ -1,17 +1,12 @@
 //! `run_shell` and `run_script` through PowerShell 7, and through MSYS2's bash, which Git's is a build of.
 
 use std::fs;
-use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
 use super::programs::awkward_words;
 use super::{Site, Wine};
-use crate::harness::{PATIENCE, assert_fields, text};
-
-fn tool(path: &str) -> PathBuf {
-    PathBuf::from(std::env::var_os("RUNWARD_TEST_TOOLS").unwrap()).join(path)
-}
+use crate::harness::{PATIENCE, assert_fields, text, tool};
 
 fn with_powershell() -> Site {
     let mut wine = Wine::new();

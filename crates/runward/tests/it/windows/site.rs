@@ -8,10 +8,9 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Api, Host, PATIENCE, Server, wait_until};
+use crate::harness::{Api, Host, PATIENCE, Server, repository, wait_until};
 use crate::runners::site::{NAME, is_online, token};
 
-const PROJECT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 const EXE: &str = "target/cross/x86_64-pc-windows-gnu/debug/runward.exe";
 
 static FIXTURE: LazyLock<Vec<u8>> = LazyLock::new(|| {
@@ -49,7 +48,7 @@ impl Wine {
     /// `zh_CN` has code page 936.
     pub fn with_locale(locale: &'static str) -> Self {
         // Started from here, Wine's own processes belong to no test's host.
-        let mut start = Command::new(Path::new(PROJECT).join("scripts/wine"));
+        let mut start = Command::new(repository().join("scripts/wine"));
         assert!(
             start.arg("--start").env("RUNWARD_WINE_LOCALE", locale).status().unwrap().success()
         );
@@ -62,7 +61,7 @@ impl Wine {
 
     /// `runward.exe`, in the workspace.
     pub fn runward(&self, args: &[&str]) -> Command {
-        let project = Path::new(PROJECT).canonicalize().unwrap();
+        let project = repository();
         let mut command = self.host.program(project.join("scripts/wine"));
         let path: Vec<_> =
             [&self.bin].into_iter().chain(&self.more_path).map(|it| windows_path(it)).collect();

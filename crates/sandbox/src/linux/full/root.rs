@@ -130,14 +130,11 @@ impl Plan<'_> {
 
     fn add_system(&mut self) -> Result<(), Error> {
         // A device can be written through a read-only mount, but root cannot change its mode there.
-        let present = SYSTEM_DIRECTORIES
+        SYSTEM_DIRECTORIES
             .into_iter()
             .chain(DEVICES)
             .map(Path::new)
-            .filter(|path| open_real(path).is_ok());
-        present
-            .collect::<Vec<_>>()
-            .into_iter()
+            .filter(|path| open_real(path).is_ok())
             .try_for_each(|path| self.add_host(path, path, true))?;
         let terminals = mounts::create(
             "devpts",

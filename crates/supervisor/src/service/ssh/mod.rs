@@ -25,6 +25,7 @@ use super::job::{ANNOUNCE_INTERVAL, Control, Job, sleep_until_some};
 use super::streams::Activity;
 use super::trailer::Exit;
 use crate::orders::Remains;
+use crate::program::spawn_failed;
 use crate::{JobSpec, Leavings, Outcome, SshCommand};
 
 /// For the host to confirm that the tree is gone.
@@ -48,9 +49,8 @@ pub async fn run(
     let connection = job.shared.ssh.to(&ssh.target, job.shared.setup.profile.private_dir.clone());
     let (name, token) = (&ssh.resource, random_id("", 24));
     let deadline = job.started + spec.timeout;
-    let not_started = |reason: &dyn std::fmt::Display| {
-        Outcome::not_started(FailureKind::SpawnFailed, format!("on `{name}`: {reason}"))
-    };
+    let not_started =
+        |reason: &dyn std::fmt::Display| spawn_failed(format!("on `{name}`: {reason}"));
 
     let script = Script::run(spec, ssh, &token);
     let mut early_inputs = Vec::new();

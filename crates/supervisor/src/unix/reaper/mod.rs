@@ -16,7 +16,7 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
-use runward_protocol::{FailureKind, SandboxLevel};
+use runward_protocol::SandboxLevel;
 use runward_sandbox::Guards;
 use rustix::process::{
     Pid, Resource, Rlimit, Signal, WaitOptions, WaitStatus, getpid, getrlimit, setrlimit,
@@ -31,6 +31,7 @@ use super::socket;
 use super::tree::{self, SWEEP_INTERVAL, Snapshot};
 use crate::channel::Inbox;
 use crate::orders::{Cause, News, Order, Remains};
+use crate::program::spawn_failed;
 use crate::{JobSpec, Outcome, Setup, Stdin};
 
 /// Between SIGTERM and SIGKILL.
@@ -172,27 +173,17 @@ impl Reaper<'_> {
     }
 
     fn prepare(&self, spec: &JobSpec) -> Result<(Prepared, Stdio), Outcome> {
-        self.guards.enforce().map_err(|error| {
-            Outcome::not_started(
-                FailureKind::SpawnFailed,
-                format!("cannot renew the sandbox's guards: {error}"),
-            )
-        })?;
+        self.guards
+            .enforce()
+            .map_err(|error| spawn_failed(format!("cannot renew the sandbox's guards: {error}")))?;
         if spec.writes_git_config {
             self.guards.lift_from_git_config().map_err(|error| {
-                Outcome::not_started(
-                    FailureKind::SpawnFailed,
-                    format!("cannot open the repository's config: {error}"),
-                )
+                spawn_failed(format!("cannot open the repository's config: {error}"))
             })?;
         }
         let prepared = Prepared::new(spec, self.setup)?;
-        let stdio = Stdio::open(spec.stdin).map_err(|error| {
-            Outcome::not_started(
-                FailureKind::SpawnFailed,
-                format!("cannot open the command's streams: {error}"),
-            )
-        })?;
+        let stdio = Stdio::open(spec.stdin)
+            .map_err(|error| spawn_failed(format!("cannot open the command's streams: {error}")))?;
         Ok((prepared, stdio))
     }
 

@@ -6,12 +6,8 @@ mod node;
 
 use serde_json::{Value, json};
 
-use crate::harness::{PATIENCE, Server, assert_fields, text};
-
-fn exec(server: &Server, mut fields: Value) -> Value {
-    fields["wait_secs"] = PATIENCE.as_secs().into();
-    server.act("exec", fields)
-}
+use super::shell::exec;
+use crate::harness::{Server, assert_fields, text};
 
 fn source(server: &Server, source: &str) -> Value {
     exec(server, json!({"source": source}))

@@ -1,14 +1,13 @@
 //! Agreement with Node. Each case in the text files is a name, a program, its exit code and its stdout. They are
-//! checked against us always, and against a real Node when there is one.
+//! checked against us always, and against a real Node by `scripts/test-with-tools`.
 
 use std::fs::File;
-use std::path::Path;
 use std::process::Command;
 
 use serde_json::json;
 
 use super::{assert_prints, exec};
-use crate::harness::{Host, Server, text};
+use crate::harness::{Host, Server, repository, text};
 
 const FILES: [&str; 3] =
     [include_str!("console.txt"), include_str!("events.txt"), include_str!("library.txt")];
@@ -67,7 +66,7 @@ fn the_cases_hold_for_node() {
 #[ignore = "needs the packages of interop/package.json"]
 fn real_packages_run_from_node_modules() {
     let server = Server::start();
-    let installed = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../interop/node_modules");
+    let installed = repository().join("interop/node_modules");
     let target = server.host.workspace.join("node_modules");
     std::fs::create_dir(&target).unwrap();
     let packages = ["lodash", "semver", "js-yaml"].map(|name| installed.join(name));

@@ -130,3 +130,13 @@ fn node_and_wasm_work_in_pipelines() {
         "3\n5\n",
     );
 }
+
+#[test]
+fn a_file_that_tar_packed_twice_is_unpacked() {
+    let server = Server::start();
+    server.stdout("echo data >f; ln f other; tar cf a.tar f f; rm f");
+    assert_fields(
+        &exec(&server, json!({"command": "tar xf a.tar && cat f"})),
+        json!({"exit_code": 0, "stdout": "data\n"}),
+    );
+}

@@ -74,6 +74,7 @@ fn a_cache_that_a_guest_could_write_is_not_used() {
 }
 
 #[test]
+#[ignore = "needs Landlock"]
 fn the_cache_can_be_written_at_level_landlock() {
     let server = Server::builder().args(&["--sandbox", "landlock"]).start();
     compute(&server, 1);

@@ -1,12 +1,11 @@
 //! Programs and functions that work.
 
-use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::json;
 
 use super::{install, run, run_body};
-use crate::harness::{Server, assert_fields, text};
+use crate::harness::{Server, assert_fields, text, tool};
 
 const CAT: &str = r#"(func (export "_start") (call $copy (i32.const 0) (i32.const 1)))"#;
 
@@ -112,13 +111,11 @@ fn arguments_are_checked_against_the_signature() {
 #[test]
 #[ignore = "needs zig: run scripts/test-with-tools"]
 fn a_c_program_reads_and_writes_workspace_files() {
-    let tools = std::env::var_os("RUNWARD_TEST_TOOLS").expect("scripts/test-with-tools sets it");
-    let tools = PathBuf::from(tools);
     let server = Server::start();
     server.write("files.c", include_str!("files.c"));
-    let compiled = Command::new(tools.join("venv/bin/python"))
+    let compiled = Command::new(tool("venv/bin/python"))
         .args(["-m", "ziglang", "cc", "-target", "wasm32-wasi", "-O1", "files.c", "-o", "m.wasm"])
-        .envs(["ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"].map(|name| (name, tools.join("zig"))))
+        .envs(["ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"].map(|name| (name, tool("zig"))))
         .current_dir(&server.host.workspace)
         .output()
         .unwrap();
