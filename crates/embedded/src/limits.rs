@@ -27,7 +27,9 @@ pub fn run_watched(script: String, cache_dir: PathBuf, guest: Guest<'_>) -> io::
     let notes = Notes::new()?;
     let shells_notes = notes.clone();
     let (finish, finished) = mpsc::channel();
+    platform::take_signals(false);
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+        platform::take_signals(true);
         let mut changes = EnvChanges::default();
         let code = platform::run_first(&shells_notes, || {
             let given = job.env.clone();

@@ -221,14 +221,19 @@ impl Core {
             return self.replay_change(&first);
         }
         let mut record = self.draft(caller, &session.id, action.def().name, fields);
-        let session = Arc::clone(session);
+        let (secrets, session) = (session.secrets(), Arc::clone(session));
         let prepared = blocking(move || prepare(&session.open_workspace()?, &action)).await;
-        let (change, mut observation, changes) = match self.state.require_room().and(prepared) {
+        let (change, mut observation, mut changes) = match self.state.require_room().and(prepared) {
             Ok(prepared) => prepared,
             Err(error) => return Entry { core: self, record }.finish(Err(error)),
         };
         observation.set_action_id(&record.id);
         self.set_result(&mut record, to_value(&Ok(observation.clone())));
+        for file in &mut changes {
+            for text in [&mut file.path, &mut file.diff].into_iter().chain(&mut file.renamed_from) {
+                *text = secrets.mask(text).into_owned();
+            }
+        }
         record.changes = changes;
         self.journal.insert_action(&record, key.as_ref(), Some(change.manifest()))?;
         // If the sync fails, the record is still there, and is closed as a change that was not made.

@@ -270,3 +270,6 @@ impl Handler {
 pub fn is_killing(payload: &(dyn std::any::Any + Send)) -> bool {
     payload.is::<Killed>()
 }
+
+/// A signal here is sent to one thread already.
+pub fn take_signals(_: bool) {}

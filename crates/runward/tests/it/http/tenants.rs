@@ -60,6 +60,7 @@ fn on_every_route_anothers_work_is_as_absent_as_what_never_was() {
                 "grant" => json!({"ssh_agent": "/absent"}),
                 "allow" => json!({"host": "example.com"}),
                 "publish" => json!({"port": 8000}),
+                _ if pattern.contains("/console/") => json!({}),
                 _ => json!({"PLANTED": "yes"}),
             };
             for method in operations.as_object().unwrap().keys().filter(|_| path != *pattern) {
