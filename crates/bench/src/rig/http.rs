@@ -2,7 +2,7 @@
 //! nothing to a figure.
 
 use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::net::{TcpStream, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -36,9 +36,7 @@ impl Connection {
     /// `headers` go with every request: whole lines, the last without its ending.
     pub fn open(url: &str, headers: &str) -> Result<Self> {
         let address = url.strip_prefix("http://").context("only plain HTTP can be measured")?;
-        let stream = TcpStream::connect(address).with_context(|| format!("cannot reach {url}"))?;
-        stream.set_nodelay(true)?;
-        stream.set_read_timeout(Some(READ_TIMEOUT))?;
+        let stream = connect(address).with_context(|| format!("cannot reach {url}"))?;
         let fixed_headers =
             format!("host: {address}\r\n{headers}\r\ncontent-type: application/json\r\n");
         Ok(Self { stream, fixed_headers, buffer: vec![0; BUFFER_BYTES] })
@@ -69,9 +67,20 @@ impl Connection {
             self.buffer.resize(head.body_end, 0);
         }
         self.stream.read_exact(&mut self.buffer[filled..head.body_end])?;
+        if (400..500).contains(&head.status) {
+            // The server ends a connection on which it has refused a body.
+            self.stream = connect(self.stream.peer_addr()?)?;
+        }
         let body = &self.buffer[head.body_start..head.body_end];
         Ok(Response { status: head.status, body, took: began.elapsed() })
     }
+}
+
+fn connect(address: impl ToSocketAddrs) -> Result<TcpStream> {
+    let stream = TcpStream::connect(address)?;
+    stream.set_nodelay(true)?;
+    stream.set_read_timeout(Some(READ_TIMEOUT))?;
+    Ok(stream)
 }
 
 fn parse_head(bytes: &[u8]) -> Result<Option<Head>> {

@@ -53,7 +53,7 @@ fn start_server(nomad: &Nomad) -> Server {
     let (crashes, hangs) =
         (script("crashes", "echo last words >&2; exit 7"), script("hangs", "exec sleep 701"));
     let root = nomad.host.root.display();
-    let real = format!("runner_path = '{root}/runward'\nuser = 'nobody'\nmemory_mib = 256");
+    let real = format!("runner_path = '{root}/runward'\nuser = 'nobody'\nmemory_mib = 512");
     let constraint =
         "constraint {\nattribute = \"${meta.rack}\"\nvalue = \"r9\"\n}\nparameterized {";
     let job_file = JOB_FILE.replace("parameterized {", constraint);
@@ -124,10 +124,11 @@ fn three_sessions_get_a_runner_each(nomad: &Nomad, server: &Server) -> [PoolSess
         let job = nomad.get(&format!("job/{}", nomad.jobs(runner)[0]));
         assert_eq!(job["Status"], "running");
         let resources = &job["TaskGroups"][0]["Tasks"][0]["Resources"];
-        assert_fields(resources, json!({"CPU": 200, "MemoryMB": 256}));
+        assert_fields(resources, json!({"CPU": 200, "MemoryMB": 512}));
     }
     assert_eq!(sessions[0].api.stdout("id -un"), "nobody\n");
-    let hog = sessions[0].api.shell("x=$(head -c 300000000 /dev/zero | tr '\\0' x); sleep 50");
+    // Over our limit and under Nomad's, which would otherwise race the watchdog.
+    let hog = sessions[0].api.shell("dd if=/dev/zero bs=455M count=1 iflag=fullblock | sleep 50");
     assert_eq!(hog["failure_kind"], "memory_limit", "{hog}");
     let denied = sessions[0].api.send("run_shell", json!({"command": "forbidden-here"}));
     let denied = denied.error(403, "policy_denied").to_string();
