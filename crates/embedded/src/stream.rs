@@ -102,7 +102,10 @@ impl Write for Stream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         platform::heed_signals();
         match self {
+            #[cfg(unix)]
             Self::File(file) => (&**file).write(bytes),
+            #[cfg(windows)]
+            Self::File(file) => platform::write_in_turn(file, bytes),
             #[cfg(windows)]
             Self::Pipe(pipe) => pipe.write(bytes),
             Self::Closed => Err(Errno::BADF.into()),

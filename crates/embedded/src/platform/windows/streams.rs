@@ -1,10 +1,10 @@
 //! Streams that threads share.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::os::windows::io::{AsHandle, OwnedHandle};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use runward_workspace::{OpenOptions, Root};
@@ -19,6 +19,13 @@ pub fn into_file(handle: impl Into<OwnedHandle>) -> File {
 
 pub fn duplicate(stream: impl AsHandle) -> io::Result<File> {
     stream.as_handle().try_clone_to_owned().map(File::from)
+}
+
+/// Not every file system, and not Wine, makes an append one step, so two at once could overwrite each other.
+pub fn write_in_turn(mut file: &File, bytes: &[u8]) -> io::Result<usize> {
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    file.write(bytes)
 }
 
 /// The job's stdin, as the first shell has it. A thread of its own does the reads that nothing can interrupt.
