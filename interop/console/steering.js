@@ -28,7 +28,7 @@ test("an approval lets the waiting command run, with its input intact, and a den
   const page = await openConsole();
   for (const name of ["old", "kept"]) mkdirSync(name);
   const allowed = runAtTerminal("rm -r old; echo up$?; read word; echo got $word");
-  await sees(page, ".row .state", "Not run: asked");
+  await sees(page, ".row .state", "Asked you");
   await until(() => allowed.said.includes("not now:"));
   assert.ok(existsSync("old"));
   await press(page.locator(".approval", { hasText: "rm -r old" }), "Allow once");

@@ -50,7 +50,7 @@ const STATES = {
   stopped: ["Stopped", "idle"],
   outcome_unknown: ["Outcome unknown", "warn"],
 };
-const REFUSALS = { approval_required: ["Not run: asked", "idle"], policy_denied: ["Denied", "bad"] };
+const REFUSALS = { approval_required: ["Asked you", "idle"], policy_denied: ["Denied", "bad"] };
 
 /** @type {Map<string, Session>} */
 export const sessions = new Map();
