@@ -88,8 +88,7 @@ fn request(plan: Plan) -> Map<String, Value> {
 impl Core {
     /// A result, and even an error, may quote what the caller sent.
     pub(crate) fn set_result(&self, record: &mut Record, mut result: Value) {
-        let own = lock(&self.sessions).get(&record.session_id).map(|session| session.secrets());
-        mask_strings(&mut result, own.as_deref().unwrap_or(self.secrets.of(&record.tenant)));
+        mask_strings(&mut result, &self.secrets_of(&record.session_id, &record.tenant));
         record.result = result;
     }
 

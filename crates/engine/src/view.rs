@@ -1,8 +1,9 @@
 //! Turns a job's status and logs into what a caller reads.
 
 use std::io;
+use std::sync::Arc;
 
-use runward_output::{CodePage, Log, Rendered, View};
+use runward_output::{CodePage, Log, Rendered, Secrets, View};
 use runward_protocol::limits::HTTP_OUTPUT_BYTES;
 use runward_protocol::{
     ExecutionState, FailureKind, MimeBundle, ObservationToken, OutputMode, Result, ShellOutput,
@@ -67,10 +68,15 @@ impl Core {
         )
     }
 
+    /// The session's, or its tenant's once the session is gone.
+    pub(crate) fn secrets_of(&self, session_id: &str, tenant: &str) -> Arc<Secrets> {
+        let own = lock(&self.sessions).get(session_id).map(|session| session.secrets());
+        own.unwrap_or_else(|| self.secrets.of(tenant).clone().into())
+    }
+
     /// Logs are masked as they are stored, but dropping escape sequences or decoding can bring a secret together again.
     pub fn mask_again(&self, job: &Job, text: String) -> String {
-        let of_session = lock(&self.sessions).get(&job.session_id).map(|session| session.secrets());
-        let secrets = of_session.as_deref().unwrap_or(self.secrets.of(&job.tenant));
+        let secrets = self.secrets_of(&job.session_id, &job.tenant);
         if secrets.appear_in(&text) { secrets.mask(&text).into_owned() } else { text }
     }
 
