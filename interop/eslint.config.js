@@ -8,7 +8,7 @@ export default [
   { languageOptions: { globals: globals.node } },
   { files: ["crates/server/console/**", "interop/console/**"], languageOptions: { globals: globals.browser } },
   {
-    files: ["crates/javascript/lib/**"],
+    files: ["crates/embedded/javascript/lib/**"],
     languageOptions: { sourceType: "commonjs", globals: { host: "readonly" } },
     // This is where Node's globals are defined.
     rules: { "no-redeclare": ["error", { builtinGlobals: false }] },

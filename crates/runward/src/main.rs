@@ -11,6 +11,6 @@ mod terminal;
 mod workspace;
 
 fn main() -> std::process::ExitCode {
-    runward_supervisor::run_if_requested(runward_embedded::run);
+    runward_supervisor::run_if_requested(runward_shell::run);
     cli::main()
 }

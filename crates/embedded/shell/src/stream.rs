@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 
-use runward_tools::Descriptor;
+use runward_utilities::Descriptor;
 use runward_workspace::{Errno, FileType, metadata_of};
 
 use crate::platform::{self, into_file};

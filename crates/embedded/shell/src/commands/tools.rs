@@ -1,8 +1,8 @@
-//! Runs the commands of `runward_tools`, which know only the workspace and the shell's descriptors.
+//! Runs the commands of `runward_utilities`, which know only the workspace and the shell's descriptors.
 
 use std::io::Write;
 
-use runward_tools::{Call, Descriptor};
+use runward_utilities::{Call, Descriptor};
 use runward_workspace::{MetadataExt, metadata_of};
 
 use crate::shell::{Flow, Outcome, Shell};
@@ -49,7 +49,7 @@ fn call(
     stdout: &mut dyn Write,
     stderr: &mut dyn Write,
 ) -> Outcome {
-    let Some(tool) = runward_tools::find(name) else { return shell.not_found(name.as_bytes()) };
+    let Some(tool) = runward_utilities::find(name) else { return shell.not_found(name.as_bytes()) };
     let (root, cwd, env, umask) =
         (shell.root.clone(), shell.cwd.clone(), shell.environment(), shell.umask);
     let (mut stdin, mut notes) = (shell.stream(0), Vec::new());

@@ -39,7 +39,7 @@ pub fn find(name: &str) -> Option<(Builtin, bool)> {
         "mkfifo" => system::mkfifo,
         "nproc" | "uname" | "whoami" | "id" | "hostname" => system::describe,
         // A program of the user's may overflow the stack.
-        _ if runward_tools::find(name).is_some() => {
+        _ if runward_utilities::find(name).is_some() => {
             return Some((tools::run, name.ends_with("awk")));
         }
         _ => return None,

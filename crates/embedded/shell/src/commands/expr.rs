@@ -52,7 +52,7 @@ fn level(shell: &mut Shell, rest: &mut &[Bytes], index: usize) -> Outcome<Bytes>
         *rest = &rest[1..];
         let right = level(shell, rest, index + 1)?;
         if *operator == ":" {
-            left = runward_tools::match_start(&left, &right, shell.is_unicode())
+            left = runward_utilities::match_start(&left, &right, shell.is_unicode())
                 .ok_or_else(|| shell.refuse(format_args!("`{}` in `expr`", lossy(&right))))?;
             continue;
         }
