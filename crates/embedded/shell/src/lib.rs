@@ -10,7 +10,6 @@ mod platform;
 mod run;
 mod shell;
 mod stream;
-mod syntax;
 mod variables;
 
 use std::borrow::Cow;
@@ -19,6 +18,7 @@ use std::str::FromStr;
 
 use runward_javascript::Program;
 use runward_protocol::{EmbeddedCode, EmbeddedJob, WorkerReport};
+use runward_shell_syntax as syntax;
 use runward_workspace::{Guest, Root, guest_text, reason};
 
 /// Shell data need not be text.

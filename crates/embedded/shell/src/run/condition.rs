@@ -7,18 +7,9 @@ use runward_workspace::{FileType, Metadata, MetadataExt};
 
 use crate::platform::{self, HAS_MODES};
 use crate::shell::{Flow, Outcome, Shell};
-use crate::syntax::Condition;
+use crate::syntax::{BINARY_TESTS, Condition, unary_test};
 use crate::variables::Variable;
 use crate::{Bytes, lossy, number};
-
-pub const BINARY_TESTS: [&str; 14] =
-    ["==", "=", "!=", "<", ">", "-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-nt", "-ot", "-ef"];
-
-pub fn unary_test(word: &[u8]) -> Option<u8> {
-    word.strip_prefix(b"-")
-        .filter(|letter| letter.len() == 1 && b"abcdefghknoprstuvwxzGLOS".contains(&letter[0]))
-        .map(|letter| letter[0])
-}
 
 fn binary_test(word: &[u8]) -> Option<&'static str> {
     BINARY_TESTS.into_iter().find(|test| test.as_bytes() == word)

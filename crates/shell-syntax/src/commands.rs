@@ -183,7 +183,8 @@ impl Parser<'_> {
         } else if self.eat("{") {
             self.name().filter(|_| self.eat("}")).map(Descriptor::Variable)
         } else {
-            crate::number(self.take_while(u8::is_ascii_digit)).map(Descriptor::Number)
+            let digits = String::from_utf8_lossy(self.take_while(u8::is_ascii_digit));
+            digits.parse().ok().map(Descriptor::Number)
         };
         if given.is_none() {
             self.at = start;

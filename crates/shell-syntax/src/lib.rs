@@ -9,9 +9,11 @@ mod words;
 
 use std::sync::{Arc, OnceLock};
 
+pub use compound::{BINARY_TESTS, unary_test};
 pub use scanner::{Parser, SyntaxError, is_name};
 
-use crate::Bytes;
+/// Shell data need not be text.
+type Bytes = Vec<u8>;
 
 pub type List = Vec<Item>;
 pub type Word = Vec<Part>;

@@ -5,7 +5,15 @@ use std::sync::Arc;
 use super::scanner::{Parsed, ends_word};
 use super::{Arm, ArmEnd, Condition, Kind, List, Parser, SyntaxError, plain};
 use crate::Bytes;
-use crate::run::condition::{BINARY_TESTS, unary_test};
+
+pub const BINARY_TESTS: [&str; 14] =
+    ["==", "=", "!=", "<", ">", "-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-nt", "-ot", "-ef"];
+
+pub fn unary_test(word: &[u8]) -> Option<u8> {
+    word.strip_prefix(b"-")
+        .filter(|letter| letter.len() == 1 && b"abcdefghknoprstuvwxzGLOS".contains(&letter[0]))
+        .map(|letter| letter[0])
+}
 
 impl Parser<'_> {
     pub(super) fn compound(&mut self) -> Parsed<Option<Kind>> {
