@@ -1,4 +1,13 @@
-//! A shell, JavaScript and WebAssembly that start no host program.
+//! The embedded shell, and the entry point of the embedded runtime: a shell, JavaScript and WebAssembly that start no
+//! host program.
+//!
+//! A supervisor calls [`run`] in a job's own process. JavaScript and WebAssembly go straight to their crates. A script is
+//! parsed one command at a time, its words are expanded (`expand`), and `run` executes it as bash would. A command's name
+//! leads to a function, to one of bash's `builtins`, or to one of the `commands` that on a host would be programs; most
+//! of those are in `runward_utilities`. Data is bytes throughout, and every path is opened through the workspace's `Root`.
+//!
+//! Subshells and the stages of a pipeline are forks on Unix and threads on Windows; `platform` hides which. What cannot be
+//! done as bash does it is refused: the whole script stops, and `notes` carries the reason to the job's observation.
 
 mod builtins;
 mod commands;
@@ -11,6 +20,7 @@ mod run;
 mod shell;
 mod stream;
 mod variables;
+mod wasm;
 
 use std::borrow::Cow;
 use std::io;
@@ -24,10 +34,20 @@ use runward_workspace::{Guest, Root, guest_text, reason};
 /// Shell data need not be text.
 type Bytes = Vec<u8>;
 
-/// A [`runward_protocol::EmbeddedRuntime`].
-pub fn run(job: EmbeddedJob, send: &mut dyn FnMut(&WorkerReport)) -> i32 {
+/// Runs a job on this process's standard streams, and returns its exit code. See [`runward_protocol::EmbeddedRuntime`].
+///
+/// # Safety
+///
+/// - On Unix the process must have no other thread. The shell forks without starting a program, so a lock that another
+///   thread held would stay locked in the child, and what it guards half changed.
+/// - Files below `job.cache_dir` are run as machine code. Outside the workspace, only programs that are trusted with the
+///   rights of this process may be able to write there.
+#[expect(unsafe_code)]
+pub unsafe fn run(job: EmbeddedJob, send: &mut dyn FnMut(&WorkerReport)) -> i32 {
+    // SAFETY: the caller vouches for the directory.
+    let cache = unsafe { wasm::Cache::new(&job.cache_dir) };
     let mut report = WorkerReport::default();
-    let code = dispatch(job, &mut report).unwrap_or_else(|error| {
+    let code = dispatch(job, cache, &mut report).unwrap_or_else(|error| {
         report.notes.push(format!("The embedded runtime could not start: {}.", reason(&error)));
         126
     });
@@ -35,7 +55,7 @@ pub fn run(job: EmbeddedJob, send: &mut dyn FnMut(&WorkerReport)) -> i32 {
     code
 }
 
-fn dispatch(job: EmbeddedJob, report: &mut WorkerReport) -> io::Result<i32> {
+fn dispatch(job: EmbeddedJob, cache: wasm::Cache, report: &mut WorkerReport) -> io::Result<i32> {
     let mut env = job.env;
     env.insert("HOME".into(), "/".into());
     env.insert("PWD".into(), guest_text(&job.cwd).into_owned());
@@ -56,11 +76,11 @@ fn dispatch(job: EmbeddedJob, report: &mut WorkerReport) -> io::Result<i32> {
         report,
     };
     Ok(match job.code {
-        EmbeddedCode::Shell(script) => limits::run_watched(script, job.cache_dir, guest)?,
+        EmbeddedCode::Shell(script) => limits::run_watched(script, cache, guest)?,
         EmbeddedCode::Source(source) => runward_javascript::run(Program::Source(source), guest),
         EmbeddedCode::Entry(path) => runward_javascript::run(Program::File(path), guest),
         EmbeddedCode::Wasm { path, function } => {
-            runward_wasi::run(&path, function.as_deref(), &job.cache_dir, guest)
+            wasm::run(&path, function.as_deref(), &cache, guest)
         }
     })
 }

@@ -5,7 +5,6 @@
 //! all watched as one.
 
 use std::io;
-use std::path::PathBuf;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
@@ -20,10 +19,14 @@ pub const SAMPLE_EVERY: Duration = Duration::from_millis(10);
 pub const FAILED: i32 = 70;
 const KILLED: i32 = 137;
 
-pub fn run_watched(script: String, cache_dir: PathBuf, guest: Guest<'_>) -> io::Result<i32> {
+pub fn run_watched(
+    script: String,
+    wasm_cache: crate::wasm::Cache,
+    guest: Guest<'_>,
+) -> io::Result<i32> {
     let Guest { root, cwd, args, env, stdin, stdout, stderr, memory_bytes, report } = guest;
     let streams = [platform::first_input(stdin)?, stdout.into(), stderr.into()];
-    let job = Job { root, cwd, cache_dir, args, env, streams, memory_bytes };
+    let job = Job { root, cwd, wasm_cache, args, env, streams, memory_bytes };
     let notes = Notes::new()?;
     let shells_notes = notes.clone();
     let (finish, finished) = mpsc::channel();

@@ -43,7 +43,7 @@ pub struct Shell {
     pub root: Root,
     /// As it was reached, links and all.
     pub cwd: PathBuf,
-    pub cache_dir: PathBuf,
+    pub wasm_cache: crate::wasm::Cache,
     pub memory_bytes: u64,
     pub notes: Notes,
     pub descriptors: Descriptors,
@@ -61,7 +61,7 @@ pub struct Shell {
 pub struct Job {
     pub root: Root,
     pub cwd: PathBuf,
-    pub cache_dir: PathBuf,
+    pub wasm_cache: crate::wasm::Cache,
     pub args: Vec<String>,
     pub env: Env,
     pub streams: [Stream; 3],
@@ -107,7 +107,7 @@ impl Shell {
         Self {
             root: job.root,
             cwd: job.cwd,
-            cache_dir: job.cache_dir,
+            wasm_cache: job.wasm_cache,
             memory_bytes: job.memory_bytes,
             notes,
             descriptors: (0..).zip(job.streams).collect(),

@@ -1,11 +1,12 @@
 //! Compiled modules on disk. An entry is a checksum followed by machine code.
 //!
 //! The cache only saves time: any trouble with it means compiling again.
+#![expect(unsafe_code, reason = "wasmtime cannot verify machine code")]
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use runward_workspace::strip_root;
@@ -16,23 +17,40 @@ const MAX_TOTAL_BYTES: u64 = 512 << 20;
 const MAX_ENTRIES: usize = 1024;
 const CHECKSUM_BYTES: usize = 32;
 
-pub fn module(engine: &Engine, bytes: &[u8], cache_dir: &Path, workspace: &Path) -> Result<Module> {
-    // Eviction removes whatever it finds, so the entries have a directory to themselves.
-    let dir = cache_dir.join("wasm");
-    // A guest that could write an entry could run machine code of its choice.
-    let nearest = dir.ancestors().find_map(|ancestor| ancestor.canonicalize().ok());
-    if nearest.is_none_or(|real| strip_root(&real, workspace).is_some()) {
-        return Module::from_binary(engine, bytes);
+/// A directory of compiled modules.
+#[derive(Clone)]
+pub struct Cache {
+    dir: PathBuf,
+}
+
+impl Cache {
+    /// A cache that turns out to lie inside the workspace is never used, since a guest could write an entry there.
+    ///
+    /// # Safety
+    ///
+    /// What is stored below `parent` is run as machine code. Unless `parent` is in the workspace, whoever can write
+    /// there must already be trusted to run machine code with the rights of this process.
+    pub unsafe fn new(parent: &Path) -> Self {
+        // Eviction removes whatever it finds, so the entries have a directory to themselves.
+        Self { dir: parent.join("wasm") }
     }
-    let name = entry_name(engine, bytes);
-    if let Some(module) = load(engine, &dir, &name) {
-        return Ok(module);
+
+    pub(crate) fn module(&self, engine: &Engine, bytes: &[u8], workspace: &Path) -> Result<Module> {
+        let nearest = self.dir.ancestors().find_map(|ancestor| ancestor.canonicalize().ok());
+        if nearest.is_none_or(|real| strip_root(&real, workspace).is_some()) {
+            return Module::from_binary(engine, bytes);
+        }
+        let name = entry_name(engine, bytes);
+        // SAFETY: the directory is outside the workspace, so the caller of `new` vouched for its writers.
+        if let Some(module) = unsafe { load(engine, &self.dir, &name) } {
+            return Ok(module);
+        }
+        let module = Module::from_binary(engine, bytes)?;
+        if let Ok(code) = module.serialize() {
+            let _ = store(&self.dir, &name, &code);
+        }
+        Ok(module)
     }
-    let module = Module::from_binary(engine, bytes)?;
-    if let Ok(code) = module.serialize() {
-        let _ = store(&dir, &name, &code);
-    }
-    Ok(module)
 }
 
 fn entry_name(engine: &Engine, bytes: &[u8]) -> String {
@@ -47,8 +65,10 @@ fn checksum(name: &str, code: &[u8]) -> [u8; CHECKSUM_BYTES] {
     Sha256::new().chain_update(name).chain_update(code).finalize().into()
 }
 
-#[expect(unsafe_code, reason = "wasmtime cannot verify machine code")]
-fn load(engine: &Engine, dir: &Path, name: &str) -> Option<Module> {
+/// # Safety
+///
+/// Whoever can write in `dir` chooses the machine code that this process runs.
+unsafe fn load(engine: &Engine, dir: &Path, name: &str) -> Option<Module> {
     let path = dir.join(name);
     let entry = fs::read(&path).ok()?;
     let (recorded, code) = entry.split_first_chunk::<CHECKSUM_BYTES>()?;
@@ -59,9 +79,8 @@ fn load(engine: &Engine, dir: &Path, name: &str) -> Option<Module> {
         .write(true)
         .open(&path)
         .and_then(|file| file.set_modified(SystemTime::now()));
-    // SAFETY: these bytes came from `Module::serialize`. The cache is outside the workspace, so no guest wrote them, and a
-    // host program that could already runs machine code in this sandbox. The checksum rules out damage, and they are our
-    // own copy, so the file cannot change under the running code.
+    // SAFETY: a trusted writer stored what `Module::serialize` gave, and the checksum rules out damage. The bytes are a
+    // copy, so the file cannot change under the running code.
     unsafe { Module::deserialize(engine, code) }.ok()
 }
 

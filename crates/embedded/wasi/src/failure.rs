@@ -3,9 +3,9 @@
 use std::io;
 
 use wasmtime::{Trap, WasmBacktrace};
-use wasmtime_wasi::I32Exit;
 
 use crate::STACK_BYTES;
+use crate::host::Exit;
 use crate::limits::LimitReached;
 
 const MAX_LISTED: usize = 12;
@@ -67,7 +67,7 @@ impl From<io::Error> for Failure {
 
 impl From<wasmtime::Error> for Failure {
     fn from(error: wasmtime::Error) -> Self {
-        if let Some(I32Exit(code)) = error.downcast_ref() {
+        if let Some(Exit(code)) = error.downcast_ref() {
             return Self::Exit(*code);
         }
         if let Some(LimitReached(limit)) = error.downcast_ref() {

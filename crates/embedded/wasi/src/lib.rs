@@ -1,4 +1,11 @@
-//! WebAssembly programs and functions, on WASI preview 1.
+//! Runs a WebAssembly program, or one of a module's functions, inside a workspace.
+//!
+//! [`run`] is the whole interface. It reads the module (`load`), has wasmtime compile it or takes the machine code from
+//! the session's [`Cache`], checks the arguments against the export (`function`), and calls it within a memory budget
+//! (`limits`). The guest's imports are WASI preview 1, all of it implemented in `host` with blocking calls on the
+//! workspace's `Root`. However the guest ends, `failure` turns that into an exit code and one sentence.
+//!
+//! There is no timeout here: the caller is a job's own process, which its supervisor kills.
 
 mod cache;
 mod failure;
@@ -13,6 +20,7 @@ use std::path::Path;
 use runward_workspace::{Guest, guest_join, guest_text};
 use wasmtime::{Config, Engine, Linker, Module, Store};
 
+pub use crate::cache::Cache;
 use crate::failure::Failure;
 use crate::function::Entry;
 use crate::host::State;
@@ -22,9 +30,9 @@ const STACK_BYTES: usize = 4 << 20;
 
 /// Runs the module at `path`, or its export `function`, and returns the exit code.
 ///
-/// It blocks, and needs a stack of 8 MiB. What is in `cache_dir` is run as machine code, so one in the workspace is not used.
-pub fn run(path: &str, function: Option<&str>, cache_dir: &Path, mut guest: Guest<'_>) -> i32 {
-    let Err(failure) = execute(path, function, cache_dir, &mut guest) else { return 0 };
+/// It blocks, and needs a stack of 8 MiB.
+pub fn run(path: &str, function: Option<&str>, cache: &Cache, mut guest: Guest<'_>) -> i32 {
+    let Err(failure) = execute(path, function, cache, &mut guest) else { return 0 };
     if let Some(sentence) = failure.sentence(path) {
         let text = format!("wasm: {sentence}\n{}", failure.backtrace());
         // The note says the same if stderr is gone.
@@ -38,13 +46,12 @@ pub fn run(path: &str, function: Option<&str>, cache_dir: &Path, mut guest: Gues
 fn execute(
     path: &str,
     function: Option<&str>,
-    cache_dir: &Path,
+    cache: &Cache,
     guest: &mut Guest<'_>,
 ) -> Result<(), Failure> {
     let bytes = load::read(&guest.root, &guest_join(&guest.cwd, path))?;
     let engine = engine()?;
-    let module =
-        cache::module(&engine, &bytes, cache_dir, guest.root.path()).map_err(Failure::invalid)?;
+    let module = cache.module(&engine, &bytes, guest.root.path()).map_err(Failure::invalid)?;
     drop(bytes);
     let entry = Entry::find(&module, function, &guest.args)?;
     let args = if function.is_some() { &[][..] } else { &guest.args[..] };
@@ -66,8 +73,10 @@ fn execute(
 
 fn engine() -> wasmtime::Result<Engine> {
     let mut config = Config::new();
+    // wasmtime wants the second size to be the larger, though nothing here is async.
+    config.max_wasm_stack(STACK_BYTES).async_stack_size(2 * STACK_BYTES);
     // One instance gains nothing from a shared memory image.
-    config.max_wasm_stack(STACK_BYTES).async_stack_size(2 * STACK_BYTES).memory_init_cow(false);
+    config.memory_init_cow(false);
     Engine::new(&config)
 }
 

@@ -75,8 +75,8 @@ pub fn wasm(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     };
     let (file, function) =
         (text(shell, file)?, flags.value("function").map(|name| text(shell, name)).transpose()?);
-    let cache_dir = shell.cache_dir.clone();
+    let wasm_cache = shell.wasm_cache.clone();
     run(shell, arguments, move |guest| {
-        runward_wasi::run(&file, function.as_deref(), &cache_dir, guest)
+        crate::wasm::run(&file, function.as_deref(), &wasm_cache, guest)
     })
 }

@@ -4,7 +4,6 @@ use std::io;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use runward_workspace::{Errno as Host, FileType, Metadata, MetadataExt};
-pub use wasmtime_wasi::p1::types::Errno;
 
 pub const RIGHT_READ: u64 = 1 << 1;
 pub const RIGHT_WRITE: u64 = 1 << 6;
@@ -18,6 +17,43 @@ pub const FLAGS_SYNC: u32 = (1 << 1) | (1 << 3) | (1 << 4);
 const MAX_VECTORS: u32 = 1024;
 
 pub type Result<T = ()> = std::result::Result<T, Fault>;
+
+/// The error numbers of WASI that this host returns.
+#[derive(Clone, Copy, Debug)]
+pub enum Errno {
+    Success = 0,
+    Acces = 2,
+    Again = 6,
+    Badf = 8,
+    Busy = 10,
+    Dquot = 19,
+    Exist = 20,
+    Fault = 21,
+    Fbig = 22,
+    Intr = 27,
+    Inval = 28,
+    Io = 29,
+    Isdir = 31,
+    Loop = 32,
+    Mfile = 33,
+    Mlink = 34,
+    Nametoolong = 37,
+    Nfile = 41,
+    Noent = 44,
+    Nomem = 48,
+    Nospc = 51,
+    Notdir = 54,
+    Notempty = 55,
+    Notsock = 57,
+    Notsup = 58,
+    Nxio = 60,
+    Overflow = 61,
+    Perm = 63,
+    Rofs = 69,
+    Spipe = 70,
+    Txtbsy = 74,
+    Xdev = 75,
+}
 
 pub enum Fault {
     Errno(Errno),

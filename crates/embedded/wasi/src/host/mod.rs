@@ -1,33 +1,45 @@
 //! WASI preview 1, as the guest imports it.
 //!
-//! wasmtime-wasi serves arguments, environment and clocks. Its file system cannot protect a path and its streams need
-//! an async runtime, so every call on a path or descriptor is replaced by a blocking one that goes through [`Root`].
+//! Every call blocks, and every path goes through [`Root`], which keeps it in the workspace and knows what is protected.
 
 mod abi;
 mod descriptors;
 mod files;
 mod paths;
 mod poll;
+mod process;
 
-use std::io;
 use std::time::Instant;
+use std::{fmt, io, iter};
 
 use runward_workspace::{Guest, Poller, Root, guest_text};
 use wasmtime::{Caller, Engine, Error, Extern, Linker, format_err};
-use wasmtime_wasi::p1::{self, WasiP1Ctx};
-use wasmtime_wasi::{I32Exit, WasiCtxBuilder};
 
-use self::abi::{Errno, Fault, Memory, Result};
+use self::abi::{Fault, Memory, Result};
 use self::descriptors::{Descriptor, Descriptors};
+use self::process::Strings;
 use crate::failure::Failure;
 use crate::limits::Limits;
 
 pub const MODULE: &str = "wasi_snapshot_preview1";
 const BROKEN_PIPE_EXIT: i32 = 141;
 
+/// Unwinds a guest that has ended with this code.
+#[derive(Debug)]
+pub struct Exit(pub i32);
+
+impl fmt::Display for Exit {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "the program exited with {}", self.0)
+    }
+}
+
+impl std::error::Error for Exit {}
+
 pub struct State {
     pub limits: Limits,
-    stock: WasiP1Ctx,
+    args: Strings,
+    env: Strings,
     /// Where the monotonic clock reads zero.
     started: Instant,
     root: Root,
@@ -46,14 +58,13 @@ struct Call<'a> {
 
 impl State {
     pub fn new(program: &str, args: &[String], guest: &Guest<'_>) -> io::Result<Self> {
-        let mut builder = WasiCtxBuilder::new();
-        builder.arg(program).args(args).env("PWD", guest_text(&guest.cwd));
-        for (name, value) in guest.env.iter().filter(|(name, _)| *name != "PWD") {
-            builder.env(name, value);
-        }
+        let others = guest.env.iter().filter(|(name, _)| *name != "PWD");
+        let env = iter::once(format!("PWD={}", guest_text(&guest.cwd)))
+            .chain(others.map(|(name, value)| format!("{name}={value}")));
         Ok(Self {
             limits: Limits::new(guest.memory_bytes),
-            stock: builder.build_p1(),
+            args: Strings::new(iter::once(program.into()).chain(args.iter().cloned())),
+            env: Strings::new(env),
             started: Instant::now(),
             root: guest.root.clone(),
             descriptors: Descriptors::new(guest)?,
@@ -84,29 +95,25 @@ impl State {
     }
 }
 
-impl Call<'_> {
-    /// From the kernel, since a generator's state would repeat in forked workers.
-    fn random_get(&mut self, buffer: u32, length: u32) -> Result {
-        getrandom::fill(self.memory.bytes(buffer, length)?).map_err(|_| Errno::Io.into())
-    }
-}
-
 pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
     let mut linker = Linker::new(engine);
-    p1::add_to_linker_sync(&mut linker, |state: &mut State| &mut state.stock)?;
-    linker.allow_shadowing(true);
-    // The stock one traps on codes from 126 up.
     linker.func_wrap(MODULE, "proc_exit", |code: i32| -> wasmtime::Result<()> {
-        Err(Error::new(I32Exit(code & 0xff)))
+        Err(Error::new(Exit(code & 0xff)))
     })?;
-    macro_rules! replace {
+    macro_rules! define {
         ($($name:ident($($arg:ident),*))*) => {$(
             linker.func_wrap(MODULE, stringify!($name), |mut caller: Caller<'_, State>, $($arg),*| {
                 dispatch(&mut caller, |call| call.$name($($arg),*))
             })?;
         )*};
     }
-    replace! {
+    define! {
+        args_get(pointers, buffer)
+        args_sizes_get(count_out, bytes_out)
+        clock_res_get(clock, out)
+        clock_time_get(clock, precision, out)
+        environ_get(pointers, buffer)
+        environ_sizes_get(count_out, bytes_out)
         fd_advise(fd, offset, length, advice)
         fd_allocate(fd, offset, length)
         fd_close(fd)
@@ -139,7 +146,13 @@ pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
         path_symlink(target, target_length, fd, path, length)
         path_unlink_file(fd, path, length)
         poll_oneoff(subscriptions, events, count, out)
+        proc_raise(signal)
         random_get(buffer, length)
+        sched_yield()
+        sock_accept(fd, flags, out)
+        sock_recv(fd, vectors, count, flags, size_out, flags_out)
+        sock_send(fd, vectors, count, flags, out)
+        sock_shutdown(fd, how)
     }
     Ok(linker)
 }
@@ -155,6 +168,6 @@ fn dispatch(
     match body(&mut Call { state, memory: Memory(bytes) }) {
         Ok(()) => Ok(0),
         Err(Fault::Errno(errno)) => Ok(errno as i32),
-        Err(Fault::BrokenPipe) => Err(Error::new(I32Exit(BROKEN_PIPE_EXIT))),
+        Err(Fault::BrokenPipe) => Err(Error::new(Exit(BROKEN_PIPE_EXIT))),
     }
 }

@@ -1,6 +1,6 @@
 //! `poll_oneoff`: sleeping, and waiting for descriptors.
 
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use runward_workspace::{Direction, Watch, waiting_bytes};
 
@@ -76,11 +76,7 @@ impl Call<'_> {
     }
 
     fn clock_wait(&self, clock: u32, time: Duration, absolute: bool) -> Wait {
-        let now = match clock {
-            0 => UNIX_EPOCH.elapsed().unwrap_or_default(),
-            1 => self.state.started.elapsed(),
-            _ => return Wait::Refused(Errno::Inval),
-        };
+        let Ok(now) = self.state.now(clock) else { return Wait::Refused(Errno::Inval) };
         Wait::For(if absolute { time.saturating_sub(now) } else { time })
     }
 }

@@ -35,13 +35,18 @@ pub fn run_first(_: &Notes, shell: impl FnOnce() -> i32) -> i32 {
 }
 
 /// Runs `child` on a copy of the shell. It does not get `withheld`, and the parent closes whatever `child` owns.
+#[expect(unsafe_code)]
 pub fn start(
     shell: &mut Shell,
     withheld: &mut Option<Stream>,
     child: impl FnOnce(&mut Shell) -> i32 + Send + 'static,
 ) -> io::Result<Pid> {
-    if let fork::Fork::Parent(pid) = fork::fork()? {
-        return Ok(pid);
+    // SAFETY: the caller of `crate::run` promised a process with no other thread. Those started since only watch
+    // memory or copy a pipe's bytes. They share no lock with a child but the allocator's, which libc resets in a fork.
+    match unsafe { libc::fork() } {
+        -1 => return Err(io::Error::last_os_error()),
+        0 => {}
+        pid => return Ok(pid),
     }
     *withheld = None;
     super::host::limit_fork(shell.memory_bytes, shell.processes.depth == 0);
