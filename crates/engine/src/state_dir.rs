@@ -9,7 +9,7 @@ pub use runward_os::create_private_dir;
 use runward_os::{available_bytes, real_path};
 use runward_protocol::{Error, ErrorKind, Result};
 
-use crate::{OpenError, platform};
+use crate::OpenError;
 
 /// Clients probe the lock to learn whether a server is alive, and hold it for a moment when none is.
 const LOCK_PATIENCE: Duration = Duration::from_millis(250);
@@ -100,20 +100,7 @@ pub fn storage_error(cause: impl std::fmt::Display) -> Error {
 
 /// Removes a directory that commands have written to, which may hold read-only directories.
 pub fn remove_tree(path: &Path) {
-    if std::fs::remove_dir_all(path).is_ok() || !path.exists() {
-        return;
-    }
-    let mut directories = vec![path.to_owned()];
-    while let Some(directory) = directories.pop() {
-        platform::make_removable(&directory);
-        let entries = std::fs::read_dir(&directory).into_iter().flatten().flatten();
-        directories.extend(
-            entries
-                .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-                .map(|entry| entry.path()),
-        );
-    }
-    if let Err(error) = std::fs::remove_dir_all(path) {
+    if let Err(error) = runward_os::remove_tree(path) {
         tracing::warn!(path = %path.display(), %error, "cannot remove a session's files");
     }
 }

@@ -1,6 +1,20 @@
-//! The file calls that differ between platforms.
+//! The file calls that differ between platforms, or that are easy to get wrong.
+//!
+//! Every other crate may use this one, and it knows nothing of runward. It has four parts:
+//!
+//! - private and nameless files, and reads and writes at an offset (this file);
+//! - [`replace_file`], which never shows a file half written;
+//! - [`remove_tree`] and [`tree_bytes`], for directories that commands have written to. Such a tree can be deep enough to
+//!   overflow the stack in `std::fs::remove_dir_all`;
+//! - [`available_bytes`] and [`network_file_system`], which describe a disk.
+//!
+//! All of them block, so async code calls them on a blocking thread.
 
+mod disk;
 mod replace;
+#[cfg_attr(unix, path = "tree/unix.rs")]
+#[cfg_attr(windows, path = "tree/windows.rs")]
+mod tree;
 
 use std::fs::{DirBuilder, File, OpenOptions};
 use std::io;
@@ -9,7 +23,9 @@ use std::path::Path;
 /// Resolves links. On Windows it avoids the `\\?\` form, which many programs do not understand.
 pub use dunce::canonicalize as real_path;
 
+pub use crate::disk::{available_bytes, network_file_system};
 pub use crate::replace::{Durability, replace_file};
+pub use crate::tree::{remove_tree, tree_bytes};
 
 /// Reads and writes at an offset. On Windows they move the file's cursor too.
 pub trait AtOffset {
@@ -91,10 +107,4 @@ pub fn nameless_file() -> io::Result<File> {
     return Ok(rustix::fs::memfd_create(c"runward", rustix::fs::MemfdFlags::CLOEXEC)?.into());
     #[cfg(not(target_os = "linux"))]
     return tempfile::tempfile();
-}
-
-/// What this user may still write on the disk of `path`. `None` where the file system does not say.
-pub fn available_bytes(path: &Path) -> Option<u64> {
-    let disk = fs4::statvfs(path).ok().filter(|disk| disk.total_space() > 0)?;
-    Some(disk.available_space())
 }

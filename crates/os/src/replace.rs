@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-const RENAME_PATIENCE: Duration = Duration::from_secs(1);
+const RENAME_TIMEOUT: Duration = Duration::from_secs(1);
 const RENAME_PAUSE: Duration = Duration::from_millis(5);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,7 +31,7 @@ pub fn replace_file(
         file.sync_data()?;
     }
     drop(file);
-    rename_patiently(&draft, path)?;
+    rename_with_retries(&draft, path)?;
     match path.parent() {
         // Otherwise the old content, such as a revoked token, could come back. Windows cannot sync a directory.
         Some(directory) if cfg!(unix) && durability == Durability::Synced => {
@@ -42,8 +42,8 @@ pub fn replace_file(
 }
 
 /// Windows can refuse to replace a file while a client or a virus scanner is reading it.
-fn rename_patiently(from: &Path, to: &Path) -> io::Result<()> {
-    let give_up = Instant::now() + RENAME_PATIENCE;
+fn rename_with_retries(from: &Path, to: &Path) -> io::Result<()> {
+    let give_up = Instant::now() + RENAME_TIMEOUT;
     loop {
         match fs::rename(from, to) {
             Err(_) if cfg!(windows) && Instant::now() < give_up => std::thread::sleep(RENAME_PAUSE),

@@ -15,7 +15,7 @@ const ROUND: Duration = Duration::from_secs(1);
 /// An empty pool only looks for dispatches that Nomad carried out after we had given up on them.
 const EMPTY_ROUND: Duration = Duration::from_secs(30);
 const LONGEST_WARMING_PAUSE: Duration = Duration::from_secs(60);
-const CLOSE_PATIENCE: Duration = Duration::from_secs(5);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 const PURGES_AT_ONCE: usize = 8;
 
 impl Pool {
@@ -50,7 +50,7 @@ impl Pool {
             let is_empty = self.table().runners.is_empty();
             if is_empty { self.nomad.deregister().await } else { Ok(()) }
         };
-        if !matches!(timeout(CLOSE_PATIENCE, clear_up).await, Ok(Ok(()))) {
+        if !matches!(timeout(CLOSE_TIMEOUT, clear_up).await, Ok(Ok(()))) {
             tracing::warn!(pool = self.name, "cannot clear up in Nomad; the next start will");
         }
     }

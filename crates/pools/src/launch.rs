@@ -13,7 +13,7 @@ use crate::pool::{Pool, shutting_down};
 const FIRST_LOOK: Duration = Duration::from_millis(200);
 const SLOWEST_LOOK: Duration = Duration::from_secs(1);
 /// Long enough for the allocation of a session that has just ended to give up its room.
-const BLOCKED_PATIENCE: Duration = Duration::from_secs(3);
+const BLOCKED_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl Pool {
     pub async fn launch(
@@ -78,7 +78,7 @@ impl Pool {
             let progress = self.nomad.progress(job).await;
             let missed_before = std::mem::replace(&mut has_missed_a_look, progress.is_err());
             match progress {
-                Ok(Progress::Blocked { reason }) if dispatched.elapsed() >= BLOCKED_PATIENCE => {
+                Ok(Progress::Blocked { reason }) if dispatched.elapsed() >= BLOCKED_TIMEOUT => {
                     return self.no_capacity(&reason);
                 }
                 Ok(Progress::Ended(allocation)) => {

@@ -64,7 +64,7 @@ async fn reply(client: &mut Connection, code: u8) -> io::Result<()> {
     client.writer.write_all(&[VERSION, code, 0, IPV4, 0, 0, 0, 0, 0, 0]).await
 }
 
-/// Any user and password will do: some clients insist on sending them.
+/// Any user and password will do: some clients always send them.
 async fn accept_login(client: &mut Connection) -> io::Result<()> {
     let _version = client.reader.read_u8().await?;
     let offered = read_counted(&mut client.reader).await?;

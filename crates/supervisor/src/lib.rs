@@ -1,15 +1,15 @@
 //! Owns process trees, pipes, terminals and deadlines, so that jobs do not depend on the server staying up.
 //!
 //! ```text
-//! server ── Link ── service (one for each active session) ── init ── reaper (one for each job) ── command
+//! server ── Connection ── service (one for each active session) ── init ── reaper (one for each job) ── command
 //! ```
 //!
 //! The service is the same everywhere. What lies below it is in `unix` or `windows`, which export the same names.
 
 mod channel;
-mod leavings;
+mod connection;
+mod exit_report;
 mod ledger;
-mod link;
 mod message;
 mod orders;
 mod probe;
@@ -20,9 +20,9 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
-pub use link::{Hello, Link, LinkError};
+pub use connection::{ConnectError, Connection, Hello};
 pub use message::{
-    Ending, Event, InputOutcome, JobReport, JobSpec, Leavings, Limit, Limits, NamedShellState,
+    Ending, Event, ExitReport, InputOutcome, JobReport, JobSpec, Limit, Limits, NamedShellState,
     NetworkRules, NetworkState, Outcome, Program, Progress, Request, Setup, SshCommand, SshTarget,
     Stdin,
 };

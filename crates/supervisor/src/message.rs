@@ -218,8 +218,8 @@ pub struct JobReport {
 pub struct Ending {
     pub outcome: Outcome,
     pub duration_ms: u64,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub leavings: Option<Leavings>,
+    #[serde(rename = "leavings", default, skip_serializing_if = "Option::is_none")]
+    pub exit_report: Option<ExitReport>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -240,7 +240,7 @@ impl Outcome {
 
 /// What a command reported as it ended.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Leavings {
+pub struct ExitReport {
     pub env: EnvChanges,
     pub named: Option<NamedShellState>,
     /// Sentences about what could not be kept.

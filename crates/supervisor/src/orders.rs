@@ -3,7 +3,7 @@
 use runward_protocol::BackgroundProcess;
 use serde::{Deserialize, Serialize};
 
-use crate::{JobSpec, Leavings, Outcome};
+use crate::{ExitReport, JobSpec, Outcome};
 
 pub const TERMINAL_ROWS: u16 = 40;
 pub const TERMINAL_COLUMNS: u16 = 120;
@@ -37,7 +37,7 @@ pub enum News {
     },
     Ended {
         outcome: Outcome,
-        leavings: Option<Box<Leavings>>,
+        exit_report: Option<Box<ExitReport>>,
         left: Remains,
     },
     Left(Remains),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use runward_protocol::SandboxLevel;
 
-use crate::{Event, JobSpec, Link, Outcome, Program, Request, Setup, Stdin};
+use crate::{Connection, Event, JobSpec, Outcome, Program, Request, Setup, Stdin};
 
 /// It writes in the workspace, and tries to read the canary.
 const SCRIPT: &str = r#"true >written || exit 11; if (true <"$0") 2>/dev/null; then exit 12; fi"#;
@@ -35,7 +35,7 @@ const FAULTS: [(i32, &str); 7] = [
 
 /// Runs a real command under `setup`, which must keep it from `canary`. An error says what went wrong.
 pub async fn self_check(setup: &Setup, canary: &Path) -> Result<(), String> {
-    let (mut link, _) = Link::open(setup).await.map_err(|error| error.to_string())?;
+    let (mut connection, _) = Connection::open(setup).await.map_err(|error| error.to_string())?;
     let mut args = vec!["-c".into(), SCRIPT.into(), canary.to_string_lossy().into_owned()];
     let (mut shell, mut _listener) = ("/bin/sh", None);
     if setup.profile.level == SandboxLevel::Seatbelt {
@@ -59,16 +59,16 @@ pub async fn self_check(setup: &Setup, canary: &Path) -> Result<(), String> {
         timeout: Duration::from_secs(30),
         log_quota: 1 << 16,
     };
-    link.send(&Request::Start(Box::new(spec)), &[]);
+    connection.send(&Request::Start(Box::new(spec)), &[]);
     let outcome = loop {
-        match link.receive().await.ok_or("its supervisor exited")? {
+        match connection.receive().await.ok_or("its supervisor exited")? {
             Event::Job(report) if report.closed => {
                 break report.ending.map(|ending| ending.outcome);
             }
             _ => {}
         }
     };
-    link.close().await;
+    connection.close().await;
     match outcome {
         Some(Outcome::Exited { code: 0 }) => Ok(()),
         Some(Outcome::Exited { code })

@@ -25,7 +25,7 @@ use crate::Options;
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(30);
 const RETRY_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Dropping it ends whatever the benchmark started, and removes its files.
@@ -78,7 +78,7 @@ pub fn when_ready<T>(mut attempt: impl FnMut() -> Result<Result<T>>) -> Result<T
     loop {
         check_interrupt()?;
         match attempt()? {
-            Err(_) if began.elapsed() < PATIENCE => std::thread::sleep(RETRY_INTERVAL),
+            Err(_) if began.elapsed() < WAIT_TIMEOUT => std::thread::sleep(RETRY_INTERVAL),
             outcome => return outcome,
         }
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, wait};
 
-const KILL_PATIENCE: Duration = Duration::from_secs(5);
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 const KILL_INTERVAL: Duration = Duration::from_millis(10);
 
 struct Process {
@@ -47,7 +47,7 @@ pub fn adopt_orphans() -> Result<()> {
 pub fn kill_descendants() {
     let began = Instant::now();
     while let left @ [_, ..] = &descendants(getpid())[..]
-        && began.elapsed() < KILL_PATIENCE
+        && began.elapsed() < KILL_TIMEOUT
     {
         for process in left {
             let _ = kill_process(process.pid, Signal::KILL);

@@ -12,7 +12,7 @@ use rustix::process::Pid;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Client, PATIENCE, Rig};
+use super::{Client, Rig, WAIT_TIMEOUT};
 
 /// Short, because the wait for a server to listen is itself a figure.
 const POLL_INTERVAL: Duration = Duration::from_micros(200);
@@ -88,7 +88,7 @@ impl<'a> Host<'a> {
             if let Some(status) = server.child.try_wait()? {
                 bail!("the server ended ({status}): {}", self.read("server.log")?.trim());
             }
-            ensure!(began.elapsed() < PATIENCE, "the server does not listen");
+            ensure!(began.elapsed() < WAIT_TIMEOUT, "the server does not listen");
             std::thread::sleep(POLL_INTERVAL);
         }
         let status = server.client()?.ask("runtime_status", &json!({}))?;
@@ -134,7 +134,7 @@ impl Server<'_> {
         let mut request = self.host.runward(&["shutdown", "--stop-jobs"]).spawn()?;
         let began = Instant::now();
         while self.child.try_wait()?.is_none() || request.try_wait()?.is_none() {
-            ensure!(began.elapsed() < PATIENCE, "it did not exit in time");
+            ensure!(began.elapsed() < WAIT_TIMEOUT, "it did not exit in time");
             std::thread::sleep(POLL_INTERVAL);
         }
         Ok(())

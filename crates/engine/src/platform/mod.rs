@@ -8,7 +8,7 @@ use runward_protocol::{Error, ErrorKind, Result};
 
 pub use self::system::{
     DEFAULT_VARIABLES, PASSED_VARIABLES, PATH_SEPARATOR, die, find_shells, homes, is_socket, lacks,
-    make_removable, same_variable, system_dir,
+    same_variable, system_dir,
 };
 
 /// Refuses an action or a field that is not built for this system.

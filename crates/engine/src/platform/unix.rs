@@ -1,5 +1,4 @@
-use std::fs::Permissions;
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use runward_protocol::Env;
@@ -49,11 +48,6 @@ pub fn system_dir() -> Option<PathBuf> {
 
 pub fn is_socket(path: &Path) -> bool {
     path.metadata().is_ok_and(|file| file.file_type().is_socket())
-}
-
-/// Lets the entries of `directory` be removed.
-pub fn make_removable(directory: &Path) {
-    let _ = std::fs::set_permissions(directory, Permissions::from_mode(0o700));
 }
 
 pub fn die() {

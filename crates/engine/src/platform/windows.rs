@@ -89,21 +89,6 @@ pub fn is_socket(_path: &Path) -> bool {
     false
 }
 
-/// Git marks its objects read-only.
-#[expect(clippy::permissions_set_readonly_false, reason = "on Windows it is only an attribute")]
-pub fn make_removable(directory: &Path) {
-    for entry in std::fs::read_dir(directory).into_iter().flatten().flatten() {
-        if let Ok(metadata) = entry.metadata()
-            && !metadata.is_symlink()
-            && metadata.permissions().readonly()
-        {
-            let mut permissions = metadata.permissions();
-            permissions.set_readonly(false);
-            let _ = std::fs::set_permissions(entry.path(), permissions);
-        }
-    }
-}
-
 pub fn die() {
     std::process::abort();
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::future::{BoxFuture, OptionFuture};
 use runward_protocol::{EnvChanges, Result};
-use runward_supervisor::{InputOutcome, Link, NetworkState, Request};
+use runward_supervisor::{Connection, InputOutcome, NetworkState, Request};
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio::time::{Instant, Sleep};
 
@@ -34,7 +34,7 @@ pub struct Actor {
     pub(super) must_sync: bool,
     /// Given to the supervisor, and not yet closed in the journal.
     pub(super) dispatched: HashMap<String, Entry>,
-    pub(super) link: Option<Link>,
+    pub(super) link: Option<Connection>,
     pub(super) failed_connects: u32,
     pub(super) inputs: HashMap<u64, Reply<InputOutcome>>,
     pub(super) network_requests: HashMap<u64, Reply<Result<NetworkState>>>,
@@ -147,11 +147,11 @@ impl Actor {
                 _ => None,
             };
             tokio::select! {
-                Some(event) = OptionFuture::from(self.link.as_mut().map(Link::receive)) => match event {
+                Some(event) = OptionFuture::from(self.link.as_mut().map(Connection::receive)) => match event {
                     Some(event) => {
                         self.apply(event);
                         // The queued jobs that these make room for share one sync.
-                        while !self.queue.is_empty() && let Some(event) = self.link.as_mut().and_then(Link::arrived) {
+                        while !self.queue.is_empty() && let Some(event) = self.link.as_mut().and_then(Connection::arrived) {
                             self.apply(event);
                         }
                     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use runward_protocol::{FailureKind, Result, SandboxLevel};
-use runward_supervisor::{LinkError, Request};
+use runward_supervisor::{ConnectError, Request};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::actor::{Actor, Entry, MachineSlot};
@@ -147,7 +147,7 @@ impl Actor {
     }
 
     /// The trouble may pass, as a full disk does. If it stays, queued jobs fail rather than wait for ever.
-    fn wait_for_supervisor(&mut self, error: &LinkError) {
+    fn wait_for_supervisor(&mut self, error: &ConnectError) {
         self.failed_connects += u32::from(self.core.state.require_room().is_ok());
         if self.failed_connects >= MAX_FAILED_CONNECTS {
             let status = Status::not_started(FailureKind::SpawnFailed, error.to_string());

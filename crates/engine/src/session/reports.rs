@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use runward_protocol::{FailureKind, MimeBundle, Result};
-use runward_supervisor::{Ending, Event, Hello, JobReport, Leavings, Outcome, Progress, Request};
+use runward_supervisor::{Ending, Event, ExitReport, Hello, JobReport, Outcome, Progress, Request};
 
 use super::actor::{Actor, Entry};
 use super::record::{merge_env, rebase_path};
@@ -82,7 +82,7 @@ impl Actor {
             ending: Some(Ending {
                 outcome: Outcome::Lost { message },
                 duration_ms: 0,
-                leavings: None,
+                exit_report: None,
             }),
             closed: true,
             ..JobReport::default()
@@ -110,10 +110,11 @@ impl Actor {
         self.session.note_blocked(&report.blocked_hosts);
         let was_over = matches!(phase, Phase::Over { .. });
         // The first ending is the only one: a final state never changes.
-        if let Some(Ending { outcome, duration_ms, leavings }) = report.ending.filter(|_| !was_over)
+        if let Some(Ending { outcome, duration_ms, exit_report }) =
+            report.ending.filter(|_| !was_over)
         {
             crash::point("reported");
-            let (unsaved, mut notes) = self.absorb_shell_state(&entry, &outcome, leavings);
+            let (unsaved, mut notes) = self.absorb_shell_state(&entry, &outcome, exit_report);
             notes.append(&mut entry.notes);
             (entry.unsaved, entry.slot, entry.private) = (Some(unsaved), None, None);
             phase = Phase::Over { outcome, duration_ms, notes };
@@ -209,11 +210,11 @@ impl Actor {
         &self,
         entry: &Entry,
         outcome: &Outcome,
-        changes: Option<Leavings>,
+        changes: Option<ExitReport>,
     ) -> (Unsaved, Vec<String>) {
         let failed_to_spawn =
             matches!(outcome, Outcome::NotStarted { kind: FailureKind::SpawnFailed, .. });
-        let Leavings { mut env, named, mut notes, results, .. } = changes.unwrap_or_default();
+        let ExitReport { mut env, named, mut notes, results, .. } = changes.unwrap_or_default();
         if !results.is_empty() {
             return (Unsaved::StatusAndResults(results), notes);
         }

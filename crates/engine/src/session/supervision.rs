@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use runward_protocol::{PublishedPort, Result, SandboxLevel};
 use runward_proxy::HostRule;
-use runward_supervisor::{Hello, Link, LinkError, NetworkRules, NetworkState, Request, Setup};
+use runward_supervisor::{
+    ConnectError, Connection, Hello, NetworkRules, NetworkState, Request, Setup,
+};
 
 use super::actor::Actor;
 use super::{Reply, SessionRecord};
@@ -31,7 +33,7 @@ pub enum NetworkChange {
 }
 
 impl Actor {
-    pub(super) async fn connect(&mut self) -> Result<(), LinkError> {
+    pub(super) async fn connect(&mut self) -> Result<(), ConnectError> {
         if self.link.is_none() {
             self.open_link().await?;
         }
@@ -42,7 +44,7 @@ impl Actor {
         Ok(())
     }
 
-    async fn open_link(&mut self) -> Result<(), LinkError> {
+    async fn open_link(&mut self) -> Result<(), ConnectError> {
         let mut setup = self.core.confinement.setup((*self.session.profile()).clone());
         let allowed = self.allowed_hosts(&lock(&self.session.record));
         let loopback = allowed.iter().filter_map(HostRule::loopback).flatten();
@@ -54,7 +56,7 @@ impl Actor {
         if profile.workspace.starts_with(&profile.private_dir) {
             create_private_dir(&profile.workspace)?;
         }
-        let (link, hello) = Link::open(&setup).await?;
+        let (link, hello) = Connection::open(&setup).await?;
         (self.link, self.failed_connects, self.fit) = (Some(link), 0, fit(&hello, &setup));
         self.last_job_closed = tokio::time::Instant::now();
         self.send_network_rules();
@@ -68,7 +70,7 @@ impl Actor {
         }
     }
 
-    pub(super) fn drop_link(&mut self) -> Option<Link> {
+    pub(super) fn drop_link(&mut self) -> Option<Connection> {
         self.inputs.clear();
         for (_, reply) in self.network_requests.drain() {
             let _ = reply.send(Err(storage_error("the session's supervisor has gone")));

@@ -18,7 +18,7 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::ServerName;
 use url::{Position, Url};
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_REPLY_BYTES: usize = 64 << 20;
 /// By default Nomad takes 100 from one address.
 const MAX_CONNECTIONS: usize = 16;
@@ -116,9 +116,9 @@ impl Api {
             let request = request.body(body.map(Value::to_string).unwrap_or_default().into())?;
             self.connect_and_send(&url, tls, request).await
         };
-        let (status, reply) = tokio::time::timeout(PATIENCE, exchange)
+        let (status, reply) = tokio::time::timeout(REQUEST_TIMEOUT, exchange)
             .await
-            .unwrap_or_else(|_| Err(format!("no answer within {PATIENCE:?}").into()))
+            .unwrap_or_else(|_| Err(format!("no answer within {REQUEST_TIMEOUT:?}").into()))
             .map_err(|cause| NomadError::Unreachable {
                 address: url.origin().ascii_serialization(),
                 cause,

@@ -14,7 +14,7 @@ use crate::platform;
 use crate::terminal::{notice, print};
 
 /// An opener that has not failed by then is taken to be the browser itself.
-const OPENER_PATIENCE: Duration = Duration::from_secs(2);
+const OPENER_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -62,7 +62,7 @@ async fn open(page: &Path, url: &str) -> Result<()> {
     let name = opener.get_program().display().to_string();
     let mut child = platform::spawn_apart(&mut opener).context(name.clone())?;
     let exit = tokio::task::spawn_blocking(move || child.wait());
-    if let Ok(status) = tokio::time::timeout(OPENER_PATIENCE, exit).await {
+    if let Ok(status) = tokio::time::timeout(OPENER_TIMEOUT, exit).await {
         ensure!(status??.success(), "{name} failed");
     }
     Ok(())

@@ -37,7 +37,7 @@ impl Starter {
     }
 
     /// Returns once a server holds the state directory, or at once if another client is starting one.
-    pub(super) async fn start(&self, dirs: &Dirs, patience: Duration) -> Result<()> {
+    pub(super) async fn start(&self, dirs: &Dirs, time_limit: Duration) -> Result<()> {
         dirs.make_state_dir()?;
         let path = dirs.state.join("start.lock");
         let turn = File::options()
@@ -56,7 +56,7 @@ impl Starter {
 
         let command = serve_command(&self.program, dirs, "launcher");
         let report = tokio::task::spawn_blocking(|| start_and_read_report(command));
-        let report = tokio::time::timeout(patience, report)
+        let report = tokio::time::timeout(time_limit, report)
             .await
             .context("the server takes too long to start")??
             .with_context(|| format!("cannot start {}", self.program.display()))?;

@@ -13,7 +13,7 @@ use super::seconds_from_env;
 use crate::dirs::Dirs;
 use crate::terminal::notice;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const SERVER_TIMEOUT: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 const SHORTEST_HEALTH_WAIT: Duration = Duration::from_secs(1);
 
@@ -63,14 +63,14 @@ pub async fn find_running(dirs: &Dirs) -> Result<Option<Connected>> {
 }
 
 pub(super) async fn discover(dirs: &Dirs, absent: WhenAbsent<'_>) -> Result<Option<Connected>> {
-    let patience = seconds_from_env("RUNWARD_SERVER_WAIT_SECS", PATIENCE)?;
+    let time_limit = seconds_from_env("RUNWARD_SERVER_WAIT_SECS", SERVER_TIMEOUT)?;
     let began = Instant::now();
     let mut pause = Duration::from_millis(1);
     loop {
         let problem = match (presence(dirs)?, absent) {
             (Presence::Running(server), _) => {
                 let client = Client::new(server);
-                let left = patience.saturating_sub(began.elapsed()).max(SHORTEST_HEALTH_WAIT);
+                let left = time_limit.saturating_sub(began.elapsed()).max(SHORTEST_HEALTH_WAIT);
                 match timeout(left, client.health()).await {
                     Ok(Ok(health)) => return Ok(Some(Connected { client, health })),
                     Ok(Err(error)) => error.to_string(),
@@ -85,12 +85,12 @@ pub(super) async fn discover(dirs: &Dirs, absent: WhenAbsent<'_>) -> Result<Opti
                 "the server, which was started by hand, has not come back".into()
             }
             (Presence::Absent, WhenAbsent::Start(starter)) => {
-                starter.start(dirs, patience).await?;
+                starter.start(dirs, time_limit).await?;
                 "the server does not stay up; see server.log in its state directory".into()
             }
         };
-        if began.elapsed() > patience {
-            bail!("{problem} (waited {} s)", patience.as_secs_f64());
+        if began.elapsed() > time_limit {
+            bail!("{problem} (waited {} s)", time_limit.as_secs_f64());
         }
         sleep(pause).await;
         pause = (pause * 2).min(LONGEST_PAUSE);

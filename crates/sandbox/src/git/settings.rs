@@ -27,7 +27,7 @@ const CARRIED_KEYS: [&str; 12] = [
 pub const PRESET: &str = "[include]\n\tpath = /etc/gitconfig\n[push]\n\tdefault = current\n[branch]\n\tautoSetupMerge = false\n";
 
 /// A FIFO in place of a config file would hold git for ever.
-const PATIENCE: Duration = Duration::from_secs(5);
+const GIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Settings(Vec<Setting>);
@@ -138,7 +138,7 @@ fn list(host: &Host, workspace: Option<&Path>) -> Option<String> {
         let mut bytes = Vec::new();
         finished.send(stdout.read_to_end(&mut bytes).map(|_| bytes))
     });
-    let listing = listing.recv_timeout(PATIENCE);
+    let listing = listing.recv_timeout(GIT_TIMEOUT);
     let _ = child.kill();
     let _ = child.wait();
     Some(String::from_utf8_lossy(&listing.ok()?.ok()?).into_owned())

@@ -159,12 +159,12 @@ impl GuardedDirectory {
         };
         let is_directory = FileType::from_raw_mode(file.stx_mode.into()).is_dir();
         let cover = match protection {
-            Protection::Absent => return self.remove(name, is_directory),
+            Protection::Absent => return self.remove(name),
             Protection::SetAside => return self.set_aside(name),
             Protection::NoRepository
                 if self.has("commondir") || self.has("objects") && self.has("refs") =>
             {
-                return self.remove(name, is_directory);
+                return self.remove(name);
             }
             Protection::NoRepository | Protection::Anchored => return Ok(()),
             _ if file.stx_attributes.contains(StatxAttributes::MOUNT_ROOT) => return Ok(()),
@@ -204,23 +204,14 @@ impl GuardedDirectory {
             .or_else(|error| if error == Errno::NOENT { Ok(()) } else { Err(error.into()) })
     }
 
-    fn remove(&self, name: &Path, is_directory: bool) -> io::Result<()> {
+    fn remove(&self, name: &Path) -> io::Result<()> {
         let handle = PathBuf::from(format!("/proc/self/fd/{}", self.handle.as_raw_fd()));
-        let remove = || {
-            if is_directory {
-                std::fs::remove_dir_all(handle.join(name))
-            } else {
-                std::fs::remove_file(handle.join(name))
-            }
-        };
-        let removed = remove().or_else(|_| {
+        let remove = || runward_os::remove_tree(&handle.join(name));
+        remove().or_else(|_| {
             // The agent may have made the directory read-only to keep its file there.
             let mode = rustix::fs::fstat(&self.handle)?.st_mode;
             rustix::fs::chmod(&handle, rustix::fs::Mode::from_raw_mode(mode | 0o700))?;
             remove()
-        });
-        removed.or_else(
-            |error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) },
-        )
+        })
     }
 }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::{Setup, platform};
+use crate::Setup;
 
 const MIN_WALK_INTERVAL: Duration = Duration::from_secs(1);
 /// Routine walks take at most one part in this many of the time.
@@ -48,7 +48,8 @@ impl DiskUsage {
             return None;
         }
         let (directories, started) = (self.directories.clone(), Instant::now());
-        let used = tokio::task::spawn_blocking(move || walk(directories)).await.ok()?;
+        let walk = move || directories.iter().map(|path| runward_os::tree_bytes(path)).sum();
+        let used: u64 = tokio::task::spawn_blocking(walk).await.ok()?;
         self.next_routine_walk
             .set(Instant::now() + MIN_WALK_INTERVAL.max(started.elapsed() * WALK_REST_FACTOR));
         self.free_at_last_walk.set(free);
@@ -59,16 +60,4 @@ impl DiskUsage {
 
 fn free_bytes(path: &Path) -> u64 {
     runward_os::available_bytes(path).unwrap_or(0)
-}
-
-fn walk(mut directories: Vec<PathBuf>) -> u64 {
-    let mut total = 0;
-    while let Some(directory) = directories.pop() {
-        for entry in std::fs::read_dir(directory).into_iter().flatten().flatten() {
-            let Ok(file) = entry.metadata() else { continue };
-            total += platform::disk_bytes(&file);
-            directories.extend(file.is_dir().then(|| entry.path()));
-        }
-    }
-    total
 }

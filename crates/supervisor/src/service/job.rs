@@ -14,7 +14,7 @@ use super::streams::{Activity, Streams};
 use crate::orders::{Cause, News, Order, Remains};
 use crate::platform::Reaper;
 use crate::program::spawn_failed;
-use crate::{Ending, InputOutcome, JobSpec, Leavings, Limit, Outcome, Program, Stdin};
+use crate::{Ending, ExitReport, InputOutcome, JobSpec, Limit, Outcome, Program, Stdin};
 
 /// Output is announced at most this often, and a job that ends sooner costs the server a single message.
 pub const ANNOUNCE_INTERVAL: Duration = Duration::from_millis(4);
@@ -156,14 +156,14 @@ impl Job {
                     self.shared.watchdog.job_started.notify_one();
                     self.streams.attach(reaper.take_streams(), stdin).map(|()| false)?
                 }
-                Some(News::Ended { outcome, leavings, left }) => {
-                    if leavings.as_ref().is_some_and(|leavings| leavings.out_of_memory) {
+                Some(News::Ended { outcome, exit_report, left }) => {
+                    if exit_report.as_ref().is_some_and(|exit_report| exit_report.out_of_memory) {
                         self.limit = Some(Limit::Memory);
                     }
                     if self.limit.is_none() {
                         self.limit = self.shared.limit_passed_unseen(&outcome).await;
                     }
-                    self.report(Some((outcome, leavings.map(|boxed| *boxed))), left)
+                    self.report(Some((outcome, exit_report.map(|boxed| *boxed))), left)
                 }
                 Some(News::Left(left)) => self.report(None, left),
                 None => false,
@@ -218,7 +218,7 @@ impl Job {
     /// Publishes a change of state with all the output written before it, and says whether the job is closed.
     pub fn report(
         &mut self,
-        mut ending: Option<(Outcome, Option<Leavings>)>,
+        mut ending: Option<(Outcome, Option<ExitReport>)>,
         left: Remains,
     ) -> bool {
         self.streams.drain();
@@ -239,8 +239,11 @@ impl Job {
         self.shared.registry.borrow_mut().update(&self.id, |report| {
             report.limit = self.limit;
             if report.ending.is_none() {
-                report.ending =
-                    ending.map(|(outcome, leavings)| Ending { outcome, duration_ms, leavings });
+                report.ending = ending.map(|(outcome, exit_report)| Ending {
+                    outcome,
+                    duration_ms,
+                    exit_report,
+                });
             }
             (report.progress, report.background, report.closed) = (progress, background, closed);
         });

@@ -38,7 +38,7 @@ struct Shared {
 pub fn prepare_directories(setup: &Setup) -> io::Result<()> {
     // A job whose supervisor was killed has left its script behind.
     let scripts = setup.profile.private_dir.join("scripts");
-    let _ = std::fs::remove_dir_all(&scripts);
+    let _ = runward_os::remove_tree(&scripts);
     [scripts, setup.profile.scratch_dir()].into_iter().try_for_each(std::fs::create_dir_all)
 }
 

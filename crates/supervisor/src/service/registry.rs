@@ -57,7 +57,7 @@ impl Registry {
                 report.ending.get_or_insert(Ending {
                     outcome: Outcome::Lost { message },
                     duration_ms: 0,
-                    leavings: None,
+                    exit_report: None,
                 });
                 (report.background, report.closed) = (Vec::new(), true);
             }
@@ -128,7 +128,7 @@ impl Registry {
         );
         self.update(job_id, |report| {
             (report.ending, report.closed) =
-                (Some(Ending { outcome, duration_ms: 0, leavings: None }), true);
+                (Some(Ending { outcome, duration_ms: 0, exit_report: None }), true);
         });
         None
     }

@@ -18,7 +18,7 @@ use crate::Setup;
 use crate::channel::Inbox;
 
 /// A process that we may not signal, or that is stuck in the kernel, must not hang the session.
-const SWEEP_PATIENCE: Duration = Duration::from_secs(5);
+const SWEEP_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Init's first and only message: why there is no sandbox, if so. Otherwise it carries [`Processes::handles`], and then
 /// any [`Confinement::socket_requests`].
@@ -147,7 +147,7 @@ impl Init<'_> {
 
     /// Kills every process that is not under a live reaper.
     fn sweep(&mut self, orphaned: &mut Vec<Orphaned>) {
-        let give_up = Instant::now() + SWEEP_PATIENCE;
+        let give_up = Instant::now() + SWEEP_TIMEOUT;
         while self.kill_strays(orphaned) && Instant::now() < give_up {
             self.children.wait([None; 2], Some(SWEEP_INTERVAL));
             if !self.reap(orphaned) && os::ADOPTS_ORPHANS {

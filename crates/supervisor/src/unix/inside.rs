@@ -21,7 +21,7 @@ use super::{Socket, StreamEnd, Usage, socket, ssh_agent};
 use crate::channel::{Channel, Inbox};
 use crate::orders::{News, Order, TreeId};
 
-const ERRAND_PATIENCE: Duration = Duration::from_secs(10);
+const ERRAND_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Inside {
     init: Socket,
@@ -146,7 +146,7 @@ impl Inside {
         let mut channel = Channel::new(Socket::new(ours)?);
         if !os::KEEPS_SOCKETS_IN_FLIGHT {
             // `theirs` stays open until init has it, so the stream would not end if init never got it.
-            tokio::time::timeout(ERRAND_PATIENCE, channel.receive::<()>()).await??;
+            tokio::time::timeout(ERRAND_TIMEOUT, channel.receive::<()>()).await??;
         }
         Ok(channel)
     }

@@ -35,4 +35,4 @@ pub use self::os::{boot_id, physical_memory};
 pub use self::pipes::{Sink, Source, StreamEnd};
 pub use self::socket::{Address, Listener, Socket};
 pub use self::sys::end_with_this_process;
-pub use self::usage::{Usage, disk_bytes};
+pub use self::usage::Usage;

@@ -1,12 +1,7 @@
-//! What a job's processes and a session's files take up.
-
-use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
+//! What a job's processes take up.
 
 use super::os::Processes;
 use super::tree::Process;
-
-const BLOCK_BYTES: u64 = 512;
 
 /// One tree at one moment. The costly figures are read only when asked for.
 pub struct Usage<'a> {
@@ -39,9 +34,4 @@ impl<'a> Usage<'a> {
     pub fn written_bytes(&self) -> u64 {
         self.processes.iter().filter_map(|process| self.source.written_bytes(process.pid)).sum()
     }
-}
-
-/// Each name of a hard-linked file bears its share.
-pub fn disk_bytes(file: &Metadata) -> u64 {
-    file.blocks() * BLOCK_BYTES / if file.is_dir() { 1 } else { file.nlink().max(1) }
 }

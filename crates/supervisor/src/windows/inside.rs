@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fs::Metadata;
 use std::io;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -105,8 +104,4 @@ impl Usage<'_> {
     pub fn written_bytes(&self) -> u64 {
         self.written_bytes
     }
-}
-
-pub fn disk_bytes(file: &Metadata) -> u64 {
-    file.len()
 }

@@ -16,7 +16,7 @@ mod socket;
 mod spawn;
 mod sys;
 
-pub use self::inside::{Inside, Usage, disk_bytes};
+pub use self::inside::{Inside, Usage};
 pub use self::launch::{claim, run_if_requested, start};
 pub use self::machine::{
     boot_id, delegated_cgroup, discard_typed_input, keep_stdio_from_children, oem_code_page,

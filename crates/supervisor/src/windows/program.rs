@@ -24,7 +24,7 @@ use super::{launch, shells};
 use crate::program::{
     cannot_write_script, embedded_job, no_interpreter, not_on_path, spawn_failed,
 };
-use crate::{JobSpec, Leavings, Outcome, Program, Setup, Stdin, leavings};
+use crate::{ExitReport, JobSpec, Outcome, Program, Setup, Stdin, exit_report};
 
 const STDIN_PIPE_BYTES: usize = 64 << 10;
 /// JavaScript and WebAssembly count their own memory, and should reach their limit first.
@@ -167,17 +167,17 @@ impl Prepared {
         Ok(for_any_shell(&path))
     }
 
-    pub fn leavings(&self, spec: &JobSpec, outcome: &Outcome) -> Option<Leavings> {
+    pub fn exit_report(&self, spec: &JobSpec, outcome: &Outcome) -> Option<ExitReport> {
         let (report, reporter) = self.report.as_ref()?;
         // This is how a Rust program aborts, which ours does only when it is refused memory.
         let aborted = *outcome == Outcome::Exited { code: STATUS_STACK_BUFFER_OVERRUN };
         let exited = matches!(outcome, Outcome::Exited { .. });
-        leavings::read(report, spec, exited, |bytes| match reporter {
+        exit_report::read(report, spec, exited, |bytes| match reporter {
             Reporter::Bash => shells::parse_bash_report(bytes, spec).filter(|_| exited),
             Reporter::Worker if aborted => {
-                Some(Leavings { out_of_memory: true, ..Leavings::default() })
+                Some(ExitReport { out_of_memory: true, ..ExitReport::default() })
             }
-            Reporter::Worker | Reporter::PowerShell => leavings::parse_worker_report(bytes),
+            Reporter::Worker | Reporter::PowerShell => exit_report::parse_worker_report(bytes),
         })
     }
 }

@@ -21,9 +21,9 @@ use crate::program::{MAX_LISTED, label};
 use crate::{JobSpec, Outcome, Setup};
 
 /// After this long, a process that is stuck in the kernel is reported as still there.
-const KILL_PATIENCE: Duration = Duration::from_secs(5);
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long survivors get to finish before they are listed.
-const SETTLE_PATIENCE: Duration = Duration::from_millis(50);
+const SETTLE_TIMEOUT: Duration = Duration::from_millis(50);
 const LOOK_INTERVAL: Duration = Duration::from_millis(3);
 const RELIST_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -86,7 +86,11 @@ impl Task {
         let Started { main, job, streams, prepared } = match started.unwrap_or_else(lost) {
             Ok(started) => started,
             Err(outcome) => {
-                return self.tell(News::Ended { outcome, leavings: None, left: Remains::Nothing });
+                return self.tell(News::Ended {
+                    outcome,
+                    exit_report: None,
+                    left: Remains::Nothing,
+                });
             }
         };
         // Holding the process keeps its pid from being given out again.
@@ -96,10 +100,10 @@ impl Task {
         let _ = self.news.send((News::Streams { reaper: tree }, streams));
 
         let outcome = self.watch(&main, &job).await;
-        let leavings = prepared.leavings(&spec, &outcome).map(Box::new);
+        let exit_report = prepared.exit_report(&spec, &outcome).map(Box::new);
         drop(prepared);
         let mut told = self.remains(&job, &spec);
-        self.tell(News::Ended { outcome, leavings, left: told.clone() });
+        self.tell(News::Ended { outcome, exit_report, left: told.clone() });
         while told != Remains::Nothing {
             match timeout(RELIST_INTERVAL, self.orders.recv()).await {
                 Ok(Some(Order::End(_))) => end(&job).await,
@@ -137,7 +141,7 @@ impl Task {
         };
         match cause {
             Some(_) => end(job).await,
-            None => wait_until_empty(job, SETTLE_PATIENCE).await,
+            None => wait_until_empty(job, SETTLE_TIMEOUT).await,
         }
         outcome
     }
@@ -172,16 +176,16 @@ impl Task {
 
 async fn end(job: &JobObject) {
     job.terminate();
-    wait_until_empty(job, KILL_PATIENCE).await;
+    wait_until_empty(job, KILL_TIMEOUT).await;
 }
 
-async fn wait_until_empty(job: &JobObject, patience: Duration) {
+async fn wait_until_empty(job: &JobObject, limit: Duration) {
     let emptied = async {
         while !job.processes().is_empty() {
             sleep(LOOK_INTERVAL).await;
         }
     };
-    let _ = timeout(patience, emptied).await;
+    let _ = timeout(limit, emptied).await;
 }
 
 /// The program's whole path would crowd its arguments out of a label.

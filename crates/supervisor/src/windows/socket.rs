@@ -22,7 +22,7 @@ use crate::channel::{Inbox, READ_BYTES};
 /// The pipe's owner and the system. By default every user could open it to read.
 const ACCESS: &str = "D:P(A;;GA;;;OW)(A;;GA;;;SY)";
 /// The server that started us may have died before it could connect.
-const FIRST_CALL_PATIENCE: Duration = Duration::from_secs(30);
+const FIRST_CALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A private file that holds a pipe's name. Each supervisor has a new one, so no other user can take it first.
 pub struct Address(PathBuf);
@@ -56,9 +56,9 @@ impl Listener {
 
     /// Safe to cancel.
     pub async fn accept(&mut self) -> io::Result<Socket> {
-        let patience = if self.has_accepted { Duration::MAX } else { FIRST_CALL_PATIENCE };
+        let timeout = if self.has_accepted { Duration::MAX } else { FIRST_CALL_TIMEOUT };
         // A caller that has already gone is an error here, and is then seen as the end of its stream.
-        let _ = tokio::time::timeout(patience, self.waiting.connect()).await?;
+        let _ = tokio::time::timeout(timeout, self.waiting.connect()).await?;
         self.has_accepted = true;
         Ok(Socket::Server(std::mem::replace(&mut self.waiting, create(&self.name, false)?)))
     }

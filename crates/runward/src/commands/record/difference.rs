@@ -12,7 +12,7 @@ use crate::terminal::escaped;
 const INCIDENTAL: [&str; 5] =
     ["job_id", "action_id", "approval_id", "duration_ms", "observation_token"];
 /// After this the diff is still right, but may not be the shortest.
-const DIFF_PATIENCE: Duration = Duration::from_secs(1);
+const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Empty if nothing that matters does.
 pub fn between(before: &Value, after: &Value) -> String {
@@ -31,7 +31,7 @@ fn as_text(value: &Value) -> String {
 
 fn lines(before: &str, after: &str) -> String {
     let [old, new] = [before, after].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
-    let deadline = Some(Instant::now() + DIFF_PATIENCE);
+    let deadline = Some(Instant::now() + DIFF_TIMEOUT);
     let mut text = String::new();
     for change in capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline) {
         let (tag, removed, added) = change.as_tag_tuple();

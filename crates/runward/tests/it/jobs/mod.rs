@@ -3,6 +3,7 @@
 mod background;
 #[cfg(debug_assertions)]
 mod crashes;
+mod deep_trees;
 mod input;
 mod keys;
 mod observing;

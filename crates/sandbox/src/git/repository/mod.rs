@@ -12,6 +12,8 @@ use super::Settings;
 
 /// Bounds the search for submodules, in directories that the agent can add to.
 const MAX_PROTECTIONS: usize = 2000;
+/// Bounds that search too. A chain of directories would otherwise cost a descriptor and a mount for each.
+const MAX_MODULE_DEPTH: usize = 48;
 const MAX_POINTER_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,6 +59,9 @@ impl Repository {
         let mut modules: Vec<PathBuf> =
             common_dir.iter().map(|directory| directory.join("modules")).collect();
         while let Some(directory) = modules.pop().filter(|_| named_files.len() < MAX_PROTECTIONS) {
+            if is_too_deep(&directory, common_dir.as_deref()) {
+                continue;
+            }
             match work_tree_of(&directory) {
                 Some(work_tree) => {
                     named_files.extend(Some(work_tree.join(".git")).filter(is_in_work_tree));
@@ -131,6 +136,11 @@ fn work_tree_of(git_dir: &Path) -> Option<PathBuf> {
     let config = read_small(&git_dir.join("config"))?;
     let value = config.lines().find_map(|line| line.trim().strip_prefix("worktree = "))?;
     real_path(git_dir.join(value.trim_matches('"'))).ok()
+}
+
+fn is_too_deep(directory: &Path, common_dir: Option<&Path>) -> bool {
+    let below = common_dir.and_then(|top| directory.strip_prefix(top).ok());
+    below.is_some_and(|below| below.components().count() > MAX_MODULE_DEPTH)
 }
 
 fn read_small(path: &Path) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{MAX_PROTECTIONS, Repository, pointer, subdirectories, work_tree_of};
+use super::{MAX_PROTECTIONS, Repository, is_too_deep, pointer, subdirectories, work_tree_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Protection {
@@ -93,7 +93,7 @@ impl Repository {
     fn protect_modules(&self, directory: &Path, all: &mut Vec<(PathBuf, Protection)>) {
         all.push((directory.to_owned(), Protection::Pinned));
         for inner in subdirectories(directory) {
-            if all.len() > MAX_PROTECTIONS {
+            if all.len() > MAX_PROTECTIONS || is_too_deep(&inner, self.common_dir.as_deref()) {
                 return;
             } else if inner.join("config").is_file() {
                 self.protect_git_dir(&inner, all);

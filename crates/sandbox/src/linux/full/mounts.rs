@@ -69,7 +69,7 @@ pub fn create(
 pub fn overlay(lower: &OwnedFd, layer: &Path) -> io::Result<OwnedFd> {
     let (upper, work) = (layer.join("upper"), layer.join("work"));
     // `volatile` spares a sync of the whole disk at each unmount, and leaves a mark that forbids the next mount.
-    let _ = std::fs::remove_dir_all(&work);
+    let _ = runward_os::remove_tree(&work);
     [&upper, &work].into_iter().try_for_each(std::fs::create_dir_all)?;
     let (upper, work) = (open_real(&upper)?, open_real(&work)?);
     // These paths have none of the characters that overlayfs takes for separators.

@@ -19,7 +19,7 @@ use super::sockets::Sockets;
 use super::sys;
 
 /// A held call cannot be interrupted, so it does not wait for a full backlog as long as the kernel would.
-const PATIENCE: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const SHORTEST_NAP: Duration = Duration::from_millis(5);
 const LONGEST_NAP: Duration = Duration::from_secs(1);
 
@@ -131,7 +131,7 @@ impl Call<'_> {
     /// Says whether the call is over.
     fn settle(&self, answer: Result<Answer>) -> bool {
         let (val, error, flags) = match answer {
-            Ok(Answer::NotYet) if self.since.elapsed() < PATIENCE => return false,
+            Ok(Answer::NotYet) if self.since.elapsed() < CONNECT_TIMEOUT => return false,
             Ok(Answer::NotYet) => (0, -libc::ETIMEDOUT, 0),
             Ok(Answer::Return(value)) => (value.into(), 0, 0),
             Ok(Answer::GoAhead) => (0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),

@@ -26,12 +26,12 @@ use super::streams::Activity;
 use super::trailer::Exit;
 use crate::orders::Remains;
 use crate::program::spawn_failed;
-use crate::{JobSpec, Leavings, Outcome, SshCommand};
+use crate::{ExitReport, JobSpec, Outcome, SshCommand};
 
 /// For the host to confirm that the tree is gone.
-const END_PATIENCE: Duration = Duration::from_secs(15);
+const END_TIMEOUT: Duration = Duration::from_secs(15);
 /// For the output that is still on its way after that.
-const DRAIN_PATIENCE: Duration = Duration::from_secs(2);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The remote shell that runs the command.
 struct Remote {
@@ -136,9 +136,9 @@ async fn attend(
             (Some(Exit { code, .. }), None) if !job.ended => {
                 let notes =
                     vec![format!("It left processes running on `{name}`; `stop_job` ends them.")];
-                let leavings = Leavings { notes, ..Leavings::default() };
+                let exit_report = ExitReport { notes, ..ExitReport::default() };
                 job.report(
-                    Some((Outcome::Exited { code }, Some(leavings))),
+                    Some((Outcome::Exited { code }, Some(exit_report))),
                     Remains::Processes(Vec::new()),
                 );
             }
@@ -153,7 +153,7 @@ async fn attend(
                 job.streams.drain();
             }
             Some(ended) = ender.join_next() => match ended {
-                Ok(Ok(Ok(true))) => drained_at = Some(Instant::now() + DRAIN_PATIENCE),
+                Ok(Ok(Ok(true))) => drained_at = Some(Instant::now() + DRAIN_TIMEOUT),
                 _ => cause = Some(lost("The host did not confirm that it was ended.")),
             },
             () = sleep_until_some(drained_at) => break,
@@ -168,7 +168,7 @@ async fn attend(
                 Control::Stop | Control::OverLimit(_) => new_cause = Some(Outcome::Stopped { signal: None }),
                 Control::Interrupt if job.ended => {}
                 Control::Interrupt => {
-                    spawn_local(timeout(END_PATIENCE, Rc::clone(connection).run(Script::interrupt(leader))));
+                    spawn_local(timeout(END_TIMEOUT, Rc::clone(connection).run(Script::interrupt(leader))));
                 }
                 Control::Input(input) => job.streams.input.push(input),
             },
@@ -180,7 +180,7 @@ async fn attend(
         if cause.is_none() && new_cause.is_some() {
             cause = new_cause;
             let script = Script::end_tree(&job.id, leader);
-            ender.spawn_local(timeout(END_PATIENCE, Rc::clone(connection).run(script)));
+            ender.spawn_local(timeout(END_TIMEOUT, Rc::clone(connection).run(script)));
         }
         job.answer_inputs();
     }

@@ -2,7 +2,7 @@
 
 use runward_protocol::Env;
 
-use crate::leavings::bash::quote;
+use crate::exit_report::bash::quote;
 use crate::{JobSpec, SshCommand, Stdin};
 
 const TREE: &str = include_str!("tree.sh");

@@ -32,7 +32,7 @@ nap() {
   if sleep 0.1; then waited=$((waited + 1)); else sleep 1; waited=$((waited + 10)); fi
 }
 
-# Asks, and after two seconds insists. $1 is the caller's pid. Fails if a process is left.
+# Sends TERM, and after two seconds KILL. $1 is the caller's pid. Fails if a process is left.
 end_tree() {
   waited=0
   left=$(members "$1" "")

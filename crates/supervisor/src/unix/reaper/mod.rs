@@ -37,9 +37,9 @@ use crate::{JobSpec, Outcome, Setup, Stdin};
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 /// After this long, a process that SIGKILL has not ended is reported as still there.
-const KILL_PATIENCE: Duration = Duration::from_secs(5);
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long survivors get to reach their programs, or to finish, before they are listed.
-const SETTLE_PATIENCE: Duration = Duration::from_millis(50);
+const SETTLE_TIMEOUT: Duration = Duration::from_millis(50);
 const SETTLE_INTERVAL: Duration = Duration::from_millis(3);
 /// Nothing announces that a survivor has started another program or opened a port, as it often soon does.
 const RELABEL_DELAYS_MS: [u64; 9] = [50, 100, 150, 200, 500, 1000, 2000, 4000, 8000];
@@ -101,7 +101,11 @@ impl Reaper<'_> {
         let (prepared, mut stdio) = match self.prepare(spec) {
             Ok(ready) => ready,
             Err(outcome) => {
-                return self.tell(&News::Ended { outcome, leavings: None, left: Remains::Nothing });
+                return self.tell(&News::Ended {
+                    outcome,
+                    exit_report: None,
+                    left: Remains::Nothing,
+                });
             }
         };
         let far_ends = std::mem::take(&mut stdio.far_ends);
@@ -114,7 +118,11 @@ impl Reaper<'_> {
         let main = match prepared.spawn(spec, &stdio) {
             Ok(main) => main,
             Err(outcome) => {
-                return self.tell(&News::Ended { outcome, leavings: None, left: Remains::Nothing });
+                return self.tell(&News::Ended {
+                    outcome,
+                    exit_report: None,
+                    left: Remains::Nothing,
+                });
             }
         };
         let survivors = Survivors::new(spec, &stdio, &self.setup.profile.logs_inside());
@@ -139,12 +147,12 @@ impl Reaper<'_> {
                 }
             }
         };
-        let leavings =
-            prepared.leavings(spec, matches!(outcome, Outcome::Exited { .. })).map(Box::new);
+        let exit_report =
+            prepared.exit_report(spec, matches!(outcome, Outcome::Exited { .. })).map(Box::new);
         drop(prepared);
         let left = tree.remains(&survivors);
         self.guards.tidy();
-        self.tell(&News::Ended { outcome, leavings, left: left.clone() })?;
+        self.tell(&News::Ended { outcome, exit_report, left: left.clone() })?;
         self.watch_survivors(&mut tree, &survivors, left)
     }
 
@@ -158,8 +166,8 @@ impl Reaper<'_> {
         let mut relabel_after = RELABEL_DELAYS_MS.into_iter().map(Duration::from_millis);
         while !tree.empty {
             let next_look = (!os::ADOPTS_ORPHANS).then_some(ORPHAN_INTERVAL);
-            let patience = relabel_after.next().into_iter().chain(next_look).min();
-            if let Some(cause) = self.next_order(tree, patience)? {
+            let timeout = relabel_after.next().into_iter().chain(next_look).min();
+            if let Some(cause) = self.next_order(tree, timeout)? {
                 self.end(tree, cause);
             }
             let _ = self.guards.enforce();
@@ -205,7 +213,7 @@ impl Reaper<'_> {
     fn next_order(
         &mut self,
         tree: &mut Tree,
-        patience: Option<Duration>,
+        timeout: Option<Duration>,
     ) -> io::Result<Option<Cause>> {
         while let Some((order, _)) = self.inbox.take()? {
             match order {
@@ -222,7 +230,7 @@ impl Reaper<'_> {
                 Order::Interrupt | Order::Run(_) => {}
             }
         }
-        if self.children.wait([Some(self.socket), None], patience)[0] {
+        if self.children.wait([Some(self.socket), None], timeout)[0] {
             self.inbox.fill(self.socket)?;
         }
         tree.reap();
@@ -236,7 +244,7 @@ impl Reaper<'_> {
             let interval = if os::ADOPTS_ORPHANS { GRACE } else { SWEEP_INTERVAL };
             self.wait_until_empty(tree, GRACE, interval, || false);
         }
-        self.wait_until_empty(tree, KILL_PATIENCE, SWEEP_INTERVAL, || {
+        self.wait_until_empty(tree, KILL_TIMEOUT, SWEEP_INTERVAL, || {
             tree::signal_descendants(&[Signal::KILL]);
             false
         });
@@ -244,7 +252,7 @@ impl Reaper<'_> {
 
     fn settle(&self, tree: &mut Tree) {
         let mut before = Vec::new();
-        self.wait_until_empty(tree, SETTLE_PATIENCE, SETTLE_INTERVAL, || {
+        self.wait_until_empty(tree, SETTLE_TIMEOUT, SETTLE_INTERVAL, || {
             let now = Snapshot::own().take_descendants(getpid());
             let settled = now == before && survivors::have_reached_their_programs(&now);
             before = now;
@@ -256,11 +264,11 @@ impl Reaper<'_> {
     fn wait_until_empty(
         &self,
         tree: &mut Tree,
-        patience: Duration,
+        timeout: Duration,
         interval: Duration,
         mut enough: impl FnMut() -> bool,
     ) {
-        let give_up = Instant::now() + patience;
+        let give_up = Instant::now() + timeout;
         while !tree.empty && !enough() {
             let Some(left) = give_up.checked_duration_since(Instant::now()) else { return };
             self.children.wait([None; 2], Some(left.min(interval)));

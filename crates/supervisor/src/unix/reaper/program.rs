@@ -17,12 +17,12 @@ use super::shell::ShellCall;
 use super::spawn::{Command, SpawnError, spawn};
 use super::stdio::Stdio;
 use super::worker;
-use crate::leavings::plain::is_plain;
-use crate::leavings::{self, bash};
+use crate::exit_report::plain::is_plain;
+use crate::exit_report::{self, bash};
 use crate::program::{
     cannot_write_script, embedded_job, no_interpreter, not_on_path, spawn_failed,
 };
-use crate::{JobSpec, Leavings, Outcome, Program, Setup};
+use crate::{ExitReport, JobSpec, Outcome, Program, Setup};
 
 /// Where programs are looked for when a job has no `PATH` at all.
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
@@ -153,10 +153,10 @@ impl Prepared {
     }
 
     /// The state of a command that did not end by itself is not kept.
-    pub fn leavings(&self, spec: &JobSpec, exited: bool) -> Option<Leavings> {
-        leavings::read(&self.report.as_ref()?.0, spec, exited, |bytes| match self.support {
+    pub fn exit_report(&self, spec: &JobSpec, exited: bool) -> Option<ExitReport> {
+        exit_report::read(&self.report.as_ref()?.0, spec, exited, |bytes| match self.support {
             Support::Shell(_) => bash::parse_report(bytes, &spec.env, spec).filter(|_| exited),
-            _ => leavings::parse_worker_report(bytes),
+            _ => exit_report::parse_worker_report(bytes),
         })
     }
 

@@ -9,7 +9,7 @@ use runward_protocol::Env;
 use runward_protocol::limits::MAX_EXEC_STRING_BYTES;
 
 use super::report::REPORT_DESCRIPTOR;
-use crate::leavings::bash::{self, quote};
+use crate::exit_report::bash::{self, quote};
 
 // The scripts name this number too.
 const PRELUDE_DESCRIPTOR: RawFd = 187;

@@ -5,8 +5,8 @@ use std::io;
 use runward_protocol::Env;
 
 use super::program::{Prepared, Reporter};
-use crate::leavings::{bash, exports};
-use crate::{JobSpec, Leavings};
+use crate::exit_report::{bash, exports};
+use crate::{ExitReport, JobSpec};
 
 const BASH_PRELUDE: &str = include_str!("prelude.bash");
 const LAUNCHER: &str = include_str!("launcher.ps1");
@@ -36,19 +36,19 @@ pub fn bash_line(
 }
 
 /// Git's bash rewrites variables as it starts, so the report begins with what it started from.
-pub fn parse_bash_report(report: &[u8], spec: &JobSpec) -> Option<Leavings> {
+pub fn parse_bash_report(report: &[u8], spec: &JobSpec) -> Option<ExitReport> {
     let (first, rest) = report.split_at(report.iter().position(|byte| *byte == 0)?);
     let before = exports::parse(first).into_iter();
     let before = before.map(|(name, value)| (name, String::from_utf8_lossy(&value).into_owned()));
-    let mut leavings = bash::parse_report(&rest[1..], &before.collect(), spec)?;
-    if let Some(Some(path)) = leavings.env.0.get_mut("PATH") {
+    let mut exit_report = bash::parse_report(&rest[1..], &before.collect(), spec)?;
+    if let Some(Some(path)) = exit_report.env.0.get_mut("PATH") {
         let same = spec.env.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
         let same = same.map_or("", |(_, value)| value);
         let entries =
             path.split(';').map(|entry| if entry.ends_with(SAME_PATH) { same } else { entry });
         *path = entries.collect::<Vec<_>>().join(";");
     }
-    Some(leavings)
+    Some(exit_report)
 }
 
 pub fn powershell_script(prepared: &mut Prepared, script: &str) -> io::Result<()> {

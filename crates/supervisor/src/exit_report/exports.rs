@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use runward_protocol::Env;
 
-use crate::Leavings;
+use crate::ExitReport;
 
 /// The shell sets these by itself, or drops them when it is not interactive.
 const SHELLS_OWN: [&str; 8] =
@@ -28,7 +28,7 @@ pub fn parse(mut listing: &[u8]) -> Exported {
     exported
 }
 
-pub fn compare(before: &Env, after: &Exported) -> Leavings {
+pub fn compare(before: &Env, after: &Exported) -> ExitReport {
     let lasts = |name: &str| {
         // The shell passes on, and does not list, a variable whose name it could not assign to.
         let is_identifier = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
@@ -36,7 +36,7 @@ pub fn compare(before: &Env, after: &Exported) -> Leavings {
         let is_ours = name.starts_with("__runward_") || SHELLS_OWN.contains(&name);
         is_identifier && !is_ours
     };
-    let mut changes = Leavings::default();
+    let mut changes = ExitReport::default();
     for name in before.keys().filter(|name| !after.contains_key(*name) && lasts(name)) {
         changes.env.0.insert(name.clone(), None);
     }

@@ -12,13 +12,13 @@ use crate::message::WIRE_VERSION;
 use crate::platform::{self, Address};
 use crate::{Event, JobReport, Request, Setup};
 
-const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How often to look again while the last supervisor is on its way out.
 const RETRY_INTERVAL: Duration = Duration::from_millis(2);
 const MAX_LAUNCHES: usize = 3;
 
 #[derive(Debug, thiserror::Error)]
-pub enum LinkError {
+pub enum ConnectError {
     #[error("cannot start the session's supervisor: {0}")]
     Io(#[from] io::Error),
     #[error("the session's supervisor exits as soon as it starts")]
@@ -44,23 +44,23 @@ pub struct Hello {
     pub setup: serde_json::Value,
 }
 
-pub struct Link(Channel);
+pub struct Connection(Channel);
 
-impl Link {
+impl Connection {
     /// Connects to the supervisor, starting one if there is none.
-    pub async fn open(setup: &Setup) -> Result<(Self, Hello), LinkError> {
-        tokio::time::timeout(CONNECT_PATIENCE, Self::connect(setup))
+    pub async fn open(setup: &Setup) -> Result<(Self, Hello), ConnectError> {
+        tokio::time::timeout(CONNECT_TIMEOUT, Self::connect(setup))
             .await
-            .map_err(|_| LinkError::Silent)?
+            .map_err(|_| ConnectError::Silent)?
     }
 
-    async fn connect(setup: &Setup) -> Result<(Self, Hello), LinkError> {
+    async fn connect(setup: &Setup) -> Result<(Self, Hello), ConnectError> {
         let directory = &setup.profile.private_dir;
         let address = Address::new(directory, "socket")?;
         let mut launches = 0;
         loop {
             let socket = match platform::claim(&directory.join("lock"))? {
-                Some(_) if launches == MAX_LAUNCHES => return Err(LinkError::Exits),
+                Some(_) if launches == MAX_LAUNCHES => return Err(ConnectError::Exits),
                 Some(lock) => {
                     launches += 1;
                     platform::start(setup, &address, lock)?
@@ -74,7 +74,7 @@ impl Link {
                             return Ok((Self(channel), hello));
                         }
                     }
-                    Ok((version, _)) => return Err(LinkError::Version(version)),
+                    Ok((version, _)) => return Err(ConnectError::Version(version)),
                     Err(_) => {}
                 }
             }
@@ -103,7 +103,7 @@ impl Link {
     /// Hangs up. A supervisor with no live job then exits, and has done so when this returns.
     pub async fn close(mut self) {
         self.0.finish();
-        let _ = tokio::time::timeout(CONNECT_PATIENCE, async {
+        let _ = tokio::time::timeout(CONNECT_TIMEOUT, async {
             while self.receive().await.is_some() {}
         })
         .await;

@@ -12,7 +12,7 @@ use runward_protocol::WorkerReport;
 use runward_protocol::limits::MAX_EXEC_STRING_BYTES;
 use serde_json::Value;
 
-use crate::{JobSpec, Leavings};
+use crate::{ExitReport, JobSpec};
 
 const MAX_REPORT_BYTES: u64 = 16 << 20;
 
@@ -22,31 +22,31 @@ pub fn read(
     report: &File,
     spec: &JobSpec,
     exited: bool,
-    parse: impl FnOnce(&[u8]) -> Option<Leavings>,
-) -> Option<Leavings> {
+    parse: impl FnOnce(&[u8]) -> Option<ExitReport>,
+) -> Option<ExitReport> {
     let length = report.metadata().ok()?.len();
     if length > MAX_REPORT_BYTES {
         let note = format!(
             "What it left behind is over {MAX_REPORT_BYTES} bytes, so none of it was kept."
         );
-        return Some(Leavings { notes: vec![note], ..Leavings::default() });
+        return Some(ExitReport { notes: vec![note], ..ExitReport::default() });
     }
     let mut bytes = vec![0; usize::try_from(length).ok()?];
     report.read_exact_at(&mut bytes, 0).ok()?;
-    let mut leavings = parse(&bytes)?;
-    leavings.env.0.retain(|_, _| exited);
-    screen(&mut leavings, spec);
-    (leavings != Leavings::default()).then_some(leavings)
+    let mut exit_report = parse(&bytes)?;
+    exit_report.env.0.retain(|_, _| exited);
+    screen(&mut exit_report, spec);
+    (exit_report != ExitReport::default()).then_some(exit_report)
 }
 
-pub fn parse_worker_report(bytes: &[u8]) -> Option<Leavings> {
+pub fn parse_worker_report(bytes: &[u8]) -> Option<ExitReport> {
     let WorkerReport { env, notes, results, out_of_memory } = serde_json::from_slice(bytes).ok()?;
-    Some(Leavings { env, named: None, notes, results, out_of_memory })
+    Some(ExitReport { env, named: None, notes, results, out_of_memory })
 }
 
-/// Takes out of `leavings` what must not be kept or shown.
-fn screen(leavings: &mut Leavings, spec: &JobSpec) {
-    let Leavings { env, notes, results, .. } = leavings;
+/// Takes out of `exit_report` what must not be kept or shown.
+fn screen(exit_report: &mut ExitReport, spec: &JobSpec) {
+    let ExitReport { env, notes, results, .. } = exit_report;
     env.0.retain(|name, value| {
         let value = value.as_deref().unwrap_or_default();
         let problem = if spec.transient.contains(name) {

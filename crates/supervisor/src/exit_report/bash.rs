@@ -6,18 +6,18 @@
 use runward_protocol::Env;
 
 use super::exports;
-use crate::{JobSpec, Leavings, NamedShellState};
+use crate::{ExitReport, JobSpec, NamedShellState};
 
 const PRELUDE: &str = include_str!("prelude/common.bash");
 const NAMED_PRELUDE: &str = include_str!("prelude/named.bash");
 const TRAP_PRELUDE: &str = include_str!("prelude/trap.bash");
 
 /// `None` when the shell left no whole report, as after `exec`.
-pub fn parse_report(report: &[u8], before: &Env, spec: &JobSpec) -> Option<Leavings> {
+pub fn parse_report(report: &[u8], before: &Env, spec: &JobSpec) -> Option<ExitReport> {
     let mut sections = report.strip_suffix(b"\0end")?.split(|byte| *byte == 0);
     let exported = exports::parse(sections.next()?);
-    let mut leavings = exports::compare(before, &exported);
-    leavings.named = sections.next().and_then(|cwd| {
+    let mut exit_report = exports::compare(before, &exported);
+    exit_report.named = sections.next().and_then(|cwd| {
         let mut definitions = Vec::new();
         while let (Some(Ok(name)), Some(code)) =
             (sections.next().map(str::from_utf8), sections.next())
@@ -29,10 +29,12 @@ pub fn parse_report(report: &[u8], before: &Env, spec: &JobSpec) -> Option<Leavi
                 spec.secrets.appear_in(code) || spec.secrets.appear_in(exports::unquote_all(code));
             match str::from_utf8(code) {
                 Ok(_) if holds_secret => {
-                    leavings.notes.push(format!("`{name}` was not kept: it holds a secret."))
+                    exit_report.notes.push(format!("`{name}` was not kept: it holds a secret."))
                 }
                 Ok(code) => definitions.push((name.to_owned(), code.to_owned())),
-                Err(_) => leavings.notes.push(format!("`{name}` was not kept: it is not UTF-8.")),
+                Err(_) => {
+                    exit_report.notes.push(format!("`{name}` was not kept: it is not UTF-8."))
+                }
             }
         }
         Some(NamedShellState {
@@ -40,7 +42,7 @@ pub fn parse_report(report: &[u8], before: &Env, spec: &JobSpec) -> Option<Leavi
             definitions,
         })
     });
-    Some(leavings)
+    Some(exit_report)
 }
 
 /// The prelude and bash's arguments. A command longer than `max_argument_bytes` travels in the prelude.
