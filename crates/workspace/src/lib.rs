@@ -19,6 +19,7 @@ mod watch;
 mod workspace;
 
 pub use change::{Change, Manifest, Recovery};
+pub use edit::{ExactPatch, MovedHunk};
 pub use errno::{error_number, reason};
 pub use file_type::FileType;
 pub use guest::Guest;

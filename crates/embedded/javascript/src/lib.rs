@@ -1,7 +1,12 @@
-//! JavaScript with the common parts of Node's library.
+//! Runs JavaScript inside a workspace, with the common parts of Node's library.
 //!
-//! The library is JavaScript too (`lib/`), compiled a file at a time on first use. It reaches the outside only through
-//! the `host` object that this crate builds, which programs never see.
+//! [`run`] starts a QuickJS engine with a memory limit, boots the library, runs the [`Program`] and its event loop, and
+//! returns the exit code. There is no timeout here: the caller is a job's own process, which its supervisor kills.
+//!
+//! The library is JavaScript too (`lib/`), built into the binary (`library`) and compiled a file at a time on first use.
+//! It reaches the outside only through the `host` object that this crate builds, which programs never see: files and
+//! streams through the workspace's `Root` (`files`), and hashes, encodings and URLs (`codecs`). `modules` lets the
+//! engine's `import` use the library's resolver. So a program has no network and starts no process.
 
 mod bytes;
 mod codecs;

@@ -1,4 +1,13 @@
-//! The embedded shell's commands: byte-exact, streaming, and either right or refused.
+//! The embedded shell's utilities, from `awk` to `zcat`: byte-exact, streaming, and either right or refused.
+//!
+//! The shell looks a name up with [`find`], and runs the [`Utility`] with a [`Call`], which holds all that it may touch:
+//! the workspace's `Root`, three streams, and a way to start another command. A utility starts no process and uses no
+//! path of the host. It behaves as its GNU namesake does, or it stops with a note that names what it lacks, so that a script
+//! never goes on with a wrong result.
+//!
+//! Each utility is a function of a `context::Context`, listed at the end of this file. They share `options` for their
+//! flags, `streams` for input and output, `pattern` for regular expressions and `glob` for wildcards. The shell uses the
+//! same [`Options`] and [`Glob`] for its builtins and expansions.
 
 mod archive;
 mod awk;
@@ -8,6 +17,8 @@ mod context;
 mod fifo;
 mod files;
 mod format;
+mod glob;
+mod jq;
 mod options;
 mod paths;
 mod pattern;
@@ -25,10 +36,12 @@ use std::io::{Read, Write};
 use std::path::Path;
 use std::time::Duration;
 
+pub use glob::{Glob, GlobSyntax, boundaries};
+pub use options::{BadOption, Options};
 use pattern::{Dialect, Pattern, Syntax};
 
 /// Runs one command to its end and returns its exit status.
-pub type Tool = fn(&mut Call<'_>) -> i32;
+pub type Utility = fn(&mut Call<'_>) -> i32;
 
 /// Runs another command with the given stdout, and returns its exit status.
 pub type Spawn<'a> = dyn FnMut(&[Vec<u8>], &mut dyn Write) -> i32 + 'a;
@@ -81,7 +94,7 @@ pub fn match_start(text: &[u8], pattern: &[u8], utf8: bool) -> Option<Vec<u8>> {
 
 macro_rules! commands {
     ($($name:literal => $command:path,)*) => {
-        pub fn find(name: &str) -> Option<Tool> {
+        pub fn find(name: &str) -> Option<Utility> {
             match name {
                 $($name => Some(|call| context::run(call, $name, $command)),)*
                 _ => None,
@@ -120,6 +133,7 @@ commands! {
     "iconv" => bytes::iconv::iconv,
     "install" => files::install::install,
     "join" => text::join::join,
+    "jq" => jq::jq,
     "ln" => files::copy::ln,
     "ls" => files::ls::ls,
     "md5sum" => bytes::sums::sum::<md5::Md5>,

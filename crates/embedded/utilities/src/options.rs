@@ -2,23 +2,48 @@
 
 use std::str::FromStr;
 
-use crate::context::{Cx, Result, invalid, refuse, show};
+use crate::context::{Cx, Result, Stop, invalid, show};
 
+/// A command line, split into options and operands.
 pub struct Options<'a> {
     /// In order, each under its first listed name.
     pub given: Vec<(&'static str, &'a [u8])>,
     pub operands: Vec<&'a [u8]>,
+    /// For each operand, how many of `given` came before it.
+    pub given_before: Vec<usize>,
+}
+
+/// Why a command line cannot be read.
+pub enum BadOption {
+    /// As it was written, dashes included.
+    Unknown(String),
+    LacksValue(&'static str),
+}
+
+impl From<BadOption> for Stop {
+    fn from(problem: BadOption) -> Self {
+        match problem {
+            BadOption::Unknown(option) => Self::Refused(format!("the option {option}")),
+            BadOption::LacksValue(name) => {
+                Self::Invalid(format!("option requires an argument -- '{name}'"))
+            }
+        }
+    }
 }
 
 enum Takes {
     Nothing,
     Value,
+    TwoValues,
     AttachedValue,
 }
 
 fn look_up(table: &'static str, name: &[u8]) -> Option<(&'static str, Takes)> {
-    table.split_ascii_whitespace().find_map(|entry| {
+    table.trim_start_matches('+').split_ascii_whitespace().find_map(|entry| {
         let (names, takes) = match (entry.strip_suffix('='), entry.strip_suffix('?')) {
+            (Some(names), _) if let Some(names) = names.strip_suffix('=') => {
+                (names, Takes::TwoValues)
+            }
             (Some(names), _) => (names, Takes::Value),
             (_, Some(names)) => (names, Takes::AttachedValue),
             _ => (entry, Takes::Nothing),
@@ -29,16 +54,19 @@ fn look_up(table: &'static str, name: &[u8]) -> Option<(&'static str, Takes)> {
 }
 
 impl<'a> Options<'a> {
-    /// `table` lists options such as `q|quiet`, `n|lines=` (takes a value) and `color?` (may have one attached).
-    /// `#` stands for `-123`, and a leading `+` ends the options at the first operand.
-    pub fn parse(cx: Cx<'a>, table: &'static str) -> Result<Self> {
+    pub(crate) fn parse(cx: Cx<'a>, table: &'static str) -> Result<Self> {
         Self::parse_from(cx.args, table)
     }
 
-    pub fn parse_from(args: &'a [Vec<u8>], table: &'static str) -> Result<Self> {
-        let (mut given, mut operands) = (Vec::new(), Vec::new());
+    pub(crate) fn parse_from(args: &'a [Vec<u8>], table: &'static str) -> Result<Self> {
+        Ok(Self::read(args, table)?)
+    }
+
+    /// `table` lists options such as `q|quiet`, `n|lines=` (takes a value), `arg==` (takes two, and is then given twice)
+    /// and `color?` (may have one attached). `#` stands for `-123`, and a leading `+` ends the options at the first operand.
+    pub fn read(args: &'a [Vec<u8>], table: &'static str) -> std::result::Result<Self, BadOption> {
+        let (mut given, mut operands, mut given_before) = (Vec::new(), Vec::new(), Vec::new());
         let mut args = args.iter().map(Vec::as_slice);
-        let missing = |name| invalid(format!("option requires an argument -- '{name}'"));
         while let Some(arg) = args.next() {
             match arg {
                 b"--" => break,
@@ -46,11 +74,16 @@ impl<'a> Options<'a> {
                     let mut parts = long.splitn(2, |&byte| byte == b'=');
                     let (name, attached) = (parts.next().unwrap_or_default(), parts.next());
                     match (look_up(table, name).filter(|_| name.len() > 1), attached) {
-                        (None, _) | (Some((_, Takes::Nothing)), Some(_)) => {
-                            return refuse(format!("the option {}", show(arg)));
+                        (None, _) | (Some((_, Takes::Nothing | Takes::TwoValues)), Some(_)) => {
+                            return Err(BadOption::Unknown(show(arg).into()));
+                        }
+                        (Some((name, Takes::TwoValues)), None) => {
+                            for _ in 0..2 {
+                                given.push((name, args.next().ok_or(BadOption::LacksValue(name))?));
+                            }
                         }
                         (Some((name, Takes::Value)), None) => {
-                            given.push((name, args.next().map_or_else(|| missing(name), Ok)?))
+                            given.push((name, args.next().ok_or(BadOption::LacksValue(name))?))
                         }
                         (Some((name, _)), _) => given.push((name, attached.unwrap_or_default())),
                     }
@@ -65,7 +98,7 @@ impl<'a> Options<'a> {
                             continue;
                         }
                         let Some((name, takes)) = look_up(table, &rest[..1]) else {
-                            return refuse(format!("the option -{}", show(&rest[..1])));
+                            return Err(BadOption::Unknown(format!("-{}", show(&rest[..1]))));
                         };
                         rest = &rest[1..];
                         given.push((
@@ -73,7 +106,7 @@ impl<'a> Options<'a> {
                             match takes {
                                 Takes::Nothing => b"",
                                 Takes::Value if rest.is_empty() => {
-                                    args.next().map_or_else(|| missing(name), Ok)?
+                                    args.next().ok_or(BadOption::LacksValue(name))?
                                 }
                                 _ => std::mem::take(&mut rest),
                             },
@@ -82,6 +115,7 @@ impl<'a> Options<'a> {
                 }
                 _ => {
                     operands.push(arg);
+                    given_before.push(given.len());
                     if table.starts_with('+') {
                         break;
                     }
@@ -89,7 +123,8 @@ impl<'a> Options<'a> {
             }
         }
         operands.extend(args);
-        Ok(Self { given, operands })
+        given_before.resize(operands.len(), given.len());
+        Ok(Self { given, operands, given_before })
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -113,20 +148,20 @@ impl<'a> Options<'a> {
         self.given.iter().filter(|(name, _)| *name == wanted).map(|(_, value)| *value).collect()
     }
 
-    pub fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
+    pub(crate) fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
         self.value(name).map(number).transpose()
     }
 
     /// The operands, or stdin.
-    pub fn inputs(&self) -> Vec<&'a [u8]> {
+    pub(crate) fn inputs(&self) -> Vec<&'a [u8]> {
         if self.operands.is_empty() { vec![b"-"] } else { self.operands.clone() }
     }
 
-    pub fn required(&self) -> Result<&[&'a [u8]]> {
+    pub(crate) fn required(&self) -> Result<&[&'a [u8]]> {
         if self.operands.is_empty() { invalid("missing operand") } else { Ok(&self.operands) }
     }
 
-    pub fn line_end(&self) -> u8 {
+    pub(crate) fn line_end(&self) -> u8 {
         if self.has("z") { 0 } else { b'\n' }
     }
 }

@@ -19,6 +19,7 @@ pub(crate) struct Line {
 pub(crate) struct Numbers {
     pub old_start: usize,
     pub old_count: usize,
+    pub new_start: usize,
     pub new_count: usize,
 }
 
@@ -44,9 +45,9 @@ impl Hunk {
             let (start, count) = word.split_once(',').unwrap_or((word, "1"));
             Some((start.parse::<u32>().ok()? as usize, count.parse::<u32>().ok()? as usize))
         };
-        if let Some(((old_start, old_count), (_, new_count))) = range('-').zip(range('+')) {
+        if let Some(((old_start, old_count), (new_start, new_count))) = range('-').zip(range('+')) {
             return Self {
-                numbers: Some(Numbers { old_start, old_count, new_count }),
+                numbers: Some(Numbers { old_start, old_count, new_start, new_count }),
                 ..Self::default()
             };
         }
@@ -61,7 +62,12 @@ impl Hunk {
     /// Takes the lines under the header. One without a sign is context that has lost its space.
     pub fn read_body(&mut self, body: &[&str]) {
         let length = body.iter().rposition(|line| !line.is_empty()).map_or(0, |last| last + 1);
-        for line in &body[..length] {
+        self.read_lines(&body[..length]);
+    }
+
+    /// As [`Self::read_body`], but empty lines at the end are context too.
+    pub fn read_lines(&mut self, lines: &[&str]) {
+        for line in lines {
             let (side, text) = match line.split_at_checked(1) {
                 Some(("+", text)) => (Side::New, text),
                 Some(("-", text)) => (Side::Old, text),
@@ -83,6 +89,21 @@ impl Hunk {
             last.text.push_str(last.ending.trim_end_matches('\n'));
             last.ending = "";
             self.at_end = true;
+        }
+    }
+
+    /// Makes this the hunk that undoes it.
+    pub fn reverse(&mut self) {
+        if let Some(numbers) = &mut self.numbers {
+            std::mem::swap(&mut numbers.old_start, &mut numbers.new_start);
+            std::mem::swap(&mut numbers.old_count, &mut numbers.new_count);
+        }
+        for line in &mut self.lines {
+            line.side = match line.side {
+                Side::Both => Side::Both,
+                Side::Old => Side::New,
+                Side::New => Side::Old,
+            };
         }
     }
 

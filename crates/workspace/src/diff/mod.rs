@@ -10,8 +10,18 @@ use runward_protocol::{Error, Result};
 
 pub(crate) use hunk::{Hunk, Line, Side};
 pub(crate) use render::{compare, render};
+pub(crate) use unified::{Section, sections};
 
 const MAX_FILES: usize = 1000;
+
+/// How far a diff's line numbers and counts are believed.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Author {
+    /// Models count badly, so the numbers are a hint, and a hunk that fits in two places is an error.
+    Model,
+    /// `diff` or git. The counts end each hunk, lines must match to the byte, and the place nearest the stated line wins.
+    Program,
+}
 
 /// What a diff says about one file.
 #[derive(Debug, Default)]

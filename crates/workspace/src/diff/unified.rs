@@ -3,18 +3,19 @@
 use runward_protocol::{Error, Result};
 
 use super::names::{read_git_names, read_name, target};
-use super::{Hunk, Patch, Target, is_fence};
+use super::{Author, Hunk, Patch, Target, is_fence};
 
 /// One file's headers and hunks, as they were written.
 #[derive(Default)]
-struct Section {
+pub(crate) struct Section {
     git_names: Option<(String, String)>,
-    names: Option<(String, String)>,
+    /// What follows `--- ` and `+++ `.
+    pub names: Option<(String, String)>,
     from: Option<String>,
     to: Option<String>,
     kind: Kind,
     executable: Option<bool>,
-    hunks: Vec<Hunk>,
+    pub hunks: Vec<Hunk>,
 }
 
 #[derive(Default, PartialEq)]
@@ -27,6 +28,10 @@ enum Kind {
 }
 
 pub(super) fn parse(lines: &[&str]) -> Result<Vec<Patch>> {
+    Ok(sections(lines, Author::Model)?.into_iter().map(Section::into_patch).collect())
+}
+
+pub(crate) fn sections(lines: &[&str], author: Author) -> Result<Vec<Section>> {
     let mut sections: Vec<Section> = Vec::new();
     let mut rest = lines;
     while let Some(line) = rest.first() {
@@ -35,19 +40,25 @@ pub(super) fn parse(lines: &[&str]) -> Result<Vec<Patch>> {
         if let Some(names) = line.strip_prefix("diff --git ") {
             sections.push(Section { git_names: read_git_names(names), ..Section::default() });
         } else if let Some((old, new)) = name_lines(rest) {
-            let names = Some((read_name(old), read_name(new)));
+            let names = Some((old.into(), new.into()));
             match open.filter(|section| section.names.is_none()) {
                 Some(section) => section.names = names,
                 None => sections.push(Section { names, ..Section::default() }),
             }
             used = 2;
+        } else if author == Author::Program && line.starts_with("@@ -") {
+            let mut hunk = Hunk::from_header(line);
+            used += counted_length(&rest[1..], &hunk).ok_or_else(|| {
+                Error::invalid("diff", "has a hunk whose lines do not add up to its header")
+            })?;
+            hunk.read_lines(&rest[1..used]);
+            last_or_new(&mut sections).hunks.push(hunk);
+        } else if author == Author::Program {
+            open.map_or(Ok(()), |section| section.read_git_header(line))?;
         } else if line.starts_with("@@")
             || (is_signed(line) && open.as_ref().is_some_and(|open| open.names.is_some()))
         {
-            if sections.is_empty() {
-                sections.push(Section::default());
-            }
-            let section = sections.last_mut().expect("one was just added");
+            let section = last_or_new(&mut sections);
             let has_header = line.starts_with("@@");
             let mut hunk = if has_header { Hunk::from_header(line) } else { Hunk::default() };
             let body = &rest[usize::from(has_header)..];
@@ -62,7 +73,31 @@ pub(super) fn parse(lines: &[&str]) -> Result<Vec<Patch>> {
         }
         rest = &rest[used..];
     }
-    Ok(sections.into_iter().map(Section::into_patch).collect())
+    Ok(sections)
+}
+
+fn last_or_new(sections: &mut Vec<Section>) -> &mut Section {
+    if sections.is_empty() {
+        sections.push(Section::default());
+    }
+    sections.last_mut().expect("one was just added")
+}
+
+/// How many lines the header's counts take. `None` if the lines do not bear them out.
+fn counted_length(body: &[&str], hunk: &Hunk) -> Option<usize> {
+    let (mut old, mut new) = hunk.numbers.map(|numbers| (numbers.old_count, numbers.new_count))?;
+    for (at, line) in body.iter().enumerate() {
+        if line.starts_with('\\') {
+            continue;
+        } else if (old, new) == (0, 0) {
+            return Some(at);
+        } else if !line.is_empty() && !is_signed(line) {
+            return None;
+        }
+        old = old.checked_sub(usize::from(!line.starts_with('+')))?;
+        new = new.checked_sub(usize::from(!line.starts_with('-')))?;
+    }
+    ((old, new) == (0, 0)).then_some(body.len())
 }
 
 fn is_signed(line: &str) -> bool {
@@ -183,8 +218,16 @@ impl Section {
         Ok(())
     }
 
+    /// Whether the hunks are all that it changes: no name, no mode, and no empty or binary file.
+    pub fn changes_only_lines(&self) -> bool {
+        let keeps_mode =
+            self.executable.is_none_or(|executable| !executable && self.kind == Kind::Created);
+        keeps_mode && self.from.is_none() && (self.names.is_some() || self.git_names.is_none())
+    }
+
     fn into_patch(self) -> Patch {
-        let named = self.names.or(self.git_names).map(|(old, new)| target(&old, &new));
+        let names = self.names.map(|(old, new)| (read_name(&old), read_name(&new)));
+        let named = names.or(self.git_names).map(|(old, new)| target(&old, &new));
         let target = match (self.from.zip(self.to), self.kind, named.unwrap_or_default()) {
             (Some((from, to)), Kind::Copied, _) => Target::Copy { from, to },
             (Some((from, to)), ..) => Target::Rename { from, to },

@@ -6,7 +6,7 @@ use runward_protocol::{ErrorKind, Result};
 use super::loosen::loosen;
 use super::placing::place_all;
 use super::rewrite::{Rewrite, rewrite};
-use crate::diff::{Hunk, Line, Side};
+use crate::diff::{Author, Hunk, Line, Side};
 use crate::masking::unmask;
 use crate::text::BOM;
 
@@ -23,10 +23,10 @@ pub(super) fn apply(
             let diff_has_crlf =
                 hunks.iter().flat_map(|hunk| &hunk.lines).any(|line| line.ending == "\r\n");
             let loosened;
-            let placed = match place_all(file.lines, hunks, path, secrets) {
+            let placed = match place_all(file.lines, hunks, Author::Model, path, secrets) {
                 Err(error) if error.kind == ErrorKind::EditConflict => {
                     loosened = loosen(hunks, file.lines).ok_or(error)?;
-                    place_all(file.lines, &loosened, path, secrets)?
+                    place_all(file.lines, &loosened, Author::Model, path, secrets)?
                 }
                 placed => placed?,
             };

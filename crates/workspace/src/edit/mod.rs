@@ -1,12 +1,15 @@
 //! `edit_file`: turns a diff or a replacement into a checked change.
 
 mod encoding;
+mod exact;
 mod hunks;
 mod loosen;
 mod mismatch;
 mod placing;
 mod replace;
 mod rewrite;
+
+pub use exact::{ExactPatch, MovedHunk};
 
 use std::path::Path;
 

@@ -1,12 +1,13 @@
 //! Finds the one place where each hunk belongs, or says why there is none.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use runward_output::Secrets;
 use runward_protocol::{Error, Result};
 
 use super::mismatch::{Wanted, matches_nowhere, matches_several};
-use crate::diff::{Hunk, Line, Side};
+use crate::diff::{Author, Hunk, Line, Side};
 use crate::failure::conflict;
 use crate::text::Lines;
 
@@ -26,11 +27,13 @@ enum Fit {
 pub(super) fn place_all<'h>(
     lines: &Lines,
     hunks: &'h [Hunk],
+    author: Author,
     path: &str,
     secrets: &Secrets,
 ) -> Result<Vec<(usize, &'h Hunk)>> {
     let effort = BASE_EFFORT + EFFORT_PER_LINE * lines.len();
-    let mut search = Search { lines, hunks, path, index: None, effort, drift: 0, previous_end: 0 };
+    let mut search =
+        Search { lines, hunks, author, path, index: None, effort, drift: 0, previous_end: 0 };
     let mut placed = Vec::new();
     let mut number = 0;
     for hunk in hunks {
@@ -93,7 +96,7 @@ fn leading_context(hunk: &Hunk) -> usize {
     hunk.lines.iter().take_while(|line| line.side == Side::Both).count()
 }
 
-fn stated_start(hunk: &Hunk, old: &[&Line]) -> Option<usize> {
+pub(super) fn stated_start(hunk: &Hunk, old: &[&Line]) -> Option<usize> {
     let numbers = hunk.numbers?;
     match old {
         // With no old lines, the number is that of the line before.
@@ -105,6 +108,7 @@ fn stated_start(hunk: &Hunk, old: &[&Line]) -> Option<usize> {
 struct Search<'a> {
     lines: &'a Lines<'a>,
     hunks: &'a [Hunk],
+    author: Author,
     path: &'a str,
     /// Where each old line of any hunk occurs, white space aside. Made when first needed.
     index: Option<HashMap<&'a str, Vec<u32>>>,
@@ -118,8 +122,8 @@ impl<'a> Search<'a> {
     fn places(&mut self, hunk: &Hunk, old: &[&Line]) -> Result<Vec<usize>> {
         let stated = stated_start(hunk, old);
         let shifted = stated.and_then(|stated| stated.checked_add_signed(self.drift));
-        let mut places: Vec<_> =
-            stated.into_iter().chain(shifted.filter(|_| self.drift != 0)).collect();
+        let unshifted = stated.filter(|_| self.author == Author::Model && self.drift != 0);
+        let mut places: Vec<_> = unshifted.into_iter().chain(shifted).collect();
         places.retain(|start| self.fit(*start, old).0.is_some());
         if !places.is_empty() {
             return Ok(places);
@@ -150,6 +154,11 @@ impl<'a> Search<'a> {
         // Hunks come in the order of the file.
         let context = leading_context(hunk);
         narrow_to(&mut places, |start| start + context >= self.previous_end);
+        if self.author == Author::Program {
+            // As GNU patch does, which tries the later line first.
+            let distance = |start: &usize| (start.abs_diff(shifted.unwrap_or(0)), Reverse(*start));
+            return Ok(places.into_iter().min_by_key(distance).into_iter().collect());
+        }
         Ok(places)
     }
 
@@ -176,7 +185,11 @@ impl<'a> Search<'a> {
         for (line, number) in old.iter().zip(start..) {
             let real = self.lines.text(number);
             effort += 1 + real.len() / 256;
-            if real != line.text {
+            if self.author == Author::Program {
+                if real != line.text || self.lines.ending(number) != line.ending {
+                    return (None, effort);
+                }
+            } else if real != line.text {
                 let (real, said) = (real.trim_end(), line.text.trim_end());
                 if real != said && (line.side != Side::Both || real.strip_prefix(' ') != Some(said))
                 {

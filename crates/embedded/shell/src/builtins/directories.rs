@@ -9,7 +9,7 @@ use crate::shell::{Outcome, Shell};
 use crate::{Bytes, lossy, reason};
 
 /// Takes `.` and `..` out of an absolute path without looking at links.
-pub fn tidy(path: &Path) -> PathBuf {
+fn tidy(path: &Path) -> PathBuf {
     let (whole, mut kept) = (guest_bytes(path), Vec::new());
     for part in whole.split(|byte| *byte == b'/') {
         match part {

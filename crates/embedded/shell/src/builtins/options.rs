@@ -101,7 +101,7 @@ pub fn shopt(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         let name = SHOPT_OPTIONS.into_iter().find(|name| name.as_bytes() == operand);
         let name = name
             .ok_or_else(|| shell.refuse(format_args!("the shell option `{}`", lossy(operand))))?;
-        if let Some(change) = flags.last_of(&["s", "u"]) {
+        if let Some((change, _)) = flags.last(&["s", "u"]) {
             switch(shell, name, change == "s");
             continue;
         }

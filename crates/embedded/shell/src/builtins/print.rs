@@ -29,7 +29,7 @@ pub fn printf(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     {
         return shell.fail(2, format_args!("printf: -{}: invalid option", char::from(*letter)));
     }
-    let flags = shell.flags(words, "+v:")?;
+    let flags = shell.flags(words, "+v=")?;
     let [format, arguments @ ..] = &flags.operands[..] else {
         return shell.fail(2, "printf: usage: printf format [arguments]");
     };
@@ -260,7 +260,7 @@ impl<'a> Printer<'a> {
             b'(' if let Some(end) = format.windows(2).position(|pair| pair == b")T") => {
                 let seconds = if self.arguments.is_empty() { -1 } else { self.integer() };
                 let time = format.split_off(..end + 2).unwrap_or_default();
-                layout.text(&commands::tools::format_time(
+                layout.text(&commands::utilities::format_time(
                     self.shell,
                     (seconds >= 0).then_some(seconds),
                     &time[..end],

@@ -20,7 +20,7 @@ struct Input {
 }
 
 impl Input {
-    fn new(shell: &Shell, flags: &Flags, deadline: Option<Instant>) -> Self {
+    fn new(shell: &Shell, flags: &Flags<'_>, deadline: Option<Instant>) -> Self {
         let stream = shell.stream(flags.value("u").and_then(number).unwrap_or(0));
         let buffer = vec![0; if stream.regular_file().is_some() { 1024 } else { 1 }];
         Self { stream, buffer, unread: 0..0, deadline }
@@ -55,7 +55,7 @@ impl Drop for Input {
     }
 }
 
-fn delimiter(flags: &Flags) -> u8 {
+fn delimiter(flags: &Flags<'_>) -> u8 {
     flags.value("d").map_or(b'\n', |given| given.first().copied().unwrap_or(0))
 }
 
@@ -92,7 +92,7 @@ fn split(mut line: &[Marked], separators: &[u8], most: usize) -> Vec<Bytes> {
 }
 
 pub fn read(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let flags = shell.flags(words, "+r e s a: d: n: N: p: t: u:")?;
+    let flags = shell.flags(words, "+r e s a= d= n= N= p= t= u=")?;
     let wait = flags
         .value("t")
         .and_then(number)
@@ -148,7 +148,7 @@ pub fn read(shell: &mut Shell, words: &[Bytes]) -> Outcome {
 }
 
 pub fn mapfile(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let flags = shell.flags(words, "+t d: n: s: u:")?;
+    let flags = shell.flags(words, "+t d= n= s= u=")?;
     let (mut input, end) = (Input::new(shell, &flags, None), delimiter(&flags));
     let most = flags.value("n").and_then(number).filter(|most| *most > 0).unwrap_or(usize::MAX);
     if most == usize::MAX {

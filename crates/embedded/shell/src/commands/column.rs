@@ -4,7 +4,7 @@ use crate::shell::{Outcome, Shell};
 use crate::{Bytes, lossy, reason};
 
 pub fn column(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let flags = shell.flags(words, "t|table s|separator: o|output-separator:")?;
+    let flags = shell.flags(words, "t|table s|separator= o|output-separator=")?;
     if !flags.has("t") || flags.operands.len() > 1 {
         return Err(shell.refuse("`column` without `-t`, or on several files"));
     }

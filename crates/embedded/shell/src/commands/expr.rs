@@ -2,8 +2,8 @@
 
 use bigdecimal::Zero;
 use bigdecimal::num_bigint::BigInt;
+use runward_utilities::boundaries;
 
-use crate::expand::pattern::boundaries;
 use crate::shell::{Flow, Outcome, Shell};
 use crate::{Bytes, digits, lossy};
 

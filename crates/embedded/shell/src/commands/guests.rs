@@ -50,7 +50,7 @@ pub fn node(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         .enumerate()
         .map(|(at, word)| if at == 1 && word == b"-pe" { b"-p".into() } else { word.clone() })
         .collect();
-    let flags = shell.flags(&words, "+e|eval: p|print: v|version input-type: no-warnings")?;
+    let flags = shell.flags(&words, "+e|eval= p|print= v|version input-type= no-warnings?")?;
     let (program, arguments) = match (flags.value("e"), flags.value("p"), &flags.operands[..]) {
         _ if flags.has("v") => (Program::Source("console.log(process.version)".into()), &[][..]),
         (Some(source), _, arguments) => (Program::Source(text(shell, source)?), arguments),
@@ -69,7 +69,7 @@ pub fn node(shell: &mut Shell, words: &[Bytes]) -> Outcome {
 }
 
 pub fn wasm(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let flags = shell.flags(words, "+function|invoke:")?;
+    let flags = shell.flags(words, "+function|invoke=")?;
     let [file, arguments @ ..] = &flags.operands[..] else {
         return shell.fail(2, "usage: wasm [--function NAME] FILE [ARG]...");
     };

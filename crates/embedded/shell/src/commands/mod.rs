@@ -4,10 +4,9 @@ mod bc;
 mod column;
 mod expr;
 mod guests;
-mod jq;
 pub mod programs;
 mod system;
-pub mod tools;
+pub mod utilities;
 
 use std::io::{self, Read};
 
@@ -20,7 +19,6 @@ use crate::syntax::Access;
 pub fn find(name: &str) -> Option<(Builtin, bool)> {
     let isolated: Option<Builtin> = match name {
         "bash" | "sh" => Some(programs::bash),
-        "jq" => Some(jq::jq),
         "env" => Some(programs::env),
         "nohup" => Some(programs::nohup),
         "node" | "js" => Some(guests::node),
@@ -38,9 +36,9 @@ pub fn find(name: &str) -> Option<(Builtin, bool)> {
         "sleep" => system::sleep,
         "mkfifo" => system::mkfifo,
         "nproc" | "uname" | "whoami" | "id" | "hostname" => system::describe,
-        // A program of the user's may overflow the stack.
+        // A program of the user's may use up the stack or the memory.
         _ if runward_utilities::find(name).is_some() => {
-            return Some((tools::run, name.ends_with("awk")));
+            return Some((utilities::run, matches!(name, "awk" | "gawk" | "jq")));
         }
         _ => return None,
     };

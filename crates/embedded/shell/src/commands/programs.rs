@@ -91,10 +91,10 @@ pub fn run_file(shell: &mut Shell, file: &[u8], arguments: &[Bytes]) -> Outcome 
 }
 
 pub fn env(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let flags = shell.flags(words, "+i|ignore-environment u|unset: C|chdir: 0|null")?;
+    let flags = shell.flags(words, "+i|ignore-environment u|unset= C|chdir= 0|null")?;
     let mut environment =
         if flags.has("i") { Default::default() } else { shell.variables.exported() };
-    environment.retain(|name, _| !flags.given.contains(&("u", name.clone().into())));
+    environment.retain(|name, _| !flags.values("u").contains(&name.as_bytes()));
     let mut command = &flags.operands[..];
     while let Some(equals) =
         command.first().and_then(|word| word.iter().position(|byte| *byte == b'='))
@@ -123,7 +123,7 @@ pub fn nohup(shell: &mut Shell, words: &[Bytes]) -> Outcome {
 }
 
 pub fn timeout(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let flags = shell.flags(words, "+s|signal: k|kill-after: preserve-status foreground")?;
+    let flags = shell.flags(words, "+s|signal= k|kill-after= preserve-status foreground")?;
     let limit = flags.operands.first().and_then(|word| system::duration(word));
     let (Some(limit), Some(command @ [_, ..])) = (limit, flags.operands.get(1..)) else {
         return shell.fail(125, "timeout: needs a duration and a command");

@@ -2,7 +2,6 @@
 
 use runward_workspace::FileType;
 
-use super::pattern::Pattern;
 use crate::Bytes;
 use crate::shell::Shell;
 
@@ -17,8 +16,7 @@ fn unescaped(text: &[u8]) -> Bytes {
 impl Shell {
     /// `None` if it is no pattern after all.
     pub(super) fn glob(&self, pattern: &[u8]) -> Option<Vec<Bytes>> {
-        let compile =
-            |text| (text, Pattern::new(text, self.is_unicode(), self.option("nocaseglob")));
+        let compile = |text| (text, self.compile_glob(text, "nocaseglob"));
         let steps: Vec<_> = pattern.split(|byte| *byte == b'/').map(compile).collect();
         if steps.iter().all(|(_, pattern)| pattern.is_literal()) {
             return None;

@@ -4,9 +4,9 @@ mod arithmetic;
 mod braces;
 mod glob;
 mod parameter;
-pub mod pattern;
 mod strings;
 
+use runward_utilities::{Glob, GlobSyntax};
 use runward_workspace::guest_bytes;
 
 use crate::shell::{Outcome, Shell};
@@ -162,9 +162,14 @@ impl Shell {
         Ok(join(pieces.collect(), b""))
     }
 
-    pub fn pattern(&mut self, word: &[Part]) -> Outcome<pattern::Pattern> {
+    pub fn pattern(&mut self, word: &[Part]) -> Outcome<Glob> {
         let text = self.escaped_text(word, PATTERN_BYTES)?;
-        Ok(pattern::Pattern::new(&text, self.is_unicode(), self.option("nocasematch")))
+        Ok(self.compile_glob(&text, "nocasematch"))
+    }
+
+    fn compile_glob(&self, text: &[u8], case_option: &str) -> Glob {
+        let (unicode, ignores_case) = (self.is_unicode(), self.option(case_option));
+        Glob::new(text, GlobSyntax { unicode, ignores_case, has_groups: true })
     }
 
     /// In arithmetic, `~` is an operator.

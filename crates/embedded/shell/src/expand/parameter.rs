@@ -2,7 +2,8 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::pattern::boundaries;
+use runward_utilities::boundaries;
+
 use super::{Piece, strings};
 use crate::builtins::options::SET_OPTIONS;
 use crate::shell::{Flow, Outcome, Shell};

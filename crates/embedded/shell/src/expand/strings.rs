@@ -1,10 +1,11 @@
 //! What `${name…}` can do to one string.
 
-use super::pattern::{Pattern, boundaries};
+use runward_utilities::{Glob, boundaries};
+
 use crate::Bytes;
 use crate::syntax::Place;
 
-pub fn trim(text: &[u8], pattern: &Pattern, suffix: bool, longest: bool, unicode: bool) -> Bytes {
+pub fn trim(text: &[u8], pattern: &Glob, suffix: bool, longest: bool, unicode: bool) -> Bytes {
     if !suffix {
         let ends = pattern.ends(text);
         return text[*if longest { ends.last() } else { ends.first() }.unwrap_or(&0)..].into();
@@ -17,7 +18,7 @@ pub fn trim(text: &[u8], pattern: &Pattern, suffix: bool, longest: bool, unicode
 /// In `replacement`, `&` is the match unless a backslash precedes it.
 pub fn replace(
     text: &[u8],
-    pattern: &Pattern,
+    pattern: &Glob,
     replacement: &[u8],
     place: Place,
     unicode: bool,
@@ -59,7 +60,7 @@ pub fn replace(
 
 pub fn change_case(
     text: &[u8],
-    only: Option<&Pattern>,
+    only: Option<&Glob>,
     upper: bool,
     all: bool,
     unicode: bool,

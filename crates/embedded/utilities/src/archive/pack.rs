@@ -9,8 +9,8 @@ use tar::{EntryType, Header};
 
 use super::tar::Job;
 use crate::context::{Result, invalid, show};
+use crate::glob::excludes;
 use crate::paths::{identity, join, trim_slashes};
-use crate::pattern::excludes;
 use crate::streams::{Input, Output};
 
 const BLOCK_BYTES: u64 = 512;

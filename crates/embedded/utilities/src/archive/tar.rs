@@ -1,9 +1,9 @@
 //! tar: its command line.
 
 use crate::context::{Cx, Result, invalid, refuse};
+use crate::glob::{Glob, globs};
 use crate::options::Options;
 use crate::paths::join;
-use crate::pattern::{Pattern, globs};
 
 const OPTIONS: &str = "c|create x|extract|get t|list f|file= C|directory= z|gzip|gunzip a|auto-compress v|verbose O|to-stdout
     T|files-from= h|dereference p|preserve-permissions m|touch exclude= strip-components= wildcards no-same-owner overwrite";
@@ -15,7 +15,7 @@ pub struct Job<'a, 'o> {
     /// Each operand, after the directory that `-C` had named by then.
     pub members: Vec<(Vec<u8>, Vec<u8>)>,
     pub directory: Vec<u8>,
-    pub excluded: Vec<Pattern>,
+    pub excluded: Vec<Glob>,
 }
 
 /// `tar czf NAME …` as `tar -c -z -f NAME …`.
@@ -69,7 +69,7 @@ pub fn tar(cx: Cx<'_>) -> Result {
         return refuse("compression other than gzip");
     }
     let modes = ["c", "x", "t"].map(|mode| options.has(mode));
-    let excluded = globs(&options.values("exclude"), cx.is_utf8())?;
+    let excluded = globs(&options.values("exclude"), cx.is_utf8());
     match modes {
         [true, false, false] => {
             super::pack::create(&Job { cx, options, archive, members, directory, excluded })

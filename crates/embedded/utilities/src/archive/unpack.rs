@@ -10,8 +10,8 @@ use tar::{Archive, Entry, EntryType};
 use super::tar::Job;
 use crate::context::{Result, invalid, refuse, show};
 use crate::files::mode::mode_string;
+use crate::glob::{Glob, GlobSyntax, excludes};
 use crate::paths::{dir_name, join, trim_slashes};
-use crate::pattern::{Dialect, Pattern, Syntax, excludes};
 use crate::streams::{Input, Output};
 
 /// Links are made last so that no member is written through one, and directories are closed last of all.
@@ -42,22 +42,19 @@ fn lineage(path: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 pub fn read(job: &Job<'_, '_>) -> Result {
     let (cx, options) = (job.cx, &job.options);
-    let syntax =
-        Syntax::new(if options.has("wildcards") { Dialect::Glob } else { Dialect::Fixed }, false);
-    let mut wanted = job
-        .members
-        .iter()
-        .map(|(_, name)| Ok((Pattern::whole(trim_slashes(name), syntax)?, false)))
-        .collect::<Result<Vec<_>>>()?;
+    let member = |name| {
+        let glob = options.has("wildcards").then(|| Glob::new(name, GlobSyntax::default()));
+        move |path: &[u8]| glob.as_ref().map_or(path == name, |glob| glob.matches(path))
+    };
+    let mut wanted: Vec<_> =
+        job.members.iter().map(|(_, name)| (member(trim_slashes(name)), false)).collect();
     let strip = options.number("strip-components")?.unwrap_or(0);
     let (mut archive, mut postponed, mut width) =
         (Archive::new(open(job)?), Postponed::default(), 19);
     for entry in archive.entries()? {
         let mut entry = entry?;
         let name = entry.path_bytes().into_owned();
-        let member = wanted.iter().position(|(pattern, _)| {
-            lineage(&name).any(|path| matches!(pattern.is_match(path), Ok(true)))
-        });
+        let member = wanted.iter().position(|(matches, _)| lineage(&name).any(matches));
         let is_excluded = lineage(&name).any(|path| excludes(&job.excluded, path));
         if (member.is_none() && !wanted.is_empty())
             || is_excluded

@@ -7,9 +7,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use super::{edits, hunks, sides};
 use crate::context::{Cx, Result, invalid, refuse};
 use crate::format::replace_all;
+use crate::glob::{Glob, any_matches, globs};
 use crate::options::{Options, number};
 use crate::paths::{base_name, join};
-use crate::pattern::{Pattern, any_matches, globs};
 use crate::streams::{Input, is_device};
 
 const OPTIONS: &str = "u U= unified? q|brief s|report-identical-files r|recursive N|new-file a|text i|ignore-case
@@ -23,7 +23,7 @@ struct Diff<'a> {
     options: Options<'a>,
     /// Lines of context, in the unified format.
     context: Option<usize>,
-    excluded: Vec<Pattern>,
+    excluded: Vec<Glob>,
 }
 
 pub fn diff(cx: Cx<'_>) -> Result {
@@ -44,7 +44,7 @@ pub fn diff(cx: Cx<'_>) -> Result {
     if options.has("y") && (mixes_formats || cx.is_dir(old) || cx.is_dir(new)) {
         return refuse("-y with directories, -u, -B or -s");
     }
-    let diff = Diff { cx, context, excluded: globs(&options.values("x"), cx.is_utf8())?, options };
+    let diff = Diff { cx, context, excluded: globs(&options.values("x"), cx.is_utf8()), options };
     match (cx.is_dir(old), cx.is_dir(new)) {
         (true, true) => diff.directories([old, new]),
         (true, false) if !diff.is_absent(new) => {

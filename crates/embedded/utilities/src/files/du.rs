@@ -6,14 +6,14 @@ use runward_workspace::MetadataExt;
 
 use super::ls::human;
 use crate::context::{Cx, Result};
+use crate::glob::{Glob, globs};
 use crate::options::Options;
 use crate::paths::{identity, join};
-use crate::pattern::{Pattern, globs};
 
 struct Usage<'a> {
     cx: Cx<'a>,
     options: Options<'a>,
-    excluded: Vec<Pattern>,
+    excluded: Vec<Glob>,
     deepest: usize,
     counted: HashSet<(u64, u64)>,
 }
@@ -28,7 +28,7 @@ pub fn du(cx: Cx<'_>) -> Result {
         if options.operands.is_empty() { vec![&b"."[..]] } else { options.operands.clone() };
     let mut usage = Usage {
         cx,
-        excluded: globs(&options.values("exclude"), cx.is_utf8())?,
+        excluded: globs(&options.values("exclude"), cx.is_utf8()),
         deepest,
         counted: HashSet::new(),
         options,
@@ -43,8 +43,7 @@ impl Usage<'_> {
         let Some(found) = cx.check("cannot access", path, cx.stat(path, false)) else {
             return Ok(0);
         };
-        if crate::pattern::excludes(&self.excluded, path) || !self.counted.insert(identity(&found))
-        {
+        if crate::glob::excludes(&self.excluded, path) || !self.counted.insert(identity(&found)) {
             return Ok(0);
         }
         let mut bytes = if self.options.has("b") || self.options.has("apparent-size") {

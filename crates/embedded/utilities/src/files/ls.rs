@@ -7,9 +7,9 @@ use runward_workspace::{FileType, Metadata, MetadataExt};
 use super::mode::mode_string;
 use super::stat::owner;
 use crate::context::{Cx, Result, refuse, show};
+use crate::glob::{Glob, any_matches, globs};
 use crate::options::Options;
 use crate::paths::join;
-use crate::pattern::{Pattern, any_matches, globs};
 use crate::text::sort_order::versions;
 
 const OPTIONS: &str = "1 l g o n|numeric-uid-gid G|no-group a|all A|almost-all d|directory R|recursive r|reverse t S U v X F|classify p
@@ -26,7 +26,7 @@ struct Entry {
 struct Listing<'a> {
     cx: Cx<'a>,
     options: Options<'a>,
-    ignored: Vec<Pattern>,
+    ignored: Vec<Glob>,
     long: bool,
     started: bool,
 }
@@ -55,7 +55,7 @@ pub fn ls(cx: Cx<'_>) -> Result {
     let enters_links = !(long || options.has("d") || options.has("F"));
     let mut listing = Listing {
         cx,
-        ignored: globs(&options.values("I"), cx.is_utf8())?,
+        ignored: globs(&options.values("I"), cx.is_utf8()),
         long,
         started: false,
         options,

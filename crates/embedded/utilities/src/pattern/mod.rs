@@ -1,4 +1,4 @@
-//! Regular expressions and globs over bytes, with POSIX's leftmost-longest rule.
+//! Regular expressions over bytes, with POSIX's leftmost-longest rule.
 
 mod translate;
 
@@ -48,13 +48,6 @@ fn automaton(source: &str, syntax: Syntax, kind: MatchKind) -> Result<meta::Rege
 impl Pattern {
     pub fn new(text: &[u8], syntax: Syntax) -> Result<Self> {
         Self::build(syntax.translate(text, 0)?, syntax)
-    }
-
-    /// Matches whole names; `*` also matches `/` and a leading dot.
-    pub fn glob(text: &[u8], ignore_case: bool, utf8: bool) -> Result<Self> {
-        let utf8 = utf8
-            && (text.contains(&b'?') || text.contains(&b'[') || ignore_case && !text.is_ascii());
-        Self::whole(text, Syntax { ignore_case, ..Syntax::new(Dialect::Glob, utf8) })
     }
 
     pub fn whole(text: &[u8], syntax: Syntax) -> Result<Self> {
@@ -214,18 +207,4 @@ impl Pattern {
         }
         Ok((replaced, result))
     }
-}
-
-pub fn any_matches(patterns: &[Pattern], text: &[u8]) -> bool {
-    patterns.iter().any(|pattern| matches!(pattern.is_match(text), Ok(true)))
-}
-
-pub fn globs(texts: &[&[u8]], utf8: bool) -> Result<Vec<Pattern>> {
-    texts.iter().map(|text| Pattern::glob(crate::paths::trim_slashes(text), false, utf8)).collect()
-}
-
-/// Whether a glob matches the path, or what follows any of its slashes.
-pub fn excludes(patterns: &[Pattern], path: &[u8]) -> bool {
-    let mut starts = [0].into_iter().chain(memchr::memchr_iter(b'/', path).map(|slash| slash + 1));
-    starts.any(|start| any_matches(patterns, &path[start..]))
 }

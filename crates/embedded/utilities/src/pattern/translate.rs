@@ -1,4 +1,4 @@
-//! From the dialects that the tools take to the syntax of the regex crates.
+//! From the dialects that the utilities take to the syntax of the regex crates.
 
 use crate::context::{Result, invalid, refuse, show};
 use crate::format::{char_len, take_escape, take_radix};
@@ -13,7 +13,6 @@ pub enum Dialect {
     Awk,
     Fixed,
     Perl,
-    Glob,
 }
 
 #[derive(Clone, Copy)]
@@ -64,7 +63,6 @@ impl Syntax {
         while !translator.rest.is_empty() {
             match self.dialect {
                 Dialect::Fixed => translator.literal(),
-                Dialect::Glob => translator.glob_item()?,
                 Dialect::Perl => translator.perl_item(),
                 _ => translator.posix_item()?,
             }
@@ -178,22 +176,6 @@ impl Translator<'_> {
         } else {
             self.literal();
         }
-    }
-
-    fn glob_item(&mut self) -> Result {
-        if self.eat(b"*") {
-            self.push_atom("(?s-u:.)*");
-        } else if self.eat(b"?") {
-            self.push_atom("(?s:.)");
-        } else if self.rest[0] == b'[' && self.rest.iter().skip(2).any(|&byte| byte == b']') {
-            self.bracket()?;
-        } else {
-            if self.rest.len() > 1 {
-                self.eat(b"\\");
-            }
-            self.literal();
-        }
-        Ok(())
     }
 
     fn posix_item(&mut self) -> Result {
@@ -327,7 +309,7 @@ impl Translator<'_> {
 
     fn bracket(&mut self) -> Result {
         self.eat(b"[");
-        let negated = self.eat(b"^") || (self.syntax.dialect == Dialect::Glob && self.eat(b"!"));
+        let negated = self.eat(b"^");
         if self.syntax.dialect != Dialect::Awk
             && self.rest.starts_with(b":")
             && self
@@ -359,7 +341,7 @@ impl Translator<'_> {
     }
 
     fn member(&mut self) -> Result<String> {
-        let quotes = matches!(self.syntax.dialect, Dialect::Awk | Dialect::Glob);
+        let quotes = self.syntax.dialect == Dialect::Awk;
         let before = self.rest;
         let mut escaped = None;
         if self.eat(b"\\") {

@@ -122,8 +122,9 @@ impl Walk<'_> {
             }
             Test::Not(test) => return Ok(!self.holds(test, entry)?),
             Test::Always(value) => return Ok(*value),
-            Test::Name(glob) => return glob.is_match(base_name(path)),
-            Test::Path(glob) => return glob.is_match(path),
+            Test::Name(glob) => return Ok(glob.matches(base_name(path))),
+            Test::Path(glob) => return Ok(glob.matches(path)),
+            Test::Regex(pattern) => return pattern.is_match(path),
             Test::Type(kinds) => return Ok(kinds.contains(&type_letter(entry.kind))),
             Test::TargetType(kinds) => {
                 return Ok(kinds.contains(&type_letter(self.target_type(path))));

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use crate::context::{Cx, Result, invalid, reason, refuse, show};
 use crate::files::mode::ModeChange;
 use crate::format::{Conversion, unescape};
+use crate::glob::{Glob, GlobSyntax};
 use crate::options::number;
 use crate::pattern::{Dialect, Pattern, Syntax};
 
@@ -16,8 +17,9 @@ pub enum Test<'a> {
     Any(Vec<Test<'a>>),
     Not(Box<Test<'a>>),
     Always(bool),
-    Name(Pattern),
-    Path(Pattern),
+    Name(Glob),
+    Path(Glob),
+    Regex(Pattern),
     Type(&'a [u8]),
     TargetType(&'a [u8]),
     Size {
@@ -132,6 +134,8 @@ impl<'a> Parser<'a> {
         }
         let (cx, word) = (self.cx, show(self.word()?));
         let ignore_case = word.starts_with("-i");
+        let wildcards =
+            GlobSyntax { unicode: cx.is_utf8(), ignores_case: ignore_case, has_groups: false };
         self.has_action |=
             matches!(&*word, "-print" | "-print0" | "-printf" | "-exec" | "-execdir" | "-delete");
         self.contents_first |= matches!(&*word, "-depth" | "-delete");
@@ -160,18 +164,16 @@ impl<'a> Parser<'a> {
             }
             "-true" | "-depth" | "-xdev" | "-mount" | "-noleaf" | "-nowarn" => Test::Always(true),
             "-false" => Test::Always(false),
-            "-name" | "-iname" => {
-                Test::Name(Pattern::glob(self.word()?, ignore_case, cx.is_utf8())?)
-            }
+            "-name" | "-iname" => Test::Name(Glob::new(self.word()?, wildcards)),
             "-path" | "-ipath" | "-wholename" | "-iwholename" => {
-                Test::Path(Pattern::glob(self.word()?, ignore_case, cx.is_utf8())?)
+                Test::Path(Glob::new(self.word()?, wildcards))
             }
             "-regex" | "-iregex" => {
                 let text = self.word()?;
                 let text =
                     if self.dialect.is_some() { text.to_vec() } else { emacs_as_basic(text)? };
                 let syntax = Syntax::new(self.dialect.unwrap_or(Dialect::Basic), cx.is_utf8());
-                Test::Path(Pattern::whole(&text, Syntax { ignore_case, ..syntax })?)
+                Test::Regex(Pattern::whole(&text, Syntax { ignore_case, ..syntax })?)
             }
             "-type" | "-xtype" => match self.word()? {
                 kinds

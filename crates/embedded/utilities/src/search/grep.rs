@@ -4,9 +4,10 @@ use runward_workspace::FileType;
 
 use super::grep_scan::{Report, Scanner};
 use crate::context::{Cx, Result, invalid, refuse, show};
+use crate::glob::{Glob, GlobSyntax, any_matches, globs};
 use crate::options::{Options, number};
 use crate::paths::{base_name, identity, join};
-use crate::pattern::{Dialect, Pattern, Syntax, Translated, any_matches, globs};
+use crate::pattern::{Dialect, Pattern, Syntax, Translated};
 use crate::streams::{Input, chomp};
 
 const OPTIONS: &str = "# E|extended-regexp F|fixed-strings G|basic-regexp P|perl-regexp e|regexp= f|file= i|y|ignore-case
@@ -21,8 +22,8 @@ struct Grep<'a> {
     options: Options<'a>,
     scanner: Scanner<'a>,
     /// Each glob, and whether it includes.
-    filters: Vec<(Pattern, bool)>,
-    excluded_dirs: Vec<Pattern>,
+    filters: Vec<(Glob, bool)>,
+    excluded_dirs: Vec<Glob>,
     ancestors: Vec<(u64, u64)>,
     matched: bool,
 }
@@ -43,14 +44,14 @@ pub fn grep(cx: Cx<'_>) -> Result {
         _ => Report::Lines,
     };
     let filters = options.given.iter().filter(|(name, _)| matches!(*name, "include" | "exclude"));
-    let filters = filters
-        .map(|(name, glob)| Ok((Pattern::glob(glob, false, cx.is_utf8())?, *name == "include")))
-        .collect::<Result<_>>()?;
+    let syntax = GlobSyntax { unicode: cx.is_utf8(), ..GlobSyntax::default() };
+    let filters =
+        filters.map(|(name, glob)| (Glob::new(glob, syntax), *name == "include")).collect();
     let mut grep = Grep {
         cx,
         scanner: Scanner::new(&options, pattern, report, before, after)?,
         filters,
-        excluded_dirs: globs(&options.values("exclude-dir"), cx.is_utf8())?,
+        excluded_dirs: globs(&options.values("exclude-dir"), cx.is_utf8()),
         ancestors: Vec::new(),
         matched: false,
         options,
@@ -126,9 +127,7 @@ impl Grep<'_> {
     }
 
     fn is_wanted(&self, names: &[&[u8]]) -> bool {
-        let applies = |(glob, _): &&(Pattern, bool)| {
-            names.iter().any(|name| matches!(glob.is_match(name), Ok(true)))
-        };
+        let applies = |(glob, _): &&(Glob, bool)| names.iter().any(|name| glob.matches(name));
         match self.filters.iter().rev().find(applies) {
             Some((_, includes)) => *includes,
             None => self.filters.first().is_none_or(|(_, includes)| !includes),

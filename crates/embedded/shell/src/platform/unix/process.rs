@@ -101,11 +101,6 @@ pub fn send_to_group(leader: Pid, signal: Signal) -> bool {
 /// A signal needs no help to end a real process.
 pub fn heed_signals() {}
 
-/// For work that never calls [`heed_signals`] and changes nothing.
-pub fn calculate<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
-    Ok(work())
-}
-
 /// A handler cannot be taken away again, only told to act as the default would.
 #[derive(Clone, Default)]
 pub struct Handler {

@@ -232,7 +232,7 @@ pub fn sleep(length: Duration) {
 }
 
 /// For work that never calls [`heed_signals`]. If this process is killed, the work goes on and its result is dropped.
-pub fn calculate<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
+fn calculate<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
     let slot = Arc::new(Watched::new(None));
     let workers_slot = slot.clone();
     thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {

@@ -13,7 +13,11 @@ use super::exec;
 use crate::harness::{Api, Server, text};
 
 const FIXTURE: &str = include_str!("../shell-fixture.sh");
-const CASES: [&str; 2] = [include_str!("../shell-cases.txt"), include_str!("../tools-cases.txt")];
+const CASES: [&str; 3] = [
+    include_str!("../shell-cases.txt"),
+    include_str!("../tools-cases.txt"),
+    include_str!("../jq-cases.txt"),
+];
 /// Not on every machine that has bash.
 const EXTRA_PROGRAMS: [&str; 9] =
     ["hexdump", "iconv", "strings", "jq", "bc", "xxd", "column", "patch", "rev"];

@@ -98,6 +98,39 @@ fn process_substitution_puts_nothing_in_the_workspace() {
 }
 
 #[test]
+fn jq_reads_its_flags_and_streams_its_output() {
+    let server = Server::start();
+    server.write("in.json", r#"{"b": 1.50, "a": [1]} {"a": {"x": 2}}"#);
+    let line = r#"jq -Sc --arg k -v '[., $k, $ARGS.positional]' in.json --args p
+        jq -c '.a as [$x] ?// {$x} | [$x, $__loc__.line]' in.json
+        jq -e .b in.json; echo $?; jq .a.x in.json 2>&1; jq '.[' in.json 2>/dev/null; echo $?
+        jq -n 'repeat(4 / 2)' | head -1"#;
+    let printed = r#"[{"a":[1],"b":1.50},"-v",["p"]]
+[{"a":{"x":2}},"-v",["p"]]
+[1,1]
+[2,1]
+1.50
+null
+1
+jq: error (at in.json:0): Cannot index array with string "x"
+2
+3
+2
+"#;
+    assert_prints(&server, line, printed);
+}
+
+#[test]
+fn patch_keeps_every_byte_and_takes_the_nearest_place() {
+    let server = Server::start();
+    server.write("f", b"new\nx\ncaf\xe9\r\nx\n1\n2\n3\nx\ncaf\xe9\r\nx\n");
+    server.write("p", b"--- f\n+++ f\n@@ -7,3 +7,3 @@\n x\n-caf\xe9\r\n+th\xe9\r\n x\n");
+    let line = r"patch -i p; printf 'new\nx\ncaf\xe9\r\nx\n1\n2\n3\nx\nth\xe9\r\nx\n' | cmp - f
+        patch -Rs --no-backup-if-mismatch -i p; cmp f f.orig";
+    assert_prints(&server, line, "patching file f\nHunk #1 succeeded at 8 (offset 1 line).\n");
+}
+
+#[test]
 fn jq_deletes_what_is_named_and_keeps_the_rest() {
     let line = r#"jq -nc '({a: 1, b: 2, c: 3} | del(.a, .x.y)), ([1, 2, 3, 4] | del(.[0, 2])),
         ([range(100) | {a: .}] | del(.[].a) | unique)'

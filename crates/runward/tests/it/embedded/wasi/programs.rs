@@ -126,3 +126,36 @@ fn a_c_program_reads_and_writes_workspace_files() {
     assert_eq!(server.file("out/final.txt").unwrap(), "SOME WORDS\nthe end\n");
     assert!(!server.host.workspace.join("many").exists());
 }
+
+#[test]
+fn a_program_has_clocks_and_no_sockets() {
+    let module = r#"(module
+      (import "wasi_snapshot_preview1" "clock_time_get" (func $time (param i32 i64 i32) (result i32)))
+      (import "wasi_snapshot_preview1" "clock_res_get" (func $resolution (param i32 i32) (result i32)))
+      (import "wasi_snapshot_preview1" "sched_yield" (func $yield (result i32)))
+      (import "wasi_snapshot_preview1" "proc_raise" (func $raise (param i32) (result i32)))
+      (import "wasi_snapshot_preview1" "sock_accept" (func $accept (param i32 i32 i32) (result i32)))
+      (import "wasi_snapshot_preview1" "sock_recv" (func $receive (param i32 i32 i32 i32 i32 i32) (result i32)))
+      (import "wasi_snapshot_preview1" "sock_send" (func $send (param i32 i32 i32 i32 i32) (result i32)))
+      (import "wasi_snapshot_preview1" "sock_shutdown" (func $shut (param i32 i32) (result i32)))
+      (memory (export "memory") 1)
+      (func (export "now") (result i64)
+        (drop (call $time (i32.const 0) (i64.const 0) (i32.const 8)))
+        (i64.load (i32.const 8)))
+      (func (export "errors") (result i32 i32 i32 i32 i32 i32 i32)
+        (call $resolution (i32.const 1) (i32.const 8))
+        (call $time (i32.const 1) (i64.const 0) (i32.const 65535))
+        (call $time (i32.const 9) (i64.const 0) (i32.const 8))
+        (call $yield)
+        (call $raise (i32.const 2))
+        (call $accept (i32.const 0) (i32.const 0) (i32.const 8))
+        (call $shut (i32.const 99) (i32.const 1))))"#;
+    let server = Server::start();
+    server.write("m.wasm", wat::parse_str(module).unwrap());
+    let now = || std::time::UNIX_EPOCH.elapsed().unwrap().as_nanos();
+    let (before, job) = (now(), run(&server, json!({"function": "now"})));
+    assert!((before..=now()).contains(&text(&job, "stdout").trim().parse().unwrap()), "{job}");
+    // Success, EFAULT, EINVAL, success, ENOTSUP, ENOTSOCK and EBADF.
+    let job = run(&server, json!({"function": "errors"}));
+    assert_fields(&job, json!({"stdout": "0\n21\n28\n0\n58\n57\n8\n"}));
+}

@@ -1,4 +1,6 @@
-//! Shell patterns. Matching follows every possibility at once, so it never backtracks.
+//! Wildcards, for the shell and the utilities alike. `*` also matches `/` and a leading dot.
+//!
+//! Matching follows every possibility at once, so it never backtracks.
 
 use std::collections::BTreeSet;
 
@@ -21,14 +23,24 @@ enum Member {
     Class(fn(char) -> bool),
 }
 
-pub struct Pattern {
+/// A compiled pattern such as `*.[ch]`. Text that is no valid wildcard stands for itself.
+pub struct Glob {
     tokens: Vec<Token>,
-    unicode: bool,
-    ignores_case: bool,
+    syntax: GlobSyntax,
+}
+
+/// How a [`Glob`] reads its pattern and its text.
+#[derive(Clone, Copy, Default)]
+pub struct GlobSyntax {
+    /// `?` and sets take a character of UTF-8, not a byte.
+    pub unicode: bool,
+    pub ignores_case: bool,
+    /// bash's `@(a|b)` and its kin.
+    pub has_groups: bool,
 }
 
 /// The first character and its length. A byte that is not part of one stands for itself.
-pub fn character(text: &[u8], unicode: bool) -> Option<(u32, usize)> {
+fn character(text: &[u8], unicode: bool) -> Option<(u32, usize)> {
     let first = *text.first()?;
     if first.is_ascii() {
         return Some((first.into(), 1));
@@ -70,7 +82,7 @@ struct Reader<'a> {
     rest: &'a [u8],
     /// How many bytes follow the last `]`. No set can start among them.
     tail: usize,
-    unicode: bool,
+    syntax: GlobSyntax,
 }
 
 impl Reader<'_> {
@@ -82,7 +94,7 @@ impl Reader<'_> {
         if self.rest.len() > 1 {
             self.eat(b'\\');
         }
-        let (value, length) = character(self.rest, self.unicode)?;
+        let (value, length) = character(self.rest, self.syntax.unicode)?;
         self.rest = &self.rest[length..];
         Some(value)
     }
@@ -107,7 +119,7 @@ impl Reader<'_> {
         let [kind @ (b'?' | b'*' | b'+' | b'@' | b'!'), b'(', rest @ ..] = self.rest else {
             return None;
         };
-        if depth == MAX_GROUP_DEPTH || !rest.contains(&b')') {
+        if !self.syntax.has_groups || depth == MAX_GROUP_DEPTH || !rest.contains(&b')') {
             return None;
         }
         self.rest = rest;
@@ -137,6 +149,15 @@ impl Reader<'_> {
                 self.rest = &rest[end + 2..];
                 continue;
             }
+            // In the C and UTF-8 locales, an equivalence class or a collating element is one character.
+            if let [b'[', open @ (b'=' | b'.'), rest @ ..] = self.rest
+                && let Some((value, length)) = character(rest, self.syntax.unicode)
+                && let Some(rest) = rest[length..].strip_prefix(&[*open, b']'])
+            {
+                members.push(Member::Range(value, value));
+                self.rest = rest;
+                continue;
+            }
             let low = self.character()?;
             let high = if !self.rest.starts_with(b"-]") && self.eat(b'-') {
                 self.character()?
@@ -149,10 +170,10 @@ impl Reader<'_> {
     }
 }
 
-impl Pattern {
-    pub fn new(text: &[u8], unicode: bool, ignores_case: bool) -> Self {
+impl Glob {
+    pub fn new(text: &[u8], syntax: GlobSyntax) -> Self {
         let tail = text.iter().rev().take_while(|byte| **byte != b']').count();
-        Self { tokens: Reader { rest: text, tail, unicode }.tokens(0), unicode, ignores_case }
+        Self { tokens: Reader { rest: text, tail, syntax }.tokens(0), syntax }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -181,7 +202,7 @@ impl Pattern {
                     places = self.advance_group(*kind, choices, text, places)
                 }
                 _ => places.retain_mut(|at| {
-                    let next = character(&text[*at..], self.unicode);
+                    let next = character(&text[*at..], self.syntax.unicode);
                     next.filter(|(value, _)| self.accepts(token, *value))
                         .map(|(_, length)| *at += length)
                         .is_some()
@@ -192,7 +213,7 @@ impl Pattern {
     }
 
     fn onward(&self, text: &[u8], from: usize) -> impl Iterator<Item = usize> {
-        boundaries(&text[from..], self.unicode).into_iter().map(move |at| from + at)
+        boundaries(&text[from..], self.syntax.unicode).into_iter().map(move |at| from + at)
     }
 
     fn advance_group(
@@ -225,8 +246,7 @@ impl Pattern {
     }
 
     fn accepts(&self, token: &Token, value: u32) -> bool {
-        let is_letter = u8::try_from(value).is_ok_and(|byte| byte.is_ascii_alphabetic());
-        let forms = [value, if self.ignores_case && is_letter { value ^ 0x20 } else { value }];
+        let forms = [value, if self.syntax.ignores_case { other_case(value) } else { value }];
         let holds = |member: &Member| match member {
             Member::Range(low, high) => forms.iter().any(|form| (low..=high).contains(&form)),
             Member::Class(holds) => char::from_u32(value).is_some_and(holds),
@@ -237,4 +257,30 @@ impl Pattern {
             _ => true,
         }
     }
+}
+
+fn other_case(value: u32) -> u32 {
+    let Some(letter) = char::from_u32(value) else { return value };
+    let other: Vec<_> = if letter.is_lowercase() {
+        letter.to_uppercase().collect()
+    } else {
+        letter.to_lowercase().collect()
+    };
+    if let [other] = other[..] { other.into() } else { value }
+}
+
+/// For options such as `--exclude`, in which a slash at the end means nothing.
+pub fn globs(texts: &[&[u8]], unicode: bool) -> Vec<Glob> {
+    let syntax = GlobSyntax { unicode, ..GlobSyntax::default() };
+    texts.iter().map(|text| Glob::new(crate::paths::trim_slashes(text), syntax)).collect()
+}
+
+pub fn any_matches(globs: &[Glob], text: &[u8]) -> bool {
+    globs.iter().any(|glob| glob.matches(text))
+}
+
+/// Whether a glob matches the path, or what follows any of its slashes.
+pub fn excludes(globs: &[Glob], path: &[u8]) -> bool {
+    let mut starts = [0].into_iter().chain(memchr::memchr_iter(b'/', path).map(|slash| slash + 1));
+    starts.any(|start| any_matches(globs, &path[start..]))
 }

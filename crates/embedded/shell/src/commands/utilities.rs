@@ -49,7 +49,9 @@ fn call(
     stdout: &mut dyn Write,
     stderr: &mut dyn Write,
 ) -> Outcome {
-    let Some(tool) = runward_utilities::find(name) else { return shell.not_found(name.as_bytes()) };
+    let Some(utility) = runward_utilities::find(name) else {
+        return shell.not_found(name.as_bytes());
+    };
     let (root, cwd, env, umask) =
         (shell.root.clone(), shell.cwd.clone(), shell.environment(), shell.umask);
     let (mut stdin, mut notes) = (shell.stream(0), Vec::new());
@@ -64,7 +66,7 @@ fn call(
             .and_then(|()| shell.spawn(words, inherited.clone(), output))
             .unwrap_or(255)
     };
-    let status = tool(&mut Call {
+    let status = utility(&mut Call {
         args,
         root: &root,
         cwd: &cwd,
