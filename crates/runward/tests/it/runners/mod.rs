@@ -4,7 +4,7 @@ mod behaviour;
 mod connecting;
 mod failures;
 mod joining;
-mod relay;
+pub mod relay;
 pub mod site;
 
 /// Runs each named function as a test, once for each way to reach the work.
@@ -16,4 +16,4 @@ macro_rules! each_way {
         $(#[test] $(#[$attribute])* fn $test() { super::$test(super::Way::$way); })*
     };
 }
-use each_way;
+pub(crate) use each_way;

@@ -129,11 +129,21 @@ impl Site {
     }
 
     pub fn on(server: ServerBuilder, way: Way) -> Self {
+        Self::prepared(server, way, |_, _| {})
+    }
+
+    fn prepared(
+        server: ServerBuilder,
+        way: Way,
+        prepare_runner: impl FnOnce(&Host, &mut Command),
+    ) -> Self {
         let server = server.start();
         let relay = Relay::to(&server.url);
         let runner = (!matches!(way, Way::Local)).then(|| {
             let token = token(&server, &[NAME, "--runner"]);
-            let mut runner = Runner::start(&relay.url, NAME, &token, &way.args());
+            let mut runner = Runner::start_with(&relay.url, NAME, &token, |host, command| {
+                prepare_runner(host, command.args(way.args()));
+            });
             runner.await_log("joined");
             wait_until("the runner to be online", || is_online(&server, NAME));
             runner
@@ -169,8 +179,14 @@ impl Site {
         fs::read_to_string(self.workspace.join(name)).ok()
     }
 
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        let path = self.workspace.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
     pub fn open_gate(&self) {
-        fs::write(self.workspace.join("gate"), "").unwrap();
+        self.write("gate", "");
     }
 }
 
