@@ -27,6 +27,10 @@ const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 const LINGER: Duration = Duration::from_secs(5);
 /// Accepting fails at once for as long as descriptors are short, which would spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// Linux would otherwise take up to 4 MB for a client that has stopped reading, and a stream would produce all of it.
+/// Bytes in flight do not count, so a distant client loses no speed.
+#[cfg(target_os = "linux")]
+const MAX_UNSENT_BYTES: u32 = 64 << 10;
 
 pub struct Listener {
     pub socket: TcpListener,
@@ -65,6 +69,8 @@ impl Connections {
     fn start(&mut self, stream: TcpStream, tls: Option<Tls>) {
         // Otherwise a reply written in two parts waits some 40 ms for the peer's delayed acknowledgement.
         let _ = stream.set_nodelay(true);
+        #[cfg(target_os = "linux")]
+        let _ = socket2::SockRef::from(&stream).set_tcp_notsent_lowat(MAX_UNSENT_BYTES);
         let (router, draining) = (self.router.clone(), self.draining.child_token());
         match tls {
             None => self.tasks.spawn(serve(stream, Scheme::Http, router, draining)),

@@ -1,16 +1,12 @@
 //! A job by its id: its state, its events and its stdin.
 
-use axum::response::IntoResponse;
-use axum::response::sse::{Event, KeepAlive, Sse};
-use futures_util::StreamExt;
-use runward_engine::{Follow, JobEvent, JobEventBody};
+use runward_engine::Follow;
 use runward_protocol::limits::{HTTP_OUTPUT_BYTES, MAX_OUTPUT_BYTES};
 use runward_protocol::{Error, ErrorKind, Observation, OutputMode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use super::{UNBUFFERED, json};
+use super::{event_stream, json};
 use crate::call::Call;
 use crate::failure::Answer;
 
@@ -80,20 +76,7 @@ pub async fn events(mut call: Call) -> Answer {
         }
         _ => error,
     })?;
-    let body = Sse::new(events.map(encode)).keep_alive(KeepAlive::default());
-    Ok((UNBUFFERED, body).into_response())
-}
-
-/// Data is JSON, so no line of a job's output can pass for a field of the event.
-fn encode(JobEvent { id, body }: JobEvent) -> Result<Event, axum::Error> {
-    let event = Event::default().id(id);
-    match body {
-        JobEventBody::Output { stream, text } => {
-            event.event("output").json_data(json!({"stream": stream, "text": text}))
-        }
-        JobEventBody::State(job) => event.event("state").json_data(Observation::ShellOutput(job)),
-        JobEventBody::End(job) => event.event("end").json_data(Observation::ShellOutput(job)),
-    }
+    Ok(event_stream::respond(events))
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -1,6 +1,7 @@
 //! Handlers only translate: a request into an engine call, and its result into a response.
 
 pub mod actions;
+mod event_stream;
 pub mod files;
 pub mod jobs;
 pub mod mcp;

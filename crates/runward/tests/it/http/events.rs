@@ -1,7 +1,8 @@
 //! Server-sent events.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::wire::Request;
@@ -60,6 +61,24 @@ fn a_slow_reader_gets_every_byte_once_and_does_not_hold_the_job_up() {
     assert!(text_of(&events, "stdout") == numbers(200_000).repeat(10));
     let last = events.last().unwrap();
     assert_eq!((&*last.name, &last.data["exit_code"]), ("end", &json!(0)));
+}
+
+#[test]
+fn the_server_stops_working_for_a_reader_that_does_not_read() {
+    const OUTPUT_BYTES: usize = 4_000_000;
+    let mut server = Server::start();
+    let command = format!("yes 'a line of output' | head -c {OUTPUT_BYTES}");
+    let job = server.job_path(json!({"command": command, "max_output_bytes": 0}));
+    let request = || server.agent(&format!("GET {job}/events"));
+    let mut stalled = request().start();
+    // Serving a later reader to the end takes longer than filling the first reader's buffers.
+    assert_eq!(text_of(&Vec::from_iter(subscribe(request())), "stdout").len(), OUTPUT_BYTES);
+
+    // The kernel still delivers what the server had handed to it.
+    server.end_with(Signal::KILL);
+    let mut produced = Vec::new();
+    stalled.read_to_end(&mut produced).unwrap();
+    assert!((1..OUTPUT_BYTES / 8).contains(&produced.len()), "{} bytes", produced.len());
 }
 
 #[test]
