@@ -3,6 +3,7 @@
 mod api;
 mod host;
 mod server;
+mod watchdog;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
