@@ -36,3 +36,23 @@ need_conda() {
   micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
   touch "$prefix/installed"
 }
+
+last_release=b2637aa
+
+# Builds the last release from git's history into $RUNWARD_TEST_TOOLS/released/runward, for the upgrade tests.
+build_last_release() {
+  local prefix=$RUNWARD_TEST_TOOLS/released build_dir
+  [[ -e $prefix/built-$last_release ]] && return
+  git cat-file -e "$last_release^{commit}" || fail "the upgrade tests need a clone that has commit $last_release"
+  rm -rf "$prefix"
+  mkdir -p "$prefix/source"
+  git archive "$last_release" | tar -x -m -C "$prefix/source"
+  build_dir=$(cargo metadata --no-deps --format-version 1 | sed 's/.*"build_directory":"\([^"]*\)".*/\1/')
+  # The shared build directory has most dependencies compiled. Cargo hashes the wrapper's path into the names of a
+  # workspace's own artifacts, so the old crates cannot be taken for today's.
+  (cd "$prefix/source" && CARGO_BUILD_BUILD_DIR=$build_dir RUSTC_WORKSPACE_WRAPPER=$(type -P env) \
+    cargo build --locked --workspace --bin runward --target-dir "$prefix/target")
+  cp "$prefix/target/debug/runward" "$prefix/runward"
+  rm -rf "$prefix/source" "$prefix/target"
+  touch "$prefix/built-$last_release"
+}

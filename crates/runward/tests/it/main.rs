@@ -40,4 +40,6 @@ mod sandbox;
 #[cfg(target_os = "linux")]
 mod ssh;
 #[cfg(target_os = "linux")]
+mod upgrade;
+#[cfg(target_os = "linux")]
 mod windows;

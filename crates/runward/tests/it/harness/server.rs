@@ -23,7 +23,7 @@ pub struct Launch {
     /// A program and arguments that go before runward's own, such as `setpriv …`.
     pub wrapper: Vec<OsString>,
     /// In place of the binary that Cargo built.
-    program: Option<OsString>,
+    pub program: Option<OsString>,
     pub args: Vec<OsString>,
     pub env: Vec<(OsString, OsString)>,
 }
@@ -46,6 +46,11 @@ impl ServerBuilder {
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.launch.env.push((name.into(), value.as_ref().into()));
+        self
+    }
+
+    pub fn program(mut self, path: impl AsRef<OsStr>) -> Self {
+        self.launch.program = Some(path.as_ref().into());
         self
     }
 

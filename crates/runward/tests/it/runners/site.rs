@@ -2,14 +2,14 @@
 
 use std::fs::{self, File};
 use std::ops::Deref;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use super::relay::Relay;
-use crate::harness::{Api, Host, Server, ServerBuilder, wait_for, wait_until};
+use crate::harness::{Api, Host, RUNWARD, Server, ServerBuilder, wait_for, wait_until};
 
 pub const NAME: &str = "box";
 
@@ -59,8 +59,19 @@ impl Runner {
         token: &str,
         prepare: impl FnOnce(&Host, &mut Command),
     ) -> Self {
-        let host = Host::new();
-        let mut command = host.runward(&["runner", "--server", url, "--name", name, "--root", "."]);
+        Self::start_on(Host::new(), Path::new(RUNWARD), url, name, token, prepare)
+    }
+
+    pub fn start_on(
+        host: Host,
+        program: &Path,
+        url: &str,
+        name: &str,
+        token: &str,
+        prepare: impl FnOnce(&Host, &mut Command),
+    ) -> Self {
+        let mut command = host.program(program);
+        command.args(["runner", "--server", url, "--name", name, "--root", "."]);
         command.env("RUNWARD_TOKEN", token).stderr(File::create(host.root.join("log")).unwrap());
         prepare(&host, &mut command);
         Self { child: command.spawn().unwrap(), command, host }
@@ -87,6 +98,10 @@ impl Runner {
     pub fn end_with(&mut self, signal: Signal) -> ExitStatus {
         kill_process(self.pid(), signal).unwrap();
         self.exit()
+    }
+
+    pub fn has_exited(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
     }
 
     fn exit(&mut self) -> ExitStatus {
