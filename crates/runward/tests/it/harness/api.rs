@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{PATIENCE, text};
+use super::{TIMEOUT, text};
 
 /// One token, and one session for the session's actions.
 #[derive(Clone)]
@@ -44,7 +44,7 @@ impl Api {
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .proxy(None)
-            .timeout_global(Some(2 * PATIENCE));
+            .timeout_global(Some(2 * TIMEOUT));
         Self {
             url: url.into(),
             token: token.into(),
@@ -109,7 +109,7 @@ impl Api {
     #[track_caller]
     pub fn shell_with(&self, command: &str, mut fields: Value) -> Value {
         fields["command"] = command.into();
-        fields.as_object_mut().unwrap().entry("wait_secs").or_insert(PATIENCE.as_secs().into());
+        fields.as_object_mut().unwrap().entry("wait_secs").or_insert(TIMEOUT.as_secs().into());
         self.act("run_shell", fields)
     }
 
@@ -148,7 +148,7 @@ impl Api {
     #[track_caller]
     fn observe_one(&self, job: &Value, mut fields: Value, reason: &str) -> Value {
         fields["jobs"] = json!([{"job_id": job["job_id"]}]);
-        fields["wait_secs"] = PATIENCE.as_secs().into();
+        fields["wait_secs"] = TIMEOUT.as_secs().into();
         let mut observed = self.act("observe_jobs", fields);
         assert_eq!(observed["wake_reason"], reason, "{observed}");
         observed["jobs"][0].take()

@@ -18,7 +18,7 @@ pub use self::server::{Server, ServerBuilder};
 pub const GATE: &str = "until [ -e gate ]; do sleep 0.01; done";
 
 /// Only a hung test ever waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
@@ -33,7 +33,7 @@ pub fn tool(path: &str) -> PathBuf {
 /// Waits for something that nothing announces, such as a file or a process.
 #[track_caller]
 pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
-    let give_up = Instant::now() + PATIENCE;
+    let give_up = Instant::now() + TIMEOUT;
     loop {
         if let Some(found) = look() {
             return found;

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use super::PATIENCE;
+use super::TIMEOUT;
 
 /// Dropping it calls the watch off, and fails the test if its time ran out.
 pub struct Watchdog {
@@ -26,7 +26,7 @@ impl Watchdog {
                 return false;
             }
             end_waits();
-            if outlasts(3 * PATIENCE) {
+            if outlasts(3 * TIMEOUT) {
                 // A thread cannot be killed. `eprintln!` would be captured, and lost with the process.
                 let _ = writeln!(std::io::stderr(), "{test} hangs, even without its processes");
                 std::process::exit(101);

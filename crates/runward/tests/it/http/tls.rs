@@ -12,7 +12,7 @@ use tokio_rustls::rustls::{ClientConfig, ClientConnection, RootCertStore, Stream
 
 use super::Wire;
 use super::lifetime::refusal_to_start;
-use crate::harness::{Host, PATIENCE, Server};
+use crate::harness::{Host, Server, TIMEOUT};
 
 const NAME: &str = "box.example.com";
 
@@ -42,7 +42,7 @@ impl Secured {
 
     fn connect(&self) -> TcpStream {
         let stream = TcpStream::connect(("127.0.0.1", self.server.port())).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
         stream
     }
 

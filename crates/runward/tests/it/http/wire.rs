@@ -5,7 +5,7 @@ use std::net::TcpStream;
 
 use serde_json::Value;
 
-use crate::harness::PATIENCE;
+use crate::harness::TIMEOUT;
 
 pub struct Request {
     address: String,
@@ -46,8 +46,8 @@ impl Request {
     /// Sends the request, and leaves the rest to the test.
     pub fn start(self) -> TcpStream {
         let mut stream = TcpStream::connect(&self.address).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        stream.set_write_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
+        stream.set_write_timeout(Some(TIMEOUT)).unwrap();
         let headers: String =
             self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
         let head = format!("{} HTTP/1.1\r\n{headers}\r\n", self.line);

@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, channel};
 use serde_json::{Value, json};
 
 use super::wire::Wire;
-use crate::harness::{Api, Host, PATIENCE, Server, text};
+use crate::harness::{Api, Host, Server, TIMEOUT, text};
 
 pub const CURRENT: &str = "2026-07-28";
 pub const REVISIONS: [&str; 5] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", CURRENT];
@@ -110,7 +110,7 @@ impl Peer {
             return self.passed_over.remove(index);
         }
         loop {
-            match self.inbox.recv_timeout(PATIENCE) {
+            match self.inbox.recv_timeout(TIMEOUT) {
                 Ok(message) if wanted(&message) => return message,
                 Ok(message) => self.passed_over.push(message),
                 Err(error) => panic!("{error}, after {:?}", self.passed_over),

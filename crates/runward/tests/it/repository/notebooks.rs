@@ -1,11 +1,11 @@
 use serde_json::{Value, json};
 
-use crate::harness::{PATIENCE, Server, assert_fields, text, wait_until};
+use crate::harness::{Server, TIMEOUT, assert_fields, text, wait_until};
 
 /// `scripts/test-with-tools` puts a venv with ipykernel and matplotlib first on PATH.
 fn cell(server: &Server, code: &str, mut fields: Value) -> Value {
     fields["code"] = code.into();
-    fields.as_object_mut().unwrap().entry("wait_secs").or_insert(PATIENCE.as_secs().into());
+    fields.as_object_mut().unwrap().entry("wait_secs").or_insert(TIMEOUT.as_secs().into());
     server.act("ipython", fields)
 }
 

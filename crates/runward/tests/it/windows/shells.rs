@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::programs::awkward_words;
 use super::{Site, Wine};
-use crate::harness::{PATIENCE, assert_fields, text, tool};
+use crate::harness::{TIMEOUT, assert_fields, text, tool};
 
 fn with_powershell() -> Site {
     let mut wine = Wine::new();
@@ -28,7 +28,7 @@ fn with_bash() -> Site {
 }
 
 fn script(site: &Site, language: &str, script: &str, args: &[&str]) -> Value {
-    let request = json!({"language": language, "script": script, "args": args, "wait_secs": PATIENCE.as_secs()});
+    let request = json!({"language": language, "script": script, "args": args, "wait_secs": TIMEOUT.as_secs()});
     site.act("run_script", request)
 }
 

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Api, Host, PATIENCE, Server, repository, wait_until};
+use crate::harness::{Api, Host, Server, TIMEOUT, repository, wait_until};
 use crate::runners::site::{NAME, is_online, token};
 
 const EXE: &str = "target/cross/x86_64-pc-windows-gnu/debug/runward.exe";
@@ -145,7 +145,7 @@ impl Site {
     #[track_caller]
     pub fn fixture_with(&self, args: &[&str], mut fields: Value) -> Value {
         (fields["executable"], fields["args"]) = ("fixture".into(), args.into());
-        fields.as_object_mut().unwrap().entry("wait_secs").or_insert(PATIENCE.as_secs().into());
+        fields.as_object_mut().unwrap().entry("wait_secs").or_insert(TIMEOUT.as_secs().into());
         self.act("run_process", fields)
     }
 

@@ -7,11 +7,11 @@ mod runaways;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Api, GATE, PATIENCE, Server, assert_fields, text, wait_until};
+use crate::harness::{Api, GATE, Server, TIMEOUT, assert_fields, text, wait_until};
 
 #[track_caller]
 pub fn exec(api: &Api, mut fields: Value) -> Value {
-    fields.as_object_mut().unwrap().entry("wait_secs").or_insert(PATIENCE.as_secs().into());
+    fields.as_object_mut().unwrap().entry("wait_secs").or_insert(TIMEOUT.as_secs().into());
     api.act("exec", fields)
 }
 
