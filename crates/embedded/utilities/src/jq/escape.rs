@@ -1,4 +1,6 @@
 //! Leaves a running program by unwinding, since jaq has no error that `try` cannot catch.
+// The thread-local is `const`, which the lint does not see on the GNU target for Windows.
+#![allow(clippy::missing_const_for_thread_local)]
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
