@@ -3,36 +3,34 @@
 use std::mem::{replace, take};
 use std::rc::Rc;
 
-use bashkit::parser::{AssignmentValue, Command, SimpleCommand};
+use runward_shell_syntax::{Argument, Assignment, Command, Redirect};
 
+use crate::budget::footprint;
 use crate::find::found_paths;
 use crate::judge::Judge;
 use crate::places::{HOME, Places};
-use crate::scope::{Scope, Stream, stream};
+use crate::scope::{Scope, Stream, stored_bytes, stream};
 use crate::shell::Outcome;
 use crate::words::{Arg, after_options, join, operands, program_name, tail};
 
 impl Judge<'_> {
-    pub fn simple(&mut self, command: &SimpleCommand, scope: &mut Scope) -> Outcome {
-        let mut words = Vec::new();
-        for word in [&command.name].into_iter().chain(&command.args) {
-            self.fields(word, scope, &mut words);
-        }
-        let stdin = self.redirects(&command.redirects, scope);
+    pub fn simple(
+        &mut self,
+        assignments: &[Assignment],
+        arguments: &[Argument],
+        redirects: &[Redirect],
+        scope: &mut Scope,
+    ) -> Outcome {
+        let words = self.arguments(arguments, scope);
+        let stdin = self.redirects(redirects, scope);
         let mut inside = scope.clone();
-        for assignment in &command.assignments {
-            assignment.index.iter().for_each(|index| self.substitutions(index, &inside));
-            let value = match &assignment.value {
-                AssignmentValue::Scalar(word) => self.word(word, &inside),
-                AssignmentValue::Array(words) => {
-                    words.iter().for_each(|word| _ = self.word(word, &inside));
-                    Arg::unknown()
-                }
-            };
-            if assignment.append || assignment.index.is_some() {
-                inside.forget(&assignment.name);
-            } else {
+        for assignment in assignments {
+            let value = self.assigned_value(assignment, &inside);
+            let is_whole = !assignment.element.append && assignment.element.subscript.is_none();
+            if is_whole && self.keep(stored_bytes(&value)) {
                 inside.assign(&assignment.name, &value);
+            } else {
+                inside.forget(&assignment.name);
             }
         }
         let Some(name) = words.first() else {
@@ -53,7 +51,7 @@ impl Judge<'_> {
             Some(body) => self.call(&body, Some(words[1..].into()), &mut inside),
             None => self.builtin(&words, &mut inside),
         };
-        command.assignments.iter().for_each(|assignment| inside.forget(&assignment.name));
+        assignments.iter().for_each(|assignment| inside.forget(&assignment.name));
         inside.stdin = scope.stdin.take();
         *scope = inside;
         outcome
@@ -86,7 +84,9 @@ impl Judge<'_> {
             "eval" => self.eval(&join(args), scope),
             "trap" if args.len() > 1 => {
                 self.eval(&args[0].text, &mut scope.clone());
-                self.traps.push(args[0].text.clone());
+                if self.keep(footprint(&args[0].text)) {
+                    self.traps.push(args[0].text.clone());
+                }
             }
             "exit" => {
                 self.leave(scope);
@@ -95,6 +95,9 @@ impl Judge<'_> {
             "return" | "break" | "continue" => {
                 self.jumped.merge(scope.clone());
                 scope.places = Places::default();
+            }
+            "export" | "readonly" if !self.keep(args.iter().map(stored_bytes).sum()) => {
+                scope.forget_variables();
             }
             builtin => {
                 let reads_stdin = args.first().is_some_and(|file| file.text == "/dev/stdin");
@@ -111,24 +114,28 @@ impl Judge<'_> {
     fn printed(&mut self, words: &[Arg], scope: &Scope) -> Stream {
         let args = &words[1..];
         let unescape = |text: String| text.replace("\\n", "\n").replace("\\t", "\t");
-        match &*program_name(&words[0].text) {
-            "echo" => stream(unescape(join(after_options(args, &[]))) + "\n"),
+        let text = match &*program_name(&words[0].text) {
+            "echo" => unescape(join(after_options(args, &[]))) + "\n",
             "printf" => {
                 let args = after_options(args, &["-v"]);
                 let format = &args.first()?.text;
                 // The format is used again until the values run out.
                 let rounds = tail(args).len().div_ceil(format.matches('%').count().max(1));
-                let affordable = self.spend(format.len().saturating_mul(rounds));
-                stream(unescape(affordable.then(|| printf(format, tail(args)))?))
+                let bytes = format.len().saturating_mul(rounds);
+                let fits = self.spend(bytes) && self.hold_text(bytes);
+                unescape(fits.then(|| printf(format, tail(args)))?)
             }
-            "cat" if operands(args, &[]).iter().all(|file| file.text == "-") => scope.stdin.clone(),
-            "tee" => scope.stdin.clone(),
+            "cat" if operands(args, &[]).iter().all(|file| file.text == "-") => {
+                return scope.stdin.clone();
+            }
+            "tee" => return scope.stdin.clone(),
             "find" => {
                 let paths = found_paths(args);
-                paths.iter().all(|path| !path.dynamic).then(|| stream(join(&paths)))?
+                paths.iter().all(|path| !path.dynamic).then(|| join(&paths))?
             }
-            _ => None,
-        }
+            _ => return None,
+        };
+        self.keep(text.capacity()).then(|| stream(text))?
     }
 }
 

@@ -1,5 +1,6 @@
 //! `find` and `xargs`, which run a command on paths that they come by themselves.
 
+use crate::budget::footprint;
 use crate::judge::{Judge, visible_program};
 use crate::rules::removal;
 use crate::scope::Scope;
@@ -38,24 +39,25 @@ impl Judge<'_> {
             let inner = &rest[at + 1..];
             let end = inner.iter().position(|arg| matches!(&*arg.text, ";" | "+"));
             let (inner, after) = inner.split_at(end.unwrap_or(inner.len()));
-            let mut words = self.substitute(inner, "{}", &paths);
-            // Removing each file of a tree is as recursive as `rm -r`.
-            if inner.first().and_then(visible_program).is_some_and(|name| name == "rm")
-                && has_word(inner, &["{}"])
-            {
-                words.insert(1, Arg::literal("-r"));
-            }
-            self.run(&words, scope);
+            self.holding(0, |judge| {
+                let mut words = judge.substitute(inner, "{}", &paths);
+                // Removing each file of a tree is as recursive as `rm -r`.
+                if inner.first().and_then(visible_program).is_some_and(|name| name == "rm")
+                    && has_word(inner, &["{}"])
+                {
+                    words.insert(1, Arg::literal("-r"));
+                }
+                judge.run(&words, scope);
+            });
             rest = after;
         }
     }
 
     /// `words` with `marker` replaced, as `find` and `xargs -I` do.
     fn substitute(&mut self, words: &[Arg], marker: &str, items: &[Arg]) -> Vec<Arg> {
-        let bytes = cost(items);
         let mut replaced = Vec::new();
         for word in words {
-            if word.text == marker && self.spend(bytes) {
+            if word.text == marker && self.affords_copy(items) {
                 replaced.extend_from_slice(items);
             } else if !marker.is_empty() && word.text.contains(marker) {
                 replaced.push(Arg { text: word.text.replace(marker, "${_}"), dynamic: true });
@@ -64,6 +66,13 @@ impl Judge<'_> {
             }
         }
         replaced
+    }
+
+    fn affords_copy(&mut self, items: &[Arg]) -> bool {
+        // The first test keeps `items` from being measured again for each of many markers.
+        self.budget.has_work_left()
+            && self.spend(cost(items))
+            && self.hold(items.iter().map(|item| footprint(&item.text)).sum())
     }
 }
 

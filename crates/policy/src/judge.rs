@@ -1,23 +1,18 @@
-//! Judges one job: the way in, the limits on effort, and the decision for each simple command.
+//! Judges one job: the entry point for each kind of text, and the decision for each simple command.
 
-use bashkit::parser::Command;
 use runward_protocol::Decision;
+use runward_shell_syntax::Command;
 
+use crate::budget::{Budget, footprint};
 use crate::config::{Policy, rule_name};
 use crate::findings::Findings;
 use crate::places::{Places, resolve};
 use crate::rules::{self, Builtin, Call, git};
 use crate::scope::{Scope, stream};
 use crate::types::{Context, Finding, Subject, Verdict};
-use crate::words::{Arg, join, program_name};
+use crate::words::{Arg, program_name};
 
-/// Nesting that is followed exactly. With the parser's own, it fits a 2 MiB stack unoptimised.
-const DEEPEST: usize = 48;
-/// Loops, function calls and `eval` make us read text again. This bounds it, in bytes read.
-const BUDGET: usize = 8 << 20;
-/// What one command or construct counts for, besides its text.
-const STEP: usize = 32;
-
+/// The state of one judgement. Each module adds the methods for its kind of text.
 pub(crate) struct Judge<'a> {
     pub policy: &'a Policy,
     pub context: &'a Context<'a>,
@@ -29,93 +24,70 @@ pub(crate) struct Judge<'a> {
     pub calls: Vec<*const Command>,
     /// Reading visible words only, so nested text is not parsed.
     pub skimming: bool,
+    /// Something went unread, so the job's whole text has to be skimmed.
+    pub needs_skim: bool,
+    /// How many functions were stored in a scope, where their trees outlive their lines.
+    pub functions_stored: usize,
+    pub budget: Budget,
     findings: Findings,
     remotes: git::Remotes,
-    depth: usize,
-    budget: usize,
-    /// Something went unread, so the job's whole text has to be skimmed.
-    pub gave_up: bool,
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(policy: &'a Policy, context: &'a Context<'a>) -> Self {
-        Self {
+    pub fn verdict(policy: &'a Policy, subject: Subject<'_>, context: &'a Context<'a>) -> Verdict {
+        let (text, args) = match subject {
+            Subject::Shell(text) | Subject::PowerShell(text) | Subject::Python(text) => {
+                (text, &[][..])
+            }
+            Subject::Script { text, args } => (text, args),
+            Subject::Argv(words) => ("", words),
+            Subject::Code { .. } => ("", &[][..]),
+        };
+        let stdin = context.stdin.unwrap_or_default();
+        let args_bytes: usize = args.iter().map(|arg| arg.len() + 1).sum();
+        let mut judge = Self {
             policy,
             context,
             traps: Vec::new(),
             jumped: Scope::default(),
             calls: Vec::new(),
             skimming: false,
+            needs_skim: false,
+            functions_stored: 0,
+            budget: Budget::new(text.len() + args_bytes + stdin.len()),
             findings: Findings::default(),
             remotes: git::Remotes::default(),
-            depth: 0,
-            budget: BUDGET,
-            gave_up: false,
-        }
-    }
-
-    pub fn subject(mut self, subject: Subject<'_>) -> Verdict {
-        let cwd = self.context.cwd.and_then(|cwd| resolve(Some(self.context.workspace), cwd));
-        let mut scope = Scope::new(Places::at(cwd), self.context.stdin.and_then(stream));
-        let literals = |words: &[String]| words.iter().map(Arg::literal).collect::<Vec<_>>();
-        let (text, args) = match subject {
-            Subject::Shell(text) => {
-                self.script(text, scope.clone());
-                (text, Vec::new())
-            }
-            Subject::Script { text, args } => {
-                scope.positional = Some(literals(args).into());
-                self.script(text, scope.clone());
-                (text, literals(args))
-            }
-            Subject::Argv(words) => {
-                let words = literals(words);
-                self.command(&words, &scope);
-                ("", words)
-            }
-            Subject::PowerShell(text) => {
-                self.powershell(text, &scope);
-                (text, Vec::new())
-            }
-            Subject::Python(text) => {
-                self.python(text, &scope);
-                (text, Vec::new())
-            }
-            Subject::Code { language } => {
-                self.command(&[Arg::literal(language)], &scope);
-                ("", Vec::new())
-            }
         };
-        if self.gave_up {
+        let cwd = context.cwd.and_then(|cwd| resolve(Some(context.workspace), cwd));
+        let input = context.stdin.and_then(stream);
+        judge.subject(subject, Scope::new(Places::at(cwd), input.clone()));
+        if judge.needs_skim {
             // Whatever went unread is somewhere in these.
-            let anywhere = Scope::new(Places::at(None), scope.stdin);
-            for text in [text, &join(&args), self.context.stdin.unwrap_or_default()] {
-                self.skim(text, &anywhere);
+            let anywhere = Scope::new(Places::at(None), input);
+            for text in [text, &args.join(" "), stdin] {
+                judge.skim(text, &anywhere);
             }
         }
-        self.findings.into_verdict()
+        judge.findings.into_verdict()
     }
 
-    /// Pays for reading `bytes`. If false, the caller skips them and the job's text is skimmed.
-    pub fn spend(&mut self, bytes: usize) -> bool {
-        self.budget = self.budget.saturating_sub(bytes + STEP);
-        self.gave_up |= self.budget == 0;
-        self.budget > 0
-    }
-
-    /// Runs `inner` one level down, unless that is too deep or too costly.
-    pub fn nested<T>(&mut self, bytes: usize, inner: impl FnOnce(&mut Self) -> T) -> Option<T> {
-        if self.skimming {
-            return None;
+    fn subject(&mut self, subject: Subject<'_>, mut scope: Scope) {
+        match subject {
+            Subject::Shell(text) => self.script(text, scope),
+            Subject::Script { text, args } => {
+                let bytes = args.iter().map(|arg| footprint(arg)).sum();
+                if bytes <= self.budget.share() && self.keep(bytes) {
+                    scope.positional = Some(args.iter().map(Arg::literal).collect());
+                } else {
+                    self.needs_skim = true;
+                }
+                self.script(text, scope);
+            }
+            Subject::Argv(words) => self.command_in_pieces(words.iter().map(Arg::literal), &scope),
+            Subject::PowerShell(text) => self.powershell(text, &scope),
+            Subject::Python(text) => self.python(text, &scope),
+            Subject::Code { language } => self.command(&[Arg::literal(language)], &scope),
         }
-        if self.depth >= DEEPEST || !self.spend(bytes) {
-            self.gave_up = true;
-            return None;
-        }
-        self.depth += 1;
-        let result = inner(self);
-        self.depth -= 1;
-        Some(result)
     }
 
     /// Applies the rules to `words` alone, whatever else that program would start.
@@ -123,7 +95,11 @@ impl<'a> Judge<'a> {
         let call = Call { program, args: &words[1..], scope, context: self.context };
         let mut hits = rules::check(&call, self.skimming);
         if program == "git" {
-            self.remotes.note(&call);
+            if let Some(change) = git::RemoteChange::of(&call)
+                && self.keep(change.bytes())
+            {
+                self.remotes.apply(change);
+            }
             hits.iter_mut()
                 .flat_map(|hit| &mut hit.push)
                 .for_each(|push| self.remotes.resolve(push));

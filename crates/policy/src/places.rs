@@ -1,15 +1,16 @@
 //! Paths worked out without touching the file system, and where a command may be running.
 
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
+use std::rc::Rc;
 
 use crate::system::HERE;
 use crate::words::Arg;
 
 /// The first component of a path under the home directory, whose real name we are not told.
 pub(crate) const HOME: &str = "~";
-const MOST_PLACES: usize = 8;
-pub(crate) const LONGEST_PATH: usize = 4096;
+const MAX_PLACES: usize = 8;
+pub(crate) const MAX_PATH_BYTES: usize = 4096;
 
 /// `path` as seen from `base`, with `.` and `..` folded away. `None`: unknown.
 pub(crate) fn resolve(base: Option<&Path>, path: &Path) -> Option<PathBuf> {
@@ -23,7 +24,7 @@ pub(crate) fn resolve(base: Option<&Path>, path: &Path) -> Option<PathBuf> {
             _ => resolved.push(component),
         }
     }
-    (resolved.as_os_str().len() <= LONGEST_PATH).then_some(resolved)
+    (resolved.as_os_str().len() <= MAX_PATH_BYTES).then_some(resolved)
 }
 
 /// Whether a word means more than the one path that it spells: `~user`, `~-`, `{}`, `$x`.
@@ -36,15 +37,15 @@ pub(crate) fn is_unknown(word: &Arg) -> bool {
 
 #[derive(Clone, Debug, PartialEq)]
 struct Place {
-    /// Not a `PathBuf`, which compares a component at a time.
-    path: Option<OsString>,
+    /// Shared by the copies of a scope. Not a `Path`, which compares a component at a time.
+    path: Option<Rc<OsStr>>,
     /// Reached only if a command failed, as in `cd build; rm -rf *`.
     by_failure: bool,
 }
 
 impl Place {
     fn path(&self) -> Option<&Path> {
-        self.path.as_ref().map(Path::new)
+        self.path.as_deref().map(Path::new)
     }
 }
 
@@ -54,7 +55,7 @@ pub(crate) struct Places(Vec<Place>);
 
 impl Places {
     pub fn at(path: Option<PathBuf>) -> Self {
-        Self(vec![Place { path: path.map(Into::into), by_failure: false }])
+        Self(vec![Place { path: path.map(|path| path.as_os_str().into()), by_failure: false }])
     }
 
     pub fn is_empty(&self) -> bool {
@@ -84,7 +85,7 @@ impl Places {
         let mut entered = Self::default();
         for place in &self.0 {
             let path = resolve(place.path(), directory.text.as_ref()).filter(|_| is_known);
-            entered.insert(Place { path: path.map(Into::into), ..*place });
+            entered.insert(Place { path: path.map(|path| path.as_os_str().into()), ..*place });
         }
         entered
     }
@@ -99,7 +100,7 @@ impl Places {
     }
 
     fn insert(&mut self, mut place: Place) {
-        if self.0.len() >= MOST_PLACES && self.0.iter().all(|other| other.path != place.path) {
+        if self.0.len() >= MAX_PLACES && self.0.iter().all(|other| other.path != place.path) {
             place.path = None;
         }
         match self.0.iter_mut().find(|other| other.path == place.path) {

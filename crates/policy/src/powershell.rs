@@ -1,7 +1,10 @@
 //! PowerShell and `cmd`, as far as their commands can be told apart without their grammars.
 
+use std::collections::BTreeSet;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use crate::budget::footprint;
 use crate::judge::Judge;
 use crate::places::Places;
 use crate::scan::{Dialect, scan};
@@ -9,6 +12,8 @@ use crate::scope::{Scope, stream};
 use crate::system::{HERE, System};
 use crate::words::{Arg, is_flag, join, operands, program_name, tail};
 
+/// Past this many words, a switch that a command has already been given is left out.
+const MAX_SPLIT_WORDS: usize = 4096;
 const KEYWORDS: &[&str] = &[
     "if", "elseif", "else", "foreach", "for", "while", "do", "until", "switch", "try", "catch",
     "finally", "function", "param", "return", "call",
@@ -26,6 +31,11 @@ impl Judge<'_> {
     }
 
     fn statement(&mut self, words: &[Arg], scope: &mut Scope) {
+        let bytes = words.iter().map(|word| footprint(&word.text)).sum();
+        self.holding(bytes, |judge| judge.statement_words(words, scope));
+    }
+
+    fn statement_words(&mut self, words: &[Arg], scope: &mut Scope) {
         // `$result = git push`, in any spacing.
         let mut assigned = Vec::new();
         let mut words = words;
@@ -122,9 +132,10 @@ impl Judge<'_> {
         let start = ["/c", "/k", "/r"].iter().filter_map(|switch| lower.find(switch)).min();
         let input = scope.stdin.take_if(|_| start.is_none());
         let line = start.map(|at| &whole[at + 2..]).or(input.as_ref().map(|input| &*input.text));
-        // To cmd these are plain characters, and a caret only escapes the next.
-        let line = line.unwrap_or_default().replace(['^', '@'], "").replace(['#', '`'], "_");
+        let line = line.unwrap_or_default();
         self.nested(line.len(), |judge| {
+            // To cmd these are plain characters, and a caret only escapes the next.
+            let line = line.replace(['^', '@'], "").replace(['#', '`'], "_");
             let mut scope = scope.child();
             scan(&line, Dialect::Cmd, &mut |words| {
                 let words = split_switches(after_conditions(words));
@@ -191,14 +202,18 @@ fn after_conditions(mut words: &[Arg]) -> &[Arg] {
 
 /// `rd/s/q`, `rd /s/q` and `rd //s //q` are all `rd /s /q`.
 fn split_switches(words: &[Arg]) -> Vec<Arg> {
-    let mut split = Vec::new();
+    let (mut split, mut seen) = (Vec::new(), BTreeSet::new());
     for word in words {
         let (start, switches) = word.text.split_once('/').unwrap_or_default();
         let letters = switches.split('/').filter(|letter| !letter.is_empty());
         let may_have_switches = start.is_empty() || split.is_empty();
         if may_have_switches && !switches.is_empty() && letters.clone().all(|one| one.len() == 1) {
             split.extend((!start.is_empty()).then(|| Arg::literal(start)));
-            split.extend(letters.map(|letter| Arg::literal(format!("/{letter}"))));
+            for letter in letters {
+                if seen.insert(letter) || split.len() < MAX_SPLIT_WORDS {
+                    split.push(Arg::literal(format!("/{letter}")));
+                }
+            }
         } else {
             split.push(word.clone());
         }

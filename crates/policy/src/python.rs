@@ -83,19 +83,26 @@ impl Judge<'_> {
             return self.script(&line.text, scope.clone());
         };
         *rest = items;
-        let mut words = vec![expression(rest)];
+        self.command_in_pieces(list_items(rest), scope);
+    }
+}
+
+/// Reads the items of a list, after its bracket. Adding another list gives one more, unknown item.
+fn list_items(rest: &mut &str) -> impl Iterator<Item = Arg> {
+    let first = expression(rest);
+    let mut has_ended = false;
+    let others = std::iter::from_fn(move || {
         while let Some(more) = rest.strip_prefix(',') {
             *rest = more;
             skip_blanks(rest);
             if !rest.starts_with([']', ')']) {
-                words.push(expression(rest));
+                return Some(expression(rest));
             }
         }
-        if rest.get(1..).is_some_and(|after| after.trim_start().starts_with('+')) {
-            words.push(Arg::unknown());
-        }
-        self.command(&words, scope);
-    }
+        let is_extended = rest.get(1..).is_some_and(|after| after.trim_start().starts_with('+'));
+        (is_extended && !std::mem::replace(&mut has_ended, true)).then(Arg::unknown)
+    });
+    [first].into_iter().chain(others)
 }
 
 fn is_identifier(c: char) -> bool {

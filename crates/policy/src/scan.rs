@@ -2,13 +2,14 @@
 
 use std::mem::take;
 
-use crate::words::Arg;
+use crate::words::{Arg, drop_middle};
 
 /// Brackets nested deeper than this only separate commands.
-const DEEPEST: usize = 1024;
+const MAX_DEPTH: usize = 1024;
 /// A longer command is reported in pieces, each with the command's first words.
-const MOST_WORDS: usize = 4096;
-const KEPT_WORDS: usize = 32;
+const MAX_WORDS: usize = 4096;
+/// Brackets only separate commands, too, while the commands around them have room for this many words.
+const MAX_OUTER_WORDS: usize = 4 * MAX_WORDS;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Dialect {
@@ -36,12 +37,15 @@ struct Partial {
 struct Scanner<'a> {
     current: Partial,
     outer: Vec<Partial>,
+    /// The sum of the capacities of `outer`'s lists of words.
+    outer_words: usize,
     report: &'a mut dyn FnMut(&[Arg]),
 }
 
 /// Calls `report` with the words of each command.
 pub(crate) fn scan(text: &str, dialect: Dialect, report: &mut dyn FnMut(&[Arg])) {
-    let mut scanner = Scanner { current: Partial::default(), outer: Vec::new(), report };
+    let mut scanner =
+        Scanner { current: Partial::default(), outer: Vec::new(), outer_words: 0, report };
     let is_powershell = matches!(dialect, Dialect::PowerShell | Dialect::Cmd);
     let escape = if is_powershell { '`' } else { '\\' };
     let mut rest = text;
@@ -135,12 +139,8 @@ impl Scanner<'_> {
     fn end_word(&mut self) {
         let Partial { words, word, redirected, .. } = &mut self.current;
         words.extend(word.take().filter(|_| !take(redirected)));
-        if words.len() >= MOST_WORDS {
-            // The pieces overlap, and what is missing from each one is unknown.
-            words.push(Arg::unknown());
-            (self.report)(words);
-            words.pop();
-            words.splice(KEPT_WORDS..MOST_WORDS - KEPT_WORDS, [Arg::unknown()]);
+        if words.len() >= MAX_WORDS {
+            drop_middle(words, &mut *self.report);
         }
     }
 
@@ -155,10 +155,11 @@ impl Scanner<'_> {
     }
 
     fn open(&mut self, closer: char) {
-        if self.outer.len() >= DEEPEST {
+        if self.outer.len() >= MAX_DEPTH || self.outer_words >= MAX_OUTER_WORDS {
             self.push('$', true);
             return self.end_command();
         }
+        self.outer_words += self.current.words.capacity();
         self.outer.push(take(&mut self.current));
         self.current.closer = Some(closer);
     }
@@ -166,6 +167,7 @@ impl Scanner<'_> {
     fn close(&mut self) {
         self.end_command();
         self.current = self.outer.pop().unwrap_or_default();
+        self.outer_words -= self.current.words.capacity();
         "${_}".chars().for_each(|c| self.push(c, true));
     }
 }

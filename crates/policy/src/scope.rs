@@ -3,16 +3,23 @@
 use std::cell::{Cell, OnceCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
-use bashkit::parser::Command;
+use runward_shell_syntax::Command;
 
 use crate::places::{HOME, Places};
 use crate::words::{Arg, is_name, operands};
 
 /// A scope is copied at each branch, so it stays small. What does not fit is unknown.
-const MOST_VARIABLES: usize = 64;
-const MOST_FUNCTIONS: usize = 128;
-const LONGEST_VALUE: usize = 4096;
+const MAX_VARIABLES: usize = 64;
+const MAX_FUNCTIONS: usize = 128;
+const MAX_NAME_BYTES: usize = 256;
+const MAX_VALUE_BYTES: usize = 4096;
+
+/// The most memory that a scope needs to remember `value`.
+pub(crate) fn stored_bytes(value: &Arg) -> usize {
+    value.text.len().min(MAX_VALUE_BYTES)
+}
 
 /// Text that is known to reach a command's stdin. Many commands may share it; it is read once.
 pub(crate) struct Input {
@@ -36,8 +43,8 @@ pub(crate) struct Scope {
     pub positional: Option<Rc<[Arg]>>,
     /// `set -e` is on and applies here.
     pub exits_on_error: bool,
-    variables: Rc<BTreeMap<String, Rc<str>>>,
-    functions: Rc<BTreeMap<String, Rc<Command>>>,
+    variables: Rc<BTreeMap<Rc<str>, Rc<str>>>,
+    functions: Rc<BTreeMap<Rc<str>, Arc<Command>>>,
 }
 
 impl Scope {
@@ -70,7 +77,9 @@ impl Scope {
     }
 
     pub fn assign(&mut self, name: &str, value: &Arg) {
-        let fits = value.text.len() <= LONGEST_VALUE && self.variables.len() < MOST_VARIABLES;
+        let fits = name.len() <= MAX_NAME_BYTES
+            && value.text.len() <= MAX_VALUE_BYTES
+            && self.variables.len() < MAX_VARIABLES;
         if value.dynamic || !fits {
             self.forget(name);
         } else {
@@ -84,14 +93,23 @@ impl Scope {
         }
     }
 
-    pub fn function(&self, name: &str) -> Option<Rc<Command>> {
+    /// Forgets all but the home directory.
+    pub fn forget_variables(&mut self) {
+        self.variables = self.child().variables;
+    }
+
+    pub fn function(&self, name: &str) -> Option<Arc<Command>> {
         self.functions.get(name).cloned()
     }
 
-    pub fn define(&mut self, name: &str, body: &Command) {
-        if self.functions.len() < MOST_FUNCTIONS || self.functions.contains_key(name) {
-            Rc::make_mut(&mut self.functions).insert(name.into(), Rc::new(body.clone()));
+    /// False if the function does not fit.
+    pub fn define(&mut self, name: &str, body: &Arc<Command>) -> bool {
+        let has_room = self.functions.len() < MAX_FUNCTIONS || self.functions.contains_key(name);
+        let fits = has_room && name.len() <= MAX_NAME_BYTES;
+        if fits {
+            Rc::make_mut(&mut self.functions).insert(name.into(), Arc::clone(body));
         }
+        fits
     }
 
     /// Keeps what holds whether this scope's path was taken or `other`'s.
@@ -105,7 +123,7 @@ impl Scope {
             }
             if !Rc::ptr_eq(&self.functions, &other.functions) {
                 Rc::make_mut(&mut self.functions).retain(|name, body| {
-                    other.functions.get(name).is_some_and(|other| Rc::ptr_eq(body, other))
+                    other.functions.get(name).is_some_and(|other| Arc::ptr_eq(body, other))
                 });
             }
             if !self.has_same_arguments(&other) {
@@ -134,7 +152,7 @@ impl Scope {
                 args.iter().for_each(|arg| self.forget(&arg.text));
             }
             "printf" if args.len() > 1 && args[0].text == "-v" => self.forget(&args[1].text),
-            "source" | "." => self.variables = self.child().variables,
+            "source" | "." => self.forget_variables(),
             "shift" => self.positional = None,
             "set" => self.set(args),
             _ => {}

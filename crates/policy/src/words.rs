@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+/// How many words stay at each end of a command that is judged in pieces.
+const KEPT_WORDS: usize = 32;
+
 /// One word, after quote removal and whatever expansion can be done ahead of time.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Arg {
@@ -153,6 +156,18 @@ pub(crate) fn starts_with_words(args: &[Arg], wanted: &[impl AsRef<str>], values
 /// What it costs to copy or read these words, in bytes.
 pub(crate) fn cost(args: &[Arg]) -> usize {
     args.iter().map(|arg| arg.text.len() + size_of::<Arg>()).sum()
+}
+
+/// Reports the words so far of a long command, then drops all but the first and the last few.
+///
+/// The pieces overlap, and an unknown word stands for what each piece lacks.
+pub(crate) fn drop_middle(words: &mut Vec<Arg>, report: impl FnOnce(&[Arg])) {
+    if words.len() > 2 * KEPT_WORDS {
+        words.push(Arg::unknown());
+        report(words);
+        words.pop();
+        words.splice(KEPT_WORDS..words.len() - KEPT_WORDS, [Arg::unknown()]);
+    }
 }
 
 pub(crate) fn tail(args: &[Arg]) -> &[Arg] {

@@ -1,36 +1,46 @@
 //! Lists, pipelines, simple commands and redirections.
 
-use std::sync::Arc;
-
-use super::scanner::{Parsed, PendingDocument, ends_word};
-use super::{
+use crate::scanner::ends_word;
+use crate::words::has_literal;
+use crate::{
     Access, Argument, Assignment, Command, Descriptor, Element, Item, Joint, Kind, List, Parser,
-    Part, Pipeline, Redirect, Source, plain,
+    Pipeline, Redirect, Result, Source, SyntaxError, plain,
 };
 
 const CLOSERS: [&str; 8] = ["then", "elif", "else", "fi", "do", "done", "esac", "}"];
 const DECLARERS: [&[u8]; 5] = [b"declare", b"typeset", b"local", b"export", b"readonly"];
+/// Bash reads `name=(…)` after these builtins too.
+const OTHER_ARRAY_TAKERS: [&[u8]; 3] = [b"let", b"eval", b"alias"];
 
 impl Parser<'_> {
     /// The commands up to the end of a line, which run before the next line is read.
-    pub fn next_line(&mut self) -> Parsed<Option<List>> {
-        self.newlines()?;
+    pub fn next_line(&mut self) -> Result<Option<List>> {
         let mut list = Vec::new();
+        self.extend_line(&mut list)?;
+        Ok((!list.is_empty()).then_some(list))
+    }
+
+    /// A tolerant parser stops after each item that it can, which keeps its trees small.
+    pub(crate) fn extend_line(&mut self, list: &mut List) -> Result<()> {
+        self.newlines()?;
         while self.peek().is_some() {
             let (item, separated) = self.item()?;
-            list.push(item);
+            self.push(list, item);
             if self.newline()? {
                 break;
             }
             if !separated && self.peek().is_some() {
                 return Err(self.unexpected());
             }
+            if self.is_tolerant && self.pending_documents.is_empty() {
+                break;
+            }
         }
-        Ok((!list.is_empty()).then_some(list))
+        Ok(())
     }
 
-    /// Up to something that closes a construct.
-    pub(super) fn list(&mut self) -> Parsed<List> {
+    /// The commands up to a token that closes a construct.
+    pub(crate) fn list(&mut self) -> Result<List> {
         let mut list = Vec::new();
         loop {
             self.newlines()?;
@@ -38,7 +48,8 @@ impl Parser<'_> {
                 return Ok(list);
             }
             let (item, separated) = self.item()?;
-            list.push(item);
+            self.push(&mut list, item);
+            self.end_of_command();
             if !self.newline()? && !separated {
                 return Ok(list);
             }
@@ -49,41 +60,52 @@ impl Parser<'_> {
         CLOSERS.iter().any(|word| self.sees_keyword(word))
     }
 
-    /// Also tells whether `;` or `&` ended it.
-    fn item(&mut self) -> Parsed<(Item, bool)> {
+    /// The item, and whether `;` or `&` ended it.
+    fn item(&mut self) -> Result<(Item, bool)> {
         let (first, mut rest) = (self.pipeline()?, Vec::new());
         while self.sees("&&") || self.sees("||") {
             let joint = if self.sees("&&") { Joint::And } else { Joint::Or };
             self.at += 2;
             self.newlines()?;
-            rest.push((joint, self.pipeline()?));
+            let pipeline = self.pipeline()?;
+            self.push(&mut rest, (joint, pipeline));
         }
         let background = self.eat("&");
         let separated = background || (!self.sees(";;") && !self.sees(";&") && self.eat(";"));
         Ok((Item { first, rest, background }, separated))
     }
 
-    fn pipeline(&mut self) -> Parsed<Pipeline> {
-        let (mut negated, mut timed) = (false, false);
+    fn pipeline(&mut self) -> Result<Pipeline> {
+        let (mut negated, mut timed, mut has_prefix) = (false, false, false);
         loop {
             if self.keyword("!") {
                 negated = !negated;
-            } else if self.keyword("time") {
-                self.keyword("-p");
+            } else if self.time_keyword() {
                 timed = true;
             } else {
                 break;
             }
+            has_prefix = true;
+        }
+        self.count_block(0);
+        if has_prefix && matches!(self.peek(), None | Some(b'\n' | b';')) {
+            let kind = Kind::Simple { assignments: Vec::new(), arguments: Vec::new() };
+            let nothing = Command { kind, redirects: Vec::new(), line: self.line() };
+            self.count(size_of::<Command>());
+            return Ok(Pipeline { negated, timed, commands: [nothing].into() });
         }
         let mut commands = Vec::new();
         loop {
             let mut command = self.command()?;
             let continues = !self.sees("||") && self.eat("|");
             if continues && self.eat("&") {
-                let source = Source::Duplicate(vec![Part::Literal(b"1".into())]);
-                command.redirects.push(Redirect { descriptor: Descriptor::Number(2), source });
+                let mut stdout = Vec::new();
+                self.push_literal(&mut stdout, b'1');
+                let source = Source::Duplicate(stdout);
+                let redirect = Redirect { descriptor: Descriptor::Number(2), source };
+                self.push(&mut command.redirects, redirect);
             }
-            commands.push(command);
+            self.push(&mut commands, command);
             if !continues {
                 return Ok(Pipeline { negated, timed, commands: commands.into() });
             }
@@ -91,7 +113,21 @@ impl Parser<'_> {
         }
     }
 
-    pub(super) fn command(&mut self) -> Parsed<Command> {
+    fn time_keyword(&mut self) -> bool {
+        let start = self.at;
+        if !self.keyword("time") {
+            return false;
+        }
+        self.keyword("-p");
+        // In `sh`, `time` is a program, with more options than the keyword has.
+        if !self.keyword("--") && self.is_tolerant && self.sees("-") {
+            self.at = start;
+            return false;
+        }
+        true
+    }
+
+    pub(crate) fn command(&mut self) -> Result<Command> {
         self.blanks();
         let (line, mut redirects) = (self.line(), Vec::new());
         let kind = match self.nested(Self::compound)? {
@@ -100,88 +136,122 @@ impl Parser<'_> {
             None => self.simple(&mut redirects)?,
         };
         while let Some(redirect) = self.redirect()? {
-            redirects.push(redirect);
+            self.push(&mut redirects, redirect);
         }
         Ok(Command { kind, redirects, line })
     }
 
-    fn simple(&mut self, redirects: &mut Vec<Redirect>) -> Parsed<Kind> {
+    fn simple(&mut self, redirects: &mut Vec<Redirect>) -> Result<Kind> {
         let (mut assignments, mut arguments, mut declares) = (Vec::new(), Vec::new(), false);
+        // Bash lets a subscript span blanks only until the assignments are interrupted.
+        let mut spans_blanks = true;
         loop {
             if let Some(redirect) = self.redirect()? {
-                redirects.push(redirect);
+                self.push(redirects, redirect);
+                spans_blanks &= assignments.is_empty();
             } else if !self.sees_word() {
                 break;
             } else if (declares || arguments.is_empty())
-                && let Some(assignment) = self.assignment()?
+                && let Some(assignment) = self.assignment(spans_blanks && !declares)?
             {
-                match declares {
-                    true => arguments.push(Argument::Assignment(assignment)),
-                    false => assignments.push(assignment),
+                if declares {
+                    self.count_block(size_of::<Assignment>());
+                    self.push(&mut arguments, Argument::Assignment(assignment.into()));
+                } else {
+                    self.push(&mut assignments, assignment);
                 }
             } else {
+                let start = self.at;
                 let word = self.word()?;
-                if let Some(name) = plain(&word).filter(|_| arguments.is_empty()) {
-                    declares = DECLARERS.contains(&name);
+                if arguments.is_empty() {
+                    // Text for `eval` may name a function by an expansion, as in `$name() {`.
+                    let written = self.text.get(start..self.at).filter(|_| self.is_tolerant);
+                    let name = plain(&word).or(written);
+                    declares = name.is_some_and(|name| self.takes_assignments(name));
                     self.blanks();
-                    if assignments.is_empty() && self.sees("(") {
+                    if let Some(name) = name.filter(|_| assignments.is_empty() && self.sees("(")) {
                         return self.nested(|parser| parser.function(name.into()));
                     }
                 }
-                arguments.push(Argument::Word(word));
+                self.push(&mut arguments, Argument::Word(word));
             }
         }
         if assignments.is_empty() && arguments.is_empty() && redirects.is_empty() {
-            return Err(self.unexpected());
+            self.missing::<()>()?;
         }
         Ok(Kind::Simple { assignments, arguments })
     }
 
-    fn assignment(&mut self) -> Parsed<Option<Assignment>> {
+    fn takes_assignments(&self, builtin: &[u8]) -> bool {
+        DECLARERS.contains(&builtin) || (self.is_tolerant && OTHER_ARRAY_TAKERS.contains(&builtin))
+    }
+
+    fn assignment(&mut self, spans_blanks: bool) -> Result<Option<Assignment>> {
         let start = self.at;
         let Some(name) = self.name() else { return Ok(None) };
-        let Some(mut element) = self.element_head() else {
+        let Some(mut element) = self.element_head(spans_blanks)? else {
             self.at = start;
             return Ok(None);
         };
-        if !self.eat("(") {
+        self.count_block(name.len());
+        let array = self.eat("(").then(|| self.array()).transpose()?;
+        if array.is_none() || self.is_tolerant {
             element.value = self.optional_word()?;
-            return Ok(Some(Assignment { name, element, array: None }));
         }
+        Ok(Some(Assignment { name, element, array }))
+    }
+
+    /// The elements after `name=(`.
+    fn array(&mut self) -> Result<Vec<Element>> {
         let mut array = Vec::new();
         loop {
             self.newlines()?;
-            if self.eat(")") {
-                return Ok(Some(Assignment { name, element, array: Some(array) }));
+            if self.eat(")") || self.is_cut {
+                return Ok(array);
             }
-            array.push(match self.sees("[").then(|| self.element_head()).flatten() {
+            let head = if self.sees("[") { self.element_head(true)? } else { None };
+            let element = match head {
                 Some(head) => Element { value: self.optional_word()?, ..head },
                 None => Element { subscript: None, append: false, value: self.word()? },
-            });
+            };
+            self.push(&mut array, element);
         }
     }
 
-    /// `[subscript]+=`, or nothing is consumed.
-    fn element_head(&mut self) -> Option<Element> {
-        let start = self.at;
+    /// Reads `[subscript]+=`, or else nothing.
+    fn element_head(&mut self, spans_blanks: bool) -> Result<Option<Element>> {
+        let start = self.checkpoint();
         let subscript = self.eat("[").then(|| self.subscript()).transpose();
         let append = self.eat("+");
         match subscript {
-            Ok(subscript) if self.eat("=") => Some(Element { subscript, append, value: vec![] }),
-            _ => {
-                self.at = start;
-                None
+            Ok(Some(subscript)) if !spans_blanks && has_literal(&subscript, b" \t\n;&|") => {}
+            Ok(subscript) if self.eat("=") => {
+                return Ok(Some(Element { subscript, append, value: Vec::new() }));
             }
+            Err(error @ SyntaxError::Unsupported(_)) => return Err(error),
+            // To bash, a subscript that is never closed is a syntax error.
+            Err(_) => self.has_gap |= spans_blanks,
+            Ok(_) => {}
         }
+        self.backtrack(start).map(|()| None)
     }
 
-    fn redirect(&mut self) -> Parsed<Option<Redirect>> {
+    /// The name in `{name}>file`, after the brace. A tolerant parser passes over a subscript.
+    fn descriptor_variable(&mut self) -> Option<String> {
+        let name = self.name()?;
+        if self.is_tolerant && self.sees("[") {
+            self.take_while(|byte| !ends_word(*byte) && !b"`}".contains(byte));
+        }
+        self.eat("}").then_some(name)
+    }
+
+    fn redirect(&mut self) -> Result<Option<Redirect>> {
         self.blanks();
         let start = self.at;
         let given = if self.eat("&") {
             self.sees(">").then_some(Descriptor::Both)
         } else if self.eat("{") {
-            self.name().filter(|_| self.eat("}")).map(Descriptor::Variable)
+            self.descriptor_variable().map(Descriptor::Variable)
         } else {
             let digits = String::from_utf8_lossy(self.take_while(u8::is_ascii_digit));
             digits.parse().ok().map(Descriptor::Number)
@@ -199,7 +269,7 @@ impl Parser<'_> {
         self.blanks();
         let source = match operator {
             "<<" | "<<-" => self.announce_document(operator == "<<-")?,
-            "<<<" => Source::Line(self.word()?),
+            "<<<" => Source::HereString(self.word()?),
             "<&" | ">&" => Source::Duplicate(self.word()?),
             "<" => Source::File(Access::Read, self.word()?),
             "<>" => Source::File(Access::Update, self.word()?),
@@ -208,29 +278,9 @@ impl Parser<'_> {
             _ => Source::File(Access::Write, self.word()?),
         };
         let descriptor = given.unwrap_or(Descriptor::Number(operator.starts_with('>').into()));
+        if let Descriptor::Variable(name) = &descriptor {
+            self.count_block(name.len());
+        }
         Ok(Some(Redirect { descriptor, source }))
-    }
-
-    fn announce_document(&mut self, strips_tabs: bool) -> Parsed<Source> {
-        let (mut delimiter, mut expands) = (Vec::new(), true);
-        while let Some(byte) = self.peek().filter(|byte| !ends_word(*byte)) {
-            self.at += 1;
-            expands &= !b"\\'\"".contains(&byte);
-            match byte {
-                b'\\' => delimiter.extend(self.advance()),
-                b'\'' | b'"' => {
-                    delimiter.extend(self.take_while(|next| *next != byte));
-                    self.advance();
-                }
-                _ => delimiter.push(byte),
-            }
-        }
-        if delimiter.is_empty() && expands {
-            return Err(self.unexpected());
-        }
-        let body = Arc::default();
-        let source = Source::Document(Arc::clone(&body));
-        self.documents.push(PendingDocument { delimiter, strips_tabs, expands, body });
-        Ok(source)
     }
 }

@@ -2,13 +2,19 @@
 
 use std::sync::Arc;
 
-use super::scanner::{Parsed, ends_word};
-use super::{Arm, ArmEnd, Condition, Kind, List, Parser, SyntaxError, plain};
-use crate::Bytes;
+use crate::scanner::ends_word;
+use crate::{
+    Arm, ArmEnd, Bytes, Command, Condition, Kind, List, Parser, Result, SyntaxError, Word, plain,
+};
 
+/// The keywords that start a compound command.
+const OPENERS: [&str; 8] = ["{", "if", "while", "until", "for", "select", "case", "[["];
+
+/// The operators of `test` and `[[ … ]]` that stand between two words, apart from `=~`.
 pub const BINARY_TESTS: [&str; 14] =
     ["==", "=", "!=", "<", ">", "-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-nt", "-ot", "-ef"];
 
+/// The letter of an operator such as `-f`.
 pub fn unary_test(word: &[u8]) -> Option<u8> {
     word.strip_prefix(b"-")
         .filter(|letter| letter.len() == 1 && b"abcdefghknoprstuvwxzGLOS".contains(&letter[0]))
@@ -16,7 +22,10 @@ pub fn unary_test(word: &[u8]) -> Option<u8> {
 }
 
 impl Parser<'_> {
-    pub(super) fn compound(&mut self) -> Parsed<Option<Kind>> {
+    pub(crate) fn compound(&mut self) -> Result<Option<Kind>> {
+        if let Some(word) = self.refused_keywords.iter().find(|word| self.sees_keyword(word)) {
+            return Err(SyntaxError::Unsupported(format!("`{word}`")));
+        }
         let kind = if let Some(expression) = self.double_parentheses()? {
             Kind::Arithmetic(expression)
         } else if self.eat("(") {
@@ -37,72 +46,123 @@ impl Parser<'_> {
             self.expect_keyword("]]")?;
             Kind::Condition(condition)
         } else if self.keyword("function") {
-            self.blanks();
-            let name = self.take_while(|byte| !ends_word(*byte)).into();
-            self.function(name)?
-        } else if let Some(word) = ["select", "coproc"].iter().find(|word| self.sees_keyword(word))
-        {
-            return Err(SyntaxError::Unsupported(format!("`{word}`")));
+            self.function_after_keyword()?
+        } else if self.keyword("select") {
+            let (name, words) = self.loop_variable()?;
+            Kind::Select { name, words, body: self.loop_body()? }
+        } else if self.keyword("coproc") {
+            self.coprocess()?
         } else {
             return Ok(None);
         };
         Ok(Some(kind))
     }
 
-    fn filled_list(&mut self) -> Parsed<List> {
-        Some(self.list()?).filter(|list| !list.is_empty()).ok_or_else(|| self.unexpected())
+    fn filled_list(&mut self) -> Result<List> {
+        let list = self.list()?;
+        if list.is_empty() { self.missing() } else { Ok(list) }
     }
 
-    fn body(&mut self, closer: &str) -> Parsed<List> {
+    fn body(&mut self, closer: &str) -> Result<List> {
         let list = self.filled_list()?;
         if closer == ")" { self.expect(closer) } else { self.expect_keyword(closer) }?;
         Ok(list)
     }
 
-    pub(super) fn function(&mut self, name: Bytes) -> Parsed<Kind> {
+    /// `function name`, after which a parenthesis may also open a subshell that is the body.
+    fn function_after_keyword(&mut self) -> Result<Kind> {
         self.blanks();
-        if self.eat("(") {
-            self.blanks();
-            self.expect(")")?;
+        let name = self.take_while(|byte| !ends_word(*byte)).into();
+        let after_name = self.at;
+        if self.empty_parentheses().is_err() {
+            self.at = after_name;
         }
+        self.function_body(name)
+    }
+
+    /// The `()` and body after a function's name.
+    pub(crate) fn function(&mut self, name: Bytes) -> Result<Kind> {
+        self.empty_parentheses()?;
+        self.function_body(name)
+    }
+
+    fn empty_parentheses(&mut self) -> Result<()> {
+        self.blanks();
+        self.expect("(")?;
+        self.blanks();
+        self.expect(")")
+    }
+
+    fn function_body(&mut self, name: Bytes) -> Result<Kind> {
         self.newlines()?;
         let body = self.command()?;
         if matches!(body.kind, Kind::Simple { .. }) {
             return Err(self.unexpected());
         }
+        self.count_block(size_of::<Command>());
+        self.count_block(name.len());
         Ok(Kind::Function { name, body: Arc::new(body) })
     }
 
-    fn branches(&mut self) -> Parsed<Kind> {
-        let mut branches = vec![(self.body("then")?, self.filled_list()?)];
-        while self.keyword("elif") {
-            branches.push((self.body("then")?, self.filled_list()?));
+    /// The first word is the coprocess's name only if a compound command follows.
+    fn coprocess(&mut self) -> Result<Kind> {
+        self.blanks();
+        let sees_compound = |parser: &Self| {
+            parser.sees("(") || OPENERS.iter().any(|word| parser.sees_keyword(word))
+        };
+        let start = self.at;
+        let mut name = if sees_compound(self) { None } else { self.name() };
+        let is_whole_word = self.peek().is_none_or(ends_word);
+        self.blanks();
+        if !is_whole_word || !sees_compound(self) {
+            (name, self.at) = (None, start);
+        }
+        let body = self.command()?.into();
+        self.count_block(size_of::<Command>());
+        self.count_block(name.as_ref().map_or(0, String::len));
+        Ok(Kind::Coprocess { name, body })
+    }
+
+    fn branches(&mut self) -> Result<Kind> {
+        let mut branches = Vec::new();
+        while branches.is_empty() || self.keyword("elif") {
+            let branch = (self.body("then")?, self.filled_list()?);
+            self.push(&mut branches, branch);
         }
         let otherwise = if self.keyword("else") { self.filled_list()? } else { Vec::new() };
         self.expect_keyword("fi")?;
         Ok(Kind::If { branches, otherwise })
     }
 
-    fn for_loop(&mut self) -> Parsed<Kind> {
+    fn for_loop(&mut self) -> Result<Kind> {
         self.blanks();
         if self.eat("((") {
             let (start, condition) = (self.expression(b';')?, self.expression(b';')?);
             let step = self.expression(b')')?;
             self.expect(")")?;
-            return Ok(Kind::Count { start, condition, step, body: self.loop_body()? });
+            return Ok(Kind::ArithmeticFor { start, condition, step, body: self.loop_body()? });
         }
+        let (name, words) = self.loop_variable()?;
+        Ok(Kind::For { name, words, body: self.loop_body()? })
+    }
+
+    /// `name in words`, of `for` and `select`.
+    fn loop_variable(&mut self) -> Result<(String, Option<Vec<Word>>)> {
+        self.blanks();
         let name = self.name().ok_or_else(|| self.unexpected())?;
+        self.count_block(name.len());
         self.newlines()?;
         let mut words = self.keyword("in").then(Vec::new);
         self.blanks();
         while let Some(words) = words.as_mut().filter(|_| self.sees_word()) {
-            words.push(self.word()?);
+            let word = self.word()?;
+            self.push(words, word);
             self.blanks();
         }
-        Ok(Kind::For { name, words, body: self.loop_body()? })
+        Ok((name, words))
     }
 
-    fn loop_body(&mut self) -> Parsed<List> {
+    fn loop_body(&mut self) -> Result<List> {
         self.blanks();
         self.eat(";");
         self.newlines()?;
@@ -113,19 +173,20 @@ impl Parser<'_> {
         self.body("done")
     }
 
-    fn case(&mut self) -> Parsed<Kind> {
+    fn case(&mut self) -> Result<Kind> {
         let (subject, mut arms) = (self.word()?, Vec::new());
         self.newlines()?;
         self.expect_keyword("in")?;
         loop {
             self.newlines()?;
-            if self.keyword("esac") {
+            if self.keyword("esac") || self.is_cut {
                 return Ok(Kind::Case { subject, arms });
             }
             self.eat("(");
             let mut patterns = Vec::new();
             while patterns.is_empty() || self.eat("|") {
-                patterns.push(self.word()?);
+                let pattern = self.word()?;
+                self.push(&mut patterns, pattern);
                 self.blanks();
             }
             self.expect(")")?;
@@ -133,29 +194,31 @@ impl Parser<'_> {
             let ends = [(";;&", ArmEnd::TestNext), (";;", ArmEnd::Stop), (";&", ArmEnd::RunNext)];
             let end = match ends.into_iter().find(|(token, _)| self.eat(token)) {
                 Some((_, end)) => end,
-                None if self.sees_keyword("esac") => ArmEnd::Stop,
+                None if self.sees_keyword("esac") || self.is_cut => ArmEnd::Stop,
                 None => return Err(self.unexpected()),
             };
-            arms.push(Arm { patterns, body, end });
+            self.push(&mut arms, Arm { patterns, body, end });
         }
     }
 
-    fn any_condition(&mut self) -> Parsed<Condition> {
+    fn any_condition(&mut self) -> Result<Condition> {
         let mut any = Vec::new();
         while any.is_empty() || self.eat("||") {
             let mut all = Vec::new();
             while all.is_empty() || self.eat("&&") {
-                all.push(self.nested(Self::condition)?);
+                let condition = self.nested(Self::condition)?;
+                self.push(&mut all, condition);
                 self.newlines()?;
             }
-            any.push(Condition::All(all));
+            self.push(&mut any, Condition::All(all));
         }
         Ok(Condition::Any(any))
     }
 
-    fn condition(&mut self) -> Parsed<Condition> {
+    fn condition(&mut self) -> Result<Condition> {
         self.newlines()?;
         if self.keyword("!") {
+            self.count_block(size_of::<Condition>());
             return Ok(Condition::Not(self.nested(Self::condition)?.into()));
         }
         if self.eat("(") {
@@ -164,7 +227,11 @@ impl Parser<'_> {
         }
         let left = self.word()?;
         self.blanks();
-        if let Some(test) = plain(&left).and_then(unary_test) {
+        let test = match plain(&left) {
+            Some([b'-', letter @ (b'N' | b'R')]) if self.is_tolerant => Some(*letter),
+            word => word.and_then(unary_test),
+        };
+        if let Some(test) = test {
             return Ok(Condition::Unary(test, self.word()?));
         }
         if self.keyword("=~") {

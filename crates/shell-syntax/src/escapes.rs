@@ -2,12 +2,14 @@
 
 use crate::Bytes;
 
+/// Where an escape stands. Bash reads a slightly different set in each place.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
     /// `$'…'`
     Quote,
     /// The format of `printf`.
     Format,
+    /// `echo -e`
     Echo,
     /// `%b`
     Argument,
@@ -25,7 +27,7 @@ const NAMED: [(u8, u8); 9] = [
     (b'v', 11),
 ];
 
-/// False if `\c` ended the output.
+/// Appends the decoded `text` to `out`. False if `\c` ended the output.
 pub fn decode(mut text: &[u8], dialect: Dialect, out: &mut Bytes) -> bool {
     let prints = matches!(dialect, Dialect::Echo | Dialect::Argument);
     while let [first, rest @ ..] = text {
@@ -87,17 +89,20 @@ fn c_quoted(text: &[u8]) -> Option<Bytes> {
     Some(out)
 }
 
+/// `text` with a backslash before each byte that is in `special`.
 pub fn backslashed(text: &[u8], special: &[u8]) -> Bytes {
     text.iter()
         .flat_map(|byte| special.contains(byte).then_some(b'\\').into_iter().chain([*byte]))
         .collect()
 }
 
+/// As `${name@Q}`.
 pub fn single_quoted(text: &[u8]) -> Bytes {
     let pieces: Vec<_> = text.split(|byte| *byte == b'\'').collect();
     c_quoted(text).unwrap_or_else(|| [b"'", &pieces.join(&b"'\\''"[..])[..], b"'"].concat())
 }
 
+/// As `declare -p`.
 pub fn double_quoted(text: &[u8]) -> Bytes {
     c_quoted(text).unwrap_or_else(|| [b"\"", &backslashed(text, b"\"\\$`")[..], b"\""].concat())
 }

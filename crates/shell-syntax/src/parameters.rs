@@ -1,11 +1,10 @@
 //! What is between `${` and `}`.
 
-use super::scanner::Parsed;
-use super::words::Context;
-use super::{Operation, Parameter, Parser, Place, Word};
+use crate::words::{Context, has_literal};
+use crate::{Operation, Parameter, Parser, Part, Place, Result, Word};
 
 impl Parser<'_> {
-    pub(super) fn special_name(&mut self) -> Option<String> {
+    pub(crate) fn special_name(&mut self) -> Option<String> {
         self.peek().filter(|byte| b"@*#?-$!0123456789".contains(byte))?;
         self.advance().map(|byte| char::from(byte).into())
     }
@@ -22,7 +21,7 @@ impl Parser<'_> {
         })
     }
 
-    fn name_and_subscript(&mut self) -> Parsed<(String, Option<Word>)> {
+    fn name_and_subscript(&mut self) -> Result<(String, Option<Word>)> {
         let name = match self.take_while(u8::is_ascii_digit) {
             [] => self.name().or_else(|| self.special_name()).unwrap_or_default(),
             digits => String::from_utf8_lossy(digits).into_owned(),
@@ -30,30 +29,35 @@ impl Parser<'_> {
         Ok((name, self.eat("[").then(|| self.subscript()).transpose()?))
     }
 
-    pub(super) fn braced_parameter(&mut self, context: Context) -> Parsed<Parameter> {
+    pub(crate) fn braced_parameter(&mut self, context: Context) -> Result<Parameter> {
         let has_prefix = self.rest().get(1).is_some_and(|next| !b"}:-=+".contains(next));
         let length = has_prefix && self.eat("#");
         let indirect = has_prefix && !length && self.eat("!");
         let (name, subscript) = self.name_and_subscript()?;
-        let mut operation = if length {
+        // Bash ends `${a[}` at the brace, so what was read as a subscript may hold commands.
+        self.has_gap |= subscript.as_ref().is_some_and(|word| has_literal(word, b"}"));
+        let mut operation = if name.is_empty() {
+            Operation::Invalid(self.operand()?)
+        } else if length {
             Operation::Length
         } else if indirect && (self.sees("*}") || self.sees("@}")) {
             Operation::Names { joined: self.advance() == Some(b'*') }
         } else {
             self.operation(context)?
         };
-        if !self.operand()?.is_empty() || name.is_empty() {
-            operation = Operation::Invalid;
+        let excess = self.operand()?;
+        if !excess.is_empty() {
+            operation = Operation::Invalid(excess);
         }
         self.expect("}")?;
         Ok(Parameter { name, subscript, indirect, operation })
     }
 
-    fn operand(&mut self) -> Parsed<Word> {
+    fn operand(&mut self) -> Result<Word> {
         self.until(b"}", Context::Bare)
     }
 
-    fn operation(&mut self, context: Context) -> Parsed<Operation> {
+    fn operation(&mut self, context: Context) -> Result<Operation> {
         let or_empty =
             matches!(self.rest(), [b':', b'-' | b'=' | b'+' | b'?', ..]) && self.eat(":");
         let Some(operator) = self.peek().filter(|byte| b"-=+?#%/:^,@".contains(byte)) else {
@@ -71,7 +75,8 @@ impl Parser<'_> {
             b'^' | b',' => {
                 Operation::Case { upper: operator == b'^', all: doubled, pattern: self.operand()? }
             }
-            b'@' => self.advance().map_or(Operation::Invalid, Operation::Transform),
+            b'@' if self.sees("}") => Operation::Invalid(Vec::new()),
+            b'@' => self.advance().map_or(Operation::Invalid(Vec::new()), Operation::Transform),
             b'/' => {
                 let place = match () {
                     () if doubled => Place::All,
@@ -82,7 +87,9 @@ impl Parser<'_> {
                 let leading_slash = doubled && self.eat("/");
                 let mut pattern = self.until(b"}/", Context::Bare)?;
                 if leading_slash {
-                    pattern.insert(0, super::Part::Quoted(b"/".into()));
+                    self.count_block(1);
+                    self.push(&mut pattern, Part::Quoted(b"/".into()));
+                    pattern.rotate_right(1);
                 }
                 self.eat("/");
                 Operation::Replace { place, pattern, replacement: self.operand()? }
@@ -97,7 +104,10 @@ impl Parser<'_> {
             _ => {
                 let context =
                     if context == Context::Bare { context } else { Context::QuotedOperand };
-                Operation::Fallback { operator, or_empty, word: self.until(b"}", context)? }
+                let word = self.until(b"}", context)?;
+                // A quoted `<(…)` is not parsed, but runs if the result is fed to a shell.
+                self.has_gap |= has_literal(&word, b"<>") && has_literal(&word, b"(");
+                Operation::Fallback { operator, or_empty, word }
             }
         })
     }

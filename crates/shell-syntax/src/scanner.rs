@@ -1,41 +1,47 @@
-//! The parser's position, blanks, line ends and here-documents.
+//! The parser's state, and reading tokens, blanks and line ends.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, OnceLock};
 
-use super::{Part, Word};
-use crate::Bytes;
+use crate::Result;
+use crate::here_documents::PendingDocument;
+use crate::limits::Limits;
 
-const MAX_NESTING: usize = 200;
+const MAX_DEPTH: usize = 200;
+const SPARE_BACKTRACKING: usize = 1 << 20;
 
+/// Why text was not parsed.
+#[derive(Debug)]
 pub enum SyntaxError {
+    /// Bash would refuse the text too. Holds the message.
     Invalid(String),
-    /// Bash would take it.
+    /// Bash would take the text. Holds the name of the construct or limit.
     Unsupported(String),
 }
 
-pub(super) type Parsed<T> = Result<T, SyntaxError>;
-
-pub(super) struct PendingDocument {
-    pub delimiter: Bytes,
-    pub strips_tabs: bool,
-    pub expands: bool,
-    pub body: Arc<OnceLock<Word>>,
-}
-
+/// Parses a script one line at a time. The deepest text needs a stack of a few megabytes.
 pub struct Parser<'a> {
-    pub(super) text: &'a [u8],
-    pub(super) at: usize,
-    pub(super) documents: Vec<PendingDocument>,
+    pub(crate) text: &'a [u8],
+    pub(crate) at: usize,
+    pub(crate) pending_documents: Vec<PendingDocument>,
     /// Inside `$(…)`, whose parenthesis may follow a here-document's delimiter directly.
-    pub(super) in_substitution: bool,
+    pub(crate) in_substitution: bool,
     /// Where `((` proved not to be arithmetic. Trying again would double the work at each level.
-    pub(super) not_arithmetic: BTreeSet<usize>,
-    depth: usize,
+    pub(crate) not_arithmetic: BTreeSet<usize>,
+    pub(crate) limits: Limits,
+    pub(crate) refused_keywords: &'static [&'static str],
+    /// Working for a [`crate::TolerantParser`].
+    pub(crate) is_tolerant: bool,
+    /// The tree may lack a command that a shell would run. Only a tolerant parser reports this.
+    pub(crate) has_gap: bool,
+    /// The end of the last pair of single quotes that was checked for ambiguity.
+    pub(crate) quotes_noted_until: usize,
+    /// The tree is full, so `text` was made to end early.
+    pub(crate) is_cut: bool,
     /// A position and its line, so that lines are counted once.
     counted: (usize, usize),
 }
 
+/// Whether `text` can name a variable.
 pub fn is_name(text: &[u8]) -> bool {
     text.first().is_some_and(|first| !first.is_ascii_digit()) && text.iter().all(is_name_byte)
 }
@@ -44,7 +50,7 @@ fn is_name_byte(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || *byte == b'_'
 }
 
-pub(super) fn ends_word(byte: u8) -> bool {
+pub(crate) fn ends_word(byte: u8) -> bool {
     b" \t\n;&|<>()".contains(&byte)
 }
 
@@ -53,22 +59,58 @@ impl<'a> Parser<'a> {
         Self {
             text,
             at: 0,
-            documents: Vec::new(),
+            pending_documents: Vec::new(),
             in_substitution: false,
             not_arithmetic: BTreeSet::new(),
-            depth: 0,
+            limits: Limits::new(text, MAX_DEPTH, SPARE_BACKTRACKING),
+            refused_keywords: &[],
+            is_tolerant: false,
+            has_gap: false,
+            quotes_noted_until: 0,
+            is_cut: false,
             counted: (0, 1),
         }
     }
 
+    /// A parser for text whose first line has the number `line`.
     pub fn starting_at(text: &'a [u8], line: usize) -> Self {
         Self { counted: (0, line), ..Self::new(text) }
     }
 
-    pub(super) fn inner<'b>(&self, text: &'b [u8]) -> Parser<'b> {
-        Parser { depth: self.depth, counted: (0, self.counted.1), ..Parser::new(text) }
+    /// Makes a command that starts with one of `keywords` [`SyntaxError::Unsupported`].
+    pub fn refusing(self, keywords: &'static [&'static str]) -> Self {
+        Self { refused_keywords: keywords, ..self }
     }
 
+    /// Parses text that had to be copied out first: that of backquotes or a here-document.
+    pub(crate) fn parse_inner<T: Default>(
+        &mut self,
+        text: &[u8],
+        parse: impl FnOnce(&mut Parser<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let mut inner = Parser {
+            limits: self.limits,
+            refused_keywords: self.refused_keywords,
+            is_tolerant: self.is_tolerant,
+            ..Parser::starting_at(text, self.counted.1)
+        };
+        let parsed = parse(&mut inner);
+        inner.limits.depth = self.limits.depth;
+        self.limits = inner.limits;
+        self.has_gap |= inner.has_gap || inner.is_cut;
+        self.tolerate(parsed)
+    }
+
+    /// Passes over an error that bash would meet only on expansion, and so run the rest.
+    pub(crate) fn tolerate<T: Default>(&mut self, parsed: Result<T>) -> Result<T> {
+        if self.is_tolerant && parsed.is_err() {
+            self.has_gap = true;
+            return Ok(T::default());
+        }
+        parsed
+    }
+
+    /// The number of the line that the parser has reached.
     pub fn line(&mut self) -> usize {
         let passed = self.text.get(self.counted.0..self.at).unwrap_or_default();
         let lines = passed.iter().filter(|byte| **byte == b'\n').count();
@@ -76,119 +118,89 @@ impl<'a> Parser<'a> {
         self.counted.1
     }
 
-    pub(super) fn rest(&self) -> &'a [u8] {
+    pub(crate) fn rest(&self) -> &'a [u8] {
         &self.text[self.at..]
     }
 
-    pub(super) fn peek(&self) -> Option<u8> {
+    pub(crate) fn peek(&self) -> Option<u8> {
         self.text.get(self.at).copied()
     }
 
-    pub(super) fn advance(&mut self) -> Option<u8> {
+    pub(crate) fn advance(&mut self) -> Option<u8> {
         self.peek().inspect(|_| self.at += 1)
     }
 
-    pub(super) fn sees(&self, token: &str) -> bool {
+    pub(crate) fn sees(&self, token: &str) -> bool {
         self.rest().starts_with(token.as_bytes())
     }
 
-    pub(super) fn eat(&mut self, token: &str) -> bool {
+    pub(crate) fn eat(&mut self, token: &str) -> bool {
         let seen = self.sees(token);
         self.at += if seen { token.len() } else { 0 };
         seen
     }
 
-    pub(super) fn expect(&mut self, token: &str) -> Parsed<()> {
-        if self.eat(token) { Ok(()) } else { Err(self.unexpected()) }
+    pub(crate) fn expect(&mut self, token: &str) -> Result<()> {
+        if self.eat(token) { Ok(()) } else { self.missing() }
     }
 
-    pub(super) fn sees_keyword(&self, word: &str) -> bool {
-        self.sees(word) && self.rest().get(word.len()).is_none_or(|byte| ends_word(*byte))
+    pub(crate) fn sees_keyword(&self, word: &str) -> bool {
+        let Some(mut after) = self.rest().strip_prefix(word.as_bytes()) else { return false };
+        while let [b'\\', b'\n', rest @ ..] = after {
+            after = rest;
+        }
+        after.first().is_none_or(|byte| ends_word(*byte))
     }
 
-    pub(super) fn keyword(&mut self, word: &str) -> bool {
+    pub(crate) fn keyword(&mut self, word: &str) -> bool {
         self.blanks();
         self.sees_keyword(word) && self.eat(word)
     }
 
-    pub(super) fn expect_keyword(&mut self, word: &str) -> Parsed<()> {
-        if self.keyword(word) { Ok(()) } else { Err(self.unexpected()) }
+    pub(crate) fn expect_keyword(&mut self, word: &str) -> Result<()> {
+        if self.keyword(word) { Ok(()) } else { self.missing() }
     }
 
-    pub(super) fn take_while(&mut self, wanted: impl Fn(&u8) -> bool) -> &'a [u8] {
+    pub(crate) fn take_while(&mut self, wanted: impl Fn(&u8) -> bool) -> &'a [u8] {
         let rest = self.rest();
         let length = rest.iter().take_while(|byte| wanted(byte)).count();
         self.at += length;
         &rest[..length]
     }
 
-    pub(super) fn name(&mut self) -> Option<String> {
+    pub(crate) fn name(&mut self) -> Option<String> {
         self.peek().filter(|first| is_name(&[*first]))?;
         Some(String::from_utf8_lossy(self.take_while(is_name_byte)).into_owned())
     }
 
     /// Skips blanks and a comment.
-    pub(super) fn blanks(&mut self) {
+    pub(crate) fn blanks(&mut self) {
         while self.eat(" ") || self.eat("\t") || self.eat("\\\n") {}
         if self.sees("#") {
             self.take_while(|byte| *byte != b'\n');
         }
     }
 
-    pub(super) fn newline(&mut self) -> Parsed<bool> {
+    pub(crate) fn newline(&mut self) -> Result<bool> {
         self.blanks();
         let seen = self.eat("\n");
         if seen {
-            for document in std::mem::take(&mut self.documents) {
-                let text = self.document_text(&document);
-                let word = match document.expands {
-                    true => self.inner(&text).document()?,
-                    false => vec![Part::Quoted(text)],
-                };
-                document.body.get_or_init(|| word);
-            }
+            self.read_documents()?;
         }
         Ok(seen)
     }
 
-    pub(super) fn newlines(&mut self) -> Parsed<()> {
+    pub(crate) fn newlines(&mut self) -> Result<()> {
         while self.newline()? {}
         Ok(())
     }
 
-    fn document_text(&mut self, document: &PendingDocument) -> Bytes {
-        let mut text = Vec::new();
-        while self.peek().is_some() {
-            if document.strips_tabs {
-                self.take_while(|byte| *byte == b'\t');
-            }
-            let after = self.rest().strip_prefix(&document.delimiter[..]);
-            if self.in_substitution && after.is_some_and(|after| after.starts_with(b")")) {
-                self.at += document.delimiter.len();
-                break;
-            }
-            let line = self.take_while(|byte| *byte != b'\n');
-            self.advance();
-            if line == document.delimiter {
-                break;
-            }
-            text.extend(line);
-            text.push(b'\n');
-        }
-        text
+    /// Fails for want of a token, unless the text was cut short before that token.
+    pub(crate) fn missing<T: Default>(&self) -> Result<T> {
+        if self.is_cut { Ok(T::default()) } else { Err(self.unexpected()) }
     }
 
-    pub(super) fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
-        if self.depth >= MAX_NESTING {
-            return Err(SyntaxError::Unsupported(format!("nesting beyond {MAX_NESTING} levels")));
-        }
-        self.depth += 1;
-        let parsed = parse(self);
-        self.depth -= 1;
-        parsed
-    }
-
-    pub(super) fn unexpected(&self) -> SyntaxError {
+    pub(crate) fn unexpected(&self) -> SyntaxError {
         let rest = self.rest();
         let length = rest.iter().take(40).take_while(|byte| !ends_word(**byte)).count().max(1);
         SyntaxError::Invalid(match rest.first() {

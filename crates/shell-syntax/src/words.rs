@@ -1,52 +1,62 @@
 //! Words: quotes, and the expansions inside them.
 
+use std::mem::{replace, take};
 use std::sync::Arc;
 
-use super::escapes::{self, Dialect};
-use super::scanner::{Parsed, ends_word};
-use super::{Operation, Parameter, Parser, Part, SyntaxError, Word};
+use crate::escapes::{self, Dialect};
+use crate::scanner::ends_word;
+use crate::{Bytes, List, Operation, Parameter, Parser, Part, Result, SyntaxError, Word};
 
 /// What quotes and backslashes mean where the parser is.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Context {
+pub(crate) enum Context {
     Bare,
-    Double,
+    DoubleQuoted,
     /// The word of `"${name:-word}"`.
     QuotedOperand,
     Document,
 }
 
-fn push_literal(word: &mut Word, byte: u8) {
-    match word.last_mut() {
-        Some(Part::Literal(text)) => text.push(byte),
-        _ => word.push(Part::Literal(vec![byte])),
-    }
+/// Whether one of `bytes` stands in `word` outside any quotes or expansion.
+pub(crate) fn has_literal(word: &[Part], bytes: &[u8]) -> bool {
+    word.iter()
+        .any(|part| matches!(part, Part::Literal(text) if text.iter().any(|b| bytes.contains(b))))
 }
 
 fn unmatched(closer: u8) -> SyntaxError {
     SyntaxError::Invalid(format!("unexpected EOF while looking for matching `{}'", closer as char))
 }
 
-impl Parser<'_> {
-    pub(super) fn sees_word(&self) -> bool {
-        self.peek().is_some_and(|byte| !ends_word(byte)) || self.sees("<(") || self.sees(">(")
+impl<'a> Parser<'a> {
+    pub(crate) fn sees_word(&self) -> bool {
+        self.peek().is_some_and(|byte| !ends_word(byte)) || self.sees_process()
     }
 
-    pub(super) fn word(&mut self) -> Parsed<Word> {
+    fn sees_process(&self) -> bool {
+        matches!(self.rest(), [b'<' | b'>', b'(', ..])
+    }
+
+    pub(crate) fn push_literal(&mut self, word: &mut Word, byte: u8) {
+        if let Some(Part::Literal(text)) = word.last_mut() {
+            let before = text.capacity();
+            text.push(byte);
+            self.count(text.capacity() - before);
+        } else {
+            self.count_block(1);
+            self.push(word, Part::Literal(vec![byte]));
+        }
+    }
+
+    pub(crate) fn word(&mut self) -> Result<Word> {
         self.blanks();
-        if self.sees_word() { self.optional_word() } else { Err(self.unexpected()) }
+        if self.sees_word() { self.optional_word() } else { self.missing() }
     }
 
-    pub(super) fn optional_word(&mut self) -> Parsed<Word> {
+    pub(crate) fn optional_word(&mut self) -> Result<Word> {
         let mut word = Vec::new();
         while self.sees_word() {
             match *self.rest() {
-                [direction @ (b'<' | b'>'), ..] => {
-                    self.at += 2;
-                    let list = self.nested(Self::list)?.into();
-                    self.expect(")")?;
-                    word.push(Part::Process { list, is_read: direction == b'<' });
-                }
+                [b'<' | b'>', ..] => self.process_substitution(&mut word)?,
                 [b'?' | b'*' | b'+' | b'@' | b'!', b'(', ..] => {
                     self.part(&mut word, Context::Bare)?;
                     self.group(&mut word)?;
@@ -57,14 +67,35 @@ impl Parser<'_> {
         Ok(word)
     }
 
+    fn process_substitution(&mut self, word: &mut Word) -> Result<()> {
+        let is_read = self.sees("<");
+        self.at += 2;
+        let list = self.substitution()?;
+        self.push(word, Part::Process { list, is_read });
+        Ok(())
+    }
+
+    /// The commands after `$(`, `<(` or `>(`. A newline among them starts no outer here-document.
+    fn substitution(&mut self) -> Result<Arc<List>> {
+        let outer_documents = take(&mut self.pending_documents);
+        let was_inside = replace(&mut self.in_substitution, true);
+        let list = self.nested(Self::list);
+        self.in_substitution = was_inside;
+        self.restore_documents(outer_documents);
+        let list = list?;
+        self.expect(")")?;
+        self.count_block(size_of::<List>());
+        Ok(list.into())
+    }
+
     /// Parentheses in a pattern, inside which blanks and `|` are ordinary.
-    fn group(&mut self, word: &mut Word) -> Parsed<()> {
+    fn group(&mut self, word: &mut Word) -> Result<()> {
         self.part(word, Context::Bare)?;
         self.extend_until(word, b")", Context::Bare)?;
         self.part(word, Context::Bare)
     }
 
-    pub(super) fn regex(&mut self) -> Parsed<Word> {
+    pub(crate) fn regex(&mut self) -> Result<Word> {
         self.blanks();
         let mut word = Vec::new();
         while let Some(byte) = self.peek().filter(|byte| !b" \t\n;&)".contains(byte)) {
@@ -74,7 +105,7 @@ impl Parser<'_> {
     }
 
     /// Stops before one of `stops`. A closing bracket counts only if it closes nothing inside.
-    fn extend_until(&mut self, word: &mut Word, stops: &[u8], context: Context) -> Parsed<()> {
+    fn extend_until(&mut self, word: &mut Word, stops: &[u8], context: Context) -> Result<()> {
         let (opener, closer) = match stops {
             b")" => (Some(b'('), b')'),
             b"]" => (Some(b'['), b']'),
@@ -82,7 +113,10 @@ impl Parser<'_> {
         };
         let mut open = 0;
         loop {
-            match self.peek().ok_or_else(|| unmatched(closer))? {
+            let Some(next) = self.peek() else {
+                return if self.is_cut { Ok(()) } else { Err(unmatched(closer)) };
+            };
+            match next {
                 byte if open == 0 && stops.contains(&byte) => return Ok(()),
                 byte if byte == closer => open -= 1,
                 byte if Some(byte) == opener => open += 1,
@@ -92,75 +126,101 @@ impl Parser<'_> {
         }
     }
 
-    pub(super) fn until(&mut self, stops: &[u8], context: Context) -> Parsed<Word> {
+    pub(crate) fn until(&mut self, stops: &[u8], context: Context) -> Result<Word> {
         let mut word = Vec::new();
         self.nested(|parser| parser.extend_until(&mut word, stops, context))?;
         Ok(word)
     }
 
-    fn through(&mut self, closer: u8, context: Context) -> Parsed<Word> {
-        self.until(&[closer], context).inspect(|_| self.at += 1)
+    fn through(&mut self, closer: u8, context: Context) -> Result<Word> {
+        self.until(&[closer], context).inspect(|_| _ = self.advance())
     }
 
-    pub(super) fn subscript(&mut self) -> Parsed<Word> {
+    pub(crate) fn subscript(&mut self) -> Result<Word> {
         self.through(b']', Context::Bare)
     }
 
-    pub(super) fn expression(&mut self, closer: u8) -> Parsed<Word> {
+    pub(crate) fn expression(&mut self, closer: u8) -> Result<Word> {
         self.through(closer, Context::QuotedOperand)
     }
 
     /// `((…))`, unless it turns out to be two subshells.
-    pub(super) fn double_parentheses(&mut self) -> Parsed<Option<Word>> {
-        let start = self.at;
-        if !self.not_arithmetic.contains(&start) && self.eat("((") {
+    pub(crate) fn double_parentheses(&mut self) -> Result<Option<Word>> {
+        let (start, checkpoint) = (self.at, self.checkpoint());
+        if self.sees("((") && !self.not_arithmetic.contains(&start) {
+            self.at += 2;
             match self.expression(b')') {
-                Ok(word) if self.eat(")") => return Ok(Some(word)),
+                Ok(word) if self.eat(")") || self.is_cut => return Ok(Some(word)),
                 Err(error @ SyntaxError::Unsupported(_)) => return Err(error),
-                _ => self.at = start,
+                _ => self.backtrack(checkpoint)?,
             }
             self.not_arithmetic.insert(start);
         }
         Ok(None)
     }
 
-    /// All the text, as in a here-document.
-    pub fn document(&mut self) -> Parsed<Word> {
+    /// All the text as one word, in which quotes are ordinary, as in a here-document.
+    pub fn document(&mut self) -> Result<Word> {
         let mut word = Vec::new();
         while self.peek().is_some() {
-            self.part(&mut word, Context::Document)?;
+            let parsed = self.part(&mut word, Context::Document);
+            self.tolerate(parsed)?;
         }
-        Ok(vec![Part::Double(word)])
+        self.count_block(size_of::<Part>());
+        Ok(vec![Part::DoubleQuoted(word)])
     }
 
-    fn part(&mut self, word: &mut Word, context: Context) -> Parsed<()> {
+    fn part(&mut self, word: &mut Word, context: Context) -> Result<()> {
+        // As in `${x:-<(a)}`. In a subscript these bytes are a comparison, so this reading may be wrong.
+        if self.is_tolerant && context == Context::Bare && self.sees_process() {
+            return self.process_substitution(word);
+        }
         let Some(byte) = self.advance() else { return Ok(()) };
         let part = match (byte, context) {
             (b'\\', _) if self.eat("\n") => return Ok(()),
             (b'\\', _) => self.escaped(context),
-            (b'\'', Context::Bare) => {
-                let text = self.take_while(|byte| *byte != b'\'');
-                self.advance().ok_or_else(|| unmatched(b'\''))?;
-                Some(Part::Quoted(text.into()))
+            (b'\'', Context::Bare) => Some(Part::Quoted(self.single_quoted()?.into())),
+            (b'\'', Context::QuotedOperand) => {
+                self.note_ambiguous_quote();
+                None
             }
             (b'"', Context::Bare | Context::QuotedOperand) => {
-                Some(Part::Double(self.through(b'"', Context::Double)?))
+                Some(Part::DoubleQuoted(self.through(b'"', Context::DoubleQuoted)?))
             }
             (b'`', _) => Some(self.backquotes(context)?),
             (b'$', _) => self.dollar(context)?,
             _ => None,
         };
+        if let Some(Part::Quoted(text)) = &part {
+            self.count_block(text.capacity());
+        }
         match part {
-            Some(part) => word.push(part),
-            None => push_literal(word, byte),
+            Some(part) => self.push(word, part),
+            None => self.push_literal(word, byte),
         }
         Ok(())
+    }
+
+    fn single_quoted(&mut self) -> Result<&'a [u8]> {
+        let text = self.take_while(|byte| *byte != b'\'');
+        self.advance().map(|_| text).ok_or_else(|| unmatched(b'\''))
+    }
+
+    /// Bash pairs single quotes while it looks for the end of a quoted operand. `sh` and this parser
+    /// do not, so the readings may differ if the quotes hold something that could end the operand.
+    fn note_ambiguous_quote(&mut self) {
+        if self.is_tolerant && self.at > self.quotes_noted_until {
+            let length = self.rest().iter().position(|byte| *byte == b'\'');
+            let quoted = &self.rest()[..length.unwrap_or(self.rest().len())];
+            self.has_gap |= length.is_none() || quoted.iter().any(|byte| b"\"})]".contains(byte));
+            self.quotes_noted_until = self.at + quoted.len() + 1;
+        }
     }
 
     fn escaped(&mut self, context: Context) -> Option<Part> {
         let next = self.peek().filter(|next| match context {
             Context::Bare => true,
-            Context::Double => b"$`\\\"".contains(next),
+            Context::DoubleQuoted => b"$`\\\"".contains(next),
             Context::QuotedOperand => b"$`\\\"}".contains(next),
             Context::Document => b"$`\\".contains(next),
         })?;
@@ -168,8 +228,8 @@ impl Parser<'_> {
         Some(Part::Quoted(vec![next]))
     }
 
-    fn backquotes(&mut self, context: Context) -> Parsed<Part> {
-        let escapable: &[u8] = if context == Context::Double { b"$`\\\"" } else { b"$`\\" };
+    fn backquotes(&mut self, context: Context) -> Result<Part> {
+        let escapable: &[u8] = if context == Context::DoubleQuoted { b"$`\\\"" } else { b"$`\\" };
         let mut text = Vec::new();
         loop {
             match self.advance().ok_or_else(|| unmatched(b'`'))? {
@@ -180,50 +240,47 @@ impl Parser<'_> {
                 byte => text.push(byte),
             }
         }
-        let mut inner = self.inner(&text);
-        let list = inner.nested(Parser::list)?;
-        if inner.peek().is_some() {
-            Err(inner.unexpected())
-        } else {
-            Ok(Part::Command(list.into()))
-        }
+        self.count_block(size_of::<List>() + text.capacity());
+        let list = self.parse_inner(&text, |inner| {
+            let list = inner.nested(Parser::list)?;
+            if inner.peek().is_some() { Err(inner.unexpected()) } else { Ok(list) }
+        })?;
+        Ok(Part::Command(list.into()))
     }
 
-    fn dollar(&mut self, context: Context) -> Parsed<Option<Part>> {
+    fn dollar(&mut self, context: Context) -> Result<Option<Part>> {
+        while self.eat("\\\n") {}
         let has_quotes = matches!(context, Context::Bare | Context::QuotedOperand);
         let part = if let Some(expression) = self.double_parentheses()? {
             Part::Arithmetic(expression)
         } else if self.eat("[") {
             Part::Arithmetic(self.expression(b']')?)
         } else if self.eat("(") {
-            let outer = std::mem::take(&mut self.documents);
-            let was_inside = std::mem::replace(&mut self.in_substitution, true);
-            let list = self.nested(Self::list)?;
-            self.in_substitution = was_inside;
-            self.documents.splice(0..0, outer);
-            self.expect(")")?;
-            Part::Command(list.into())
+            Part::Command(self.substitution()?)
         } else if self.eat("{") {
-            Part::Parameter(self.braced_parameter(context)?.into())
+            let parameter = self.braced_parameter(context)?;
+            self.parameter_part(parameter)
         } else if has_quotes && self.eat("'") {
-            self.c_string()?
+            Part::Quoted(self.c_string()?)
         } else if context == Context::Bare && self.eat("\"") {
-            Part::Double(self.through(b'"', Context::Double)?)
+            Part::DoubleQuoted(self.through(b'"', Context::DoubleQuoted)?)
         } else if let Some(name) = self.name().or_else(|| self.special_name()) {
             let operation = Operation::Value;
-            Part::Parameter(Arc::new(Parameter {
-                name,
-                subscript: None,
-                indirect: false,
-                operation,
-            }))
+            self.parameter_part(Parameter { name, subscript: None, indirect: false, operation })
         } else {
             return Ok(None);
         };
         Ok(Some(part))
     }
 
-    fn c_string(&mut self) -> Parsed<Part> {
+    fn parameter_part(&mut self, parameter: Parameter) -> Part {
+        self.count_block(size_of::<Parameter>());
+        self.count_block(parameter.name.len());
+        Part::Parameter(parameter.into())
+    }
+
+    /// The decoded text after `$'`.
+    pub(crate) fn c_string(&mut self) -> Result<Bytes> {
         let start = self.at;
         loop {
             match self.advance().ok_or_else(|| unmatched(b'\''))? {
@@ -235,6 +292,6 @@ impl Parser<'_> {
         let mut text = Vec::new();
         escapes::decode(&self.text[start..self.at - 1], Dialect::Quote, &mut text);
         text.truncate(text.iter().position(|byte| *byte == 0).unwrap_or(text.len()));
-        Ok(Part::Quoted(text))
+        Ok(text)
     }
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use runward_protocol::Decision;
 
 use super::{Call, DISCARD, FORCE_PUSH, GIT_CONFIG, PUSH};
+use crate::budget::footprint;
 use crate::places::Places;
 use crate::types::{Finding, Push};
 use crate::words::{
@@ -16,7 +17,7 @@ use crate::words::{
 const GLOBAL_VALUED: &[&str] =
     &["-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--attr-source"];
 const PUSH_VALUED: &[&str] = &["-o", "--push-option", "--repo", "--receive-pack", "--exec"];
-const LONGEST_REMOTE: usize = 2048;
+const MAX_REMOTE_CHARS: usize = 2048;
 
 /// The words from the subcommand on.
 pub(crate) fn subcommand(args: &[Arg]) -> &[Arg] {
@@ -77,7 +78,7 @@ fn push(args: &[Arg], places: &Places) -> Finding {
         || forcing.iter().any(|name| has_long(args, name))
         || operands.iter().any(|refspec| refspec.text.starts_with(['+', ':']));
     let remote = operands.first().copied().cloned().or_else(|| option_value(args, &["--repo"]));
-    let remote = remote.map(|remote| remote.text.chars().take(LONGEST_REMOTE).collect());
+    let remote = remote.map(|remote| remote.text.chars().take(MAX_REMOTE_CHARS).collect());
     let push = Some(Push { directory: places.intended().map(Into::into), remote });
     if is_dry_run(args) {
         let finding = PUSH.because("only shows what a push would send");
@@ -110,22 +111,42 @@ fn is_dry_run(args: &[Arg]) -> bool {
 #[derive(Default)]
 pub(crate) struct Remotes(BTreeMap<(Option<PathBuf>, String), String>);
 
-impl Remotes {
-    /// Takes note of a `git remote` command.
-    pub fn note(&mut self, call: &Call<'_>) {
-        let [command, args @ ..] = subcommand(call.args) else { return };
-        if command.text != "remote" {
-            return;
-        }
-        let [verb, name, rest @ ..] = &operands(args, &["-t", "-m"])[..] else { return };
-        let key = (places(call).intended().map(Into::into), name.text.clone());
-        match (&*verb.text, rest) {
+/// What a `git remote` command does to a remote's URL.
+pub(crate) struct RemoteChange {
+    directory: Option<PathBuf>,
+    name: String,
+    /// `None` if the remote is removed.
+    url: Option<String>,
+}
+
+impl RemoteChange {
+    pub fn of(call: &Call<'_>) -> Option<Self> {
+        let (_, args) = subcommand(call.args).split_first().filter(|(c, _)| c.text == "remote")?;
+        let [verb, name, rest @ ..] = &operands(args, &["-t", "-m"])[..] else { return None };
+        let url = match (&*verb.text, rest) {
             ("add" | "set-url", [url, ..]) if !has_word(args, &["--add", "--delete"]) => {
-                self.0.insert(key, url.text.chars().take(LONGEST_REMOTE).collect());
+                Some(url.text.chars().take(MAX_REMOTE_CHARS).collect())
             }
-            ("remove" | "rm" | "rename", _) => drop(self.0.remove(&key)),
-            _ => {}
-        }
+            ("remove" | "rm" | "rename", _) => None,
+            _ => return None,
+        };
+        let directory = places(call).intended().map(Into::into);
+        Some(Self { directory, name: name.text.clone(), url })
+    }
+
+    /// The memory that [`Remotes`] needs for the change.
+    pub fn bytes(&self) -> usize {
+        let directory = self.directory.as_ref().map_or(0, |path| path.as_os_str().len());
+        self.url.as_ref().map_or(0, |url| directory + footprint(&self.name) + url.capacity())
+    }
+}
+
+impl Remotes {
+    pub fn apply(&mut self, RemoteChange { directory, name, url }: RemoteChange) {
+        match url {
+            Some(url) => self.0.insert((directory, name), url),
+            None => self.0.remove(&(directory, name)),
+        };
     }
 
     pub fn resolve(&self, push: &mut Push) {

@@ -4,7 +4,7 @@ use std::path::{Component, Path};
 
 use super::{Call, REMOVAL};
 use crate::find::found_paths;
-use crate::places::{HOME, LONGEST_PATH, is_unknown, resolve};
+use crate::places::{HOME, MAX_PATH_BYTES, is_unknown, resolve};
 use crate::powershell::as_path;
 use crate::system::HERE;
 use crate::types::{Context, Finding};
@@ -19,7 +19,7 @@ const BUILD_FOLDERS: &[&str] = &[
     ".zig-cache", "zig-out", "CMakeFiles", "DerivedData", ".coverage", ".DS_Store",
 ];
 const BUILD_SUFFIXES: &[&str] = &[".egg-info", ".pyc", ".pyo", ".o", ".class", ".tsbuildinfo"];
-const MOST_ALTERNATIVES: usize = 64;
+const MAX_ALTERNATIVES: usize = 64;
 
 const UNKNOWN: &str = "recursively removes a target that is known only at run time";
 const ATTACHED: &str = "recursively removes files in an attached workspace";
@@ -88,7 +88,7 @@ fn remove_item_targets(args: &[Arg]) -> Option<Vec<Arg>> {
 
 /// The paths that `a/{b,c}` stands for. `None`: too many.
 fn alternatives(word: &str) -> Option<Vec<String>> {
-    if word.len() > LONGEST_PATH {
+    if word.len() > MAX_PATH_BYTES {
         return None;
     }
     let (mut pending, mut paths) = (vec![word.to_owned()], Vec::new());
@@ -99,13 +99,13 @@ fn alternatives(word: &str) -> Option<Vec<String>> {
         });
         match group {
             Some((open, close)) => {
-                for item in word[open + 1..close].split(',').take(MOST_ALTERNATIVES + 1) {
+                for item in word[open + 1..close].split(',').take(MAX_ALTERNATIVES + 1) {
                     pending.push([&word[..open], item, &word[close + 1..]].concat());
                 }
             }
             None => paths.push(word),
         }
-        if pending.len() + paths.len() > MOST_ALTERNATIVES {
+        if pending.len() + paths.len() > MAX_ALTERNATIVES {
             return None;
         }
     }

@@ -60,6 +60,39 @@ fn depth_hides_nothing_on_a_small_stack() {
 }
 
 #[test]
+fn the_deepest_parse_inside_the_deepest_walk_fits_half_the_stack() {
+    let nest = |(open, close): (&str, &str), depth: usize, inner: &str| {
+        format!("{}{inner}{}", open.repeat(depth), close.repeat(depth))
+    };
+    let more = [
+        ("while a; do ", "; done"),
+        ("echo \"${y:-\"`a`$(", ")\"}\""),
+        ("[[ ! ( $(", ") ) ]]"),
+        ("a=([$(", ")]=1)"),
+    ];
+    let check = move || {
+        // Loops that change directory are walked many times over, which is slow and goes no deeper.
+        let repeats = |(open, _): &(&str, &str)| open.contains("cd ");
+        for nesting in NESTINGS.iter().copied().filter(|nesting| !repeats(nesting)).chain(more) {
+            let deepest = format!("sh -c '{}'", nest(nesting, 70, "git push"));
+            for depth in [11, 15, 23, 46] {
+                assert!(finds(&nest(nesting, depth, &deepest), "git-push"), "{depth} {nesting:?}");
+            }
+        }
+    };
+    std::thread::Builder::new().stack_size(1 << 20).spawn(check).unwrap().join().unwrap();
+}
+
+/// Skimming cannot find these commands, whose names are in a variable.
+#[test]
+fn long_scripts_are_still_followed() {
+    let lines = "cp -r \"$from/file\" 'a b' || echo failed\n".repeat(8000);
+    assert!(finds(&format!("c='git push'\n{lines}$c"), "git-push"));
+    assert!(finds(&format!("c='git push'; {{\n{lines}$c\n}}"), "git-push"));
+    assert!(finds(&format!("c='git push'; $c {}", "a ".repeat(100_000)), "git-push"));
+}
+
+#[test]
 fn padding_hides_nothing() {
     let pad = |unit: &str| unit.repeat((1 << 20) / unit.len() + 1);
     for line in [

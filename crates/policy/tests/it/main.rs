@@ -1,10 +1,13 @@
 //! The policy, through its public interface. No command here is ever run.
 
+mod allocator;
 mod configured;
 mod defaults;
 mod git;
+mod grammar;
 mod languages;
 mod limits;
+mod memory;
 
 use std::path::Path;
 

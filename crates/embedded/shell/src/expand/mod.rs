@@ -234,8 +234,8 @@ impl Shell {
         match part {
             Part::Literal(text) if !quoted => out.push(Piece::Literal(text.clone())),
             Part::Literal(text) | Part::Quoted(text) => out.push(Piece::Quoted(text.clone())),
-            Part::Double(parts) if parts.is_empty() => out.push(Piece::Quoted(Vec::new())),
-            Part::Double(parts) => {
+            Part::DoubleQuoted(parts) if parts.is_empty() => out.push(Piece::Quoted(Vec::new())),
+            Part::DoubleQuoted(parts) => {
                 parts.iter().try_for_each(|part| self.expand_part(part, true, out))?
             }
             Part::Parameter(parameter) => self.expand_parameter(parameter, quoted, out)?,

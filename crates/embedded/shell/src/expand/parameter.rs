@@ -139,7 +139,7 @@ impl Shell {
     ) -> Outcome<()> {
         let Parameter { name, operation, .. } = parameter;
         let values = match operation {
-            Operation::Invalid => {
+            Operation::Invalid(_) => {
                 return Err(self.abandon(format_args!("${{{name}…}}: bad substitution")));
             }
             Operation::Names { joined } => {
@@ -203,7 +203,7 @@ impl Shell {
 
     fn expand_operand(&mut self, word: &[Part], quoted: bool, out: &mut Vec<Piece>) -> Outcome<()> {
         if quoted {
-            return self.expand_part(&Part::Double(word.into()), true, out);
+            return self.expand_part(&Part::DoubleQuoted(word.into()), true, out);
         }
         out.extend(self.pieces(word, b"")?.into_iter().map(|piece| match piece {
             Piece::Literal(text) => Piece::Expanded(text),

@@ -13,6 +13,8 @@ use crate::variables::Variable;
 use crate::{digits, platform};
 
 const MAX_DEPTH: usize = 2000;
+/// A line that has one of these is refused before any of it runs.
+const UNSUPPORTED_KEYWORDS: &[&str] = &["select", "coproc"];
 
 impl Shell {
     pub fn run_script(&mut self, text: &[u8]) -> Outcome {
@@ -20,7 +22,8 @@ impl Shell {
     }
 
     pub fn run_lines(&mut self, text: &[u8], first_line: usize) -> Outcome {
-        let (mut parser, mut status) = (Parser::starting_at(text, first_line), 0);
+        let mut parser = Parser::starting_at(text, first_line).refusing(UNSUPPORTED_KEYWORDS);
+        let mut status = 0;
         loop {
             let line = parser.next_line().inspect_err(|_| self.script.line = parser.line());
             status = match line {
@@ -102,7 +105,7 @@ impl Shell {
         let started = timed.then(Instant::now);
         // A group or a loop has the status of a command inside, which was judged there.
         let is_judged = matches!(&commands[..], [only] if matches!(only.kind,
-            Kind::Group(_) | Kind::If { .. } | Kind::While { .. } | Kind::For { .. } | Kind::Count { .. } | Kind::Case { .. }));
+            Kind::Group(_) | Kind::If { .. } | Kind::While { .. } | Kind::For { .. } | Kind::ArithmeticFor { .. } | Kind::Case { .. }));
         let status = self.tested(*negated, |shell| {
             let statuses = match &commands[..] {
                 [only] => vec![shell.run_command(only, false)?],
@@ -193,7 +196,7 @@ impl Shell {
                     items.next().map_or(Ok(false), |item| shell.set(name, item).map(|()| true))
                 })
             }
-            Kind::Count { start, condition, step, body } => {
+            Kind::ArithmeticFor { start, condition, step, body } => {
                 let mut before = start;
                 self.repeat(body, |shell| {
                     shell.calculate(before)?;
@@ -208,6 +211,9 @@ impl Shell {
                 value => Ok((value? == 0).into()),
             },
             Kind::Condition(condition) => self.run_condition(condition),
+            // Only in a subscript, which is parsed as it is expanded.
+            Kind::Select { .. } => Err(self.refuse("`select`")),
+            Kind::Coprocess { .. } => Err(self.refuse("`coproc`")),
             Kind::Function { name, body } => {
                 self.script.functions.insert(name.clone(), body.clone());
                 Ok(0)

@@ -171,11 +171,11 @@ impl Shell {
     ) -> Outcome<bool> {
         let mut both = matches!(descriptor, Descriptor::Both);
         let stream = match source {
-            Source::Line(word) => self
+            Source::HereString(word) => self
                 .text(word)
                 .and_then(|text| self.obtain(platform::holding(&[&text[..], b"\n"].concat())))
                 .map(Some)?,
-            Source::Document(body) => {
+            Source::HereDocument(body) => {
                 let text = self.text(body.get().map_or(&[], Vec::as_slice))?;
                 Some(self.obtain(platform::holding(&text))?)
             }
