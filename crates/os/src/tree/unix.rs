@@ -1,4 +1,4 @@
-//! Walks a tree of any depth with three descriptors and no recursion.
+//! Walks a tree of any depth with four descriptors and no recursion.
 //!
 //! Commands can nest directories far deeper than a path can name, a stack can follow or descriptors can hold open. So
 //! the walk keeps only the current directory open, goes down by name, and comes back up through `..`.
@@ -10,31 +10,46 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use rustix::fs::{
-    AtFlags, CWD, Dir, FileType, Mode, OFlags, Stat, fchmod, fstat, openat, statat, unlinkat,
+    AtFlags, CWD, Dir, FileType, Mode, OFlags, Stat, fchmod, fstat, openat, renameat, statat,
+    unlinkat,
 };
 use rustix::io::{Errno, Result};
 
 const BLOCK_BYTES: u64 = 512;
+/// Under Landlock each call costs in proportion to its depth. So a removal moves what lies this deep up to the top.
+const HOIST_DEPTH: usize = 128;
+/// Another process may be changing the tree, or removing it too.
+const MAX_PASSES: usize = 16;
 
 /// Removes `path` and all below it, whatever the depth and the directories' modes. A link is removed and never
 /// followed. A missing path is no error. After a failure the rest is still removed, and the first error is returned.
 pub fn remove_tree(path: &Path) -> io::Result<()> {
     let top = without_trailing_slash(path)?;
-    let mut remover = Remover { first_error: None };
-    let found = remover.note(statat(CWD, &top, AtFlags::SYMLINK_NOFOLLOW));
-    if let Some(file) = found {
-        remover.visit(CWD, &top, &file);
+    let mut result = Ok(());
+    for _ in 0..MAX_PASSES {
+        result = remove_once(&top);
+        if !matches!(result, Err(Errno::NOTEMPTY | Errno::NOENT | Errno::STALE)) {
+            break;
+        }
+    }
+    Ok(result?)
+}
+
+fn remove_once(top: &CStr) -> Result<()> {
+    let mut remover = Remover { first_error: None, hoisted: 0 };
+    if let Some(file) = remover.note(statat(CWD, top, AtFlags::SYMLINK_NOFOLLOW)) {
+        remover.visit(CWD, top, &file);
         if is_directory(&file) {
             walk(top, &mut remover)?;
         }
     }
-    remover.first_error.map_or(Ok(()), |error| Err(error.into()))
+    remover.first_error.map_or(Ok(()), Err)
 }
 
 /// The disk space that all below `path` takes. What cannot be read counts as nothing.
 pub fn tree_bytes(path: &Path) -> u64 {
     let mut counter = Counter { bytes: 0 };
-    let _ = without_trailing_slash(path).and_then(|top| walk(top, &mut counter));
+    let _ = without_trailing_slash(path).map(|top| walk(&top, &mut counter));
     counter.bytes
 }
 
@@ -49,6 +64,14 @@ trait Visitor {
 
     fn visit(&mut self, parent: BorrowedFd<'_>, name: &CStr, file: &Stat);
 
+    /// May move a deep directory into `top`, and then returns its name there.
+    fn hoist(
+        &mut self,
+        parent: BorrowedFd<'_>,
+        name: &CStr,
+        top: BorrowedFd<'_>,
+    ) -> Option<CString>;
+
     /// Everything below the directory has been visited.
     fn leave(&mut self, parent: BorrowedFd<'_>, name: &CStr);
 }
@@ -60,13 +83,21 @@ struct Level {
     unvisited_subdirectories: Vec<CString>,
 }
 
-fn walk(top: CString, visitor: &mut impl Visitor) -> io::Result<()> {
-    let Some(mut current) = visitor.open(CWD, &top) else { return Ok(()) };
-    let mut levels = vec![read_level(&current, top, visitor)?];
+/// Fails with `STALE` if a directory is moved while the walk is inside it.
+fn walk(top_path: &CStr, visitor: &mut impl Visitor) -> Result<()> {
+    let Some(top) = visitor.open(CWD, top_path) else { return Ok(()) };
+    let mut levels = vec![read_level(&top, top_path.to_owned(), visitor)?];
+    let mut current = rustix::io::fcntl_dupfd_cloexec(&top, 0)?;
     while let Some(mut level) = levels.pop() {
         if let Some(name) = level.unvisited_subdirectories.pop() {
             levels.push(level);
             let Some(child) = visitor.open(current.as_fd(), &name) else { continue };
+            if levels.len() >= HOIST_DEPTH
+                && let Some(new_name) = visitor.hoist(current.as_fd(), &name, top.as_fd())
+            {
+                levels[0].unvisited_subdirectories.push(new_name);
+                continue;
+            }
             let below = read_level(&child, name, visitor)?;
             // Never step into a leaf: without search permission there, `..` would not lead back.
             if below.unvisited_subdirectories.is_empty() {
@@ -79,7 +110,7 @@ fn walk(top: CString, visitor: &mut impl Visitor) -> io::Result<()> {
             current = open_directory(current.as_fd(), c"..")?;
             // After a rename, `..` could lead out of the tree.
             if identity(&current)? != above.identity {
-                return Err(io::Error::other("a directory was moved during the walk"));
+                return Err(Errno::STALE);
             }
             visitor.leave(current.as_fd(), &level.name);
         } else {
@@ -121,6 +152,7 @@ fn is_directory(file: &Stat) -> bool {
 
 struct Remover {
     first_error: Option<Errno>,
+    hoisted: u64,
 }
 
 impl Remover {
@@ -150,6 +182,19 @@ impl Visitor for Remover {
         if !is_directory(file) {
             self.note(unlinkat(parent, name, AtFlags::empty()));
         }
+    }
+
+    /// If the name is taken or the disk is full, the walk goes on down instead.
+    fn hoist(
+        &mut self,
+        parent: BorrowedFd<'_>,
+        name: &CStr,
+        top: BorrowedFd<'_>,
+    ) -> Option<CString> {
+        self.hoisted += 1;
+        let new_name =
+            CString::new(format!(".hoisted-{}-{}", std::process::id(), self.hoisted)).ok()?;
+        renameat(parent, name, top, &new_name).ok().map(|()| new_name)
     }
 
     fn leave(&mut self, parent: BorrowedFd<'_>, name: &CStr) {
@@ -185,6 +230,10 @@ impl Visitor for Counter {
     fn visit(&mut self, _: BorrowedFd<'_>, _: &CStr, file: &Stat) {
         let names = if is_directory(file) { 1 } else { (file.st_nlink as u64).max(1) };
         self.bytes += file.st_blocks as u64 * BLOCK_BYTES / names;
+    }
+
+    fn hoist(&mut self, _: BorrowedFd<'_>, _: &CStr, _: BorrowedFd<'_>) -> Option<CString> {
+        None
     }
 
     fn leave(&mut self, _: BorrowedFd<'_>, _: &CStr) {}

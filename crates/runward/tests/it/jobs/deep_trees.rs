@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Api, Server, ServerBuilder, assert_fields, wait_until};
+use crate::harness::{Api, Host, Server, ServerBuilder, assert_fields, wait_until};
 
 /// A line that makes `top`, runs `filling` in it, and buries the result under that many thousand directories.
 fn nest(top: &str, thousands: usize, filling: &str) -> String {
@@ -32,6 +32,13 @@ impl Drop for DeepServer {
     }
 }
 
+/// A busy disk can take a minute to make and remove that many directories.
+fn in_memory() -> ServerBuilder {
+    let mut builder = Server::builder();
+    builder.host = Host::within("/dev/shm".as_ref());
+    builder
+}
+
 fn with_few_descriptors(builder: ServerBuilder) -> DeepServer {
     DeepServer(builder.wrapper(&["sh", "-c", r#"ulimit -n 256 && exec "$@""#, "sh"]).start())
 }
@@ -44,7 +51,7 @@ fn assert_destroyed_without_trace(server: &Server, session: &Api) {
 
 #[test]
 fn a_session_with_a_very_deep_tree_is_destroyed() {
-    let server = with_few_descriptors(Server::builder());
+    let server = with_few_descriptors(in_memory());
     let scratch = server.in_new_session(json!({}));
     scratch.stdout(&nest("deep", 15, "touch file"));
     assert_eq!(scratch.act("list_files", json!({"glob": "**/file"}))["entries"], json!([]));
@@ -66,7 +73,7 @@ fn assert_modes_and_links_do_not_matter(server: &Server) {
 
 #[test]
 fn closed_directories_are_removed_and_links_are_not_followed() {
-    assert_modes_and_links_do_not_matter(&Server::start());
+    assert_modes_and_links_do_not_matter(&DeepServer(in_memory().start()));
 }
 
 #[test]
@@ -77,7 +84,7 @@ fn that_holds_for_a_user_whom_modes_bind() {
 
 #[test]
 fn the_next_server_removes_a_deep_tree_that_has_no_session() {
-    let mut server = with_few_descriptors(Server::builder());
+    let mut server = with_few_descriptors(in_memory());
     server.stdout(&nest("deep", 15, "true"));
     let abandoned = server.host.state.join("sessions/abandoned");
     std::fs::rename(server.host.workspace.join("deep"), &abandoned).unwrap();
@@ -103,7 +110,7 @@ fn the_disk_limit_counts_files_that_no_path_can_name() {
 #[ignore = "needs user namespaces and Landlock: scripts/test-with-tools"]
 fn deep_trees_in_a_repository_break_no_guard() {
     for level in ["full", "landlock"] {
-        let builder = Server::builder().args(&["--sandbox", level]);
+        let builder = in_memory().args(&["--sandbox", level]);
         let set_up = format!("git init -q; {}; mv deep .git/modules", nest("deep", 3, "true"));
         assert!(builder.host.program("bash").args(["-ec", &set_up]).status().unwrap().success());
         let server = with_few_descriptors(builder);
