@@ -166,6 +166,7 @@ fn another_version_is_named_and_can_be_shut_down() {
         user.cli(&[command]).exits(1, "runward shutdown");
     }
     user.cli(&["shutdown"]).success();
+    wait_until("the old server to be asked", || old_server.is_finished());
     let request = old_server.join().unwrap();
     assert!(request.starts_with("POST /api/v1/shutdown "), "{request}");
     assert!(request.contains("Bearer old-token\r\n"), "{request}");

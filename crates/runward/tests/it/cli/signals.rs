@@ -3,7 +3,7 @@ use std::process::Stdio;
 use rustix::process::Signal;
 
 use super::user::{Running, User, finish};
-use crate::harness::{GATE, wait_until};
+use crate::harness::{GATE, RUNWARD, wait_until};
 
 #[test]
 fn ctrl_c_reaches_the_command() {
@@ -52,7 +52,10 @@ fn ctrl_c_cancels_a_queued_job() {
 fn sigterm_and_sighup_stop_the_job_and_show_its_last_words() {
     let user = User::new();
     for (signal, code) in [(Signal::TERM, 143), (Signal::HUP, 129)] {
-        let mut run = user.start(&format!("trap 'echo bye; exit' TERM; echo up; {GATE}"));
+        let line = format!("trap 'echo bye; exit' TERM; echo up; {GATE}");
+        // The tests may themselves run under `nohup`, and `run` keeps an ignored SIGHUP ignored.
+        let words = ["--default-signal=HUP", RUNWARD, "run", "-c", &line];
+        let mut run = Running::spawn(user.program("env").args(words));
         assert_eq!(run.line(), "up");
         run.signal(signal);
         let run = run.finish();

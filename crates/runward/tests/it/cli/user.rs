@@ -2,13 +2,19 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::ops::Deref;
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Output, Stdio};
+use std::time::{Duration, Instant};
 
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::harness::{Host, RUNWARD, wait_until};
+use crate::harness::{Host, RUNWARD, wait_for, wait_until};
+
+/// Longer than a command's own wait for a server, so that its message is what a test shows.
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(150);
 
 pub struct User(Host);
 
@@ -110,16 +116,47 @@ impl Finished {
     }
 }
 
+/// Like [`Command::output`], but a command that hangs fails the test.
+pub fn output(command: &mut Command) -> Output {
+    let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let (sender, ended) = std::sync::mpsc::channel();
+    std::thread::spawn(move || sender.send(child.wait_with_output()));
+    ended.recv_timeout(COMMAND_TIMEOUT).unwrap_or_else(|_| panic!("{command:?} hangs")).unwrap()
+}
+
 pub fn finish(command: &mut Command) -> Finished {
-    let Output { status, stdout, stderr } = command.output().unwrap();
+    let Output { status, stdout, stderr } = output(command);
     let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
     Finished { code: status.code(), stdout: text(stdout), stderr: text(stderr) }
+}
+
+/// A pipe that fails its reader once the time is up, however much or little comes through it.
+struct Bounded<P> {
+    pipe: P,
+    give_up: Instant,
+}
+
+impl<P> Bounded<P> {
+    fn new(pipe: P) -> Self {
+        Self { pipe, give_up: Instant::now() + COMMAND_TIMEOUT }
+    }
+}
+
+impl<P: Read + AsFd> Read for Bounded<P> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let left = self.give_up.saturating_duration_since(Instant::now());
+        let mut watched = [PollFd::new(&self.pipe, PollFlags::IN)];
+        if left.is_zero() || poll(&mut watched, Some(&left.try_into().unwrap()))? == 0 {
+            return Err(std::io::ErrorKind::TimedOut.into());
+        }
+        self.pipe.read(buffer)
+    }
 }
 
 /// A process whose three streams are pipes.
 pub struct Running {
     pub child: Child,
-    stdout: BufReader<ChildStdout>,
+    stdout: BufReader<Bounded<ChildStdout>>,
 }
 
 impl Running {
@@ -130,7 +167,7 @@ impl Running {
     pub fn spawn_with(command: &mut Command, stdin: Stdio) -> Self {
         let command = command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
-        Self { stdout: BufReader::new(child.stdout.take().unwrap()), child }
+        Self { stdout: BufReader::new(Bounded::new(child.stdout.take().unwrap())), child }
     }
 
     pub fn line(&mut self) -> String {
@@ -155,8 +192,10 @@ impl Running {
     pub fn finish(mut self) -> Finished {
         let mut stdout = String::new();
         self.stdout.read_to_string(&mut stdout).unwrap();
-        let stderr = std::io::read_to_string(self.child.stderr.take().unwrap()).unwrap();
-        Finished { code: self.child.wait().unwrap().code(), stdout, stderr }
+        let stderr =
+            std::io::read_to_string(Bounded::new(self.child.stderr.take().unwrap())).unwrap();
+        let status = wait_for("the command to exit", || self.child.try_wait().unwrap());
+        Finished { code: status.code(), stdout, stderr }
     }
 }
 

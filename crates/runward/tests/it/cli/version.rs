@@ -37,17 +37,15 @@ impl Project {
         for name in ["RUNWARD_BUILD_COMMIT", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
             bash.env_remove(name);
         }
-        let output = bash
-            .args(["-ec", line])
+        bash.args(["-ec", line])
             .current_dir(&self.root)
             .env("CARGO", env!("CARGO"))
             .env("CARGO_HOME", self.outer.path().join("cargo"))
             .env("CARGO_TARGET_DIR", self.root.join("target"))
             .envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_SYSTEM", "/dev/null")])
             .envs([("GIT_AUTHOR_NAME", "test"), ("GIT_COMMITTER_NAME", "test")])
-            .env("EMAIL", "test@example.com")
-            .output()
-            .unwrap();
+            .env("EMAIL", "test@example.com");
+        let output = super::user::output(bash.stdin(std::process::Stdio::null()));
         let [stdout, stderr] =
             [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
         assert!(output.status.success(), "{line}: {stderr}");
