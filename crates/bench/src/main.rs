@@ -1,4 +1,7 @@
 //! Measures the real `runward` binary from outside, and prints each figure beside its floor from the same run.
+//!
+//! Each file in `subjects` is one measurement. It starts its own servers with the `rig`, takes turns with its floor or
+//! one of the `peers` (`sampling`), and returns rows for the table (`report`). Nothing here links to runward's crates.
 
 mod fixtures;
 mod machine;

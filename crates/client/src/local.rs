@@ -27,7 +27,8 @@ pub struct Claim {
 
 impl Claim {
     pub fn take(state_dir: &Path) -> io::Result<Self> {
-        let mut file = File::open(state_dir.join(SERVER_FILE))?;
+        // NFS refuses an exclusive lock on a file that is open only for reading.
+        let mut file = File::options().read(true).write(true).open(state_dir.join(SERVER_FILE))?;
         if let Some(path) = stand_in(state_dir, &file)? {
             let claims = state_dir.join(CLAIMS_DIR);
             // A client may still have a dead server's open.

@@ -78,7 +78,8 @@ impl Ledger {
 
     /// An entry that stays behind has no session, so the next start removes it.
     pub fn remove(&self, runner: &str) {
-        let _ = std::fs::remove_file(self.directory.join(format!("{runner}.json")));
+        let file = self.directory.join(format!("{runner}.json"));
+        tokio::task::spawn_blocking(|| std::fs::remove_file(file));
     }
 
     fn write(&self, name: &str, content: &[u8]) -> io::Result<()> {

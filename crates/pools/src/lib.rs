@@ -1,5 +1,9 @@
 //! Pools: runners that Nomad places, each for one session.
 //!
+//! [`Pools::create_session`] claims a warm runner or dispatches a Nomad job for a new one (`pool`, `launch`), waits for
+//! the runner to join, and has the engine make the session there. A keeper for each pool (`keeper`) starts warm runners,
+//! and retires those whose sessions have ended. The `ledger` holds what the next server needs to take runners back.
+//!
 //! A runner is in its pool's table before its job is dispatched, and the job's id holds the ids of this server and of
 //! the runner. So one rule prevents leaks, whenever a crash comes: a job of ours whose runner is not in the table is
 //! purged.

@@ -1,5 +1,9 @@
 //! The way out of a sandbox whose network is off: HTTP, CONNECT and SOCKS5 on one port.
 //!
+//! A session's supervisor runs the proxy outside the sandbox, on a listener that commands can reach. Its [`Gate`] gives
+//! the [`HostRule`]s for each connection, and hears of each refusal. An allowed host is reached directly, or through the
+//! user's own proxy ([`Upstream`]).
+//!
 //! `http` and `socks` read a [`Target`] from the client, and `route` alone decides whether and
 //! how it is reached. [`serve`] and [`relay`] must run inside a tokio `LocalSet`.
 

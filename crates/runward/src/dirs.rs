@@ -1,6 +1,6 @@
 //! Where the state and the configuration are.
 
-use std::path::{PathBuf, absolute};
+use std::path::{Path, PathBuf, absolute};
 
 use anyhow::{Context, Result};
 
@@ -37,6 +37,12 @@ impl Dirs {
         runward_os::create_private_dir(&self.state)
             .with_context(|| format!("cannot make the state directory {}", self.state.display()))
     }
+}
+
+/// What the user should know if a state directory is not on a local disk. It need not exist yet.
+pub fn network_disk_warning(state: &Path) -> Option<String> {
+    let kind = runward_os::network_file_system(state.ancestors().find(|dir| dir.exists())?)?;
+    Some(format!("{} is on {kind}, and SQLite needs a local disk", state.display()))
 }
 
 /// The XDG specification has a relative value ignored.

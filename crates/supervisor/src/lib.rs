@@ -4,6 +4,16 @@
 //! server ── Connection ── service (one for each active session) ── init ── reaper (one for each job) ── command
 //! ```
 //!
+//! The server uses [`Connection`]: it opens one with a [`Setup`], which starts the supervisor if there is none, and gets
+//! a [`Hello`] that lists the jobs. Then it sends [`Request`]s and receives [`Event`]s. Nothing there blocks the runtime.
+//!
+//! The supervisor is this same program, started again; [`run_if_requested`] is its way in. Its `service` writes each job
+//! to the `ledger` before it starts, stores the output, keeps the deadline and the limits, and ends with an
+//! [`ExitReport`] of the shell state that the command left. Init builds the sandbox, and a reaper owns one job's tree.
+//!
+//! Whichever of these processes is killed, another ends the job's processes: init for a reaper, a reaper for the
+//! service, and the next supervisor for all of them at once. Whichever is stopped is resumed by the one above it.
+//!
 //! The service is the same everywhere. What lies below it is in `unix` or `windows`, which export the same names.
 
 mod channel;
@@ -15,6 +25,7 @@ mod orders;
 mod probe;
 mod program;
 mod service;
+mod timer;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]

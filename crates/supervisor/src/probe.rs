@@ -8,6 +8,8 @@ use runward_protocol::SandboxLevel;
 
 use crate::{Connection, Event, JobSpec, Outcome, Program, Request, Setup, Stdin};
 
+const JOB_ID: &str = "self-check";
+
 /// It writes in the workspace, and tries to read the canary.
 const SCRIPT: &str = r#"true >written || exit 11; if (true <"$0") 2>/dev/null; then exit 12; fi"#;
 
@@ -47,7 +49,7 @@ pub async fn self_check(setup: &Setup, canary: &Path) -> Result<(), String> {
         (shell, _listener) = ("/bin/bash", Some(listener));
     }
     let spec = JobSpec {
-        job_id: "self-check".into(),
+        job_id: JOB_ID.into(),
         program: Program::Process { executable: shell.into(), args },
         cwd: setup.profile.workspace.clone(),
         env: Default::default(),
@@ -68,6 +70,8 @@ pub async fn self_check(setup: &Setup, canary: &Path) -> Result<(), String> {
             _ => {}
         }
     };
+    // Otherwise a supervisor that could not record the job's end would stay, to tell the next server.
+    connection.send(&Request::Forget { job_id: JOB_ID.into() }, &[]);
     connection.close().await;
     match outcome {
         Some(Outcome::Exited { code: 0 }) => Ok(()),

@@ -38,6 +38,11 @@ pub fn cpu_time(pids: &[Pid], work: impl FnOnce() -> Result<()>) -> Result<Durat
     Ok(Duration::from_nanos(spent.sum()))
 }
 
+/// All that the processes' live threads have used so far.
+pub fn total_cpu_time(pids: &[Pid]) -> Result<Duration> {
+    Ok(Duration::from_nanos(nanoseconds_by_thread(pids)?.values().sum()))
+}
+
 pub fn idle_cpu(pids: &[Pid], period: Duration) -> Result<Quantity> {
     let spent = cpu_time(pids, || {
         let began = Instant::now();

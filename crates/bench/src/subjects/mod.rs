@@ -1,5 +1,6 @@
 //! The measurements, one file each. Each starts its own servers and returns its rows of the table.
 
+mod background;
 mod clients;
 mod echo;
 mod embedded;
@@ -49,6 +50,8 @@ pub enum Subject {
     Mcp,
     /// Very many sessions at once
     Sessions,
+    /// Very many background processes in one session
+    Background,
     /// What a runner adds, and very many of them
     Runners,
     /// Queries and resources after very many jobs
@@ -70,6 +73,7 @@ impl Subject {
             Self::Embedded => embedded::measure(rig),
             Self::Mcp => mcp::measure(rig),
             Self::Sessions => sessions::measure(rig),
+            Self::Background => background::measure(rig),
             Self::Runners => runners::measure(rig),
             Self::History => history::measure(rig),
         }

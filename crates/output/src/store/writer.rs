@@ -2,7 +2,7 @@ use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use runward_protocol::Stream;
 
@@ -31,6 +31,7 @@ impl LogWriter {
 
     /// Never fails: bytes that cannot be stored become a gap, and the next call tries again.
     pub fn append(&mut self, stream: Stream, mut bytes: &[u8]) {
+        self.streams[stream.index()].forget_removed_file();
         let end = self.streams[stream.index()].total + bytes.len() as u64;
         while !bytes.is_empty() {
             let Ok(written) = self.store_some(stream, bytes) else { break };
@@ -50,7 +51,9 @@ impl LogWriter {
 
     /// Makes the stream's head file exist, if the disk allows.
     pub fn touch(&mut self, stream: Stream) {
-        let _ = open_private(&self.streams[stream.index()].paths.head);
+        let stream = &mut self.streams[stream.index()];
+        stream.forget_removed_file();
+        let _ = stream.create(Place::Head);
     }
 
     fn store_some(&mut self, stream: Stream, bytes: &[u8]) -> io::Result<usize> {
@@ -121,13 +124,32 @@ impl StreamWriter {
         Ok(written)
     }
 
-    fn create(&self, place: Place) -> io::Result<File> {
-        let Place::Segment { start } = place else { return open_private(&self.paths.head) };
-        // Logs that were removed with their directory stay removed. A failure shows when the segment is opened.
-        if self.paths.head.parent().is_some_and(Path::exists) {
-            let _ = runward_os::create_private_dir(&self.paths.tail());
+    /// Somebody may clear the logs out while a job runs. Later bytes then go to a new file, which readers can find.
+    fn forget_removed_file(&mut self) {
+        let is_removed = |place| place_path(&self.paths, place).try_exists().is_ok_and(|is| !is);
+        match self.open.take_if(|(place, _)| is_removed(*place)) {
+            Some((Place::Head, _)) => self.head_bytes = 0,
+            Some((Place::Segment { start }, _)) => {
+                let last = self.segments.pop_back_if(|last| last.start == start);
+                self.tail_bytes -= last.map_or(0, |last| last.end - last.start);
+            }
+            None => {}
         }
-        open_private(&self.paths.segment(start))
+    }
+
+    fn create(&self, place: Place) -> io::Result<File> {
+        let path = place_path(&self.paths, place);
+        let open = || runward_os::private_file().create(true).append(true).open(&path);
+        // The log's directory and the one above are made again. A state directory that was removed stays removed.
+        let has_state_dir = || self.paths.head.ancestors().take(4).skip(1).any(Path::exists);
+        match (open(), path.parent()) {
+            (Err(error), Some(parent))
+                if error.kind() == io::ErrorKind::NotFound && has_state_dir() =>
+            {
+                runward_os::create_private_dir(parent).and_then(|()| open())
+            }
+            (opened, _) => opened,
+        }
     }
 
     fn evict_oldest(&mut self) -> io::Result<()> {
@@ -139,8 +161,11 @@ impl StreamWriter {
     }
 }
 
-fn open_private(path: &Path) -> io::Result<File> {
-    runward_os::private_file().create(true).append(true).open(path)
+fn place_path(paths: &Paths, place: Place) -> PathBuf {
+    match place {
+        Place::Head => paths.head.clone(),
+        Place::Segment { start } => paths.segment(start),
+    }
 }
 
 /// Unlike `write_all`, tells how much got through before a disk filled up.

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Error, Result, anyhow};
 use clap::builder::NonEmptyStringValueParser;
 use runward_protocol::limits::MAX_PAGE_JOBS;
 use runward_protocol::{
@@ -10,7 +10,7 @@ use runward_protocol::{
 };
 
 use super::unexpected;
-use crate::connect::Link;
+use crate::connect::{Link, Supervisors};
 use crate::dirs::Dirs;
 use crate::terminal::{age, duration, notice, print, print_json, print_table};
 
@@ -47,7 +47,14 @@ pub struct StopArgs {
 pub async fn list(dirs: Dirs, args: ListArgs) -> Result<ExitCode> {
     let ListArgs { session: session_id, state, limit, cursor, json } = args;
     let action = Action::ListJobs(ListJobs { session_id, state, limit, cursor });
-    match Link::open(dirs).await?.act(&action).await? {
+    let link = match Link::open(dirs.clone()).await {
+        Ok(link) => link,
+        Err(error) => {
+            let Some(supervisors) = Supervisors::reach(&dirs).await else { return Err(error) };
+            return Err(with_live_jobs(error, &supervisors));
+        }
+    };
+    match link.act(&action).await? {
         observation if json => print_json(&observation)?,
         Observation::JobList(list) => {
             let header = ["JOB", "SESSION", "STATE", "EXIT", "AGE", "TOOK", "COMMAND"];
@@ -73,12 +80,16 @@ fn row(job: JobSummary) -> [String; 7] {
 }
 
 pub async fn stop(dirs: Dirs, args: StopArgs) -> Result<ExitCode> {
+    let link = match Link::open(dirs.clone()).await {
+        Ok(link) => link,
+        Err(error) => return stop_without_server(&dirs, &args, error).await,
+    };
     let action = Action::StopJob(StopJob {
         job_id: args.id,
         output: Some(OutputMode::Exact),
         max_output_bytes: (!args.json).then_some(0),
     });
-    match Link::open(dirs).await?.act(&action).await? {
+    match link.act(&action).await? {
         observation if args.json => print_json(&observation)?,
         Observation::ShellOutput(job) => {
             print(&format!("{} {}\n", job.job_id, job.execution_state))?;
@@ -86,4 +97,27 @@ pub async fn stop(dirs: Dirs, args: StopArgs) -> Result<ExitCode> {
         other => return Err(unexpected(&other)),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The job may be the very reason that no server can start, if it has filled the disk.
+async fn stop_without_server(dirs: &Dirs, args: &StopArgs, no_server: Error) -> Result<ExitCode> {
+    let Some(mut supervisors) = Supervisors::reach(dirs).await else { return Err(no_server) };
+    let Some(state) = supervisors.stop(&args.id).await? else {
+        return Err(with_live_jobs(no_server, &supervisors));
+    };
+    supervisors.close().await;
+    notice(format_args!("{no_server:#}; the job was stopped without one"));
+    if args.json {
+        print_json(&serde_json::json!({"job_id": args.id, "execution_state": state}))?;
+    } else {
+        print(&format!("{} {state}\n", args.id))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn with_live_jobs(no_server: Error, supervisors: &Supervisors) -> Error {
+    match supervisors.live_jobs().join(", ") {
+        none if none.is_empty() => no_server,
+        jobs => anyhow!("{no_server:#}; `runward stop` can still end these live jobs: {jobs}"),
+    }
 }

@@ -3,6 +3,7 @@
 pub mod detach;
 mod discover;
 mod link;
+mod supervisors;
 
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use anyhow::{Context, Result};
 
 pub use discover::{Connected, find_running};
 pub use link::{Cause, Failure, Link, Resend, Retries};
+pub use supervisors::Supervisors;
 
 /// A setting in seconds from the environment.
 pub fn seconds_from_env(name: &str, default: Duration) -> Result<Duration> {

@@ -16,9 +16,14 @@ pub use self::guards::Guards;
 use crate::unix::{refuse_level, secrets_on_disk};
 use crate::{Confinement, Error, Profile, Step, fork};
 
-/// Forks this process, which must have only one thread. The child calls `prepare`, is confined, and calls `run`.
+/// Forks this process. The child calls `prepare`, is confined, and calls `run`.
 /// Given an error, `run` is not confined and must start nothing.
-pub fn fork_confined(
+///
+/// # Safety
+///
+/// The process must have only one thread.
+#[allow(unsafe_code)]
+pub unsafe fn fork_confined(
     profile: &Profile,
     prepare: impl FnOnce(),
     run: impl FnOnce(Result<Confinement, Error>),
@@ -27,9 +32,12 @@ pub fn fork_confined(
         prepare();
         run(entered.and_then(|()| confine(profile)));
     };
-    match profile.level {
-        SandboxLevel::Full => full::fork_into_namespaces(profile, child),
-        _ => fork(|| child(Ok(()))),
+    // SAFETY: by this function's contract.
+    unsafe {
+        match profile.level {
+            SandboxLevel::Full => full::fork_into_namespaces(profile, child),
+            _ => fork(|| child(Ok(()))),
+        }
     }
 }
 

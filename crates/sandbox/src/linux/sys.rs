@@ -12,7 +12,11 @@ fn checked(result: libc::c_long) -> io::Result<libc::c_long> {
 }
 
 /// Like `fork`, with the child in new namespaces. Unlike `unshare`, this makes the child itself their PID 1.
-pub fn fork_with(namespaces: libc::c_int) -> io::Result<Option<Pid>> {
+///
+/// # Safety
+///
+/// The process must have only one thread.
+pub unsafe fn fork_with(namespaces: libc::c_int) -> io::Result<Option<Pid>> {
     let flags = libc::c_long::from(namespaces | libc::SIGCHLD);
     // SAFETY: with one thread no lock can be held across the call. Without a stack of its own, the child goes on
     // in a copy of ours.

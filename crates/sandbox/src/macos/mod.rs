@@ -40,17 +40,24 @@ impl Guards {
     }
 }
 
-/// Forks this process, which must have only one thread. The child calls `prepare`, is confined, and calls `run`.
+/// Forks this process. The child calls `prepare`, is confined, and calls `run`.
 /// Given an error, `run` is not confined and must start nothing.
-pub fn fork_confined(
+///
+/// # Safety
+///
+/// The process must have only one thread.
+#[allow(unsafe_code)]
+pub unsafe fn fork_confined(
     profile: &Profile,
     prepare: impl FnOnce(),
     run: impl FnOnce(Result<Confinement, Error>),
 ) -> io::Result<Pid> {
-    fork(|| {
+    let child = || {
         prepare();
         run(confine(profile));
-    })
+    };
+    // SAFETY: by this function's contract.
+    unsafe { fork(child) }
 }
 
 /// Init and the reapers hold no privilege that commands lack.

@@ -38,9 +38,13 @@ pub struct Confinement {
     pub socket_requests: Option<OwnedFd>,
 }
 
-/// Runs `child` in a copy of this process, which must have only one thread.
+/// Runs `child` in a copy of this process.
+///
+/// # Safety
+///
+/// The process must have only one thread.
 #[allow(unsafe_code)]
-pub fn fork(child: impl FnOnce()) -> io::Result<Pid> {
+pub unsafe fn fork(child: impl FnOnce()) -> io::Result<Pid> {
     // SAFETY: with one thread no lock can be held across the fork, so the child may do anything.
     match unsafe { libc::fork() } {
         -1 => Err(io::Error::last_os_error()),

@@ -56,6 +56,11 @@ impl DiskUsage {
         let grew = self.used.replace(Some(used)).map_or(newly_taken > 0, |before| used > before);
         Some(used > self.limit && grew)
     }
+
+    /// Puts the next routine walk off, to make up for other work that comes with each.
+    pub fn rest_after(&self, work: Duration) {
+        self.next_routine_walk.set(self.next_routine_walk.get() + work * WALK_REST_FACTOR);
+    }
 }
 
 fn free_bytes(path: &Path) -> u64 {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use runward_output::{LogWriter, Secrets};
 use tokio::sync::mpsc::UnboundedReceiver;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, timeout};
 
 use super::Shared;
 use super::input::Input;
@@ -14,6 +14,7 @@ use super::streams::{Activity, Streams};
 use crate::orders::{Cause, News, Order, Remains};
 use crate::platform::Reaper;
 use crate::program::spawn_failed;
+use crate::timer::sleep_until_some;
 use crate::{Ending, ExitReport, InputOutcome, JobSpec, Limit, Outcome, Program, Stdin};
 
 /// Output is announced at most this often, and a job that ends sooner costs the server a single message.
@@ -22,6 +23,8 @@ pub const ANNOUNCE_INTERVAL: Duration = Duration::from_millis(4);
 const FIRST_ANNOUNCEMENT: Duration = Duration::from_millis(25);
 /// A server often prints a line when it starts to listen, so output is a cue to look at the background processes.
 const RELIST_INTERVAL: Duration = Duration::from_millis(250);
+/// A dying init closes its sockets one after another.
+const INIT_EXIT_TIMEOUT: Duration = Duration::from_millis(50);
 const REAPER_ATTEMPTS: usize = 3;
 const MAX_IDLE_REAPERS: usize = 4;
 
@@ -97,6 +100,11 @@ impl Job {
                         }
                     }
                     Err(_) => {
+                        // If init died too, nobody has ended the tree. The service does that as it exits, and the next
+                        // supervisor reports the job.
+                        if timeout(INIT_EXIT_TIMEOUT, self.shared.inside.gone()).await.is_ok() {
+                            return std::future::pending().await;
+                        }
                         let message = "The process that watched it was killed, so it was ended \
                                        and its result is lost."
                             .into();
@@ -248,12 +256,5 @@ impl Job {
             (report.progress, report.background, report.closed) = (progress, background, closed);
         });
         closed
-    }
-}
-
-pub async fn sleep_until_some(moment: Option<Instant>) {
-    match moment {
-        Some(moment) => sleep_until(moment).await,
-        None => std::future::pending().await,
     }
 }

@@ -14,18 +14,26 @@ mod watchdog;
 
 use std::cell::RefCell;
 use std::io;
+use std::path::Path;
 use std::rc::Rc;
+
+use runward_sandbox::{Bindings, Freshness};
 
 use self::network::Network;
 use self::registry::Registry;
 use self::watchdog::Watchdog;
 use crate::channel::Channel;
 use crate::platform::{Inside, Listener, Reaper, Socket};
-use crate::{Event, Request, Setup};
+use crate::program::spawn_failed;
+use crate::{Event, JobSpec, Program, Request, Setup};
+
+/// The most jobs that a refusal names.
+const MAX_NAMED_JOBS: usize = 8;
 
 /// What the service's tasks share. They all run on one thread.
 struct Shared {
     setup: Setup,
+    bindings: Bindings,
     registry: RefCell<Registry>,
     inside: Inside,
     idle_reapers: RefCell<Vec<Reaper>>,
@@ -45,14 +53,19 @@ pub fn prepare_directories(setup: &Setup) -> io::Result<()> {
 /// Returns when there is nothing left to do, with the connection to the last server if that is still open.
 pub fn run(
     setup: &Setup,
+    bindings: Bindings,
     open: impl FnOnce() -> io::Result<(Listener, Inside)>,
 ) -> io::Result<Option<Channel>> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = tokio::task::LocalSet::new().block_on(&runtime, async {
         let registry = RefCell::new(Registry::open(setup)?);
         let (listener, inside) = open()?;
+        if registry.borrow().has_lost_jobs() {
+            inside.kill_strays();
+        }
         let shared = Rc::new(Shared {
             setup: setup.clone(),
+            bindings,
             registry,
             inside,
             idle_reapers: RefCell::default(),
@@ -87,7 +100,7 @@ async fn serve(shared: &Rc<Shared>, mut listener: Listener) -> io::Result<Option
             biased;
             () = news.notified() => {}
             received = receive(&mut server) => match received {
-                Ok(Some((request, payload))) => handle(shared, request, payload, terminating).await,
+                Ok(Some((request, payload))) => handle(shared, request, payload, &mut terminating).await,
                 Ok(None) => {}
                 Err(_) if shared.registry.borrow().can_leave() => terminating = true,
                 Err(_) => server = None,
@@ -116,16 +129,25 @@ fn greet(shared: &Shared, socket: Socket) -> Channel {
     server
 }
 
-async fn handle(shared: &Rc<Shared>, request: Request, payload: Vec<u8>, terminating: bool) {
+async fn handle(shared: &Rc<Shared>, request: Request, payload: Vec<u8>, terminating: &mut bool) {
     let registry = || shared.registry.borrow_mut();
     match request {
         // The server finds that this one never started, and gives it to the next supervisor.
-        Request::Start(_) if terminating => {}
-        Request::Start(spec) => {
-            if let Some(controls) = registry().admit(&spec.job_id) {
-                tokio::task::spawn_local(job::run(Rc::clone(shared), spec, payload, controls));
+        Request::Start(_) if *terminating => {}
+        Request::Start(spec) => match shared.bindings.check() {
+            // Likewise, and the next supervisor builds its sandbox on what is there now.
+            Freshness::Dated | Freshness::Replaced(_) if registry().can_leave() => {
+                *terminating = true
             }
-        }
+            Freshness::Replaced(path) if !matches!(spec.program, Program::Ssh(_)) => {
+                refuse_in_old_sandbox(&mut registry(), &spec, path)
+            }
+            _ => {
+                if let Some(controls) = registry().admit(&spec.job_id) {
+                    tokio::task::spawn_local(job::run(Rc::clone(shared), spec, payload, controls));
+                }
+            }
+        },
         Request::Stop { job_id } => registry().control(&job_id, job::Control::Stop),
         Request::Interrupt { job_id } => registry().control(&job_id, job::Control::Interrupt),
         Request::Input { job_id, request, offset, close } => {
@@ -140,4 +162,21 @@ async fn handle(shared: &Rc<Shared>, request: Request, payload: Vec<u8>, termina
         }
         Request::Forget { job_id } => registry().forget(&job_id),
     }
+}
+
+/// A sandbox lasts as long as its processes, and ending those is the caller's decision.
+fn refuse_in_old_sandbox(registry: &mut Registry, spec: &JobSpec, replaced: &Path) {
+    let mut open: Vec<&str> = registry.open_jobs().collect();
+    open.sort_unstable();
+    if open.len() > MAX_NAMED_JOBS {
+        open.truncate(MAX_NAMED_JOBS);
+        open.push("and more");
+    }
+    let message = format!(
+        "{} was removed or replaced, and the session's sandbox keeps the old directory while these jobs have \
+         processes: {}. Stop them, and send it again.",
+        replaced.display(),
+        open.join(", ")
+    );
+    registry.refuse(&spec.job_id, spawn_failed(spec.secrets.mask(&message).into_owned()));
 }

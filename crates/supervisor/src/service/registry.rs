@@ -22,6 +22,7 @@ pub struct Registry {
     unsent: HashMap<String, Change>,
     replies: Vec<Event>,
     news: Rc<Notify>,
+    has_lost_jobs: bool,
 }
 
 struct Entry {
@@ -40,9 +41,10 @@ enum Change {
 }
 
 impl Registry {
-    /// Takes over the ledger. A job left open there lost its supervisor, and with it all of its processes.
+    /// Takes over the ledger. A job left open there lost its supervisor, and its result with it.
     pub fn open(setup: &Setup) -> io::Result<Self> {
         let (ledger, reports) = Ledger::open(&setup.profile.private_dir)?;
+        let has_lost_jobs = reports.iter().any(|report| !report.closed);
         let jobs = reports.into_iter().map(|mut report| {
             if !report.closed {
                 let extent = runward_output::measure(&setup.profile.log_dir, &report.job_id);
@@ -69,7 +71,13 @@ impl Registry {
             unsent: HashMap::new(),
             replies: Vec::new(),
             news: Rc::default(),
+            has_lost_jobs,
         })
+    }
+
+    /// Whether the last supervisor ended while a job had processes.
+    pub fn has_lost_jobs(&self) -> bool {
+        self.has_lost_jobs
     }
 
     /// Notified when there is something to flush.
@@ -115,22 +123,30 @@ impl Registry {
             return None;
         }
         let report = JobReport { job_id: job_id.to_owned(), ..JobReport::default() };
-        let recorded = self.ledger.record(&report);
+        if let Err(error) = self.ledger.record(&report) {
+            let message = format!("cannot record the job: {error}");
+            self.refuse(job_id, Outcome::not_started(FailureKind::StorageUnavailable, message));
+            return None;
+        }
         let (controls, receiver) = mpsc::unbounded_channel();
         self.jobs.insert(
             job_id.to_owned(),
             Entry { report, controls: Some(controls), running: None, recorded: true },
         );
-        let Err(error) = recorded else { return Some(receiver) };
-        let outcome = Outcome::not_started(
-            FailureKind::StorageUnavailable,
-            format!("cannot record the job: {error}"),
-        );
-        self.update(job_id, |report| {
-            (report.ending, report.closed) =
-                (Some(Ending { outcome, duration_ms: 0, exit_report: None }), true);
-        });
-        None
+        Some(receiver)
+    }
+
+    /// Ends a new job without starting it. It needs no record: a job that the ledger lacks never ran.
+    pub fn refuse(&mut self, job_id: &str, outcome: Outcome) {
+        let report = JobReport {
+            job_id: job_id.to_owned(),
+            ending: Some(Ending { outcome, duration_ms: 0, exit_report: None }),
+            closed: true,
+            ..JobReport::default()
+        };
+        let entry = Entry { report, controls: None, running: None, recorded: true };
+        self.jobs.entry(job_id.to_owned()).or_insert(entry);
+        self.changed(job_id, Change::State);
     }
 
     pub fn control(&mut self, job_id: &str, control: Control) {
@@ -162,6 +178,20 @@ impl Registry {
         if let Some(entry) = self.jobs.get_mut(job_id) {
             entry.running = Some((tree, secrets));
         }
+    }
+
+    pub fn open_jobs(&self) -> impl Iterator<Item = &str> {
+        self.jobs
+            .iter()
+            .filter(|(_, entry)| !entry.report.closed)
+            .map(|(job_id, _)| job_id.as_str())
+    }
+
+    /// Whether exactly one job has processes.
+    pub fn has_one_tree(&self) -> bool {
+        let open =
+            self.jobs.values().filter(|entry| !entry.report.closed && entry.running.is_some());
+        open.take(2).count() == 1
     }
 
     /// Each job that has processes, and their trees.

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
 
@@ -74,8 +74,10 @@ impl Shared {
         }
 
         let over = self.watchdog.disk.measure_if_due(true).await?;
+        let started = Instant::now();
         let now: HashMap<String, u64> =
             jobs.iter().cloned().zip(usages.iter().map(Usage::written_bytes)).collect();
+        self.watchdog.disk.rest_after(started.elapsed());
         let before = self.watchdog.written.replace(now.clone());
         let lately = |job_id: &&String| {
             now[*job_id].saturating_sub(before.get(*job_id).copied().unwrap_or(0))
@@ -92,7 +94,7 @@ impl Shared {
         if *outcome != (Outcome::Exited { code: 0 }) && self.inside.has_new_memory_kill() {
             return Some(Limit::Memory);
         }
-        let is_alone = self.registry.borrow().trees().0.len() == 1;
+        let is_alone = self.registry.borrow().has_one_tree();
         (is_alone && self.watchdog.disk.measure_if_due(false).await?).then_some(Limit::Disk)
     }
 }

@@ -1,5 +1,6 @@
 //! The root of a session's processes, and the first one inside its sandbox. It forks the reapers, and kills what a
 //! reaper that was itself killed leaves.
+#![allow(unsafe_code)]
 
 use std::collections::HashMap;
 use std::os::fd::{AsFd, OwnedFd};
@@ -11,7 +12,7 @@ use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, wait};
 use serde::{Deserialize, Serialize};
 
-use super::os::{self, ChildEvents, Processes};
+use super::os::{self, ChildEvents, Processes, Tag};
 use super::tree::{self, SWEEP_INTERVAL};
 use super::{reaper, socket, sys};
 use crate::Setup;
@@ -38,6 +39,7 @@ type Orphaned = (Pid, Option<OwnedFd>);
 
 struct Init<'a> {
     setup: &'a Setup,
+    tag: Option<Tag>,
     guards: Guards,
     children: ChildEvents,
     /// Each reaper's end of its socket. Holding it means that the service sees the end of that stream only when the
@@ -46,13 +48,19 @@ struct Init<'a> {
 }
 
 /// Returns when the service has gone.
-pub fn run(
+///
+/// # Safety
+///
+/// It forks, so the process must have only one thread.
+pub unsafe fn run(
     control: &UnixStream,
     setup: &Setup,
+    tag: Option<Tag>,
     confinement: Result<Confinement, runward_sandbox::Error>,
 ) {
     sys::block_and_reset_signals();
     os::name_process(c"runward-init");
+    os::resume_when_orphaned();
     let _ = os::adopt_orphans();
     let mut inbox = Inbox::default();
     let ready = confinement.map_err(|error| error.to_string()).and_then(|confinement| {
@@ -74,7 +82,7 @@ pub fn run(
         socket::send(control, &Ready::Ok(()), &handles.iter().map(AsFd::as_fd).collect::<Vec<_>>());
     drop(handles);
 
-    let mut init = Init { setup, guards, children, reapers: HashMap::new() };
+    let mut init = Init { setup, tag, guards, children, reapers: HashMap::new() };
     loop {
         let [has_errand, guards_changed] =
             init.children.wait([Some(control.as_fd()), init.guards.changes()], None);
@@ -107,12 +115,16 @@ impl Init<'_> {
         }
         match errand {
             Errand::Reaper => {
-                let forked = runward_sandbox::fork(|| {
-                    sys::close_descriptors_except(
-                        &self.guards.descriptors().chain([socket.as_fd()]).collect::<Vec<_>>(),
-                    );
-                    reaper::run(socket.as_fd(), self.setup, &self.guards);
-                });
+                let keep: Vec<_> = self.guards.descriptors().chain([socket.as_fd()]).collect();
+                // SAFETY: an `Init` exists only inside `run`, and so in a process with one thread. The fork exits
+                // without returning here, and uses no descriptor but those that it keeps.
+                let forked = unsafe {
+                    runward_sandbox::fork(|| {
+                        sys::close_descriptors_except(&keep);
+                        self.tag.iter().for_each(Tag::apply);
+                        reaper::run(socket.as_fd(), self.setup, &self.guards);
+                    })
+                };
                 if let Ok(pid) = forked {
                     self.reapers.insert(pid, socket);
                 }

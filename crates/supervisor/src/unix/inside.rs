@@ -16,7 +16,7 @@ use tokio::task::JoinHandle;
 
 use super::cgroup::Cgroup;
 use super::init::{Errand, Ready};
-use super::os::{self, Processes};
+use super::os::{self, Census, Processes, Tag};
 use super::{Socket, StreamEnd, Usage, socket, ssh_agent};
 use crate::channel::{Channel, Inbox};
 use crate::orders::{News, Order, TreeId};
@@ -27,6 +27,8 @@ pub struct Inside {
     init: Socket,
     /// The sandbox's, or why there is no sandbox.
     processes: Result<Processes, String>,
+    census: RefCell<Census>,
+    tag: Option<Tag>,
     /// The Landlock level's requests for sockets, until they are served.
     socket_requests: Cell<Option<OwnedFd>>,
     cgroup: Option<Cgroup>,
@@ -55,7 +57,13 @@ impl Reaper {
 
 impl Inside {
     /// Waits for init to build the sandbox.
-    pub(super) fn new(init: UnixStream, cgroup: Option<Cgroup>) -> io::Result<Self> {
+    pub(super) fn new(
+        init_pid: Pid,
+        init: UnixStream,
+        cgroup: Option<Cgroup>,
+        tag: Option<Tag>,
+    ) -> io::Result<Self> {
+        tokio::task::spawn_local(keep_running(init_pid, signal(SignalKind::child())?));
         let mut inbox = Inbox::default();
         let ready: Ready = inbox.receive_blocking(&init)?;
         let mut handles = inbox.take_descriptors().into_iter();
@@ -66,6 +74,8 @@ impl Inside {
         Ok(Self {
             init: Socket::new(init)?,
             processes,
+            census: RefCell::default(),
+            tag,
             socket_requests: handles.next().into(),
             memory_kills_seen: cgroup.as_ref().map_or(0, Cgroup::memory_kills).into(),
             cgroup,
@@ -98,13 +108,13 @@ impl Inside {
     /// What each tree uses at this moment.
     pub fn measure(&self, trees: &[TreeId]) -> Option<Vec<Usage<'_>>> {
         let (processes, reapers) = (self.processes.as_ref().ok()?, reapers(trees)?);
-        let mut all = processes.snapshot(&reapers, |_| false);
-        Some(
-            reapers
-                .iter()
-                .map(|reaper| Usage::new(processes, all.take_descendants(*reaper)))
-                .collect(),
-        )
+        let trees = self.census.borrow_mut().trees(processes, &reapers);
+        Some(trees.into_iter().map(|tree| Usage::new(processes, tree)).collect())
+    }
+
+    /// Kills what the session's earlier supervisors left running. Call it before any job starts.
+    pub fn kill_strays(&self) {
+        self.tag.iter().for_each(Tag::kill_bearers);
     }
 
     /// Whether the kernel has killed a process for want of memory since this was last asked.
@@ -158,6 +168,17 @@ impl Inside {
             .0
             .async_io(Interest::READABLE, || Ok(rustix::io::read(&self.init.0, &mut [0])?))
             .await;
+    }
+}
+
+/// A stopped init could neither fork a reaper nor clear up after one. Init is reaped only after the runtime has ended,
+/// so its pid cannot go stale here.
+async fn keep_running(init: Pid, mut child_changes: Signal) {
+    loop {
+        let _ = rustix::process::kill_process(init, rustix::process::Signal::CONT);
+        if child_changes.recv().await.is_none() {
+            return;
+        }
     }
 }
 

@@ -8,6 +8,7 @@ mod inside;
 mod launch;
 #[cfg(target_os = "linux")]
 mod linux;
+mod lock_holders;
 mod machine;
 #[cfg(target_os = "macos")]
 mod macos;
@@ -26,6 +27,7 @@ pub use self::inside::{Inside, Reaper};
 pub use self::launch::{claim, run_if_requested, start};
 #[cfg(target_os = "linux")]
 use self::linux as os;
+pub use self::lock_holders::LockHolders;
 pub use self::machine::{
     keep_stdio_from_children, oem_code_page, raise_descriptor_limit, redirect_stderr,
 };

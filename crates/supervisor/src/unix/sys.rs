@@ -12,9 +12,19 @@ use tokio::io::unix::AsyncFd;
 
 use super::os;
 
-/// Closes everything but stdio and `keep`. For a process that has just started or forked, and that will never use or
-/// drop the values that own the others.
-pub fn close_descriptors_except(keep: &[BorrowedFd<'_>]) {
+/// Closes everything but stdio and `keep`.
+///
+/// # Safety
+///
+/// Nothing may use or drop a value that owns one of the others, as holds for a process that has just started, or a fork
+/// that never returns.
+pub unsafe fn close_descriptors_except(keep: &[BorrowedFd<'_>]) {
+    // Init has a descriptor for each job, and listing those would make each start slower than the last.
+    // SAFETY: by this function's contract.
+    #[cfg(target_os = "linux")]
+    if unsafe { os::close_ranges_around(keep) }.is_ok() {
+        return;
+    }
     for descriptor in os::open_descriptors()
         .into_iter()
         .filter(|open| *open > 2 && keep.iter().all(|kept| kept.as_raw_fd() != *open))
@@ -43,11 +53,11 @@ pub fn end_with_this_process(command: &mut std::process::Command) {
     unsafe { command.pre_exec(os::end_with_parent) };
 }
 
-pub fn signal_set(fill: unsafe extern "C" fn(*mut libc::sigset_t) -> i32) -> libc::sigset_t {
+pub fn no_signals() -> libc::sigset_t {
     let mut set = MaybeUninit::uninit();
-    // SAFETY: both sigemptyset and sigfillset initialise the whole set.
+    // SAFETY: the call initialises the set.
     unsafe {
-        fill(set.as_mut_ptr());
+        libc::sigemptyset(set.as_mut_ptr());
         set.assume_init()
     }
 }
@@ -55,16 +65,16 @@ pub fn signal_set(fill: unsafe extern "C" fn(*mut libc::sigset_t) -> i32) -> lib
 /// Blocks every signal, so that `kill $PPID` is harmless, and restores their default actions, so that commands do not
 /// inherit what `nohup` or Rust's runtime chose to ignore.
 pub fn block_and_reset_signals() {
+    let mut all = no_signals();
     // SAFETY: the set is valid.
     unsafe {
-        libc::sigprocmask(libc::SIG_SETMASK, &signal_set(libc::sigfillset), std::ptr::null_mut())
-    };
+        libc::sigfillset(&mut all);
+        libc::sigprocmask(libc::SIG_SETMASK, &all, std::ptr::null_mut());
+    }
     os::reset_signal_actions();
 }
 
 pub fn unblock_signals() {
     // SAFETY: the set is valid.
-    unsafe {
-        libc::sigprocmask(libc::SIG_SETMASK, &signal_set(libc::sigemptyset), std::ptr::null_mut())
-    };
+    unsafe { libc::sigprocmask(libc::SIG_SETMASK, &no_signals(), std::ptr::null_mut()) };
 }

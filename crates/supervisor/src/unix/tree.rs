@@ -9,6 +9,8 @@ use rustix::process::{Pid, Signal, WaitOptions, getpid, wait};
 use super::os::{self, Processes};
 
 pub const SWEEP_INTERVAL: Duration = Duration::from_millis(20);
+/// A process that we may not signal, or that is stuck in the kernel, is given up on after this many.
+pub const SWEEP_ROUNDS: usize = 250;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Process {
@@ -95,8 +97,7 @@ pub fn has_orphans() -> bool {
 
 /// For a process that is about to leave.
 pub fn kill_descendants() {
-    const ROUNDS: usize = 250;
-    for _ in 0..ROUNDS {
+    for _ in 0..SWEEP_ROUNDS {
         if !signal_descendants(&[Signal::KILL]) {
             return;
         }

@@ -34,6 +34,9 @@ impl Inside {
         true
     }
 
+    /// A supervisor's Job Objects end with it, so none leaves a process behind.
+    pub fn kill_strays(&self) {}
+
     pub async fn new_reaper(&self) -> io::Result<Reaper> {
         Ok(Reaper::start(Arc::clone(&self.setup), Rc::clone(&self.trees)))
     }

@@ -90,7 +90,11 @@ fn start_self(args: &[String], stdin: &File, flags: PROCESS_CREATION_FLAGS) -> i
 }
 
 /// Plays its part and never returns, if this process was started for one.
-pub fn run_if_requested(embedded: EmbeddedRuntime) {
+///
+/// # Safety
+///
+/// It asks nothing here, and is `unsafe` as it is on Unix.
+pub unsafe fn run_if_requested(embedded: EmbeddedRuntime) {
     let mut args = std::env::args_os().skip(1).map(|arg| arg.into_string().unwrap_or_default());
     let result = match (args.next().as_deref(), args.next()) {
         (Some(SUPERVISE), None) => supervise().map(|()| 0),
@@ -112,7 +116,9 @@ fn supervise() -> io::Result<()> {
         SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX | SEM_NOOPENFILEERRORBOX);
     }
     service::prepare_directories(&setup)?;
-    let last_server = service::run(&setup, || Ok((Listener::new(name)?, Inside::new(&setup))));
+    let bindings = runward_sandbox::Bindings::record(&setup.profile);
+    let last_server =
+        service::run(&setup, bindings, || Ok((Listener::new(name)?, Inside::new(&setup))));
     // Left open, so that a server that is shutting down sees the end of the stream only when this process is gone.
     last_server.map(std::mem::forget)
 }

@@ -6,6 +6,7 @@ mod inside;
 mod job_object;
 mod launch;
 mod locate;
+mod lock_holders;
 mod machine;
 mod pipes;
 mod process;
@@ -18,6 +19,7 @@ mod sys;
 
 pub use self::inside::{Inside, Usage};
 pub use self::launch::{claim, run_if_requested, start};
+pub use self::lock_holders::LockHolders;
 pub use self::machine::{
     boot_id, delegated_cgroup, discard_typed_input, keep_stdio_from_children, oem_code_page,
     physical_memory, raise_descriptor_limit, redirect_stderr,

@@ -33,7 +33,8 @@ impl Address {
     }
 
     pub async fn connect(&self) -> io::Result<Socket> {
-        ClientOptions::new().open(std::fs::read_to_string(&self.0)?).map(Socket::Client)
+        let name = tokio::fs::read_to_string(&self.0).await?;
+        ClientOptions::new().open(name).map(Socket::Client)
     }
 
     /// Makes up the next supervisor's name.

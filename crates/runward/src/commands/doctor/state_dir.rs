@@ -1,4 +1,4 @@
-//! Whether the real state directory is writable, private and has room. It is not made if it is missing.
+//! Whether the real state directory is writable, private, local and has room. It is not made if it is missing.
 
 use std::io::Write;
 #[cfg(unix)]
@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::Finding;
+use crate::dirs::network_disk_warning;
 
 /// The server refuses jobs below this.
 const LEAST_FREE_MIB: u64 = 1;
@@ -37,6 +38,10 @@ pub fn examine(path: &Path) -> Finding {
     if path.metadata().is_ok_and(|metadata| metadata.mode() & 0o077 != 0) {
         let fix = "Give it mode 700 with chmod. A server does so too when it starts.".into();
         return Finding::Warning { detail: format!("{shown} is open to other users"), fix };
+    }
+    if let Some(detail) = network_disk_warning(path) {
+        let fix = "Name a directory on a local disk with --state-dir.".into();
+        return Finding::Warning { detail, fix };
     }
     if has_less_than(AMPLE_FREE_MIB) {
         return Finding::Warning { detail, fix: MAKE_ROOM.into() };

@@ -2,9 +2,10 @@
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
+use runward_protocol::ErrorKind;
 use tokio::sync::mpsc;
 
-use crate::connect::{Link, Resend};
+use crate::connect::{Link, Resend, Retries};
 use crate::platform::read_stdin;
 
 const CHUNK_BYTES: usize = 256 << 10;
@@ -30,7 +31,16 @@ pub async fn forward(link: &Link, job_id: &str) -> Result<()> {
         let write = |client: runward_client::Client| async move {
             client.write_stdin(job_id, offset, bytes.clone(), close).await
         };
-        if !link.call(Resend::Safe, write).await? || close {
+        let mut retries = Retries::default();
+        let still_reads = loop {
+            match link.call(Resend::Safe, write).await {
+                // The job is on its way to a new supervisor, as after the workspace was replaced.
+                Err(failure)
+                    if failure.is(ErrorKind::StorageUnavailable) && retries.pause().await => {}
+                written => break written?,
+            }
+        };
+        if !still_reads || close {
             return Ok(());
         }
         offset += bytes.len() as u64;

@@ -110,7 +110,7 @@ async fn open_engine(dirs: &Dirs, args: &Args) -> Result<Engine> {
             "another runner or a server holds {}. Stop it, or give another --state-dir.",
             dirs.state.display()
         ),
-        opened => opened.map_err(message)?,
+        opened => super::serve::warn_of_network_disk(dirs, opened.map_err(message))?,
     };
     engine.notices().iter().for_each(|notice| tracing::warn!("{notice}"));
     Ok(engine)

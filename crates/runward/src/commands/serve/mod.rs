@@ -13,7 +13,7 @@ use runward_server::{ServeOptions, Server, Tls, link};
 use self::logging::{LogArgs, StartReport};
 use crate::connect::detach::Stage;
 use crate::connect::seconds_from_env;
-use crate::dirs::Dirs;
+use crate::dirs::{Dirs, network_disk_warning};
 use crate::platform;
 use crate::workspace::current_dir;
 
@@ -91,7 +91,7 @@ pub fn on_worker_threads(work: impl Future<Output = Result<()>>) -> Result<ExitC
 async fn serve(dirs: &Dirs, args: Args, report: Option<StartReport>) -> Result<()> {
     // Before anybody can learn that we run, so that an early signal is a clean stop too.
     let stop_request = platform::stop_request()?;
-    let started = start(dirs, args).await;
+    let started = warn_of_network_disk(dirs, start(dirs, args).await);
     if let Some(report) = report {
         report.finish(started.as_ref().err());
     }
@@ -147,6 +147,14 @@ async fn start(dirs: &Dirs, args: Args) -> Result<(Server, Claim)> {
         "listening"
     );
     Ok((server, claim))
+}
+
+/// One machine alone can often keep a journal on a network disk, so that is no reason to refuse. But it is the likely
+/// cause when a start fails.
+pub fn warn_of_network_disk<T>(dirs: &Dirs, started: Result<T>) -> Result<T> {
+    let Some(warning) = network_disk_warning(&dirs.state) else { return started };
+    let advice = format!("{warning}; name a directory on one with --state-dir");
+    started.inspect(|_| tracing::warn!("{advice}")).context(advice)
 }
 
 /// For errors whose text already holds their cause.

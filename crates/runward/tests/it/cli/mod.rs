@@ -12,6 +12,7 @@ mod restarts;
 mod run;
 mod serve;
 mod signals;
+mod state_disk;
 mod tokens;
 pub mod user;
 mod version;

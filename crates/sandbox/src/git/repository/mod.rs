@@ -84,6 +84,10 @@ impl Repository {
         })
     }
 
+    pub(crate) fn common_dir(&self) -> Option<&Path> {
+        self.common_dir.as_deref()
+    }
+
     /// The git directory of a linked worktree or a submodule, which commands must be able to write.
     pub(crate) fn outside_workspace(&self) -> Option<&Path> {
         self.common_dir.as_deref().filter(|directory| !directory.starts_with(&self.workspace))

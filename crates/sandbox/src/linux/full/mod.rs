@@ -20,7 +20,12 @@ const ROOTS_CAPABILITIES: CapabilitySet =
     CapabilitySet::CHOWN.union(CapabilitySet::DAC_OVERRIDE).union(CapabilitySet::FOWNER);
 
 /// Where the kernel refuses the namespaces, `child` runs in a plain fork and is told so.
-pub fn fork_into_namespaces(
+///
+/// # Safety
+///
+/// The process must have only one thread.
+#[allow(unsafe_code)]
+pub unsafe fn fork_into_namespaces(
     profile: &Profile,
     child: impl FnOnce(Result<(), Error>),
 ) -> io::Result<Pid> {
@@ -28,8 +33,10 @@ pub fn fork_into_namespaces(
     let namespaces =
         libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWPID | libc::CLONE_NEWIPC | network;
     let (mut verdict, mut verdict_writer) = io::pipe()?;
-    match sys::fork_with(namespaces).step("make a user namespace") {
-        Err(refusal) => crate::fork(|| child(Err(refusal))),
+    // SAFETY: by this function's contract. The child never returns from here.
+    match unsafe { sys::fork_with(namespaces) }.step("make a user namespace") {
+        // SAFETY: by this function's contract.
+        Err(refusal) => unsafe { crate::fork(|| child(Err(refusal))) },
         Ok(Some(pid)) => {
             if let Err(error) = map_ids(pid) {
                 write!(verdict_writer, "{error}")?;

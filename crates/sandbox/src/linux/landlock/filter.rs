@@ -8,7 +8,7 @@ use libc::c_long;
 
 use super::{SCOPES_ABI, UNIX_SOCKETS_ABI, sys};
 use crate::Profile;
-use crate::linux::seccomp::{self, Rule, Test, fail_with};
+use crate::linux::seccomp::{Rule, Test, fail_with};
 
 const ALLOW: u32 = libc::SECCOMP_RET_ALLOW;
 const ASK_BROKER: u32 = libc::SECCOMP_RET_USER_NOTIF;
@@ -33,9 +33,7 @@ pub fn install(profile: &Profile, abi: ABI) -> io::Result<OwnedFd> {
     }
     rules.extend(other_process_rules(abi));
     // Once the broker has begun on a call, a signal must not make the caller start it again.
-    let flags =
-        libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
-    seccomp::install(&rules, flags).map(sys::own_listener)
+    sys::install_filter_with_listener(&rules, libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
 }
 
 fn rule(call: c_long, tests: &[Test], action: u32) -> Rule {

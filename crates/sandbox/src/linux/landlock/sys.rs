@@ -7,6 +7,8 @@ use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
 use libc::{c_long, seccomp_notif, seccomp_notif_addfd, seccomp_notif_resp};
 use rustix::io::{Errno, Result, retry_on_intr};
 
+use crate::linux::seccomp::{self, Rule};
+
 const LANDLOCK_CREATE_RULESET_VERSION: u32 = 1;
 
 fn checked(result: c_long) -> Result<c_long> {
@@ -29,10 +31,11 @@ pub fn landlock_abi() -> Result<i32> {
     checked(version).map(|version| version as i32)
 }
 
-/// Takes the result of installing a filter with `SECCOMP_FILTER_FLAG_NEW_LISTENER`.
-pub fn own_listener(result: c_long) -> OwnedFd {
-    // SAFETY: that result is a new descriptor, which nothing else owns.
-    unsafe { OwnedFd::from_raw_fd(result as RawFd) }
+/// Installs a filter, and returns the descriptor on which the calls that it holds arrive.
+pub fn install_filter_with_listener(rules: &[Rule], flags: libc::c_ulong) -> io::Result<OwnedFd> {
+    let listener = seccomp::install(rules, flags | libc::SECCOMP_FILTER_FLAG_NEW_LISTENER)?;
+    // SAFETY: with that flag the result is a new descriptor, which nothing else owns.
+    Ok(unsafe { OwnedFd::from_raw_fd(listener as RawFd) })
 }
 
 pub fn bind_to_loopback_device(socket: impl AsFd) -> Result<()> {

@@ -21,11 +21,12 @@ use tokio::time::{Instant, sleep_until, timeout};
 pub use self::connection::Connections;
 use self::connection::{Connection, await_greeting};
 use self::script::Script;
-use super::job::{ANNOUNCE_INTERVAL, Control, Job, sleep_until_some};
+use super::job::{ANNOUNCE_INTERVAL, Control, Job};
 use super::streams::Activity;
 use super::trailer::Exit;
 use crate::orders::Remains;
 use crate::program::spawn_failed;
+use crate::timer::sleep_until_some;
 use crate::{ExitReport, JobSpec, Outcome, SshCommand};
 
 /// For the host to confirm that the tree is gone.

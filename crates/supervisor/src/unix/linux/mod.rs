@@ -1,7 +1,10 @@
 //! What is particular to Linux.
 
+mod census;
+mod descendants;
 mod processes;
 mod sys;
+mod tag;
 
 use std::ffi::CStr;
 use std::fs::File;
@@ -17,8 +20,13 @@ use rustix::process::{
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use tokio::process::Command;
 
+pub use self::census::Census;
+pub use self::descendants::Descendants;
 pub use self::processes::{Processes, identity, signal};
-pub use self::sys::{ChildEvents, give_up_terminal, reset_signal_actions, spawn};
+pub use self::sys::{
+    ChildEvents, close_ranges_around, give_up_terminal, reset_signal_actions, spawn,
+};
+pub use self::tag::Tag;
 use crate::Setup;
 
 /// After [`adopt_orphans`], a descendant whose parent exits becomes our child.
@@ -51,9 +59,13 @@ pub fn end_with_parent() -> io::Result<()> {
     Ok(set_parent_process_death_signal(Some(Signal::KILL))?)
 }
 
+/// A process that is stopped when its parent dies has nobody left to resume it, and could never clear up.
+pub fn resume_when_orphaned() {
+    let _ = set_parent_process_death_signal(Some(Signal::CONT));
+}
+
 pub fn open_descriptors() -> Vec<RawFd> {
-    let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    processes::descriptors_in("/proc/self/fd".as_ref())
 }
 
 /// The highest soft limit that can be set.

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::os::unix::fs::{DirEntryExt, MetadataExt};
+use std::path::{Path, PathBuf};
 
 use rustix::process::{
     Pid, PidfdFlags, Signal, getpid, kill_process, pidfd_open, pidfd_send_signal,
@@ -15,6 +15,8 @@ use crate::unix::tree::{FileKind, OpenFile, Process, Snapshot};
 
 /// The kernel's flag for a process that has forked and not yet started a program.
 const PF_FORKNOEXEC: u64 = 0x40;
+/// More than a `stat` file can hold.
+const STAT_BYTES: usize = 2048;
 const TCP_LISTEN: &str = "0A";
 
 /// A mount of the proc file system. The service reads the sandbox's, where pids are the sandbox's own.
@@ -47,10 +49,29 @@ impl Processes {
 
     /// Has at least all that is below `roots`. A process that `skip` accepts is left out, and so are all below it.
     pub fn snapshot(&self, _roots: &[Pid], skip: impl Fn(Pid) -> bool) -> Snapshot {
+        self.all()
+            .into_iter()
+            .filter(|pid| !skip(*pid))
+            .filter_map(|pid| self.process(pid))
+            .collect()
+    }
+
+    pub fn all(&self) -> Vec<Pid> {
+        self.listing().into_iter().map(|(pid, _)| pid).collect()
+    }
+
+    /// Each process in order, with the inode number of its directory. A later process with the same pid has another.
+    pub(super) fn listing(&self) -> Vec<(Pid, u64)> {
         let entries = std::fs::read_dir(&self.path).into_iter().flatten().flatten();
-        let pids =
-            entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
-        pids.filter(|pid| !skip(*pid)).filter_map(|pid| self.process(pid)).collect()
+        entries
+            .filter_map(|entry| {
+                Some((Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?, entry.ino()))
+            })
+            .collect()
+    }
+
+    pub fn descriptors(&self, pid: Pid) -> Vec<RawFd> {
+        descriptors_in(&self.file(pid, "fd"))
     }
 
     pub fn name(&self, pid: Pid) -> Vec<u8> {
@@ -104,7 +125,7 @@ impl Processes {
         self.sum_fields(pid, "io", &["wchar:", "write_bytes:"])
     }
 
-    fn file(&self, pid: Pid, name: &str) -> PathBuf {
+    pub(super) fn file(&self, pid: Pid, name: &str) -> PathBuf {
         self.path.join(format!("{pid}/{name}"))
     }
 
@@ -117,17 +138,22 @@ impl Processes {
         Some(values.sum())
     }
 
-    fn process(&self, pid: Pid) -> Option<Process> {
-        let stat = std::fs::read(self.file(pid, "stat")).ok()?;
+    /// `None` if it has gone, or if `pid` is a thread's.
+    pub fn process(&self, pid: Pid) -> Option<Process> {
+        let mut stat = [0; STAT_BYTES];
+        let length = File::open(self.file(pid, "stat")).ok()?.read(&mut stat).ok()?;
         // The name before these fields is the process's own choice, and may hold anything.
-        let after_name = &stat[stat.iter().rposition(|byte| *byte == b')')? + 1..];
-        let fields: Vec<&str> =
-            str::from_utf8(after_name).ok()?.split_ascii_whitespace().take(22).collect();
-        let [state, parent, _, _, _, _, flags, .., threads, _, start_time, _, resident] =
-            fields[..]
+        let after_name = stat[..length].rsplit(|byte| *byte == b')').next()?;
+        let fields: Vec<&str> = str::from_utf8(after_name).ok()?.split_ascii_whitespace().collect();
+        let &[state, parent, _, _, _, _, flags, .., threads, _, start_time, _, resident] =
+            fields.get(..22)?
         else {
             return None;
         };
+        // This is the signal that the parent gets at the exit. Only a thread has none.
+        if fields.get(35) == Some(&"-1") {
+            return None;
+        }
         Some(Process {
             pid,
             parent: Pid::from_raw(parent.parse().ok()?),
@@ -173,6 +199,23 @@ impl Processes {
             })
             .collect()
     }
+}
+
+pub(super) fn descriptors_in(directory: &Path) -> Vec<RawFd> {
+    let entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// The pid that was handed out last in our own namespace. `None` where the file is an imitation, as under lxcfs or gVisor.
+pub(super) fn last_pid() -> Option<i32> {
+    let mut file = File::open("/proc/loadavg").ok()?;
+    rustix::fs::fstatfs(&file)
+        .ok()
+        .filter(|system| system.f_type == rustix::fs::PROC_SUPER_MAGIC)?;
+    let mut line = [0; 128];
+    let length = file.read(&mut line).ok()?;
+    let last = str::from_utf8(&line[..length]).ok()?.split_ascii_whitespace().nth(4)?;
+    last.parse().ok().filter(|pid| *pid > 0)
 }
 
 /// The [`OpenFile::identity`] of one of our own descriptors.

@@ -10,7 +10,7 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::Pid;
 
-use crate::unix::sys::signal_set;
+use crate::unix::sys::no_signals;
 
 const CHILD_STACK_BYTES: usize = 64 << 10;
 
@@ -37,13 +37,52 @@ pub fn reset_signal_actions() {
     }
 }
 
+/// Closes every descriptor above stdio but `keep`. A container's filter may not know the call.
+///
+/// # Safety
+///
+/// Nothing may use or drop a value that owns one of them.
+pub unsafe fn close_ranges_around(keep: &[BorrowedFd<'_>]) -> io::Result<()> {
+    let mut bounds: Vec<u32> = keep.iter().map(|kept| kept.as_raw_fd().cast_unsigned()).collect();
+    bounds.push(u32::MAX);
+    bounds.sort_unstable();
+    let mut first = 3;
+    for bound in bounds {
+        // SAFETY: by this function's contract.
+        if first < bound
+            && unsafe { libc::syscall(libc::SYS_close_range, first, bound - 1, 0) } == -1
+        {
+            return Err(io::Error::last_os_error());
+        }
+        first = first.max(bound.saturating_add(1));
+    }
+    Ok(())
+}
+
+/// The CPU time of all a process's threads, to the nanosecond.
+pub fn cpu_time(pid: Pid) -> Option<Duration> {
+    let (mut clock, mut time) = (0, MaybeUninit::<libc::timespec>::uninit());
+    // SAFETY: each call fills the value that it is given, and the time is read only after that has succeeded.
+    let time = unsafe {
+        let was_read = libc::clock_getcpuclockid(pid.as_raw_pid(), &mut clock) == 0
+            && libc::clock_gettime(clock, time.as_mut_ptr()) == 0;
+        was_read.then(|| time.assume_init())?
+    };
+    Some(Duration::new(time.tv_sec.try_into().ok()?, time.tv_nsec.try_into().ok()?))
+}
+
 struct Shared<'a> {
     execute: &'a dyn Fn() -> [i32; 2],
     failure: Option<[i32; 2]>,
 }
 
 /// Calls `execute` in a new process, without copying this one. It either starts a program, or returns why it could not.
-pub fn spawn(execute: &dyn Fn() -> [i32; 2]) -> io::Result<(Pid, Option<[i32; 2]>)> {
+///
+/// # Safety
+///
+/// The two processes share their memory. So this one must have only one thread and no signal handler, and `execute` must
+/// neither unwind nor need more than a small stack.
+pub unsafe fn spawn(execute: &dyn Fn() -> [i32; 2]) -> io::Result<(Pid, Option<[i32; 2]>)> {
     let mut shared = Shared { execute, failure: None };
     let mut stack = [MaybeUninit::<u128>::uninit(); CHILD_STACK_BYTES / size_of::<u128>()];
     let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
@@ -67,7 +106,7 @@ pub struct ChildEvents(OwnedFd);
 
 impl ChildEvents {
     pub fn new() -> io::Result<Self> {
-        let mut set = signal_set(libc::sigemptyset);
+        let mut set = no_signals();
         // SAFETY: the set is valid, and a descriptor that signalfd returns is ours alone.
         unsafe {
             libc::sigaddset(&mut set, libc::SIGCHLD);

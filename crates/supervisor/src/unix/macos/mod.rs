@@ -18,7 +18,7 @@ use rustix::process::{Pid, Rlimit, getpid};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use tokio::process::Command;
 
-pub use self::processes::{Processes, identity, signal};
+pub use self::processes::{Census, Descendants, Processes, Tag, identity, signal};
 pub use self::sys::{ChildEvents, reset_signal_actions, within};
 use crate::Setup;
 
@@ -54,11 +54,14 @@ pub fn end_with_parent() -> io::Result<()> {
     Ok(())
 }
 
+/// There is no such call.
+pub fn resume_when_orphaned() {}
+
 /// No level here has a broker.
 pub fn serve_sockets(_: OwnedFd, _: impl Fn(SocketAddr) -> bool) {}
 
 pub fn open_descriptors() -> Vec<RawFd> {
-    libproc::descriptors(getpid()).iter().map(|open| open.proc_fd).collect()
+    Processes.descriptors(getpid())
 }
 
 /// The hard limit is usually infinite, which the soft one may not be.
@@ -92,11 +95,15 @@ pub fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
 /// The terminal goes when the reaper does.
 pub fn give_up_terminal(_: BorrowedFd<'_>) {}
 
-pub fn spawn(execute: &dyn Fn() -> [i32; 2]) -> io::Result<(Pid, Option<[i32; 2]>)> {
+/// # Safety
+///
+/// It forks, so the process must have only one thread.
+#[allow(unsafe_code)]
+pub unsafe fn spawn(execute: &dyn Fn() -> [i32; 2]) -> io::Result<(Pid, Option<[i32; 2]>)> {
     let (mut reader, writer) = io::pipe()?;
-    let pid = runward_sandbox::fork(|| {
-        let _ = (&writer).write_all(execute().map(i32::to_ne_bytes).as_flattened());
-    })?;
+    let child = || _ = (&writer).write_all(execute().map(i32::to_ne_bytes).as_flattened());
+    // SAFETY: by this function's contract.
+    let pid = unsafe { runward_sandbox::fork(child) }?;
     drop(writer);
     // Starting the program closes the pipe with nothing in it.
     let mut failure = [[0; 4]; 2];

@@ -49,6 +49,18 @@ impl Processes {
         sessions::gather(roots, members, process)
     }
 
+    pub fn all(&self) -> Vec<Pid> {
+        libproc::all()
+    }
+
+    pub fn process(&self, pid: Pid) -> Option<Process> {
+        process(pid)
+    }
+
+    pub fn descriptors(&self, pid: Pid) -> Vec<RawFd> {
+        libproc::descriptors(pid).iter().map(|open| open.proc_fd).collect()
+    }
+
     pub fn name(&self, pid: Pid) -> Vec<u8> {
         let name = libproc::summary(pid).map(|summary| summary.pbsi_comm).unwrap_or_default();
         name.into_iter().map(|byte| byte as u8).take_while(|byte| *byte != 0).collect()
@@ -92,6 +104,44 @@ impl Processes {
     pub fn written_bytes(&self, pid: Pid) -> Option<u64> {
         libproc::usage(pid).map(|usage| usage.ri_diskio_byteswritten)
     }
+}
+
+/// A snapshot here reads only the processes in its trees, so nothing is kept between two.
+#[derive(Default)]
+pub struct Census(());
+
+impl Census {
+    pub fn trees(&mut self, source: &Processes, roots: &[Pid]) -> Vec<Vec<Process>> {
+        let mut all = source.snapshot(roots, |_| false);
+        roots.iter().map(|root| all.take_descendants(*root)).collect()
+    }
+}
+
+/// Like [`Census`], it keeps nothing.
+pub struct Descendants;
+
+impl Descendants {
+    pub fn new(_first: Pid) -> Self {
+        Self
+    }
+
+    pub fn snapshot(&mut self) -> Snapshot {
+        Snapshot::own()
+    }
+}
+
+/// One process cannot read another's limits here, so none is tagged.
+#[derive(Clone, Copy)]
+pub enum Tag {}
+
+impl Tag {
+    pub fn of_session(_lock: BorrowedFd<'_>) -> Option<Self> {
+        None
+    }
+
+    pub fn apply(&self) {}
+
+    pub fn kill_bearers(&self) {}
 }
 
 fn process(pid: Pid) -> Option<Process> {

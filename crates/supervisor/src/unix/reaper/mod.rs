@@ -3,6 +3,7 @@
 //! On Linux a reaper is a subreaper, so whatever a command starts stays below it, however it detaches. On macOS its
 //! tree is its session and all below that. It takes its next job only once the tree is empty, which keeps a fork off
 //! the path of every command.
+#![allow(unsafe_code)]
 
 mod program;
 mod report;
@@ -26,9 +27,9 @@ use self::program::Prepared;
 use self::stdio::{ControllingTerminal, Stdio};
 use self::survivors::Survivors;
 pub use self::worker::RUNTIME;
-use super::os::{self, ChildEvents};
+use super::os::{self, ChildEvents, Descendants};
 use super::socket;
-use super::tree::{self, SWEEP_INTERVAL, Snapshot};
+use super::tree::{self, SWEEP_INTERVAL};
 use crate::channel::Inbox;
 use crate::orders::{Cause, News, Order, Remains};
 use crate::program::spawn_failed;
@@ -59,12 +60,18 @@ struct Tree {
     main: Pid,
     status: Option<WaitStatus>,
     empty: bool,
+    descendants: Descendants,
     terminal: Option<ControllingTerminal>,
 }
 
 /// Returns when the service has let go of `socket`.
-pub fn run(socket: BorrowedFd<'_>, setup: &Setup, guards: &Guards) {
+///
+/// # Safety
+///
+/// It forks, so the process must have only one thread, and no signal handler.
+pub unsafe fn run(socket: BorrowedFd<'_>, setup: &Setup, guards: &Guards) {
     os::name_process(c"runward-reaper");
+    os::resume_when_orphaned();
     let _ = rustix::process::setsid();
     os::adopt_orphans().expect("every supported kernel has subreapers");
     let _ = setrlimit(
@@ -82,10 +89,8 @@ pub fn run(socket: BorrowedFd<'_>, setup: &Setup, guards: &Guards) {
         // Any other order was for the last job, and crossed the news of its end.
         let Order::Run(spec) = order else { continue };
         if reaper.run_job(&spec).is_err() {
-            if !os::ADOPTS_ORPHANS {
-                // Init may be gone, and then nobody else knows of the tree.
-                tree::kill_descendants();
-            }
+            // Init may be gone too, and then nobody else knows of the tree.
+            tree::kill_descendants();
             // Any status but 0 makes init kill what is left of the tree.
             std::process::exit(1);
         }
@@ -115,7 +120,8 @@ impl Reaper<'_> {
             &far_ends.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
         )?;
         drop(far_ends);
-        let main = match prepared.spawn(spec, &stdio) {
+        // SAFETY: a `Reaper` exists only inside `run`, which has the same contract.
+        let main = match unsafe { prepared.spawn(spec, &stdio) } {
             Ok(main) => main,
             Err(outcome) => {
                 return self.tell(&News::Ended {
@@ -126,7 +132,13 @@ impl Reaper<'_> {
             }
         };
         let survivors = Survivors::new(spec, &stdio, &self.setup.profile.logs_inside());
-        let mut tree = Tree { main, status: None, empty: false, terminal: stdio.release() };
+        let mut tree = Tree {
+            main,
+            status: None,
+            empty: false,
+            descendants: Descendants::new(main),
+            terminal: stdio.release(),
+        };
 
         let outcome = match self.watch(&mut tree)? {
             Some(cause) => {
@@ -240,11 +252,14 @@ impl Reaper<'_> {
     /// Asks every process to end, and then makes it.
     fn end(&self, tree: &mut Tree, cause: Cause) {
         if !matches!(cause, Cause::Limit) {
-            tree::signal_descendants(&[Signal::TERM, Signal::CONT]);
+            for process in tree.descendants.snapshot().take_descendants(getpid()) {
+                os::signal(&process, &[Signal::TERM, Signal::CONT]);
+            }
             let interval = if os::ADOPTS_ORPHANS { GRACE } else { SWEEP_INTERVAL };
-            self.wait_until_empty(tree, GRACE, interval, || false);
+            self.wait_until_empty(tree, GRACE, interval, |_| false);
         }
-        self.wait_until_empty(tree, KILL_TIMEOUT, SWEEP_INTERVAL, || {
+        self.wait_until_empty(tree, KILL_TIMEOUT, SWEEP_INTERVAL, |_| {
+            // This looks at every process, so that none can be overlooked.
             tree::signal_descendants(&[Signal::KILL]);
             false
         });
@@ -252,8 +267,8 @@ impl Reaper<'_> {
 
     fn settle(&self, tree: &mut Tree) {
         let mut before = Vec::new();
-        self.wait_until_empty(tree, SETTLE_TIMEOUT, SETTLE_INTERVAL, || {
-            let now = Snapshot::own().take_descendants(getpid());
+        self.wait_until_empty(tree, SETTLE_TIMEOUT, SETTLE_INTERVAL, |tree| {
+            let now = tree.descendants.snapshot().take_descendants(getpid());
             let settled = now == before && survivors::have_reached_their_programs(&now);
             before = now;
             settled
@@ -266,10 +281,10 @@ impl Reaper<'_> {
         tree: &mut Tree,
         timeout: Duration,
         interval: Duration,
-        mut enough: impl FnMut() -> bool,
+        mut enough: impl FnMut(&mut Tree) -> bool,
     ) {
         let give_up = Instant::now() + timeout;
-        while !tree.empty && !enough() {
+        while !tree.empty && !enough(tree) {
             let Some(left) = give_up.checked_duration_since(Instant::now()) else { return };
             self.children.wait([None; 2], Some(left.min(interval)));
             tree.reap();
@@ -278,8 +293,11 @@ impl Reaper<'_> {
 }
 
 impl Tree {
-    fn remains(&self, survivors: &Survivors<'_>) -> Remains {
-        if self.empty { Remains::Nothing } else { Remains::Processes(survivors.list()) }
+    fn remains(&mut self, survivors: &Survivors<'_>) -> Remains {
+        if self.empty {
+            return Remains::Nothing;
+        }
+        Remains::Processes(survivors.list(self.descendants.snapshot()))
     }
 
     fn reap(&mut self) {

@@ -115,9 +115,13 @@ impl Prepared {
         }
     }
 
-    pub fn spawn(&self, spec: &JobSpec, stdio: &Stdio) -> Result<Pid, Outcome> {
+    /// # Safety
+    ///
+    /// It forks, so the process must have only one thread, and no signal handler.
+    pub unsafe fn spawn(&self, spec: &JobSpec, stdio: &Stdio) -> Result<Pid, Outcome> {
         if let (Support::Embedded(job), Some(report)) = (&self.support, &self.report) {
-            return worker::fork((**job).clone(), stdio, report)
+            // SAFETY: by this function's contract.
+            return unsafe { worker::fork((**job).clone(), stdio, report) }
                 .map_err(|error| spawn_failed(format!("cannot make a process: {error}")));
         }
         let mut descriptors: Vec<(_, RawFd)> = stdio.descriptors().into_iter().zip(0..).collect();
@@ -143,7 +147,8 @@ impl Prepared {
             descriptors: &descriptors,
             terminal: stdio.is_terminal(),
         };
-        spawn(&command).map_err(|error| match error {
+        // SAFETY: by this function's contract.
+        unsafe { spawn(&command) }.map_err(|error| match error {
             SpawnError::Prepare(error) => spawn_failed(format!("cannot make a process: {error}")),
             SpawnError::EnterDirectory(error) => {
                 spawn_failed(format!("cannot enter {}: {error}", spec.cwd.display()))

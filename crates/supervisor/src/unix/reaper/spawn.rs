@@ -34,15 +34,20 @@ const PREPARE: i32 = 0;
 const ENTER_DIRECTORY: i32 = 1;
 const EXECUTE: i32 = 2;
 
-pub fn spawn(command: &Command<'_>) -> Result<Pid, SpawnError> {
+/// # Safety
+///
+/// It forks, so the process must have only one thread, and no signal handler.
+pub unsafe fn spawn(command: &Command<'_>) -> Result<Pid, SpawnError> {
     let [argv, env] = [command.argv, command.env].map(|strings| -> Vec<_> {
         strings.iter().map(|string| string.as_ptr()).chain([std::ptr::null()]).collect()
     });
     let child = || {
-        let (step, error) = execute(command, &argv, &env);
+        // SAFETY: this runs in the new process, and both lists were made from C strings just above.
+        let (step, error) = unsafe { execute(command, &argv, &env) };
         [step, error.raw_os_error().unwrap_or(libc::EIO)]
     };
-    let (pid, failure) = os::spawn(&child).map_err(SpawnError::Prepare)?;
+    // SAFETY: by this function's contract, and `child` only makes system calls.
+    let (pid, failure) = unsafe { os::spawn(&child) }.map_err(SpawnError::Prepare)?;
     let Some([step, code]) = failure else { return Ok(pid) };
     let _ = rustix::process::waitpid(Some(pid), WaitOptions::empty());
     let error = io::Error::from_raw_os_error(code);
@@ -54,25 +59,34 @@ pub fn spawn(command: &Command<'_>) -> Result<Pid, SpawnError> {
 }
 
 /// Returns only when the program could not be started.
-fn execute(
+///
+/// # Safety
+///
+/// As for [`prepare`]. Both lists hold valid C strings and end in a null pointer.
+unsafe fn execute(
     command: &Command<'_>,
     argv: &[*const c_char],
     env: &[*const c_char],
 ) -> (i32, io::Error) {
-    if let Err(error) = prepare(command.descriptors, command.terminal) {
+    // SAFETY: by this function's contract.
+    if let Err(error) = unsafe { prepare(command.descriptors, command.terminal) } {
         return (PREPARE, error);
     }
     if let Err(error) = rustix::process::chdir(command.cwd) {
         return (ENTER_DIRECTORY, error.into());
     }
     sys::unblock_signals();
-    // SAFETY: both lists hold valid C strings and end in a null pointer.
+    // SAFETY: by this function's contract.
     unsafe { libc::execve(command.path.as_ptr(), argv.as_ptr(), env.as_ptr()) };
     (EXECUTE, io::Error::last_os_error())
 }
 
 /// The first steps of a job's main process.
-pub fn prepare(descriptors: &[(BorrowedFd<'_>, RawFd)], terminal: bool) -> io::Result<()> {
+///
+/// # Safety
+///
+/// It replaces descriptors by number, so only a new child of a reaper may call it.
+pub unsafe fn prepare(descriptors: &[(BorrowedFd<'_>, RawFd)], terminal: bool) -> io::Result<()> {
     for (descriptor, number) in descriptors {
         // SAFETY: the child's descriptor table is its own, and the reaper has nothing open under these numbers but its
         // null stdio.

@@ -29,8 +29,8 @@ impl<'a> Survivors<'a> {
     }
 
     /// One entry for each process that has lost its parent, standing for all below it.
-    pub fn list(&self) -> Vec<BackgroundProcess> {
-        let branches = Snapshot::own().take_branches(getpid());
+    pub fn list(&self, mut processes: Snapshot) -> Vec<BackgroundProcess> {
+        let branches = processes.take_branches(getpid());
         let live = branches.iter().filter(|branch| !branch[0].zombie).take(MAX_LISTED);
         live.map(|branch| {
             let mut shown = &branch[0];
