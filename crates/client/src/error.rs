@@ -23,9 +23,11 @@ pub enum ClientError {
 impl ClientError {
     pub fn may_have_acted(&self) -> bool {
         match self {
-            // The one kind that can also report a failure half way.
+            // These kinds can also report a failure half way.
             Self::Refused(error) => {
-                error.kind == ErrorKind::StorageUnavailable && error.retry_safe != Some(true)
+                use ErrorKind::{Internal, StorageUnavailable, SupervisorUnavailable};
+                matches!(error.kind, StorageUnavailable | SupervisorUnavailable | Internal)
+                    && error.retry_safe != Some(true)
             }
             Self::NotDelivered(_) => false,
             Self::Broken(_) | Self::Unreadable(_) => true,

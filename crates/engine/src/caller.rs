@@ -1,11 +1,9 @@
+//! Who is asking, and what they may see and do.
+
+use runward_journal::RunnerAccess;
+use runward_machine::Job;
 use runward_protocol::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
-
-/// The tenant of the `token` file and of session `default`.
-pub const DEFAULT_TENANT: &str = "default";
-
-/// The tenant of the sessions that `runward run` and `runward mcp` make. No token but the owner's reaches it.
-pub const OWNER_TENANT: &str = "owner";
 
 /// What a token may do. The limits count all of its tenant's sessions and unfinished jobs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,7 +20,7 @@ impl Default for Rights {
 }
 
 /// Who is asking, which decides what they can see and do.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Caller {
     /// `None` sees every tenant.
     tenant: Option<String>,
@@ -58,7 +56,8 @@ impl Caller {
         self.tenant.is_none() && self.only_session.is_none()
     }
 
-    pub(crate) fn only_tenant(&self) -> Option<&str> {
+    /// `None` for the owner.
+    pub fn only_tenant(&self) -> Option<&str> {
         self.tenant.as_deref()
     }
 
@@ -71,7 +70,19 @@ impl Caller {
             && self.only_session().is_none_or(|own| own == session_id)
     }
 
-    /// Input or variables for somebody else's host program would be as good as running one.
+    pub(crate) fn may_use(&self, runner: &RunnerAccess) -> bool {
+        match runner {
+            RunnerAccess::Everyone => true,
+            RunnerAccess::Tenant(tenant) => self.only_tenant().is_none_or(|own| own == tenant),
+            RunnerAccess::Pool => false,
+        }
+    }
+
+    /// Input for somebody else's host program would be as good as running one.
+    pub(crate) fn require_input_for(&self, job: &Job) -> Result<()> {
+        if job.action == "exec" { Ok(()) } else { self.require_native() }
+    }
+
     pub(crate) fn require_native(&self) -> Result<()> {
         if self.rights.native {
             return Ok(());

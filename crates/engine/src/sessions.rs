@@ -1,44 +1,25 @@
-//! Making, inspecting and destroying sessions.
+//! Makes, lists, changes and destroys sessions.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use runward_config::DEFAULT_TENANT;
+use runward_journal::{SessionId, SessionRecord};
+use runward_machine::offload::detached;
+use runward_machine::{Control, ControlReply};
+use runward_protocol::person::brief;
 use runward_protocol::{
-    CreateSession, EnvChanges, Error, ErrorKind, ExecutionState, Result, SessionEnv, SessionInfo,
-    SessionList, random_id,
+    ACTIONS, ActionDef, CreateSession, EnvChanges, Error, ErrorKind, ExecutionState, Result,
+    SessionInfo, SessionList,
 };
-use runward_proxy::HostRule;
-use runward_sandbox::Attachment;
 
-use crate::remote::Operation;
-use crate::secrets::refuse_in_env;
-use crate::session::{Command, Session, SessionRecord, check_env_size, not_found};
-use crate::state_dir::{create_private_dir, storage_error};
-use crate::usage::InUse;
-use crate::workspace::attachable;
-use crate::{Caller, Core, DEFAULT_TENANT, Engine, blocking, lock};
+use crate::caller::Caller;
+use crate::directory::{Engine, Session};
 
 const SCRATCH_IDLE_SECS: u32 = 3600;
-const DESTROY_PATIENCE: Duration = Duration::from_secs(60);
-
-/// Keeps a session, and the server, from counting as idle.
-pub struct SessionHold {
-    core: Arc<Core>,
-    pub(crate) session: Arc<Session>,
-    _in_use: [InUse; 2],
-}
-
-impl SessionHold {
-    /// Resolves when the session or the engine goes.
-    pub async fn ended(&self) {
-        tokio::select! {
-            () = self.session.ended() => {}
-            () = self.core.shutdown_begun() => {}
-        }
-    }
-}
+const DESTROY_TIMEOUT: Duration = Duration::from_secs(60);
 
 impl Engine {
     pub async fn create_session(
@@ -46,137 +27,151 @@ impl Engine {
         caller: &Caller,
         request: CreateSession,
     ) -> Result<SessionInfo> {
-        let core = &self.0;
-        core.usage.touch();
-        if let Some(runner) = request.runner.clone() {
-            return core.create_remote(caller, request, &runner).await;
-        }
         if request.pool.is_some() {
             return Err(Error::new(
                 ErrorKind::CapabilityUnavailable,
                 "this server has no pools",
                 "Leave out `pool`.",
             ));
+        } else if let Some(name) = &request.runner {
+            if !self
+                .runners
+                .list()
+                .iter()
+                .any(|(runner, access)| runner.name == *name && caller.may_use(access))
+            {
+                let message = format!("there is no runner `{}`", brief(name));
+                return Err(Error::new(ErrorKind::NotFound, message, "See list_runners."));
+            } else if request.name.is_some() {
+                return Err(Error::invalid("name", "cannot be given to a session on a runner"));
+            }
         }
-        let record = core.describe_session(caller, request, |dir| {
-            attachable(dir, core.state.root(), &core.config_path)
-        })?;
-        core.establish(record, caller.rights.max_sessions).await
+        self.create(caller, request).await
+    }
+
+    /// Refuses what no runner could grant, before a pool spends one on the request.
+    pub fn check_pool_request(&self, caller: &Caller, request: &CreateSession) -> Result<()> {
+        let others = [
+            ("runner", &request.runner),
+            ("workspace", &request.workspace),
+            ("name", &request.name),
+        ];
+        if let Some((field, _)) = others.iter().find(|(_, value)| value.is_some()) {
+            return Err(Error::invalid(field, "cannot be given with `pool`"));
+        }
+        self.take_place(caller, &self.new_record(caller, request.clone())?).map(drop)
+    }
+
+    /// `runner` is one that the pool has started for this session alone.
+    pub async fn create_pool_session(
+        &self,
+        caller: &Caller,
+        request: CreateSession,
+        runner: &str,
+    ) -> Result<SessionInfo> {
+        self.create(caller, CreateSession { runner: Some(runner.into()), ..request }).await
     }
 
     pub fn sessions(&self, caller: &Caller) -> SessionList {
-        let loads = self.0.loads();
-        let all: Vec<_> = lock(&self.0.sessions).values().cloned().collect();
-        let visible = all.iter().filter(|session| caller.may_see(&session.tenant, &session.id));
+        let visible = self
+            .all_sessions()
+            .into_iter()
+            .filter(|it| caller.may_see(&it.record.tenant, &it.record.id));
         let mut sessions: Vec<_> =
-            visible.map(|session| self.0.info_with(session, &loads)).collect();
+            visible.flat_map(|session| session.backend.describe(&session.record.id)).collect();
         sessions.sort_by(|a, b| {
             (a.created_at_ms, &a.session_id).cmp(&(b.created_at_ms, &b.session_id))
         });
+        self.count_jobs(&mut sessions);
         SessionList { sessions }
     }
 
     pub fn session(&self, caller: &Caller, id: &str) -> Result<SessionInfo> {
-        self.0.find_session(caller, id).map(|session| self.0.info(&session))
+        self.info(&*self.find_session(caller, id)?)
+    }
+
+    /// The actions that can work in a session.
+    pub fn actions(&self, caller: &Caller, id: &str) -> Result<Vec<&'static ActionDef>> {
+        let session = self.find_session(caller, id)?;
+        let native = caller.rights.native && session.backend.describe(&session.record.id)?.native;
+        Ok(ACTIONS
+            .iter()
+            .filter(|action| (native || !action.needs_native) && session.backend.offers(action))
+            .collect())
     }
 
     /// Ends all of the session's processes and removes its files. Session `default` is then made anew.
     pub async fn destroy_session(&self, caller: &Caller, id: &str) -> Result<SessionInfo> {
-        let session = self.0.find_session(caller, id)?;
-        let _in_use = self.0.usage.enter();
-        if let Some(place) = &session.remote {
-            // A refusal must leave the session as it was.
-            self.0.link_for_destroying(place).await?;
-        }
-        match tokio::time::timeout(DESTROY_PATIENCE, session.ask(Command::Destroy)).await {
-            Ok(answer) => answer.ok_or_else(|| not_found(id))?.map(|()| self.0.info(&session)),
-            Err(_) => Err(Error::new(
-                ErrorKind::StorageUnavailable,
-                "the session is still being destroyed: a process or a file of it is slow to go",
+        let (hold, engine) = (self.hold_session(caller, id)?, self.clone());
+        let before = hold.session.backend.describe(&hold.session.record.id)?;
+        let destroyed = detached(async move { engine.destroy(&hold.session).await });
+        tokio::time::timeout(DESTROY_TIMEOUT, destroyed).await.unwrap_or_else(|_| {
+            let message =
+                "the session is still being destroyed: a process or a file of it is slow to go";
+            Err(Error::new(
+                ErrorKind::SupervisorUnavailable,
+                message,
                 "Send the request again to keep waiting.",
-            )),
-        }
+            ))
+        })?;
+        Ok(self.session(caller, id).unwrap_or(before))
     }
 
-    pub async fn session_env(&self, caller: &Caller, id: &str) -> Result<SessionEnv> {
-        if let Some(runner) = self.0.runner_of(caller, id)? {
-            return runner
-                .ask(caller, Operation::Env { session_id: id.into(), changes: None })
-                .await;
-        }
-        let hold = self.hold_session(caller, id)?;
-        let env = lock(&hold.session.record).env(&self.0.base_env, &hold.session.profile());
-        Ok(SessionEnv { env })
-    }
-
-    pub async fn merge_env(
+    /// Reads or changes a session's settings.
+    pub async fn control(
         &self,
         caller: &Caller,
         id: &str,
-        changes: EnvChanges,
-    ) -> Result<SessionEnv> {
-        if let Some(runner) = self.0.runner_of(caller, id)? {
-            return runner
-                .ask(caller, Operation::Env { session_id: id.into(), changes: Some(changes) })
-                .await;
+        control: Control,
+    ) -> Result<ControlReply> {
+        match &control {
+            Control::Env(_) | Control::CheckPolicy(_) => {}
+            Control::Allow(_) => caller.require_owner("open a host")?,
+            Control::Publish(_) => caller.require_owner("publish a port")?,
+            Control::Grant(_) | Control::Reattach(_) => caller.require_owner("grant access")?,
+            Control::Answer(..) => caller.require_owner("answer approvals")?,
         }
         let hold = self.hold_session(caller, id)?;
-        if hold.session.native {
+        let Session { record, backend, .. } = &*hold.session;
+        if matches!(control, Control::Env(Some(_))) && backend.describe(&record.id)?.native {
             caller.require_native()?;
         }
-        refuse_in_env(&hold.session.secrets(), &changes)?;
-        hold.session
-            .ask(|reply| Command::MergeEnv(changes, reply))
-            .await
-            .ok_or_else(|| not_found(id))??;
-        self.session_env(caller, id).await
-    }
-
-    pub fn hold_session(&self, caller: &Caller, id: &str) -> Result<SessionHold> {
-        let session = self.0.find_session(caller, id)?;
-        let _in_use = [self.0.usage.enter(), session.usage.enter()];
-        Ok(SessionHold { core: Arc::clone(&self.0), session, _in_use })
-    }
-}
-
-#[derive(Clone, Default)]
-struct Load {
-    running: usize,
-    queued: usize,
-    ports: Vec<u16>,
-}
-
-/// By session.
-type Loads = HashMap<String, Load>;
-
-impl Core {
-    pub(crate) async fn establish(
-        self: &Arc<Self>,
-        mut record: SessionRecord,
-        max_sessions: u32,
-    ) -> Result<SessionInfo> {
-        let adopted = self.adopt(&lock(&self.sessions), &record)?;
-        if let Some(session) = adopted {
-            return Ok(self.info(&session));
+        let mut reply = backend.control(&record.id, control).await?;
+        if let ControlReply::Session(info) = &mut reply {
+            self.count_jobs(std::slice::from_mut(info));
         }
-        if record.attached.is_some() || record.path.is_some() {
-            let (core, workspace, path) =
-                (Arc::clone(self), record.attached.clone(), record.path.clone());
-            let discover = move || {
-                Attachment::discover(&core.confinement.host, workspace.as_deref(), path.as_deref())
+        Ok(reply)
+    }
+
+    async fn create(&self, caller: &Caller, request: CreateSession) -> Result<SessionInfo> {
+        let (engine, caller) = (self.clone(), caller.clone());
+        detached(async move {
+            let _in_use = engine.usage.enter();
+            let (runner, pool) = (request.runner.clone(), request.pool.clone());
+            let mut record = engine.new_record(&caller, request)?;
+            if let (None, Some(directory)) = (&runner, &mut record.attached) {
+                *directory = engine.machine.attachable(directory).await?;
+            }
+            let mut _turn = None;
+            if let Some(name) = record.name.clone() {
+                _turn = Some(engine.names.take((record.tenant.clone(), name)).await);
+                if let Some(info) = engine.adopt(&caller, &record).await? {
+                    return Ok(info);
+                }
+            }
+            let place = engine.take_place(&caller, &record)?;
+            let record = match runner {
+                Some(runner) => engine.runners.create_session(&runner, record, pool).await?,
+                None => engine.machine.create_session(record).await?,
             };
-            record.attachment = Some(blocking(discover).await);
-        }
-        let session = self.insert_session(record, max_sessions)?;
-        self.journal.sync().await.map(|()| self.info(&session))
+            let session = engine.add_session(record, Some(place));
+            engine.expire_when_idle(Arc::clone(&session));
+            engine.info(&session)
+        })
+        .await
     }
 
-    pub(crate) fn describe_session(
-        &self,
-        caller: &Caller,
-        request: CreateSession,
-        attach: impl FnOnce(&Path) -> Result<PathBuf>,
-    ) -> Result<SessionRecord> {
+    fn new_record(&self, caller: &Caller, request: CreateSession) -> Result<SessionRecord> {
         if caller.only_session().is_some() {
             caller.require_owner("make a session from inside another")?;
         }
@@ -187,15 +182,14 @@ impl Core {
         ] {
             value.as_ref().map_or(Ok(()), |_| caller.require_owner(&format!("give `{field}`")))?;
         }
-        let attached = request.workspace.map(|dir| attach(Path::new(&dir))).transpose()?;
         let tenant = request.tenant.as_deref().or(caller.only_tenant()).unwrap_or(DEFAULT_TENANT);
         let env =
             EnvChanges(request.env.into_iter().map(|(name, value)| (name, Some(value))).collect());
-        check_env_size(&env)?;
-        refuse_in_env(self.secrets.of(tenant), &env)?;
+        self.machine.check_env(tenant, &env)?;
         if request.native == Some(true) {
             caller.require_native()?;
         }
+        let attached = request.workspace.as_deref().map(Path::new).map(Path::to_owned);
         let expires = attached.is_none() || request.ends_with_client;
         Ok(SessionRecord {
             name: request.name,
@@ -204,130 +198,60 @@ impl Core {
             ends_with_client: request.ends_with_client,
             path: request.path,
             env,
-            ..SessionRecord::new(random_id("ses_", 12), tenant.to_owned(), attached)
+            ..SessionRecord::new(SessionId::random(), tenant.to_owned(), attached)
         })
     }
 
     /// The session that already has the name that `wanted` asks for.
-    fn adopt(
-        &self,
-        sessions: &HashMap<String, Arc<Session>>,
-        wanted: &SessionRecord,
-    ) -> Result<Option<Arc<Session>>> {
-        let is_namesake = |session: &&Arc<Session>| {
-            session.tenant == wanted.tenant && session.name == wanted.name
+    async fn adopt(&self, caller: &Caller, wanted: &SessionRecord) -> Result<Option<SessionInfo>> {
+        let is_namesake = |it: &Arc<Session>| {
+            (&it.record.tenant, &it.record.name) == (&wanted.tenant, &wanted.name)
         };
-        let Some(session) = wanted.name.as_ref().and_then(|_| sessions.values().find(is_namesake))
+        let namesake = self.all_sessions().into_iter().find(is_namesake);
+        let Some(hold) =
+            namesake.and_then(|session| self.hold_session(caller, &session.record.id).ok())
         else {
             return Ok(None);
         };
-        session.usage.touch();
-        let existing = lock(&session.record);
-        if (&existing.attached, existing.native) != (&wanted.attached, wanted.native) {
+        let Session { record, backend, .. } = &*hold.session;
+        if (&record.attached, record.native) != (&wanted.attached, wanted.native) {
             return Err(Error::invalid(
                 "name",
                 "belongs to a session with another `workspace` or `native`",
             ));
+        } else if wanted.attached.is_some() || wanted.path.is_some() {
+            backend.control(&record.id, Control::Reattach(wanted.path.clone())).await?;
         }
-        if existing.attachment.is_some() && (wanted.attached.is_some() || wanted.path.is_some()) {
-            session.tell(Command::Reattach(wanted.path.clone()));
-        }
-        Ok(Some(Arc::clone(session)))
+        self.info(&hold.session).map(Some)
     }
 
-    /// The lock on the sessions is held throughout, so two requests for one name get one session.
-    pub(crate) fn insert_session(
-        self: &Arc<Self>,
-        record: SessionRecord,
-        max_sessions: u32,
-    ) -> Result<Arc<Session>> {
-        let mut sessions = lock(&self.sessions);
-        if let Some(session) = self.adopt(&sessions, &record)? {
-            return Ok(session);
-        }
-        check_session_limit(&sessions, &record.tenant, max_sessions)?;
-        self.state.require_room()?;
-        if record.attached.is_none() && record.remote.is_none() {
-            create_private_dir(&self.state.scratch_workspace(&record.id)).map_err(storage_error)?;
-        }
-        self.journal.save_session(&record)?;
-        let (session, actor) = Session::new(self, record, None, Vec::new());
-        sessions.insert(session.id.clone(), Arc::clone(&session));
-        tokio::spawn(actor.run());
-        tracing::info!(session = session.id, tenant = session.tenant, "session made");
-        Ok(session)
+    fn take_place(&self, caller: &Caller, record: &SessionRecord) -> Result<Arc<()>> {
+        let limit = caller.rights.max_sessions;
+        self.session_quota.take(&record.tenant, |held| held >= limit as usize).ok_or_else(|| {
+            let message =
+                format!("the tenant is at its limit of {limit} sessions (`max_sessions`)");
+            Error::new(ErrorKind::LimitExceeded, message, "Destroy a session first.")
+        })
     }
 
-    fn loads(&self) -> Loads {
-        let mut loads = Loads::new();
-        for job in lock(&self.live).values() {
-            let (load, status) =
-                (loads.entry(job.session_id.clone()).or_default(), job.status.borrow());
-            load.running += usize::from(status.state() == ExecutionState::Running);
-            load.queued += usize::from(status.state() == ExecutionState::Queued);
-            load.ports.extend(status.background.iter().flat_map(|process| &process.ports));
-        }
-        loads
+    fn info(&self, session: &Session) -> Result<SessionInfo> {
+        let mut info = session.backend.describe(&session.record.id)?;
+        self.count_jobs(std::slice::from_mut(&mut info));
+        Ok(info)
     }
 
-    pub(crate) fn info(&self, session: &Session) -> SessionInfo {
-        self.info_with(session, &self.loads())
-    }
-
-    fn info_with(&self, session: &Session, loads: &Loads) -> SessionInfo {
-        let Load { running: running_jobs, queued: queued_jobs, ports } =
-            loads.get(&session.id).cloned().unwrap_or_default();
-        let shell = match &session.remote {
-            Some(place) => self.runner(&place.runner).ok().and_then(|runner| runner.shell()),
-            None => self.shells.announced,
-        };
-        let record = lock(&session.record);
-        let is_open = |blocked: &HostRule| {
-            lock(&self.allowed_hosts)
-                .iter()
-                .chain(&record.allowed_hosts)
-                .any(|rule| rule.opens(blocked))
-        };
-        SessionInfo {
-            session_id: record.id.clone(),
-            tenant: record.tenant.clone(),
-            name: record.name.clone(),
-            runner: record.remote.as_ref().map(|place| place.runner.clone()),
-            pool: record.remote.as_ref().and_then(|place| place.pool.clone()),
-            workspace: session.workspace.to_string_lossy().into_owned(),
-            workspace_kind: record.workspace_kind(),
-            shell,
-            native: session.native,
-            idle_secs: record.idle_secs,
-            created_at_ms: record.created_ms,
-            running_jobs,
-            queued_jobs,
-            allowed_hosts: record.allowed_hosts.iter().map(HostRule::to_string).collect(),
-            blocked_hosts: lock(&session.blocked_hosts)
-                .iter()
-                .filter(|blocked| !is_open(blocked))
-                .map(HostRule::to_string)
-                .collect(),
-            ports,
-            published: record.published.clone(),
-            granted: record
-                .ssh_agent
-                .iter()
-                .map(|_| "ssh-agent".to_owned())
-                .chain(lock(&session.credentials).iter().map(|lent| lent.host.clone()))
-                .collect(),
+    /// Fills in the sessions' counts of jobs and their ports.
+    fn count_jobs(&self, sessions: &mut [SessionInfo]) {
+        let mut by_id: HashMap<_, _> =
+            sessions.iter_mut().map(|info| (info.session_id.clone(), info)).collect();
+        for job in self.context.jobs.select(|job| by_id.contains_key(&*job.session_id)) {
+            let (Some(info), status) = (by_id.get_mut(&*job.session_id), job.status.borrow())
+            else {
+                continue;
+            };
+            info.running_jobs += usize::from(status.state() == ExecutionState::Running);
+            info.queued_jobs += usize::from(status.state() == ExecutionState::Queued);
+            info.ports.extend(status.background.iter().flat_map(|process| &process.ports));
         }
     }
-}
-
-pub(crate) fn check_session_limit(
-    sessions: &HashMap<String, Arc<Session>>,
-    tenant: &str,
-    limit: u32,
-) -> Result<()> {
-    if sessions.values().filter(|session| session.tenant == tenant).count() >= limit as usize {
-        let message = format!("the tenant is at its limit of {limit} sessions (`max_sessions`)");
-        return Err(Error::new(ErrorKind::LimitExceeded, message, "Destroy a session first."));
-    }
-    Ok(())
 }

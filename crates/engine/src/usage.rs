@@ -1,9 +1,9 @@
 //! Tracks when a session, or the whole server, was last in use.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::lock;
+use parking_lot::Mutex;
 
 pub struct Usage(Mutex<State>);
 
@@ -23,29 +23,31 @@ impl Usage {
     }
 
     pub fn touch(&self) {
-        let mut state = lock(&self.0);
+        let mut state = self.0.lock();
         (state.since, state.carried) = (Instant::now(), Duration::ZERO);
     }
 
     pub fn enter(self: &Arc<Self>) -> InUse {
-        lock(&self.0).users += 1;
+        self.0.lock().users += 1;
         InUse(Arc::clone(self))
     }
 
     pub fn idle_time(&self) -> Duration {
-        let state = lock(&self.0);
+        let state = self.0.lock();
         if state.users > 0 { Duration::ZERO } else { state.since.elapsed() + state.carried }
     }
 
-    /// The soonest that it can have been idle for `period`, or `None` if it has been.
-    pub fn time_until_idle(&self, period: Duration, otherwise_busy: bool) -> Option<Duration> {
-        if otherwise_busy { Some(period) } else { period.checked_sub(self.idle_time()) }
+    /// Resolves once nothing has used it for `period`.
+    pub async fn idle_for(&self, period: Duration) {
+        while let Some(left) = period.checked_sub(self.idle_time()) {
+            tokio::time::sleep(left).await;
+        }
     }
 }
 
 impl Drop for InUse {
     fn drop(&mut self) {
         self.0.touch();
-        lock(&self.0.0).users -= 1;
+        self.0.0.lock().users -= 1;
     }
 }

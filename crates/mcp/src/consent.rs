@@ -42,7 +42,7 @@ impl Channel {
 /// What an outcome leaves for the owner to decide.
 pub(crate) struct Question {
     pub approval_id: String,
-    /// The job that was kept from a host. Without one, the action was refused and nothing ran.
+    /// The job that was kept from a host, or refused at its turn. Without one, the action was refused and nothing ran.
     pub job_id: Option<String>,
 }
 
@@ -119,8 +119,8 @@ impl Question {
         }
     }
 
-    /// Passes on the answer about blocked hosts, and tells the model of it.
-    pub async fn settle_hosts(
+    /// Passes on the answer about a job that has ended, and tells the model of it.
+    pub async fn settle_job(
         &self,
         link: &Link<'_, impl Backend>,
         answer: Option<Answer>,
@@ -130,6 +130,13 @@ impl Question {
         let Ok(approval) = link.answer(&self.approval_id, answer).await else { return };
         let hosts = approval.hosts.join(", ");
         let note = match answer {
+            // The job was refused when its turn came.
+            Answer::Deny if approval.action != "allow_host" => {
+                "The owner has refused this. Do not look for another way.".into()
+            }
+            _ if approval.action != "allow_host" => {
+                "The owner has now approved this: send the same action again.".into()
+            }
             Answer::Once => {
                 format!(
                     "The owner has now opened {hosts} for one run: you may run the same command again."

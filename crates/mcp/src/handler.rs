@@ -89,7 +89,7 @@ impl<B: Backend> Handler<B> {
         if let Some((question, answer)) = answered {
             if let Some(job_id) = &question.job_id {
                 let mut observation = consent::look_again(&link, action, job_id).await?;
-                question.settle_hosts(&link, answer, &mut observation).await;
+                question.settle_job(&link, answer, &mut observation).await;
                 return Ok(tool_result(observation).into());
             }
             question.settle_refusal(&link, answer).await.map_err(|error| def.refusal(error))?;
@@ -107,7 +107,7 @@ impl<B: Backend> Handler<B> {
                 Channel::Request => consent::ask(context, &approval).await,
             };
             if let Ok(mut observation) = outcome {
-                question.settle_hosts(&link, answer, &mut observation).await;
+                question.settle_job(&link, answer, &mut observation).await;
                 break observation;
             }
             question.settle_refusal(&link, answer).await.map_err(|error| def.refusal(error))?;

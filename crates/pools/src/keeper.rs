@@ -94,7 +94,7 @@ impl Pool {
         purges
             .try_for_each_concurrent(PURGES_AT_ONCE, |job| async move {
                 // It may date from before a restart.
-                self.engine.forget_runner(&job.runner);
+                self.engine.runners.forget(&job.runner);
                 self.nomad.purge(&job.id).await
             })
             .await

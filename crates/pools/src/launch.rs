@@ -45,7 +45,7 @@ impl Pool {
         let secs = self.config.start_timeout_secs.get();
         let race = async {
             tokio::select! {
-                () = self.engine.runner_online(runner) => Ok(()),
+                () = self.engine.runners.wait_for(runner) => Ok(()),
                 error = self.failure_of(&job) => Err(error),
             }
         };

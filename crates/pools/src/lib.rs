@@ -53,7 +53,7 @@ impl Pools {
                 (Some(Ok(pool)), Some(session)) => pool.restore(runner, entry.key, session),
                 (Some(Err(_)), Some(_)) => {}
                 _ => {
-                    engine.forget_runner(&runner);
+                    engine.runners.forget(&runner);
                     ledger.remove(&runner);
                 }
             }
@@ -93,7 +93,7 @@ impl Pools {
     fn find(&self, caller: &Caller, name: &str) -> Result<Arc<Pool>> {
         let configured = self.engine.config().pools.iter();
         let open: Vec<_> = configured
-            .filter(|(_, config)| config.is_open_to(caller))
+            .filter(|(_, config)| config.is_open_to(caller.only_tenant()))
             .map(|(name, _)| name.as_str())
             .collect();
         if open.contains(&name) {

@@ -155,13 +155,15 @@ impl Pool {
     /// Gives a runner up for good. The keeper purges its job.
     pub fn retire(&self, runner: &str) {
         self.table().runners.remove(runner);
-        self.engine.forget_runner(runner);
+        self.engine.runners.forget(runner);
         self.ledger.remove(runner);
         self.changed.notify_one();
     }
 
     pub fn is_online(&self, runner: &str) -> bool {
-        tokio::task::coop::unconstrained(self.engine.runner_online(runner)).now_or_never().is_some()
+        tokio::task::coop::unconstrained(self.engine.runners.wait_for(runner))
+            .now_or_never()
+            .is_some()
     }
 
     pub fn offline(&self, why: impl std::fmt::Display) -> Error {

@@ -24,6 +24,8 @@ pub enum ErrorKind {
     UnsupportedResource,
     RunnerOffline,
     StorageUnavailable,
+    SupervisorUnavailable,
+    Internal,
 }
 
 /// A request that was refused or could not be answered.
@@ -77,6 +79,24 @@ impl Error {
         )
     }
 
+    /// The state directory cannot be read or written.
+    pub fn storage(cause: impl std::fmt::Display) -> Self {
+        Self::new(
+            ErrorKind::StorageUnavailable,
+            format!("the state directory cannot be used: {cause}"),
+            "Free some space on the disk of the state directory, and send it again.",
+        )
+    }
+
+    /// A bug in runward, such as a panic.
+    pub fn internal(problem: impl std::fmt::Display) -> Self {
+        Self::new(
+            ErrorKind::Internal,
+            format!("runward failed: {problem}"),
+            "This is a bug, which the server's log describes. A resend with the same key is safe.",
+        )
+    }
+
     pub fn too_large(message: impl Into<String>, suggestion: impl Into<String>) -> Self {
         Self { too_large: true, ..Self::new(ErrorKind::LimitExceeded, message, suggestion) }
     }
@@ -107,7 +127,10 @@ impl Error {
             ErrorKind::CapabilityUnavailable
             | ErrorKind::AdapterUnavailable
             | ErrorKind::UnsupportedResource => 422,
-            ErrorKind::RunnerOffline | ErrorKind::StorageUnavailable => 503,
+            ErrorKind::RunnerOffline
+            | ErrorKind::StorageUnavailable
+            | ErrorKind::SupervisorUnavailable => 503,
+            ErrorKind::Internal => 500,
         }
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::limits::MAX_OUTPUT_BYTES;
 use crate::parse::{Fields, check_line_range, check_name, check_reply, check_text};
-use crate::{Error, Result};
+use crate::{Error, OutputMode, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -18,6 +18,10 @@ pub struct ReadFile {
 }
 
 impl Fields for ReadFile {
+    fn default_output(&mut self, _mode: OutputMode, max_bytes: u64) {
+        self.max_output_bytes.get_or_insert(max_bytes);
+    }
+
     fn check(&self) -> Result<()> {
         check_text("path", &self.path)?;
         check_line_range(self.line_range)?;
@@ -34,6 +38,14 @@ pub struct WriteFile {
 }
 
 impl Fields for WriteFile {
+    fn idempotency_key(&mut self) -> Option<&mut Option<String>> {
+        Some(&mut self.idempotency_key)
+    }
+
+    fn size(&self) -> usize {
+        self.content.len()
+    }
+
     fn check(&self) -> Result<()> {
         check_text("path", &self.path)?;
         check_name("idempotency_key", self.idempotency_key.as_deref())
@@ -54,6 +66,14 @@ pub struct EditFile {
 }
 
 impl Fields for EditFile {
+    fn idempotency_key(&mut self) -> Option<&mut Option<String>> {
+        Some(&mut self.idempotency_key)
+    }
+
+    fn size(&self) -> usize {
+        self.diff.iter().chain(&self.old_text).chain(&self.new_text).map(String::len).sum()
+    }
+
     fn check(&self) -> Result<()> {
         check_text("path", self.path.as_deref().unwrap_or_default())?;
         check_name("idempotency_key", self.idempotency_key.as_deref())?;

@@ -41,6 +41,11 @@ pub struct ObserveJobs {
 }
 
 impl Fields for ObserveJobs {
+    fn default_output(&mut self, mode: OutputMode, max_bytes: u64) {
+        self.output.get_or_insert(mode);
+        self.max_output_bytes.get_or_insert(max_bytes);
+    }
+
     fn check(&self) -> Result<()> {
         if !(1..=MAX_OBSERVED_JOBS).contains(&self.jobs.len()) {
             return Err(Error::invalid("jobs", format!("must list 1 to {MAX_OBSERVED_JOBS} jobs")));
@@ -68,6 +73,15 @@ pub struct ReadOutput {
 }
 
 impl Fields for ReadOutput {
+    fn default_output(&mut self, mode: OutputMode, max_bytes: u64) {
+        self.output.get_or_insert(mode);
+        self.max_output_bytes.get_or_insert(max_bytes);
+    }
+
+    fn job_id(&self) -> Option<&str> {
+        Some(&self.job_id)
+    }
+
     fn check(&self) -> Result<()> {
         check_line_range(self.line_range)?;
         if self.line_range.is_some() && (self.offset.is_some() || self.pattern.is_some()) {
@@ -104,6 +118,19 @@ pub struct SendInput {
 }
 
 impl Fields for SendInput {
+    fn size(&self) -> usize {
+        self.input.len()
+    }
+
+    fn default_output(&mut self, mode: OutputMode, max_bytes: u64) {
+        self.output.get_or_insert(mode);
+        self.max_output_bytes.get_or_insert(max_bytes);
+    }
+
+    fn job_id(&self) -> Option<&str> {
+        Some(&self.job_id)
+    }
+
     fn check(&self) -> Result<()> {
         check_wait(self.wait_secs)?;
         check_reply(self.max_output_bytes)
@@ -120,6 +147,15 @@ pub struct StopJob {
 }
 
 impl Fields for StopJob {
+    fn default_output(&mut self, mode: OutputMode, max_bytes: u64) {
+        self.output.get_or_insert(mode);
+        self.max_output_bytes.get_or_insert(max_bytes);
+    }
+
+    fn job_id(&self) -> Option<&str> {
+        Some(&self.job_id)
+    }
+
     fn check(&self) -> Result<()> {
         check_reply(self.max_output_bytes)
     }

@@ -149,6 +149,25 @@ impl Work {
         }
     }
 
+    /// About how many bytes of the caller's text it holds.
+    pub fn size(&self) -> usize {
+        let total = |text: &str, args: &[String]| {
+            args.iter().fold(text.len(), |sum, arg| sum + arg.len() + 1)
+        };
+        match self {
+            Self::RunProcess(RunProcess { executable, args, .. }) => total(executable, args),
+            Self::RunScript(RunScript { script, args, .. }) => total(script, args),
+            Self::RunShell(shell) => shell.command.len(),
+            Self::Ipython(cell) => cell.code.len(),
+            Self::Git(git) => total("", &git.args),
+            Self::Exec(exec) => {
+                let files = exec.files.keys().chain(exec.files.values());
+                let texts = exec.command.iter().chain(&exec.source).chain(&exec.wasm_path);
+                total("", &exec.args) + texts.chain(files).map(String::len).sum::<usize>()
+            }
+        }
+    }
+
     pub fn shell_id(&self) -> Option<&str> {
         match self {
             Self::RunShell(shell) => shell.shell_id.as_deref(),
@@ -218,6 +237,11 @@ impl JobOptions {
 }
 
 impl Fields for JobOptions {
+    fn default_output(&mut self, mode: OutputMode, max_bytes: u64) {
+        self.output.get_or_insert(mode);
+        self.max_output_bytes.get_or_insert(max_bytes);
+    }
+
     fn check(&self) -> Result<()> {
         check_text("cwd", self.cwd.as_deref().unwrap_or_default())?;
         check_env_entry("PATH", self.path.as_deref().unwrap_or_default())?;
@@ -236,13 +260,20 @@ impl Fields for JobOptions {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JobRequest {
     pub work: Work,
     pub options: JobOptions,
 }
 
 impl JobRequest {
+    /// About how many bytes of the caller's text it holds.
+    pub fn size(&self) -> usize {
+        let JobOptions { env, stdin, .. } = &self.options;
+        let texts = env.keys().chain(env.values()).chain(stdin);
+        self.work.size() + texts.map(String::len).sum::<usize>()
+    }
+
     /// For a request that was put together in code, or changed after parsing.
     pub fn check(&self) -> Result<()> {
         match &self.work {

@@ -27,43 +27,22 @@ mod token;
 mod work;
 mod worker;
 
-pub use action::Action;
-pub use approval::{
-    Answer, AnswerApproval, Approval, ApprovalList, Decision, Objection, PolicyRule, PolicyRules,
-    Ruling,
-};
-pub use console::{
-    AwaitChange, ConsoleLink, CreateConsoleLink, Overview, ReadTimeline, Timeline, TimelineEntry,
-    TimelineKind,
-};
-pub use error::{Error, ErrorKind, Result};
-pub use files::{
-    EditApplied, EditFile, EditedFile, FileChange, FileContent, FileEntry, FileList, FileWritten,
-    Image, ListFiles, ReadFile, WriteFile,
-};
-pub use id::random_id;
-pub use inspect::{
-    ListJobs, ObserveJobs, ObservedJob, ReadOutput, RuntimeStatusRequest, SendInput, StopJob, Until,
-};
-pub use job::{
-    Env, JobOptions, JobRequest, Language, OutputMode, RunProcess, RunScript, RunShell, Stream,
-    Work,
-};
-pub use network::{AllowHost, GitCredential, GrantAccess, PublishPort, PublishedPort};
-pub use observation::{
-    BackgroundProcess, ExecutionState, FailureKind, JobConcurrency, JobEntry, JobList, JobSummary,
-    JobsObserved, MimeBundle, Observation, OutputContent, RuntimeStatus, SandboxLevel, ShellOutput,
-    WakeReason,
-};
+pub use approval::*;
+pub use console::*;
+pub use error::*;
+pub use files::*;
+pub use id::*;
+pub use inspect::*;
+pub use job::*;
+pub use network::*;
+pub use observation::*;
 pub use parse::{Fields, parse_fields, parse_object};
-pub use record::Record;
-pub use runners::{ListRunners, RunnerInfo, RunnerList};
-pub use server::{Health, SESSION_HEADER, ServerFile, Shutdown, VERSION};
-pub use session::{
-    CreateSession, DEFAULT_SESSION, EnvChanges, SessionEnv, SessionInfo, SessionList, WorkspaceKind,
-};
-pub use shell::WindowsShell;
-pub use table::{ACTIONS, ActionDef, Scope, find_action};
-pub use token::ObservationToken;
-pub use work::{Exec, Git, GitOp, Ipython, SourceLanguage};
-pub use worker::{EmbeddedCode, EmbeddedJob, EmbeddedRuntime, WorkerReport};
+pub use record::*;
+pub use runners::*;
+pub use server::*;
+pub use session::*;
+pub use shell::*;
+pub use table::*;
+pub use token::*;
+pub use work::*;
+pub use worker::*;

@@ -1,50 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    EditApplied, Error, FileContent, FileList, FileWritten, RunnerInfo, RunnerList, WindowsShell,
-};
-
-/// The one answer to an action.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "type", rename_all = "snake_case")]
-pub enum Observation {
-    ShellOutput(Box<ShellOutput>),
-    JobsObserved(JobsObserved),
-    OutputContent(OutputContent),
-    JobList(JobList),
-    RuntimeStatus(RuntimeStatus),
-    RunnerList(RunnerList),
-    FileContent(FileContent),
-    FileWritten(FileWritten),
-    EditApplied(EditApplied),
-    FileList(FileList),
-    Error(Error),
-}
-
-impl Observation {
-    pub fn set_action_id(&mut self, id: &str) {
-        match self {
-            Self::ShellOutput(output) => output.action_id = Some(id.to_owned()),
-            Self::Error(error) => error.action_id = Some(id.into()),
-            Self::JobsObserved(JobsObserved { action_id, .. })
-            | Self::OutputContent(OutputContent { action_id, .. })
-            | Self::JobList(JobList { action_id, .. })
-            | Self::RuntimeStatus(RuntimeStatus { action_id, .. })
-            | Self::RunnerList(RunnerList { action_id, .. })
-            | Self::FileContent(FileContent { action_id, .. })
-            | Self::FileWritten(FileWritten { action_id, .. })
-            | Self::EditApplied(EditApplied { action_id, .. })
-            | Self::FileList(FileList { action_id, .. }) => id.clone_into(action_id),
-        }
-    }
-}
-
-impl From<ShellOutput> for Observation {
-    fn from(output: ShellOutput) -> Self {
-        Self::ShellOutput(Box::new(output))
-    }
-}
+use crate::{Error, RunnerInfo, WindowsShell};
 
 /// Gives an enum of unit variants its wire names, for serde and as text.
 macro_rules! named_enum {
@@ -111,6 +68,9 @@ named_enum! {
         Cancelled = "cancelled",
         Interrupted = "interrupted",
         StorageUnavailable = "storage_unavailable",
+        ApprovalRequired = "approval_required",
+        PolicyDenied = "policy_denied",
+        AdapterUnavailable = "adapter_unavailable",
         ContactLost = "contact_lost",
         MemoryLimit = "memory_limit",
         ProcessLimit = "process_limit",
@@ -193,7 +153,7 @@ pub struct ShellOutput {
     /// The hosts that the sandbox kept it from reaching.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blocked_hosts: Vec<String>,
-    /// The question that the owner has been asked about `blocked_hosts`.
+    /// The question that the owner has been asked about `blocked_hosts`, or with `approval_required` about the job.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval_id: Option<String>,
     /// A notebook cell's values and plots.

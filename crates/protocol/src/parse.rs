@@ -4,13 +4,31 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::limits::{MAX_EXEC_STRING_BYTES, MAX_NAME_BYTES, MAX_OUTPUT_BYTES, MAX_WAIT_SECS};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, OutputMode, Result};
 
 /// A request body.
 pub trait Fields: DeserializeOwned {
     /// Checks what the types alone cannot.
     fn check(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// Fills in how output is shown, where the request has fields for that and the caller left them out.
+    fn default_output(&mut self, _mode: OutputMode, _max_bytes: u64) {}
+
+    /// `None` for a request that takes no key.
+    fn idempotency_key(&mut self) -> Option<&mut Option<String>> {
+        None
+    }
+
+    /// The one existing job that the request is about.
+    fn job_id(&self) -> Option<&str> {
+        None
+    }
+
+    /// About how many bytes of the caller's text the request holds, where that can be much.
+    fn size(&self) -> usize {
+        0
     }
 }
 

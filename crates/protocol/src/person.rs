@@ -2,6 +2,11 @@
 
 use crate::Approval;
 
+/// The start of a caller's text, for a message or a listing.
+pub fn brief(text: &str) -> &str {
+    &text[..text.floor_char_boundary(200)]
+}
+
 pub fn escaped(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {

@@ -16,7 +16,8 @@ pub struct Record {
     pub action: String,
     /// Its fields, fit to be sent again but for those in `erased`.
     pub request: Map<String, Value>,
-    /// What was not kept: `stdin`, `input`, `env.NAME`, or `secret` where the request held one.
+    /// What was not kept: `stdin`, `input`, `env.NAME`, `secret` where the request held one, or `request` where it
+    /// was too large to keep or could not be masked.
     pub erased: Vec<String>,
     pub policy: Option<Ruling>,
     pub sandbox: Option<SandboxLevel>,

@@ -1,14 +1,13 @@
-//! The one table of actions.
+//! The one table of actions and their observations.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::parse::{Fields, parse_fields, shorten};
-use crate::schema::{self, Schema};
-use crate::{
-    Action, EditFile, Error, Exec, Git, Ipython, JobOptions, JobRequest, ListFiles, ListJobs,
-    ListRunners, ObserveJobs, ReadFile, ReadOutput, Result, RunProcess, RunScript, RunShell,
-    RuntimeStatusRequest, SendInput, StopJob, Work, WriteFile,
-};
+use crate::action::{actions, object, observations};
+use crate::parse::shorten;
+use crate::schema::Schema;
+use crate::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
@@ -35,123 +34,75 @@ pub struct ActionDef {
     parse: fn(Map<String, Value>) -> Result<Action>,
 }
 
-macro_rules! host_job {
-    ($name:literal, $work:ident, $description:literal) => {
-        ActionDef {
-            name: $name,
-            description: $description,
-            scope: Scope::Session,
-            observation: "shell_output",
-            is_job: true,
-            needs_native: true,
-            read_only: false,
-            idempotent: false,
-            schema: schema::job::<$work>,
-            parse: |fields| parse_job(fields, Work::$work),
-        }
-    };
+/// What carrying an action out does, and so whether it may be repeated.
+enum Effect {
+    Reads,
+    /// A repeat changes nothing more.
+    ChangesOnce,
+    Changes,
 }
 
-macro_rules! query {
-    ($name:literal, $variant:ident($request:ty) -> $observation:literal, $description:literal) => {
-        ActionDef {
-            name: $name,
-            description: $description,
-            scope: Scope::Server,
-            observation: $observation,
-            is_job: false,
-            needs_native: false,
-            read_only: true,
-            idempotent: true,
-            schema: schema::plain::<$request>,
-            parse: |fields| parse_fields(fields).map(Action::$variant),
-        }
-    };
-}
-
-const fn file_change(action: ActionDef) -> ActionDef {
-    ActionDef { scope: Scope::Session, read_only: false, idempotent: false, ..action }
-}
-
-pub static ACTIONS: &[ActionDef] = &[
-    host_job!(
-        "run_shell",
-        RunShell,
-        "Run a bash command line: the usual choice. Exports persist, cd does not. `cmd &` returns at once and keeps \
-         running. If the reply says running, use observe_jobs; do not run it again."
-    ),
-    host_job!(
-        "run_process",
-        RunProcess,
-        "Run one program with literal arguments and no shell, so nothing needs quoting."
-    ),
-    host_job!(
-        "run_script",
-        RunScript,
-        "Run a whole sh, bash or PowerShell script, with its arguments passed apart."
-    ),
-    ActionDef {
-        needs_native: false,
-        ..host_job!(
-            "exec",
-            Exec,
+actions! {
+    jobs {
+        "run_shell" => RunShell, needs_native: true,
+            "Run a bash command line: the usual choice. Exports persist, cd does not. `cmd &` returns at once and keeps \
+             running. If the reply says running, use observe_jobs; do not run it again.";
+        "run_process" => RunProcess, needs_native: true,
+            "Run one program with literal arguments and no shell, so nothing needs quoting.";
+        "run_script" => RunScript, needs_native: true,
+            "Run a whole sh, bash or PowerShell script, with its arguments passed apart.";
+        "exec" => Exec, needs_native: false,
             "Run a shell line, JavaScript or WASI module in the embedded runtime: instant, with no host program and no \
-             network. The workspace is /."
-        )
-    },
-    host_job!(
-        "ipython",
-        Ipython,
-        "Run Python in a Jupyter kernel that keeps its variables and returns plots."
-    ),
-    host_job!("git", Git, "Run one git operation with literal arguments."),
-    ActionDef {
-        scope: Scope::Session,
-        ..query!("read_file", ReadFile(ReadFile) -> "file_content", "Read a text file, some of its lines, or an image.")
-    },
-    file_change(
-        query!("write_file", WriteFile(WriteFile) -> "file_written", "Create or replace a whole file."),
-    ),
-    file_change(query!(
-        "edit_file",
-        EditFile(EditFile) -> "edit_applied",
-        "Replace old_text with new_text in path, or apply a diff to several files: all change or none."
-    )),
-    ActionDef {
-        scope: Scope::Session,
-        ..query!("list_files", ListFiles(ListFiles) -> "file_list", "List a directory, or find files by glob.")
-    },
-    query!(
-        "observe_jobs",
-        ObserveJobs(ObserveJobs) -> "jobs_observed",
-        "Wait for jobs to print, exit or match a pattern, and get their new output. Use instead of sleeping."
-    ),
-    query!(
-        "read_output",
-        ReadOutput(ReadOutput) -> "output_content",
-        "Read or search a job's stored output, such as the part that a reply left out."
-    ),
-    ActionDef {
-        read_only: false,
-        idempotent: false,
-        ..query!(
-            "send_input",
-            SendInput(SendInput) -> "shell_output",
-            "Type into a job that has keep_stdin or pty, and get what followed."
-        )
-    },
-    ActionDef {
-        read_only: false,
-        ..query!("stop_job", StopJob(StopJob) -> "shell_output", "End a job and every process that it started.")
-    },
-    query!("list_jobs", ListJobs(ListJobs) -> "job_list", "List jobs, newest first."),
-    query!(
-        "runtime_status",
-        RuntimeStatus(RuntimeStatusRequest) -> "runtime_status",
-        "Get the version, capabilities, sandbox level and queue load."
-    ),
-    query!("list_runners", ListRunners(ListRunners) -> "runner_list", "List the other machines."),
-];
+             network. The workspace is /.";
+        "ipython" => Ipython, needs_native: true,
+            "Run Python in a Jupyter kernel that keeps its variables and returns plots.";
+        "git" => Git, needs_native: true,
+            "Run one git operation with literal arguments.";
+    }
+    others {
+        "read_file" => ReadFile(ReadFile) -> "file_content", Session, Reads,
+            "Read a text file, some of its lines, or an image.";
+        "write_file" => WriteFile(WriteFile) -> "file_written", Session, Changes,
+            "Create or replace a whole file.";
+        "edit_file" => EditFile(EditFile) -> "edit_applied", Session, Changes,
+            "Replace old_text with new_text in path, or apply a diff to several files: all change or none.";
+        "list_files" => ListFiles(ListFiles) -> "file_list", Session, Reads,
+            "List a directory, or find files by glob.";
+        "observe_jobs" => ObserveJobs(ObserveJobs) -> "jobs_observed", Server, Reads,
+            "Wait for jobs to print, exit or match a pattern, and get their new output. Use instead of sleeping.";
+        "read_output" => ReadOutput(ReadOutput) -> "output_content", Server, Reads,
+            "Read or search a job's stored output, such as the part that a reply left out.";
+        "send_input" => SendInput(SendInput) -> "shell_output", Server, Changes,
+            "Type into a job that has keep_stdin or pty, and get what followed.";
+        "stop_job" => StopJob(StopJob) -> "shell_output", Server, ChangesOnce,
+            "End a job and every process that it started.";
+        "list_jobs" => ListJobs(ListJobs) -> "job_list", Server, Reads,
+            "List jobs, newest first.";
+        "runtime_status" => RuntimeStatus(RuntimeStatusRequest) -> "runtime_status", Server, Reads,
+            "Get the version, capabilities, sandbox level and queue load.";
+        "list_runners" => ListRunners(ListRunners) -> "runner_list", Server, Reads,
+            "List the other machines.";
+    }
+}
+
+observations! {
+    JobsObserved,
+    OutputContent,
+    JobList,
+    RuntimeStatus,
+    RunnerList,
+    FileContent,
+    FileWritten,
+    EditApplied,
+    FileList,
+}
+
+impl Action {
+    /// Whether sending this twice has the effect of sending it once.
+    pub fn is_safe_to_resend(&self) -> bool {
+        self.def().idempotent || self.to_fields().contains_key("idempotency_key")
+    }
+}
 
 pub fn find_action(name: &str) -> Option<&'static ActionDef> {
     ACTIONS.iter().find(|action| action.name == name)
@@ -194,7 +145,7 @@ impl ActionDef {
     }
 }
 
-fn parse_job<T: Fields + schemars::JsonSchema>(
+fn parse_job<T: Fields + JsonSchema>(
     fields: Map<String, Value>,
     work: fn(T) -> Work,
 ) -> Result<Action> {
@@ -208,7 +159,7 @@ fn parse_job<T: Fields + schemars::JsonSchema>(
 }
 
 /// serde's own message would offer only the action's fields, and not those of every job.
-fn name_unknown_field<T: schemars::JsonSchema>(given: &[String]) -> Option<Error> {
+fn name_unknown_field<T: JsonSchema>(given: &[String]) -> Option<Error> {
     let schema = schema::job::<T>();
     let known = schema.get("properties")?.as_object()?;
     let unknown = given.iter().find(|name| !known.contains_key(*name))?;

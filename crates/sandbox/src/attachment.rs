@@ -57,7 +57,8 @@ impl Host {
         self.workspaces.lock().unwrap_or_else(PoisonError::into_inner).insert(workspace.to_owned());
     }
 
-    pub(crate) fn is_workspace(&self, real: &Path) -> bool {
+    /// Whether a real path lies in a directory that an agent has been able to write to.
+    pub fn is_workspace(&self, real: &Path) -> bool {
         let workspaces = self.workspaces.lock().unwrap_or_else(PoisonError::into_inner);
         real.ancestors().any(|directory| workspaces.contains(directory))
     }

@@ -13,6 +13,7 @@ use http::HeaderMap;
 use http::request::Parts;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use runward_engine::Caller;
+use runward_engine::offload::compute;
 use runward_protocol::limits::MAX_BODY_BYTES;
 use runward_protocol::{DEFAULT_SESSION, Error, ErrorKind, Result, parse_object};
 use serde::de::DeserializeOwned;
@@ -86,7 +87,8 @@ impl Call {
 
     /// The body as a JSON object, whatever its `Content-Type`: `curl -d` calls everything a form.
     pub async fn fields(&mut self) -> Result<Map<String, Value>> {
-        parse_object(&self.bytes().await?)
+        let body = self.bytes().await?;
+        compute(body.len(), || parse_object(&body))
     }
 }
 

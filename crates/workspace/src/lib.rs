@@ -17,6 +17,7 @@ mod text;
 mod upload;
 mod watch;
 mod workspace;
+mod write;
 
 pub use change::{Change, Manifest, Recovery};
 pub use edit::{ExactPatch, MovedHunk};
@@ -33,3 +34,4 @@ pub use root::{DirEntry, OpenOptions, Root};
 pub use upload::Upload;
 pub use watch::{Direction, Watch};
 pub use workspace::Workspace;
+pub use write::Write;

@@ -6,8 +6,11 @@ use std::io::Write;
 
 use runward_output::Secrets;
 use runward_protocol::{FileWritten, Result, random_id};
+use xxhash_rust::xxh3::Xxh3;
 
-use crate::change::{Attributes, Original, create_staged, lock_renames, make_parents};
+use crate::change::{
+    Attributes, Manifest, Original, create_staged, lock_renames, make_parents, stamp_of_written,
+};
 use crate::failure::{AtPath, changed_meanwhile};
 use crate::masking::{check_markers, count_markers};
 use crate::paths::same_path;
@@ -24,6 +27,7 @@ pub struct Upload {
     /// The file has a name in `place.dir`, which must not outlive the upload.
     is_named: bool,
     size: u64,
+    hasher: Xxh3,
     markers: Vec<MarkerCount>,
 }
 
@@ -47,7 +51,17 @@ impl Workspace {
         let names = self.secrets.variables().iter().map(|(name, _)| name.clone());
         let markers = names.map(|name| MarkerCount { name, count: 0, tail: Vec::new() }).collect();
         let (workspace, path) = (self.clone(), path.to_owned());
-        Ok(Upload { workspace, path, place, file, staged_name, is_named, size: 0, markers })
+        Ok(Upload {
+            workspace,
+            path,
+            place,
+            file,
+            staged_name,
+            is_named,
+            size: 0,
+            hasher: Xxh3::new(),
+            markers,
+        })
     }
 }
 
@@ -58,8 +72,20 @@ impl Upload {
             *count += count_markers(name, tail);
             tail.drain(..tail.len().saturating_sub(Secrets::marker(name).len() - 1));
         }
+        self.hasher.update(bytes);
         self.size += bytes.len() as u64;
         self.file.write_all(bytes).at(&self.path)
+    }
+
+    /// The size of the file that it replaces, if there is one, and its own.
+    pub fn sizes(&self) -> (Option<u64>, u64) {
+        let target = self.workspace.locate(&self.path, Last::Follow).ok();
+        (target.and_then(|target| target.metadata().ok()).map(|old| old.len()), self.size)
+    }
+
+    pub(crate) fn manifest(&self) -> Result<Manifest> {
+        let stamp = stamp_of_written(&metadata_of(&self.file).at(&self.path)?, &self.hasher);
+        Ok(Manifest::of_one(&self.place, Some(&self.staged_name), Some(stamp)))
     }
 
     /// Refuses a file that holds a secret's marker.

@@ -1,6 +1,6 @@
 //! A job by its id: its state, its events and its stdin.
 
-use runward_engine::Follow;
+use runward_engine::{Follow, Input};
 use runward_protocol::limits::{HTTP_OUTPUT_BYTES, MAX_OUTPUT_BYTES};
 use runward_protocol::{Error, ErrorKind, Observation, OutputMode};
 use schemars::JsonSchema;
@@ -98,6 +98,7 @@ pub async fn stdin(mut call: Call) -> Answer {
     let job_id = call.job_id().await?;
     let StdinQuery { offset, close } = call.query()?;
     let bytes = call.bytes().await?;
-    let open = call.app.engine.write_stdin(&call.caller, &job_id, offset, bytes, close).await?;
+    let open =
+        call.app.engine.write_stdin(&call.caller, &job_id, Input { offset, bytes, close }).await?;
     json(StdinState { open })
 }

@@ -18,6 +18,7 @@ pub async fn get(call: Call) -> Answer {
 }
 
 fn render(metrics: Metrics) -> String {
+    let closed = metrics.closed_jobs;
     [
         labelled(
             ("runward_open_jobs", "gauge"),
@@ -27,22 +28,22 @@ fn render(metrics: Metrics) -> String {
         labelled(
             ("runward_closed_jobs_total", "counter"),
             "Jobs that are over and have no process left.",
-            ("state", metrics.closed_jobs),
+            ("state", closed.by_state),
         ),
         histogram(
             "runward_job_queue_wait_seconds",
             "How long closed jobs waited to start.",
-            &metrics.queue_wait,
+            &closed.queue_wait,
         ),
         histogram(
             "runward_job_duration_seconds",
             "How long the commands of closed jobs ran.",
-            &metrics.duration,
+            &closed.duration,
         ),
         labelled(
             ("runward_job_output_bytes_total", "counter"),
             "Bytes that closed jobs wrote, stored or not.",
-            ("stream", Stream::BOTH.map(Stream::as_str).into_iter().zip(metrics.output_bytes)),
+            ("stream", Stream::BOTH.map(Stream::as_str).into_iter().zip(closed.output_bytes)),
         ),
         labelled(
             ("runward_sessions", "gauge"),

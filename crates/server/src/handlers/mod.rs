@@ -22,8 +22,14 @@ use crate::failure::Answer;
 
 /// Tells a proxy to pass a live body on as it comes.
 const UNBUFFERED: [(&str, &str); 1] = [("x-accel-buffering", "no")];
+const JSON: [(&str, &str); 1] = [("content-type", "application/json")];
 pub const BYTES: [(&str, &str); 1] = [("content-type", "application/octet-stream")];
 
+/// A body that does not fit a small buffer is encoded again, after this thread has handed its other tasks to another.
 pub fn json(body: impl Serialize) -> Answer {
-    Ok(Json(body).into_response())
+    let mut small = std::io::Cursor::new([0; 16 << 10]);
+    Ok(match serde_json::to_writer(&mut small, &body) {
+        Ok(()) => (JSON, small.get_ref()[..small.position() as usize].to_vec()).into_response(),
+        Err(_) => tokio::task::block_in_place(|| Json(body).into_response()),
+    })
 }

@@ -1,5 +1,6 @@
 //! Policy, approvals and the record.
 
+use runward_engine::Control;
 use runward_protocol::limits::MAX_WAIT_SECS;
 use runward_protocol::{
     Action, ActionDef, AnswerApproval, AwaitChange, Fields, find_action, parse_fields,
@@ -58,5 +59,5 @@ pub async fn check_policy(mut call: Call) -> Answer {
     let Action::Job(request) = checked_action().parse(call.fields().await?)? else {
         unreachable!("run_shell is a job")
     };
-    json(call.app.engine.check_policy(&call.caller, &id, *request).await?)
+    json(call.app.engine.control(&call.caller, &id, Control::CheckPolicy(request)).await?)
 }

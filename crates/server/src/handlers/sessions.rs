@@ -4,6 +4,7 @@ use axum::body::Body;
 use axum::response::IntoResponse;
 use bytes::Bytes;
 use futures_util::stream;
+use runward_engine::Control;
 use runward_protocol::{AllowHost, CreateSession, EnvChanges, Error, ErrorKind, parse_fields};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -37,13 +38,13 @@ pub async fn destroy(mut call: Call) -> Answer {
 
 pub async fn env(mut call: Call) -> Answer {
     let id = call.session_id().await?;
-    json(call.app.engine.session_env(&call.caller, &id).await?)
+    json(call.app.engine.control(&call.caller, &id, Control::Env(None)).await?)
 }
 
 pub async fn merge_env(mut call: Call) -> Answer {
     let id = call.session_id().await?;
     let changes = EnvChanges::parse(call.fields().await?)?;
-    json(call.app.engine.merge_env(&call.caller, &id, changes).await?)
+    json(call.app.engine.control(&call.caller, &id, Control::Env(Some(changes))).await?)
 }
 
 pub async fn allow(mut call: Call) -> Answer {
@@ -53,19 +54,19 @@ pub async fn allow(mut call: Call) -> Answer {
         let message = "the console may not change the configuration";
         return Err(Error::new(ErrorKind::Forbidden, message, "Use `runward allow`.").into());
     }
-    json(call.app.engine.allow_host(&call.caller, &id, request).await?)
+    json(call.app.engine.control(&call.caller, &id, Control::Allow(request)).await?)
 }
 
 pub async fn publish(mut call: Call) -> Answer {
     let id = call.session_id().await?;
     let request = parse_fields(call.fields().await?)?;
-    json(call.app.engine.publish_port(&call.caller, &id, request).await?)
+    json(call.app.engine.control(&call.caller, &id, Control::Publish(request)).await?)
 }
 
 pub async fn grant(mut call: Call) -> Answer {
     let id = call.session_id().await?;
     let request = parse_fields(call.fields().await?)?;
-    json(call.app.engine.grant_access(&call.caller, &id, request).await?)
+    json(call.app.engine.control(&call.caller, &id, Control::Grant(request)).await?)
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -26,7 +26,7 @@ pub async fn revoke(mut call: Call) -> Answer {
     change(call, move |tokens| {
         let revoked = tokens.revoke(&name)?;
         if revoked.role == Role::Runner {
-            engine.disconnect_runner(&name);
+            engine.runners.disconnect(&name);
         }
         Ok(revoked)
     })

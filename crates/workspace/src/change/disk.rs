@@ -66,6 +66,19 @@ pub(crate) fn stamp(bytes: &[u8]) -> String {
     format!("{:032x}", xxh3_128(bytes))
 }
 
+/// The stamp of a file whose whole content has gone through `hasher`.
+pub(crate) fn stamp_of_written(file: &Metadata, hasher: &Xxh3) -> String {
+    if file.len() > MAX_FILE_BYTES {
+        stamp_of_large(file)
+    } else {
+        format!("{:032x}", hasher.digest128())
+    }
+}
+
+fn stamp_of_large(file: &Metadata) -> String {
+    format!("{} bytes at {}.{:09}", file.len(), file.mtime(), file.mtime_nsec())
+}
+
 /// The stamp of what is there now, without holding it in memory.
 pub(crate) fn current_stamp(place: &Place, path: &str) -> Result<Option<String>> {
     let found = inspect(place, path, |file, _| {
@@ -96,7 +109,7 @@ fn inspect(
     let file = open_regular(place, path)?;
     let found = metadata_of(&file).at(path)?;
     let (stamp, bytes) = if found.len() > MAX_FILE_BYTES {
-        (format!("{} bytes at {}.{:09}", found.len(), found.mtime(), found.mtime_nsec()), None)
+        (stamp_of_large(&found), None)
     } else {
         read(file, found.len()).at(path)?
     };

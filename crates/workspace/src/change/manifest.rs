@@ -1,8 +1,10 @@
 //! What a change will touch, and clearing up after one that was cut short.
 
+use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use runward_protocol::random_id;
 use serde::{Deserialize, Serialize};
 
 use super::disk::{current_stamp, lock_renames};
@@ -24,6 +26,19 @@ pub(super) struct Entry {
     /// Stamps of the content; `None` where there is no file.
     pub before: Option<String>,
     pub after: Option<String>,
+}
+
+impl Manifest {
+    /// For one rename or removal at `place`. `staged` is a name in the deepest directory above it that exists.
+    pub(crate) fn of_one(place: &Place, staged: Option<&OsStr>, after: Option<String>) -> Self {
+        let directory =
+            place.path.ancestors().nth(place.missing.len() + 1).unwrap_or(Path::new(""));
+        let unused = random_id(".runward-", 12);
+        let staged = directory.join(staged.unwrap_or(unused.as_ref()));
+        let path = place.path.to_string_lossy().into_owned();
+        let staged = staged.to_string_lossy().into_owned().into();
+        Self { entries: vec![Entry { path, staged, before: None, after }] }
+    }
 }
 
 impl Entry {

@@ -9,7 +9,9 @@ use std::time::{Duration, Instant};
 
 use runward_protocol::{EditedFile, FileChange, Result, WriteFile};
 
-pub(crate) use disk::{Attributes, Original, create_staged, lock_renames, make_parents};
+pub(crate) use disk::{
+    Attributes, Original, create_staged, lock_renames, make_parents, stamp_of_written,
+};
 pub(crate) use draft::{Content, Draft};
 pub use manifest::{Manifest, Recovery};
 
@@ -33,9 +35,19 @@ pub struct Change {
 
 impl Workspace {
     pub fn prepare_write(&self, request: &WriteFile) -> Result<Change> {
+        self.prepare_writes([(request.path.as_str(), request.content.as_str())])
+    }
+
+    /// Gives each path its content.
+    pub fn prepare_writes<'a>(
+        &self,
+        files: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<Change> {
         let mut draft = Draft::new(self);
-        let file = draft.open(&request.path, Last::Follow)?;
-        draft.files[file].content = Content::New(request.content.clone().into_bytes());
+        for (path, content) in files {
+            let file = draft.open(path, Last::Follow)?;
+            draft.files[file].content = Content::New(content.into());
+        }
         draft.finish()
     }
 }
@@ -44,6 +56,16 @@ impl Change {
     /// What [`Workspace::recover`] needs, should the process die during [`Change::apply`].
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
+    }
+
+    pub(crate) fn sizes(&self) -> Vec<(Option<u64>, u64)> {
+        let sizes = |file: &draft::File| {
+            let source =
+                self.files.iter().find(|other| Some(&other.path) == file.renamed_from.as_ref());
+            let before = source.filter(|source| !source.exists()).unwrap_or(file);
+            Some((before.original_bytes().map(|old| old.len() as u64), file.bytes()?.len() as u64))
+        };
+        self.files.iter().filter_map(sizes).collect()
     }
 
     /// A renamed file is listed once, under its new name.

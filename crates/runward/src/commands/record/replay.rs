@@ -68,6 +68,9 @@ fn rebuild(record: &Record, args: Args) -> Result<Action> {
             Some(name) if env.contains_key(name) => {}
             Some(name) => missing.push(format!("--env {name}=VALUE")),
             None if erased == "secret" => bail!("its request held a secret, which was not kept"),
+            None if erased == "request" => {
+                bail!("its request was too large to keep, or could not be masked")
+            }
             None if args.stdin.is_some() => {}
             None => missing.push("--stdin FILE".into()),
         }

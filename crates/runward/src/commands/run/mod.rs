@@ -77,6 +77,9 @@ pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
     {
         // Whatever comes of the offer, the exit code is the command's.
         match ask(&link, id, &mut signals).await {
+            Ok(Some(Answer::Once | Answer::Session)) if job.retry_safe => {
+                notice("approved; run the command again")
+            }
             Ok(Some(Answer::Once | Answer::Session)) => notice("opened; run the command again"),
             Ok(_) => {}
             Err(error) => notice(format_args!("{error:#}")),

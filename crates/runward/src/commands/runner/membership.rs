@@ -2,11 +2,11 @@
 
 use std::convert::Infallible;
 use std::hash::{BuildHasher, RandomState};
-use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use runward_engine::Engine;
+use runward_engine::RunnerService;
 use runward_protocol::ErrorKind;
 use runward_server::link::socket::Socket;
 use runward_server::link::{DEFAULT_PATIENCE, Welcome, within};
@@ -30,8 +30,7 @@ pub enum Transport {
 
 pub struct Membership {
     pub server: Requests,
-    pub engine: Engine,
-    pub roots: Vec<PathBuf>,
+    pub service: Arc<RunnerService>,
     pub transport: Transport,
     pub offline_limit: Option<Duration>,
 }
@@ -87,7 +86,7 @@ impl Membership {
     }
 
     async fn join(&self) -> Result<Link> {
-        let (server, hello) = (&self.server, &self.engine.runner_hello());
+        let (server, hello) = (&self.server, &self.service.hello());
         if self.transport != Transport::Poll {
             match within(DEFAULT_PATIENCE, websocket::join(server, hello)).await {
                 Ok((socket, welcome)) => return Ok(Link::Socket(socket.into(), welcome)),
@@ -103,7 +102,7 @@ impl Membership {
     async fn carry(&self, link: Link) -> anyhow::Error {
         let transport = if matches!(link, Link::Polling(_)) { "poll" } else { "websocket" };
         tracing::info!(server = %self.server.dialer.url, transport, "joined");
-        let end = self.engine.serve_server(self.roots.clone());
+        let end = self.service.serve();
         let Err(lost) = match link {
             Link::Socket(socket, Welcome { patience }) => {
                 socket.carry(end, patience).await.map_err(Into::into)

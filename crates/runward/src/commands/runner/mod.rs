@@ -1,4 +1,4 @@
-//! `runward runner`: an engine that dials a server, and listens on nothing.
+//! `runward runner`: a machine that dials a server, and listens on nothing.
 
 mod dial;
 mod membership;
@@ -9,10 +9,13 @@ mod websocket;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use runward_engine::{Config, DefaultWorkspace, Engine, OpenError, Options, SandboxChoice};
+use runward_engine::{
+    Config, DefaultWorkspace, Machine, OpenError, Options, RunnerService, SandboxChoice,
+};
 
 use self::dial::Dialer;
 use self::membership::{Membership, Transport};
@@ -72,11 +75,11 @@ async fn run(dirs: &Dirs, args: Args, token: &str) -> Result<()> {
     let stop_request = crate::platform::stop_request()?;
     let dialer = Dialer::new(&args.server, args.ca_cert.as_deref())?;
     let roots = args.roots.iter().map(|root| real_directory(root)).collect::<Result<_>>()?;
-    let engine = open_engine(dirs, &args).await?;
+    let machine = open_machine(dirs, &args).await?;
+    let service = RunnerService::new(Arc::clone(&machine), roots);
     let membership = Membership {
-        server: Requests::new(dialer, token, &args.name, &engine.runner_hello().instance)?,
-        engine: engine.clone(),
-        roots,
+        server: Requests::new(dialer, token, &args.name, &service.hello().instance)?,
+        service,
         transport: args.transport,
         offline_limit: args.exit_after_offline.map(|secs| Duration::from_secs(secs.into())),
     };
@@ -86,16 +89,15 @@ async fn run(dirs: &Dirs, args: Args, token: &str) -> Result<()> {
         () = stop_request => Ok(()),
     };
     if ended.is_err() && args.exit_after_offline.is_some() {
-        engine.stop_all_jobs().await.map_err(refusal::into_error)?;
+        machine.stop_all_jobs().await.map_err(refusal::into_error)?;
     } else {
         tracing::info!("stopping; jobs go on");
     }
-    engine.begin_shutdown();
-    engine.close().await;
+    machine.close().await;
     ended
 }
 
-async fn open_engine(dirs: &Dirs, args: &Args) -> Result<Engine> {
+async fn open_machine(dirs: &Dirs, args: &Args) -> Result<Arc<Machine>> {
     let options = Options {
         state_dir: dirs.state.clone(),
         config: Config::load(&dirs.config, dirs.config_is_named).map_err(message)?,
@@ -105,15 +107,15 @@ async fn open_engine(dirs: &Dirs, args: &Args) -> Result<Engine> {
         sandbox: args.sandbox,
     };
     dirs.make_state_dir()?;
-    let engine = match Engine::open(options).await {
+    let machine = match Machine::open(options).await {
         Err(OpenError::Locked { .. }) => bail!(
             "another runner or a server holds {}. Stop it, or give another --state-dir.",
             dirs.state.display()
         ),
         opened => super::serve::warn_of_network_disk(dirs, opened.map_err(message))?,
     };
-    engine.notices().iter().for_each(|notice| tracing::warn!("{notice}"));
-    Ok(engine)
+    machine.notices.iter().for_each(|notice| tracing::warn!("{notice}"));
+    Ok(machine)
 }
 
 fn real_directory(root: &Path) -> Result<PathBuf> {

@@ -147,6 +147,19 @@ impl Site {
         Self::prepared(server, way, |_, _| {})
     }
 
+    /// The configuration and the variables go to whichever process runs the session's commands.
+    pub fn configured(way: Way, config: &str, env: &[(&str, &str)]) -> Self {
+        let mut server = Server::builder();
+        if matches!(way, Way::Local) {
+            server =
+                env.iter().fold(server.config(config), |it, (name, value)| it.env(name, value));
+        }
+        Self::prepared(server, way, |host, runner| {
+            fs::write(&host.config, config).unwrap();
+            runner.envs(env.iter().copied());
+        })
+    }
+
     fn prepared(
         server: ServerBuilder,
         way: Way,

@@ -1,0 +1,52 @@
+//! Questions to the owner, and their answers.
+
+use runward_protocol::Approval;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::ids::SessionId;
+use crate::status::now_ms;
+use crate::store::{Journal, Pending};
+use crate::transaction::{Transaction, from_json, to_json};
+
+/// An approval, and what it is bound to.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StoredApproval {
+    pub approval: Approval,
+    /// Of the work that was asked about.
+    pub digest: String,
+    /// What an answer for the whole session covers besides that work.
+    pub remembers: Vec<String>,
+}
+
+impl Journal {
+    /// The approvals that have not expired or been used up: of one session, or of all.
+    pub fn approvals(&self, session: Option<&SessionId>) -> Pending<Vec<StoredApproval>> {
+        let sql = match session {
+            Some(_) => "SELECT record FROM approvals WHERE session_id = ?1 AND expires_ms > ?2",
+            None => "SELECT record FROM approvals WHERE ?1 IS NULL AND expires_ms > ?2",
+        };
+        self.rows(sql, json!([session, now_ms()]), |row| from_json(row, 0))
+    }
+
+    pub fn approval(&self, id: &str) -> Pending<Option<StoredApproval>> {
+        let sql = "SELECT record FROM approvals WHERE id = ? AND expires_ms > ?";
+        self.row(sql, json!([id, now_ms()]), |row| from_json(row, 0))
+    }
+}
+
+impl Transaction {
+    pub fn save_approval(self, stored: &StoredApproval) -> Self {
+        let Approval { approval_id, session_id, expires_at_ms, .. } = &stored.approval;
+        let values = json!([approval_id, session_id, expires_at_ms, to_json(stored)]);
+        self.with("REPLACE INTO approvals VALUES (?, ?, ?, ?)", values)
+    }
+
+    /// The approvals stay on record, and cover nothing more.
+    pub fn use_up_approvals(self, approvals: &[StoredApproval]) -> Self {
+        approvals.iter().fold(self, |transaction, stored| {
+            let values = json!([now_ms() - 1, stored.approval.approval_id]);
+            transaction.with("UPDATE approvals SET expires_ms = ? WHERE id = ?", values)
+        })
+    }
+}

@@ -1,0 +1,152 @@
+//! Sessions, and their named shells.
+
+use std::path::PathBuf;
+
+use runward_protocol::{EnvChanges, PublishedPort, SessionInfo, WorkspaceKind};
+use runward_proxy::HostRule;
+use runward_sandbox::Attachment;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::ids::SessionId;
+use crate::status::now_ms;
+use crate::store::{Journal, Pending};
+use crate::transaction::{Transaction, from_json, to_json};
+
+/// All of a session that outlasts a server.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SessionRecord {
+    pub id: SessionId,
+    pub tenant: String,
+    pub name: Option<String>,
+    /// `None` for a scratch workspace.
+    pub attached: Option<PathBuf>,
+    /// Only in the server's mirror of a session on a runner.
+    pub remote: Option<RemotePlace>,
+    pub native: bool,
+    pub idle_secs: Option<u32>,
+    pub ends_with_client: bool,
+    /// The `PATH` of whoever attached it.
+    pub path: Option<String>,
+    /// How its environment differs from the one that it starts with.
+    pub env: EnvChanges,
+    /// `None` where the owner had no say: the sandbox then has the server's own toolchains.
+    pub attachment: Option<Attachment>,
+    pub allowed_hosts: Vec<HostRule>,
+    pub published: Vec<PublishedPort>,
+    pub ssh_agent: Option<PathBuf>,
+    pub created_ms: u64,
+    /// Set only while no server runs, and only after a clean stop: a crash must not make a busy session look idle.
+    pub idle_since_ms: Option<u64>,
+}
+
+/// Where a mirrored session really lives.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RemotePlace {
+    pub runner: String,
+    /// The identity of the runner's journal.
+    pub journal: String,
+    pub pool: Option<String>,
+    /// A path on the runner.
+    pub workspace: PathBuf,
+}
+
+/// A named shell between its calls.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct NamedShell {
+    pub cwd: Option<PathBuf>,
+    pub env: EnvChanges,
+    /// Each variable's, function's or alias's name, and the code that defines it.
+    pub definitions: Vec<(String, String)>,
+}
+
+impl SessionRecord {
+    pub fn new(id: SessionId, tenant: String, attached: Option<PathBuf>) -> Self {
+        Self {
+            id,
+            tenant,
+            name: None,
+            attached,
+            remote: None,
+            native: true,
+            idle_secs: None,
+            ends_with_client: false,
+            path: None,
+            env: EnvChanges::default(),
+            attachment: None,
+            allowed_hosts: Vec::new(),
+            published: Vec::new(),
+            ssh_agent: None,
+            created_ms: now_ms(),
+            idle_since_ms: None,
+        }
+    }
+
+    /// As much of the session's description as the row holds.
+    pub fn info(&self, workspace: &std::path::Path) -> SessionInfo {
+        let is_attached = self.attached.is_some();
+        SessionInfo {
+            session_id: self.id.to_string(),
+            tenant: self.tenant.clone(),
+            name: self.name.clone(),
+            runner: self.remote.as_ref().map(|place| place.runner.clone()),
+            pool: self.remote.as_ref().and_then(|place| place.pool.clone()),
+            workspace: workspace.to_string_lossy().into_owned(),
+            workspace_kind: if is_attached {
+                WorkspaceKind::Attached
+            } else {
+                WorkspaceKind::Scratch
+            },
+            shell: None,
+            native: self.native,
+            idle_secs: self.idle_secs,
+            created_at_ms: self.created_ms,
+            running_jobs: 0,
+            queued_jobs: 0,
+            allowed_hosts: self.allowed_hosts.iter().map(HostRule::to_string).collect(),
+            blocked_hosts: Vec::new(),
+            ports: Vec::new(),
+            published: self.published.clone(),
+            granted: self.ssh_agent.iter().map(|_| "ssh-agent".to_owned()).collect(),
+        }
+    }
+}
+
+impl Journal {
+    pub fn sessions(&self) -> Pending<Vec<SessionRecord>> {
+        self.rows("SELECT record FROM sessions", json!([]), |row| from_json(row, 0))
+    }
+
+    pub fn shell(&self, session: &SessionId, shell_id: &str) -> Pending<Option<NamedShell>> {
+        let sql = "SELECT state FROM shells WHERE session_id = ? AND shell_id = ?";
+        self.row(sql, json!([session, shell_id]), |row| from_json(row, 0))
+    }
+}
+
+impl Transaction {
+    /// This clears `idle_since_ms`, since a server is running.
+    pub fn save_session(self, record: &SessionRecord) -> Self {
+        let sql = "REPLACE INTO sessions VALUES (?, json_set(?, '$.idle_since_ms', NULL))";
+        self.with(sql, json!([record.id, to_json(record)]))
+    }
+
+    pub fn set_idle_since(self, id: &SessionId, since_ms: Option<u64>) -> Self {
+        let sql =
+            "UPDATE sessions SET record = json_set(record, '$.idle_since_ms', ?) WHERE id = ?";
+        self.with(sql, json!([since_ms, id]))
+    }
+
+    /// Removes a session and its named shells, and ends its approvals.
+    pub fn remove_session(self, id: &SessionId) -> Self {
+        self.with("DELETE FROM shells WHERE session_id = ?", json!([id]))
+            .with("DELETE FROM sessions WHERE id = ?", json!([id]))
+            .with("UPDATE approvals SET expires_ms = 0 WHERE session_id = ?", json!([id]))
+    }
+
+    pub fn save_shell(self, session: &SessionId, shell_id: &str, shell: &NamedShell) -> Self {
+        self.with(
+            "REPLACE INTO shells VALUES (?, ?, ?)",
+            json!([session, shell_id, to_json(shell)]),
+        )
+    }
+}

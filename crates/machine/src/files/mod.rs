@@ -1,0 +1,6 @@
+//! A workspace's files. Every write takes the one path in `write`.
+
+pub mod actions;
+pub mod exec;
+pub mod raw;
+pub mod write;

@@ -1,0 +1,189 @@
+//! The one path by which files are written: lock, prepare, count, journal, apply.
+//!
+//! A write is journalled with the names and digests of its files before it is made, so that the next server can tell
+//! how far it got.
+
+use std::sync::Arc;
+
+use runward_journal::{Transaction, now_ms, require_room};
+use runward_os::{available_bytes, create_private_dir, tree_bytes};
+use runward_protocol::{EditedFile, Error, ErrorKind, Observation, Result};
+use runward_workspace::{Manifest, Root, Workspace, Write};
+use serde_json::json;
+
+use crate::crash;
+use crate::error::no_such_session;
+use crate::keys::HeldKey;
+use crate::offload::{compute, detached};
+use crate::record::{OpenRecord, error_value};
+use crate::session::{DiskUse, Session};
+
+/// What a file takes on most disks, however short it is.
+const BLOCK_BYTES: u64 = 4096;
+/// Other programs free space too, which hides what commands write. So this near to its limit, a session is always counted.
+const MARGIN_BYTES: u64 = 256 << 20;
+
+/// A write that is ready to be made.
+pub struct Prepared {
+    pub write: Write,
+    /// The answer if the write succeeds, for the actions that have one.
+    pub observation: Option<Observation>,
+    /// Diffs for the record, where the observation has none.
+    pub changes: Vec<EditedFile>,
+    /// Is committed if the write succeeds.
+    pub afterwards: Transaction,
+}
+
+impl Prepared {
+    pub fn new(write: Write, observation: Option<Observation>) -> Self {
+        Self { write, observation, changes: Vec::new(), afterwards: Transaction::default() }
+    }
+}
+
+/// It blocks.
+pub fn open_workspace(session: &Session) -> Result<Workspace> {
+    let profile = session.profile();
+    if session.state.lock().has_ended {
+        return Err(no_such_session(&session.id));
+    } else if session.workspace.starts_with(&profile.private_dir) {
+        create_private_dir(&session.workspace).map_err(Error::storage)?;
+    }
+    let root = Root::open(&session.workspace, profile.protected_paths()).map_err(|error| {
+        let message =
+            format!("the workspace {} cannot be opened: {error}", session.workspace.display());
+        Error::new(ErrorKind::NotFound, message, "Make a new session.")
+    })?;
+    Ok(Workspace::new(root, (*session.secrets()).clone()))
+}
+
+/// Makes the write that `prepare` gives, and records it. A caller that goes away cannot leave it half done.
+pub async fn write_files(
+    session: &Arc<Session>,
+    record: OpenRecord,
+    key: Option<HeldKey>,
+    prepare: impl FnOnce(Workspace) -> Result<Prepared> + Send + 'static,
+) -> Result<Option<Observation>> {
+    let session = Arc::clone(session);
+    detached(async move {
+        let mut in_turn = session.writing.lock().await;
+        let mut disk = std::mem::take(&mut *in_turn);
+        let checked = session.blocking(move |session| {
+            let checked = open_workspace(session).and_then(prepare).and_then(|prepared| {
+                require_room(session.context.state.root())?;
+                count(session, &mut disk, &prepared.write.sizes())?;
+                Ok((prepared.write.manifest()?, prepared))
+            });
+            (checked, disk)
+        });
+        let (checked, disk) = checked.await;
+        *in_turn = disk;
+        match checked {
+            Ok((manifest, prepared)) => {
+                journal_and_apply(&session, record, key, &manifest, prepared).await
+            }
+            Err(error) => record.finish(Err(error)).await.map(Some),
+        }
+    })
+    .await
+}
+
+async fn journal_and_apply(
+    session: &Arc<Session>,
+    record: OpenRecord,
+    key: Option<HeldKey>,
+    manifest: &Manifest,
+    Prepared { write, mut observation, mut changes, afterwards }: Prepared,
+) -> Result<Option<Observation>> {
+    let (journal, secrets) = (&session.context.journal, session.secrets());
+    observation.iter_mut().for_each(|observation| observation.set_action_id(&record.record.id));
+    for file in &mut changes {
+        for text in [&mut file.path, &mut file.diff].into_iter().chain(&mut file.renamed_from) {
+            *text = secrets.mask(text).into_owned();
+        }
+    }
+    let size = write.sizes().iter().map(|(_, after)| *after as usize).sum();
+    let (record, ahead) = compute(size, || {
+        let mut record =
+            record.into_record_ahead(observation.as_ref().map_or(json!({}), |it| json!(it)));
+        record.changes = changes;
+        let key = key.as_ref().map(|held| &held.key);
+        let ahead = Transaction::default().insert_action(&record, key, Some(manifest));
+        (record, ahead)
+    });
+    journal.write(ahead).await?;
+    // If the sync fails, the record is still there, and is closed as a change that was not made.
+    let mut applied = if key.is_some() { journal.sync().await } else { Ok(()) };
+    crash::point("change-journalled");
+    if applied.is_ok() {
+        applied = session.blocking(move |_| write.apply(|| crash::point("file-renamed"))).await;
+    }
+    let failure = applied.as_ref().err().map(error_value);
+    let ending = if applied.is_ok() { afterwards } else { Transaction::default() };
+    let duration_ms = now_ms().saturating_sub(record.created_at_ms);
+    let ending = ending.finish_change(&record.id, duration_ms, failure.as_ref(), applied.is_err());
+    let _ = journal.write(ending).await;
+    applied.map(|()| observation)
+}
+
+pub fn over_disk_limit(limit: u64) -> Error {
+    let message = format!("the write is over the limit of {limit} bytes (`limits.disk_bytes`)");
+    Error::too_large(message, "Send less.")
+}
+
+/// Holds a write in a scratch workspace to `limits.disk_bytes`. Counting means a walk, so that is done only when the
+/// session could be over. A write that frees space always passes.
+fn count(session: &Session, disk: &mut DiskUse, sizes: &[(Option<u64>, u64)]) -> Result<()> {
+    let (profile, limit) = (session.profile(), session.context.confinement.limits.disk_bytes);
+    let blocks = |bytes: u64| bytes.max(1).next_multiple_of(BLOCK_BYTES);
+    let before: u64 = sizes.iter().filter_map(|(before, _)| before.map(blocks)).sum();
+    let after: u64 = sizes.iter().map(|(_, after)| blocks(*after)).sum();
+    let growth = after.saturating_sub(before);
+    if growth == 0 || !session.workspace.starts_with(&profile.private_dir) {
+        return Ok(());
+    } else if growth > limit {
+        return Err(over_disk_limit(limit));
+    }
+    let free = available_bytes(&profile.private_dir).unwrap_or(0);
+    // Commands write too, which shows in the disk's free space.
+    let at_most =
+        |(used, was_free): (u64, u64)| used + disk.written_since.max(was_free.saturating_sub(free));
+    if disk.counted.map(at_most).is_none_or(|used| used + growth + MARGIN_BYTES > limit) {
+        let used = tree_bytes(&session.workspace) + tree_bytes(&profile.scratch_dir());
+        *disk = DiskUse { counted: Some((used, free)), written_since: 0 };
+        if used + growth > limit {
+            let message = format!(
+                "the session has {used} bytes of files, and this would take it past its limit of {limit} \
+                 (`limits.disk_bytes`)"
+            );
+            return Err(Error::new(ErrorKind::LimitExceeded, message, "Remove some files first."));
+        }
+    }
+    disk.written_since += growth;
+    Ok(())
+}
+
+/// Finds out how far a change got that an earlier server died in the middle of. Returns a notice if it is half made.
+pub async fn recover(
+    session: &Arc<Session>,
+    action_id: &str,
+    manifest: Manifest,
+) -> Option<String> {
+    let found =
+        session.blocking(move |session| open_workspace(session).map(|it| it.recover(&manifest)));
+    let recovery = found.await.ok()?;
+    let [changed, unchanged] =
+        [&recovery.changed, &recovery.unchanged].map(|files| files.join(", "));
+    let message = format!(
+        "the server died during this change; changed: [{changed}]; not changed: [{unchanged}]"
+    );
+    let failure = (!unchanged.is_empty()).then(|| {
+        let suggestion = "Read the files, and send what is still missing.";
+        let mut error = Error::new(ErrorKind::EditConflict, &message, suggestion);
+        (error.changed_files, error.action_id) = (recovery.changed, Some(action_id.into()));
+        error_value(&error)
+    });
+    let frees_key = failure.is_some() && changed.is_empty();
+    let ending = Transaction::default().finish_change(action_id, 0, failure.as_ref(), frees_key);
+    let _ = session.context.journal.write(ending).await;
+    (failure.is_some() && !frees_key).then(|| format!("{action_id}: {message}"))
+}

@@ -1,0 +1,123 @@
+//! Puts a job's status into words.
+
+use runward_journal::{Phase, Status};
+use runward_output::Rendered;
+use runward_protocol::{ExecutionState, FailureKind, ObservationToken, ShellOutput};
+use runward_proxy::HostRule;
+use runward_supervisor::{Limit, Outcome};
+
+use crate::context::Context;
+use crate::job::Job;
+
+const MAX_JOBS_AHEAD_NAMED: usize = 8;
+
+/// The reply about a job that has this status. `rendered` is its output, with secrets masked.
+pub fn describe(context: &Context, job: &Job, status: Status, rendered: Rendered) -> ShellOutput {
+    let Rendered { text: [stdout, stderr], next, truncated } = rendered;
+    let state = status.state();
+    let (signal, failure_kind) = match status.outcome() {
+        Some(Outcome::Signalled { signal }) => (Some(*signal), None),
+        Some(Outcome::TimedOut { signal } | Outcome::Stopped { signal }) => (*signal, None),
+        Some(Outcome::NotStarted { kind, .. }) => (None, Some(*kind)),
+        Some(Outcome::Lost { .. }) => (None, Some(FailureKind::ContactLost)),
+        Some(Outcome::Exited { .. }) | None => (None, None),
+    };
+    ShellOutput {
+        job_id: job.id.to_string(),
+        execution_state: state,
+        retry_safe: state == ExecutionState::NotStarted,
+        exit_code: status.exit_code(),
+        stdout,
+        stderr,
+        stdout_bytes: status.progress.totals[0],
+        stderr_bytes: status.progress.totals[1],
+        truncated,
+        duration_ms: status.duration_ms(),
+        sandbox: status.sandbox.unwrap_or(context.confinement.level),
+        observation_token: ObservationToken { offsets: next, state, closed: status.closed }
+            .encode(&job.id),
+        shell: status.shell,
+        signal,
+        failure_kind: status.limit.map(|limit| explain_limit(limit).0).or(failure_kind),
+        message: message(job, &status),
+        jobs_ahead: if state == ExecutionState::Queued {
+            jobs_ahead(context, job)
+        } else {
+            Vec::new()
+        },
+        background: status.background,
+        screen: status.progress.screen,
+        blocked_hosts: status.blocked_hosts,
+        approval_id: status.approval_id,
+        results: Vec::new(),
+        action_id: None,
+        stale: false,
+        replayed: false,
+    }
+}
+
+fn jobs_ahead(context: &Context, job: &Job) -> Vec<String> {
+    let is_ahead = |other: &Job| {
+        other.session_id == job.session_id && other.seq < job.seq && !other.state().is_over()
+    };
+    let ahead = context.jobs.select(is_ahead);
+    ahead.iter().take(MAX_JOBS_AHEAD_NAMED).map(|other| other.id.to_string()).collect()
+}
+
+fn message(job: &Job, status: &Status) -> Option<String> {
+    let mut sentences: Vec<&str> = Vec::new();
+    if let Phase::Over { outcome, notes, .. } = &status.phase {
+        sentences.extend(match outcome {
+            Outcome::NotStarted { message, .. } | Outcome::Lost { message } => {
+                Some(message.as_str())
+            }
+            Outcome::TimedOut { .. } | Outcome::Stopped { .. } if !status.closed => {
+                Some("The processes listed in `background` did not end even on SIGKILL.")
+            }
+            Outcome::TimedOut { .. } if job.action == "ipython" => Some(
+                "It ran past its timeout (`timeout_secs`), and was interrupted. \
+                 The kernel keeps its variables.",
+            ),
+            Outcome::TimedOut { .. } => Some(
+                "It ran past its timeout (`timeout_secs`), and was ended with all its processes.",
+            ),
+            Outcome::Exited { .. } | Outcome::Signalled { .. } | Outcome::Stopped { .. } => None,
+        });
+        sentences.extend(notes.iter().map(String::as_str));
+    }
+    sentences.extend(status.limit.map(|limit| explain_limit(limit).1));
+    let blocked = explain_blocked_hosts(status);
+    sentences.extend(blocked.as_deref());
+    (!sentences.is_empty()).then(|| sentences.join("\n"))
+}
+
+fn explain_blocked_hosts(status: &Status) -> Option<String> {
+    let first = status.blocked_hosts.iter().find_map(|host| host.parse::<HostRule>().ok())?;
+    let host = if status.blocked_hosts.len() == 1 { first.shell_word() } else { "HOST".into() };
+    let approve = status
+        .approval_id
+        .as_ref()
+        .map(|id| format!(" or `runward approve {id}`"))
+        .unwrap_or_default();
+    Some(format!(
+        "The sandbox blocked the network. The owner can open it at once with \
+         `runward allow {host} [--always]`{approve}."
+    ))
+}
+
+fn explain_limit(limit: Limit) -> (FailureKind, &'static str) {
+    match limit {
+        Limit::Memory => (
+            FailureKind::MemoryLimit,
+            "It took the session past its memory limit (`limits.memory_bytes`).",
+        ),
+        Limit::Processes => (
+            FailureKind::ProcessLimit,
+            "It took the session past its process limit (`limits.processes`).",
+        ),
+        Limit::Disk => (
+            FailureKind::DiskLimit,
+            "It took the session past its scratch disk limit (`limits.disk_bytes`): remove some files.",
+        ),
+    }
+}

@@ -1,0 +1,102 @@
+//! Reads that span this machine's sessions: approvals, records, and the console's timeline.
+
+use runward_journal::Request;
+use runward_protocol::person::brief;
+use runward_protocol::{
+    Action, Error, ErrorKind, Observation, Record, Result, TimelineEntry, find_action,
+};
+use serde_json::{Value, json};
+
+use crate::backend::Query;
+use crate::error::{no_such_approval, no_such_job};
+use crate::job::Job;
+use crate::machine::Machine;
+use crate::record::job_fields;
+
+pub async fn query(machine: &Machine, query: Query) -> Result<Value> {
+    let (journal, jobs) = (&machine.context.journal, &machine.context.jobs);
+    Ok(match query {
+        Query::Approvals => {
+            let all = journal.approvals(None).await?.into_iter().map(|stored| stored.approval);
+            json!(all.filter(|approval| approval.answer.is_none()).collect::<Vec<_>>())
+        }
+        Query::Approval(id) => {
+            json!(journal.approval(&id).await?.ok_or_else(|| no_such_approval(&id))?.approval)
+        }
+        Query::Record(id) => match jobs.load(&id).await? {
+            Some(job) => json!(job_record(machine, &job).await?),
+            None => json!(journal.action(&id).await?.ok_or_else(|| no_such_record(&id))?),
+        },
+        Query::Version { unlike } => json!(journal.version_unlike(unlike).await),
+        Query::Sessions => machine.all().iter().map(|session| json!(session.info())).collect(),
+        Query::Actions { request, before_seq, limit } => {
+            let found = journal.search_actions(&request, before_seq, limit).await?;
+            found.into_iter().map(|(seq, record)| json!((seq, timeline_entry(record)))).collect()
+        }
+        Query::Output(request) => {
+            let job =
+                jobs.load(&request.job_id).await?.ok_or_else(|| no_such_job(&request.job_id))?;
+            json!(machine.output(&job).read_output(request).await?)
+        }
+    })
+}
+
+pub fn no_such_record(id: &str) -> Error {
+    Error::new(
+        ErrorKind::NotFound,
+        format!("there is no record of `{}`", brief(id)),
+        "It may have expired.",
+    )
+}
+
+async fn job_record(machine: &Machine, job: &Job) -> Result<Record> {
+    let plan =
+        machine.context.journal.plan(job.seq).await?.ok_or_else(|| no_such_record(&job.id))?;
+    let (output, status) = (machine.output(job).show([0, 0], None, None).await, job.status());
+    let (request, mut erased) = job_fields(&plan.request);
+    let was_fed = status.was_fed && !plan.request.has_stdin_text;
+    let others = [(was_fed, "stdin"), (plan.masked, "secret"), (plan.abridged, "request")];
+    erased.extend(others.into_iter().filter(|(applies, _)| *applies).map(|(_, part)| part.into()));
+    Ok(Record {
+        id: job.id.to_string(),
+        session_id: job.session_id.to_string(),
+        tenant: job.tenant.clone(),
+        action: job.action.clone(),
+        request,
+        erased,
+        policy: Some(plan.ruling),
+        sandbox: status.sandbox,
+        created_at_ms: job.created_ms,
+        queued_ms: status.started_ms.map(|started| started.saturating_sub(job.created_ms)),
+        duration_ms: output.duration_ms,
+        result: json!(Observation::from(output)),
+        changes: Vec::new(),
+    })
+}
+
+fn timeline_entry(record: Record) -> TimelineEntry {
+    TimelineEntry {
+        summary: brief(&summary(&record)).to_owned(),
+        refusal: serde_json::from_value(record.result["kind"].clone()).ok(),
+        id: record.id,
+        session_id: record.session_id,
+        action: record.action,
+        created_at_ms: record.created_at_ms,
+        duration_ms: record.duration_ms,
+        execution_state: None,
+        exit_code: None,
+        has_background: false,
+    }
+}
+
+fn summary(Record { action, request, result, .. }: &Record) -> String {
+    if let Some(files) = result["files"].as_array() {
+        let paths: Vec<_> = files.iter().filter_map(|file| file["path"].as_str()).collect();
+        return paths.join(", ");
+    }
+    if let Some(Ok(Action::Job(job))) = find_action(action).map(|def| def.parse(request.clone())) {
+        return Request::of(job.work).text().into_owned();
+    }
+    let named = ["path", "glob", "job_id"].into_iter().filter_map(|field| request.get(field));
+    named.filter_map(Value::as_str).collect::<Vec<_>>().join(" ")
+}

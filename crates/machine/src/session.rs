@@ -1,0 +1,219 @@
+//! A session as callers on this machine see it: its present state, and the way to its task.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use runward_journal::{JobId, SessionId, SessionRecord};
+use runward_output::Secrets;
+use runward_protocol::{Answer, Approval, Env, Error, GitCredential, Result, SessionInfo};
+use runward_proxy::HostRule;
+use runward_sandbox::Profile;
+use runward_supervisor::{InputOutcome, NetworkState};
+use tokio::sync::{Semaphore, mpsc, oneshot};
+
+use crate::backend::Input;
+use crate::context::Context;
+use crate::environment;
+use crate::error::{no_such_session, shutting_down};
+use crate::keys::HeldKey;
+use crate::offload::blocking;
+use crate::record::OpenRecord;
+use crate::scheduler::Version;
+use crate::stages::Judged;
+
+const MAX_BLOCKED_HOSTS: usize = 32;
+/// How many of the runtime's blocking threads one session can hold, so that it cannot take them all.
+const BLOCKING_THREADS: usize = 16;
+
+pub struct Session {
+    pub id: SessionId,
+    pub tenant: String,
+    pub workspace: PathBuf,
+    pub native: bool,
+    pub context: Arc<Context>,
+    pub state: Mutex<State>,
+    /// Held from before a write to the workspace is prepared until it is made.
+    pub writing: tokio::sync::Mutex<DiskUse>,
+    threads: Arc<Semaphore>,
+    commands: mpsc::UnboundedSender<Command>,
+}
+
+/// Only the session's task changes the first three.
+pub struct State {
+    pub version: Version,
+    pub record: Arc<SessionRecord>,
+    pub profile: Arc<Profile>,
+    /// The tenant's secrets, and the passwords in `credentials`.
+    pub secrets: Arc<Secrets>,
+    pub credentials: Vec<GitCredential>,
+    pub blocked_hosts: BlockedHosts,
+    pub has_ended: bool,
+}
+
+/// The last count of the session's scratch files.
+#[derive(Default)]
+pub struct DiskUse {
+    /// The files' bytes and the disk's free bytes at that time. `None` before the first count.
+    pub counted: Option<(u64, u64)>,
+    pub written_since: u64,
+}
+
+/// The hosts that a session's sandbox has refused lately, newest first.
+#[derive(Default)]
+pub struct BlockedHosts(pub Vec<HostRule>);
+
+pub type Reply<T> = oneshot::Sender<T>;
+pub type RecordEdit = Box<dyn FnOnce(&mut SessionRecord) -> Result<()> + Send>;
+
+/// What callers ask of the session's task.
+pub enum Command {
+    /// Answered as [`Command::Settle`] is, unless the job is refused.
+    Submit(Box<NewJob>, Reply<Result<()>>),
+    /// Answered once the job has started, has ended, or waits for other jobs.
+    Settle(JobId, Reply<Result<()>>),
+    Stop(JobId),
+    StopAll(Reply<()>),
+    Interrupt(JobId),
+    Input(JobId, Input, Reply<InputOutcome>),
+    Edit(RecordEdit, Reply<Result<()>>),
+    /// Gives the supervisor the present network rules. With `connect`, a supervisor is started if there is none.
+    ApplyNetwork {
+        connect: bool,
+        reply: Reply<Result<NetworkState>>,
+    },
+    Answer(String, Answer, Reply<Result<Approval>>),
+    Destroy(Reply<Result<()>>),
+    /// The server is stopping.
+    Close(Reply<()>),
+}
+
+pub struct NewJob {
+    pub id: JobId,
+    pub judged: Judged,
+    pub key: Option<HeldKey>,
+    pub durable: bool,
+    pub reservation: Option<Arc<()>>,
+}
+
+impl State {
+    pub fn new(context: &Context, record: SessionRecord, version: Version) -> Self {
+        Self {
+            version,
+            profile: context.confinement.profile(&context.state, &record).into(),
+            secrets: context.secrets.of(&record.tenant),
+            record: record.into(),
+            credentials: Vec::new(),
+            blocked_hosts: BlockedHosts::default(),
+            has_ended: false,
+        }
+    }
+}
+
+impl BlockedHosts {
+    pub fn note(&mut self, hosts: &[String]) {
+        for rule in hosts.iter().filter_map(|host| host.parse::<HostRule>().ok()) {
+            self.0.retain(|known| *known != rule);
+            self.0.insert(0, rule);
+        }
+        self.0.truncate(MAX_BLOCKED_HOSTS);
+    }
+}
+
+impl Session {
+    pub fn new(
+        context: &Arc<Context>,
+        record: SessionRecord,
+    ) -> (Arc<Self>, mpsc::UnboundedReceiver<Command>) {
+        let ((commands, receiver), state) =
+            (mpsc::unbounded_channel(), State::new(context, record, 0));
+        let session = Self {
+            id: state.record.id.clone(),
+            tenant: state.record.tenant.clone(),
+            workspace: state.profile.workspace.clone(),
+            native: context.native && state.record.native,
+            context: Arc::clone(context),
+            state: state.into(),
+            writing: tokio::sync::Mutex::default(),
+            threads: Semaphore::new(BLOCKING_THREADS).into(),
+            commands,
+        };
+        (session.into(), receiver)
+    }
+
+    pub fn record(&self) -> Arc<SessionRecord> {
+        Arc::clone(&self.state.lock().record)
+    }
+
+    pub fn profile(&self) -> Arc<Profile> {
+        Arc::clone(&self.state.lock().profile)
+    }
+
+    pub fn secrets(&self) -> Arc<Secrets> {
+        Arc::clone(&self.state.lock().secrets)
+    }
+
+    /// The environment that `record` gives a job, without secrets.
+    pub fn env(&self, record: &SessionRecord) -> Env {
+        let mut env = self.context.base_env.clone();
+        env.extend(self.profile().env());
+        env.extend(record.path.clone().map(|path| ("PATH".to_owned(), path)));
+        environment::apply(&record.env, &mut env);
+        env
+    }
+
+    pub fn allowed_hosts(&self) -> Vec<HostRule> {
+        let record = self.record();
+        self.context.allowed_hosts.lock().iter().chain(&record.allowed_hosts).cloned().collect()
+    }
+
+    pub fn info(&self) -> SessionInfo {
+        let (allowed, state) = (self.allowed_hosts(), self.state.lock());
+        let mut info = state.record.info(&self.workspace);
+        let is_closed = |host: &&HostRule| !allowed.iter().any(|rule| rule.opens(host));
+        info.blocked_hosts
+            .extend(state.blocked_hosts.0.iter().filter(is_closed).map(HostRule::to_string));
+        info.granted.extend(state.credentials.iter().map(|lent| lent.host.clone()));
+        SessionInfo { shell: self.context.shells.announced, native: self.native, ..info }
+    }
+
+    pub fn open_record(&self, action: &str) -> OpenRecord {
+        OpenRecord::new(&self.context.journal, &self.id, &self.tenant, self.secrets(), action)
+    }
+
+    /// [`blocking`], within the session's share of the threads.
+    pub async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> T {
+        let (thread, session) = (Arc::clone(&self.threads).acquire_owned().await, Arc::clone(self));
+        blocking(move || (work(&session), thread).0).await
+    }
+
+    pub fn tell(&self, command: Command) {
+        let _ = self.commands.send(command);
+    }
+
+    /// Fails if the session has ended, or its task panicked before it answered.
+    pub async fn ask<T>(&self, command: impl FnOnce(Reply<T>) -> Command) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        self.tell(command(reply));
+        answer.await.map_err(|_| {
+            if self.state.lock().has_ended {
+                no_such_session(&self.id)
+            } else if self.context.lifecycle.is_shutting_down() {
+                shutting_down()
+            } else {
+                Error::internal("the session's task panicked, and has been started again")
+            }
+        })
+    }
+
+    /// Changes the session's record, in the journal and here.
+    pub async fn edit(
+        &self,
+        edit: impl FnOnce(&mut SessionRecord) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        self.ask(|reply| Command::Edit(Box::new(edit), reply)).await?
+    }
+}

@@ -1,0 +1,208 @@
+//! Takes in what the supervisor says of a job, and makes it last in the journal.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use runward_journal::{JobId, NamedShell, Phase, Status, Transaction};
+use runward_protocol::{EnvChanges, FailureKind};
+use runward_supervisor::{
+    Ending, ExitReport, JobReport, NamedShellState, Outcome, Progress, Request,
+};
+
+use super::saved_input;
+use super::state::{LeftState, Task, write};
+use crate::scheduler::Event;
+use crate::{crash, environment};
+
+const TOO_LARGE: &str =
+    "The exports were not kept: together they are too large to start a program with.";
+
+impl Task {
+    pub(super) fn take_progress(&mut self, id: &JobId, progress: Progress) {
+        if self.scheduler.is_dispatched(id) {
+            self.tracked(id).status.progress = progress;
+            self.publish_unless_saving(id);
+        }
+        crash::point("output");
+    }
+
+    pub(super) async fn take_report(&mut self, report: JobReport) {
+        let JobReport { job_id, progress, ending, background, blocked_hosts, limit, closed } =
+            report;
+        let id = JobId::from(job_id.as_str());
+        if !self.scheduler.is_dispatched(&id) {
+            // An earlier server recorded the job, and died before saying so.
+            return self.send(&Request::Forget { job_id }, &[]);
+        }
+        self.erase_saved_input(&id).await;
+        let mut status = self.tracked(&id).status.clone();
+        if blocked_hosts != status.blocked_hosts {
+            self.session.state.lock().blocked_hosts.note(&blocked_hosts);
+            let request = Arc::clone(&self.tracked(&id).plan.request);
+            status.approval_id = self.ask_for_hosts(request, &blocked_hosts).await;
+        }
+        if background != status.background {
+            self.context.journal.note_change();
+        }
+        // The first ending is the only one: a final state never changes.
+        let ending = ending.filter(|_| !status.is_over());
+        let has_ended = ending.is_some() || closed;
+        if let Some(Ending { outcome, duration_ms, exit_report }) = ending {
+            crash::point("reported");
+            let (left, mut notes) =
+                self.absorb(&id, &outcome, exit_report.unwrap_or_default()).await;
+            let tracked = self.tracked(&id);
+            notes.append(&mut tracked.notes);
+            (tracked.left, tracked.admitted) = (left, None);
+            status.phase = Phase::Over { outcome, duration_ms, notes };
+        }
+        self.tracked(&id).status =
+            Status { progress, background, blocked_hosts, limit, closed, ..status };
+        if has_ended {
+            self.step(Event::Ended { job: id, closed });
+        } else {
+            self.publish_unless_saving(&id);
+        }
+    }
+
+    /// Ends a job that no supervisor has heard of, and that may have run all the same.
+    pub(super) async fn lose(&mut self, id: JobId) {
+        let job_id = id.to_string();
+        let extent = self
+            .session
+            .blocking(move |it| runward_output::measure(&it.context.state.logs(&it.id), &id));
+        let extent = extent.await;
+        let message =
+            "The machine restarted, or the supervisor's record of it is gone. It may have run."
+                .into();
+        let progress = Progress {
+            totals: extent.totals,
+            stored_bytes: extent.stored_bytes,
+            ..Progress::default()
+        };
+        let ending =
+            Some(Ending { outcome: Outcome::Lost { message }, duration_ms: 0, exit_report: None });
+        self.take_report(JobReport {
+            job_id,
+            progress,
+            ending,
+            closed: true,
+            ..JobReport::default()
+        })
+        .await;
+    }
+
+    pub(super) fn save(&mut self, id: JobId) {
+        let tracked = &self.jobs[&id];
+        let result = Transaction::default().update_job(tracked.job.seq, &tracked.status);
+        let transaction = match &tracked.left {
+            None => result,
+            Some(LeftState::Session) => result.save_session(&self.session.record()),
+            Some(LeftState::Shell(shell_id, shell)) => {
+                result.save_shell(&self.session.id, shell_id, shell)
+            }
+            Some(LeftState::Results(results)) => result.save_results(tracked.job.seq, results),
+        };
+        let changes_shell = matches!(tracked.left, Some(LeftState::Shell(..)));
+        self.begin(id, write(&self.context, transaction, false));
+        if changes_shell {
+            self.state_changed();
+        }
+    }
+
+    pub(super) fn publish(&mut self, id: &JobId) {
+        let tracked = self.tracked(id);
+        tracked.job.status.send_replace(tracked.status.clone());
+    }
+
+    /// From here on the journal answers for the job.
+    pub(super) async fn retire(&mut self, id: &JobId) {
+        self.erase_saved_input(id).await;
+        let Some(tracked) = self.jobs.remove(id) else { return };
+        self.context.log_budget.add(tracked.status.progress.stored_bytes);
+        self.context.jobs.close(&tracked.job, tracked.status);
+        self.send(&Request::Forget { job_id: id.to_string() }, &[]);
+        self.last_busy = tokio::time::Instant::now();
+    }
+
+    pub(super) async fn erase_saved_input(&mut self, id: &JobId) {
+        if std::mem::take(&mut self.tracked(id).has_saved_input) {
+            let id = id.clone();
+            self.session.blocking(move |session| saved_input::erase(session, &id)).await;
+        }
+    }
+
+    fn publish_unless_saving(&mut self, id: &JobId) {
+        if !self.scheduler.is_saving(id) {
+            self.publish(id);
+        }
+    }
+
+    /// Takes over the shell state that a job left. Returns what must be saved, and sentences about what was not kept.
+    async fn absorb(
+        &mut self,
+        id: &JobId,
+        outcome: &Outcome,
+        report: ExitReport,
+    ) -> (Option<LeftState>, Vec<String>) {
+        let ExitReport { env, named, mut notes, results, .. } = report;
+        let request = Arc::clone(&self.tracked(id).plan.request);
+        let left = match request.work.shell_id() {
+            _ if !results.is_empty() => Some(LeftState::Results(results)),
+            None if env.is_empty() => None,
+            None => {
+                notes.extend(
+                    self.merge_exports(env, request.path.as_deref()).then(|| TOO_LARGE.into()),
+                );
+                Some(LeftState::Session)
+            }
+            Some(shell_id) => self.shell_before(id, shell_id, &mut notes).await.map(|mut shell| {
+                notes.extend(
+                    environment::merge_env(&mut shell.env, env).err().map(|_| TOO_LARGE.into()),
+                );
+                let failed_to_spawn =
+                    matches!(outcome, Outcome::NotStarted { kind: FailureKind::SpawnFailed, .. });
+                if let Some(NamedShellState { cwd, definitions }) = named {
+                    // What the call's own `env` hid is still the shell's, and its own `cwd` was for that call alone.
+                    shell.definitions.retain(|(name, _)| request.env_names.contains(name));
+                    shell.definitions.extend(definitions);
+                    if request.cwd.is_none() && Path::new(&cwd).is_absolute() {
+                        shell.cwd = Some(cwd.into());
+                    }
+                } else if failed_to_spawn && request.cwd.is_none() && shell.cwd.take().is_some() {
+                    // Running the command somewhere else instead could do harm, and staying would break the shell.
+                    notes.push("The shell is now back in the workspace root.".into());
+                }
+                LeftState::Shell(shell_id.into(), shell)
+            }),
+        };
+        (left, notes)
+    }
+
+    /// Says whether the exports were too large.
+    fn merge_exports(&mut self, mut exports: EnvChanges, own_path: Option<&str>) -> bool {
+        let mut record = (*self.session.record()).clone();
+        let name = environment::spelling(&exports.0, "PATH".into());
+        environment::rebase_path(
+            exports.0.get_mut(&name).and_then(Option::as_mut),
+            own_path,
+            record.path.as_deref(),
+        );
+        environment::merge_env(&mut record.env, exports).map(|()| self.set_record(record)).is_err()
+    }
+
+    /// The job has had the shell to itself, so the shell is as the job found it.
+    async fn shell_before(
+        &mut self,
+        id: &JobId,
+        shell_id: &str,
+        notes: &mut Vec<String>,
+    ) -> Option<NamedShell> {
+        if let Some(admitted) = &self.tracked(id).admitted {
+            return Some((*admitted.state.shell).clone());
+        }
+        let stored = self.context.journal.shell(&self.session.id, shell_id).await;
+        let unreadable = "The shell's state was not kept: the journal could not be read.";
+        stored.inspect_err(|_| notes.push(unreadable.into())).ok().map(Option::unwrap_or_default)
+    }
+}
