@@ -41,7 +41,7 @@ pub struct ServeOptions {
     pub public_url: Option<String>,
     pub idle_exit: Option<Duration>,
     /// How long a runner's link may be silent.
-    pub link_patience: Duration,
+    pub link_silence_limit: Duration,
     /// Announced, so that a client can tell when it was given another.
     pub config_path: PathBuf,
 }
@@ -74,7 +74,7 @@ pub(crate) struct App {
     pub engine: Engine,
     pub pools: Pools,
     pub polled_links: PolledLinks,
-    pub link_patience: Duration,
+    pub link_silence_limit: Duration,
     pub tokens: Tokens,
     pub origins: Origins,
     pub console_address: console::Address,
@@ -124,7 +124,7 @@ impl Server {
         let app = Arc::new(App {
             pools: Pools::start(engine.clone(), reached_at),
             polled_links: PolledLinks::default(),
-            link_patience: options.link_patience,
+            link_silence_limit: options.link_silence_limit,
             tokens,
             console_address,
             origins: Origins::new(&options.hostname, address, public_url, options.tls),

@@ -13,10 +13,10 @@ use tokio::time::timeout;
 
 const LENGTH_BYTES: usize = size_of::<u64>();
 const MAX_FRAME_BYTES: u64 = 256 << 20;
-const HEARTBEATS_PER_PATIENCE: u32 = 3;
+const HEARTBEATS_PER_LIMIT: u32 = 3;
 
-pub fn mailboxes(end: LinkEnd, patience: Duration) -> (Outbox, Inbox) {
-    let heartbeat = patience / HEARTBEATS_PER_PATIENCE;
+pub fn mailboxes(end: LinkEnd, silence_limit: Duration) -> (Outbox, Inbox) {
+    let heartbeat = silence_limit / HEARTBEATS_PER_LIMIT;
     (
         Outbox { frames: end.outgoing, unsent: Bytes::new(), heartbeat },
         Inbox { frames: end.incoming, partial: Vec::new(), missing: 0 },

@@ -30,26 +30,26 @@ pub const NUMBER_HEADER: &str = "runward-batch";
 
 /// The most in one polled body. Proxies commonly refuse more than 1 MiB.
 pub const MAX_BODY_BYTES: usize = 256 << 10;
-pub const DEFAULT_PATIENCE: Duration = Duration::from_secs(15);
+pub const DEFAULT_SILENCE_LIMIT: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Welcome {
     /// A link that is silent for this long is dead. The server says, so that the two ends agree.
-    pub patience: Duration,
+    pub silence_limit: Duration,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct PollWelcome {
     pub link_id: String,
-    pub patience: Duration,
+    pub silence_limit: Duration,
 }
 
 /// Runs a step that silence must not hold up for ever.
 pub async fn within<T, E: From<io::Error>>(
-    patience: Duration,
+    silence_limit: Duration,
     step: impl Future<Output = Result<T, E>>,
 ) -> Result<T, E> {
-    tokio::time::timeout(patience, step).await.unwrap_or_else(|_| {
-        Err(io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {patience:?}")).into())
+    tokio::time::timeout(silence_limit, step).await.unwrap_or_else(|_| {
+        Err(io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {silence_limit:?}")).into())
     })
 }

@@ -41,8 +41,8 @@ impl Socket {
     }
 
     /// Carries frames both ways until the link is lost.
-    pub async fn carry(self, end: LinkEnd, patience: Duration) -> io::Result<Infallible> {
-        let (mut outbox, mut inbox) = mailboxes(end, patience);
+    pub async fn carry(self, end: LinkEnd, silence_limit: Duration) -> io::Result<Infallible> {
+        let (mut outbox, mut inbox) = mailboxes(end, silence_limit);
         let (mut sink, mut stream) = self.0.split();
         let send = async {
             loop {
@@ -52,7 +52,7 @@ impl Socket {
         };
         let receive = async {
             loop {
-                inbox.take(within(patience, next_message(&mut stream)).await?)?;
+                inbox.take(within(silence_limit, next_message(&mut stream)).await?)?;
             }
         };
         tokio::select! {

@@ -53,8 +53,8 @@ impl<T> Numbered<T> {
 pub async fn join(mut call: RunnerCall) -> Answer {
     let hello = parse_object(&call.bytes().await?)?;
     let runner = call.runner;
-    let patience = runner.app.link_patience;
-    let (outbox, inbox) = mailboxes(runner.join(hello.into())?, patience);
+    let silence_limit = runner.app.link_silence_limit;
+    let (outbox, inbox) = mailboxes(runner.join(hello.into())?, silence_limit);
     let link = Arc::new(Link {
         runner: runner.name.clone(),
         outbox: Mutex::new(Numbered { next: 0, mailbox: outbox }),
@@ -66,12 +66,12 @@ pub async fn join(mut call: RunnerCall) -> Answer {
     let link_id = random_id("link_", 26);
     runner.app.polled_links.by_id().insert(link_id.clone(), Arc::clone(&link));
     tokio::spawn(remove_when_over(runner, link_id.clone(), link));
-    json(PollWelcome { link_id, patience })
+    json(PollWelcome { link_id, silence_limit })
 }
 
 async fn remove_when_over(runner: Runner, id: String, link: Arc<Link>) {
     let silence =
-        async { while timeout(runner.app.link_patience, link.heard.notified()).await.is_ok() {} };
+        async { while timeout(runner.app.link_silence_limit, link.heard.notified()).await.is_ok() {} };
     tokio::select! {
         () = silence => {}
         () = runner.revoked() => {}

@@ -35,9 +35,9 @@ pub async fn open(mut call: RunnerCall) -> Answer {
 
 /// The engine hears of the runner only once its hello has shown that the socket works.
 async fn serve(runner: &Runner, upgrade: OnUpgrade) -> io::Result<Infallible> {
-    let patience = runner.app.link_patience;
+    let silence_limit = runner.app.link_silence_limit;
     let mut socket = Socket::of_server(upgrade.await.map_err(io::Error::other)?);
-    let joined = runner.join(within(patience, socket.hear()).await?);
-    socket.say(&joined.as_ref().map(|_| Welcome { patience })).await?;
-    socket.carry(joined.map_err(io::Error::other)?, patience).await
+    let joined = runner.join(within(silence_limit, socket.hear()).await?);
+    socket.say(&joined.as_ref().map(|_| Welcome { silence_limit })).await?;
+    socket.carry(joined.map_err(io::Error::other)?, silence_limit).await
 }

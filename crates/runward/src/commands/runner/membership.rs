@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use runward_engine::RunnerService;
 use runward_protocol::ErrorKind;
 use runward_server::link::socket::Socket;
-use runward_server::link::{DEFAULT_PATIENCE, Welcome, within};
+use runward_server::link::{DEFAULT_SILENCE_LIMIT, Welcome, within};
 use tokio::time::{sleep, timeout};
 
 use super::polling::Polling;
@@ -88,14 +88,14 @@ impl Membership {
     async fn join(&self) -> Result<Link> {
         let (server, hello) = (&self.server, &self.service.hello());
         if self.transport != Transport::Poll {
-            match within(DEFAULT_PATIENCE, websocket::join(server, hello)).await {
+            match within(DEFAULT_SILENCE_LIMIT, websocket::join(server, hello)).await {
                 Ok((socket, welcome)) => return Ok(Link::Socket(socket.into(), welcome)),
                 Err(error) if self.transport == Transport::Websocket => return Err(error),
                 Err(error) if final_refusal(&error).is_some() => return Err(error),
                 Err(error) => tracing::debug!("no WebSocket: {error:#}"),
             }
         }
-        within(DEFAULT_PATIENCE, Polling::join(server, hello)).await.map(Link::Polling)
+        within(DEFAULT_SILENCE_LIMIT, Polling::join(server, hello)).await.map(Link::Polling)
     }
 
     /// Returns why the link was lost.
@@ -104,8 +104,8 @@ impl Membership {
         tracing::info!(server = %self.server.dialer.url, transport, "joined");
         let end = self.service.serve();
         let Err(lost) = match link {
-            Link::Socket(socket, Welcome { patience }) => {
-                socket.carry(end, patience).await.map_err(Into::into)
+            Link::Socket(socket, Welcome { silence_limit }) => {
+                socket.carry(end, silence_limit).await.map_err(Into::into)
             }
             Link::Polling(polling) => polling.carry(&self.server, end).await,
         };

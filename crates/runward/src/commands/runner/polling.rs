@@ -37,7 +37,7 @@ impl Polling {
 
     /// Carries frames both ways until the link is lost.
     pub async fn carry(self, server: &Requests, end: LinkEnd) -> Result<Infallible> {
-        let (mut outbox, mut inbox) = mailboxes(end, self.welcome.patience);
+        let (mut outbox, mut inbox) = mailboxes(end, self.welcome.silence_limit);
         let welcome = &self.welcome;
         let lane = |path, connection| Lane { server, welcome, path, connection, number: 0 };
         let (mut up, mut down) = (lane(SEND_PATH, None), lane(RECEIVE_PATH, self.connection));
@@ -64,6 +64,6 @@ impl Lane<'_> {
         let request =
             request.header(LINK_HEADER, &self.welcome.link_id).header(NUMBER_HEADER, self.number);
         self.number += 1;
-        within(self.welcome.patience, self.server.post(&mut self.connection, request, body)).await
+        within(self.welcome.silence_limit, self.server.post(&mut self.connection, request, body)).await
     }
 }

@@ -48,11 +48,11 @@ pub unsafe fn close_ranges_around(keep: &[BorrowedFd<'_>]) -> io::Result<()> {
     bounds.sort_unstable();
     let mut first = 3;
     for bound in bounds {
-        // SAFETY: by this function's contract.
-        if first < bound
-            && unsafe { libc::syscall(libc::SYS_close_range, first, bound - 1, 0) } == -1
-        {
-            return Err(io::Error::last_os_error());
+        if first < bound {
+            // SAFETY: by this function's contract.
+            if unsafe { libc::syscall(libc::SYS_close_range, first, bound - 1, 0) } == -1 {
+                return Err(io::Error::last_os_error());
+            }
         }
         first = first.max(bound.saturating_add(1));
     }
