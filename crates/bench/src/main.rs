@@ -1,7 +1,14 @@
 //! Measures the real `runward` binary from outside, and prints each figure beside its floor from the same run.
 //!
-//! Each file in `subjects` is one measurement. It starts its own servers with the `rig`, takes turns with its floor or
-//! one of the `peers` (`sampling`), and returns rows for the table (`report`). Nothing here links to runward's crates.
+//! A floor is the cost of the same work without runward, such as starting bash directly. Nothing here links to
+//! runward's crates: the `rig` starts servers in throw-away directories and calls them as a client would.
+//!
+//! Each file in `subjects` is one measurement, with its own servers. `sampling` has runward take turns with the floor
+//! or with one of the `peers`, which are other programs that do the same job, so that the machine's drift affects all
+//! alike. Leftover processes are killed before the next subject starts.
+//!
+//! `report` prints the figures and their aims as a Markdown table. A missed aim is a result; only a wrong reply or a
+//! failed measurement makes the exit code non-zero.
 
 mod fixtures;
 mod machine;

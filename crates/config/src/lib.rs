@@ -1,7 +1,14 @@
-//! The optional configuration file, as types.
+//! The optional configuration file, as types: limits, retention, the sandbox, policy, pools, SSH hosts and secrets.
 //!
-//! [`Config::load`] reads the TOML file once, when a server or a runner starts. Every key has a default, and an unknown
-//! key is an error. The only key that runward itself changes is `sandbox.allow_hosts`, through [`add_allowed_host`].
+//! [`Config::load`] reads the TOML file once, when a server or a runner starts. Every top-level key has a default, so a
+//! missing file gives the default [`Config`], unless the caller says that the file must exist. An unknown key is an
+//! error. Values such as [`GrantedPath`] and [`VariableName`] are checked during parsing, so an error names its line.
+//!
+//! Other crates act on the settings, and some supply the types: `runward_policy` parses the policy, and
+//! `runward_proxy` the host rules. A [`Secret`] names an environment variable and never holds the value.
+//!
+//! The only key that runward itself changes is `sandbox.allow_hosts`. [`add_allowed_host`] keeps the user's comments
+//! and layout, and renames a complete new file over the old file.
 
 mod edit;
 mod pools;

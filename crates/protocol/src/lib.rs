@@ -1,7 +1,17 @@
 //! What callers send and get back: actions, observations, errors and their schemas.
 //!
-//! [`ACTIONS`] defines each action once. Routes, OpenAPI operations, MCP tools and function-calling definitions are
-//! all read from it.
+//! The server, its clients and the crates behind the server share these types. Nothing here carries an action out.
+//!
+//! [`ACTIONS`] defines each action once, as an [`ActionDef`]: its name, description, scope, input schema and parser.
+//! Routes, OpenAPI operations, MCP tools and function-calling definitions are all read from that table.
+//!
+//! [`ActionDef::parse`] turns a JSON object into a checked [`Action`]. A `null` field counts as left out, and
+//! [`Fields::check`] covers what types cannot, such as the bounds in [`limits`]. The answer is an [`Observation`], or
+//! an [`Error`] with a kind, a message and a suggested next step. [`schema`] derives input schemas from the request
+//! types, so the doc comments on their fields are text that a model reads.
+//!
+//! `worker` has the messages between a supervisor and runward's own worker processes. [`person`] makes text that an
+//! agent wrote safe to show to a person.
 
 mod action;
 mod approval;

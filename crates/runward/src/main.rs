@@ -1,8 +1,15 @@
 //! The `runward` program: the command line, the server, the runner and the supervisor are all this one binary.
 //!
-//! `cli` parses the arguments and hands them to one module of `commands`. Most commands are clients: `connect` finds the
-//! user's server, starts one if there is none, and carries a call over to the next server if that one goes away. They
-//! print what they are told and decide nothing. `serve` and `runner` open the engine themselves.
+//! `main` first lets the supervisor crate take over, if the process was started for that purpose, and hands it the
+//! embedded runtime. This must happen before any thread is started or any file is opened.
+//!
+//! Otherwise `cli` parses the arguments, calls one module of `commands`, and turns a failure into an exit code. Most
+//! commands are clients, which print what the server tells them. For those, `connect` finds the user's server, starts
+//! a server where that is allowed, and carries a call over to the next server after a restart. `serve` and `runner`
+//! load the configuration and run sessions themselves, and `doctor` tries each capability without a server.
+//!
+//! `dirs` locates the state and the configuration. `terminal` keeps control characters out of messages for a person,
+//! and `platform` hides how streams, signals and detached processes differ on Windows.
 
 mod cli;
 mod commands;

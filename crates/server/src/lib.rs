@@ -1,7 +1,16 @@
 //! The HTTP front end: it authenticates a request, hands it to the engine and sends the answer back.
 //!
-//! One table of routes gives both the router and the OpenAPI description. Every request, whether a route matches it or
-//! not, passes through one gate.
+//! [`Server::bind`] listens, loads the tokens and writes `server.json` last, so a client that sees the file can
+//! connect. An address other than loopback needs [`Tls`], or a proxy in front that terminates TLS. [`Server::run`]
+//! serves until it is told to stop or has been idle too long, then drains the connections and closes the engine.
+//!
+//! One table (`routes`) gives both the router and the OpenAPI description. Every request, whether a route matches it
+//! or not, passes through the `gate`. The gate checks `Host` and `Origin` and, unless the route is public, finds out
+//! whom the bearer token stands for. The `handlers` translate between HTTP and engine calls, and the engine decides
+//! what a caller may see. `failure` gives every refusal the same shape.
+//!
+//! The same gate stands before MCP over Streamable HTTP, the owner's web `console`, and the routes by which `runners`
+//! join over a WebSocket or by polling. [`link`] is public because a runner uses the same framing at its end.
 
 mod call;
 mod connection;

@@ -1,4 +1,17 @@
-//! A workspace's files, reached only through a directory handle.
+//! A workspace's files, reached only through a directory handle, so that no path leads outside the workspace.
+//!
+//! [`Root`] holds the handle and resolves a path one name at a time. The kernel is never given `..` or a link to
+//! follow, so swapping a directory for a link midway gains nothing. `Root` also refuses changes to protected paths.
+//! The embedded runtime uses a `Root` as its whole file system, with the workspace as `/`.
+//!
+//! [`Workspace`] builds the file actions on a `Root`: `read`, `list`, `edit` and `write`. These actions refuse a path
+//! that leads out, and mask secrets in the text that they show. An [`Upload`] takes a file's raw bytes in pieces.
+//!
+//! A write or an edit is first prepared as a [`Change`], which is checked in memory and touches nothing. Applying the
+//! change stages every file, then renames each into place. If the process dies midway, [`Workspace::recover`] clears
+//! up from the change's [`Manifest`], which the caller must have stored beforehand.
+//!
+//! File calls block. `platform` makes them behave on macOS and Windows as they do on Linux, as far as possible.
 
 mod change;
 mod diff;
