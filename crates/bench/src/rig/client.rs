@@ -71,6 +71,11 @@ impl Client {
         Ok(reply.took)
     }
 
+    /// Reads none of them, so the client is of no further use.
+    pub fn ask_for_events(&mut self, job_id: &str) -> Result<()> {
+        self.connection.write_request("GET", &format!("/api/v1/jobs/{job_id}/events"), "").map(drop)
+    }
+
     /// Returns the result of one MCP request.
     pub fn mcp(&mut self, method: &str, params: &Value) -> Result<Value> {
         let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});

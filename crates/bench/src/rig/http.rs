@@ -42,7 +42,8 @@ impl Connection {
         Ok(Self { stream, fixed_headers, buffer: vec![0; BUFFER_BYTES] })
     }
 
-    pub fn send(&mut self, method: &str, path: &str, body: &str) -> Result<Response<'_>> {
+    /// Leaves the response unread. Returns the time just before the first byte.
+    pub fn write_request(&mut self, method: &str, path: &str, body: &str) -> Result<Instant> {
         let request = format!(
             "{method} {path} HTTP/1.1\r\n{}content-length: {}\r\n\r\n{body}",
             self.fixed_headers,
@@ -50,6 +51,11 @@ impl Connection {
         );
         let began = Instant::now();
         self.stream.write_all(request.as_bytes())?;
+        Ok(began)
+    }
+
+    pub fn send(&mut self, method: &str, path: &str, body: &str) -> Result<Response<'_>> {
+        let began = self.write_request(method, path, body)?;
         let mut filled = 0;
         let head = loop {
             let count = self.stream.read(&mut self.buffer[filled..]);

@@ -9,6 +9,7 @@ mod history;
 mod idle;
 mod mcp;
 mod output;
+mod readers;
 mod runners;
 mod sandbox;
 mod session;
@@ -38,6 +39,8 @@ pub enum Subject {
     Start,
     /// Memory and speed under a flood of output
     Output,
+    /// Another session's speed beside event readers that do not read
+    Readers,
     /// How soon an observer hears of an exit
     Wake,
     /// `echo hi` beside other sandboxes, and a build inside and outside
@@ -67,6 +70,7 @@ impl Subject {
             Self::Idle => idle::measure(rig),
             Self::Start => start::measure(rig),
             Self::Output => output::measure(rig),
+            Self::Readers => readers::measure(rig),
             Self::Wake => wake::measure(rig),
             Self::Sandbox => sandbox::measure(rig),
             Self::Files => files::measure(rig),
