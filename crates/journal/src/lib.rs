@@ -19,6 +19,7 @@ mod actions;
 mod approvals;
 mod ids;
 mod jobs;
+mod mark;
 mod plan;
 mod redo;
 mod runners;

@@ -13,6 +13,7 @@ use rusqlite::{Connection, OptionalExtension, Row};
 use serde_json::Value;
 use tokio::sync::{oneshot, watch};
 
+use crate::mark::Mark;
 use crate::redo::{self, Damage, RedoLog};
 use crate::schema::{self, OpenError};
 use crate::transaction::{Transaction, bind};
@@ -51,17 +52,23 @@ impl Journal {
         let mut db = schema::open(path)?;
         let (redo, commits) = RedoLog::open(&path.with_extension("redo")).map_err(unusable)?;
         // Before migrating, since the commits were made for the tables as they are.
-        let damage = redo::repair(&mut db, &commits).map_err(failed)?;
+        let mut damage = redo::repair(&mut db, &commits).map_err(failed)?;
         schema::migrate(&mut db).map_err(failed)?;
-        let sql = "SELECT id, (SELECT coalesce(max(seq), 0) FROM jobs) FROM identity";
-        let (identity, last_seq): (String, i64) =
+        let sql = "SELECT id, commits, (SELECT coalesce(max(seq), 0) FROM jobs) FROM identity";
+        let (identity, last_commit, last_seq): (String, i64, i64) =
             db.query_row(sql, [], |row| row.try_into()).map_err(failed)?;
+        let (mut mark, synced) =
+            Mark::open(&path.with_file_name("last-synced")).map_err(unusable)?;
+        if last_commit < synced {
+            damage = Some(Damage::Lost);
+            mark.set(0);
+        }
         let mut options = File::options();
         // Windows syncs only a file that is open for writing.
         let log = options.read(true).write(cfg!(windows)).open(path.with_extension("db-wal"));
         let (version, directory) = (watch::Sender::new(0), path.with_file_name(""));
-        let writer = Writer { db, redo, directory, version: version.clone() };
-        let tasks = log.and_then(|log| writer.start(log)).map_err(unusable)?;
+        let writer = Writer { db, redo, last_commit, directory, version: version.clone() };
+        let tasks = log.and_then(|log| writer.start(log, mark)).map_err(unusable)?;
         let last_seq = Arc::new(last_seq.into());
         Ok(Self { tasks, version, last_seq, identity: identity.into(), damage })
     }

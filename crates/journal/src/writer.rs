@@ -9,6 +9,7 @@ use runward_protocol::{Error, Result};
 use rusqlite::Connection;
 use tokio::sync::{oneshot, watch};
 
+use crate::mark::Mark;
 use crate::redo::{RedoLog, count_commit};
 use crate::transaction::Transaction;
 
@@ -16,6 +17,8 @@ use crate::transaction::Transaction;
 const RESERVED_BYTES: u64 = 1 << 20;
 
 type Reply<T> = oneshot::Sender<Result<T>>;
+/// The number of the last commit, and those who wait for it to be on disk.
+type SyncRequest = (i64, Vec<Reply<()>>);
 
 pub enum Task {
     /// Answered with the number of rows that changed.
@@ -27,16 +30,21 @@ pub enum Task {
 pub struct Writer {
     pub db: Connection,
     pub redo: RedoLog,
+    pub last_commit: i64,
     pub directory: PathBuf,
     pub version: watch::Sender<u64>,
 }
 
 impl Writer {
     /// The threads end when the last sender is dropped.
-    pub fn start(mut self, write_ahead_log: File) -> std::io::Result<mpsc::Sender<Task>> {
+    pub fn start(
+        mut self,
+        write_ahead_log: File,
+        mark: Mark,
+    ) -> std::io::Result<mpsc::Sender<Task>> {
         let ((tasks, queue), (syncer, syncs)) = (mpsc::channel(), mpsc::channel());
         let thread = |name: &str| std::thread::Builder::new().name(name.into());
-        thread("journal-sync").spawn(move || sync_on_request(&write_ahead_log, &syncs))?;
+        thread("journal-sync").spawn(move || sync_on_request(&write_ahead_log, mark, &syncs))?;
         thread("journal").spawn(move || {
             while let Ok(first) = queue.recv() {
                 let batch = std::iter::once(first).chain(queue.try_iter()).collect();
@@ -47,7 +55,7 @@ impl Writer {
         Ok(tasks)
     }
 
-    fn serve(&mut self, batch: Vec<Task>, syncer: &mpsc::Sender<Vec<Reply<()>>>) {
+    fn serve(&mut self, batch: Vec<Task>, syncer: &mpsc::Sender<SyncRequest>) {
         let (mut writes, mut reads, mut syncs) = (Vec::new(), Vec::new(), Vec::new());
         for task in batch {
             match task {
@@ -60,7 +68,7 @@ impl Writer {
             self.write(writes);
         }
         if !syncs.is_empty() {
-            let _ = syncer.send(syncs);
+            let _ = syncer.send((self.last_commit, syncs));
         }
         reads.into_iter().for_each(|read| read(&self.db));
     }
@@ -87,6 +95,7 @@ impl Writer {
         if changed.iter().any(|rows| *rows > 0) {
             let number = count_commit(&commit).map_err(Error::storage)?;
             commit.commit().map_err(Error::storage)?;
+            self.last_commit = number;
             self.redo.append(number, transactions);
             self.version.send_modify(|version| *version += 1);
         }
@@ -96,10 +105,13 @@ impl Writer {
 
 /// This is all that `synchronous = FULL` adds to a commit, but here the connection stays free meanwhile. Requests that
 /// arrive during one sync share the next.
-fn sync_on_request(write_ahead_log: &File, requests: &mpsc::Receiver<Vec<Reply<()>>>) {
-    while let Ok(mut replies) = requests.recv() {
-        replies.extend(requests.try_iter().flatten());
-        let result = write_ahead_log.sync_data().map_err(Error::storage);
+fn sync_on_request(write_ahead_log: &File, mut mark: Mark, requests: &mpsc::Receiver<SyncRequest>) {
+    while let Ok((mut commit, mut replies)) = requests.recv() {
+        for (later, more) in requests.try_iter() {
+            commit = later;
+            replies.extend(more);
+        }
+        let result = write_ahead_log.sync_data().map(|()| mark.set(commit)).map_err(Error::storage);
         replies.into_iter().for_each(|reply| _ = reply.send(result.clone()));
     }
 }

@@ -21,9 +21,10 @@ impl Task {
             context.journal.open_jobs(Some(&session.id)),
         );
         task.approvals = Approvals(approvals.await?);
+        // A journal that has gone back in time proves nothing about the jobs that it had.
+        let is_trusted = context.journal.damage != Some(Damage::Lost);
+        task.may_lack_keys = !is_trusted;
         for OpenJob { row, plan, approved_digest } in jobs.await? {
-            // A journal that has gone back in time proves nothing about the jobs that it had.
-            let is_trusted = context.journal.damage != Some(Damage::Lost);
             let state = match &row.status.phase {
                 Phase::Queued if is_trusted => Restored::Queued,
                 Phase::Queued => Restored::Running { in_this_boot: false },

@@ -39,7 +39,12 @@ impl Task {
             self.label(&plan),
             Status::default(),
         );
-        let tracked = Tracked::new(Arc::new(Job::from(row)), plan);
+        let mut tracked = Tracked::new(Arc::new(Job::from(row)), plan);
+        if self.may_lack_keys && key.is_some() {
+            let note =
+                "The journal lost keys before this server started, so this may have run before.";
+            tracked.notes.push(note.into());
+        }
         let (admitted, claims) = (Some(admitted), (key, reservation));
         self.jobs.insert(
             id.clone(),

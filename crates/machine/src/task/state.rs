@@ -47,6 +47,8 @@ pub struct Task {
     pub(super) retry_at: Option<Instant>,
     /// When the supervisor last had work.
     pub(super) last_busy: Instant,
+    /// The session is older than a loss that the journal could not repair.
+    pub(super) may_lack_keys: bool,
 }
 
 /// An open job.
@@ -149,6 +151,7 @@ impl Task {
             supervisor: None,
             connect_failures: Default::default(),
             slots: Vec::new(),
+            may_lack_keys: false,
             retry_at: None,
             last_busy: Instant::now(),
         }

@@ -152,6 +152,29 @@ fn no_keyed_file_change_is_made_twice() {
 }
 
 #[test]
+fn a_loss_that_the_redo_log_shares_is_told_to_the_owner_and_to_each_resend() {
+    let with_redo_log: [Damage; 2] = [
+        |log| [log, &log.with_extension("redo")].into_iter().for_each(cut_in_half),
+        |log| [log, &log.with_extension("redo")].into_iter().for_each(remove),
+    ];
+    for damage in with_redo_log {
+        let mut server = Server::start();
+        let session = server.api.clone();
+        send_keyed_jobs(&session);
+        let session = restart_with(&mut server, &session, damage);
+        assert!(warns_of_journal(&server));
+        let mut resent = send_keyed_jobs(&session);
+        resent.retain(|job| job["replayed"] != true);
+        assert!(!resent.is_empty());
+        for job in resent {
+            assert!(text(&job, "message").contains("may have run before"), "{job}");
+        }
+        let fresh = server.in_new_session(json!({}));
+        assert_eq!(send_keyed_jobs(&fresh)[0]["message"], Value::Null);
+    }
+}
+
+#[test]
 fn a_crash_that_loses_nothing_raises_no_alarm() {
     let mut server = Server::start();
     let session = server.api.clone();
