@@ -1,12 +1,50 @@
 //! What decides the meaning of a questioned command besides its text. An approval shows this, and is bound to it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use runward_journal::NamedShell;
 use runward_protocol::{Env, Objection};
 
 use crate::environment;
-use crate::stages::Requested;
+use crate::stages::{Requested, ShellState};
+
+/// The words with which a function or an alias can change the directory.
+const MOVING_WORDS: [&str; 5] = ["cd", "pushd", "popd", "eval", "source"];
+
+/// What the policy would take for granted of a new shell, and cannot of this one.
+pub struct Drift {
+    /// The job may move in ways that its text does not show.
+    pub directory: bool,
+    /// `~` may be another directory than the session's own.
+    pub home: bool,
+}
+
+impl Drift {
+    pub fn of(job: &Requested, state: &ShellState) -> Self {
+        let (text, exports) = (job.request.text(), exports(state));
+        let exported = exports.iter().filter_map(|(name, value)| Some((*name, (*value)?)));
+        let own = job.private.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let code = called_code(&text, &state.shell, exported.chain(own));
+        let code_has = |word| code.iter().any(|code| identifiers(code).any(|it| it == word));
+        let is_set = |name| {
+            exports.contains_key(name)
+                || job.private.env.contains_key(name)
+                || definition(&state.shell, name).is_some()
+        };
+        let searches = is_set("CDPATH") && identifiers(&text).any(|it| MOVING_WORDS.contains(&it));
+        Self {
+            directory: searches || MOVING_WORDS.into_iter().any(code_has),
+            home: is_set("HOME") || code_has("HOME"),
+        }
+    }
+}
+
+/// The variables that the session and the shell have exported or unset. Any program may read any of them, as git does
+/// `GIT_DIR`, so an approval is bound to them all.
+pub fn exports(state: &ShellState) -> BTreeMap<&str, Option<&str>> {
+    let changes = state.session.env.0.iter().chain(&state.shell.env.0);
+    changes.map(|(name, value)| (name.as_str(), value.as_deref())).collect()
+}
 
 /// One line for each circumstance. `env` is what the job would get, without the call's own variables.
 pub fn circumstances(
@@ -17,35 +55,62 @@ pub fn circumstances(
 ) -> Vec<String> {
     let Requested { request, private, .. } = job;
     let text = request.text();
-    let code = called_code(&text, shell, env);
+    let code = called_code(&text, shell, env.iter().map(|(name, value)| (&**name, &**value)));
     // A word that is expanded can come from anywhere in the job, as in `X=$D; rm -rf $X`.
     let expands = objections.iter().any(|objection| objection.command.contains(['$', '`']));
     let texts = expands
         .then_some(&*text)
         .into_iter()
         .chain(objections.iter().map(|it| it.command.as_str()));
-    let names: BTreeSet<_> = texts.chain(code.iter().copied()).flat_map(variable_names).collect();
-    let values =
-        names.into_iter().filter(|name| !private.env.contains_key(*name)).filter_map(|name| {
-            let exported =
-                || Some(format!("{name}={:?}", env.get(&environment::spelling(env, name.into()))?));
-            definition(shell, name).map(str::to_owned).or_else(exported)
-        });
+    let value = |name: &str| {
+        let exported =
+            || Some(format!("{name}={:?}", env.get(&environment::spelling(env, name.into()))?));
+        definition(shell, name).map(str::to_owned).or_else(exported)
+    };
+    // A name needs no `$`, as in `${A[i]}`, and a value can name another variable, as for `${!N}`.
+    let mut unread: Vec<String> = texts
+        .chain(code.iter().copied())
+        .filter(|text| text.contains('$'))
+        .map(str::to_owned)
+        .collect();
+    let mut values = BTreeMap::new();
+    while let Some(text) = unread.pop() {
+        for name in identifiers(&text).filter(|name| !private.env.contains_key(*name)) {
+            if let Some(value) = value(name).filter(|_| !values.contains_key(name)) {
+                unread.extend(value.split_once('=').map(|(_, value)| value.to_owned()));
+                values.insert(name.to_owned(), value);
+            }
+        }
+    }
     let directory = shell
         .cwd
         .as_ref()
         .filter(|_| request.cwd.is_none())
         .map(|cwd| format!("the shell in {cwd:?}"));
+    let previous = definition(shell, "the rest")
+        .filter(|_| text.contains("cd -") || text.contains("~-") || text.contains("OLDPWD"))
+        .and_then(|rest| rest.lines().rfind(|line| line.contains(" OLDPWD=")).map(str::to_owned));
     let own_env = private.env.keys().map(|name| format!("{name} set by the call, not shown"));
     let stdin = request
         .has_stdin_text
         .then(|| format!("{} bytes of stdin, not shown", private.stdin.len()));
     let code = code.iter().map(|code| code.replace('\n', " "));
-    directory.into_iter().chain(values).chain(code).chain(own_env).chain(stdin).collect()
+    directory
+        .into_iter()
+        .chain(previous)
+        .chain(values.into_values())
+        .chain(code)
+        .chain(own_env)
+        .chain(stdin)
+        .collect()
 }
 
 /// The functions and aliases that the job's text names, and those that these name in turn.
-fn called_code<'a>(text: &'a str, shell: &'a NamedShell, env: &'a Env) -> BTreeSet<&'a str> {
+fn called_code<'a>(
+    text: &'a str,
+    shell: &'a NamedShell,
+    env: impl Iterator<Item = (&'a str, &'a str)>,
+) -> BTreeSet<&'a str> {
     let others = definition(shell, "the rest").unwrap_or_default();
     // `alias -p` prints each as `alias NAME='TEXT'`, and the umask follows the last.
     let aliases =
@@ -55,8 +120,8 @@ fn called_code<'a>(text: &'a str, shell: &'a NamedShell, env: &'a Env) -> BTreeS
         .definitions
         .iter()
         .filter_map(|(name, code)| Some((name.strip_suffix("()")?, code.trim_end())));
-    let exported = env.iter().filter_map(|(name, code)| {
-        Some((name.strip_prefix("BASH_FUNC_")?.strip_suffix("%%")?, code.as_str()))
+    let exported = env.filter_map(|(name, code)| {
+        Some((name.strip_prefix("BASH_FUNC_")?.strip_suffix("%%")?, code))
     });
     let mut unnamed: HashMap<_, Vec<_>> = HashMap::new();
     aliases
@@ -79,12 +144,7 @@ fn definition<'a>(shell: &'a NamedShell, name: &str) -> Option<&'a str> {
     shell.definitions.iter().find(|(defined, _)| defined == name).map(|(_, code)| code.trim_end())
 }
 
-fn variable_names(text: &str) -> impl Iterator<Item = &str> {
-    text.split('$').skip(1).filter_map(|rest| {
-        let rest = rest.trim_start_matches('{');
-        // PowerShell's `$env:NAME`.
-        let has_drive = rest.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("env:"));
-        let name = &rest[if has_drive { 4 } else { 0 }..];
-        name.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_').next()
-    })
+fn identifiers(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+    words.filter(|word| !word.is_empty())
 }

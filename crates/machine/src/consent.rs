@@ -16,13 +16,20 @@ pub const ALLOW_HOST: &str = "allow_host";
 /// What the policy asks about a job.
 #[derive(Clone)]
 pub struct Question {
-    /// Covers the work, the hosts that a yes opens, and the circumstances. The agent can change where a remote leads,
-    /// or what a variable holds, so those are part of what is approved.
+    /// Covers the work, the hosts that a yes opens, and the circumstances; and after a `+`, the exported variables.
+    /// The agent can change where a remote leads, or what a variable holds, so those are part of what is approved.
     pub digest: String,
     /// For each objection, the name under which an answer for the session covers later ones like it.
     pub remembered_as: Vec<Option<String>>,
     /// What decides the meaning of the questioned commands, besides their text.
     pub circumstances: Vec<String>,
+}
+
+impl Question {
+    /// An approval that was stored in journal format 1 has only the first part.
+    fn has_digest(&self, stored: &str) -> bool {
+        self.digest == stored || self.digest.split('+').next() == Some(stored)
+    }
 }
 
 /// A job that wants to run.
@@ -63,7 +70,8 @@ impl Approvals {
     pub fn decide(&self, job: &Applicant<'_>) -> Consent {
         let mut grant = Grant::default();
         if let Some(question) = job.question {
-            let asked = || self.about_actions().filter(|stored| stored.digest == question.digest);
+            let asked =
+                || self.about_actions().filter(|stored| question.has_digest(&stored.digest));
             let answered = |answer| asked().find(|stored| stored.approval.answer == answer);
             let id = |stored: &StoredApproval| stored.approval.approval_id.clone();
             grant.approved_by = Some(if job.by_owner {
@@ -71,7 +79,7 @@ impl Approvals {
                 "owner".into()
             } else if answered(Some(Answer::Deny)).is_some() {
                 return Consent::Denied;
-            } else if let Some((id, _)) = job.held.filter(|(_, digest)| *digest == question.digest)
+            } else if let Some((id, _)) = job.held.filter(|(_, digest)| question.has_digest(digest))
             {
                 id.into()
             } else if let Some(lasting) =

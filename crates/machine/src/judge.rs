@@ -12,7 +12,7 @@ use runward_protocol::{
 use runward_proxy::HostRule;
 use serde_json::json;
 
-use crate::circumstances::circumstances;
+use crate::circumstances::{Drift, circumstances, exports};
 use crate::consent::Question;
 use crate::directories::directory_inside;
 use crate::offload::compute;
@@ -56,12 +56,17 @@ pub async fn judge(session: &Arc<Session>, requested: Requested) -> Result<Judge
     let question = (ruling.decision == Decision::Ask).then(|| {
         let mut env = session.env(&state.session);
         environment::apply(&state.shell.env, &mut env);
-        let circumstances = compute(requested.size(), || {
+        let mut circumstances = compute(requested.size(), || {
             circumstances(&requested, &state.shell, &env, &ruling.objections)
         });
         let hosts: Vec<_> = permissions.hosts.iter().map(HostRule::to_string).collect();
-        let digest =
-            hex_digest(json!([requested.request.digest, hosts, circumstances]).to_string());
+        let exports = exports(&state);
+        let parts = [json!([requested.request.digest, hosts, circumstances]), json!(exports)];
+        let digest = parts.map(|part| hex_digest(part.to_string())).join("+");
+        if !exports.is_empty() {
+            let names: Vec<_> = exports.into_keys().collect();
+            circumstances.push(format!("exported: {}", names.join(" ")));
+        }
         Question { digest, remembered_as, circumstances }
     });
     Ok(Judged { requested, state, ruling, permissions, question })
@@ -142,11 +147,12 @@ fn verdict(
     let cwd = workspace.join(relative_cwd.or(state.shell.cwd.as_deref()).unwrap_or(Path::new("")));
     let is_full = profile.level == SandboxLevel::Full;
     let guards_config = is_full || profile.level == SandboxLevel::Seatbelt;
+    let drift = Drift::of(requested, state);
     let context = Context {
         workspace,
-        cwd: Some(&cwd),
+        cwd: (!drift.directory).then_some(&cwd),
         attached: state.session.attached.is_some(),
-        private_tmp: is_native && is_full,
+        private_tmp: is_native && is_full && !drift.home,
         guarded_repository: is_native && guards_config && profile.repository.is_some(),
         stdin,
     };

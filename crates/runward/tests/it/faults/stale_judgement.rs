@@ -125,6 +125,38 @@ fn an_approval_does_not_cover_an_alias_that_the_job_ahead_defines(way: Way) {
     assert_asks_again(way, NAMED, ["true", "rm -rf junk", "alias rm='rm keep'"]);
 }
 
+#[test]
+fn an_approval_does_not_cover_what_the_command_reaches_indirectly() {
+    for steps in [
+        ["D=junk; N=D", r#"rm -rf "${!N}""#, "D=keep"],
+        ["D=junk; declare -n N=D", r#"rm -rf "$N""#, "D=keep"],
+        ["A=(junk keep); i=0", r#"rm -rf "${A[i]}""#, "i=1"],
+        ["cd junk; cd ..", "cd - && rm -rf canary", "cd keep; cd .."],
+        ["export D=junk", r#"printenv D | xargs rm -rf"#, "export D=keep"],
+    ] {
+        assert_asks_again(Way::Local, NAMED, steps);
+    }
+}
+
+#[test]
+fn a_removal_asks_when_the_shells_state_can_redirect_it() {
+    for (shell, setup, command) in [
+        (NAMED, "up() { cd ..; }; cd build", "up; rm -rf src"),
+        (NAMED, "alias up='cd ..'; cd build", "up; rm -rf src"),
+        (NAMED, "CDPATH=$PWD; cd build", "cd src && rm -rf canary"),
+        (NAMED, "HOME=$PWD", "rm -rf ~/src"),
+        (NAMED, "move() { HOME=$PWD; }", "move; rm -rf ~/src"),
+        (None, "export HOME=$PWD", "rm -rf $HOME/src"),
+    ] {
+        let site = site(Way::Local);
+        run(&site, shell, setup);
+        asked(&site, "run_shell", &json!({"command": command, "shell_id": shell}));
+    }
+    let site = site(Way::Local);
+    run(&site, NAMED, "greet() { echo hi; }; export A=1; cd build");
+    run(&site, NAMED, "greet; rm -rf src ~/cache");
+}
+
 fn a_no_holds_for_the_state_that_the_job_ahead_leaves(way: Way) {
     let site = site(way);
     let request = request(&site, NAMED, REMOVE_D);
@@ -160,7 +192,7 @@ fn an_approval_outlasts_a_change_that_does_not_bear_on_it(way: Way) {
         let mut request = request(&site, NAMED, REMOVE_D);
         request["env"] = json!({"OWN": "value"});
         answer(&site.server, &asked(&site, "run_shell", &request), "once");
-        let queued = queue_behind(&site, "export OTHER=1; other() { :; }", &request);
+        let queued = queue_behind(&site, "OTHER=1; other() { :; }", &request);
         if restarts {
             restart(&mut site, way, |_| {});
         }
