@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::Deref;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -23,8 +24,8 @@ use crate::caller::Caller;
 use crate::quota::Quota;
 use crate::usage::{InUse, Usage};
 
-/// After an expired session could not be destroyed, as when its runner is away.
-const EXPIRY_RETRY_DELAY: Duration = Duration::from_secs(1);
+/// After a session could not be destroyed, as when its runner is away.
+const DESTROY_RETRY_DELAY: Duration = Duration::from_secs(1);
 
 /// A handle to a server's sessions and jobs, wherever they live.
 #[derive(Clone)]
@@ -49,6 +50,8 @@ pub struct Session {
     pub backend: Arc<dyn SessionBackend>,
     usage: Arc<Usage>,
     ended: watch::Sender<bool>,
+    /// Its destruction has begun, and waits for room on the disk.
+    is_going: AtomicBool,
     /// In the tenant's quota, until the session ends.
     place: Mutex<Option<Arc<()>>>,
 }
@@ -241,6 +244,7 @@ impl Engine {
                 .unwrap_or_else(|| self.machine.clone()),
             usage: Usage::new(Duration::from_millis(already_idle)),
             ended: watch::Sender::new(false),
+            is_going: AtomicBool::new(false),
             place: place.into(),
             record,
         });
@@ -249,15 +253,39 @@ impl Engine {
     }
 
     /// Do not drop the future.
-    pub(crate) async fn destroy(&self, session: &Session) -> Result<()> {
+    pub(crate) async fn destroy(&self, session: &Arc<Session>) -> Result<()> {
         let id = &session.record.id;
-        session.backend.destroy(id).await?;
-        if **id != *DEFAULT_SESSION {
-            self.sessions.lock().remove(id);
-            session.place.lock().take();
-            session.ended.send_replace(true);
+        let result = session.backend.destroy(id).await;
+        match result.as_ref().map_err(|error| error.kind) {
+            _ if **id == *DEFAULT_SESSION => return result,
+            Ok(()) | Err(ErrorKind::NotFound) => self.forget(session),
+            Err(ErrorKind::StorageUnavailable) => {
+                self.forget_once_gone(Arc::clone(session));
+                return result;
+            }
+            Err(_) => return result,
         }
         Ok(())
+    }
+
+    pub(crate) fn forget(&self, session: &Session) {
+        self.sessions.lock().remove(&session.record.id);
+        session.place.lock().take();
+        session.ended.send_replace(true);
+    }
+
+    /// A machine that could not store a session's end keeps trying by itself.
+    fn forget_once_gone(&self, session: Arc<Session>) {
+        let engine = self.clone();
+        if session.is_going.swap(true, Ordering::Relaxed) {
+            return;
+        }
+        tokio::spawn(async move {
+            while !*session.ended.borrow() && !engine.context.lifecycle.is_shutting_down() {
+                tokio::time::sleep(DESTROY_RETRY_DELAY).await;
+                let _ = engine.destroy(&session).await;
+            }
+        });
     }
 
     pub(crate) fn expire_when_idle(&self, session: Arc<Session>) {
@@ -272,7 +300,7 @@ impl Engine {
                 }
                 match engine.destroy(&session).await {
                     Ok(()) => tracing::info!(session = &*session.record.id, "session expired"),
-                    Err(_) => tokio::time::sleep(EXPIRY_RETRY_DELAY).await,
+                    Err(_) => tokio::time::sleep(DESTROY_RETRY_DELAY).await,
                 }
             }
         };

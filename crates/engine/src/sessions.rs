@@ -214,7 +214,10 @@ impl Engine {
             return Ok(None);
         };
         let Session { record, backend, .. } = &*hold.session;
-        if (&record.attached, record.native) != (&wanted.attached, wanted.native) {
+        if backend.describe(&record.id).is_err_and(|error| error.kind == ErrorKind::NotFound) {
+            self.forget(&hold.session);
+            return Ok(None);
+        } else if (&record.attached, record.native) != (&wanted.attached, wanted.native) {
             return Err(Error::invalid(
                 "name",
                 "belongs to a session with another `workspace` or `native`",

@@ -62,6 +62,9 @@ pub async fn hand_over(session: &Session, job: NewJob) -> Result<Arc<Job>> {
 async fn check(session: &Arc<Session>, mut requested: Requested) -> Result<Requested> {
     session.context.lifecycle.check_takes_jobs()?;
     check_can_run(session, &requested.request)?;
+    if requested.request.work.shell_id().is_some_and(|name| session.secrets().appear_in(name)) {
+        return Err(Error::invalid("shell_id", "holds a secret, which cannot be stored"));
+    }
     if let (Some(cwd), None) = (requested.request.cwd.clone(), requested.request.work.resource()) {
         let real = session
             .blocking(move |session| directory_inside(&session.workspace, &cwd.to_string_lossy()));

@@ -29,6 +29,8 @@ use crate::task::{self, Task};
 
 /// Longer than the supervisor takes to ask politely and then to kill.
 const STOP_TIMEOUT: Duration = Duration::from_secs(15);
+/// A supervisor that does not answer must not keep the server from starting.
+const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A state directory, and the sessions that live in it.
 pub struct Machine {
@@ -73,6 +75,15 @@ impl Machine {
         tracing::info!(session = &*session.id, tenant = session.tenant, "session made");
         self.start(Task::new(&session), Arc::clone(&session), commands);
         Ok(session.record())
+    }
+
+    /// Waits for the supervisors to say how far the open jobs have got, so that the first answers are not behind.
+    pub(crate) async fn catch_up(&self) {
+        let jobs = self.context.jobs.select(|job| job.status.borrow().started_ms.is_some());
+        let settled = jobs.iter().map(|job| async {
+            self.session(&job.session_id)?.ask(|reply| Command::Settle(job.id.clone(), reply)).await
+        });
+        let _ = tokio::time::timeout(CATCH_UP_TIMEOUT, join_all(settled)).await;
     }
 
     /// The rows of all the sessions on this machine.

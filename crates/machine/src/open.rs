@@ -85,6 +85,7 @@ impl Machine {
         restored
             .into_iter()
             .for_each(|(task, session, commands)| machine.start(task, session, commands));
+        machine.catch_up().await;
         tokio::spawn(async move {
             let Context { journal, state, log_budget, config, .. } = &*context;
             Sweeper { journal, state, budget: log_budget, max_age: config.retention.max_age() }

@@ -190,6 +190,16 @@ impl Session {
         blocking(move || (work(&session), thread).0).await
     }
 
+    /// [`blocking`] for the session's task, which does one thing at a time. If it waited for a share, the shares could
+    /// all go to futures that only the task polls.
+    pub async fn blocking_at_once<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> T {
+        let session = Arc::clone(self);
+        blocking(move || work(&session)).await
+    }
+
     pub fn tell(&self, command: Command) {
         let _ = self.commands.send(command);
     }

@@ -101,7 +101,11 @@ impl<B: Backend> Link<'_, B> {
 }
 
 /// A request for one job's present state, without waiting.
-pub(crate) fn glance(job_id: &str, token: Option<String>, max_output_bytes: u64) -> ObserveJobs {
+pub(crate) fn current_state(
+    job_id: &str,
+    token: Option<String>,
+    max_output_bytes: u64,
+) -> ObserveJobs {
     ObserveJobs {
         jobs: vec![ObservedJob { job_id: job_id.to_owned(), observation_token: token }],
         wait_secs: Some(0.0),

@@ -16,7 +16,7 @@ use runward_protocol::{
 };
 use serde_json::{Value, json};
 
-use crate::backend::{Link, glance};
+use crate::backend::{Link, current_state};
 use crate::{Backend, images};
 
 const INPUT_NAME: &str = "approval";
@@ -168,7 +168,8 @@ pub(crate) async fn look_again(
 ) -> Result<Observation> {
     let Action::Job(job) = action else { return link.act(action).await };
     let max_bytes = job.options.max_output_bytes.unwrap_or(MCP_OUTPUT_BYTES);
-    let request = ObserveJobs { output: job.options.output, ..glance(job_id, None, max_bytes) };
+    let request =
+        ObserveJobs { output: job.options.output, ..current_state(job_id, None, max_bytes) };
     link.observe(request).await.map(Observation::from)
 }
 

@@ -8,12 +8,12 @@ use runward_protocol::limits::{DEFAULT_WAIT_SECS, MCP_OUTPUT_BYTES};
 use runward_protocol::{Action, JobRequest, Observation, ObserveJobs, Result, ShellOutput, Until};
 use tokio::time::{Instant, sleep};
 
-use crate::backend::{Link, glance};
+use crate::backend::{Link, current_state};
 use crate::{Backend, text};
 
 const PERIOD: Duration = Duration::from_secs(1);
 /// Enough for the tail of a reply to hold a whole line.
-const GLANCE_BYTES: u64 = 2048;
+const PROGRESS_TAIL_BYTES: u64 = 2048;
 const MAX_LINE_CHARS: usize = 200;
 
 pub(crate) struct Progress<'a> {
@@ -56,7 +56,7 @@ impl<'a> Progress<'a> {
             wait_secs: Some(wait.saturating_sub(self.started.elapsed()).as_secs_f64()),
             until: Some(Until::Exit),
             output,
-            ..glance(&job.job_id, None, max_output_bytes.unwrap_or(MCP_OUTPUT_BYTES))
+            ..current_state(&job.job_id, None, max_output_bytes.unwrap_or(MCP_OUTPUT_BYTES))
         });
         Ok(match while_doing(rest, self.report_job(link, job)).await {
             Ok(last) => ShellOutput { replayed: job.replayed, ..last }.into(),
@@ -83,7 +83,9 @@ impl<'a> Progress<'a> {
             self.notify(format!("{} {}{line}", job.job_id, job.execution_state)).await;
             sleep(PERIOD).await;
             let token = Some(job.observation_token.clone());
-            if let Ok(newer) = link.observe(glance(&job.job_id, token, GLANCE_BYTES)).await {
+            if let Ok(newer) =
+                link.observe(current_state(&job.job_id, token, PROGRESS_TAIL_BYTES)).await
+            {
                 job = newer;
             }
         }

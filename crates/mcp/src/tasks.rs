@@ -10,7 +10,7 @@ use runward_protocol::{
 use serde_json::Value;
 
 use crate::Backend;
-use crate::backend::{Link, glance};
+use crate::backend::{Link, current_state};
 use crate::result::tool_result;
 
 const POLL_INTERVAL_MS: u64 = 1000;
@@ -25,7 +25,7 @@ pub(crate) async fn create(link: &Link<'_, impl Backend>, job: &ShellOutput) -> 
 }
 
 pub(crate) async fn job(link: &Link<'_, impl Backend>, task_id: &str) -> Result<ShellOutput> {
-    link.observe(glance(task_id, None, MCP_OUTPUT_BYTES)).await
+    link.observe(current_state(task_id, None, MCP_OUTPUT_BYTES)).await
 }
 
 pub(crate) async fn get(link: &Link<'_, impl Backend>, task_id: &str) -> Result<GetTaskResult> {

@@ -48,7 +48,12 @@ impl Bindings {
             }
         };
         let git_dir = profile.repository.as_ref().and_then(|repository| repository.common_dir());
-        let others = profile.view.grants.iter().map(|grant| &grant.path).chain([&profile.log_dir]);
+        let others = profile
+            .view
+            .grants
+            .iter()
+            .map(|grant| &grant.path)
+            .chain([&profile.log_dir, &profile.private_dir]);
         let all = [(profile.workspace.as_path(), Role::Workspace)]
             .into_iter()
             .chain(git_dir.map(|path| (path, git_dir_role)))

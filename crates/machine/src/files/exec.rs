@@ -50,6 +50,7 @@ async fn preparation(
         Some(_) => Some(session.context.journal.exec_writes(&root).await?.into_iter().collect()),
         None => None,
     };
+    let secrets = session.secrets();
     Ok(move |workspace: Workspace| {
         let Work::Exec(exec) = &request.work else { unreachable!("only `exec` brings files") };
         let (mut files, mut afterwards) = (Vec::new(), Transaction::default());
@@ -67,7 +68,9 @@ async fn preparation(
                     let suggestion = "Use another name, or change the file with write_file.";
                     return Err(Error::new(ErrorKind::EditConflict, message, suggestion));
                 }
-                afterwards = afterwards.note_exec_write(&root, path, &hex_digest(content));
+                if !secrets.appear_in(path) {
+                    afterwards = afterwards.note_exec_write(&root, path, &hex_digest(content));
+                }
             }
             files.push((path, content));
         }

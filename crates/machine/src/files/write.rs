@@ -38,6 +38,11 @@ impl Prepared {
     pub fn new(write: Write, observation: Option<Observation>) -> Self {
         Self { write, observation, changes: Vec::new(), afterwards: Transaction::default() }
     }
+
+    /// Such a write is made even when it cannot be recorded, since it may be the way out of a full disk.
+    fn frees_space(&self) -> bool {
+        matches!(self.write, Write::Delete(..))
+    }
 }
 
 /// It blocks.
@@ -69,7 +74,9 @@ pub async fn write_files(
         let mut disk = std::mem::take(&mut *in_turn);
         let checked = session.blocking(move |session| {
             let checked = open_workspace(session).and_then(prepare).and_then(|prepared| {
-                require_room(session.context.state.root())?;
+                if !prepared.frees_space() {
+                    require_room(session.context.state.root())?;
+                }
                 count(session, &mut disk, &prepared.write.sizes())?;
                 Ok((prepared.write.manifest()?, prepared))
             });
@@ -79,7 +86,7 @@ pub async fn write_files(
         *in_turn = disk;
         match checked {
             Ok((manifest, prepared)) => {
-                journal_and_apply(&session, record, key, &manifest, prepared).await
+                journal_and_apply(&session, record, key, manifest, prepared).await
             }
             Err(error) => record.finish(Err(error)).await.map(Some),
         }
@@ -91,10 +98,15 @@ async fn journal_and_apply(
     session: &Arc<Session>,
     record: OpenRecord,
     key: Option<HeldKey>,
-    manifest: &Manifest,
-    Prepared { write, mut observation, mut changes, afterwards }: Prepared,
+    mut manifest: Manifest,
+    prepared: Prepared,
 ) -> Result<Option<Observation>> {
     let (journal, secrets) = (&session.context.journal, session.secrets());
+    let needs_record = !prepared.frees_space();
+    let Prepared { write, mut observation, mut changes, afterwards } = prepared;
+    if manifest.paths().any(|path| secrets.appear_in(path)) {
+        manifest = Manifest::default();
+    }
     observation.iter_mut().for_each(|observation| observation.set_action_id(&record.record.id));
     for file in &mut changes {
         for text in [&mut file.path, &mut file.diff].into_iter().chain(&mut file.renamed_from) {
@@ -107,10 +119,10 @@ async fn journal_and_apply(
             record.into_record_ahead(observation.as_ref().map_or(json!({}), |it| json!(it)));
         record.changes = changes;
         let key = key.as_ref().map(|held| &held.key);
-        let ahead = Transaction::default().insert_action(&record, key, Some(manifest));
+        let ahead = Transaction::default().insert_action(&record, key, Some(&manifest));
         (record, ahead)
     });
-    journal.write(ahead).await?;
+    journal.write(ahead).await.or_else(|error| if needs_record { Err(error) } else { Ok(0) })?;
     // If the sync fails, the record is still there, and is closed as a change that was not made.
     let mut applied = if key.is_some() { journal.sync().await } else { Ok(()) };
     crash::point("change-journalled");
@@ -168,21 +180,25 @@ pub async fn recover(
     action_id: &str,
     manifest: Manifest,
 ) -> Option<String> {
+    // As when a path held a secret.
+    let is_unknown = manifest.paths().next().is_none();
     let found =
         session.blocking(move |session| open_workspace(session).map(|it| it.recover(&manifest)));
     let recovery = found.await.ok()?;
     let [changed, unchanged] =
         [&recovery.changed, &recovery.unchanged].map(|files| files.join(", "));
-    let message = format!(
-        "the server died during this change; changed: [{changed}]; not changed: [{unchanged}]"
-    );
-    let failure = (!unchanged.is_empty()).then(|| {
+    let extent = match is_unknown {
+        true => "it may or may not have been made".into(),
+        false => format!("changed: [{changed}]; not changed: [{unchanged}]"),
+    };
+    let message = format!("the server died during this change; {extent}");
+    let failure = (is_unknown || !unchanged.is_empty()).then(|| {
         let suggestion = "Read the files, and send what is still missing.";
         let mut error = Error::new(ErrorKind::EditConflict, &message, suggestion);
         (error.changed_files, error.action_id) = (recovery.changed, Some(action_id.into()));
         error_value(&error)
     });
-    let frees_key = failure.is_some() && changed.is_empty();
+    let frees_key = !unchanged.is_empty() && changed.is_empty();
     let ending = Transaction::default().finish_change(action_id, 0, failure.as_ref(), frees_key);
     let _ = session.context.journal.write(ending).await;
     (failure.is_some() && !frees_key).then(|| format!("{action_id}: {message}"))

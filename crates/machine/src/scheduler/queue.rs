@@ -16,7 +16,7 @@ pub struct Scheduler {
     /// How many jobs the session runs at once.
     limit: usize,
     /// In the order of acceptance.
-    jobs: Vec<Entry>,
+    jobs: Vec<Ticket>,
     version: Version,
     connected: bool,
     /// A write has failed. Nothing is tried again before [`Event::Retry`].
@@ -29,7 +29,8 @@ pub struct Scheduler {
     effects: Vec<Effect>,
 }
 
-struct Entry {
+/// A job's place in the queue, and how far it has got.
+struct Ticket {
     job: JobId,
     needs: Needs,
     stage: Stage,
@@ -88,9 +89,10 @@ impl Scheduler {
             Event::Connected { known, ledger_is_whole } => self.reconcile(&known, ledger_is_whole),
             Event::Disconnected => self.connected = false,
             Event::GaveUp => {
-                let queued = self.jobs.iter_mut().filter(|entry| entry.stage == Stage::Queued);
-                queued
-                    .for_each(|entry| _ = entry.withdrawal.get_or_insert(Withdrawal::NoSupervisor));
+                let queued = self.jobs.iter_mut().filter(|ticket| ticket.stage == Stage::Queued);
+                queued.for_each(|ticket| {
+                    _ = ticket.withdrawal.get_or_insert(Withdrawal::NoSupervisor)
+                });
             }
             Event::StateChanged(version) => self.version = version,
             Event::SlotGranted => {}
@@ -123,45 +125,45 @@ impl Scheduler {
     }
 
     pub fn machine_slots_in_use(&self) -> usize {
-        self.jobs.iter().filter(|entry| entry.is_active() && entry.needs.machine_slot).count()
+        self.jobs.iter().filter(|ticket| ticket.is_active() && ticket.needs.machine_slot).count()
     }
 
     /// Whether any job is with the supervisor, or is about to be.
     pub fn uses_supervisor(&self) -> bool {
-        self.jobs.iter().any(|entry| {
-            entry.is_active() && entry.stage != Stage::Preparing || entry.is_dispatched()
+        self.jobs.iter().any(|ticket| {
+            ticket.is_active() && ticket.stage != Stage::Preparing || ticket.is_dispatched()
         })
     }
 
     /// Whether the journal owes an answer about any job.
     pub fn is_writing(&self) -> bool {
-        self.jobs.iter().any(Entry::is_writing)
+        self.jobs.iter().any(Ticket::is_writing)
     }
 
     pub fn is_saving(&self, job: &JobId) -> bool {
-        self.entry(job).is_some_and(Entry::is_writing)
+        self.ticket(job).is_some_and(Ticket::is_writing)
     }
 
     pub fn is_dispatched(&self, job: &JobId) -> bool {
-        self.entry(job).is_some_and(Entry::is_dispatched)
+        self.ticket(job).is_some_and(Ticket::is_dispatched)
     }
 
     /// Whether the job has started, has ended, or waits for other jobs.
     pub fn is_settled(&self, job: &JobId) -> bool {
-        self.entry(job).is_none_or(|entry| match entry.stage {
+        self.ticket(job).is_none_or(|ticket| match ticket.stage {
             Stage::Dispatched(dispatched) => !dispatched.in_doubt,
             stage => stage == Stage::Queued,
         })
     }
 
-    fn entry(&self, job: &JobId) -> Option<&Entry> {
-        self.jobs.iter().rfind(|entry| entry.job == *job)
+    fn ticket(&self, job: &JobId) -> Option<&Ticket> {
+        self.jobs.iter().rfind(|ticket| ticket.job == *job)
     }
 
     fn submit(&mut self, job: JobId, needs: Needs, judged: Version, sync: bool, has_slot: bool) {
         let has_turn = self.advance(false).is_some_and(|taken| taken.allows(&needs))
             && (!needs.machine_slot || has_slot && !self.wants_slot);
-        let waiting = || self.jobs.iter().filter(|entry| entry.is_waiting()).count();
+        let waiting = || self.jobs.iter().filter(|ticket| ticket.is_waiting()).count();
         if self.destroyed {
             return self.effects.push(Effect::Reject(job, Rejection::Destroyed));
         } else if !has_turn && waiting() >= MAX_QUEUED_JOBS {
@@ -171,7 +173,7 @@ impl Scheduler {
         let running = has_turn && !needs.preparation && judged == self.version;
         self.effects.push(Effect::Insert { job: job.clone(), running, sync });
         let stage = Stage::Inserting { running };
-        self.jobs.push(Entry {
+        self.jobs.push(Ticket {
             job,
             needs,
             stage,
@@ -190,39 +192,40 @@ impl Scheduler {
             }
             Restored::Lingering => Stage::Dispatched(Dispatched { recorded: true, ..unconfirmed }),
         };
-        self.jobs.push(Entry { job, needs, stage, judged: None, withdrawal: None, dispatches: 0 });
+        self.jobs.push(Ticket { job, needs, stage, judged: None, withdrawal: None, dispatches: 0 });
     }
 
     fn written(&mut self, job: JobId, result: Written) {
-        let Some(position) = self.jobs.iter().rposition(|entry| entry.job == job) else { return };
-        let (entry, effects) = (&mut self.jobs[position], &mut self.effects);
+        let Some(position) = self.jobs.iter().rposition(|ticket| ticket.job == job) else { return };
+        let (ticket, effects) = (&mut self.jobs[position], &mut self.effects);
         if result != Written::Done && !std::mem::replace(&mut self.paused, true) {
             effects.push(Effect::RetryLater);
         }
         let committed = result != Written::Failed;
-        match &mut entry.stage {
+        match &mut ticket.stage {
             Stage::Inserting { .. } if !committed => {
                 effects.push(Effect::Reject(job, Rejection::NotJournalled));
                 self.jobs.remove(position);
             }
             Stage::Inserting { running: false } => {
                 effects.push(Effect::Accept(job));
-                entry.stage = Stage::Queued;
+                ticket.stage = Stage::Queued;
             }
             Stage::Inserting { running: true } | Stage::Recording => {
-                effects
-                    .extend((entry.stage != Stage::Recording).then(|| Effect::Accept(job.clone())));
-                if result == Written::Done && self.connected && entry.withdrawal.is_none() {
-                    entry.stage =
+                effects.extend(
+                    (ticket.stage != Stage::Recording).then(|| Effect::Accept(job.clone())),
+                );
+                if result == Written::Done && self.connected && ticket.withdrawal.is_none() {
+                    ticket.stage =
                         Stage::Dispatched(Dispatched { provable: true, ..Dispatched::default() });
-                    entry.dispatches += 1;
+                    ticket.dispatches += 1;
                     effects.push(Effect::Start(job));
                 } else {
-                    entry.stage = Stage::Queued;
+                    ticket.stage = Stage::Queued;
                     effects.push(Effect::Requeue(job));
                 }
             }
-            Stage::Withdrawing if !committed => entry.stage = Stage::Queued,
+            Stage::Withdrawing if !committed => ticket.stage = Stage::Queued,
             // Callers get the result even so, since the supervisor keeps it until told to forget.
             Stage::Dispatched(dispatched) if !committed => {
                 (dispatched.saving, dispatched.unsaved) = (false, true);
@@ -241,22 +244,22 @@ impl Scheduler {
     }
 
     fn prepared(&mut self, job: JobId, may_start: bool) {
-        let Some(entry) = self.jobs.iter_mut().find(|entry| entry.job == job) else { return };
+        let Some(ticket) = self.jobs.iter_mut().find(|ticket| ticket.job == job) else { return };
         // While the server stops, a refusal may be due to just that.
         if !may_start && !self.held {
-            entry.withdrawal.get_or_insert(Withdrawal::Refused);
+            ticket.withdrawal.get_or_insert(Withdrawal::Refused);
         }
-        if self.held || entry.withdrawal.is_some() {
-            entry.stage = Stage::Queued;
+        if self.held || ticket.withdrawal.is_some() {
+            ticket.stage = Stage::Queued;
         } else {
-            entry.stage = Stage::Recording;
+            ticket.stage = Stage::Recording;
             self.effects.push(Effect::RecordStart(job));
         }
     }
 
     fn ended(&mut self, job: &JobId, closed: bool) {
-        let entry = self.jobs.iter_mut().rfind(|entry| entry.job == *job);
-        if let Some(Entry { stage: Stage::Dispatched(dispatched), .. }) = entry {
+        let ticket = self.jobs.iter_mut().rfind(|ticket| ticket.job == *job);
+        if let Some(Ticket { stage: Stage::Dispatched(dispatched), .. }) = ticket {
             (dispatched.closed, dispatched.provable) = (dispatched.closed || closed, false);
             // A pause does not hold this back, since a failed save still publishes the result.
             dispatched.unsaved = dispatched.saving;
@@ -270,18 +273,18 @@ impl Scheduler {
     fn reconcile(&mut self, known: &[JobId], ledger_is_whole: bool) {
         self.connected = true;
         let known: HashSet<_> = known.iter().collect();
-        for entry in &mut self.jobs {
-            let Stage::Dispatched(dispatched) = &mut entry.stage else { continue };
-            let job = entry.job.clone();
+        for ticket in &mut self.jobs {
+            let Stage::Dispatched(dispatched) = &mut ticket.stage else { continue };
+            let job = ticket.job.clone();
             dispatched.in_doubt = false;
             if known.contains(&job) {
                 dispatched.provable = false;
-                self.effects.extend(entry.withdrawal.map(|_| Effect::Stop(job)));
+                self.effects.extend(ticket.withdrawal.map(|_| Effect::Stop(job)));
             } else if dispatched.provable && ledger_is_whole {
-                entry.stage = Stage::Queued;
-                let is_hopeless = entry.dispatches >= MAX_DISPATCHES;
-                entry.withdrawal =
-                    entry.withdrawal.or(is_hopeless.then_some(Withdrawal::NoSupervisor));
+                ticket.stage = Stage::Queued;
+                let is_hopeless = ticket.dispatches >= MAX_DISPATCHES;
+                ticket.withdrawal =
+                    ticket.withdrawal.or(is_hopeless.then_some(Withdrawal::NoSupervisor));
                 self.effects.push(Effect::Requeue(job));
             } else if !dispatched.closed {
                 self.effects.push(Effect::Lose(job));
@@ -290,10 +293,10 @@ impl Scheduler {
     }
 
     fn stop(&mut self, is_meant: impl Fn(&JobId) -> bool) {
-        for entry in self.jobs.iter_mut().filter(|entry| is_meant(&entry.job)) {
-            entry.withdrawal.get_or_insert(Withdrawal::Stopped);
-            if entry.is_dispatched() || entry.stage == Stage::Preparing {
-                self.effects.push(Effect::Stop(entry.job.clone()));
+        for ticket in self.jobs.iter_mut().filter(|ticket| is_meant(&ticket.job)) {
+            ticket.withdrawal.get_or_insert(Withdrawal::Stopped);
+            if ticket.is_dispatched() || ticket.stage == Stage::Preparing {
+                self.effects.push(Effect::Stop(ticket.job.clone()));
             }
         }
     }
@@ -305,50 +308,50 @@ impl Scheduler {
             return None;
         }
         let mut taken = Taken { free_slots: self.limit, lanes: HashSet::new() };
-        for entry in &mut self.jobs {
-            match (&mut entry.stage, entry.withdrawal) {
+        for ticket in &mut self.jobs {
+            match (&mut ticket.stage, ticket.withdrawal) {
                 (Stage::Queued, Some(reason)) => {
-                    entry.stage = Stage::Withdrawing;
-                    self.effects.push(Effect::Withdraw(entry.job.clone(), reason));
+                    ticket.stage = Stage::Withdrawing;
+                    self.effects.push(Effect::Withdraw(ticket.job.clone(), reason));
                 }
                 (Stage::Dispatched(dispatched), _) if dispatched.unsaved && !dispatched.saving => {
                     (dispatched.saving, dispatched.unsaved) = (true, false);
-                    self.effects.push(Effect::Save(entry.job.clone()));
+                    self.effects.push(Effect::Save(ticket.job.clone()));
                 }
                 _ => {}
             }
-            if entry.is_active() {
-                taken.take(&entry.needs);
+            if ticket.is_active() {
+                taken.take(&ticket.needs);
             }
         }
         if !self.connected || self.held {
             return None;
         }
-        for entry in
-            self.jobs.iter_mut().filter(|entry| !entry.is_active() && !entry.is_dispatched())
+        for ticket in
+            self.jobs.iter_mut().filter(|ticket| !ticket.is_active() && !ticket.is_dispatched())
         {
             // A job keeps its place until its withdrawal is stored, or a crash could bring it back behind a later job.
-            if entry.stage == Stage::Withdrawing || !taken.allows(&entry.needs) {
-                taken.lanes.extend(entry.needs.lane.clone());
+            if ticket.stage == Stage::Withdrawing || !taken.allows(&ticket.needs) {
+                taken.lanes.extend(ticket.needs.lane.clone());
                 continue;
             }
             // Even if the job cannot move yet, no later job may take its place.
-            taken.take(&entry.needs);
-            if entry.stage != Stage::Queued {
+            taken.take(&ticket.needs);
+            if ticket.stage != Stage::Queued {
                 continue;
-            } else if entry.needs.machine_slot && !std::mem::take(&mut has_slot) {
+            } else if ticket.needs.machine_slot && !std::mem::take(&mut has_slot) {
                 self.wants_slot = true;
                 continue;
             }
-            entry.stage = Stage::Preparing;
-            let judge_again = entry.judged.replace(self.version) != Some(self.version);
-            self.effects.push(Effect::Prepare { job: entry.job.clone(), judge_again });
+            ticket.stage = Stage::Preparing;
+            let judge_again = ticket.judged.replace(self.version) != Some(self.version);
+            self.effects.push(Effect::Prepare { job: ticket.job.clone(), judge_again });
         }
         Some(taken)
     }
 }
 
-impl Entry {
+impl Ticket {
     /// Whether the job holds its slots and its lane.
     fn is_active(&self) -> bool {
         match self.stage {

@@ -68,9 +68,9 @@ impl Task {
     /// Ends a job that no supervisor has heard of, and that may have run all the same.
     pub(super) async fn lose(&mut self, id: JobId) {
         let job_id = id.to_string();
-        let extent = self
-            .session
-            .blocking(move |it| runward_output::measure(&it.context.state.logs(&it.id), &id));
+        let extent = self.session.blocking_at_once(move |it| {
+            runward_output::measure(&it.context.state.logs(&it.id), &id)
+        });
         let extent = extent.await;
         let message =
             "The machine restarted, or the supervisor's record of it is gone. It may have run."
@@ -128,7 +128,7 @@ impl Task {
     pub(super) async fn erase_saved_input(&mut self, id: &JobId) {
         if std::mem::take(&mut self.tracked(id).has_saved_input) {
             let id = id.clone();
-            self.session.blocking(move |session| saved_input::erase(session, &id)).await;
+            self.session.blocking_at_once(move |session| saved_input::erase(session, &id)).await;
         }
     }
 

@@ -93,7 +93,7 @@ impl Task {
             self.step(Event::Destroy);
         }
         let mut must_connect =
-            self.session.blocking(|it| it.context.state.has_ledger(&it.id)).await;
+            self.session.blocking_at_once(|it| it.context.state.has_ledger(&it.id)).await;
         let (mut alarm, mut slot) = (pin!(tokio::time::sleep(Duration::ZERO)), None);
         loop {
             if std::mem::take(&mut must_connect)
@@ -321,7 +321,7 @@ impl Task {
             (None, mut state) => state.has_ended = true,
         }
         tracing::info!(session = &*old.id, "session destroyed");
-        let removed = session.blocking(|session| {
+        let removed = session.blocking_at_once(|session| {
             remove_tree(&session.context.state.session(&session.id));
             // Fails while the session has logs, which retention removes.
             let _ = std::fs::remove_dir(session.context.state.logs(&session.id));

@@ -58,7 +58,7 @@ impl Task {
         // On a full disk, queued jobs wait for as long as it takes.
         let has_room = self
             .session
-            .blocking(|session| require_room(session.context.state.root()).is_ok())
+            .blocking_at_once(|session| require_room(session.context.state.root()).is_ok())
             .await;
         self.connect_failures = (self.connect_failures.0 + u32::from(has_room), error.to_string());
         if self.connect_failures.0 >= MAX_FAILED_CONNECTS {
@@ -68,7 +68,7 @@ impl Task {
     }
 
     async fn open_connection(&mut self) -> Result<(), ConnectError> {
-        let directories = self.session.blocking(|session| {
+        let directories = self.session.blocking_at_once(|session| {
             let profile = session.profile();
             let scratch =
                 Some(&profile.workspace).filter(|path| path.starts_with(&profile.private_dir));

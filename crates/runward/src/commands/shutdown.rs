@@ -6,7 +6,7 @@ use runward_client::{ClientError, LocalServer, Presence};
 use runward_protocol::Shutdown;
 use tokio::time::{sleep, timeout};
 
-use crate::connect::find_running;
+use crate::connect::{Supervisors, find_running};
 use crate::dirs::Dirs;
 use crate::terminal::notice;
 
@@ -24,8 +24,12 @@ pub struct Args {
 pub async fn main(dirs: Dirs, Args { stop_jobs }: Args) -> Result<ExitCode> {
     let Some(connected) = find_running(&dirs).await? else {
         notice("no server is running");
-        if stop_jobs {
-            notice("so no job was stopped; `runward jobs` starts one and shows any that were left");
+        if stop_jobs && let Some(mut supervisors) = Supervisors::reach(&dirs).await {
+            for job_id in supervisors.live_jobs() {
+                supervisors.stop(&job_id).await?;
+                notice(format_args!("{job_id} was stopped without one"));
+            }
+            supervisors.close().await;
         }
         return Ok(ExitCode::SUCCESS);
     };

@@ -30,9 +30,9 @@ impl Supervisors {
     }
 
     /// The jobs that have processes.
-    pub fn live_jobs(&self) -> Vec<&str> {
+    pub fn live_jobs(&self) -> Vec<String> {
         let jobs = self.all.iter().flat_map(|(_, jobs)| jobs);
-        jobs.filter(|job| !job.closed).map(|job| job.job_id.as_str()).collect()
+        jobs.filter(|job| !job.closed).map(|job| job.job_id.clone()).collect()
     }
 
     /// Returns how the job ended once its last process is gone, or `None` if no supervisor knows it.

@@ -50,6 +50,7 @@ pub async fn within<T, E: From<io::Error>>(
     step: impl Future<Output = Result<T, E>>,
 ) -> Result<T, E> {
     tokio::time::timeout(silence_limit, step).await.unwrap_or_else(|_| {
-        Err(io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {silence_limit:?}")).into())
+        Err(io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {silence_limit:?}"))
+            .into())
     })
 }

@@ -70,8 +70,9 @@ pub async fn join(mut call: RunnerCall) -> Answer {
 }
 
 async fn remove_when_over(runner: Runner, id: String, link: Arc<Link>) {
-    let silence =
-        async { while timeout(runner.app.link_silence_limit, link.heard.notified()).await.is_ok() {} };
+    let silence = async {
+        while timeout(runner.app.link_silence_limit, link.heard.notified()).await.is_ok() {}
+    };
     tokio::select! {
         () = silence => {}
         () = runner.revoked() => {}

@@ -29,6 +29,10 @@ pub(super) struct Entry {
 }
 
 impl Manifest {
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().map(|entry| entry.path.as_str())
+    }
+
     /// For one rename or removal at `place`. `staged` is a name in the deepest directory above it that exists.
     pub(crate) fn of_one(place: &Place, staged: Option<&OsStr>, after: Option<String>) -> Self {
         let directory =

@@ -64,6 +64,7 @@ impl Lane<'_> {
         let request =
             request.header(LINK_HEADER, &self.welcome.link_id).header(NUMBER_HEADER, self.number);
         self.number += 1;
-        within(self.welcome.silence_limit, self.server.post(&mut self.connection, request, body)).await
+        within(self.welcome.silence_limit, self.server.post(&mut self.connection, request, body))
+            .await
     }
 }

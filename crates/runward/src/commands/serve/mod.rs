@@ -117,7 +117,10 @@ async fn start(dirs: &Dirs, args: Args) -> Result<(Server, Claim)> {
         behind_tls_proxy: args.behind_tls_proxy,
         public_url: args.public_url,
         idle_exit: idle_exit.transpose()?,
-        link_silence_limit: seconds_from_env("RUNWARD_LINK_PATIENCE_SECS", link::DEFAULT_SILENCE_LIMIT)?,
+        link_silence_limit: seconds_from_env(
+            "RUNWARD_LINK_PATIENCE_SECS",
+            link::DEFAULT_SILENCE_LIMIT,
+        )?,
     };
     let options = Options {
         state_dir: dirs.state.clone(),

@@ -28,6 +28,16 @@ fn a_job_is_stopped_when_no_server_can_start() {
 }
 
 #[test]
+fn a_shutdown_stops_jobs_when_no_server_is_running() {
+    let user = User::new();
+    start_survivor(&user);
+    user.cli(&["shutdown"]).success();
+    assert_eq!(user.count("sleep 300"), 1);
+    user.cli(&["shutdown", "--stop-jobs"]).success();
+    assert_eq!(format!("{:?}", user.processes()), "[]");
+}
+
+#[test]
 #[ignore = "needs user namespaces, to mount a small disk: scripts/test-with-tools"]
 fn on_a_full_disk_a_job_is_stopped_and_no_try_leaves_a_process() {
     let user = User::new();
@@ -51,7 +61,10 @@ fn on_a_full_disk_a_job_is_stopped_and_no_try_leaves_a_process() {
         serde_json::from_str(&runward(&["jobs", "--json"]).success()).unwrap();
     let job = jobs["jobs"][0]["job_id"].as_str().unwrap();
     runward(&["shutdown"]).success();
-    let filler = format!("/proc/{pid}/root{}/filler", user.state.display());
+    let state = format!("/proc/{pid}/root{}", user.state.display());
+    // A starting server empties this file, which would give it room.
+    std::fs::remove_file(format!("{state}/journal.redo")).unwrap();
+    let filler = format!("{state}/filler");
     assert!(std::fs::write(&filler, vec![0; 9 << 20]).is_err());
 
     runward(&["jobs"]).exits(1, job);

@@ -145,6 +145,18 @@ fn in_a_file_action_they_are_masked() {
     replies.push(serde_json::from_slice(&site.try_bytes("PUT", &raw, b"").unwrap().1).unwrap());
     site.request("DELETE", &raw).ok();
     assert_nowhere(&site, &replies);
+    assert_tree_clean(&site.host().state);
+}
+
+#[test]
+fn as_a_shells_name_they_are_refused() {
+    let site = site();
+    let replies = [SECRET, PASSWORD].map(|name| {
+        site.send("run_shell", json!({"command": "true", "shell_id": name}))
+            .error(400, "invalid_arguments")
+    });
+    assert_nowhere(&site, &replies);
+    assert_tree_clean(&site.host().state);
 }
 
 #[test]

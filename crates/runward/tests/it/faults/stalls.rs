@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::path::PathBuf;
 use std::thread;
 
 use rustix::fs::{CWD, Mode, mkfifoat};
@@ -38,22 +39,29 @@ fn while_calling<T>(
     })
 }
 
+/// Also returns the path of a file that the workspace's git settings include.
+fn server_with_git_include() -> (Server, PathBuf) {
+    let server = Server::start();
+    let include = server.host.root.join("included");
+    for args in [&["init", "--quiet"][..], &["config", "include.path", include.to_str().unwrap()]] {
+        assert!(server.host.program("git").args(args).status().unwrap().success());
+    }
+    (server, include)
+}
+
+fn gits(server: &Server) -> Vec<Pid> {
+    let processes = server.host.processes().into_iter();
+    processes.filter(|process| process.name == "git").map(|process| process.pid).collect()
+}
+
 /// `call` has the server ask git for the workspace's settings, which include a FIFO that nobody writes to.
 fn assert_a_blocked_git_stalls_nobody(call: impl Fn(&Server, &Api) + Sync) {
-    let server = Server::start();
-    let git =
-        |args: &[&str]| assert!(server.host.program("git").args(args).status().unwrap().success());
-    let include = server.host.root.join("included");
-    git(&["init", "--quiet"]);
-    git(&["config", "include.path", include.to_str().unwrap()]);
+    let (server, include) = server_with_git_include();
     let attach = json!({"workspace": server.host.workspace});
     let sessions = [(); BLOCKED_CALLS].map(|()| server.owner_api.in_new_session(attach.clone()));
     let bystander = server.in_new_session(json!({}));
     assert_answers(&bystander);
-    let blocked_gits = || -> Vec<Pid> {
-        let processes = server.host.processes().into_iter();
-        processes.filter(|process| process.name == "git").map(|process| process.pid).collect()
-    };
+    let blocked_gits = || gits(&server);
 
     // The server gives up on git after some seconds, which on a busy machine can spoil a round.
     let answered_meanwhile = (0..3).any(|_| {
@@ -85,6 +93,36 @@ fn looking_up_a_pushs_host_stalls_nobody() {
     assert_a_blocked_git_stalls_nobody(|_, session| {
         asked(session, "run_shell", &json!({"command": "git pu''sh"}));
     });
+}
+
+#[test]
+fn a_session_whose_threads_are_all_blocked_still_stops_a_queued_job() {
+    const SESSION_THREADS: usize = 16;
+    let (server, include) = server_with_git_include();
+    let in_lane = |command| {
+        server.shell_with(command, json!({"shell_id": "a", "env": {"A": "1"}, "wait_secs": 0}))
+    };
+    in_lane("sleep 300");
+    let stopped_meanwhile = (0..3).any(|_| {
+        let queued = in_lane("true");
+        mkfifoat(CWD, &include, Mode::RWXU).unwrap();
+        let held = File::options().read(true).write(true).open(&include).unwrap();
+        let push = |api: &Api| _ = asked(api, "run_shell", &json!({"command": "git push"}));
+        let stop = || {
+            let before = wait_for("every thread to block", || {
+                Some(gits(&server)).filter(|now| now.len() >= SESSION_THREADS)
+            });
+            assert_eq!(server.stop(&queued)["execution_state"], "not_started");
+            let after = gits(&server);
+            before.iter().all(|pid| after.contains(pid))
+        };
+        let release = || {
+            fs::remove_file(&include).unwrap();
+            drop(held);
+        };
+        while_calling(&vec![server.api.clone(); 2 * SESSION_THREADS], push, stop, release)
+    });
+    assert!(stopped_meanwhile, "the session's task waited for a thread");
 }
 
 #[test]

@@ -120,6 +120,16 @@ fn output_is_stored_after_the_logs_were_removed() {
 }
 
 #[test]
+fn a_session_gets_a_new_home_after_its_directory_was_removed() {
+    let server = Server::start();
+    server.shell("true");
+    std::fs::remove_dir_all(server.host.state.join("sessions/default")).unwrap();
+    // The ledger went too, so nothing can prove that the old supervisor left this one alone.
+    assert_eq!(server.shell("true")["execution_state"], "outcome_unknown");
+    assert_eq!(server.stdout("mktemp >/dev/null && touch ~/x && echo made"), "made\n");
+}
+
+#[test]
 fn a_running_job_loses_only_the_output_that_was_removed() {
     let server = Server::start();
     let job = server.start(&format!("echo early; {GATE}; seq 1000"));

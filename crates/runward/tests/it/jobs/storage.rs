@@ -90,16 +90,26 @@ fn stdin_env_and_typed_input_are_not_kept() {
     assert_eq!(files_with("hunter2"), "");
 }
 
+fn server_on_a_small_disk() -> Server {
+    let mount = r#"mkdir "$RUNWARD_STATE_DIR" && mount -t tmpfs -o size=8m none "$RUNWARD_STATE_DIR" && exec "$@""#;
+    Server::builder().wrapper(&["unshare", "-Urm", "sh", "-c", mount, "sh"]).start()
+}
+
+/// Returns the file that fills it.
+fn fill_disk(server: &Server) -> String {
+    let filler = format!("/proc/{}/root{}/filler", server.pid(), server.host.state.display());
+    assert!(std::fs::write(&filler, vec![0; 9 << 20]).is_err());
+    filler
+}
+
 #[test]
 #[ignore = "needs user namespaces, to mount a small disk: scripts/test-with-tools"]
 fn a_full_disk_refuses_new_work_and_does_not_wedge_running_jobs() {
-    let mount = r#"mkdir "$RUNWARD_STATE_DIR" && mount -t tmpfs -o size=8m none "$RUNWARD_STATE_DIR" && exec "$@""#;
-    let server = Server::builder().wrapper(&["unshare", "-Urm", "sh", "-c", mount, "sh"]).start();
+    let server = server_on_a_small_disk();
     let writer = server.start(&format!("{GATE}; head -c 20000000 /dev/zero; exit 7"));
     let sleeper = server.start("echo ready; sleep 300");
     server.await_output(&sleeper, "ready");
-    let filler = format!("/proc/{}/root{}/filler", server.pid(), server.host.state.display());
-    assert!(std::fs::write(&filler, vec![0; 9 << 20]).is_err());
+    let filler = fill_disk(&server);
 
     let refusal =
         server.send("run_shell", json!({"command": "touch ran"})).error(503, "storage_unavailable");
@@ -116,5 +126,26 @@ fn a_full_disk_refuses_new_work_and_does_not_wedge_running_jobs() {
     wait_until("the journal to catch up", || {
         server.act("list_jobs", json!({"state": "stopped"}))["jobs"][0]["job_id"]
             == sleeper["job_id"]
+    });
+}
+
+#[test]
+#[ignore = "needs user namespaces, to mount a small disk: scripts/test-with-tools"]
+fn on_a_full_disk_a_file_is_deleted_and_a_failed_destroy_is_finished_later() {
+    let server = server_on_a_small_disk();
+    let named = json!({"name": "n"});
+    let session = server.in_new_session(named.clone());
+    server.write("large", "content");
+    // These use up the room that the write-ahead log has from the start.
+    (0..20).for_each(|_| _ = server.shell("true"));
+    let filler = fill_disk(&server);
+
+    server.request("DELETE", &server.session_path("/files/large")).ok();
+    assert_eq!(server.file("large"), None);
+    session.request("DELETE", &session.session_path("")).error(503, "storage_unavailable");
+
+    std::fs::remove_file(filler).unwrap();
+    wait_until("the name to be free", || {
+        server.in_new_session(named.clone()).session != session.session
     });
 }

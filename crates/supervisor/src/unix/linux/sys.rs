@@ -83,6 +83,14 @@ struct Shared<'a> {
 /// The two processes share their memory. So this one must have only one thread and no signal handler, and `execute` must
 /// neither unwind nor need more than a small stack.
 pub unsafe fn spawn(execute: &dyn Fn() -> [i32; 2]) -> io::Result<(Pid, Option<[i32; 2]>)> {
+    // `clone` takes no unsafe function, so this one is kept out of every other caller's reach.
+    extern "C" fn child(shared: *mut c_void) -> c_int {
+        // SAFETY: the call below passes a `Shared`, and does not touch it meanwhile.
+        let shared = unsafe { &mut *shared.cast::<Shared<'_>>() };
+        shared.failure = Some((shared.execute)());
+        127
+    }
+
     let mut shared = Shared { execute, failure: None };
     let mut stack = [MaybeUninit::<u128>::uninit(); CHILD_STACK_BYTES / size_of::<u128>()];
     let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
@@ -92,13 +100,6 @@ pub unsafe fn spawn(execute: &dyn Fn() -> [i32; 2]) -> io::Result<(Pid, Option<[
         libc::clone(child, stack.as_mut_ptr_range().end.cast(), flags, (&raw mut shared).cast())
     };
     Ok((Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error)?, shared.failure))
-}
-
-extern "C" fn child(shared: *mut c_void) -> c_int {
-    // SAFETY: `spawn` passes a `Shared`, and does not touch it meanwhile.
-    let shared = unsafe { &mut *shared.cast::<Shared<'_>>() };
-    shared.failure = Some((shared.execute)());
-    127
 }
 
 /// Tells a process whose signals are blocked that a child has changed state.
