@@ -1,4 +1,4 @@
-//! Standard streams, terminals, signals and detached processes, which differ on Windows.
+//! Standard streams, terminals, signals, detached processes and the allocator, which differ between systems.
 
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
@@ -11,6 +11,17 @@ pub use self::system::{
     opener, read_stdin, read_unseen_line, restart_with, spawn_apart, stderr_file, stdin_is_null,
     write_raw,
 };
+
+/// Has large buffers go back to the system. Left alone, glibc keeps them in the arena of each thread that used one.
+#[cfg_attr(all(target_os = "linux", target_env = "gnu"), expect(unsafe_code))]
+pub fn return_large_buffers() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: the calls take only numbers, and the allocator locks itself.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 2 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 4 << 20);
+    }
+}
 
 /// On Windows: the console closing, Ctrl-C and Ctrl-Break.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -80,6 +80,7 @@ pub fn main(dirs: &Dirs, args: Args) -> Result<ExitCode> {
 pub fn on_worker_threads(work: impl Future<Output = Result<()>>) -> Result<ExitCode> {
     // Supervisors outlive us, and must not keep whoever reads our output waiting.
     runward_supervisor::keep_stdio_from_children();
+    crate::platform::return_large_buffers();
     let workers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS);
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
