@@ -3,8 +3,9 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
+use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
 use crate::report::MIB;
 
@@ -27,6 +28,35 @@ pub fn log_text(bytes: usize) -> String {
         text += &format!("worker-{} {level} answered a request for /items/{item}\n", item % 7);
     }
     text
+}
+
+/// Text files of 0.5 to 8 KB that all differ, ten to a directory.
+pub fn write_project(directory: &Path, files: usize) -> Result<()> {
+    let text = log_text(1 << 20);
+    for file in 0..files {
+        let parent = directory.join(format!("project/{}/{}", file / 500, file / 10 % 50));
+        fs::create_dir_all(&parent)?;
+        let content =
+            format!("{file}\n{}", &text[file * 7919 % 1_000_000..][..500 + file * 613 % 7500]);
+        fs::write(parent.join(format!("{}.txt", file % 10)), content)?;
+    }
+    Ok(())
+}
+
+/// The toolchain's directory, and a line that builds with it. In a server's throw-away home, rustup would find none.
+pub fn cargo_build() -> Result<(String, String)> {
+    let found = Command::new("rustc").args(["--print", "sysroot"]).output().context("no rustc")?;
+    ensure!(found.status.success(), "rustc gave {found:?}");
+    let toolchain = str::from_utf8(&found.stdout)?.trim();
+    Ok((
+        toolchain.into(),
+        format!("PATH={}/bin:$PATH cargo build --offline --quiet", quoted(toolchain)),
+    ))
+}
+
+/// As one word for bash.
+pub fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 /// A program without dependencies, whose build time grows with `modules`.

@@ -41,6 +41,8 @@ pub struct Config {
     pub max_job_log_bytes: NonZeroU64,
     #[serde(deserialize_with = "code_page")]
     pub output_encoding: Option<CodePage>,
+    /// For an attached workspace whose session does not say.
+    pub track_changes: bool,
     pub retention: Retention,
     pub sandbox: Sandbox,
     pub limits: SessionLimits,
@@ -58,6 +60,8 @@ pub struct Config {
 pub struct Retention {
     max_age_secs: NonZeroU32,
     pub max_log_bytes: u64,
+    /// For each workspace.
+    pub max_undo_bytes: u64,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -130,6 +134,7 @@ impl Default for Config {
             max_total_jobs: const { NonZeroU32::new(256).unwrap() },
             max_job_log_bytes: const { NonZeroU64::new(256 << 20).unwrap() },
             output_encoding: None,
+            track_changes: true,
             retention: Retention::default(),
             sandbox: Sandbox::default(),
             limits: SessionLimits::default(),
@@ -148,6 +153,7 @@ impl Default for Retention {
         Self {
             max_age_secs: const { NonZeroU32::new(7 * 24 * 3600).unwrap() },
             max_log_bytes: 4 << 30,
+            max_undo_bytes: 4 << 30,
         }
     }
 }

@@ -35,6 +35,13 @@ impl Engine {
                 }
                 _ if action.def().scope == Scope::Session => {
                     let hold = self.hold_session(caller, session_id)?;
+                    if let Some(Err(refusal)) =
+                        action.needs_owner().map(|what| caller.require_owner(what))
+                    {
+                        return Err(self
+                            .record_refusal(caller, session_id, &action, refusal)
+                            .await);
+                    }
                     hold.session.backend.act(&hold.session.record.id, action).await
                 }
                 _ if action.job_id().is_some() => self.act_on_job(caller, action).await,

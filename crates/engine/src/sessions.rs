@@ -93,10 +93,12 @@ impl Engine {
     /// The actions that can work in a session.
     pub fn actions(&self, caller: &Caller, id: &str) -> Result<Vec<&'static ActionDef>> {
         let session = self.find_session(caller, id)?;
-        let native = caller.rights.native && session.backend.describe(&session.record.id)?.native;
+        let info = session.backend.describe(&session.record.id)?;
+        let native = caller.rights.native && info.native;
         Ok(ACTIONS
             .iter()
             .filter(|action| (native || !action.needs_native) && session.backend.offers(action))
+            .filter(|action| info.track_changes || !action.needs_tracking())
             .collect())
     }
 
@@ -196,6 +198,7 @@ impl Engine {
             native: request.native.unwrap_or(caller.rights.native),
             idle_secs: request.idle_secs.or(expires.then_some(SCRATCH_IDLE_SECS)),
             ends_with_client: request.ends_with_client,
+            track_changes: request.track_changes,
             path: request.path,
             env,
             ..SessionRecord::new(SessionId::random(), tenant.to_owned(), attached)
@@ -221,6 +224,14 @@ impl Engine {
             return Err(Error::invalid(
                 "name",
                 "belongs to a session with another `workspace` or `native`",
+            ));
+        } else if let (Some(wanted), Ok(info)) =
+            (wanted.track_changes, backend.describe(&record.id))
+            && wanted != info.track_changes
+        {
+            return Err(Error::invalid(
+                "name",
+                "belongs to a session with another `track_changes`",
             ));
         } else if wanted.attached.is_some() || wanted.path.is_some() {
             backend.control(&record.id, Control::Reattach(wanted.path.clone())).await?;

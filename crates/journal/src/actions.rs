@@ -4,7 +4,7 @@ use runward_protocol::Record;
 use runward_workspace::Manifest;
 use serde_json::{Value, json};
 
-use crate::ids::{Key, SessionId};
+use crate::ids::Key;
 use crate::store::{Journal, Pending};
 use crate::transaction::{Transaction, from_json, to_json};
 
@@ -13,12 +13,10 @@ impl Journal {
         self.row("SELECT record FROM actions WHERE id = ?", json!([id]), |row| from_json(row, 0))
     }
 
-    /// The changes to files that an earlier server was in the middle of: their ids, sessions and manifests.
-    pub fn unfinished_changes(&self) -> Pending<Vec<(String, SessionId, Manifest)>> {
-        let sql = "SELECT id, session_id, manifest FROM actions WHERE manifest IS NOT NULL";
-        self.rows(sql, json!([]), |row| {
-            Ok((row.get(0)?, row.get_ref(1)?.as_str()?.into(), from_json(row, 2)?))
-        })
+    /// The changes to files that an earlier server was in the middle of.
+    pub fn unfinished_changes(&self) -> Pending<Vec<(Record, Manifest)>> {
+        let sql = "SELECT record, manifest FROM actions WHERE manifest IS NOT NULL";
+        self.rows(sql, json!([]), |row| Ok((from_json(row, 0)?, from_json(row, 1)?)))
     }
 
     /// The digest of what `exec` last wrote to each file of a workspace, by path.

@@ -24,6 +24,9 @@ pub struct SessionRecord {
     /// Only in the server's mirror of a session on a runner.
     pub remote: Option<RemotePlace>,
     pub native: bool,
+    /// `None` leaves it to the kind of workspace and to the configuration.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub track_changes: Option<bool>,
     pub idle_secs: Option<u32>,
     pub ends_with_client: bool,
     /// The `PATH` of whoever attached it.
@@ -69,6 +72,7 @@ impl SessionRecord {
             attached,
             remote: None,
             native: true,
+            track_changes: None,
             idle_secs: None,
             ends_with_client: false,
             path: None,
@@ -99,6 +103,7 @@ impl SessionRecord {
             },
             shell: None,
             native: self.native,
+            track_changes: self.track_changes.unwrap_or(is_attached),
             idle_secs: self.idle_secs,
             created_at_ms: self.created_ms,
             running_jobs: 0,

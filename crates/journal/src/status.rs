@@ -3,7 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 use runward_protocol::{
-    BackgroundProcess, Error, ErrorKind, ExecutionState, FailureKind, SandboxLevel, WindowsShell,
+    BackgroundProcess, Error, ErrorKind, ExecutionState, FailureKind, JobChanges, SandboxLevel,
+    WindowsShell,
 };
 use runward_supervisor::{Limit, Outcome, Progress};
 use serde::{Deserialize, Serialize};
@@ -21,6 +22,9 @@ pub struct Status {
     pub limit: Option<Limit>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval_id: Option<String>,
+    /// From when the job is over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Box<JobChanges>>,
     /// These two are known from when it starts.
     pub sandbox: Option<SandboxLevel>,
     pub started_ms: Option<u64>,

@@ -55,7 +55,7 @@ impl Journal {
             TimelineKind::Active => return Ok(Vec::new()),
             TimelineKind::Failed => &format!("{SHOWN} AND record ->> '$.result.type' = 'error'"),
             TimelineKind::Edits => {
-                "record ->> 'action' IN ('write_file', 'edit_file', 'put_file', 'delete_file')"
+                "record ->> 'action' IN ('write_file', 'edit_file', 'put_file', 'delete_file', 'undo')"
             }
         };
         let columns =

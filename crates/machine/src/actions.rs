@@ -7,7 +7,7 @@ use runward_protocol::limits::HTTP_OUTPUT_BYTES;
 use runward_protocol::{Action, Error, Observation, Result};
 
 use crate::error::no_such_job;
-use crate::files::actions as files;
+use crate::files::{actions as files, changes};
 use crate::input::send_input;
 use crate::job::Job;
 use crate::machine::Machine;
@@ -24,7 +24,9 @@ pub async fn act(machine: &Machine, session_id: &SessionId, action: Action) -> R
         return record.finish(on_job(machine, job, action).await).await;
     }
     let session = machine.session(session_id)?;
-    if def.takes_key() {
+    if let Action::Undo(request) = action {
+        return changes::undo(&session, request).await;
+    } else if def.takes_key() {
         // A change keeps its own record, which begins before the change does.
         return files::change(&session, action, |workspace, action| match action {
             Action::WriteFile(request) => files::write_file(&workspace, request),
@@ -34,6 +36,9 @@ pub async fn act(machine: &Machine, session_id: &SessionId, action: Action) -> R
         .await;
     }
     let record = session.open_record(def.name).with_action(&action);
+    if let Action::ListChanges(request) = action {
+        return record.finish(changes::list_changes(&session, request).await).await;
+    }
     let result = files::read(&session, |workspace| match action {
         Action::ReadFile(request) => {
             let max_bytes = request.max_output_bytes.unwrap_or(HTTP_OUTPUT_BYTES);

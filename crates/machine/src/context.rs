@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use runward_changes::Trackers;
 use runward_config::Config;
 use runward_journal::Journal;
 use runward_output::CodePage;
@@ -43,5 +44,6 @@ pub struct Context {
     pub(crate) upstream: Upstream,
     /// One for each job that may run at once.
     pub(crate) slots: Arc<Semaphore>,
+    pub(crate) trackers: Arc<Trackers>,
     pub(crate) log_budget: Arc<LogBudget>,
 }

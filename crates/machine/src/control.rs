@@ -146,6 +146,7 @@ fn lend_credential(session: &Session, mut credential: GitCredential) -> Result<(
     let all: Vec<_> = state.secrets.variables().iter().cloned().chain([lent]).collect();
     state.secrets = Arc::new(all.into());
     state.credentials.push(credential);
+    session.tracker.add_secrets(&state.secrets);
     Ok(())
 }
 

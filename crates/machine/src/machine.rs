@@ -72,6 +72,7 @@ impl Machine {
         journal.write(Transaction::default().save_session(&record)).await?;
         journal.sync().await?;
         let (session, commands) = Session::new(&self.context, record);
+        session.warm_up();
         tracing::info!(session = &*session.id, tenant = session.tenant, "session made");
         self.start(Task::new(&session), Arc::clone(&session), commands);
         Ok(session.record())

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use runward_changes::{Limits, Trackers};
 use runward_config::{Config, DEFAULT_TENANT, OWNER_TENANT, SandboxChoice};
 use runward_journal::{Damage, Journal, SessionId, SessionRecord, Transaction};
 use runward_output::CodePage;
@@ -65,6 +66,7 @@ impl Machine {
         let context =
             Arc::new(new_context(options, state, journal, workspaces, &mut notices).await?);
 
+        let is_named = wanted.is_some();
         let stored = records.extract_if(.., |record| *record.id == *DEFAULT_SESSION).next();
         records.push(default_session(&context, stored, wanted).await?);
         records.extend(clear_unknown_sessions(&context, &records).await?);
@@ -74,11 +76,11 @@ impl Machine {
             let (session, commands) = Session::new(&context, record);
             restored.push((Task::restore(&session).await?, session, commands));
         }
-        for (action_id, session_id, manifest) in context.journal.unfinished_changes().await? {
+        for (record, manifest) in context.journal.unfinished_changes().await? {
             if let Some((_, session, _)) =
-                restored.iter().find(|(_, session, _)| session.id == session_id)
+                restored.iter().find(|(_, session, _)| *session.id == *record.session_id)
             {
-                notices.extend(recover(session, &action_id, manifest).await);
+                notices.extend(recover(session, &record, manifest).await);
             }
         }
         let machine = Self { context: Arc::clone(&context), notices, sessions: Arc::default() };
@@ -86,11 +88,14 @@ impl Machine {
             .into_iter()
             .for_each(|(task, session, commands)| machine.start(task, session, commands));
         machine.catch_up().await;
+        // Only now is it known which jobs ended while no server ran.
+        if is_named {
+            machine.session(DEFAULT_SESSION)?.warm_up();
+        }
         tokio::spawn(async move {
-            let Context { journal, state, log_budget, config, .. } = &*context;
-            Sweeper { journal, state, budget: log_budget, max_age: config.retention.max_age() }
-                .run()
-                .await;
+            let Context { journal, state, log_budget, trackers, config, .. } = &*context;
+            let max_age = config.retention.max_age();
+            Sweeper { journal, state, budget: log_budget, trackers, max_age }.run().await;
         });
         Ok(Arc::new(machine))
     }
@@ -148,7 +153,10 @@ async fn new_context(
         Upstream::default()
     });
     let log_bytes = journal.total_log_bytes().await?.unwrap_or(0);
+    let limits =
+        Limits { max_bytes: config.retention.max_undo_bytes, max_age: config.retention.max_age() };
     Ok(Context {
+        trackers: Trackers::new(state.changes(), limits).into(),
         log_budget: LogBudget::new(config.retention.max_log_bytes, log_bytes).into(),
         slots: Semaphore::new(config.max_total_jobs.get() as usize).into(),
         boot_id: runward_supervisor::boot_id().map_err(OpenError::BootId)?,

@@ -1,8 +1,10 @@
 //! Removes old records by age, and old logs by total size too. A job with a live process is never touched.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use runward_changes::Trackers;
 use runward_journal::{Journal, StoredLog, Transaction, millis, now_ms};
 use runward_protocol::{Error, Result};
 use tokio::sync::Notify;
@@ -42,16 +44,22 @@ pub struct Sweeper<'a> {
     pub journal: &'a Journal,
     pub state: &'a StateDir,
     pub budget: &'a LogBudget,
+    pub trackers: &'a Arc<Trackers>,
     pub max_age: Duration,
 }
 
 impl Sweeper<'_> {
     pub async fn run(&self) {
+        let (interval, mut trackers_due) = (SWEEP_INTERVAL.min(self.max_age), Instant::now());
         loop {
             if let Err(error) = self.sweep().await {
                 tracing::warn!(%error, "cannot remove old jobs");
             }
-            let interval = SWEEP_INTERVAL.min(self.max_age);
+            if Instant::now() >= trackers_due {
+                let trackers = Arc::clone(self.trackers);
+                blocking(move || trackers.sweep()).await;
+                trackers_due = Instant::now() + interval;
+            }
             let _ = tokio::time::timeout(interval, self.budget.exceeded.notified()).await;
         }
     }

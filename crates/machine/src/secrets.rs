@@ -50,6 +50,11 @@ impl Vault {
         }
     }
 
+    /// The secrets of each tenant that has any.
+    pub fn all(&self) -> impl Iterator<Item = &Arc<Secrets>> {
+        self.by_tenant.values()
+    }
+
     pub fn of(&self, tenant: &str) -> Arc<Secrets> {
         Arc::clone(self.by_tenant.get(tenant).unwrap_or(&self.none))
     }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use runward_changes::Tracker;
 use runward_journal::{JobId, SessionId, SessionRecord};
 use runward_output::Secrets;
 use runward_protocol::{Answer, Approval, Env, Error, GitCredential, Result, SessionInfo};
@@ -31,6 +32,9 @@ pub struct Session {
     pub tenant: String,
     pub workspace: PathBuf,
     pub native: bool,
+    pub tracks_changes: bool,
+    /// Shared with the workspace's other sessions, which must know of this one's jobs even if it tracks no changes.
+    pub tracker: Arc<Tracker>,
     pub context: Arc<Context>,
     pub state: Mutex<State>,
     /// Held from before a write to the workspace is prepared until it is made.
@@ -127,7 +131,15 @@ impl Session {
     ) -> (Arc<Self>, mpsc::UnboundedReceiver<Command>) {
         let ((commands, receiver), state) =
             (mpsc::unbounded_channel(), State::new(context, record, 0));
+        let (tracker, is_attached) =
+            (context.trackers.of(&state.profile.workspace), state.record.attached.is_some());
+        // Any tenant's secret can lie in the owner's files.
+        let secrets = context.secrets.all().filter(|_| is_attached).chain([&state.secrets]);
+        secrets.for_each(|secrets| tracker.add_secrets(secrets));
+        let by_default = is_attached && context.config.track_changes;
         let session = Self {
+            tracks_changes: state.record.track_changes.unwrap_or(by_default),
+            tracker,
             id: state.record.id.clone(),
             tenant: state.record.tenant.clone(),
             workspace: state.profile.workspace.clone(),
@@ -139,6 +151,13 @@ impl Session {
             commands,
         };
         (session.into(), receiver)
+    }
+
+    /// Begins the first copy of the workspace, if one is needed.
+    pub fn warm_up(&self) {
+        if self.tracks_changes {
+            self.tracker.warm_up();
+        }
     }
 
     pub fn record(&self) -> Arc<SessionRecord> {
@@ -174,7 +193,8 @@ impl Session {
         info.blocked_hosts
             .extend(state.blocked_hosts.0.iter().filter(is_closed).map(HostRule::to_string));
         info.granted.extend(state.credentials.iter().map(|lent| lent.host.clone()));
-        SessionInfo { shell: self.context.shells.announced, native: self.native, ..info }
+        let (shell, track_changes) = (self.context.shells.announced, self.tracks_changes);
+        SessionInfo { shell, native: self.native, track_changes, ..info }
     }
 
     pub fn open_record(&self, action: &str) -> OpenRecord {

@@ -73,6 +73,11 @@ impl StateDir {
         self.root.join("logs").join(session_id)
     }
 
+    /// Holds each tracked workspace's store.
+    pub fn changes(&self) -> PathBuf {
+        self.root.join("changes")
+    }
+
     /// The size of the ledger of the session's supervisor, if there is a ledger.
     pub fn ledger_bytes(&self, session_id: &str) -> Option<u64> {
         Some(self.session(session_id).join("ledger").metadata().ok()?.len())

@@ -2,6 +2,7 @@
 //!
 //! Our own lines come before a command's output, and use the names that the tools' arguments have.
 
+pub mod changes;
 mod files;
 
 use std::borrow::Cow;
@@ -24,6 +25,8 @@ pub fn render(observation: &Observation) -> String {
         Observation::FileWritten(file) => files::written(file),
         Observation::EditApplied(edit) => files::edited(edit),
         Observation::FileList(list) => files::list(list),
+        Observation::ChangeList(list) => changes::list(list),
+        Observation::Undone(undone) => changes::undone(undone),
     }
 }
 
@@ -52,6 +55,7 @@ fn shell_output(job: &ShellOutput) -> String {
         text += &format!("[next] {step}\n");
     }
     text.extend(job.background.iter().map(background));
+    text.extend(changes::of_job(job));
 
     let stdout = match &job.screen {
         None => job.stdout.as_str(),

@@ -89,6 +89,14 @@ macro_rules! actions {
                 }
             }
 
+            /// As [`Fields::needs_owner`]. A job's options are checked after its key.
+            pub fn needs_owner(&self) -> Option<&'static str> {
+                match self {
+                    Self::Job(_) => None,
+                    $(Self::$variant(request) => request.needs_owner(),)*
+                }
+            }
+
             /// About how many bytes of the caller's text it holds, where that can be much.
             pub fn size(&self) -> usize {
                 match self {

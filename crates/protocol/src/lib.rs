@@ -15,6 +15,7 @@
 
 mod action;
 mod approval;
+mod changes;
 mod console;
 mod error;
 mod files;
@@ -38,6 +39,7 @@ mod work;
 mod worker;
 
 pub use approval::*;
+pub use changes::*;
 pub use console::*;
 pub use error::*;
 pub use files::*;

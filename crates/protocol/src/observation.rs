@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, RunnerInfo, WindowsShell};
+use crate::{ChangedPath, Error, RunnerInfo, UncoveredPath, WindowsShell};
 
 /// Gives an enum of unit variants its wire names, for serde and as text.
 macro_rules! named_enum {
@@ -156,6 +156,17 @@ pub struct ShellOutput {
     /// The question that the owner has been asked about `blocked_hosts`, or with `approval_required` about the job.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval_id: Option<String>,
+    /// What changed in the workspace while it ran: at most 50 paths, from when it is over.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<ChangedPath>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes_total: Option<u64>,
+    /// The other jobs that may have made the changes that are marked `shared`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shared_with: Vec<String>,
+    /// What it changed that `undo` cannot put back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_undoable: Vec<UncoveredPath>,
     /// A notebook cell's values and plots.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub results: Vec<MimeBundle>,

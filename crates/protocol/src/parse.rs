@@ -26,6 +26,11 @@ pub trait Fields: DeserializeOwned {
         None
     }
 
+    /// What the request asks that only the owner may, in words that follow "may".
+    fn needs_owner(&self) -> Option<&'static str> {
+        None
+    }
+
     /// About how many bytes of the caller's text the request holds, where that can be much.
     fn size(&self) -> usize {
         0

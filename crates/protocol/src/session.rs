@@ -34,6 +34,9 @@ pub struct CreateSession {
     pub runner: Option<String>,
     /// The pool that starts a runner for it.
     pub pool: Option<String>,
+    /// Record what each action changes in the workspace, so that it can be undone. The default is on for an attached
+    /// workspace, and off for a scratch one.
+    pub track_changes: Option<bool>,
 }
 
 impl Fields for CreateSession {
@@ -82,6 +85,8 @@ pub struct SessionInfo {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shell: Option<crate::WindowsShell>,
     pub native: bool,
+    #[serde(default)]
+    pub track_changes: bool,
     /// Null for a session that never expires.
     pub idle_secs: Option<u32>,
     /// Milliseconds since the Unix epoch.

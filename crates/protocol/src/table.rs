@@ -9,6 +9,9 @@ use crate::parse::shorten;
 use crate::schema::Schema;
 use crate::*;
 
+/// A model is not shown these, and cannot send them.
+const OWNER_FIELDS: [&str; 2] = ["approved", "all_sessions"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     /// `POST /api/v1/sessions/{id}/{action}`
@@ -68,6 +71,10 @@ actions! {
             "Replace old_text with new_text in path, or apply a diff to several files: all change or none.";
         "list_files" => ListFiles(ListFiles) -> "file_list", Session, Reads,
             "List a directory, or find files by glob.";
+        "list_changes" => ListChanges(ListChanges) -> "change_list", Session, Reads,
+            "List the files that jobs and edits changed: by default, in the whole session.";
+        "undo" => Undo(Undo) -> "undone", Session, Changes,
+            "Put back the files that a job or an edit changed. Never overwrites a later change, and can be undone.";
         "observe_jobs" => ObserveJobs(ObserveJobs) -> "jobs_observed", Server, Reads,
             "Wait for jobs to print, exit or match a pattern, and get their new output. Use instead of sleeping.";
         "read_output" => ReadOutput(ReadOutput) -> "output_content", Server, Reads,
@@ -95,6 +102,8 @@ observations! {
     FileWritten,
     EditApplied,
     FileList,
+    ChangeList,
+    Undone,
 }
 
 impl Action {
@@ -115,10 +124,15 @@ impl ActionDef {
 
     /// Like [`Self::parse`], for fields that a model wrote: it cannot approve its own work.
     pub fn parse_from_model(&self, fields: Map<String, Value>) -> Result<Action> {
-        if fields.contains_key("approved") {
-            return Err(self.refusal(Error::invalid("approved", "unknown field")));
+        if let Some(name) = OWNER_FIELDS.iter().find(|name| fields.contains_key(**name)) {
+            return Err(self.refusal(Error::invalid(name, "unknown field")));
         }
         self.parse(fields)
+    }
+
+    /// Whether it is of use only in a session that tracks changes.
+    pub fn needs_tracking(&self) -> bool {
+        matches!(self.name, "list_changes" | "undo")
     }
 
     pub fn takes_key(&self) -> bool {
@@ -139,7 +153,7 @@ impl ActionDef {
     pub fn model_schema(&self) -> Schema {
         let mut schema = self.input_schema();
         if let Some(Value::Object(properties)) = schema.get_mut("properties") {
-            properties.shift_remove("approved");
+            properties.retain(|name, _| !OWNER_FIELDS.contains(&name.as_str()));
         }
         schema
     }
@@ -164,7 +178,7 @@ fn name_unknown_field<T: JsonSchema>(given: &[String]) -> Option<Error> {
     let known = schema.get("properties")?.as_object()?;
     let unknown = given.iter().find(|name| !known.contains_key(*name))?;
     let expected: Vec<&str> =
-        known.keys().map(String::as_str).filter(|name| *name != "approved").collect();
+        known.keys().map(String::as_str).filter(|name| !OWNER_FIELDS.contains(name)).collect();
     Some(Error::invalid(
         &shorten(unknown),
         format!("unknown field, expected one of {}", expected.join(", ")),
@@ -204,6 +218,8 @@ mod tests {
             ("write_file", json!({"path": "a", "content": "", "idempotency_key": "k"})),
             ("edit_file", json!({"diff": "@@"})),
             ("list_files", json!({})),
+            ("list_changes", json!({"since": "j", "diff": true})),
+            ("undo", json!({"id": "j", "paths": ["a"], "idempotency_key": "k"})),
             ("observe_jobs", json!({"jobs": [{"job_id": "j"}], "until": "exit"})),
             ("read_output", json!({"job_id": "j", "line_range": [1, 2]})),
             ("send_input", json!({"job_id": "j", "input": "y\n"})),

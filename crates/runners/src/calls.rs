@@ -58,6 +58,8 @@ pub struct NewSession {
     pub tenant: String,
     pub attached: Option<PathBuf>,
     pub native: bool,
+    #[serde(default)]
+    pub track_changes: Option<bool>,
     pub path: Option<String>,
     pub env: EnvChanges,
 }

@@ -97,15 +97,20 @@ impl Server {
     }
 
     async fn create_session(&self, new: NewSession) -> Result<SessionInfo> {
-        let NewSession { id, tenant, mut attached, native, path, env } = new;
+        let NewSession { id, tenant, mut attached, native, track_changes, path, env } = new;
         if !id.is_well_formed() || self.machine.describe(&id).is_ok() {
             return Err(Error::invalid("session_id", "is not a new session's id"));
         }
         if let Some(directory) = &mut attached {
             *directory = self.attachable(directory).await?;
         }
-        let record =
-            SessionRecord { native, path, env, ..SessionRecord::new(id.clone(), tenant, attached) };
+        let record = SessionRecord {
+            native,
+            track_changes,
+            path,
+            env,
+            ..SessionRecord::new(id.clone(), tenant, attached)
+        };
         self.machine.create_session(record).await.and_then(|_| self.machine.describe(&id))
     }
 

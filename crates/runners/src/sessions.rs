@@ -33,13 +33,14 @@ impl Runners {
         let id = wanted.id.clone();
         note_abandoned(self, &runner, &id, Some(&link.journal)).await?;
         let made = async {
-            let SessionRecord { tenant, attached, path, env, .. } = wanted.clone();
+            let SessionRecord { tenant, attached, track_changes, path, env, .. } = wanted.clone();
             let native = wanted.native && self.context.native;
             let call = Call::CreateSession(NewSession {
                 id: id.clone(),
                 tenant,
                 attached,
                 native,
+                track_changes,
                 path,
                 env,
             });
@@ -48,8 +49,13 @@ impl Runners {
             let (runner, journal) = (runner.name.clone(), link.journal.clone());
             let remote =
                 Some(RemotePlace { runner, journal, pool, workspace: info.workspace.into() });
-            let record =
-                SessionRecord { native: info.native, env: Default::default(), remote, ..wanted };
+            let record = SessionRecord {
+                native: info.native,
+                track_changes: Some(info.track_changes),
+                env: Default::default(),
+                remote,
+                ..wanted
+            };
             self.context
                 .journal
                 .write(Transaction::default().save_session(&record).needing_room())

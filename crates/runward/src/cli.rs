@@ -7,8 +7,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    approvals, console, doctor, jobs, logs, mcp, network, policy, record, run, runner, serve,
-    sessions, shutdown, status, token,
+    approvals, changes, console, doctor, jobs, logs, mcp, network, policy, record, run, runner,
+    serve, sessions, shutdown, status, token,
 };
 use crate::connect::detach;
 use crate::dirs::Dirs;
@@ -47,6 +47,10 @@ enum Command {
     Logs(logs::Args),
     /// End a job and every process that it started
     Stop(jobs::StopArgs),
+    /// List the files that commands and edits changed in this workspace
+    Changes(changes::ListArgs),
+    /// Put back the files that a command or an edit changed
+    Undo(changes::UndoArgs),
     /// List sessions
     Sessions(sessions::Args),
     /// Show whether a server runs, and its load
@@ -128,6 +132,8 @@ fn dispatch(Cli { state_dir, config, command }: Cli) -> Result<ExitCode> {
         Command::Jobs(args) => block_on(jobs::list(dirs()?, args)),
         Command::Logs(args) => block_on(logs::main(dirs()?, args)),
         Command::Stop(args) => block_on(jobs::stop(dirs()?, args)),
+        Command::Changes(args) => block_on(changes::list(dirs()?, args)),
+        Command::Undo(args) => block_on(changes::undo(dirs()?, args)),
         Command::Sessions(args) => block_on(sessions::main(dirs()?, args)),
         Command::Status(args) => block_on(status::main(dirs()?, args)),
         Command::Approve(args) => block_on(approvals::approve(dirs()?, args)),

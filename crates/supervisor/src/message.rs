@@ -218,8 +218,18 @@ pub struct JobReport {
 pub struct Ending {
     pub outcome: Outcome,
     pub duration_ms: u64,
+    /// Milliseconds since the Unix epoch, where that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ended_ms: Option<u64>,
     #[serde(rename = "leavings", default, skip_serializing_if = "Option::is_none")]
     pub exit_report: Option<ExitReport>,
+}
+
+impl Ending {
+    /// For a job whose end nobody saw, or that never began.
+    pub fn untimed(outcome: Outcome) -> Self {
+        Self { outcome, duration_ms: 0, ended_ms: None, exit_report: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

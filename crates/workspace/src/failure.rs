@@ -6,7 +6,7 @@ use runward_protocol::{Error, ErrorKind, Result};
 
 use crate::Errno;
 
-pub(crate) trait AtPath<T> {
+pub trait AtPath<T> {
     /// Names the path that the failure is about.
     fn at(self, path: &str) -> Result<T>;
 }

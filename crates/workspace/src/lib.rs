@@ -19,6 +19,7 @@ mod edit;
 mod errno;
 mod failure;
 mod file_type;
+pub mod gitignore;
 mod guest;
 mod list;
 mod masking;
@@ -26,6 +27,7 @@ mod paths;
 mod platform;
 mod read;
 mod root;
+mod status;
 mod text;
 mod upload;
 mod watch;
@@ -33,17 +35,20 @@ mod workspace;
 mod write;
 
 pub use change::{Change, Manifest, Recovery};
+pub use diff::Differ;
 pub use edit::{ExactPatch, MovedHunk};
 pub use errno::{error_number, reason};
+pub use failure::AtPath;
 pub use file_type::FileType;
 pub use guest::Guest;
 pub use paths::{guest_join, guest_text};
 pub use platform::{
-    Errno, Metadata, MetadataExt, NULL_DEVICE, Poller, allocate, guest_bytes, guest_path,
-    host_path, metadata_of, read_at, seekable, set_append, strip_root, terminal_size,
-    waiting_bytes, write_at,
+    Dir, Errno, Metadata, MetadataExt, NULL_DEVICE, Poller, allocate, guest_bytes, guest_path,
+    host_path, metadata_of, read_at, seekable, set_append, set_mode, strip_root, terminal_size,
+    try_set_owner, waiting_bytes, write_at,
 };
 pub use root::{DirEntry, OpenOptions, Root};
+pub use status::FileStatus;
 pub use upload::Upload;
 pub use watch::{Direction, Watch};
 pub use workspace::Workspace;

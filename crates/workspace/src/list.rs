@@ -1,20 +1,18 @@
 //! `list_files`: one directory, or what a glob finds below it.
 
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet};
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use runward_protocol::limits::MAX_PATTERN_BYTES;
 use runward_protocol::{Error, FileEntry, FileList, ListFiles, Result};
 
 use crate::failure::AtPath;
+use crate::gitignore::{self, Gitignore};
 use crate::paths::begins_with;
 use crate::platform::{Dir, IGNORES_CASE};
 use crate::root::{DirEntry, Edge, Last, is_anchored};
-use crate::text::BOM;
 use crate::workspace::open_regular;
 use crate::{FileType, Workspace, guest_text};
 
@@ -22,7 +20,6 @@ const MAX_ENTRIES: usize = 2000;
 const MAX_VISITED: usize = 1_000_000;
 const MAX_DEPTH: usize = 128;
 const MAX_GLOB_GROUPS: usize = 32;
-const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
 
 impl Workspace {
     pub fn list_files(&self, request: &ListFiles) -> Result<FileList> {
@@ -50,21 +47,9 @@ impl Workspace {
         Ok(search.list)
     }
 
-    /// As for git, a file that cannot be read and a line that cannot be parsed ignore nothing.
     fn ignore_file(&self, dir: &Path, name: &str) -> Gitignore {
         let place = self.root.walk(&dir.join(name), Last::Keep, Edge::Refuse).ok();
-        let file: Option<File> = place.and_then(|place| open_regular(&place, name).ok());
-        let mut bytes = Vec::new();
-        if file.is_none_or(|file| file.take(MAX_IGNORE_FILE_BYTES).read_to_end(&mut bytes).is_err())
-        {
-            return Gitignore::empty();
-        }
-        let mut builder = GitignoreBuilder::new(Path::new("/").join(dir));
-        let _ = builder.case_insensitive(IGNORES_CASE);
-        for line in String::from_utf8_lossy(&bytes).trim_start_matches(BOM).lines() {
-            let _ = builder.add_line(None, line);
-        }
-        builder.build().unwrap_or_else(|_| Gitignore::empty())
+        gitignore::read(dir, place.and_then(|place| open_regular(&place, name).ok()))
     }
 }
 
@@ -157,12 +142,8 @@ impl Search<'_> {
     }
 
     fn is_ignored(&self, name: &OsStr, path: &Path, is_dir: bool) -> bool {
-        let path = Path::new("/").join(self.top).join(path);
-        let mut verdicts = self.ignores.iter().rev().map(|rules| rules.matched(&path, is_dir));
         (self.glob.is_some() && name == ".git")
-            || verdicts
-                .find(|verdict| !verdict.is_none())
-                .is_some_and(|verdict| verdict.is_ignore())
+            || gitignore::is_ignored(self.ignores.iter().rev(), &self.top.join(path), is_dir)
     }
 
     /// A link is described by its target, if that is inside the workspace.

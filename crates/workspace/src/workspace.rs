@@ -25,6 +25,15 @@ impl Workspace {
         Self { root, secrets }
     }
 
+    /// Whether what is at this link-free path may be changed or replaced.
+    pub fn may_change(&self, path: &Path) -> bool {
+        self.root.check_entry(path).is_ok()
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
     /// A regular file, as it is: secrets are not masked.
     pub fn open_raw(&self, path: &str) -> Result<File> {
         open_regular(&self.locate(path, Last::Follow)?, path)

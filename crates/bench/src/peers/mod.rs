@@ -34,7 +34,7 @@ pub fn beside(
     })
 }
 
-fn installed(rig: &Rig, path: &str) -> Result<PathBuf> {
+pub fn installed(rig: &Rig, path: &str) -> Result<PathBuf> {
     let path = std::path::absolute(rig.options.peers.join(path))?;
     ensure!(path.exists(), "not installed (see scripts/bench)");
     Ok(path)

@@ -58,6 +58,11 @@ impl<'a> Host<'a> {
         self.path("workspace")
     }
 
+    /// Holds each tracked workspace's store.
+    pub fn stores(&self) -> PathBuf {
+        self.path("state/changes")
+    }
+
     pub fn runward(&self, args: &[&str]) -> Command {
         let mut command = Command::new(&self.rig.binary);
         command.args(args).current_dir(self.workspace()).stdin(Stdio::null()).env_clear();
@@ -77,8 +82,16 @@ impl<'a> Host<'a> {
 
     /// These arguments take the place of the user's.
     pub fn serve_with(&self, args: &[impl AsRef<OsStr>]) -> Result<Server<'_>> {
-        let mut command = self.runward(&["serve"]);
-        command.args(args);
+        self.start(self.runward(&["serve"]).args(args))
+    }
+
+    /// A home is never attached, so this server has not touched the workspace yet.
+    pub fn serve_from_home(&self) -> Result<Server<'_>> {
+        let args = &self.rig.options.serve_args;
+        self.start(self.runward(&["serve"]).args(args).current_dir(self.path("home")))
+    }
+
+    fn start(&self, command: &mut Command) -> Result<Server<'_>> {
         command.stdout(Stdio::null()).stderr(File::create(self.path("server.log"))?);
         let began = Instant::now();
         let child = command.spawn().context("cannot start runward")?;
@@ -114,8 +127,16 @@ impl Server<'_> {
 
     /// The server hangs up on a connection that is unused for 30 seconds, so make one when it is needed.
     pub fn client(&self) -> Result<Client> {
+        self.client_with("state/token")
+    }
+
+    pub fn owner_client(&self) -> Result<Client> {
+        self.client_with("state/owner-token")
+    }
+
+    fn client_with(&self, token_file: &str) -> Result<Client> {
         let url = self.url().context("the server has stopped")?;
-        Client::connect(&url, self.host.read("state/token")?.trim())
+        Client::connect(&url, self.host.read(token_file)?.trim())
     }
 
     pub fn clients(&self, count: usize) -> Result<Vec<Client>> {

@@ -1,6 +1,7 @@
 //! The measurements, one file each. Each starts its own servers and returns its rows of the table.
 
 mod background;
+mod changes;
 mod clients;
 mod echo;
 mod embedded;
@@ -47,6 +48,8 @@ pub enum Subject {
     Sandbox,
     /// Reading and editing large files
     Files,
+    /// What tracking changes adds, in small and large workspaces
+    Changes,
     /// The embedded runtime beside bash, GNU tools, just-bash and Node
     Embedded,
     /// How much text a model is given
@@ -74,6 +77,7 @@ impl Subject {
             Self::Wake => wake::measure(rig),
             Self::Sandbox => sandbox::measure(rig),
             Self::Files => files::measure(rig),
+            Self::Changes => changes::measure(rig),
             Self::Embedded => embedded::measure(rig),
             Self::Mcp => mcp::measure(rig),
             Self::Sessions => sessions::measure(rig),

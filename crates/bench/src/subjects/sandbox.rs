@@ -1,10 +1,9 @@
 //! What confinement costs a small command and a real build.
 
 use std::fs;
-use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::fixtures;
@@ -41,14 +40,9 @@ fn echo_beside_peers(rig: &Rig) -> Result<Vec<Row>> {
 }
 
 fn build(rig: &Rig) -> Result<Row> {
-    // The server's home is a throw-away one, in which rustup would find no toolchain.
-    let found = Command::new("rustc").args(["--print", "sysroot"]).output().context("no rustc")?;
-    ensure!(found.status.success(), "rustc gave {found:?}");
-    let toolchain = str::from_utf8(&found.stdout)?.trim();
+    let (toolchain, line) = fixtures::cargo_build()?;
     let host = Host::configured(rig, &format!("[sandbox]\nread = [{}]", json!(toolchain)))?;
     fixtures::write_crate(&host.workspace(), rig.scale(20, 2))?;
-    let quoted = toolchain.replace('\'', r"'\''");
-    let line = format!("PATH='{quoted}/bin':$PATH cargo build --offline --quiet");
 
     let server = host.serve()?;
     let bare = Bare::like_jobs_of(&server)?;

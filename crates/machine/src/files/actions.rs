@@ -25,7 +25,7 @@ pub async fn read(
 pub async fn change(
     session: &Arc<Session>,
     mut action: Action,
-    prepare: fn(Workspace, Action) -> Result<Prepared>,
+    prepare: impl FnOnce(Workspace, Action) -> Result<Prepared> + Send + 'static,
 ) -> Result<Observation> {
     let (name, mut held) = (action.def().name, None);
     if let Some(text) = action.idempotency_key().and_then(Option::take) {

@@ -1,6 +1,7 @@
 //! A workspace's files. Every write takes the one path in `write`.
 
 pub mod actions;
+pub mod changes;
 pub mod exec;
 pub mod raw;
 pub mod write;

@@ -5,12 +5,14 @@
 
 use std::sync::Arc;
 
+use runward_changes::{ActionRef, PreparedUndo};
 use runward_journal::{Transaction, now_ms, require_room};
 use runward_os::{available_bytes, create_private_dir, tree_bytes};
-use runward_protocol::{EditedFile, Error, ErrorKind, Observation, Result};
+use runward_protocol::{EditedFile, Error, ErrorKind, Observation, Record, Result};
 use runward_workspace::{Manifest, Root, Workspace, Write};
 use serde_json::json;
 
+use super::changes::find_action;
 use crate::crash;
 use crate::error::no_such_session;
 use crate::keys::HeldKey;
@@ -25,7 +27,7 @@ const MARGIN_BYTES: u64 = 256 << 20;
 
 /// A write that is ready to be made.
 pub struct Prepared {
-    pub write: Write,
+    pub operation: Operation,
     /// The answer if the write succeeds, for the actions that have one.
     pub observation: Option<Observation>,
     /// Diffs for the record, where the observation has none.
@@ -34,14 +36,59 @@ pub struct Prepared {
     pub afterwards: Transaction,
 }
 
+pub enum Operation {
+    Write(Write),
+    Undo(PreparedUndo),
+}
+
+impl From<Write> for Operation {
+    fn from(write: Write) -> Self {
+        Self::Write(write)
+    }
+}
+
+impl Operation {
+    fn sizes(&self) -> Vec<(Option<u64>, u64)> {
+        match self {
+            Self::Write(write) => write.sizes(),
+            Self::Undo(undo) => undo.sizes(),
+        }
+    }
+
+    /// An undo keeps its plan in the workspace's store.
+    fn manifest(&self) -> Result<Manifest> {
+        match self {
+            Self::Write(write) => write.manifest(),
+            Self::Undo(_) => Ok(Manifest::default()),
+        }
+    }
+
+    /// Records what it changes as the work of `author`. It blocks.
+    fn apply(self, session: &Session, author: ActionRef, paths: &[String]) -> Result<()> {
+        match self {
+            Self::Write(write) => {
+                let (author, reached) =
+                    ((author, session.tracks_changes), || crash::point("file-renamed"));
+                session.tracker.record_write(author, paths, || write.apply(reached))
+            }
+            Self::Undo(undo) => undo.apply(author, crash::point),
+        }
+    }
+}
+
 impl Prepared {
-    pub fn new(write: Write, observation: Option<Observation>) -> Self {
-        Self { write, observation, changes: Vec::new(), afterwards: Transaction::default() }
+    pub fn new(operation: impl Into<Operation>, observation: Option<Observation>) -> Self {
+        Self {
+            operation: operation.into(),
+            observation,
+            changes: Vec::new(),
+            afterwards: Transaction::default(),
+        }
     }
 
     /// Such a write is made even when it cannot be recorded, since it may be the way out of a full disk.
     fn frees_space(&self) -> bool {
-        matches!(self.write, Write::Delete(..))
+        matches!(self.operation, Operation::Write(Write::Delete(..)))
     }
 }
 
@@ -77,8 +124,8 @@ pub async fn write_files(
                 if !prepared.frees_space() {
                     require_room(session.context.state.root())?;
                 }
-                count(session, &mut disk, &prepared.write.sizes())?;
-                Ok((prepared.write.manifest()?, prepared))
+                count(session, &mut disk, &prepared.operation.sizes())?;
+                Ok((prepared.operation.manifest()?, prepared))
             });
             (checked, disk)
         });
@@ -103,7 +150,8 @@ async fn journal_and_apply(
 ) -> Result<Option<Observation>> {
     let (journal, secrets) = (&session.context.journal, session.secrets());
     let needs_record = !prepared.frees_space();
-    let Prepared { write, mut observation, mut changes, afterwards } = prepared;
+    let Prepared { operation, mut observation, mut changes, afterwards } = prepared;
+    let paths: Vec<_> = manifest.paths().map(str::to_owned).collect();
     if manifest.paths().any(|path| secrets.appear_in(path)) {
         manifest = Manifest::default();
     }
@@ -113,7 +161,7 @@ async fn journal_and_apply(
             *text = secrets.mask(text).into_owned();
         }
     }
-    let size = write.sizes().iter().map(|(_, after)| *after as usize).sum();
+    let size = operation.sizes().iter().map(|(_, after)| *after as usize).sum();
     let (record, ahead) = compute(size, || {
         let mut record =
             record.into_record_ahead(observation.as_ref().map_or(json!({}), |it| json!(it)));
@@ -127,7 +175,9 @@ async fn journal_and_apply(
     let mut applied = if key.is_some() { journal.sync().await } else { Ok(()) };
     crash::point("change-journalled");
     if applied.is_ok() {
-        applied = session.blocking(move |_| write.apply(|| crash::point("file-renamed"))).await;
+        let author = author_of(session, &record).await;
+        applied = session.blocking(move |session| operation.apply(session, author, &paths)).await;
+        crash::point("change-made");
     }
     let failure = applied.as_ref().err().map(error_value);
     let ending = if applied.is_ok() { afterwards } else { Transaction::default() };
@@ -135,6 +185,20 @@ async fn journal_and_apply(
     let ending = ending.finish_change(&record.id, duration_ms, failure.as_ref(), applied.is_err());
     let _ = journal.write(ending).await;
     applied.map(|()| observation)
+}
+
+/// The files of an `exec` job have a record of their own, and count as the job's changes.
+async fn author_of(session: &Session, record: &Record) -> ActionRef {
+    let job = match record.request.get("job_id").and_then(|id| id.as_str()) {
+        Some(id) => find_action(session, id).await.ok().flatten(),
+        None => None,
+    };
+    let Record { id, session_id, created_at_ms, .. } = record;
+    job.unwrap_or_else(|| ActionRef {
+        id: id.clone(),
+        session: session_id.clone(),
+        created_ms: *created_at_ms,
+    })
 }
 
 pub fn over_disk_limit(limit: u64) -> Error {
@@ -177,14 +241,23 @@ fn count(session: &Session, disk: &mut DiskUse, sizes: &[(Option<u64>, u64)]) ->
 /// Finds out how far a change got that an earlier server died in the middle of. Returns a notice if it is half made.
 pub async fn recover(
     session: &Arc<Session>,
-    action_id: &str,
+    record: &Record,
     manifest: Manifest,
 ) -> Option<String> {
+    let (action_id, author) = (record.id.as_str(), author_of(session, record).await);
+    if record.action == "undo" {
+        recover_undo(session, author).await;
+        return None;
+    }
     // As when a path held a secret.
     let is_unknown = manifest.paths().next().is_none();
     let found =
         session.blocking(move |session| open_workspace(session).map(|it| it.recover(&manifest)));
     let recovery = found.await.ok()?;
+    if session.tracks_changes && !recovery.changed.is_empty() {
+        let paths = recovery.changed.clone();
+        session.blocking(move |session| session.tracker.recover_write(author, &paths)).await;
+    }
     let [changed, unchanged] =
         [&recovery.changed, &recovery.unchanged].map(|files| files.join(", "));
     let extent = match is_unknown {
@@ -202,4 +275,15 @@ pub async fn recover(
     let ending = Transaction::default().finish_change(action_id, 0, failure.as_ref(), frees_key);
     let _ = session.context.journal.write(ending).await;
     (failure.is_some() && !frees_key).then(|| format!("{action_id}: {message}"))
+}
+
+async fn recover_undo(session: &Arc<Session>, undo: ActionRef) {
+    let id = undo.id.clone();
+    let was_made = session.blocking(|session| session.tracker.recover_undo(undo)).await;
+    let failure = (!was_made).then(|| {
+        let message = "the server died during this undo, so nothing was undone";
+        error_value(&Error::new(ErrorKind::EditConflict, message, "Send it again."))
+    });
+    let ending = Transaction::default().finish_change(&id, 0, failure.as_ref(), !was_made);
+    let _ = session.context.journal.write(ending).await;
 }

@@ -22,24 +22,27 @@ pub fn describe(context: &Context, job: &Job, status: Status, rendered: Rendered
         Some(Outcome::Lost { .. }) => (None, Some(FailureKind::ContactLost)),
         Some(Outcome::Exited { .. }) | None => (None, None),
     };
+    let (message, duration_ms, exit_code) =
+        (message(job, &status), status.duration_ms(), status.exit_code());
+    let changes = status.changes.unwrap_or_default();
     ShellOutput {
         job_id: job.id.to_string(),
         execution_state: state,
         retry_safe: state == ExecutionState::NotStarted,
-        exit_code: status.exit_code(),
+        exit_code,
         stdout,
         stderr,
         stdout_bytes: status.progress.totals[0],
         stderr_bytes: status.progress.totals[1],
         truncated,
-        duration_ms: status.duration_ms(),
+        duration_ms,
         sandbox: status.sandbox.unwrap_or(context.confinement.level),
         observation_token: ObservationToken { offsets: next, state, closed: status.closed }
             .encode(&job.id),
         shell: status.shell,
         signal,
         failure_kind: status.limit.map(|limit| explain_limit(limit).0).or(failure_kind),
-        message: message(job, &status),
+        message,
         jobs_ahead: if state == ExecutionState::Queued {
             jobs_ahead(context, job)
         } else {
@@ -49,6 +52,10 @@ pub fn describe(context: &Context, job: &Job, status: Status, rendered: Rendered
         screen: status.progress.screen,
         blocked_hosts: status.blocked_hosts,
         approval_id: status.approval_id,
+        changes_total: Some(changes.changes_total).filter(|total| *total > 0),
+        changes: changes.changes,
+        shared_with: changes.shared_with,
+        not_undoable: changes.not_undoable,
         results: Vec::new(),
         action_id: None,
         stale: false,

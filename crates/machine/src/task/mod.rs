@@ -11,6 +11,7 @@ mod saved_input;
 mod starting;
 mod state;
 mod supervision;
+mod tracking;
 
 pub use run::run;
 pub use state::Task;

@@ -47,8 +47,13 @@ impl Task {
         // The first ending is the only one: a final state never changes.
         let ending = ending.filter(|_| !status.is_over());
         let has_ended = ending.is_some() || closed;
-        if let Some(Ending { outcome, duration_ms, exit_report }) = ending {
+        if ending.is_some() {
             crash::point("reported");
+        }
+        if has_ended {
+            status.changes = self.end_tracking(&id, closed).await.or(status.changes);
+        }
+        if let Some(Ending { outcome, duration_ms, exit_report, .. }) = ending {
             let (left, mut notes) =
                 self.absorb(&id, &outcome, exit_report.unwrap_or_default()).await;
             let tracked = self.tracked(&id);
@@ -80,8 +85,7 @@ impl Task {
             stored_bytes: extent.stored_bytes,
             ..Progress::default()
         };
-        let ending =
-            Some(Ending { outcome: Outcome::Lost { message }, duration_ms: 0, exit_report: None });
+        let ending = Some(Ending::untimed(Outcome::Lost { message }));
         self.take_report(JobReport {
             job_id,
             progress,

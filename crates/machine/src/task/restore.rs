@@ -50,8 +50,13 @@ impl Task {
                 has_saved_input,
                 ..Tracked::new(job, plan.into())
             };
-            task.jobs.insert(tracked.job.id.clone(), tracked);
+            let id = tracked.job.id.clone();
+            task.jobs.insert(id.clone(), tracked);
+            if !matches!(state, Restored::Queued) {
+                task.resume_tracking(&id);
+            }
         }
+        session.tracker.forget(|it| *it.session == *session.id && !task.jobs.contains_key(&*it.id));
         // The last task may have panicked between a job's last commit and publishing it.
         for job in context
             .jobs

@@ -321,7 +321,10 @@ impl Task {
             (None, mut state) => state.has_ended = true,
         }
         tracing::info!(session = &*old.id, "session destroyed");
-        let removed = session.blocking_at_once(|session| {
+        let removed = session.blocking_at_once(move |session| {
+            if old.attached.is_none() {
+                session.tracker.discard();
+            }
             remove_tree(&session.context.state.session(&session.id));
             // Fails while the session has logs, which retention removes.
             let _ = std::fs::remove_dir(session.context.state.logs(&session.id));

@@ -156,6 +156,7 @@ impl Task {
 
     pub(super) async fn start(&mut self, id: &JobId) {
         crash::point("synced");
+        self.begin_tracking(id).await;
         let admitted = self.jobs[id].admitted.as_ref().expect("only an admitted job starts");
         if let Some(supervisor) = &mut self.supervisor {
             compute(admitted.requested.size(), || {
@@ -174,6 +175,7 @@ impl Task {
     }
 
     pub(super) fn requeue(&mut self, id: &JobId) {
+        self.session.tracker.forget(|action| action.id == **id);
         self.tracked(id).status = Status::default();
         self.publish(id);
     }

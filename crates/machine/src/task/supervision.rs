@@ -92,6 +92,7 @@ impl Task {
         for (id, _) in known.iter().zip(&reports).filter(|(_, report)| !report.closed) {
             self.adopt_if_unknown(id).await;
         }
+        self.confirm_tracking(&reports);
         self.step(Event::Connected { known, ledger_is_whole });
         for report in reports {
             self.take_report(report).await;
@@ -134,6 +135,7 @@ impl Task {
         let state = Restored::Running { in_this_boot: false };
         self.step(Event::Restored { job: id.clone(), needs: needs(&plan.request), state });
         self.jobs.insert(id.clone(), Tracked::new(job, plan.into()));
+        self.resume_tracking(id);
     }
 
     pub(super) fn new_row(&self, id: JobId, action: &str, label: String, status: Status) -> JobRow {

@@ -4,7 +4,7 @@ use runward_protocol::{EditApplied, FileChange, FileContent, FileList, FileWritt
 
 use super::{end_line, one_line};
 
-fn flag(applies: bool, word: &str) -> &str {
+pub(super) fn flag(applies: bool, word: &str) -> &str {
     if applies { word } else { "" }
 }
 
@@ -25,11 +25,12 @@ pub fn content(file: &FileContent) -> String {
 pub fn written(file: &FileWritten) -> String {
     let verb = if file.created { "created" } else { "replaced" };
     let replayed = flag(file.replayed, " replayed");
-    format!("{verb} {} size={}{replayed}\n", one_line(&file.path), file.size)
+    let FileWritten { path, size, action_id, .. } = file;
+    format!("{verb} {} size={size} action_id={action_id}{replayed}\n", one_line(path))
 }
 
 pub fn edited(edit: &EditApplied) -> String {
-    let mut text = flag(edit.replayed, "replayed\n").to_owned();
+    let mut text = format!("action_id={}{}\n", edit.action_id, flag(edit.replayed, " replayed"));
     for file in &edit.files {
         let verb = match file.change {
             FileChange::Created => "created",

@@ -1,6 +1,7 @@
 //! One module for each command, or small group of them.
 
 pub mod approvals;
+pub mod changes;
 pub mod console;
 pub mod doctor;
 pub mod jobs;

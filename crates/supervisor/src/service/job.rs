@@ -250,6 +250,10 @@ impl Job {
                 report.ending = ending.map(|(outcome, exit_report)| Ending {
                     outcome,
                     duration_ms,
+                    ended_ms: std::time::UNIX_EPOCH
+                        .elapsed()
+                        .ok()
+                        .map(|time| time.as_millis() as u64),
                     exit_report,
                 });
             }

@@ -56,11 +56,7 @@ impl Registry {
                 let message =
                     "Its supervisor ended before it did, so its result is lost. It may have run."
                         .into();
-                report.ending.get_or_insert(Ending {
-                    outcome: Outcome::Lost { message },
-                    duration_ms: 0,
-                    exit_report: None,
-                });
+                report.ending.get_or_insert(Ending::untimed(Outcome::Lost { message }));
                 (report.background, report.closed) = (Vec::new(), true);
             }
             (report.job_id.clone(), Entry { report, controls: None, running: None, recorded: true })
@@ -140,7 +136,7 @@ impl Registry {
     pub fn refuse(&mut self, job_id: &str, outcome: Outcome) {
         let report = JobReport {
             job_id: job_id.to_owned(),
-            ending: Some(Ending { outcome, duration_ms: 0, exit_report: None }),
+            ending: Some(Ending::untimed(outcome)),
             closed: true,
             ..JobReport::default()
         };

@@ -5,8 +5,6 @@ mod disk;
 mod draft;
 mod manifest;
 
-use std::time::{Duration, Instant};
-
 use runward_protocol::{EditedFile, FileChange, Result, WriteFile};
 
 pub(crate) use disk::{
@@ -16,14 +14,11 @@ pub(crate) use draft::{Content, Draft};
 pub use manifest::{Manifest, Recovery};
 
 use crate::Workspace;
-use crate::diff::render;
-use crate::masking::line_by_line;
+use crate::diff::Differ;
 use crate::root::Last;
 
 const MAX_DIFF_BYTES_EACH: usize = 16 << 10;
 const MAX_DIFF_BYTES: usize = 256 << 10;
-/// After this, diffs stay correct but are no longer the shortest.
-const DIFF_TIME: Duration = Duration::from_secs(1);
 
 /// All is checked, and nothing is touched yet.
 pub struct Change {
@@ -70,8 +65,7 @@ impl Change {
 
     /// A renamed file is listed once, under its new name.
     pub fn files(&self) -> Vec<EditedFile> {
-        let secrets = line_by_line(&self.workspace.secrets);
-        let (deadline, mut room) = (Instant::now() + DIFF_TIME, MAX_DIFF_BYTES);
+        let mut differ = Differ::new(&self.workspace.secrets, MAX_DIFF_BYTES);
         let source_of = |file: &draft::File| {
             let source =
                 self.files.iter().find(|other| Some(&other.path) == file.renamed_from.as_ref())?;
@@ -91,8 +85,7 @@ impl Change {
             let old =
                 before.original.as_ref().map(|old| (before.path.as_str(), old.bytes.as_deref()));
             let new = file.exists().then(|| (file.path.as_str(), file.bytes()));
-            let diff = render(old, new, &secrets, room.min(MAX_DIFF_BYTES_EACH), deadline);
-            room = room.saturating_sub(diff.len());
+            let diff = differ.diff(old, new, MAX_DIFF_BYTES_EACH);
             let renamed_from = source.map(|source| source.path.clone());
             EditedFile { path: file.path.clone(), change, renamed_from, diff }
         };

@@ -9,7 +9,8 @@ mod unified;
 use runward_protocol::{Error, Result};
 
 pub(crate) use hunk::{Hunk, Line, Side};
-pub(crate) use render::{compare, render};
+pub use render::Differ;
+pub(crate) use render::compare;
 pub(crate) use unified::{Section, sections};
 
 const MAX_FILES: usize = 1000;

@@ -1,20 +1,43 @@
 //! The unified diff between two contents, masked and bounded.
 
 use std::fmt::Write;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use runward_output::Secrets;
 use similar::{Algorithm, DiffOp, DiffTag};
 
+use crate::masking::line_by_line;
 use crate::text::{count_newlines, decode_line, is_binary, narrow, split_lines};
 
 const CONTEXT_LINES: usize = 3;
+/// After this, diffs stay correct but are no longer the shortest.
+const TIME: Duration = Duration::from_secs(1);
 const CUT_NOTE: &str = "[the rest of this diff is left out]\n";
 /// Comparing takes memory for each line.
 const MAX_COMPARED_LINES: usize = 2_000_000;
 
 /// A file's name and, unless it was not loaded, its content. `None` where there is no file.
 type Version<'a> = Option<(&'a str, Option<&'a [u8]>)>;
+
+/// Writes the diffs of one reply, which share a limit on size and on time.
+pub struct Differ {
+    secrets: Secrets,
+    room: usize,
+    deadline: Instant,
+}
+
+impl Differ {
+    pub fn new(secrets: &Secrets, max_bytes: usize) -> Self {
+        Self { secrets: line_by_line(secrets), room: max_bytes, deadline: Instant::now() + TIME }
+    }
+
+    /// A diff is cut at `max_bytes`, or when the reply is full.
+    pub fn diff(&mut self, old: Version, new: Version, max_bytes: usize) -> String {
+        let diff = render(old, new, &self.secrets, self.room.min(max_bytes), self.deadline);
+        self.room = self.room.saturating_sub(diff.len());
+        diff
+    }
+}
 
 pub(crate) fn compare<T: Eq + std::hash::Hash>(
     old: &[T],
@@ -24,7 +47,7 @@ pub(crate) fn compare<T: Eq + std::hash::Hash>(
     similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(deadline))
 }
 
-pub(crate) fn render(
+fn render(
     old: Version,
     new: Version,
     secrets: &Secrets,

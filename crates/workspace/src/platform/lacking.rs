@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io;
 
 use super::{Dir, Errno};
+use crate::FileStatus;
 
 /// Makes the file hold at least this range.
 pub fn allocate(file: &File, offset: u64, length: u64) -> io::Result<()> {
@@ -13,6 +14,10 @@ pub fn allocate(file: &File, offset: u64, length: u64) -> io::Result<()> {
 }
 
 impl Dir {
+    pub fn status(&self, name: &OsStr) -> io::Result<FileStatus> {
+        self.metadata(name).map(|found| FileStatus::of(&found))
+    }
+
     pub fn create_fifo(&self, _name: &OsStr) -> io::Result<()> {
         Err(Errno::NOTSUP.into())
     }

@@ -1,5 +1,6 @@
 //! What `run` says at the end, and its exit code. The codes are those of shells and of `timeout`.
 
+use std::io::IsTerminal;
 use std::path::{Path, is_separator};
 
 use runward_protocol::{ExecutionState, FailureKind, ShellOutput, Work};
@@ -36,6 +37,12 @@ pub fn report(ending: &Ending, work: &Work) -> i32 {
     }
     for process in &job.background {
         stderr_line(&escaped(runward_mcp::text::background(process).trim_end()));
+    }
+    // A program that reads stderr expects only the command's own.
+    if let Some(line) =
+        runward_mcp::text::changes::of_job(job).filter(|_| std::io::stderr().is_terminal())
+    {
+        stderr_line(&escaped(line.trim_end()));
     }
     match code(job, work) {
         0 if missing_bytes > 0 => OWN_FAILURE.into(),

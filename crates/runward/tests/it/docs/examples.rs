@@ -36,7 +36,9 @@ const RUN: &[(&str, &str, Trial)] = &[
             server,
             "git init -q; git -c user.name=t -c user.email=t@example.com commit -qm first --allow-empty",
         );
-        assert_says(&shell(server, example), &[" first\n", "completed"]);
+        server.write("README.md", "mine\n");
+        assert_says(&shell(server, example), &["\n mine\n+", " first\n", "modified  README.md"]);
+        assert_eq!(server.file("README.md").unwrap(), "mine\n");
     }),
     ("README.md", "mcpServers", start_as_an_editor_would),
     ("README.md", "curl ", |server, example| {
@@ -53,6 +55,11 @@ const RUN: &[(&str, &str, Trial)] = &[
         server.write("token.txt", "open-sesame\n");
         let said = shell(server, &format!("export SSH_AUTH_SOCK=~/agent\n{example}"));
         assert_says(&said, &["lent the SSH agent", "lent the credential"]);
+    }),
+    ("docs/changes.md", "runward undo", |server, example| {
+        ["notes.txt", "plan.md"].into_iter().for_each(|name| server.write(name, "foo\n"));
+        assert_says(&shell(server, example), &["-foo\n+bar\n", "created   plan.md"]);
+        assert_eq!(shell(server, "cat notes.txt plan.md"), "foo\nfoo\n");
     }),
     ("docs/cli.md", "make test", |server, example| {
         server.write("Makefile", "test:\n\t@echo all passed\n");

@@ -57,6 +57,7 @@ fn on_every_route_anothers_work_is_as_absent_as_what_never_was() {
                 "read_file" | "list_files" => json!({"path": "f"}),
                 "write_file" => json!({"path": "f", "content": ""}),
                 "edit_file" => json!({"path": "f", "old_text": "a", "new_text": "b"}),
+                "list_changes" | "undo" => json!({"id": job_id}),
                 "grant" => json!({"ssh_agent": "/absent"}),
                 "allow" => json!({"host": "example.com"}),
                 "publish" => json!({"port": 8000}),

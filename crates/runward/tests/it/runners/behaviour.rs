@@ -16,6 +16,7 @@ super::each_way!(locally = Local, by_websocket = WebSocket, by_polling = Polling
     stdin_and_terminals_take_input,
     the_environment_lasts,
     files_are_edited_and_carried_raw,
+    changes_are_listed_and_undone,
     an_approval_is_asked_answered_and_recorded,
     mcp_works_in_the_session,
     destroying_the_session_ends_its_processes,
@@ -32,6 +33,21 @@ fn live(api: &Api, path: &str) -> BufReader<impl Read + use<>> {
     let response = request.header("authorization", format!("Bearer {}", api.token)).call().unwrap();
     assert_eq!(response.status(), 200);
     BufReader::new(response.into_body().into_reader())
+}
+
+fn changes_are_listed_and_undone(way: Way) {
+    let site = Site::new(way);
+    site.write("a", "1\n");
+    let job = site.shell("echo 2 >a");
+    assert_eq!(job["changes"], json!([{"path": "a", "change": "modified"}]));
+    assert_eq!(site.job(&job)["changes"], job["changes"]);
+    let list = site.act("list_changes", json!({"diff": true}));
+    assert!(text(&list["files"][0], "diff").ends_with("-1\n+2\n"), "{list}");
+    let request = json!({"id": job["job_id"], "idempotency_key": "k"});
+    assert_eq!(site.act("undo", request.clone())["files"], job["changes"]);
+    assert_eq!((site.file("a").unwrap(), &site.act("undo", request)["replayed"]), ("1\n".into(), &json!(true)));
+    let scratch = site.in_new_session(json!({"runner": site.request("GET", &site.session_path("")).ok()["runner"], "track_changes": true}));
+    assert_eq!(scratch.shell("touch b")["changes_total"], 1);
 }
 
 fn commands_run_and_report_their_ends(way: Way) {

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -14,8 +14,9 @@ use rustix::io::Errno;
 use super::system::PASS_THROUGH;
 use crate::{DirEntry, FileType, OpenOptions};
 
+/// An open directory.
 #[derive(Debug)]
-pub(crate) struct Dir(pub(super) OwnedFd);
+pub struct Dir(pub(super) OwnedFd);
 
 impl Dir {
     pub(super) fn open_with(&self, name: &OsStr, flags: OFlags, mode: u32) -> io::Result<OwnedFd> {
@@ -120,6 +121,12 @@ impl Dir {
     /// The change is made by now, so a file system that cannot sync a directory is no reason to fail.
     pub fn try_sync(&self) {
         let _ = self.enter_to_list(".".as_ref()).map(|dir| fs::fsync(dir.0));
+    }
+}
+
+impl AsFd for Dir {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
     }
 }
 

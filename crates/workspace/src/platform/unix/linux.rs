@@ -12,8 +12,9 @@ use rustix::fs::{self, AtFlags, CWD, FallocateFlags, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::dir::{Dir, to_mode};
-use crate::OpenOptions;
 use crate::root::refuse_device;
+use crate::status::nanoseconds;
+use crate::{FileStatus, OpenOptions};
 
 pub(crate) const IGNORES_CASE: bool = false;
 /// Opens a directory that may be searched but not read.
@@ -42,6 +43,20 @@ impl Dir {
 
     pub fn metadata(&self, name: &OsStr) -> io::Result<Metadata> {
         File::from(self.open_with(name, OFlags::PATH, 0)?).metadata()
+    }
+
+    /// One call, where [`Self::metadata`] takes three.
+    pub fn status(&self, name: &OsStr) -> io::Result<FileStatus> {
+        let found = fs::statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW)?;
+        Ok(FileStatus {
+            mode: found.st_mode,
+            owner: (found.st_uid, found.st_gid),
+            inode: found.st_ino,
+            links: found.st_nlink as _,
+            size: found.st_size as _,
+            modified_ns: nanoseconds(found.st_mtime, found.st_mtime_nsec as _),
+            changed_ns: nanoseconds(found.st_ctime, found.st_ctime_nsec as _),
+        })
     }
 
     pub fn set_mode(&self, name: &OsStr, mode: u32) -> io::Result<()> {

@@ -14,7 +14,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-pub(crate) use dir::Dir;
+pub use dir::Dir;
 pub use rustix::io::Errno;
 pub use streams::*;
 pub use system::*;
@@ -37,12 +37,12 @@ pub(crate) fn name_problem(_name: &OsStr) -> Option<String> {
     None
 }
 
-pub(crate) fn set_mode(file: &File, mode: u32) -> io::Result<()> {
+pub fn set_mode(file: &File, mode: u32) -> io::Result<()> {
     file.set_permissions(Permissions::from_mode(mode))
 }
 
 /// Only root may give a file away; others can often keep its group.
-pub(crate) fn try_set_owner(file: &File, user: u32, group: u32) {
+pub fn try_set_owner(file: &File, user: u32, group: u32) {
     let _ = fchown(file, Some(user), Some(group)).or_else(|_| fchown(file, None, Some(group)));
 }
 

@@ -38,8 +38,9 @@ const MAX_ATTEMPTS: usize = 16;
 /// Written while a file is between names, so that this process never finds it missing.
 static BETWEEN_NAMES: RwLock<()> = RwLock::new(());
 
+/// An open directory.
 #[derive(Clone, Debug)]
-pub(crate) struct Dir {
+pub struct Dir {
     path: PathBuf,
     /// Of this directory and those above it in the workspace.
     handles: Vec<Arc<File>>,

@@ -7,12 +7,14 @@ mod streams;
 
 use std::fs::File;
 use std::io;
-use std::time::UNIX_EPOCH;
+use std::os::windows::io::AsRawHandle;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-pub(crate) use dir::Dir;
+pub use dir::Dir;
 pub use errno::Errno;
 pub use names::*;
 pub use streams::*;
+use windows_sys::Win32::Storage::FileSystem::{FILE_BASIC_INFO, FileBasicInfo, GetFileInformationByHandleEx};
 use winx::winapi_util::file::{information, typ};
 
 use super::metadata::{Metadata, Numbers};
@@ -48,7 +50,21 @@ pub fn metadata_of(file: &File) -> io::Result<Metadata> {
         ..Numbers::default()
     };
     let (accessed, modified, created) = (found.accessed()?, found.modified()?, found.created()?);
-    Ok(Metadata { numbers, accessed, modified, changed: modified, created })
+    let changed = change_time(file).unwrap_or(modified);
+    Ok(Metadata { numbers, accessed, modified, changed, created })
+}
+
+/// When anything about the file last changed. The standard library does not give it, and FAT does not keep it.
+#[expect(unsafe_code)]
+fn change_time(file: &File) -> Option<SystemTime> {
+    /// Windows counts tenths of a microsecond from 1601.
+    const UNIX_EPOCH_TICKS: i64 = 116_444_736_000_000_000;
+    let mut info = FILE_BASIC_INFO::default();
+    let (buffer, size) = ((&raw mut info).cast(), size_of::<FILE_BASIC_INFO>() as u32);
+    // SAFETY: the handle is open, and the buffer has the type and the size that this class of information takes.
+    let filled = unsafe { GetFileInformationByHandleEx(file.as_raw_handle(), FileBasicInfo, buffer, size) };
+    let ticks = u64::try_from(info.ChangeTime.checked_sub(UNIX_EPOCH_TICKS)?).ok().filter(|_| filled != 0)?;
+    UNIX_EPOCH.checked_add(Duration::from_nanos(ticks.checked_mul(100)?))
 }
 
 /// Junctions, mount points and all else that stands for another name count as links.
@@ -61,7 +77,7 @@ fn file_type(kind: std::fs::FileType) -> FileType {
 }
 
 /// Only the owner's right to write has a counterpart, and only on a file.
-pub(crate) fn set_mode(file: &File, mode: u32) -> io::Result<()> {
+pub fn set_mode(file: &File, mode: u32) -> io::Result<()> {
     let found = file.metadata()?;
     let mut permissions = found.permissions();
     permissions.set_readonly(mode & 0o200 == 0);
@@ -69,4 +85,4 @@ pub(crate) fn set_mode(file: &File, mode: u32) -> io::Result<()> {
 }
 
 /// A new file takes the access list of its directory.
-pub(crate) fn try_set_owner(_file: &File, _user: u32, _group: u32) {}
+pub fn try_set_owner(_file: &File, _user: u32, _group: u32) {}

@@ -1,0 +1,80 @@
+//! A machine's trackers, one for each workspace, and the removal of stores that nobody uses.
+
+use std::collections::HashMap;
+use std::fs::DirEntry;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use crate::tracker::Tracker;
+use crate::version::digest;
+
+/// How long an unused workspace keeps its index in memory and its watches: while it has a session, and after that.
+const IDLE: [Duration; 2] = [Duration::from_secs(1800), Duration::from_secs(60)];
+
+/// For each workspace's store.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub max_bytes: u64,
+    pub max_age: Duration,
+}
+
+pub struct Trackers {
+    directory: PathBuf,
+    limits: Limits,
+    by_workspace: Mutex<HashMap<PathBuf, Arc<Tracker>>>,
+}
+
+impl Trackers {
+    /// Each store is a directory below `directory`.
+    pub fn new(directory: PathBuf, limits: Limits) -> Self {
+        Self { directory, limits, by_workspace: Mutex::default() }
+    }
+
+    /// It does not block: a tracker reads nothing until it is used.
+    pub fn of(&self, workspace: &Path) -> Arc<Tracker> {
+        let mut trackers = self.by_workspace.lock();
+        let tracker = trackers.entry(workspace.to_owned()).or_insert_with(|| {
+            let name = format!("{:032x}", digest(workspace.as_os_str().as_encoded_bytes()));
+            Tracker::new(workspace.to_owned(), self.directory.join(name), self.limits).into()
+        });
+        Arc::clone(tracker)
+    }
+
+    /// Prunes the stores that are in use, and removes those that have not been for the time of retention.
+    pub fn sweep(&self) {
+        let (all, mut in_use): (Vec<_>, Vec<_>) =
+            (self.by_workspace.lock().values().cloned().collect(), Vec::new());
+        for tracker in all {
+            // The table has one reference, and this loop another.
+            let has_session = || Arc::strong_count(&tracker) > 2;
+            if !tracker.sweep(IDLE[usize::from(!has_session())]) {
+                in_use.push(tracker.directory.clone());
+            } else if let (mut trackers, false) = (self.by_workspace.lock(), has_session()) {
+                trackers.remove(&tracker.workspace);
+            }
+        }
+        let stores = std::fs::read_dir(&self.directory).into_iter().flatten().flatten();
+        for store in
+            stores.filter(|store| !in_use.contains(&store.path()) && self.has_expired(store))
+        {
+            let owner =
+                self.by_workspace.lock().values().find(|it| it.directory == store.path()).cloned();
+            match owner {
+                Some(tracker) => tracker.discard_unless_loaded(),
+                None => _ = runward_os::remove_tree(&store.path()),
+            }
+        }
+    }
+
+    /// SQLite makes its log when a store is opened and removes it at the end, which sets the directory's time.
+    fn has_expired(&self, store: &DirEntry) -> bool {
+        let files = std::fs::read_dir(store.path()).into_iter().flatten().flatten();
+        let times = files.map(|file| file.metadata()).chain([store.metadata()]);
+        times
+            .filter_map(|found| found.ok()?.modified().ok())
+            .all(|time| time.elapsed().is_ok_and(|age| age > self.limits.max_age))
+    }
+}

@@ -1,0 +1,76 @@
+//! `list_changes` and `undo`.
+
+use std::sync::Arc;
+
+use runward_changes::{ActionRef, Selection};
+use runward_protocol::{Action, ListChanges, Observation, Result, Span, Undo};
+
+use super::actions::{change, read};
+use super::write::{Operation, Prepared};
+use crate::error::unavailable;
+use crate::query::no_such_record;
+use crate::session::Session;
+
+pub async fn list_changes(session: &Arc<Session>, request: ListChanges) -> Result<Observation> {
+    let named = select(session, request.span()?, request.all_sessions).await?;
+    let selection = named.unwrap_or_else(|| match request.all_sessions {
+        true => Selection::Since { first: None, from_ms: 0, session: None },
+        // Session `default` has had other lives under the same id.
+        false => {
+            let (from_ms, session) = (session.record().created_ms, Some(session.id.to_string()));
+            Selection::Since { first: None, from_ms, session }
+        }
+    });
+    let tracker = Arc::clone(&session.tracker);
+    read(session, move |workspace| {
+        tracker.list(&workspace, &selection, &request).map(Observation::from)
+    })
+    .await
+}
+
+pub async fn undo(session: &Arc<Session>, request: Undo) -> Result<Observation> {
+    // A failure here comes after the key, so that a resend gets its first answer even once the record has expired.
+    let selection = select(session, request.span()?, request.all_sessions).await;
+    let tracker = Arc::clone(&session.tracker);
+    change(session, Action::Undo(request.clone()), move |workspace, _| {
+        let (undo, undone) = tracker.prepare_undo(&workspace, selection?, &request)?;
+        Ok(Prepared::new(Operation::Undo(undo), Some(undone.into())))
+    })
+    .await
+}
+
+async fn select(
+    session: &Session,
+    span: Span<'_>,
+    all_sessions: bool,
+) -> Result<Option<Selection>> {
+    if !session.tracks_changes {
+        let suggestion = "Make a session with `track_changes`, or attach a workspace.";
+        return Err(unavailable("this session does not track changes", suggestion));
+    }
+    let (Span::One(id) | Span::Since(id)) = span else { return Ok(None) };
+    let found = find_action(session, id)
+        .await?
+        .filter(|action| all_sessions || *action.session == *session.id);
+    let action = found.ok_or_else(|| no_such_record(id))?;
+    Ok(Some(match span {
+        Span::One(_) => Selection::One(action),
+        _ => {
+            let session = (!all_sessions).then_some(action.session);
+            Selection::Since { first: Some(action.id), from_ms: action.created_ms, session }
+        }
+    }))
+}
+
+/// A job or another action, of any session.
+pub async fn find_action(Session { context, .. }: &Session, id: &str) -> Result<Option<ActionRef>> {
+    let found = match context.jobs.load(id).await? {
+        Some(job) => Some((job.session_id.to_string(), job.created_ms)),
+        None => context
+            .journal
+            .action(id)
+            .await?
+            .map(|record| (record.session_id, record.created_at_ms)),
+    };
+    Ok(found.map(|(session, created_ms)| ActionRef { id: id.to_owned(), session, created_ms }))
+}
