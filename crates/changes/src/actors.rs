@@ -9,6 +9,9 @@ use crate::version::{Gap, Kind, Version, now_ns};
 /// A step names no more jobs with background processes than this beside a command that ran.
 const MAX_BYSTANDERS: usize = 8;
 
+/// A job that is older than this and was left running is most likely a server or a watcher, beside which the owner works.
+const SERVER_AGE_MS: u64 = 60_000;
+
 /// A job that can change the workspace.
 #[derive(Clone, Debug)]
 pub struct Actor {
@@ -19,6 +22,8 @@ pub struct Actor {
     pub kernel: Option<String>,
     /// The history may have steps of the job.
     pub has_steps: bool,
+    /// Its session has gone on to other jobs.
+    pub(crate) is_left_running: bool,
     pub(crate) role: Role,
     pub(crate) sight: Sight,
 }
@@ -53,11 +58,21 @@ pub struct Claim {
 impl Actor {
     pub fn new(action: ActionRef, is_tracked: bool) -> Self {
         let (role, sight) = (Role::Foreground, Sight::Whole);
-        Self { action, is_tracked, kernel: None, has_steps: false, role, sight }
+        Self {
+            action,
+            is_tracked,
+            kernel: None,
+            has_steps: false,
+            is_left_running: false,
+            role,
+            sight,
+        }
     }
 
     fn role_at(&self, changed_ns: impl FnOnce() -> i64) -> Role {
+        let age_ms = (now_ns() / 1_000_000).cast_unsigned().saturating_sub(self.action.created_ms);
         match self.sight {
+            Sight::Whole if self.is_left_running && age_ms > SERVER_AGE_MS => Role::Background,
             Sight::Whole => self.role,
             Sight::EndedAt(ended_ns) if changed_ns() <= ended_ns => self.role,
             _ => Role::Unobserved,

@@ -1,16 +1,19 @@
 //! Decides, for each changed path, whether an undo can put it back. Listings and undo both ask here, so they agree.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use runward_workspace::{Workspace, guest_path};
 
 use crate::history::{Net, is_unreadable};
 use crate::inventory::Inventory;
-use crate::paths::{ancestors, join, parent};
+use crate::paths::{Opener, ancestors, join, parent};
 use crate::store::Store;
 use crate::version::{Gap, Kind, Version, is_same};
 
 pub const HEAD_MOVED: &str = "HEAD moved";
+pub const MOVED_IN: &str = "it may have been moved from where undo cannot put it back";
+/// The most that a file's time can lag the clock.
+const CLOCK_TICK_NS: i64 = 20_000_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
@@ -51,12 +54,36 @@ pub fn obstacle(
 /// What a job's result says of a change that it is too early to [`assess`].
 pub fn foreseen_obstacle(store: &Store, net: &Net) -> Option<&'static str> {
     let (before, after) = (net.before(), net.after());
-    // The chores will have copied it by the time of an undo.
-    let uncopied = after.filter(|it| it.is_leaf() && it.gap == Some(Gap::Unfinished));
     let of_directory =
         is_unreadable(&before, &after).then(|| before.iter().chain(&after).find_map(|it| it.gap));
-    let after = if uncopied.is_some() { None } else { after };
     obstacle(store, &before, &after).or(of_directory.flatten().map(Gap::reason))
+}
+
+/// The files that seem to have been renamed out of an ignored directory, or from a file that has no copy. An undo
+/// cannot bring the old name back, so removing the new one would remove the only copy in the workspace.
+pub fn moved_in<'a>(inventory: &Inventory, nets: &BTreeMap<&'a [u8], Net>) -> HashSet<&'a [u8]> {
+    let former = || nets.values().filter_map(Net::before);
+    let (restorable, lost): (Vec<_>, Vec<_>) = former()
+        .filter(Version::is_leaf)
+        .partition(|before| obstacle(&inventory.store, &Some(*before), &None).is_none());
+    let [restorable, lost] =
+        [restorable, lost].map(|all| all.iter().map(|it| it.stamp).collect::<HashSet<_>>());
+    let has_opaque = former().any(|before| before.kind == Kind::Opaque);
+    let mut opener = has_opaque.then(|| Opener::new(&inventory.workspace).ok()).flatten();
+    let mut is_older_than_action = |path: &[u8], net: &Net| {
+        let (dir, name) = opener.as_mut()?.locate(path).ok()?;
+        let began_ns = net.steps.first()?.began_ms.cast_signed() * 1_000_000;
+        Some(dir.status(&name).ok()?.modified_ns < began_ns - CLOCK_TICK_NS)
+    };
+    let moved = nets.iter().filter(|(path, net)| {
+        let is_new = |after: &Version| net.before().is_none_or(|old| old.stamp != after.stamp);
+        net.after().filter(Version::is_leaf).filter(is_new).is_some_and(|after| {
+            lost.contains(&after.stamp)
+                || !restorable.contains(&after.stamp)
+                    && is_older_than_action(path, net) == Some(true)
+        })
+    });
+    moved.map(|(path, _)| *path).collect()
 }
 
 /// The index must be up to date.
@@ -67,6 +94,7 @@ pub fn assess<'a>(
     includes_shared: bool,
 ) -> BTreeMap<&'a [u8], Verdict> {
     let (index, mut verdicts) = (&inventory.index, BTreeMap::<&[u8], Verdict>::new());
+    let moved_in = moved_in(inventory, nets);
     // A directory comes before what is in it.
     for (path, net) in nets {
         let (before, after, now) = (net.before(), net.after(), index.version(path));
@@ -89,6 +117,8 @@ pub fn assess<'a>(
             obstacle(&inventory.store, &before, &now.filter(|_| is_same(&now, &after)))
         {
             Verdict::Leave(reason)
+        } else if moved_in.contains(path) {
+            Verdict::Leave(MOVED_IN)
         } else if net.is_interrupted || !is_same(&now, &after) {
             Verdict::ChangedLater
         } else if !workspace.may_change(&guest_path(path)) {

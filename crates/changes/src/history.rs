@@ -56,6 +56,8 @@ pub enum Selection {
 /// A step that a selection covers.
 pub struct Selected {
     pub entries: Vec<Entry>,
+    /// When the first of its authors was accepted.
+    pub began_ms: u64,
     /// The step's authors that are selected.
     pub own: Vec<String>,
     pub others: Vec<String>,
@@ -139,6 +141,7 @@ impl Selection {
             (!own.is_empty()).then(|| Selected {
                 others: others.filter(|id| !own.contains(id)).cloned().collect(),
                 own,
+                began_ms: step.authors.iter().map(|(it, _)| it.created_ms).min().unwrap_or(0),
                 shared,
                 is_foreground: has_role(Role::Foreground),
                 rival: rival.map(|(action, _)| action.id.clone()),

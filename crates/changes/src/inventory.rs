@@ -118,17 +118,18 @@ impl Inventory {
         }
     }
 
-    /// When the change was made, at the latest. A deletion shows only in its directory's time.
+    /// When the change was made, at the latest. A deletion shows only in its directory's time, and so does the rename of
+    /// a directory.
     pub fn changed_ns(&self, entry: &Entry) -> i64 {
-        let on_disk = || {
-            let mut opener = Opener::new(&self.workspace).ok()?;
-            let mut nearest =
-                [&entry.path[..]].into_iter().chain(ancestors(&entry.path)).chain([&b""[..]]);
-            nearest
-                .find_map(|path| opener.locate(path).and_then(|(dir, name)| dir.status(&name)).ok())
+        let Ok(mut opener) = Opener::new(&self.workspace) else { return i64::MAX };
+        let mut on_disk = |path| {
+            let (dir, name) = opener.locate(path).ok()?;
+            Some(dir.status(&name).ok()?.changed_ns)
         };
-        let of_leaf = entry.after.filter(Version::is_leaf).map(|version| version.changed_ns);
-        of_leaf.or_else(|| Some(on_disk()?.changed_ns)).unwrap_or(i64::MAX)
+        let own = entry.after.filter(Version::is_leaf).map(|version| version.changed_ns);
+        let own = own.or_else(|| on_disk(&entry.path[..]));
+        let latest = ancestors(&entry.path).filter_map(&mut on_disk).chain(own).max();
+        latest.or_else(|| on_disk(b"")).unwrap_or(i64::MAX)
     }
 
     /// Takes all that is below `path` out of the index, and notes it as deleted.

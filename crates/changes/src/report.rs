@@ -10,7 +10,7 @@ use runward_protocol::{
 };
 use runward_workspace::{Differ, Workspace, guest_bytes, host_path, strip_root};
 
-use crate::assess::{HEAD_MOVED, Verdict, assess, foreseen_obstacle};
+use crate::assess::{HEAD_MOVED, MOVED_IN, Verdict, assess, foreseen_obstacle, moved_in};
 use crate::history::{Net, Selected, Selection, net};
 use crate::inventory::Inventory;
 use crate::paths::{ancestors, parent, text};
@@ -66,13 +66,19 @@ impl PathFilter {
                 .any(|path| self.0.contains(path) || self.0.contains(text(path).as_bytes()))
     }
 
+    /// Whether it covers the change, or names something inside the untracked directory that changed.
+    pub fn meets(&self, path: &[u8], net: &Net) -> bool {
+        let is_inside = |named: &Vec<u8>| ancestors(named).any(|above| above == path);
+        self.covers(path) || is_untracked(net) && self.0.iter().any(is_inside)
+    }
+
     /// Keeps the changes that it covers, and those of the directories that they have to be put back in.
     pub fn apply(&self, nets: &mut BTreeMap<&[u8], Net>) {
         let restored =
             nets.iter().filter(|(path, net)| net.before().is_some() && self.covers(path));
         let needed: HashSet<_> = restored.flat_map(|(path, _)| ancestors(path)).collect();
         let is_gone = |net: &Net| !net.after().is_some_and(|after| after.is_directory());
-        nets.retain(|path, net| self.covers(path) || needed.contains(path) && is_gone(net));
+        nets.retain(|path, net| self.meets(path, net) || needed.contains(path) && is_gone(net));
     }
 }
 
@@ -103,9 +109,11 @@ fn listed<'a, 'n>(
 fn uncovered<'a>(
     store: &Store,
     nets: impl Iterator<Item = (&'a &'a [u8], &'a Net<'a>)>,
+    moved_in: &HashSet<&[u8]>,
 ) -> Vec<UncoveredPath> {
     let each = nets.filter_map(|(path, net)| {
-        let reason = foreseen_obstacle(store, net)?.into();
+        let reason =
+            foreseen_obstacle(store, net).or(moved_in.get(path).and(Some(MOVED_IN)))?.into();
         Some(UncoveredPath { path: shown(path, &net.before(), &net.after()), reason })
     });
     capped(each)
@@ -132,9 +140,8 @@ pub fn last_few<'a>(ids: impl DoubleEndedIterator<Item = &'a String>) -> Vec<Str
 }
 
 /// `steps` are those of one job. `None` if it changed nothing.
-pub fn job_changes(store: &Store, steps: &[Selected]) -> Option<JobChanges> {
-    let foreground = || steps.iter().filter(|step| step.is_foreground);
-    let nets = net(foreground());
+pub fn job_changes(inventory: &Inventory, steps: &[Selected]) -> Option<JobChanges> {
+    let nets = net(steps.iter().filter(|step| step.shared != Some(Shared::Unobserved)));
     let mut all: Vec<_> = listed(&nets).collect();
     let changes_total = all.len() as u64;
     if all.len() > MAX_JOB_CHANGES {
@@ -146,7 +153,7 @@ pub fn job_changes(store: &Store, steps: &[Selected]) -> Option<JobChanges> {
         change: net.change(),
         shared: net.shared(),
     });
-    let mut not_undoable = uncovered(store, nets.iter());
+    let mut not_undoable = uncovered(&inventory.store, nets.iter(), &moved_in(inventory, &nets));
     if steps.iter().any(|step| step.shared == Some(Shared::Unobserved)) {
         let reason = "more changed while the server was not watching: see list_changes".into();
         not_undoable.push(UncoveredPath { path: "./".into(), reason });
@@ -178,7 +185,7 @@ pub fn list(
 ) -> Result<ChangeList> {
     let filter = PathFilter::new(&request.paths, &inventory.workspace)?;
     let (mut nets, mut certain) = (net(steps), net(steps.iter().filter(|step| step.is_foreground)));
-    nets.retain(|path, _| filter.covers(path));
+    nets.retain(|path, net| filter.meets(path, net));
     filter.apply(&mut certain);
     let verdicts = assess(inventory, workspace, &certain, false);
     // Undo has no way to ask for a whole session, so only a named start can lie too far back.
@@ -198,7 +205,7 @@ pub fn list(
         .unwrap_or(usize::MAX);
     let mut list =
         ChangeList { files_total: listed(&nets).count() as u64, ..ChangeList::default() };
-    let mut differ = Differ::new(workspace.secrets(), room);
+    let mut differ = Differ::new(&inventory.store.redactor.secrets, room);
     for (path, net) in listed(&nets) {
         let mut file = ListedChange {
             path: shown(path, &net.before(), &net.after()),
@@ -223,8 +230,8 @@ pub fn list(
         room = left.saturating_sub(file.diff.as_ref().map_or(0, String::len));
         list.files.push(file);
     }
-    list.not_undoable =
-        uncovered(&inventory.store, nets.iter().filter(|(_, net)| is_untracked(net)));
+    let untracked = nets.iter().filter(|(_, net)| is_untracked(net));
+    list.not_undoable = uncovered(&inventory.store, untracked, &HashSet::new());
     let notes = [
         (list.files.len() as u64 != list.files_total)
             .then_some("Not all files fit: narrow it with `paths`, or raise `max_output_bytes`."),

@@ -16,9 +16,11 @@ use crate::version::{Gap, Kind, MAX_FILE_BYTES, MAX_IGNORED_FILE_BYTES, Version,
 const MAX_PATHS: usize = 500_000;
 /// Each level holds a descriptor and a few stack frames.
 const MAX_DEPTH: usize = 128;
-/// A scan copies this much of what is new, and leaves the rest to the chores. A file counts as at least 32 KiB.
-const COPIED_BYTES: u64 = 64 << 20;
-const MIN_COUNTED_BYTES: u64 = 32 << 10;
+/// A scan copies this much of what is new, and leaves the rest to the chores. A file counts as at least 8 KiB.
+const COPIED_BYTES: u64 = 1 << 30;
+/// The same for what the owner has done, which no result waits for.
+const OWNERS_COPIED_BYTES: u64 = 16 << 20;
+const MIN_COUNTED_BYTES: u64 = 8 << 10;
 
 /// Where a scan has to look.
 #[derive(Default)]
@@ -82,7 +84,11 @@ pub fn scan(
         found: Vec::new(),
         walked: HashSet::new(),
         new_rules: inventory.has_stale_rules.then(Vec::new).into_iter().collect(),
-        copy_budget: if purpose == Purpose::Baseline { 0 } else { COPIED_BYTES },
+        copy_budget: match purpose {
+            Purpose::Baseline => 0,
+            Purpose::Owner => OWNERS_COPIED_BYTES,
+            Purpose::Jobs => COPIED_BYTES,
+        },
         has_new_link: false,
         inventory,
     };

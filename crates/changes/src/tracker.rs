@@ -56,6 +56,12 @@ impl Activity {
         self.actors.iter_mut().rfind(|actor| actor.action.id == id)
     }
 
+    fn begin(&mut self, actor: Actor) {
+        let earlier = self.actors.iter_mut().filter(|it| it.action.session == actor.action.session);
+        earlier.for_each(|it| it.is_left_running = true);
+        self.actors.push(actor);
+    }
+
     /// Whether anybody wants to know what happens while this job starts or ends.
     fn is_watched(&self, is_tracked: bool) -> bool {
         is_tracked || self.actors.iter().any(|actor| actor.is_tracked)
@@ -119,7 +125,7 @@ impl Tracker {
 
     /// [`Self::begin`] where it takes no time. Otherwise the actor comes back.
     pub fn try_begin(&self, actor: Actor) -> Option<Actor> {
-        self.if_quiet(actor.is_tracked, |activity| activity.actors.push(actor.clone()))
+        self.if_quiet(actor.is_tracked, |activity| activity.begin(actor.clone()))
             .is_none()
             .then_some(actor)
     }
@@ -128,7 +134,7 @@ impl Tracker {
     pub fn begin(self: &Arc<Self>, mut actor: Actor) {
         match self.caught_up() {
             Some(mut guard) => {
-                self.activity.lock().actors.push(actor);
+                self.activity.lock().begin(actor);
                 let wait = guard.inventory().time_to_next_tick();
                 drop(guard);
                 std::thread::sleep(wait);
@@ -137,7 +143,7 @@ impl Tracker {
                 let mut activity = self.activity.lock();
                 activity.unrecorded.push(unrecorded(actor.action.clone()));
                 (actor.sight, actor.has_steps) = (Sight::BeganLater, true);
-                activity.actors.push(actor);
+                activity.begin(actor);
             }
         }
     }
@@ -205,7 +211,7 @@ impl Tracker {
         self.activity.lock().end(id, left);
         let steps = inventory.steps(&Selection::One(actor.action));
         let is_wanted = actor.is_tracked && actor.role == Role::Foreground;
-        report::job_changes(&inventory.store, &steps.ok().filter(|_| is_wanted)?)
+        report::job_changes(inventory, &steps.ok().filter(|_| is_wanted)?)
     }
 
     /// Records what `write` does to `paths` as the work of `action` alone, whatever jobs are running.

@@ -1,7 +1,8 @@
 //! A machine's trackers, one for each workspace, and the removal of stores that nobody uses.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fs::DirEntry;
+use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,7 +25,7 @@ pub struct Limits {
 pub struct Trackers {
     directory: PathBuf,
     limits: Limits,
-    by_workspace: Mutex<HashMap<PathBuf, Arc<Tracker>>>,
+    by_workspace: Mutex<BTreeMap<PathBuf, Arc<Tracker>>>,
 }
 
 impl Trackers {
@@ -41,6 +42,15 @@ impl Trackers {
             Tracker::new(workspace.to_owned(), self.directory.join(name), self.limits).into()
         });
         Arc::clone(tracker)
+    }
+
+    /// The trackers of the workspaces that lie around or inside this one, and so see its jobs' changes too.
+    pub fn overlapping(&self, workspace: &Path) -> Vec<Arc<Tracker>> {
+        let trackers = self.by_workspace.lock();
+        let around = workspace.ancestors().skip(1).filter_map(|above| trackers.get(above));
+        let later = trackers.range::<Path, _>((Bound::Excluded(workspace), Bound::Unbounded));
+        let inside = later.take_while(|(path, _)| path.starts_with(workspace));
+        around.chain(inside.map(|(_, tracker)| tracker)).cloned().collect()
     }
 
     /// Prunes the stores that are in use, and removes those that have not been for the time of retention.

@@ -1,4 +1,4 @@
-//! Jobs that come while a first scan or copy has gone on for too long, which no real workspace does on demand.
+//! What takes too long to bring about with a real server: a first copy that stalls, and a job that is a minute old.
 
 use runward_protocol::UncoveredPath;
 use runward_workspace::Root;
@@ -54,4 +54,18 @@ fn a_job_that_ran_before_the_first_scan_says_so() {
     let (changes, undone) = remove_file(&stalled());
     assert_eq!((changes.changes, changes.not_undoable), (Vec::new(), unfinished("./")));
     assert_eq!((undone.files, undone.not_restored), (Vec::new(), unfinished("./")));
+}
+
+#[test]
+fn what_changes_beside_an_old_job_that_was_left_running_may_be_the_owners() {
+    let Site { tracker, job, _directory } = stalled();
+    drop(tracker.scanned());
+    let server =
+        ActionRef { id: "server".into(), created_ms: job.created_ms - 61_000, ..job.clone() };
+    tracker.begin(Actor::new(server, true));
+    tracker.begin(Actor::new(job.clone(), true));
+    assert_eq!(tracker.end(&job.id, Left::Nothing), None);
+    std::fs::write(tracker.workspace.join("notes"), "the owner's").unwrap();
+    let changes = tracker.end("server", Left::Nothing).unwrap().changes;
+    assert_eq!(changes[0].shared, Some(runward_protocol::Shared::Background));
 }

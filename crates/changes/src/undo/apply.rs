@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, Write};
 use std::sync::Arc;
 
@@ -26,6 +27,8 @@ use crate::version::{self, Kind, Version};
 /// The store's setting that holds the plan of an undo that is under way.
 const PLAN: &str = "undo";
 const OWNER_ACCESS: u32 = 0o700;
+/// Above this many files, one sync of their file system is quicker than a sync of each.
+const MAX_SINGLE_SYNCS: usize = cfg_select! { target_os = "linux" => 32, _ => usize::MAX };
 const SET_ID_BITS: u32 = 0o6000;
 
 #[derive(Serialize, Deserialize)]
@@ -53,11 +56,15 @@ struct Spares {
 }
 
 impl Plan {
-    pub fn new(Inventory { index, .. }: &Inventory, action: ActionRef, moves: Vec<Move>) -> Self {
+    pub fn new(inventory: &Inventory, action: ActionRef, moves: Vec<Move>) -> Self {
+        let Inventory { index, workspace, .. } = inventory;
         let is_directory = |version: &Option<Version>| version.is_some_and(|it| it.is_directory());
         let passing = moves.iter().filter(|it| !(is_directory(&it.from) && is_directory(&it.to)));
         let passing: BTreeSet<_> = passing.map(|it| it.path.clone()).collect();
-        let mut unlocked = BTreeMap::new();
+        let top = Dir::open_top(workspace).and_then(|top| top.status(".".as_ref()));
+        let top_mode = top.map(|status| Version::of(&status).mode).into_iter();
+        let top_mode = top_mode.filter(|mode| mode & OWNER_ACCESS != OWNER_ACCESS);
+        let mut unlocked: BTreeMap<_, _> = top_mode.map(|mode| (Vec::new(), mode)).collect();
         for it in &moves {
             for path in ancestors(&it.path).chain([&it.path[..]]) {
                 let mode = index.version(path).filter(Version::is_directory).map(|now| now.mode);
@@ -138,9 +145,24 @@ impl Plan {
             let Spares { dir, staged, .. } = self.spares(opener, number).at(&text(path))?;
             let written = match to.kind {
                 Kind::Link => dir.symlink(&guest_path(&bytes), &staged),
-                _ => write_file(&dir, &staged, &bytes, &to),
+                _ => write_file(&dir, &staged, &bytes, &to)
+                    .and_then(|file| if self.is_large() { Ok(()) } else { file.sync_all() }),
             };
             written.at(&text(path))?;
+        }
+        self.sync_if_large(opener).at(".")
+    }
+
+    fn is_large(&self) -> bool {
+        self.moves.len() > MAX_SINGLE_SYNCS
+    }
+
+    fn sync_if_large(&self, #[allow(unused_variables)] opener: &mut Opener) -> io::Result<()> {
+        #[cfg(target_os = "linux")]
+        if self.is_large() {
+            rustix::fs::syncfs(
+                opener.directory(b"")?.open(".".as_ref(), &OpenOptions::default())?,
+            )?;
         }
         Ok(())
     }
@@ -172,6 +194,9 @@ impl Plan {
             } else if let (None, Some(to)) = (directory(from), directory(to)) {
                 make_directory(opener, path, &to).at(&text(path))?;
             }
+        }
+        if self.is_large() {
+            return self.sync_if_large(opener).at(".");
         }
         let changed: BTreeSet<_> = self.moves.iter().map(|(it, _)| parent(&it.path)).collect();
         changed.into_iter().flat_map(|path| opener.directory(path)).for_each(|dir| dir.try_sync());
@@ -298,7 +323,7 @@ fn holds(opener: &mut Opener, path: &[u8], version: &Version) -> bool {
 }
 
 /// The file gets the present time, so that build tools see that it has changed.
-fn write_file(dir: &Dir, name: &OsString, bytes: &[u8], version: &Version) -> io::Result<()> {
+fn write_file(dir: &Dir, name: &OsString, bytes: &[u8], version: &Version) -> io::Result<File> {
     let mut file = dir.open(
         name,
         &OpenOptions { write: true, create_new: true, mode: 0o600, ..OpenOptions::default() },
@@ -315,7 +340,7 @@ fn write_file(dir: &Dir, name: &OsString, bytes: &[u8], version: &Version) -> io
             version.mode & !SET_ID_BITS
         },
     )?;
-    file.sync_all()
+    Ok(file)
 }
 
 /// It gets its mode at the end, since that may forbid filling it.

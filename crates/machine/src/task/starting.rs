@@ -175,7 +175,7 @@ impl Task {
     }
 
     pub(super) fn requeue(&mut self, id: &JobId) {
-        self.session.tracker.forget(|action| action.id == **id);
+        self.cancel_tracking(id);
         self.tracked(id).status = Status::default();
         self.publish(id);
     }

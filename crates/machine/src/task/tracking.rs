@@ -2,19 +2,34 @@
 //!
 //! Where nothing has changed, which is after most commands, that takes no other thread.
 
-use runward_changes::{ActionRef, Actor, Left};
+use std::sync::Arc;
+
+use runward_changes::{ActionRef, Actor, Left, Tracker};
 use runward_journal::JobId;
 use runward_protocol::{JobChanges, Work};
 use runward_supervisor::JobReport;
 
 use super::state::{Task, Tracked};
 use crate::files::exec::has_exec_files;
+use crate::offload::blocking;
 
 impl Task {
     pub(super) async fn begin_tracking(&mut self, id: &JobId) {
-        if let Some(actor) = self.actor(id).and_then(|actor| self.session.tracker.try_begin(actor))
-        {
-            self.session.blocking_at_once(|session| session.tracker.begin(actor)).await;
+        let Some(actor) = self.actor(id) else { return };
+        let mut outsider = actor.clone();
+        outsider.is_tracked = false;
+        let others = self.overlapping_trackers().into_iter().map(|it| (it, outsider.clone()));
+        for (tracker, actor) in others.chain([(Arc::clone(&self.session.tracker), actor)]) {
+            if let Some(actor) = tracker.try_begin(actor) {
+                blocking(move || tracker.begin(actor)).await;
+            }
+        }
+    }
+
+    /// For a job that never started after all.
+    pub(super) fn cancel_tracking(&self, id: &JobId) {
+        for tracker in self.overlapping_trackers().iter().chain([&self.session.tracker]) {
+            tracker.forget(|action| action.id == **id);
         }
     }
 
@@ -40,6 +55,11 @@ impl Task {
         closed: bool,
     ) -> Option<Box<JobChanges>> {
         let (id, left) = (id.clone(), if closed { Left::Nothing } else { Left::Processes });
+        for (tracker, id) in self.overlapping_trackers().into_iter().map(|it| (it, id.clone())) {
+            if !tracker.try_end(&id, left) {
+                blocking(move || tracker.end(&id, left)).await;
+            }
+        }
         if self.session.tracker.try_end(&id, left) {
             return None;
         }
@@ -47,6 +67,10 @@ impl Task {
             .blocking_at_once(move |session| session.tracker.end(&id, left))
             .await
             .map(Box::new)
+    }
+
+    fn overlapping_trackers(&self) -> Vec<Arc<Tracker>> {
+        self.context.trackers.overlapping(&self.session.workspace)
     }
 
     /// `None` for a job on an SSH host, which cannot reach the workspace.

@@ -188,3 +188,33 @@ fn a_cell_lists_its_changes_as_its_own() {
         );
     }
 }
+
+#[test]
+fn a_job_in_a_workspace_inside_this_one_is_a_possible_author() {
+    let server = server_with("mkdir inner");
+    let inner = server.in_new_session(json!({"workspace": server.host.workspace.join("inner")}));
+    let outer = puppet(&server);
+    let writer = inner.shell("touch made");
+    assert_fields(&end(&server, &outer), json!({"shared_with": [id(&writer)]}));
+    server.send("undo", json!({"id": id(&outer)})).error(409, "edit_conflict");
+}
+
+#[test]
+fn a_directory_that_the_owner_renames_while_no_server_runs_is_not_the_jobs() {
+    let mut server = server_with("mkdir docs; echo mine >docs/thesis");
+    let job =
+        server.start(&format!("{}; touch made", crate::harness::GATE.replace("gate", "docs/gate")));
+    wait_until("the job to wait", || server.host.count("sleep 0.01") > 0);
+    server.end_with(rustix::process::Signal::KILL);
+    server.write("docs/gate", "");
+    wait_until("the job to end", || server.host.supervisors().is_empty());
+    // File times move in ticks.
+    by_owner(&server, "sleep 0.05; mv docs writing");
+    server.restart();
+    server.finish(&job);
+    undo(&server, &job);
+    assert_eq!(
+        (server.file("writing/thesis").unwrap(), server.file("made")),
+        ("mine\n".into(), None)
+    );
+}

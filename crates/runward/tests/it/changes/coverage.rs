@@ -133,3 +133,31 @@ fn more_new_files_than_a_scan_copies_are_undone_all_the_same() {
     undo(&server, &undone);
     assert_eq!(tree(&server.host.workspace), made);
 }
+
+#[test]
+fn a_file_that_was_moved_from_where_there_is_no_copy_keeps_its_new_name() {
+    let server = server_with(
+        "printf 'data\\n*.db\\n' >.gitignore; mkdir data; echo 1 >data/x; head -c 2000000 /dev/zero >a.db
+         touch -d yesterday data/x",
+    );
+    let job = run(&server, "mv data dataset; mv a.db a.bak; touch new");
+    let said = reasons(&job["not_undoable"]);
+    for path in ["a.bak", "dataset/x"] {
+        assert!(
+            said.contains(&format!(
+                "{path}: it may have been moved from where undo cannot put it back"
+            )),
+            "{job}"
+        );
+    }
+    assert_eq!(lines(&undo(&server, &job)["files"]), ["deleted new"]);
+}
+
+#[test]
+fn thousands_of_files_are_undone_job_by_job() {
+    let server = server_with("seq 2500 | xargs touch");
+    let [first, second] =
+        ["1", "2"].map(|text| run(&server, &format!("for f in *; do echo {text} >>$f; done")));
+    undo(&server, &second);
+    assert_eq!(undo(&server, &first)["files_total"], 2500);
+}

@@ -176,3 +176,13 @@ fn the_store_never_fills_the_disk() {
     undo(&server, &job);
     assert_eq!(server.file("a").unwrap(), "1\n");
 }
+
+#[test]
+fn another_tenants_secret_is_masked_in_diffs_too() {
+    let config = format!("{WITH_SECRET}\ntenants = ['other']");
+    let builder = Server::builder().config(&config).env("SOURCE", SECRET);
+    let server = start_with(builder, &format!("echo KEY={SECRET} >.env"));
+    run(&server, "echo more >>.env");
+    let list = server.act("list_changes", json!({"diff": true})).to_string();
+    assert!(list.contains(" KEY=[secret:KEY]") && holding(&server, SECRET).is_empty(), "{list}");
+}

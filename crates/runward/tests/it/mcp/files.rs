@@ -26,15 +26,22 @@ fn a_model_is_told_in_one_line_what_changed_and_can_undo_it() {
     on_both(|server, transport| {
         server.write("plan.md", "plan\n");
         let mut peer = Peer::new(server, transport);
-        let job = peer.call("run_shell", json!({"command": "rm plan.md; touch f{1..9}; mkdir -p node_modules/$$"}));
+        let job = peer.call(
+            "run_shell",
+            json!({"command": "rm plan.md; touch f{1..9}; mkdir -p node_modules/$$"}),
+        );
         let line = "[changed] deleted plan.md; created f1, f2, f3, f4, f5; 4 more; not undoable: node_modules/ (ignored directory)\n";
         assert_eq!(job.text.split_once('\n').unwrap().1, line);
         let id = text(&job.data, "job_id");
         let list = peer.call("list_changes", json!({"id": id, "paths": ["plan.md"], "diff": true}));
         let diff = "--- a/plan.md\n+++ /dev/null\n@@ -1,1 +0,0 @@\n-plan\n";
         assert_eq!(list.text, format!("files=1\n[deleted] plan.md by={id}\n{diff}"));
-        peer.call("undo", json!({"all_sessions": true})).assert_says(&["`all_sessions`: unknown field"]);
-        peer.call("undo", json!({"id": id})).assert_says(&["undone files=10 action_id=act_", "; created plan.md; not restored: node_modules/"]);
+        peer.call("undo", json!({"all_sessions": true}))
+            .assert_says(&["`all_sessions`: unknown field"]);
+        peer.call("undo", json!({"id": id})).assert_says(&[
+            "undone files=10 action_id=act_",
+            "; created plan.md; not restored: node_modules/",
+        ]);
         assert_eq!(server.file("plan.md").unwrap(), "plan\n");
     });
 }

@@ -45,7 +45,10 @@ fn changes_are_listed_and_undone(way: Way) {
     assert!(text(&list["files"][0], "diff").ends_with("-1\n+2\n"), "{list}");
     let request = json!({"id": job["job_id"], "idempotency_key": "k"});
     assert_eq!(site.act("undo", request.clone())["files"], job["changes"]);
-    assert_eq!((site.file("a").unwrap(), &site.act("undo", request)["replayed"]), ("1\n".into(), &json!(true)));
+    assert_eq!(
+        (site.file("a").unwrap(), &site.act("undo", request)["replayed"]),
+        ("1\n".into(), &json!(true))
+    );
     let scratch = site.in_new_session(json!({"runner": site.request("GET", &site.session_path("")).ok()["runner"], "track_changes": true}));
     assert_eq!(scratch.shell("touch b")["changes_total"], 1);
 }

@@ -39,15 +39,25 @@ fn changes_are_listed_and_undone() {
     let site = Site::new();
     ["same", "d/gone", "d/Żółć"].into_iter().for_each(|name| site.write(name, "1\n"));
     // The pause lets the file come to rest, after which only its change time gives the next write away.
-    exec(&site, "touch -d 2020-01-01 same; sleep 0.1");
-    let job = exec(&site, "echo 2 >same; touch -d 2020-01-01 same; rm d/gone; mv d e; mkdir node_modules");
+    exec(&site, json!({"command": "touch -d 2020-01-01 same; sleep 0.1"}));
+    let job = exec(
+        &site,
+        json!({"command": "echo 2 >same; touch -d 2020-01-01 same; rm d/gone; mv d e; mkdir node_modules"}),
+    );
     let changes = job["changes"].as_array().unwrap().iter();
-    let changes: Vec<_> = changes.map(|it| format!("{} {}", text(it, "change"), text(it, "path"))).collect();
-    assert_eq!(changes, ["deleted d/gone", "deleted d/Żółć", "created e/Żółć", "modified same"], "{job}");
+    let changes: Vec<_> =
+        changes.map(|it| format!("{} {}", text(it, "change"), text(it, "path"))).collect();
+    assert_eq!(
+        changes,
+        ["deleted d/gone", "deleted d/Żółć", "created e/Żółć", "modified same"],
+        "{job}"
+    );
     assert_eq!(job["not_undoable"][0]["path"], "node_modules/");
     site.act("undo", json!({"id": job["job_id"]}));
     assert_eq!(names(&site), ["d", "node_modules", "same"]);
-    ["same", "d/gone", "d/Żółć"].into_iter().for_each(|name| assert_eq!(site.file(name).unwrap(), "1\n"));
+    ["same", "d/gone", "d/Żółć"]
+        .into_iter()
+        .for_each(|name| assert_eq!(site.file(name).unwrap(), "1\n"));
 }
 
 #[test]

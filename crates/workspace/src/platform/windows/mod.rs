@@ -14,7 +14,9 @@ pub use dir::Dir;
 pub use errno::Errno;
 pub use names::*;
 pub use streams::*;
-use windows_sys::Win32::Storage::FileSystem::{FILE_BASIC_INFO, FileBasicInfo, GetFileInformationByHandleEx};
+use windows_sys::Win32::Storage::FileSystem::{
+    FILE_BASIC_INFO, FileBasicInfo, GetFileInformationByHandleEx,
+};
 use winx::winapi_util::file::{information, typ};
 
 use super::metadata::{Metadata, Numbers};
@@ -62,8 +64,11 @@ fn change_time(file: &File) -> Option<SystemTime> {
     let mut info = FILE_BASIC_INFO::default();
     let (buffer, size) = ((&raw mut info).cast(), size_of::<FILE_BASIC_INFO>() as u32);
     // SAFETY: the handle is open, and the buffer has the type and the size that this class of information takes.
-    let filled = unsafe { GetFileInformationByHandleEx(file.as_raw_handle(), FileBasicInfo, buffer, size) };
-    let ticks = u64::try_from(info.ChangeTime.checked_sub(UNIX_EPOCH_TICKS)?).ok().filter(|_| filled != 0)?;
+    let filled =
+        unsafe { GetFileInformationByHandleEx(file.as_raw_handle(), FileBasicInfo, buffer, size) };
+    let ticks = u64::try_from(info.ChangeTime.checked_sub(UNIX_EPOCH_TICKS)?)
+        .ok()
+        .filter(|_| filled != 0)?;
     UNIX_EPOCH.checked_add(Duration::from_nanos(ticks.checked_mul(100)?))
 }
 
