@@ -19,6 +19,8 @@
 //! reading the queue at a job's exit misses nothing. Elsewhere, and after an overflow or a restart, a scan looks at
 //! every path.
 //!
+//! Each tracker has a [`Warden`], which keeps jobs from leaving files that the owner's tools would obey.
+//!
 //! Slow work that no caller needs yet, such as the first copy, is done by a thread of *chores*. Every method blocks,
 //! apart from those whose names begin with `try_`.
 
@@ -39,6 +41,7 @@ mod tracker;
 mod trackers;
 mod undo;
 mod version;
+mod warden;
 #[cfg_attr(target_os = "linux", path = "watcher/inotify.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "watcher/absent.rs")]
 mod watcher;
@@ -48,3 +51,4 @@ pub use history::{ActionRef, Selection};
 pub use tracker::Tracker;
 pub use trackers::{Limits, Trackers};
 pub use undo::PreparedUndo;
+pub use warden::{Locks, Restrictions, Scope, SetAside, Warden, Writer};

@@ -240,6 +240,8 @@ impl Scan<'_> {
     fn reason_to_exclude(&mut self, path: &[u8], dir: Option<&Dir>) -> Option<Gap> {
         if self.inventory.store.redactor.secrets.appear_in(path) {
             return Some(Gap::SecretName);
+        } else if self.inventory.limits.hidden.covers(&guest_path(path), true) {
+            return Some(Gap::Hidden);
         } else if ancestors(path).count() >= MAX_DEPTH {
             return Some(Gap::TooDeep);
         }
@@ -289,9 +291,11 @@ impl Scan<'_> {
     }
 
     fn reason_not_to_copy(&mut self, path: &[u8], version: &Version) -> Option<Gap> {
-        let Inventory { index, store, .. } = &*self.inventory;
+        let Inventory { index, store, limits, .. } = &*self.inventory;
         if store.redactor.secrets.appear_in(path) {
             Some(Gap::SecretName)
+        } else if limits.hidden.covers(&guest_path(path), false) {
+            Some(Gap::Hidden)
         } else if version.size > MAX_FILE_BYTES {
             Some(Gap::TooLarge)
         } else if version.size > MAX_IGNORED_FILE_BYTES

@@ -33,6 +33,7 @@ const ROW_BYTES: u64 = 256;
 
 /// Actions from this time or before may have lost steps.
 const FORGOTTEN_UNTIL: &str = "forgotten until";
+const HIDDEN: &str = "hidden";
 const PRUNED: &str = "pruned";
 const SECRETS: &str = "secrets";
 
@@ -72,6 +73,27 @@ impl Store {
             }
         };
         Self { db, directory, max_bytes, redactor: Arc::default(), room: None, has_failed: false }
+    }
+
+    /// Starts anew if a pattern has been added to `sandbox.hide`, since any copy may be of a file that is now hidden.
+    pub fn hiding(self, patterns: &[String], from_ms: u64) -> Self {
+        let known: Vec<String> = self.setting(HIDDEN).unwrap_or_default();
+        if known == patterns {
+            return self;
+        }
+        let (directory, max_bytes) = (self.directory.clone(), self.max_bytes);
+        let store = match directory.filter(|_| patterns.iter().any(|it| !known.contains(it))) {
+            Some(directory) => {
+                drop(self);
+                let _ = runward_os::remove_tree(&directory);
+                Self::open(&directory, max_bytes, from_ms)
+            }
+            None => self,
+        };
+        // What is no longer hidden has to be read.
+        store.set_has_baseline(false);
+        let _ = store.set_setting(HIDDEN, Some(&patterns));
+        store
     }
 
     pub fn is_on_disk(&self) -> bool {

@@ -22,6 +22,7 @@ use crate::store::Store;
 use crate::trackers::Limits;
 use crate::undo::{self, PreparedUndo};
 use crate::version::{Gap, now_ns};
+use crate::warden::Warden;
 
 /// Jobs wait for chores, such as the first copy, until those have gone on this long. Then they run with what there is.
 const MAX_WAIT: Duration = Duration::from_secs(5);
@@ -30,6 +31,7 @@ const MAX_WAIT: Duration = Duration::from_secs(5);
 pub struct Tracker {
     pub(crate) workspace: PathBuf,
     pub(crate) directory: PathBuf,
+    pub warden: Arc<Warden>,
     limits: Limits,
     created_ms: u64,
     /// `None` while the workspace is not in use. This is locked before `activity`, and for as long as a scan takes.
@@ -79,7 +81,12 @@ impl Activity {
 }
 
 impl Tracker {
-    pub(crate) fn new(workspace: PathBuf, directory: PathBuf, limits: Limits) -> Self {
+    pub(crate) fn new(
+        workspace: PathBuf,
+        directory: PathBuf,
+        warden: Warden,
+        limits: Limits,
+    ) -> Self {
         let activity = Activity {
             actors: Vec::new(),
             claims: Vec::new(),
@@ -93,6 +100,7 @@ impl Tracker {
         Self {
             workspace,
             directory,
+            warden: warden.into(),
             limits,
             created_ms,
             inventory: None.into(),
@@ -111,6 +119,7 @@ impl Tracker {
         );
         if all.len() > known {
             activity.redactor = Redactor::new(all.into()).into();
+            self.warden.set_redactor(Arc::clone(&activity.redactor));
         }
     }
 
@@ -406,7 +415,8 @@ impl Tracker {
     fn loaded<'a>(self: &Arc<Self>, guard: &'a mut Option<Inventory>) -> &'a mut Inventory {
         guard.get_or_insert_with(|| {
             let store = Store::open(&self.directory, self.limits.max_bytes, self.created_ms);
-            let mut inventory = Inventory::open(&self.workspace, store, self.limits);
+            let store = store.hiding(self.limits.hidden.patterns(), self.created_ms);
+            let mut inventory = Inventory::open(&self.workspace, store, self.limits.clone());
             let mut activity = self.activity.lock();
             let resumed = activity.actors.iter().filter(|it| it.sight != Sight::BeganLater);
             // An opaque directory has no index, so it is searched for what is newer than the jobs.

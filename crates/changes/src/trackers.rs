@@ -8,30 +8,35 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use runward_workspace::Hidden;
 
 use crate::tracker::Tracker;
 use crate::version::digest;
+use crate::warden::Warden;
 
 /// How long an unused workspace keeps its index in memory and its watches: while it has a session, and after that.
 const IDLE: [Duration; 2] = [Duration::from_secs(1800), Duration::from_secs(60)];
 
 /// For each workspace's store.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Limits {
     pub max_bytes: u64,
     pub max_age: Duration,
+    /// What may have no copy.
+    pub hidden: Arc<Hidden>,
 }
 
 pub struct Trackers {
     directory: PathBuf,
+    guard_directory: PathBuf,
     limits: Limits,
     by_workspace: Mutex<BTreeMap<PathBuf, Arc<Tracker>>>,
 }
 
 impl Trackers {
-    /// Each store is a directory below `directory`.
-    pub fn new(directory: PathBuf, limits: Limits) -> Self {
-        Self { directory, limits, by_workspace: Mutex::default() }
+    /// Each store is a directory below `directory`, and each warden has one below `guard_directory`.
+    pub fn new(directory: PathBuf, guard_directory: PathBuf, limits: Limits) -> Self {
+        Self { directory, guard_directory, limits, by_workspace: Mutex::default() }
     }
 
     /// It does not block: a tracker reads nothing until it is used.
@@ -39,7 +44,14 @@ impl Trackers {
         let mut trackers = self.by_workspace.lock();
         let tracker = trackers.entry(workspace.to_owned()).or_insert_with(|| {
             let name = format!("{:032x}", digest(workspace.as_os_str().as_encoded_bytes()));
-            Tracker::new(workspace.to_owned(), self.directory.join(name), self.limits).into()
+            let warden = Warden::new(self.guard_directory.join(&name));
+            Tracker::new(
+                workspace.to_owned(),
+                self.directory.join(name),
+                warden,
+                self.limits.clone(),
+            )
+            .into()
         });
         Arc::clone(tracker)
     }
@@ -62,9 +74,14 @@ impl Trackers {
             let has_session = || Arc::strong_count(&tracker) > 2;
             if !tracker.sweep(IDLE[usize::from(!has_session())]) {
                 in_use.push(tracker.directory.clone());
-            } else if let (mut trackers, false) = (self.by_workspace.lock(), has_session()) {
+            } else if let (mut trackers, false) =
+                (self.by_workspace.lock(), has_session() || !tracker.warden.is_idle())
+            {
                 trackers.remove(&tracker.workspace);
             }
+        }
+        for warden in std::fs::read_dir(&self.guard_directory).into_iter().flatten().flatten() {
+            Warden::prune(&warden.path(), |batch| self.has_expired(batch));
         }
         let stores = std::fs::read_dir(&self.directory).into_iter().flatten().flatten();
         for store in

@@ -40,6 +40,7 @@ pub enum Gap {
     SecretName,
     TooDeep,
     TooMany,
+    Hidden,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,6 +67,7 @@ impl Gap {
             Self::Ignored => "ignored directory",
             Self::Unreadable => "could not be read",
             Self::SecretName => "its name holds a secret",
+            Self::Hidden => "hidden by `sandbox.hide`",
             Self::TooDeep => "nested too deeply",
             Self::TooMany => "the workspace has over 500,000 files",
         }

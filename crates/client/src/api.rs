@@ -7,10 +7,10 @@ use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use runward_protocol::{
-    Action, ActionDef, AllowHost, Answer, AnswerApproval, Approval, ApprovalList, ConsoleLink,
-    CreateConsoleLink, CreateSession, GrantAccess, Health, JobRequest, Observation, PolicyRules,
-    PublishPort, PublishedPort, Record, Ruling, SESSION_HEADER, Scope, SessionInfo, SessionList,
-    ShellOutput, Shutdown, Stream, find_action,
+    Action, ActionDef, Allow, Answer, AnswerApproval, Approval, ApprovalList, ConsoleLink,
+    CreateConsoleLink, CreateSession, GrantAccess, GrantList, Granted, Health, JobRequest,
+    Observation, PolicyRules, PublishPort, PublishedPort, Record, Ruling, SESSION_HEADER, Scope,
+    SessionInfo, SessionList, ShellOutput, Shutdown, Stream, find_action,
 };
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
@@ -118,7 +118,7 @@ impl Client {
         self.call(Method::GET, &format!("/api/v1/sessions/{}", segment(id)), Body::Empty).await
     }
 
-    pub async fn allow_host(&self, session_id: &str, request: &AllowHost) -> Result<SessionInfo> {
+    pub async fn allow(&self, session_id: &str, request: &Allow) -> Result<SessionInfo> {
         let path = format!("/api/v1/sessions/{}/allow", segment(session_id));
         self.call(Method::POST, &path, Body::json(request)).await
     }
@@ -131,6 +131,18 @@ impl Client {
     pub async fn grant(&self, session_id: &str, request: &GrantAccess) -> Result<SessionInfo> {
         let path = format!("/api/v1/sessions/{}/grant", segment(session_id));
         self.call(Method::POST, &path, Body::json(request)).await
+    }
+
+    pub async fn grants(&self) -> Result<GrantList> {
+        self.call(Method::GET, "/api/v1/grants", Body::Empty).await
+    }
+
+    pub async fn revoke_grant(&self, id: &str) -> Result<Granted> {
+        self.call(Method::DELETE, &format!("/api/v1/grants/{}", segment(id)), Body::Empty).await
+    }
+
+    pub async fn destroy_session(&self, id: &str) -> Result<SessionInfo> {
+        self.call(Method::DELETE, &format!("/api/v1/sessions/{}", segment(id)), Body::Empty).await
     }
 
     pub async fn approvals(&self) -> Result<ApprovalList> {

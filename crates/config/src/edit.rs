@@ -1,4 +1,4 @@
-//! Adds a host to the configuration file.
+//! Adds a host to the configuration file, or takes it out.
 
 use std::io::Write;
 use std::path::Path;
@@ -7,7 +7,11 @@ use runward_proxy::HostRule;
 use toml_edit::DocumentMut;
 
 /// Keeps the user's comments and layout, and a link to the file.
-pub fn add_allowed_host(path: &Path, rule: &HostRule) -> Result<(), Box<dyn std::error::Error>> {
+pub fn set_host_allowed(
+    path: &Path,
+    rule: &HostRule,
+    is_allowed: bool,
+) -> Result<(), Box<dyn std::error::Error>> {
     let path = runward_os::real_path(path).unwrap_or_else(|_| path.to_owned());
     let text = if path.exists() { std::fs::read_to_string(&path)? } else { String::new() };
     let mut document: DocumentMut = text.parse()?;
@@ -18,7 +22,10 @@ pub fn add_allowed_host(path: &Path, rule: &HostRule) -> Result<(), Box<dyn std:
         .ok_or("`sandbox` is not a table")?;
     let hosts =
         sandbox.entry("allow_hosts").or_insert_with(|| toml_edit::value(toml_edit::Array::new()));
-    hosts.as_array_mut().ok_or("`allow_hosts` is not a list")?.push(rule.to_string());
+    let hosts = hosts.as_array_mut().ok_or("`allow_hosts` is not a list")?;
+    hosts
+        .retain(|listed| listed.as_str().and_then(|text| text.parse().ok()).as_ref() != Some(rule));
+    hosts.extend(is_allowed.then(|| rule.to_string()));
 
     std::fs::create_dir_all(path.parent().ok_or("it has no directory")?)?;
     let staged = path.with_extension("toml.new");

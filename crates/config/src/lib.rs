@@ -7,7 +7,7 @@
 //! Other crates act on the settings, and some supply the types: `runward_policy` parses the policy, and
 //! `runward_proxy` the host rules. A [`Secret`] names an environment variable and never holds the value.
 //!
-//! The only key that runward itself changes is `sandbox.allow_hosts`. [`add_allowed_host`] keeps the user's comments
+//! The only key that runward itself changes is `sandbox.allow_hosts`. [`set_host_allowed`] keeps the user's comments
 //! and layout, and renames a complete new file over the old file.
 
 mod edit;
@@ -18,14 +18,16 @@ mod values;
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroU64};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use runward_output::CodePage;
 use runward_protocol::Answer;
 use runward_proxy::HostRule;
+use runward_workspace::Hidden;
 use serde::{Deserialize, Deserializer};
 
-pub use crate::edit::add_allowed_host;
+pub use crate::edit::set_host_allowed;
 pub use crate::pools::PoolConfig;
 pub use crate::ssh::SshResource;
 use crate::values::users_own_tenants;
@@ -70,6 +72,8 @@ pub struct Sandbox {
     pub level: SandboxChoice,
     pub read: Vec<GrantedPath>,
     pub write: Vec<GrantedPath>,
+    #[serde(deserialize_with = "hidden")]
+    pub hide: Arc<Hidden>,
     pub network: Network,
     pub allow_hosts: Vec<HostRule>,
     pub pass_env: Vec<String>,
@@ -186,7 +190,7 @@ impl Approvals {
     /// How long a question waits, or its answer holds.
     pub fn lifetime(&self, answer: Option<Answer>) -> Duration {
         let (configured, usual) = match answer {
-            Some(Answer::Session) => (self.session_expire_secs, 24 * 3600),
+            Some(Answer::Session | Answer::Project) => (self.session_expire_secs, 24 * 3600),
             _ => (self.expire_secs, 3600),
         };
         Duration::from_secs(configured.map_or(usual, NonZeroU32::get).into())
@@ -197,6 +201,10 @@ impl Retention {
     pub fn max_age(&self) -> Duration {
         Duration::from_secs(self.max_age_secs.get().into())
     }
+}
+
+fn hidden<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Arc<Hidden>, D::Error> {
+    Hidden::new(&Vec::deserialize(deserializer)?).map(Arc::new).map_err(serde::de::Error::custom)
 }
 
 fn code_page<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<CodePage>, D::Error> {

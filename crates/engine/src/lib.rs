@@ -30,7 +30,7 @@ pub use runward_config::{Config, DEFAULT_TENANT, OWNER_TENANT, PoolConfig, Sandb
 pub use runward_journal::{RunnerAccess, RunnerHello};
 pub use runward_machine::{
     Control, DefaultWorkspace, Distribution, Follow, Input, JobEvent, JobEventBody, Machine,
-    OpenError, Options, RawFile, attach_refusal, offload,
+    OpenError, Options, RawFile, attach_refusal, offload, resolve_existing_part,
 };
 pub use runward_runners::{LinkEnd, Server as RunnerService};
 pub use streams::RawOutput;

@@ -1,12 +1,12 @@
-//! The record of actions, approvals, and a look at the policy.
+//! The record of actions, approvals, grants, and a look at the policy.
 
 use runward_config::OWNER_TENANT;
 use runward_machine::{
     Control, ControlReply, OpenRecord, Query, SessionBackend, no_such_approval, no_such_record,
 };
 use runward_protocol::{
-    Action, Answer, Approval, ApprovalList, Error, ErrorKind, PolicyRule, PolicyRules, Record,
-    Result,
+    Action, Answer, Approval, ApprovalList, Error, ErrorKind, GrantList, Granted, PolicyRule,
+    PolicyRules, Record, Result,
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -55,6 +55,19 @@ impl Engine {
             ControlReply::Approval(approval) => Ok(*approval),
             _ => Err(no_such_approval(id)),
         }
+    }
+
+    pub async fn grants(&self, caller: &Caller) -> Result<GrantList> {
+        caller.require_owner("see grants")?;
+        let mut grants: Vec<Granted> = typed(self.machine.query(Query::Grants).await?)?;
+        let elsewhere = self.runners.survey(|_| Query::Grants).await.into_values().flatten();
+        grants.extend(elsewhere.flat_map(typed::<Vec<Granted>>).flatten());
+        Ok(GrantList { grants })
+    }
+
+    pub async fn revoke_grant(&self, caller: &Caller, id: &str) -> Result<Granted> {
+        caller.require_owner("revoke grants")?;
+        self.find_anywhere(Query::Revoke(id.into())).await
     }
 
     pub fn policy(&self) -> PolicyRules {

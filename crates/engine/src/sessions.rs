@@ -128,7 +128,7 @@ impl Engine {
     ) -> Result<ControlReply> {
         match &control {
             Control::Env(_) | Control::CheckPolicy(_) => {}
-            Control::Allow(_) => caller.require_owner("open a host")?,
+            Control::Allow(_) => caller.require_owner("open a host or a path")?,
             Control::Publish(_) => caller.require_owner("publish a port")?,
             Control::Grant(_) | Control::Reattach(_) => caller.require_owner("grant access")?,
             Control::Answer(..) => caller.require_owner("answer approvals")?,

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::ids::SessionId;
+use crate::plan::Permissions;
 use crate::status::now_ms;
 use crate::store::{Journal, Pending};
 use crate::transaction::{Transaction, from_json, to_json};
@@ -17,6 +18,26 @@ pub struct StoredApproval {
     pub digest: String,
     /// What an answer for the whole session covers besides that work.
     pub remembers: Vec<String>,
+    /// What an answer for the project covers. These names hold in every session.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub project_names: Vec<String>,
+    /// What a yes gives the work's next run, besides the approval's hosts and paths: guarded files, and all that the
+    /// last run had been given.
+    #[serde(default)]
+    pub next_run: Permissions,
+    /// The batches of guarded files that a yes puts in place.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub set_aside: Vec<String>,
+    /// It is only about paths that do not exist, so it is not listed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_moot: bool,
+}
+
+impl StoredApproval {
+    pub fn new(approval: Approval, digest: String) -> Self {
+        let (remembers, project_names, next_run, set_aside, is_moot) = Default::default();
+        Self { approval, digest, remembers, project_names, next_run, set_aside, is_moot }
+    }
 }
 
 impl Journal {

@@ -4,8 +4,10 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use runward_guard::{Unlocked, is_setting};
 use runward_protocol::{EmbeddedCode, Ruling, RunProcess, RunScript, RunShell, WindowsShell, Work};
 use runward_proxy::HostRule;
+use runward_sandbox::Grant;
 use runward_supervisor::Stdin;
 use serde::{Deserialize, Serialize};
 
@@ -53,7 +55,53 @@ pub struct Plan {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Permissions {
     pub hosts: Vec<HostRule>,
+    /// It may write git's config and hooks.
     pub git_config: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<Grant>,
+    /// The guarded files that it may write, relative to the workspace where they are in it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub guarded: Vec<PathBuf>,
+    /// Locks that are lifted although nobody has said yes, so that what it writes there is set aside.
+    #[serde(default, skip_serializing_if = "Unlocked::is_nothing")]
+    pub unlocks: Unlocked,
+}
+
+impl Permissions {
+    /// Adds what the owner has said yes to in `other`.
+    pub fn add(&mut self, other: &Self) {
+        add_new(&mut self.hosts, &other.hosts);
+        add_new(&mut self.paths, &other.paths);
+        add_new(&mut self.guarded, &other.guarded);
+        self.git_config |= other.git_config;
+    }
+
+    /// Whether it holds anything that only the owner can give.
+    pub fn opens_anything(&self) -> bool {
+        *self != Self { unlocks: self.unlocks, ..Self::default() }
+    }
+
+    pub fn unlocked(&self) -> Unlocked {
+        Unlocked {
+            hooks: self.unlocks.hooks
+                || self.git_config
+                || self.guarded.iter().any(|it| !is_setting(it)),
+            settings: self.unlocks.settings || self.guarded.iter().any(|it| is_setting(it)),
+            git_config: self.git_config,
+        }
+    }
+}
+
+/// Adds the items that a short list lacks.
+pub fn add_new<'a, T: PartialEq + Clone + 'a>(
+    list: &mut Vec<T>,
+    items: impl IntoIterator<Item = &'a T>,
+) {
+    for item in items {
+        if !list.contains(item) {
+            list.push(item.clone());
+        }
+    }
 }
 
 impl Plan {

@@ -16,7 +16,7 @@ const VERSION_OFFSET: usize = 60;
 /// Checkpoints are the redo log's to make.
 const SETTINGS: &str =
     "PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-                        PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 8388608";
+                        PRAGMA checkpoint_fullfsync = ON; PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 8388608";
 
 /// Why a journal cannot be opened.
 #[derive(Debug, thiserror::Error)]

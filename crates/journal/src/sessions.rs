@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use runward_protocol::{EnvChanges, PublishedPort, SessionInfo, WorkspaceKind};
 use runward_proxy::HostRule;
-use runward_sandbox::Attachment;
+use runward_sandbox::{Attachment, Grant};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -36,6 +36,8 @@ pub struct SessionRecord {
     /// `None` where the owner had no say: the sandbox then has the server's own toolchains.
     pub attachment: Option<Attachment>,
     pub allowed_hosts: Vec<HostRule>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub opened_paths: Vec<Grant>,
     pub published: Vec<PublishedPort>,
     pub ssh_agent: Option<PathBuf>,
     pub created_ms: u64,
@@ -79,6 +81,7 @@ impl SessionRecord {
             env: EnvChanges::default(),
             attachment: None,
             allowed_hosts: Vec::new(),
+            opened_paths: Vec::new(),
             published: Vec::new(),
             ssh_agent: None,
             created_ms: now_ms(),
@@ -102,6 +105,7 @@ impl SessionRecord {
                 WorkspaceKind::Scratch
             },
             shell: None,
+            old_bash: None,
             native: self.native,
             track_changes: self.track_changes.unwrap_or(is_attached),
             idle_secs: self.idle_secs,

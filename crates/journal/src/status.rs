@@ -18,6 +18,11 @@ pub struct Status {
     pub background: Vec<BackgroundProcess>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blocked_hosts: Vec<String>,
+    /// Each name that resolved to a private address among `blocked_hosts`, and that address.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub private_names: Vec<(String, String)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blocked_files: Option<Box<BlockedFiles>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit: Option<Limit>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -41,6 +46,15 @@ pub struct Status {
     pub remote: Option<RemoteMark>,
     /// No process is left and no more output will come.
     pub closed: bool,
+}
+
+/// What the sandbox had to do with a job's files.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct BlockedFiles {
+    pub paths: Vec<String>,
+    pub notes: Vec<String>,
+    /// The last question about them.
+    pub approval_id: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -16,7 +16,7 @@ use crate::offload::compute;
 use crate::record::job_fields;
 use crate::session::{Command, NewJob, Session};
 use crate::stages::Requested;
-use crate::{platform, ssh};
+use crate::{old_bash, platform, ssh};
 
 /// An error that says `not_started` is a refusal, and is recorded.
 pub async fn submit(session: &Arc<Session>, submission: Submission) -> Result<Arc<Job>> {
@@ -62,6 +62,9 @@ pub async fn hand_over(session: &Session, job: NewJob) -> Result<Arc<Job>> {
 async fn check(session: &Arc<Session>, mut requested: Requested) -> Result<Requested> {
     session.context.lifecycle.check_takes_jobs()?;
     check_can_run(session, &requested.request)?;
+    if let Some(version) = &session.context.shells.old_bash {
+        compute(requested.size(), || old_bash::check(version, &requested.request.work))?;
+    }
     if requested.request.work.shell_id().is_some_and(|name| session.secrets().appear_in(name)) {
         return Err(Error::invalid("shell_id", "holds a secret, which cannot be stored"));
     }

@@ -11,7 +11,7 @@ use futures_util::stream::BoxStream;
 use runward_journal::{JobId, SessionId};
 use runward_output::Secrets;
 use runward_protocol::{
-    Action, ActionDef, AllowHost, Answer, Approval, EnvChanges, ExecutionState, FileWritten,
+    Action, ActionDef, Allow, Answer, Approval, EnvChanges, ExecutionState, FileWritten,
     GrantAccess, JobRequest, Observation, OutputMode, PublishPort, PublishedPort, ReadOutput,
     ReadTimeline, Result, Ruling, SessionEnv, SessionInfo, ShellOutput, Stream, Until, WakeReason,
 };
@@ -173,8 +173,8 @@ pub struct RawFile {
 pub enum Control {
     /// Merges any changes, and returns the environment.
     Env(Option<EnvChanges>),
-    /// The host is open by the time of the reply, also to commands that are already running.
-    Allow(AllowHost),
+    /// A host is open by the time of the reply, also to commands that are already running. A path is from the next job on.
+    Allow(Allow),
     Publish(PublishPort),
     Grant(GrantAccess),
     /// The owner has attached the workspace again, with this `PATH`.
@@ -196,12 +196,16 @@ pub enum ControlReply {
     Ruling(Ruling),
 }
 
-/// A read that spans a backend's sessions. None is recorded, or the console's watching would itself be news.
+/// A request that spans a backend's sessions. None is recorded, or the console's watching would itself be news.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Query {
     /// Gives a list of `Approval`s: those that wait.
     Approvals,
     Approval(String),
+    /// Gives a list of `Granted`.
+    Grants,
+    /// Revokes the grant with this id, and gives its `Granted`.
+    Revoke(String),
     /// Gives the `Record` of a job or an action.
     Record(String),
     /// Gives the journal's version, once that is another.

@@ -31,9 +31,12 @@ impl Drift {
                 || job.private.env.contains_key(name)
                 || definition(&state.shell, name).is_some()
         };
+        let sources = code
+            .iter()
+            .any(|code| code.split([' ', '\t', '\n', ';', '\'']).any(|word| word == "."));
         let searches = is_set("CDPATH") && identifiers(&text).any(|it| MOVING_WORDS.contains(&it));
         Self {
-            directory: searches || MOVING_WORDS.into_iter().any(code_has),
+            directory: searches || sources || MOVING_WORDS.into_iter().any(code_has),
             home: is_set("HOME") || code_has("HOME"),
         }
     }

@@ -31,9 +31,10 @@ pub struct Confinement {
     failures: Vec<String>,
     pub host: Host,
     /// For sessions that the owner did not attach.
-    default_attachment: Attachment,
+    pub(crate) default_attachment: Attachment,
     /// What the configuration adds and hides.
     configured: View,
+    hide: Vec<String>,
     open_network: bool,
     pub limits: Limits,
     cgroup: Option<PathBuf>,
@@ -71,6 +72,7 @@ impl Confinement {
             default_attachment: Attachment::default(),
             host,
             configured,
+            hide: config.sandbox.hide.patterns().to_vec(),
             open_network: config.sandbox.network == Network::Open,
             limits: limits(config),
             cgroup: runward_supervisor::delegated_cgroup(),
@@ -134,7 +136,8 @@ impl Confinement {
     }
 
     fn profile_in(&self, places: Places<'_>, attachment: &Attachment) -> Profile {
-        let Attachment { mut view, repository, git_config } = attachment.clone();
+        let Attachment { mut view, repository, git_config, users_git, home_files, .. } =
+            attachment.clone();
         view.extend(&self.configured);
         Profile {
             // Where no level works, only the embedded runtime runs, and it confines itself.
@@ -150,6 +153,14 @@ impl Confinement {
             view,
             repository,
             git_config,
+            git_ignore: users_git.ignore_file,
+            home_files,
+            hide: self.hide.clone(),
+            opened: Vec::new(),
+            unlocked: Default::default(),
+            max_landlock_abi: std::env::var("RUNWARD_TEST_LANDLOCK_ABI")
+                .ok()
+                .and_then(|it| it.parse().ok()),
             open_network: self.open_network,
             loopback_ports: Default::default(),
             proxy_port: None,

@@ -3,15 +3,16 @@
 //! This is a pure copy of one session's approvals. Only the session's task uses it, one job at a time, which is what
 //! makes `once` mean once. The task journals each change.
 
-use runward_journal::StoredApproval;
+use runward_journal::{Permissions, StoredApproval};
 use runward_protocol::{Answer, Approval, Error, ErrorKind, Result};
 use runward_proxy::HostRule;
+use runward_sandbox::{Access, Grant as OpenPath};
 
 use crate::error::no_such_approval;
+use crate::grants::Project;
+use crate::guard;
 
 const MAX_PENDING: usize = 100;
-/// The `action` of an approval that is about hosts which the sandbox blocked.
-pub const ALLOW_HOST: &str = "allow_host";
 
 /// What the policy asks about a job.
 #[derive(Clone)]
@@ -21,11 +22,26 @@ pub struct Question {
     pub digest: String,
     /// For each objection, the name under which an answer for the session covers later ones like it.
     pub remembered_as: Vec<Option<String>>,
+    /// Like `digest`, and the same in every session. `None` for a job that is given values which are not shown.
+    pub portable_digest: Option<String>,
     /// What decides the meaning of the questioned commands, besides their text.
     pub circumstances: Vec<String>,
 }
 
 impl Question {
+    /// The names under which an answer for the project is kept.
+    pub fn project_names(&self) -> Vec<String> {
+        let kinds: Option<Vec<_>> = self.remembered_as.iter().cloned().collect();
+        kinds.unwrap_or_else(|| self.portable_digest.iter().cloned().collect())
+    }
+
+    fn is_covered_by(&self, project: &Project) -> bool {
+        let is_known =
+            |name: &String| project.commands.iter().any(|(_, names)| names.contains(name));
+        let names = self.project_names();
+        !names.is_empty() && names.iter().all(is_known)
+    }
+
     /// An approval that was stored in journal format 1 has only the first part.
     fn has_digest(&self, stored: &str) -> bool {
         self.digest == stored || self.digest.split('+').next() == Some(stored)
@@ -37,6 +53,7 @@ pub struct Applicant<'a> {
     pub work_digest: &'a str,
     pub question: Option<&'a Question>,
     pub by_owner: bool,
+    pub project: &'a Project,
     /// For a job that is judged again: the id and digest of the approval that first admitted it.
     pub held: Option<(&'a str, &'a str)>,
 }
@@ -50,10 +67,10 @@ pub enum Consent {
 
 #[derive(Default)]
 pub struct Grant {
-    /// An approval's id, or `owner`.
+    /// An approval's id, `owner` or `project`.
     pub approved_by: Option<String>,
-    /// Hosts that were blocked in an earlier run, and are open for this one.
-    pub hosts: Vec<HostRule>,
+    /// What was blocked in an earlier run, and is open for this one.
+    pub permissions: Permissions,
     /// The approvals that the job uses up.
     pub uses: Vec<StoredApproval>,
 }
@@ -83,9 +100,11 @@ impl Approvals {
             {
                 id.into()
             } else if let Some(lasting) =
-                answered(Some(Answer::Session)).or(self.remembering(question))
+                asked().find(|it| is_lasting(it)).or(self.remembering(question))
             {
                 id(lasting)
+            } else if question.is_covered_by(job.project) {
+                "project".into()
             } else if let Some(once) = answered(Some(Answer::Once)) {
                 grant.uses.push(once.clone());
                 id(once)
@@ -93,11 +112,22 @@ impl Approvals {
                 return Consent::Pending(answered(None).map(id));
             });
         }
-        for stored in self.about_hosts().filter(|stored| stored.digest == job.work_digest) {
-            if stored.approval.answer == Some(Answer::Once) {
-                grant.hosts.extend(hosts_of(&stored.approval));
-                grant.uses.push(stored.clone());
+        for stored in
+            self.0.iter().filter(|it| it.approval.is_opening() && it.digest == job.work_digest)
+        {
+            let StoredApproval { approval, next_run, .. } = stored;
+            let is_once = approval.answer == Some(Answer::Once);
+            if is_once {
+                grant.permissions.add(&opened_by(approval));
+            } else if !is_lasting(stored) || !next_run.opens_anything() {
+                continue;
             }
+            grant.permissions.add(next_run);
+            // A yes for the session keeps guarded files open to this same work.
+            grant.uses.extend(
+                (is_once || approval.objections.iter().all(|it| it.rule != guard::RULE))
+                    .then(|| stored.clone()),
+            );
         }
         Consent::Granted(grant)
     }
@@ -112,10 +142,12 @@ impl Approvals {
         self.0.push(stored);
     }
 
-    /// Questions about hosts and about actions have a limit each.
+    /// Questions about hosts, about paths and about actions have a limit each.
     pub fn check_room_for(&self, new: &Approval) -> Result<()> {
-        let is_alike =
-            |other: &Approval| (other.action == ALLOW_HOST) == (new.action == ALLOW_HOST);
+        let is_alike = |other: &Approval| {
+            other.action == new.action && other.is_worth_a_prompt() == new.is_worth_a_prompt()
+                || !other.is_opening() && !new.is_opening()
+        };
         let others = self.0.iter().map(|stored| &stored.approval);
         if others.filter(|other| other.answer.is_none() && is_alike(other)).count() < MAX_PENDING {
             return Ok(());
@@ -141,7 +173,7 @@ impl Approvals {
         let found = self.0.iter().find(|stored| stored.approval.approval_id == id);
         let stored = found.ok_or_else(|| no_such_approval(id))?;
         // The owner may take back a yes, or think better of a no.
-        let takes_back = answer == Answer::Deny && stored.approval.action != ALLOW_HOST;
+        let takes_back = answer == Answer::Deny && !stored.approval.is_opening();
         match stored.approval.answer {
             Some(earlier) if earlier != answer && earlier != Answer::Deny && !takes_back => {
                 Err(Error::invalid("decision", "this approval has been answered already"))
@@ -160,16 +192,16 @@ impl Approvals {
         covering.collect::<Option<Vec<_>>>()?.first().copied()
     }
 
-    fn remove(&mut self, id: &str) {
+    pub fn remove(&mut self, id: &str) {
         self.0.retain(|stored| stored.approval.approval_id != id);
     }
 
     fn about_actions(&self) -> impl Iterator<Item = &StoredApproval> {
-        self.0.iter().filter(|stored| stored.approval.action != ALLOW_HOST)
+        self.0.iter().filter(|stored| !stored.approval.is_opening())
     }
 
-    fn about_hosts(&self) -> impl Iterator<Item = &StoredApproval> {
-        self.0.iter().filter(|stored| stored.approval.action == ALLOW_HOST)
+    pub fn about_hosts(&self) -> impl Iterator<Item = &StoredApproval> {
+        self.0.iter().filter(|stored| stored.approval.action == Approval::ALLOW_HOST)
     }
 }
 
@@ -177,6 +209,23 @@ pub fn hosts_of(approval: &Approval) -> impl Iterator<Item = HostRule> {
     approval.hosts.iter().filter_map(|host| host.parse().ok())
 }
 
+/// The hosts and the paths that an approval shows.
+pub fn opened_by(approval: &Approval) -> Permissions {
+    let each = [(&approval.read, Access::Read), (&approval.write, Access::Write)];
+    let paths = each.into_iter().flat_map(|(paths, access)| {
+        paths.iter().map(move |it| OpenPath { path: it.into(), access })
+    });
+    Permissions {
+        hosts: hosts_of(approval).collect(),
+        paths: paths.collect(),
+        ..Permissions::default()
+    }
+}
+
+/// An answer for the project that could not be kept there holds for the session.
 fn is_lasting(stored: &StoredApproval) -> bool {
-    stored.approval.answer == Some(Answer::Session)
+    match stored.approval.answer {
+        Some(Answer::Project) => stored.project_names.is_empty(),
+        answer => answer == Some(Answer::Session),
+    }
 }

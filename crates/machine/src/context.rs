@@ -1,7 +1,8 @@
 //! What all of a machine's sessions share. It is plain data: the logic is with those who use it.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use runward_changes::Trackers;
@@ -13,6 +14,7 @@ use runward_proxy::{HostRule, Upstream};
 use tokio::sync::Semaphore;
 
 use crate::confinement::Confinement;
+use crate::grants::Projects;
 use crate::job::JobTable;
 use crate::keys::Keys;
 use crate::lifecycle::Lifecycle;
@@ -33,6 +35,8 @@ pub struct Context {
     pub secrets: Vault,
     /// Whether any session may start host programs.
     pub native: bool,
+    /// Set on a runner, whose operator lets the server reach only these directories.
+    pub roots: OnceLock<Vec<PathBuf>>,
     pub(crate) config_path: PathBuf,
     pub(crate) boot_id: String,
     pub(crate) base_env: Env,
@@ -41,6 +45,9 @@ pub struct Context {
     pub(crate) code_page: Option<CodePage>,
     /// Open to every session.
     pub(crate) allowed_hosts: Mutex<Vec<HostRule>>,
+    pub(crate) projects: Projects,
+    /// When somebody last looked at the questions that wait.
+    pub(crate) attended_at: Mutex<Option<Instant>>,
     pub(crate) upstream: Upstream,
     /// One for each job that may run at once.
     pub(crate) slots: Arc<Semaphore>,

@@ -1,18 +1,19 @@
-//! Changes to a session's settings: its environment, its network, and what the owner lends it.
+//! Changes to a session's settings: its environment, its network, its paths, and what the owner lends it.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use futures_util::future::join_all;
+use runward_journal::add_new;
 use runward_protocol::{
-    AllowHost, Error, ErrorKind, GitCredential, PublishedPort, Result, SandboxLevel, SessionEnv,
+    Allow, Answer, Error, GitCredential, PublishedPort, Result, SandboxLevel, SessionEnv,
 };
 use runward_proxy::HostRule;
-use runward_supervisor::NetworkState;
+use runward_sandbox::Access;
 
 use crate::backend::{Control, ControlReply};
-use crate::credentials::password_variable;
+use crate::credentials::{PASSWORD_PREFIX, password_variable};
 use crate::error::unavailable;
+use crate::grants::{Project, ProjectKey, open_path, set_always_allowed};
 use crate::judge::judge;
 use crate::machine::Machine;
 use crate::offload::compute;
@@ -40,6 +41,9 @@ pub async fn control(
         }
         Control::Answer(id, answer) => {
             let approval = session.ask(|reply| Command::Answer(id, answer, reply)).await??;
+            if answer == Answer::Project {
+                machine.apply_grants().await;
+            }
             return machine
                 .context
                 .journal
@@ -62,51 +66,51 @@ pub async fn control(
     Ok(ControlReply::Session(session.info().into()))
 }
 
-async fn apply_network(session: &Session, connect: bool) -> Result<NetworkState> {
-    session.ask(|reply| Command::ApplyNetwork { connect, reply }).await?
-}
-
-async fn allow(
-    machine: &Machine,
-    session: &Arc<Session>,
-    AllowHost { host, always }: AllowHost,
-) -> Result<()> {
-    let rule: HostRule = host.parse().map_err(|error| Error::invalid("host", error))?;
-    let loopback_port = rule.loopback().and_then(|addresses| Some(addresses.first()?.port()));
-    if always {
-        session.blocking(move |session| allow_always(session, rule)).await?;
-        join_all(machine.all().iter().map(|other| apply_network(other, false))).await;
-    } else {
-        let added = session.edit(|record| {
-            record.allowed_hosts.extend((!record.allowed_hosts.contains(&rule)).then_some(rule));
-            Ok(())
-        });
-        added.await?;
+async fn allow(machine: &Machine, session: &Arc<Session>, request: Allow) -> Result<()> {
+    let Allow { host, read, write, project, always } = request;
+    let rule: Option<HostRule> =
+        host.map(|it| it.parse()).transpose().map_err(|error| Error::invalid("host", error))?;
+    let loopback_port = rule.as_ref().and_then(|rule| Some(rule.loopback()?.first()?.port()));
+    let key = project.then(|| ProjectKey::of(&session.record())).transpose()?;
+    let opened = session.blocking(move |session| {
+        let wanted = read
+            .iter()
+            .map(|it| (it, Access::Read))
+            .chain(write.iter().map(|it| (it, Access::Write)));
+        let paths = wanted
+            .map(|(path, access)| open_path(session, path.as_ref(), access))
+            .collect::<Result<Vec<_>>>()?;
+        match (key, &rule) {
+            (None, Some(rule)) if always => {
+                set_always_allowed(&session.context, rule, true).map(|()| None)
+            }
+            (None, _) => Ok(Some((rule, paths))),
+            (Some(key), _) => {
+                let add = |project: &mut Project| {
+                    add_new(&mut project.hosts, &rule);
+                    add_new(&mut project.paths, &paths);
+                };
+                session.context.projects.edit(key, add).map(|()| None)
+            }
+        }
+    });
+    match opened.await? {
+        Some((rule, paths)) => {
+            let added = session.edit(move |record| {
+                add_new(&mut record.allowed_hosts, &rule);
+                add_new(&mut record.opened_paths, &paths);
+                Ok(())
+            });
+            added.await?;
+        }
+        None => machine.apply_grants().await,
     }
-    let state = apply_network(session, false).await?;
+    let state = session.apply_network(false).await?;
     loopback_port.filter(|port| state.unforwarded.contains(port)).map_or(Ok(()), |port| {
         let problem =
             format!("a process of the session uses port {port}; stop it and allow the host again");
         Err(Error::invalid("host", problem))
     })
-}
-
-fn allow_always(Session { context, .. }: &Session, rule: HostRule) -> Result<()> {
-    // Not the lock on the list, which the runtime takes too.
-    static EDITING: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
-    let (_editing, path) = (EDITING.lock(), &context.config_path);
-    if !context.allowed_hosts.lock().contains(&rule) {
-        runward_config::add_allowed_host(path, &rule).map_err(|error| {
-            let suggestion = "Add it to `allow_hosts` there yourself, or open it to one session.";
-            Error::new(
-                ErrorKind::StorageUnavailable,
-                format!("cannot change {}: {error}", path.display()),
-                suggestion,
-            )
-        })?;
-        context.allowed_hosts.lock().push(rule);
-    }
-    Ok(())
 }
 
 async fn publish(session: &Session, port: u16) -> Result<PublishedPort> {
@@ -123,7 +127,7 @@ async fn publish(session: &Session, port: u16) -> Result<PublishedPort> {
     });
     added.await?;
     let published =
-        apply_network(session, true).await?.published.into_iter().find(|it| it.port == port);
+        session.apply_network(true).await?.published.into_iter().find(|it| it.port == port);
     published.ok_or_else(|| {
         unavailable("no port on this machine's loopback could be opened", "Try again.")
     })
@@ -142,10 +146,17 @@ fn lend_credential(session: &Session, mut credential: GitCredential) -> Result<(
     }
     let mut state = session.state.lock();
     // An earlier password stays among the secrets, to be masked, and git is told only of the last.
-    let lent = (password_variable(state.credentials.len()), credential.password.clone());
+    let number = state
+        .secrets
+        .variables()
+        .iter()
+        .filter(|(name, _)| name.starts_with(PASSWORD_PREFIX))
+        .count();
+    let lent = (password_variable(number), credential.password.clone());
     let all: Vec<_> = state.secrets.variables().iter().cloned().chain([lent]).collect();
     state.secrets = Arc::new(all.into());
-    state.credentials.push(credential);
+    state.credentials.retain(|(_, earlier)| earlier.host != credential.host);
+    state.credentials.push((number, credential));
     session.tracker.add_secrets(&state.secrets);
     Ok(())
 }
@@ -181,7 +192,7 @@ async fn lend_ssh_agent(session: &Arc<Session>, socket: PathBuf) -> Result<()> {
         Ok(())
     });
     lent.await?;
-    apply_network(session, false).await.map(drop)
+    session.apply_network(false).await.map(drop)
 }
 
 /// If the journal fails, the session keeps the attachment that it has.

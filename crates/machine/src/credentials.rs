@@ -3,18 +3,26 @@
 use runward_protocol::{Env, GitCredential};
 use runward_proxy::HostRule;
 
-/// The variable that holds the password that was lent in this place.
+pub const PASSWORD_PREFIX: &str = "RUNWARD_GIT_PASSWORD_";
+
+/// The variable that holds the password that was lent under this number.
 pub fn password_variable(number: usize) -> String {
-    format!("RUNWARD_GIT_PASSWORD_{number}")
+    format!("{PASSWORD_PREFIX}{number}")
+}
+
+/// Whether a variable holds a password that was lent and has been revoked. It is still masked.
+pub fn is_revoked(variable: &str, credentials: &[(usize, GitCredential)]) -> bool {
+    variable.starts_with(PASSWORD_PREFIX)
+        && credentials.iter().all(|(number, _)| password_variable(*number) != variable)
 }
 
 /// Gives git a helper for each host, which answers from the environment.
-pub fn add_git_helpers(credentials: &[GitCredential], env: &mut Env) {
+pub fn add_git_helpers(credentials: &[(usize, GitCredential)], env: &mut Env) {
     let mut count: usize =
         env.get("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0);
-    for (number, GitCredential { host, username, .. }) in credentials.iter().enumerate() {
+    for (number, GitCredential { host, username, .. }) in credentials {
         let (user_variable, password_variable) =
-            (format!("RUNWARD_GIT_USER_{number}"), password_variable(number));
+            (format!("RUNWARD_GIT_USER_{number}"), password_variable(*number));
         let helper = format!(
             r#"!f() {{ test "$1" != get || printf 'username=%s\npassword=%s\n' "${user_variable}" "${password_variable}"; }}; f"#
         );

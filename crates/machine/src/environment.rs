@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use runward_config::Config;
 use runward_protocol::limits::MAX_SESSION_ENV_BYTES;
 use runward_protocol::{Env, EnvChanges, Error, Result};
-use runward_sandbox::{CERTIFICATE_VARIABLES, TOOLCHAIN_VARIABLES};
+use runward_sandbox::{CERTIFICATE_VARIABLES, TOOLCHAIN_VARIABLES, mirror_variable};
 
 use crate::platform::{DEFAULT_VARIABLES, PASSED_VARIABLES, PATH_SEPARATOR, same_variable};
 
@@ -50,9 +50,11 @@ pub fn base(config: &Config) -> Env {
         own().filter(|(name, _)| !is_secret(name)).filter_map(|(name, value)| {
             match listed.iter().find(|listed| same_variable(listed, &name)) {
                 Some(listed) => Some(((*listed).to_owned(), value)),
-                None => name.starts_with("LC_").then_some((name, value)),
+                None if name.starts_with("LC_") => Some((name, value)),
+                None => mirror_variable(&name, &value).map(|value| (name, value)),
             }
         });
+    let passed = passed.filter(|(name, value)| name != "LANG" || !value.is_empty());
     let preset = [FALLBACKS, DEFAULT_VARIABLES, UNATTENDED].into_iter().flatten();
     preset.map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).chain(passed).collect()
 }

@@ -136,6 +136,11 @@ impl Machine {
         let _ = self.context.journal.sync().await;
     }
 
+    /// Gives every supervisor what is granted now.
+    pub(crate) async fn apply_grants(&self) {
+        join_all(self.all().iter().map(|session| session.apply_network(false))).await;
+    }
+
     pub(crate) fn has(&self, action: &ActionDef) -> bool {
         let is_confinable = self.context.confinement.level != SandboxLevel::Unavailable;
         !platform::lacks(action.name) && (is_confinable || !action.needs_native)

@@ -17,6 +17,7 @@ use crate::context::Context;
 use crate::directories::{attach_refusal, attachable};
 use crate::error::OpenError;
 use crate::files::write::recover;
+use crate::grants::Projects;
 use crate::job::JobTable;
 use crate::keys::Keys;
 use crate::machine::Machine;
@@ -153,16 +154,19 @@ async fn new_context(
         Upstream::default()
     });
     let log_bytes = journal.total_log_bytes().await?.unwrap_or(0);
-    let limits =
-        Limits { max_bytes: config.retention.max_undo_bytes, max_age: config.retention.max_age() };
+    let (max_bytes, max_age) = (config.retention.max_undo_bytes, config.retention.max_age());
+    let limits = Limits { max_bytes, max_age, hidden: Arc::clone(&config.sandbox.hide) };
     Ok(Context {
-        trackers: Trackers::new(state.changes(), limits).into(),
+        trackers: Trackers::new(state.changes(), state.guard(), limits).into(),
         log_budget: LogBudget::new(config.retention.max_log_bytes, log_bytes).into(),
         slots: Semaphore::new(config.max_total_jobs.get() as usize).into(),
         boot_id: runward_supervisor::boot_id().map_err(OpenError::BootId)?,
         secrets: Vault::read(&config, notices),
         allowed_hosts: config.sandbox.allow_hosts.clone().into(),
-        shells: platform::find_shells(&base_env),
+        shells: platform::find_shells(&base_env, &confinement.host),
+        projects: Projects::load(state.projects(), notices),
+        roots: Default::default(),
+        attended_at: None.into(),
         code_page: code_page(&config, notices),
         jobs: JobTable::new(journal.clone()),
         keys: Keys::new(journal.clone()),
@@ -243,8 +247,9 @@ async fn clear_unknown_sessions(
             abandoned.push(entry.path());
         }
     }
-    if !abandoned.is_empty() {
-        tokio::task::spawn_blocking(move || abandoned.iter().for_each(|path| remove_tree(path)));
-    }
+    tokio::task::spawn_blocking(move || {
+        abandoned.iter().for_each(|path| remove_tree(path));
+        runward_sandbox::remove_abandoned_files();
+    });
     Ok(adopted)
 }

@@ -1,28 +1,42 @@
-//! Reads that span this machine's sessions: approvals, records, and the console's timeline.
+//! Requests that span this machine's sessions: approvals, grants, records, and the console's timeline.
+
+use std::time::Instant;
 
 use runward_journal::Request;
 use runward_protocol::person::brief;
 use runward_protocol::{
-    Action, Error, ErrorKind, Observation, Record, Result, TimelineEntry, find_action,
+    Action, Approval, Error, ErrorKind, Observation, Record, Result, TimelineEntry, find_action,
 };
 use serde_json::{Value, json};
 
 use crate::backend::Query;
 use crate::error::{no_such_approval, no_such_job};
+use crate::grants;
 use crate::job::Job;
 use crate::machine::Machine;
 use crate::record::job_fields;
+use crate::session::Command;
 
 pub async fn query(machine: &Machine, query: Query) -> Result<Value> {
     let (journal, jobs) = (&machine.context.journal, &machine.context.jobs);
     Ok(match query {
         Query::Approvals => {
-            let all = journal.approvals(None).await?.into_iter().map(|stored| stored.approval);
-            json!(all.filter(|approval| approval.answer.is_none()).collect::<Vec<_>>())
+            let listed =
+                journal.approvals(None).await?.into_iter().filter(|stored| !stored.is_moot);
+            let waiting: Vec<_> =
+                listed.map(|stored| stored.approval).filter(|it| it.answer.is_none()).collect();
+            *machine.context.attended_at.lock() = Some(Instant::now());
+            waiting.iter().for_each(|approval| note_seen(machine, approval));
+            json!(waiting)
         }
         Query::Approval(id) => {
-            json!(journal.approval(&id).await?.ok_or_else(|| no_such_approval(&id))?.approval)
+            let approval =
+                journal.approval(&id).await?.ok_or_else(|| no_such_approval(&id))?.approval;
+            note_seen(machine, &approval);
+            json!(approval)
         }
+        Query::Grants => json!(grants::list(machine).await?),
+        Query::Revoke(id) => json!(grants::revoke(machine, &id).await?),
         Query::Record(id) => match jobs.load(&id).await? {
             Some(job) => json!(job_record(machine, &job).await?),
             None => json!(journal.action(&id).await?.ok_or_else(|| no_such_record(&id))?),
@@ -39,6 +53,15 @@ pub async fn query(machine: &Machine, query: Query) -> Result<Value> {
             json!(machine.output(&job).read_output(request).await?)
         }
     })
+}
+
+/// A blocked connection waits longer once somebody has seen its question.
+fn note_seen(machine: &Machine, approval: &Approval) {
+    if let (Approval::ALLOW_HOST, None, Ok(session)) =
+        (&*approval.action, approval.answer, machine.session(&approval.session_id))
+    {
+        session.tell(Command::Attended);
+    }
 }
 
 pub fn no_such_record(id: &str) -> Error {

@@ -4,12 +4,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use runward_changes::Tracker;
+use runward_changes::{Scope, Tracker};
 use runward_journal::{JobId, SessionId, SessionRecord};
 use runward_output::Secrets;
-use runward_protocol::{Answer, Approval, Env, Error, GitCredential, Result, SessionInfo};
+use runward_protocol::{
+    Answer, Approval, Env, Error, GitCredential, Result, SandboxLevel, SessionInfo,
+};
 use runward_proxy::HostRule;
-use runward_sandbox::Profile;
+use runward_sandbox::{Attachment, Grant, Profile};
 use runward_supervisor::{InputOutcome, NetworkState};
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
@@ -17,6 +19,7 @@ use crate::backend::Input;
 use crate::context::Context;
 use crate::environment;
 use crate::error::{no_such_session, shutting_down};
+use crate::grants::Project;
 use crate::keys::HeldKey;
 use crate::offload::blocking;
 use crate::record::OpenRecord;
@@ -50,7 +53,8 @@ pub struct State {
     pub profile: Arc<Profile>,
     /// The tenant's secrets, and the passwords in `credentials`.
     pub secrets: Arc<Secrets>,
-    pub credentials: Vec<GitCredential>,
+    /// Each with the number of its variables.
+    pub credentials: Vec<(usize, GitCredential)>,
     pub blocked_hosts: BlockedHosts,
     pub has_ended: bool,
 }
@@ -81,15 +85,33 @@ pub enum Command {
     Interrupt(JobId),
     Input(JobId, Input, Reply<InputOutcome>),
     Edit(RecordEdit, Reply<Result<()>>),
-    /// Gives the supervisor the present network rules. With `connect`, a supervisor is started if there is none.
     ApplyNetwork {
         connect: bool,
         reply: Reply<Result<NetworkState>>,
     },
     Answer(String, Answer, Reply<Result<Approval>>),
+    /// Takes back the yes to this approval.
+    Withdraw(String, Reply<Result<()>>),
+    /// Somebody has seen the session's questions about hosts.
+    Attended,
+    /// The warden has set aside files of a job that still has processes.
+    SetAside(JobId),
+    /// Answered with an error unless the owner has said yes.
+    ConsentToWrite(Box<GuardedWrite>, Reply<Result<()>>),
     Destroy(Reply<Result<()>>),
     /// The server is stopping.
     Close(Reply<()>),
+}
+
+/// A file action that would write guarded files.
+pub struct GuardedWrite {
+    pub action: String,
+    /// Relative to the workspace.
+    pub paths: Vec<PathBuf>,
+    /// The paths, and the diffs where there are any.
+    pub shown: String,
+    /// Covers the new content.
+    pub digest: String,
 }
 
 pub struct NewJob {
@@ -150,11 +172,32 @@ impl Session {
             threads: Semaphore::new(BLOCKING_THREADS).into(),
             commands,
         };
+        session.set_guard_scope();
         (session.into(), receiver)
+    }
+
+    /// Whether commands and file actions are kept from the files that the owner's tools obey.
+    pub fn is_guarded(&self) -> bool {
+        self.context.confinement.level != SandboxLevel::None && self.profile().is_attached()
+    }
+
+    /// Call it whenever the profile has changed.
+    pub fn set_guard_scope(&self) {
+        let profile = self.profile();
+        if self.is_guarded() {
+            self.tracker.warden.set_scope(Scope {
+                workspace: self.workspace.clone(),
+                outside: profile.outside_git_dir().map(Into::into),
+                home: profile.home.clone(),
+                users_hooks_path: self.with_attachment(|it| it.users_git.hooks_path.clone()),
+                hidden: Arc::clone(&self.context.config.sandbox.hide),
+            });
+        }
     }
 
     /// Begins the first copy of the workspace, if one is needed.
     pub fn warm_up(&self) {
+        self.tracker.warden.warm_up();
         if self.tracks_changes {
             self.tracker.warm_up();
         }
@@ -182,8 +225,32 @@ impl Session {
     }
 
     pub fn allowed_hosts(&self) -> Vec<HostRule> {
-        let record = self.record();
-        self.context.allowed_hosts.lock().iter().chain(&record.allowed_hosts).cloned().collect()
+        let (record, project) = (self.record(), self.project());
+        let own = record.allowed_hosts.iter().chain(&project.hosts);
+        self.context.allowed_hosts.lock().iter().chain(own).cloned().collect()
+    }
+
+    pub fn opened_paths(&self) -> Vec<Grant> {
+        self.project().paths.iter().chain(&self.record().opened_paths).cloned().collect()
+    }
+
+    pub fn project(&self) -> Arc<Project> {
+        self.context.projects.of(&self.record())
+    }
+
+    /// What is known of the user's own settings.
+    pub fn with_attachment<T>(&self, read: impl FnOnce(&Attachment) -> T) -> T {
+        read(
+            self.record()
+                .attachment
+                .as_ref()
+                .unwrap_or(&self.context.confinement.default_attachment),
+        )
+    }
+
+    /// Gives the supervisor the present network rules. With `connect`, one is started if there is none.
+    pub async fn apply_network(&self, connect: bool) -> Result<NetworkState> {
+        self.ask(|reply| Command::ApplyNetwork { connect, reply }).await?
     }
 
     pub fn info(&self) -> SessionInfo {
@@ -192,9 +259,10 @@ impl Session {
         let is_closed = |host: &&HostRule| !allowed.iter().any(|rule| rule.opens(host));
         info.blocked_hosts
             .extend(state.blocked_hosts.0.iter().filter(is_closed).map(HostRule::to_string));
-        info.granted.extend(state.credentials.iter().map(|lent| lent.host.clone()));
+        info.granted.extend(state.credentials.iter().map(|(_, lent)| lent.host.clone()));
         let (shell, track_changes) = (self.context.shells.announced, self.tracks_changes);
-        SessionInfo { shell, native: self.native, track_changes, ..info }
+        let old_bash = self.context.shells.old_bash.clone();
+        SessionInfo { shell, old_bash, native: self.native, track_changes, ..info }
     }
 
     pub fn open_record(&self, action: &str) -> OpenRecord {

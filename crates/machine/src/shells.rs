@@ -11,6 +11,8 @@ pub struct Shells {
     pub line: Option<PathBuf>,
     /// Which one that is, where callers cannot take it for granted.
     pub announced: Option<WindowsShell>,
+    /// Its version, if it is a bash from before 4.
+    pub old_bash: Option<String>,
     /// For each language of `run_script`, the interpreters to try in order.
     pub sh: Vec<PathBuf>,
     pub bash: Vec<PathBuf>,

@@ -3,17 +3,25 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use runward_changes::Restrictions;
 use runward_protocol::{Env, RunProcess, RunShell, Work};
-use runward_supervisor::{JobSpec, Program, Stdin};
+use runward_sandbox::Amendments;
+use runward_supervisor::{JobAccess, JobSpec, Program, Stdin};
 
-use crate::credentials::add_git_helpers;
+use crate::credentials::{add_git_helpers, is_revoked};
 use crate::notebook::program as notebook;
 use crate::session::Session;
 use crate::stages::Admitted;
 use crate::{environment, ssh};
 
-pub fn job_spec(session: &Session, job_id: &str, job: &Admitted) -> JobSpec {
-    let (context, request) = (&session.context, &job.plan.request);
+pub fn job_spec(
+    session: &Session,
+    job_id: &str,
+    job: &Admitted,
+    restrictions: Restrictions,
+) -> JobSpec {
+    let (context, request, permissions) =
+        (&session.context, &job.plan.request, &job.plan.permissions);
     let (program, cwd, env) = match &request.work {
         // Of the environment, only the call's own `env` goes to another host.
         Work::RunShell(RunShell { command, resource: Some(name), .. }) => {
@@ -28,6 +36,7 @@ pub fn job_spec(session: &Session, job_id: &str, job: &Admitted) -> JobSpec {
             (program(session, job_id, job), cwd, env)
         }
     };
+    let Restrictions { locked, hidden, version } = restrictions;
     JobSpec {
         job_id: job_id.to_owned(),
         program,
@@ -35,8 +44,14 @@ pub fn job_spec(session: &Session, job_id: &str, job: &Admitted) -> JobSpec {
         env,
         secrets: (*session.secrets()).clone(),
         transient: request.env_names.clone(),
-        hosts: job.plan.permissions.hosts.clone(),
-        writes_git_config: job.plan.permissions.git_config,
+        hosts: permissions.hosts.clone(),
+        writes_git_config: permissions.git_config,
+        access: JobAccess {
+            amendments: Amendments { opened: session.opened_paths(), locked, hidden, version },
+            paths: permissions.paths.clone(),
+            unlocked: permissions.unlocked(),
+            permitted: session.is_guarded().then(|| permissions.guarded.clone()),
+        },
         stdin: request.stdin,
         timeout: Duration::from_secs_f64(request.timeout_secs),
         log_quota: context.config.max_job_log_bytes.get(),
@@ -50,12 +65,21 @@ fn env(session: &Session, Admitted { requested, state, .. }: &Admitted, cwd: &st
         state.session.path.as_deref(),
         request.path.as_deref(),
     );
-    add_git_helpers(&session.state.lock().credentials, &mut env);
+    let credentials = session.state.lock().credentials.clone();
+    add_git_helpers(&credentials, &mut env);
     environment::apply(&state.shell.env, &mut env);
     let terminal = if request.stdin == Stdin::Terminal { "xterm-256color" } else { "dumb" };
     env.entry("TERM".into()).or_insert_with(|| terminal.into());
     env.insert("PWD".into(), cwd.into());
-    environment::merge(&mut env, session.secrets().variables().iter().cloned());
+    environment::merge(
+        &mut env,
+        session
+            .secrets()
+            .variables()
+            .iter()
+            .filter(|(name, _)| !is_revoked(name, &credentials))
+            .cloned(),
+    );
     environment::merge(&mut env, requested.private.env.clone());
     env
 }
@@ -79,9 +103,7 @@ fn program(session: &Session, job_id: &str, job: &Admitted) -> Program {
         Work::Git(git) => {
             Program::Process { executable: "git".into(), args: git.argv().split_off(1) }
         }
-        Work::Ipython(cell) => {
-            notebook::program(request, &cell, job_id, &session.profile().scripts_inside())
-        }
+        Work::Ipython(cell) => notebook::program(request, &cell, job_id, &session.profile()),
         Work::Exec(exec) => Program::Embedded {
             code: exec.code().expect("the request was checked"),
             args: exec.args,

@@ -100,7 +100,7 @@ impl PrivateInput {
 impl Judged {
     pub fn admit(self, grant: &Grant, workspace: PathBuf, shell: Option<WindowsShell>) -> Admitted {
         let Self { requested, state, ruling, mut permissions, .. } = self;
-        permissions.hosts.extend(grant.hosts.iter().cloned());
+        permissions.add(&grant.permissions);
         let plan = Plan {
             request: Arc::clone(&requested.request),
             workspace,

@@ -78,6 +78,16 @@ impl StateDir {
         self.root.join("changes")
     }
 
+    /// Holds what each attached workspace's guarded files should be, and those that were set aside.
+    pub fn guard(&self) -> PathBuf {
+        self.root.join("guard")
+    }
+
+    /// What the owner has granted to whole workspaces.
+    pub fn projects(&self) -> PathBuf {
+        self.root.join("projects.json")
+    }
+
     /// The size of the ledger of the session's supervisor, if there is a ledger.
     pub fn ledger_bytes(&self, session_id: &str) -> Option<u64> {
         Some(self.session(session_id).join("ledger").metadata().ok()?.len())
@@ -91,6 +101,7 @@ impl StateDir {
 
 /// Removes a directory that commands have written to. It blocks.
 pub fn remove_tree(path: &Path) {
+    runward_sandbox::remove_files_of(path);
     if let Err(error) = runward_os::remove_tree(path) {
         tracing::warn!(path = %path.display(), %error, "cannot remove a session's files");
     }

@@ -46,6 +46,8 @@ pub struct Connection {
     /// Added to the model's instructions, such as where the workspace is.
     pub remark: String,
     pub shell: Option<WindowsShell>,
+    /// As in `SessionInfo`.
+    pub old_bash: Option<String>,
 }
 
 /// Refuses an approval that is not the session's.
@@ -71,9 +73,13 @@ impl<B: Backend> Link<'_, B> {
         }
     }
 
-    /// The approval, if this connection may answer it and nobody has yet.
+    /// The approval, if it is worth asking, this connection may answer it, and nobody has yet.
     pub async fn waiting(&self, id: &str) -> Option<Approval> {
-        self.backend.approval(self.http, id).await.ok().filter(|found| found.answer.is_none())
+        self.backend
+            .approval(self.http, id)
+            .await
+            .ok()
+            .filter(|found| found.answer.is_none() && found.is_worth_a_prompt())
     }
 
     /// The id may be the client's own invention, so the right to answer is checked afresh.

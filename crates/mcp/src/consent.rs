@@ -42,7 +42,7 @@ impl Channel {
 /// What an outcome leaves for the owner to decide.
 pub(crate) struct Question {
     pub approval_id: String,
-    /// The job that was kept from a host, or refused at its turn. Without one, the action was refused and nothing ran.
+    /// The job that was kept from a host or a path, or refused at its turn. Without one, the action was refused and nothing ran.
     pub job_id: Option<String>,
 }
 
@@ -55,8 +55,7 @@ impl Question {
             Ok(observation) if matches!(action, Action::Job(_) | Action::ObserveJobs(_)) => {
                 images::jobs(observation).into_iter().find_map(|job| {
                     let approval_id = job.approval_id.clone()?;
-                    let job_id = Some(job.job_id.clone());
-                    job.execution_state.is_over().then_some(Self { approval_id, job_id })
+                    Some(Self { approval_id, job_id: Some(job.job_id.clone()) })
                 })
             }
             Ok(_) => None,
@@ -119,7 +118,7 @@ impl Question {
         }
     }
 
-    /// Passes on the answer about a job that has ended, and tells the model of it.
+    /// Passes on the answer about a job, and tells the model of it.
     pub async fn settle_job(
         &self,
         link: &Link<'_, impl Backend>,
@@ -128,26 +127,34 @@ impl Question {
     ) {
         let Some(answer) = answer else { return };
         let Ok(approval) = link.answer(&self.approval_id, answer).await else { return };
-        let hosts = approval.hosts.join(", ");
+        // An approval's paths have had their links followed, which the model must not learn from.
+        let hosts = if approval.hosts.is_empty() {
+            "those paths".into()
+        } else {
+            approval.hosts.join(", ")
+        };
         let note = match answer {
             // The job was refused when its turn came.
-            Answer::Deny if approval.action != "allow_host" => {
+            Answer::Deny if !approval.is_opening() => {
                 "The owner has refused this. Do not look for another way.".into()
             }
-            _ if approval.action != "allow_host" => {
+            _ if !approval.is_opening() => {
                 "The owner has now approved this: send the same action again.".into()
+            }
+            Answer::Deny => format!("The owner has refused {hosts}. Do not look for another way."),
+            _ if !approval.objections.is_empty() && approval.hosts.is_empty() => {
+                "The owner has now said yes. What was set aside is in place, and a command that failed may be run again.".into()
             }
             Answer::Once => {
                 format!(
                     "The owner has now opened {hosts} for one run: you may run the same command again."
                 )
             }
-            Answer::Session => {
+            Answer::Session | Answer::Project => {
                 format!(
                     "The owner has now opened {hosts} to this session: you may run the command again."
                 )
             }
-            Answer::Deny => format!("The owner has refused {hosts}. Do not look for another way."),
         };
         for job in images::jobs(observation) {
             if job.approval_id.take_if(|id| *id == self.approval_id).is_some() {
@@ -187,8 +194,8 @@ pub(crate) async fn ask(
 fn form(approval: &Approval) -> ElicitRequest {
     let choices = json!({
         "type": "string",
-        "description": "Allow it once, allow it for this session, or deny it",
-        "enum": ["once", "session", "deny"],
+        "description": "Allow it once, for this session or for this project, or deny it",
+        "enum": ["once", "session", "project", "deny"],
     });
     let params = json!({
         "message": format!("Allow this?\n{}", question(approval)),

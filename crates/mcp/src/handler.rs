@@ -10,7 +10,7 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use runward_protocol::limits::MCP_OUTPUT_BYTES;
 use runward_protocol::{
-    Action, ActionDef, Error, ErrorKind, Observation, OutputMode, VERSION, find_action,
+    Action, ActionDef, Error, ErrorKind, Observation, OutputMode, Until, VERSION, find_action,
 };
 use serde_json::{Map, Value};
 
@@ -69,14 +69,6 @@ impl<B: Backend> Handler<B> {
         Ok(action)
     }
 
-    async fn carry_out(&self, action: Action, context: &Context) -> Result<Observation, Error> {
-        let link = self.link(context);
-        match context.meta.get_progress_token() {
-            Some(token) => Progress::new(&context.peer, token).act(&link, action).await,
-            None => link.act(action).await,
-        }
-    }
-
     async fn call(
         &self,
         def: &ActionDef,
@@ -84,33 +76,71 @@ impl<B: Backend> Handler<B> {
         context: &Context,
     ) -> Result<CallToolResponse, Error> {
         let link = self.link(context);
-        let answered = Question::answered_in(&request);
+        let mut answered = Question::answered_in(&request);
         let action = self.prepare(def, request.arguments.unwrap_or_default(), context).await?;
-        if let Some((question, answer)) = answered {
-            if let Some(job_id) = &question.job_id {
-                let mut observation = consent::look_again(&link, action, job_id).await?;
-                question.settle_job(&link, answer, &mut observation).await;
-                return Ok(tool_result(observation).into());
+        let progress = Progress::new(&context.peer, context.meta.get_progress_token());
+        let channel = Channel::of(context, link.http.is_some());
+        let mut outcome = match &answered {
+            Some((Question { job_id: Some(job_id), .. }, _)) => {
+                consent::look_again(&link, action.clone(), job_id).await
             }
-            question.settle_refusal(&link, answer).await.map_err(|error| def.refusal(error))?;
-        }
+            Some(_) => Err(Error::internal("the refusal is settled below")),
+            None => {
+                progress
+                    .act(
+                        &link,
+                        &action,
+                        if channel.is_some() { Until::Question } else { Until::Exit },
+                    )
+                    .await
+            }
+        };
         let observation = loop {
-            let mut outcome = self.carry_out(action.clone(), context).await;
-            let channel = Channel::of(context, link.http.is_some());
+            if let Some((question, answer)) = answered.take() {
+                outcome = match (outcome, &question.job_id) {
+                    (outcome, Some(_)) => {
+                        let mut observation = outcome?;
+                        question.settle_job(&link, answer, &mut observation).await;
+                        let (Action::Job(request), Observation::ShellOutput(job)) =
+                            (&action, &observation)
+                        else {
+                            break observation;
+                        };
+                        if job.execution_state.is_over() {
+                            break observation;
+                        }
+                        let until = if answer.is_some() { Until::Question } else { Until::Exit };
+                        let job = progress.wait_on(&link, request, (**job).clone(), until).await;
+                        if answer.is_none() {
+                            break job.into();
+                        }
+                        Ok(job.into())
+                    }
+                    (_, None) => {
+                        question
+                            .settle_refusal(&link, answer)
+                            .await
+                            .map_err(|error| def.refusal(error))?;
+                        Progress::new(&context.peer, context.meta.get_progress_token())
+                            .act(&link, &action, Until::Question)
+                            .await
+                    }
+                };
+            }
             let Some((channel, question)) = channel.zip(Question::raised_by(&action, &mut outcome))
             else {
                 break outcome?;
             };
-            let Some(approval) = link.waiting(&question.approval_id).await else { break outcome? };
-            let answer = match channel {
-                Channel::RepeatedCall => return Ok(question.as_result(&approval).into()),
-                Channel::Request => consent::ask(context, &approval).await,
-            };
-            if let Ok(mut observation) = outcome {
-                question.settle_job(&link, answer, &mut observation).await;
-                break observation;
-            }
-            question.settle_refusal(&link, answer).await.map_err(|error| def.refusal(error))?;
+            answered = Some(match (link.waiting(&question.approval_id).await, channel) {
+                (Some(approval), Channel::RepeatedCall) => {
+                    return Ok(question.as_result(&approval).into());
+                }
+                (Some(approval), Channel::Request) => {
+                    (question, consent::ask(context, &approval).await)
+                }
+                (None, _) if question.job_id.is_some() => (question, None),
+                (None, _) => break outcome?,
+            });
         };
         let may_be_task = tasks::suits(&action)
             && context.client_capabilities().is_some_and(|client| client.supports_tasks());
@@ -151,8 +181,12 @@ impl<B: Backend> ServerHandler for Handler<B> {
     ) -> Result<ListToolsResult, ErrorData> {
         let actions = self.backend.actions(http(&context)).await.map_err(protocol_error)?;
         let connection = self.backend.describe(http(&context)).await.map_err(protocol_error)?;
-        Ok(ListToolsResult::with_all_items(tools::list(&actions, connection.shell))
-            .with_cache_scope(CacheScope::Private))
+        Ok(ListToolsResult::with_all_items(tools::list(
+            &actions,
+            connection.shell,
+            connection.old_bash.as_deref(),
+        ))
+        .with_cache_scope(CacheScope::Private))
     }
 
     async fn call_tool(

@@ -99,6 +99,8 @@ fn headline(job: &ShellOutput) -> String {
         (!job.jobs_ahead.is_empty()).then(|| format!("jobs_ahead={}", job.jobs_ahead.join(","))),
         (!job.blocked_hosts.is_empty())
             .then(|| format!("blocked_hosts={}", one_line(&job.blocked_hosts.join(",")))),
+        (!job.blocked_paths.is_empty())
+            .then(|| format!("blocked_paths={}", one_line(&job.blocked_paths.join(",")))),
         job.approval_id.as_ref().map(|id| format!("approval_id={id}")),
         job.shell.map(|shell| format!("shell={shell}")),
         Some(format!("sandbox={}", job.sandbox)),

@@ -14,10 +14,19 @@ pub(crate) fn schema(def: &ActionDef) -> &'static Schema {
     &SCHEMAS[def.name]
 }
 
-pub(crate) fn list(actions: &[&'static ActionDef], shell: Option<WindowsShell>) -> Vec<Tool> {
+pub(crate) fn list(
+    actions: &[&'static ActionDef],
+    shell: Option<WindowsShell>,
+    old_bash: Option<&str>,
+) -> Vec<Tool> {
     let mut explained = Vec::new();
     let tool = |def: &&ActionDef| {
-        let (description, mut schema) = def.for_machine(shell);
+        let (mut description, mut schema) = def.for_machine(shell);
+        description.extend(old_bash.filter(|_| def.name == "run_shell").map(|version| {
+            format!(
+                " It is bash {version}: no associative arrays, and no here-document inside $(…)."
+            )
+        }));
         shorten(&mut schema, &mut explained);
         Tool::new(def.name, description, schema).with_annotations(annotations(def))
     };
@@ -58,7 +67,7 @@ mod tests {
     #[test]
     fn a_shared_field_is_explained_by_the_first_tool_that_is_listed() {
         let all: Vec<_> = ACTIONS.iter().collect();
-        let tools = list(&all, None);
+        let tools = list(&all, None, None);
         assert!(field(&tools, "run_shell", "wait_secs")["description"].is_string());
         assert_eq!(field(&tools, "run_process", "wait_secs").to_string(), r#"{"type":"number"}"#);
         // Same name, other meaning.
@@ -66,7 +75,7 @@ mod tests {
 
         let without_shell: Vec<_> = all.into_iter().filter(|def| def.name != "run_shell").collect();
         assert!(
-            field(&list(&without_shell, None), "run_process", "wait_secs")["description"]
+            field(&list(&without_shell, None, None), "run_process", "wait_secs")["description"]
                 .is_string()
         );
     }

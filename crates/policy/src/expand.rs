@@ -9,6 +9,8 @@ use runward_shell_syntax::{
 
 use crate::budget::{WORD_BYTES, footprint};
 use crate::judge::Judge;
+use crate::places::FRESH;
+use crate::rules::REDIRECTION;
 use crate::scope::{Scope, Stream, stream};
 use crate::words::{Arg, cost};
 
@@ -239,7 +241,15 @@ impl Judge<'_> {
                     }
                 },
                 Source::File(_, word) | Source::Duplicate(word) => {
-                    self.word(word, scope);
+                    let (target, is_pipe) =
+                        (self.word(word, scope), matches!(word[..], [Part::Process { .. }]));
+                    let is_descriptor = matches!(source, Source::Duplicate(_))
+                        && target.text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+                    let is_device =
+                        ["/dev/null", "/dev/stdout", "/dev/stderr"].contains(&&*target.text);
+                    if !(is_pipe || is_descriptor || is_device) {
+                        self.if_strict(&REDIRECTION, &[Arg::literal(">"), target]);
+                    }
                     continue;
                 }
             };
@@ -300,7 +310,7 @@ fn value<'p>(parameter: &'p Parameter, scope: &'p Scope) -> Value<'p> {
     value.map(Cow::Borrowed).ok_or(name)
 }
 
-/// The output of `$(pwd)`, `$(which rm)`, `$(echo words)` and `$(cat <<'EOF' …)`.
+/// The output of `$(pwd)`, `$(which rm)`, `$(echo words)`, `$(mktemp)` and `$(cat <<'EOF' …)`.
 fn predict(list: &[Item], scope: &Scope) -> Option<String> {
     let [Item { first, rest, background: false }] = list else { return None };
     let ([Command { kind: Kind::Simple { arguments, .. }, redirects, .. }], []) =
@@ -315,6 +325,7 @@ fn predict(list: &[Item], scope: &Scope) -> Option<String> {
     let mut next = || words.next().flatten();
     match (&*next()?, arguments.len() - 1, &redirects[..]) {
         ("pwd", 0, _) => scope.value("PWD").map(String::from),
+        ("mktemp", ..) => Some(FRESH.into()),
         ("which", 1, _) => Some(format!("/bin/{}", next()?)),
         ("command", 2, _) if next()? == "-v" => Some(format!("/bin/{}", next()?)),
         ("echo", count, []) => (0..count).try_fold(String::new(), |line, index| {

@@ -35,12 +35,12 @@ impl Findings {
 
     pub fn into_verdict(self) -> Verdict {
         let decision = self.0.iter().map(|finding| finding.decision).max().unwrap_or_default();
-        Verdict { decision, findings: self.0 }
+        Verdict { decision, findings: self.0, ..Verdict::default() }
     }
 }
 
 /// One line that is safe to print on the owner's terminal.
-fn show(words: &[Arg]) -> String {
+pub(crate) fn show(words: &[Arg]) -> String {
     let mut line = String::new();
     for word in words {
         let needs_quotes = word.text.is_empty() || word.text.contains([' ', '\n', ';']);

@@ -1,5 +1,6 @@
 //! Judges one job: the entry point for each kind of text, and the decision for each simple command.
 
+use runward_guard::Unlocked;
 use runward_protocol::Decision;
 use runward_shell_syntax::Command;
 
@@ -7,10 +8,12 @@ use crate::budget::{Budget, footprint};
 use crate::config::{Policy, rule_name};
 use crate::findings::Findings;
 use crate::places::{Places, resolve};
-use crate::rules::{self, Builtin, Call, git};
+use crate::rules::{self, Builtin, Call, git, guarded};
 use crate::scope::{Scope, stream};
-use crate::types::{Context, Finding, Subject, Verdict};
+use crate::types::{Checkout, Context, Finding, Subject, Verdict};
 use crate::words::{Arg, program_name};
+
+const MAX_CHECKOUTS: usize = 4;
 
 /// The state of one judgement. Each module adds the methods for its kind of text.
 pub(crate) struct Judge<'a> {
@@ -31,6 +34,10 @@ pub(crate) struct Judge<'a> {
     pub budget: Budget,
     findings: Findings,
     remotes: git::Remotes,
+    pub unlocks: Unlocked,
+    checkouts: Vec<Checkout>,
+    /// What PowerShell has last listed with all that is below it, which a pipe may bring to `Remove-Item`.
+    pub listed_trees: Vec<Arg>,
 }
 
 impl<'a> Judge<'a> {
@@ -57,6 +64,9 @@ impl<'a> Judge<'a> {
             budget: Budget::new(text.len() + args_bytes + stdin.len()),
             findings: Findings::default(),
             remotes: git::Remotes::default(),
+            unlocks: Unlocked::default(),
+            checkouts: Vec::new(),
+            listed_trees: Vec::new(),
         };
         let cwd = context.cwd.and_then(|cwd| resolve(Some(context.workspace), cwd));
         let input = context.stdin.and_then(stream);
@@ -68,7 +78,11 @@ impl<'a> Judge<'a> {
                 judge.skim(text, &anywhere);
             }
         }
-        judge.findings.into_verdict()
+        Verdict {
+            unlocks: judge.unlocks,
+            checkouts: judge.checkouts,
+            ..judge.findings.into_verdict()
+        }
     }
 
     fn subject(&mut self, subject: Subject<'_>, mut scope: Scope) {
@@ -94,6 +108,12 @@ impl<'a> Judge<'a> {
     pub fn decide(&mut self, program: &str, words: &[Arg], scope: &Scope) {
         let call = Call { program, args: &words[1..], scope, context: self.context };
         let mut hits = rules::check(&call, self.skimming);
+        if self.context.guarded_repository {
+            guarded::add_unlocks(&call, &mut self.unlocks);
+            if self.checkouts.len() < MAX_CHECKOUTS {
+                self.checkouts.extend(guarded::checkout(&call, words));
+            }
+        }
         if program == "git" {
             if let Some(change) = git::RemoteChange::of(&call)
                 && self.keep(change.bytes())
@@ -103,6 +123,7 @@ impl<'a> Judge<'a> {
             hits.iter_mut()
                 .flat_map(|hit| &mut hit.push)
                 .for_each(|push| self.remotes.resolve(push));
+            hits.retain(|hit| !hit.push.as_ref().is_some_and(git::stays_in_fresh_directory));
         }
         let operands = if program == "git" { git::subcommand(call.args) } else { call.args };
         let mut configured = self.policy.rules.iter().enumerate();

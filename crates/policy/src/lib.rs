@@ -15,6 +15,7 @@
 //!     workspace,
 //!     cwd: Some(workspace),
 //!     attached: true,
+//!     sealed: false,
 //!     private_tmp: true,
 //!     guarded_repository: true,
 //!     stdin: None,
@@ -61,7 +62,7 @@ mod words;
 mod wrappers;
 
 pub use config::Policy;
-pub use types::{Context, Finding, Push, RuleText, Subject, Verdict};
+pub use types::{Checkout, Context, Finding, Push, RuleText, Subject, Verdict};
 
 impl Policy {
     /// Decides for every command that `subject` would run. The strictest decision is the job's.

@@ -9,6 +9,8 @@ use crate::words::Arg;
 
 /// The first component of a path under the home directory, whose real name we are not told.
 pub(crate) const HOME: &str = "~";
+/// Stands for whatever path `mktemp` prints.
+pub(crate) const FRESH: &str = "/mktemp.XXXXXX";
 const MAX_PLACES: usize = 8;
 pub(crate) const MAX_PATH_BYTES: usize = 4096;
 

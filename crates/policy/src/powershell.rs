@@ -7,6 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use crate::budget::footprint;
 use crate::judge::Judge;
 use crate::places::Places;
+use crate::rules::removal::is_disposable;
 use crate::scan::{Dialect, scan};
 use crate::scope::{Scope, stream};
 use crate::system::{HERE, System};
@@ -70,6 +71,19 @@ impl Judge<'_> {
         }
         self.command(words, scope);
         match &*program {
+            "get-childitem" | "gci" | "ls" | "dir" => self.listed_trees = listed_trees(args),
+            "remove-item" | "rm" | "ri" | "del" | "erase" | "rd" | "rmdir"
+                if removes_piped(args) && !self.listed_trees.is_empty() =>
+            {
+                let switches = args.iter().filter(|arg| is_parameter(arg, "-whatif", 7)).cloned();
+                let trees = std::mem::take(&mut self.listed_trees).into_iter().chain(switches);
+                let removal: Vec<_> = ["Remove-Item", "-Recurse"]
+                    .map(Arg::literal)
+                    .into_iter()
+                    .chain(trees)
+                    .collect();
+                self.command(&removal, scope);
+            }
             "cd" | "chdir" | "sl" | "set-location" | "pushd" | "push-location" => {
                 let target = operands(args, &[]).pop().map_or_else(Arg::unknown, as_path);
                 scope.places = scope.places.entered(&target).or(scope.places.after_failure());
@@ -145,6 +159,35 @@ impl Judge<'_> {
             });
         });
     }
+}
+
+/// The trees that `Get-ChildItem` goes through, unless it picks only what a build has made.
+fn listed_trees(args: &[Arg]) -> Vec<Arg> {
+    let (mut trees, mut patterns, mut rest) = (Vec::new(), Vec::new(), args.iter());
+    while let Some(arg) = rest.next() {
+        if is_parameter(arg, "-include", 2) || is_parameter(arg, "-filter", 5) {
+            patterns.extend(rest.next());
+        } else if ["-exclude", "-depth", "-erroraction", "-ea"]
+            .iter()
+            .any(|name| is_parameter(arg, name, 3))
+        {
+            rest.next();
+        } else if !is_flag(&arg.text) && trees.len() < MAX_SPLIT_WORDS {
+            trees.push(arg.clone());
+        }
+    }
+    let recurses =
+        args.iter().any(|arg| is_parameter(arg, "-recurse", 2) || is_parameter(arg, "-depth", 3));
+    let picks_built =
+        !patterns.is_empty() && patterns.iter().all(|pattern| is_disposable(&pattern.text));
+    trees.extend(trees.is_empty().then(|| Arg::literal(".")));
+    if recurses && !picks_built { trees } else { Vec::new() }
+}
+
+/// Whether a removal names no path of its own.
+fn removes_piped(args: &[Arg]) -> bool {
+    let paths = operands(args, &["-ErrorAction", "-ea", "-EA"]);
+    paths.iter().all(|path| path.text.starts_with("$_") || path.text.starts_with("$PSItem"))
 }
 
 /// A path as PowerShell and cmd write it.

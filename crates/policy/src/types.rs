@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use runward_guard::Unlocked;
 use runward_protocol::Decision;
 
 /// What a job would run.
@@ -31,9 +32,11 @@ pub struct Context<'a> {
     /// Absolute, or relative to the workspace. `None`: unknown.
     pub cwd: Option<&'a Path>,
     pub attached: bool,
+    /// The sandbox lets the job change no file that outlasts its session.
+    pub sealed: bool,
     /// `/tmp` and `~` are the session's own.
     pub private_tmp: bool,
-    /// The repository's config is read-only, so writing it asks.
+    /// The workspace's repositories are guarded, so a setting that names a program asks.
     pub guarded_repository: bool,
     /// The job's input, which a shell or a database client would run.
     pub stdin: Option<&'a str>,
@@ -46,6 +49,21 @@ pub struct Verdict {
     /// What asks or is denied, and the pushes and config writes that are allowed.
     /// Bounded, but every rule that fired is here.
     pub findings: Vec<Finding>,
+    /// The guarded files that its commands are known to write. Under a lock they would fail halfway.
+    pub unlocks: Unlocked,
+    /// The first few.
+    pub checkouts: Vec<Checkout>,
+}
+
+/// A commit that git would bring into the work tree.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Checkout {
+    /// As in [`Finding`].
+    pub command: String,
+    pub directory: PathBuf,
+    pub revision: String,
+    /// It is merged with the present one, and does not replace it.
+    pub is_merged: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -159,6 +159,8 @@ impl Judge<'_> {
     fn module(&mut self, words: &[Arg], scope: &Scope) {
         if words.first().is_some_and(|module| self.has_rule_for(&module.text)) {
             self.run(words, scope);
+        } else if let ([module, args @ ..], true) = (words, self.context.guarded_repository) {
+            self.unlocks.hooks |= rules::guarded::installs_hooks(&module.text, args);
         }
     }
 

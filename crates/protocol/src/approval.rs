@@ -43,7 +43,7 @@ pub struct Approval {
     pub session_id: String,
     pub tenant: String,
     pub workspace: String,
-    /// The action that waits, or `allow_host` for a host that a job was kept from.
+    /// The action that waits. It is `allow_host` or `allow_path` for what a job was kept from.
     pub action: String,
     /// The whole command or script, as the agent wrote it. Only one over 64 KiB is cut, and says so.
     pub command: String,
@@ -52,6 +52,12 @@ pub struct Approval {
     pub objections: Vec<Objection>,
     /// The hosts that saying yes opens.
     pub hosts: Vec<String>,
+    /// The paths that saying yes opens for reading.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub read: Vec<String>,
+    /// The paths that saying yes opens for writing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub write: Vec<String>,
     /// Saying yes lets the job write the repository's config.
     pub writes_git_config: bool,
     /// Null while it waits.
@@ -59,6 +65,21 @@ pub struct Approval {
     /// Milliseconds since the Unix epoch.
     pub created_at_ms: u64,
     pub expires_at_ms: u64,
+}
+
+impl Approval {
+    pub const ALLOW_HOST: &str = "allow_host";
+    pub const ALLOW_PATH: &str = "allow_path";
+
+    /// Whether it is about what a job was kept from, and not about an action that waits.
+    pub fn is_opening(&self) -> bool {
+        [Self::ALLOW_HOST, Self::ALLOW_PATH].contains(&self.action.as_str())
+    }
+
+    /// Commands often look for files that do not exist, so a path to read is no reason to interrupt the owner.
+    pub fn is_worth_a_prompt(&self) -> bool {
+        self.action != Self::ALLOW_PATH || !self.write.is_empty() || !self.objections.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -71,6 +92,7 @@ pub struct ApprovalList {
 pub enum Answer {
     Once,
     Session,
+    Project,
     Deny,
 }
 

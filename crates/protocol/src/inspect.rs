@@ -13,6 +13,8 @@ pub enum Until {
     #[default]
     Change,
     Exit,
+    // As `Exit`, or while a connection of the job waits for the owner.
+    Question,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,21 +1,81 @@
-//! The owner's ways of opening a session's network.
+//! The owner's ways of opening a session's network and files, and of closing them again.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::observation::named_enum;
 use crate::{Error, Fields, Result};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct AllowHost {
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Allow {
     /// A name, `*.name` or an address, with `:port` to open only that port.
-    pub host: String,
-    /// Open it to every session, and add it to the configuration file.
-    #[serde(default)]
+    pub host: Option<String>,
+    /// Absolute paths to open for reading.
+    pub read: Vec<String>,
+    /// Absolute paths to open for writing. One that does not exist is made.
+    pub write: Vec<String>,
+    /// Remember it for the session's workspace, across sessions and restarts.
+    pub project: bool,
+    /// Open the host to every session, and add it to the configuration file.
     pub always: bool,
 }
 
-impl Fields for AllowHost {}
+impl Fields for Allow {
+    fn check(&self) -> Result<()> {
+        let has_paths = !self.read.is_empty() || !self.write.is_empty();
+        if self.host.is_none() && !has_paths {
+            Err(Error::invalid("host", "give it, or `read` or `write`"))
+        } else if self.always && (self.project || has_paths) {
+            Err(Error::invalid(
+                "always",
+                "is only for a host, and cannot be combined with `project`",
+            ))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+named_enum! {
+    GrantKind {
+        Host = "host",
+        Read = "read",
+        Write = "write",
+        Port = "port",
+        Command = "command",
+        SshAgent = "ssh_agent",
+        Credential = "credential",
+    }
+}
+
+named_enum! {
+    GrantScope {
+        Once = "once",
+        Session = "session",
+        Project = "project",
+        Always = "always",
+    }
+}
+
+/// Something that the owner has granted, and can revoke.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Granted {
+    pub grant_id: String,
+    pub kind: GrantKind,
+    /// The host, the path, the port or the command.
+    pub value: String,
+    pub scope: GrantScope,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct GrantList {
+    pub grants: Vec<Granted>,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -153,7 +153,10 @@ pub struct ShellOutput {
     /// The hosts that the sandbox kept it from reaching.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blocked_hosts: Vec<String>,
-    /// The question that the owner has been asked about `blocked_hosts`, or with `approval_required` about the job.
+    /// The paths that the sandbox kept it from. One that it could not see may not exist at all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blocked_paths: Vec<String>,
+    /// The question that the owner has been asked about those hosts or paths, or with `approval_required` about the job.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval_id: Option<String>,
     /// What changed in the workspace while it ran: at most 50 paths, from when it is over.

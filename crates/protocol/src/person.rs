@@ -46,6 +46,9 @@ pub fn question(approval: &Approval) -> String {
         .iter()
         .map(|why| format!("why: `{}`: {} ({})", why.command, why.reason, why.rule));
     let hosts = approval.hosts.iter().map(|host| format!("opens: {host}"));
+    let read = approval.read.iter().map(|path| format!("may read: {path}"));
+    let hosts =
+        hosts.chain(read).chain(approval.write.iter().map(|path| format!("may write: {path}")));
     let config = approval.writes_git_config.then(|| "may write: the repository's config".into());
     text.extend(
         cwd.chain(reasons).chain(hosts).chain(config).map(|line| format!("  {}\n", escaped(&line))),

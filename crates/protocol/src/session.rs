@@ -84,6 +84,9 @@ pub struct SessionInfo {
     /// On Windows: what `run_shell` uses.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shell: Option<crate::WindowsShell>,
+    /// The version of bash, where it is older than 4.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub old_bash: Option<String>,
     pub native: bool,
     #[serde(default)]
     pub track_changes: bool,

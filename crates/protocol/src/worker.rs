@@ -23,6 +23,10 @@ pub struct EmbeddedJob {
     pub cwd: PathBuf,
     /// Paths in the workspace that cannot be written.
     pub protected: Vec<PathBuf>,
+    /// `Some` if the files that the owner's tools obey cannot be written either. It holds the exceptions to both.
+    pub permitted: Option<Vec<PathBuf>>,
+    /// The patterns of `sandbox.hide`.
+    pub hidden: Vec<String>,
     /// Out of the guest's reach, and it may not exist yet.
     pub cache_dir: PathBuf,
     pub memory_bytes: u64,

@@ -103,6 +103,24 @@ impl Target {
         Host::parse(host).filter(|_| port != 0).map(|host| Self { host, port })
     }
 
+    /// `None` for an address, and for a name of the loopback.
+    pub fn name(&self) -> Option<&str> {
+        match &self.host {
+            Host::Name(name) if !self.host.reaches_loopback() => Some(name),
+            _ => None,
+        }
+    }
+
+    /// The loopback addresses that it stands for. Servers print the unspecified address as theirs.
+    pub(crate) fn on_loopback(&self) -> Vec<SocketAddr> {
+        let ips = match self.host {
+            Host::Address(IpAddr::V4(Ipv4Addr::UNSPECIFIED)) => vec![Ipv4Addr::LOCALHOST.into()],
+            Host::Address(IpAddr::V6(Ipv6Addr::UNSPECIFIED)) => vec![Ipv6Addr::LOCALHOST.into()],
+            _ => self.host.loopback().unwrap_or_default(),
+        };
+        ips.into_iter().map(|ip| SocketAddr::new(ip, self.port)).collect()
+    }
+
     pub(crate) fn from_authority(text: &str, default_port: Option<u16>) -> Option<Self> {
         let (host, port) = split_port(text)?;
         Self::new(host, port.or(default_port)?)

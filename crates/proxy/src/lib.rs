@@ -1,7 +1,7 @@
 //! The way out of a sandbox whose network is off: HTTP, CONNECT and SOCKS5 on one port.
 //!
 //! A session's supervisor runs the proxy outside the sandbox, on a listener that commands can reach. Its [`Gate`] gives
-//! the [`HostRule`]s for each connection, and hears of each refusal. An allowed host is reached directly, or through the
+//! the [`HostRule`]s for each connection, and is asked before each refusal. An allowed host is reached directly, or through the
 //! user's own proxy ([`Upstream`]).
 //!
 //! `http` and `socks` read a [`Target`] from the client, and `route` alone decides whether and
@@ -24,5 +24,5 @@ mod tests;
 
 pub use host::Target;
 pub use rule::{HostRule, InvalidRule};
-pub use server::{Gate, relay, serve};
+pub use server::{Blocked, Gate, relay, serve};
 pub use upstream::{InvalidUpstream, Upstream};

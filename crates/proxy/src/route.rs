@@ -8,7 +8,7 @@ use crate::address::is_private;
 use crate::connection::{Connection, within};
 use crate::network::Network;
 use crate::upstream::{Proxy, Scheme};
-use crate::{Gate, HostRule, Target, http, socks};
+use crate::{Blocked, Gate, HostRule, Target, http, socks};
 
 const RESOLVE_TIME: Duration = Duration::from_secs(30);
 /// Shorter, because where a proxy is the only way out, DNS often never answers.
@@ -45,21 +45,52 @@ pub(crate) struct Router<'a, G, N> {
     pub client: SocketAddr,
 }
 
+/// How a target that is allowed is reached.
+struct Route {
+    proxy: Option<Proxy>,
+    allowed: Vec<SocketAddr>,
+}
+
 impl<G: Gate, N: Network> Router<'_, G, N> {
     pub async fn open(&self, target: &Target, purpose: Purpose) -> Result<Link, Failure> {
+        for address in target.on_loopback() {
+            if let Some(stream) = self.gate.connect_inside(address).await {
+                return Ok(Link { connection: Connection::new(stream), http_proxy: None });
+            }
+        }
+        // A yes to a name may still leave the address that it resolves to.
+        let mut questions_left = 2;
+        loop {
+            let blocked = match self.route(target, purpose).await? {
+                Ok(route) => return self.connect(target, route, purpose).await,
+                Err(rules) => Blocked { target: target.clone(), rules },
+            };
+            if questions_left == 0 || !self.gate.ask(self.client, &blocked).await {
+                return Err(Failure::Refused(blocked.rules[0].clone()));
+            }
+            questions_left -= 1;
+        }
+    }
+
+    /// The inner error is [`Blocked::rules`].
+    async fn route(
+        &self,
+        target: &Target,
+        purpose: Purpose,
+    ) -> io::Result<Result<Route, Vec<HostRule>>> {
         let rules = self.gate.rules(self.client);
         let listed = |target: &Target| rules.iter().any(|rule| rule.matches(target));
+        let mut missing = Vec::from_iter((!listed(target)).then(|| target.rule()));
         // Before any lookup: a DNS query would carry the name out.
-        if !listed(target) {
-            return Err(self.refuse(target));
+        if !missing.is_empty() && (target.name().is_none() || !self.gate.may_look_up(target)) {
+            return Ok(Err(missing));
         }
 
-        let upstream = self.gate.upstream();
-        let proxy = upstream.proxy_for(target, purpose != Purpose::Tunnel);
+        let proxy = self.gate.upstream().proxy_for(target, purpose != Purpose::Tunnel).cloned();
         let lookup = self.network.addresses_of(target);
-        let addresses = match proxy {
-            Some(_) => within(RESOLVE_TIME_WITH_UPSTREAM, lookup).await.unwrap_or_default(),
-            None => within(RESOLVE_TIME, lookup).await?,
+        let addresses = match proxy.is_some() || !missing.is_empty() {
+            true => within(RESOLVE_TIME_WITH_UPSTREAM, lookup).await.unwrap_or_default(),
+            false => within(RESOLVE_TIME, lookup).await?,
         };
         let own = self.network.own_addresses()?;
         let (allowed, blocked): (Vec<_>, Vec<_>) = addresses
@@ -68,13 +99,20 @@ impl<G: Gate, N: Network> Router<'_, G, N> {
 
         let proxy = proxy.filter(|_| !allowed.iter().any(|address| address.ip().is_loopback()));
         // An upstream proxy picks among the addresses itself, so all of them have to pass.
-        if let Some(&address) = blocked.first()
-            && (allowed.is_empty() || proxy.is_some())
-        {
-            return Err(self.refuse(&address.into()));
+        if allowed.is_empty() || proxy.is_some() {
+            missing.extend(blocked.first().map(|&address| Target::from(address).rule()));
         }
+        Ok(if missing.is_empty() { Ok(Route { proxy, allowed }) } else { Err(missing) })
+    }
+
+    async fn connect(
+        &self,
+        target: &Target,
+        Route { proxy, allowed }: Route,
+        purpose: Purpose,
+    ) -> Result<Link, Failure> {
         let link = async {
-            match proxy {
+            match &proxy {
                 Some(proxy) => {
                     self.through(proxy, target, &allowed, purpose).await.map_err(|error| {
                         io::Error::new(error.kind(), format!("upstream proxy: {error}"))
@@ -87,11 +125,6 @@ impl<G: Gate, N: Network> Router<'_, G, N> {
             }
         };
         Ok(within(CONNECT_TIME, link).await?)
-    }
-
-    fn refuse(&self, target: &Target) -> Failure {
-        self.gate.refused(self.client, target.rule());
-        Failure::Refused(target.rule())
     }
 
     async fn through(

@@ -13,7 +13,7 @@ use tokio::time::sleep;
 use crate::connection::{Connection, within};
 use crate::network::{Network, SystemNetwork};
 use crate::route::Router;
-use crate::{HostRule, Upstream, http, socks};
+use crate::{HostRule, Target, Upstream, http, socks};
 
 /// For each listener. Further clients wait in its backlog.
 pub(crate) const MAX_CONNECTIONS: usize = 256;
@@ -26,8 +26,19 @@ pub trait Gate: 'static {
     /// Asked anew for each request.
     fn rules(&self, client: SocketAddr) -> Vec<HostRule>;
     fn upstream(&self) -> Upstream;
-    /// Called before the client is answered, while its socket is still open.
-    fn refused(&self, client: SocketAddr, blocked: HostRule);
+    /// Whether a name that is not allowed may be looked up, because that would carry nothing out.
+    fn may_look_up(&self, target: &Target) -> bool;
+    /// A connection to the sandbox's own server at a loopback address, if it has one there.
+    fn connect_inside(&self, address: SocketAddr) -> impl Future<Output = Option<TcpStream>>;
+    /// Called before the client is answered, while its socket is still open. Says whether the rules now allow it.
+    fn ask(&self, client: SocketAddr, blocked: &Blocked) -> impl Future<Output = bool>;
+}
+
+/// What the rules lack for one request.
+pub struct Blocked {
+    pub target: Target,
+    /// The target's own rule, unless it is listed, and then a private address that it resolves to.
+    pub rules: Vec<HostRule>,
 }
 
 /// Runs the proxy. Never returns; dropping the future ends its connections.

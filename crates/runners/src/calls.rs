@@ -99,7 +99,14 @@ pub fn decode<T: DeserializeOwned>(message: &[u8]) -> Option<T> {
 /// Whether two statuses differ in their output at most.
 pub fn tell_the_same(one: &Status, other: &Status) -> bool {
     fn facts(status: &Status) -> impl PartialEq {
-        (&status.phase, &status.background, &status.blocked_hosts, status.limit, status.closed)
+        (
+            &status.phase,
+            &status.background,
+            &status.blocked_hosts,
+            &status.blocked_files,
+            status.limit,
+            status.closed,
+        )
     }
     facts(one) == facts(other)
 }

@@ -99,7 +99,8 @@ pub async fn observe(
 ) -> Result<(WakeReason, ShellOutput)> {
     let (deadline, lifecycle) = (Instant::now() + request.wait, &runners.context.lifecycle);
     let token = decode_token(request.token.as_deref(), job)?;
-    let wants_exit = request.until.map_or(request.pattern.is_some(), |until| until == Until::Exit);
+    let wants_exit =
+        request.until.map_or(request.pattern.is_some(), |until| until != Until::Change);
     let mut changes = job.status.subscribe();
     let reason = loop {
         let mark = changes.borrow_and_update().remote.clone().filter(|mark| mark.confirmed);

@@ -28,7 +28,6 @@ use crate::link::LinkEnd;
 pub struct Server {
     machine: Arc<Machine>,
     /// The server can attach only directories under these real paths.
-    roots: Vec<PathBuf>,
     instance: String,
     admissions: watch::Sender<Admissions>,
 }
@@ -52,12 +51,8 @@ type Upload = (mpsc::Sender<Option<Bytes>>, JoinHandle<Result<FileWritten>>);
 
 impl Server {
     pub fn new(machine: Arc<Machine>, roots: Vec<PathBuf>) -> Arc<Self> {
-        Arc::new(Self {
-            machine,
-            roots,
-            instance: random_id("", 20),
-            admissions: Default::default(),
-        })
+        machine.context.roots.get_or_init(|| roots);
+        Arc::new(Self { machine, instance: random_id("", 20), admissions: Default::default() })
     }
 
     /// What the runner says when it joins.
@@ -115,13 +110,20 @@ impl Server {
     }
 
     async fn attachable(&self, directory: &Path) -> Result<PathBuf> {
-        let under_a_root =
-            |real: PathBuf| match self.roots.iter().any(|root| real.starts_with(root)) {
-                true => Ok(real),
-                false => Err(operators_own(
-                    "attach a directory that is not under one of the runner's `--root`s",
-                )),
-            };
+        let under_a_root = |real: PathBuf| match self
+            .machine
+            .context
+            .roots
+            .get()
+            .into_iter()
+            .flatten()
+            .any(|root| real.starts_with(root))
+        {
+            true => Ok(real),
+            false => Err(operators_own(
+                "attach a directory that is not under one of the runner's `--root`s",
+            )),
+        };
         // A path outside gets the same answer whether or not it exists.
         let named = directory.to_owned();
         under_a_root(blocking(move || resolve_existing_part(&named)).await)?;

@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    approvals, changes, console, doctor, jobs, logs, mcp, network, policy, record, run, runner,
+    access, approvals, changes, console, doctor, jobs, logs, mcp, policy, record, run, runner,
     serve, sessions, shutdown, status, token,
 };
 use crate::connect::detach;
@@ -53,6 +53,8 @@ enum Command {
     Undo(changes::UndoArgs),
     /// List sessions
     Sessions(sessions::Args),
+    /// End a session and all of its processes
+    End(access::EndArgs),
     /// Show whether a server runs, and its load
     Status(status::Args),
     /// Say yes to an action that waits, or list those that do
@@ -66,11 +68,15 @@ enum Command {
     /// Run an action again, and show how its result differs
     Replay(record::replay::Args),
     /// Lend a session the SSH agent, or a git credential
-    Grant(network::GrantArgs),
-    /// Open a host to a session's commands
-    Allow(network::AllowArgs),
+    Grant(access::GrantArgs),
+    /// Open a host or a path to a session's commands
+    Allow(access::AllowArgs),
     /// Open a session's port on this machine's loopback
-    Publish(network::PublishArgs),
+    Publish(access::PublishArgs),
+    /// List all that sessions and projects have been granted
+    Grants(access::ListArgs),
+    /// Take a grant back
+    Revoke(access::RevokeArgs),
     /// Make, list and revoke tenants' and runners' tokens
     #[command(subcommand)]
     Token(token::Command),
@@ -141,9 +147,12 @@ fn dispatch(Cli { state_dir, config, command }: Cli) -> Result<ExitCode> {
         Command::Policy(args) => block_on(policy::main(dirs()?, args)),
         Command::Debug(args) => block_on(record::debug(dirs()?, args)),
         Command::Replay(args) => block_on(record::replay::main(dirs()?, args)),
-        Command::Grant(args) => block_on(network::grant(dirs()?, args)),
-        Command::Allow(args) => block_on(network::allow(dirs()?, args)),
-        Command::Publish(args) => block_on(network::publish(dirs()?, args)),
+        Command::Grant(args) => block_on(access::grant(dirs()?, args)),
+        Command::Allow(args) => block_on(access::allow(dirs()?, args)),
+        Command::Publish(args) => block_on(access::publish(dirs()?, args)),
+        Command::Grants(args) => block_on(access::list(dirs()?, args)),
+        Command::Revoke(args) => block_on(access::revoke(dirs()?, args)),
+        Command::End(args) => block_on(access::end(dirs()?, args)),
         Command::Token(command) => block_on(token::main(dirs()?, command)),
         Command::Doctor(args) => block_on(doctor::main(dirs()?, args)),
         Command::Shutdown(args) => block_on(shutdown::main(dirs()?, args)),

@@ -32,6 +32,8 @@ enum Role {
     Workspace,
     /// The guards of its config and hooks would not cover a new one.
     GuardedGitDir,
+    /// The sandbox depends on which directories it holds.
+    Listed,
     Other,
 }
 
@@ -40,7 +42,7 @@ impl Bindings {
     pub fn record(profile: &Profile) -> Self {
         let git_dir_role = match profile.level {
             SandboxLevel::Full => Role::GuardedGitDir,
-            // Commands may replace it themselves at this level.
+            // The broker's locks go by path.
             SandboxLevel::Landlock => Role::Other,
             // These go by path.
             SandboxLevel::Seatbelt | SandboxLevel::None | SandboxLevel::Unavailable => {
@@ -60,23 +62,25 @@ impl Bindings {
             .chain(others.map(|path| (path.as_path(), Role::Other)));
         let bind = |(path, role): (&Path, _)| Binding {
             path: path.into(),
-            identity: identity(path),
+            identity: identity(path, role),
             role,
         };
-        Self(all.map(bind).collect())
+        let worktrees =
+            git_dir.filter(|_| profile.level == SandboxLevel::Full).map(|it| it.join("worktrees"));
+        Self(all.chain(worktrees.as_deref().map(|path| (path, Role::Listed))).map(bind).collect())
     }
 
     pub fn check(&self) -> Freshness<'_> {
         let mut freshness = Freshness::Current;
         for binding in &self.0 {
-            let now = identity(&binding.path);
+            let now = identity(&binding.path, binding.role);
             match binding.role {
                 _ if now == binding.identity => {}
                 Role::Workspace => return Freshness::Replaced(&binding.path),
                 Role::GuardedGitDir if now.is_some() && binding.identity.is_some() => {
                     return Freshness::Replaced(&binding.path);
                 }
-                Role::GuardedGitDir | Role::Other => freshness = Freshness::Dated,
+                Role::GuardedGitDir | Role::Listed | Role::Other => freshness = Freshness::Dated,
             }
         }
         freshness
@@ -84,13 +88,17 @@ impl Bindings {
 }
 
 #[cfg(unix)]
-fn identity(path: &Path) -> Option<(u64, u64)> {
+fn identity(path: &Path, role: Role) -> Option<(u64, u64)> {
     use std::os::unix::fs::MetadataExt;
-    path.symlink_metadata().ok().map(|file| (file.dev(), file.ino()))
+    let file = path.symlink_metadata().ok()?;
+    Some((
+        if matches!(role, Role::Listed) { file.mtime_nsec().cast_unsigned() } else { file.dev() },
+        file.ino(),
+    ))
 }
 
 /// No level here binds a directory.
 #[cfg(windows)]
-fn identity(_: &Path) -> Option<(u64, u64)> {
+fn identity(_: &Path, _: Role) -> Option<(u64, u64)> {
     None
 }

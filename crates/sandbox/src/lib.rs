@@ -9,9 +9,11 @@
 //!    namespaces at level `full`, by Landlock and seccomp at `landlock`, and by Seatbelt on macOS. Windows has no level
 //!    that confines.
 //!
-//! A sandbox cannot change once it is built. `Guards` puts back the protections of single files when they lapse, and
-//! [`Bindings`] tells when a directory has been replaced, so that a new sandbox is needed.
+//! On Linux, [`Amendments`] open paths and lock files in a sandbox that has processes, and a [`Broker`] in the supervisor
+//! answers the system calls that the kernel's rules cannot decide. `Guards` puts back the protections of single files
+//! when they lapse, and [`Bindings`] tells when a directory has been replaced, so that a new sandbox is needed.
 
+mod amendments;
 mod attachment;
 mod bindings;
 mod git;
@@ -20,7 +22,11 @@ mod linked_home;
 mod linux;
 #[cfg(target_os = "macos")]
 mod macos;
+mod mirrors;
+#[cfg(not(target_os = "linux"))]
+mod no_broker;
 mod profile;
+mod reach;
 #[cfg(any(target_os = "macos", all(unix, test)))]
 mod seatbelt;
 mod toolchains;
@@ -29,15 +35,23 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
-pub use crate::attachment::{Attachment, Host};
+pub use crate::amendments::{Amendments, BrokerState, Refusal};
+pub use crate::attachment::{Attachment, Host, UsersGit};
 pub use crate::bindings::{Bindings, Freshness};
-pub use crate::git::push_hosts;
+pub use crate::git::{PushTargets, changed_by_checkout, push_targets};
 #[cfg(target_os = "linux")]
-pub use crate::linux::{Guards, drop_own_privileges, fork_confined, landlock};
+pub use crate::linux::{
+    Broker, Guards, confine_files, drop_own_privileges, fork_confined, fork_sibling,
+    remove_abandoned_files, remove_files_of,
+};
 #[cfg(target_os = "macos")]
-pub use crate::macos::{Guards, drop_own_privileges, fork_confined};
+pub use crate::macos::{Guards, confine_files, drop_own_privileges, fork_confined, fork_sibling};
+pub use crate::mirrors::{HomeFile, hosts_in, mirror_variable};
+#[cfg(not(target_os = "linux"))]
+pub use crate::no_broker::{Broker, remove_abandoned_files, remove_files_of};
 pub use crate::profile::{Access, Grant, Profile, View};
-pub use crate::toolchains::{CERTIFICATE_VARIABLES, TOOLCHAIN_VARIABLES};
+pub use crate::reach::Reach;
+pub use crate::toolchains::{CERTIFICATE_VARIABLES, KEY_DIRECTORIES, TOOLCHAIN_VARIABLES};
 #[cfg(unix)]
 use crate::unix::Step;
 #[cfg(unix)]

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use runward_guard::Unlocked;
+use runward_guard::git_config::render;
 use runward_os::real_path;
 use runward_protocol::{Env, SandboxLevel};
 use serde::{Deserialize, Serialize};
 
 use crate::git::Repository;
-use crate::linked_home;
+use crate::{HomeFile, linked_home};
 
 /// Read-only in every sandbox.
 pub(crate) const SYSTEM_DIRECTORIES: [&str; 10] = [
@@ -27,9 +29,15 @@ pub(crate) const SYSTEM_DIRECTORIES: [&str; 10] = [
 // Where a `full` sandbox has what we provide.
 pub(crate) const LOGS: &str = "/run/runward/logs";
 pub(crate) const SCRIPTS: &str = "/run/runward/scripts";
-pub(crate) const GIT_CONFIG: &str = "/run/runward/gitconfig";
+pub(crate) const PROVIDED: &str = "/run/runward";
+pub(crate) const SSH: &str = "/run/runward/ssh";
 pub(crate) const LENT: &str = "/run/runward/lent";
 const STAND_IN_HOME: &str = "/home/runward";
+
+// The names of the files that we provide.
+pub(crate) const GIT_CONFIG: &str = "gitconfig";
+const GIT_IGNORE: &str = "gitignore";
+const NODE_PRELOAD: &str = "quiet-node.cjs";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
@@ -44,6 +52,17 @@ pub struct Profile {
     pub repository: Option<Repository>,
     /// Git's system-wide configuration for this session.
     pub git_config: String,
+    /// The user's own rules of what git ignores.
+    pub git_ignore: Option<PathBuf>,
+    pub home_files: Vec<HomeFile>,
+    /// The patterns of `sandbox.hide`.
+    pub hide: Vec<String>,
+    /// What the owner had opened when the sandbox was built. [`crate::Amendments`] say what is open now.
+    pub opened: Vec<Grant>,
+    /// At level `seatbelt`, whose rules cannot be lifted for one job, the locks that are left out.
+    pub unlocked: Unlocked,
+    /// Lets a test try an older kernel's Landlock.
+    pub max_landlock_abi: Option<i32>,
     pub open_network: bool,
     /// At level `seatbelt`, the ports on the host's loopback that commands may connect to without the proxy.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -65,7 +84,7 @@ pub struct View {
     pub toolchains: BTreeSet<PathBuf>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Grant {
     /// A real path: it had no symbolic link in it when it was granted, and is not followed if it has one now.
     pub path: PathBuf,
@@ -124,21 +143,89 @@ impl Profile {
     /// The variables that make tools work at this level.
     pub fn env(&self) -> Env {
         let text = |path: &Path| path.to_string_lossy().into_owned();
-        match self.level {
+        let mut env: Env = match self.level {
             SandboxLevel::Full => [
                 ("HOME", text(self.home_inside())),
                 ("TMPDIR", "/tmp".into()),
-                ("GIT_CONFIG_SYSTEM", GIT_CONFIG.into()),
+                ("GIT_CONFIG_SYSTEM", text(&self.provided(GIT_CONFIG))),
             ]
             .map(|(name, value)| (name.to_owned(), value))
             .into(),
             SandboxLevel::Landlock | SandboxLevel::Seatbelt => linked_home::env(self),
-            SandboxLevel::None | SandboxLevel::Unavailable => Env::new(),
+            SandboxLevel::None | SandboxLevel::Unavailable => return Env::new(),
+        };
+        // The list of the projects that mise trusts is in the real home, and in a sandbox it need trust nobody.
+        env.insert("MISE_TRUSTED_CONFIG_PATHS".into(), text(&self.workspace));
+        env
+    }
+
+    /// What commands have as `HOME`, as the server sees it.
+    pub fn private_home(&self) -> PathBuf {
+        linked_home::home(self)
+    }
+
+    /// Whether the workspace is the owner's, whose files their own tools obey.
+    pub fn is_attached(&self) -> bool {
+        !self.workspace.starts_with(&self.private_dir)
+    }
+
+    pub fn is_confined(&self) -> bool {
+        !matches!(self.level, SandboxLevel::None | SandboxLevel::Unavailable)
+    }
+
+    /// The git directory of a linked worktree or a submodule.
+    pub fn outside_git_dir(&self) -> Option<&Path> {
+        self.repository.as_ref()?.outside_workspace()
+    }
+
+    /// Where commands find one of [`Self::provided_files`].
+    pub(crate) fn provided(&self, name: &str) -> PathBuf {
+        if self.level == SandboxLevel::Full {
+            Path::new(PROVIDED).join(name)
+        } else {
+            self.scratch_dir().join(name)
         }
     }
 
+    /// A script that keeps Node from warning of the proxy.
+    pub fn node_preload(&self) -> PathBuf {
+        self.provided(NODE_PRELOAD)
+    }
+
+    /// Each one's name and text. Commands can only read them.
+    #[cfg_attr(windows, expect(dead_code, reason = "no level confines"))]
+    pub(crate) fn provided_files(&self) -> Vec<(&'static str, String)> {
+        let (mut git_config, mut files) = (self.git_config.clone(), Vec::new());
+        if self.level == SandboxLevel::Full {
+            git_config += &render("core.sshCommand", SSH);
+        }
+        if !self.hide.is_empty() {
+            // Otherwise `git add .` would fail on a hidden file.
+            let own = self.git_ignore.as_ref().and_then(|path| std::fs::read_to_string(path).ok());
+            files.push((
+                GIT_IGNORE,
+                format!("{}\n{}\n", own.unwrap_or_default(), self.hide.join("\n")),
+            ));
+            git_config +=
+                &render("core.excludesFile", &self.provided(GIT_IGNORE).to_string_lossy());
+        }
+        files.extend([
+            (GIT_CONFIG, git_config),
+            (NODE_PRELOAD, include_str!("quiet-node.cjs").into()),
+        ]);
+        files
+    }
+
+    /// Where the files really are that commands put at `path`, if that is in the session's own home or `/tmp`.
+    pub fn private_path(&self, path: &Path) -> Option<PathBuf> {
+        let in_home =
+            path.strip_prefix(self.home_inside()).map(|rest| self.private_home().join(rest));
+        let in_tmp = path.strip_prefix("/tmp").map(|rest| linked_home::temporary(self).join(rest));
+        in_home.ok().or(in_tmp.ok().filter(|_| self.level == SandboxLevel::Full))
+    }
+
     /// The session's home stands where the real one does, so that toolchains' absolute paths still hold.
-    pub(crate) fn home_inside(&self) -> &Path {
+    pub fn home_inside(&self) -> &Path {
         self.home.as_deref().unwrap_or(Path::new(STAND_IN_HOME))
     }
 
@@ -204,6 +291,6 @@ impl Profile {
 
     /// Whether commands reach other hosts only through the session's proxy.
     pub fn needs_proxy(&self) -> bool {
-        !matches!(self.level, SandboxLevel::None | SandboxLevel::Unavailable) && !self.open_network
+        self.is_confined() && !self.open_network
     }
 }

@@ -84,7 +84,7 @@ const INSTALLATION_MARKS: [&str; 6] =
 /// One that holds any of these is somebody's project, whatever else it holds.
 const PROJECT_MARKS: [&str; 7] =
     [".git", ".env", "package.json", "Gemfile", "Cargo.toml", "pyproject.toml", "mix.exs"];
-const KEY_DIRECTORIES: [&str; 5] = [".ssh", ".gnupg", ".aws", ".kube", ".password-store"];
+pub const KEY_DIRECTORIES: [&str; 5] = [".ssh", ".gnupg", ".aws", ".kube", ".password-store"];
 /// These hold much besides tools.
 const SHARED: [&str; 14] = [
     "/",
@@ -128,6 +128,17 @@ pub fn discover(host: &Host, workspace: Option<&Path>, path: &str) -> View {
     let mut view = discovery.view;
     view.toolchains = view.grants.iter().map(|grant| grant.path.clone()).collect();
     view
+}
+
+/// Grants reading of those of `paths` that are safe to show.
+pub fn readable(
+    host: &Host,
+    workspace: Option<&Path>,
+    paths: impl Iterator<Item = PathBuf>,
+) -> View {
+    let mut discovery = Discovery { host, workspace, view: View::default(), visited: Vec::new() };
+    paths.for_each(|path| discovery.grant(&path, Access::Read));
+    discovery.view
 }
 
 impl Discovery<'_> {

@@ -14,9 +14,12 @@ import { action, byId, el, oneLine, sync, visible } from "./dom.js";
  * @property {string} [cwd]
  * @property {{command: string, reason: string}[]} objections
  * @property {string[]} hosts
+ * @property {string[]} [read]
+ * @property {string[]} [write]
  * @property {boolean} writes_git_config
  */
 
+const TITLES = { allow_host: "Open a blocked host?", allow_path: "Let it reach these files?" };
 const MAX_SHOWN = 20;
 /** A question appears where something else was, so a click that comes at once was not meant for it. */
 const ARMING_MS = 600;
@@ -36,11 +39,14 @@ function card(approval) {
     el("li", {}, objection.command === command ? "Why it asks" : code(objection.command), ": ", oneLine(objection.reason)),
   );
   if (hosts.length) reasons.push(el("li", {}, isHost ? "It was kept from " : "A yes opens ", code(hosts.join(", "))));
+  if (approval.read) reasons.push(el("li", {}, "A yes lets it read ", code(approval.read.join(", "))));
+  if (approval.write) reasons.push(el("li", {}, "A yes lets it write ", code(approval.write.join(", "))));
   if (approval.writes_git_config) reasons.push(el("li", {}, "A yes lets it write the repository's config"));
   const facts = [approval.cwd ?? approval.workspace, approval.session_id, `tenant ${approval.tenant}`];
   const buttons = [
     answer("button.primary", "Allow once", "once"),
     answer("button", "Allow for session", "session"),
+    answer("button", "Allow for project", "project"),
     answer("button.danger", "Deny", "deny"),
   ];
   for (const button of buttons) button.disabled = true;
@@ -49,7 +55,7 @@ function card(approval) {
   const question = el(
     "div",
     {},
-    el("h3", {}, isHost ? "Open a blocked host?" : "Run this?"),
+    el("h3", {}, TITLES[approval.action] ?? "Run this?"),
     el("pre", {}, visible(command)),
     el("ul.reasons", {}, ...reasons),
     el("p.facts", {}, ...facts.map((fact) => el("span", {}, oneLine(fact)))),

@@ -6,10 +6,10 @@ use axum::Router;
 use axum::routing::{MethodFilter, any, get, on, post};
 use http::Method;
 use runward_protocol::{
-    ACTIONS, AllowHost, AnswerApproval, Approval, ApprovalList, AwaitChange, ConsoleLink,
-    CreateConsoleLink, CreateSession, EnvChanges, GrantAccess, Health, Overview, PolicyRules,
-    PublishPort, PublishedPort, ReadOutput, ReadTimeline, Record, Ruling, SessionEnv, SessionInfo,
-    SessionList, Shutdown, Stream, Timeline,
+    ACTIONS, Allow, AnswerApproval, Approval, ApprovalList, AwaitChange, ConsoleLink,
+    CreateConsoleLink, CreateSession, EnvChanges, GrantAccess, GrantList, Granted, Health,
+    Overview, PolicyRules, PublishPort, PublishedPort, ReadOutput, ReadTimeline, Record, Ruling,
+    SessionEnv, SessionInfo, SessionList, Shutdown, Stream, Timeline,
 };
 use schemars::SchemaGenerator;
 use serde_json::{Map, Value};
@@ -93,8 +93,11 @@ fn session_routes() -> Vec<Route> {
             "Keep a session from expiring for as long as this request is open.",
         ),
         Route::new((POST, &format!("{ONE}/allow")), sessions::allow, Reply::json::<SessionInfo>())
-            .named("allow_host", "Open a host to a session. Owner only.")
-            .fields::<AllowHost>(),
+            .named(
+                "allow_host",
+                "Open a host or paths to a session, or to its project. Owner only.",
+            )
+            .fields::<Allow>(),
         Route::new(
             (POST, &format!("{ONE}/publish")),
             sessions::publish,
@@ -132,6 +135,14 @@ fn oversight_routes() -> Vec<Route> {
         Route::new((POST, APPROVAL), oversight::answer, Reply::json::<Approval>())
             .named("answer_approval", "Answer an approval, which runs nothing yet. Owner only.")
             .fields::<AnswerApproval>(),
+        Route::new((GET, "/api/v1/grants"), oversight::grants, Reply::json::<GrantList>())
+            .named("list_grants", "List all that the owner has granted. Owner only."),
+        Route::new(
+            (DELETE, "/api/v1/grants/{grant_id}"),
+            oversight::revoke,
+            Reply::json::<Granted>(),
+        )
+        .named("revoke_grant", "Take a grant back, or close a published port. Owner only."),
         Route::new((GET, "/api/v1/records/{id}"), oversight::record, Reply::json::<Record>())
             .named("get_record", "Get the record of a job or of another action."),
         Route::new((GET, "/api/v1/policy"), oversight::policy, Reply::json::<PolicyRules>())

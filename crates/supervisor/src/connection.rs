@@ -67,6 +67,9 @@ pub struct Hello {
     pub workspace: PathBuf,
     /// Its whole [`Setup`], in a form that a server of another version can still compare.
     pub setup: serde_json::Value,
+    /// It acts on a job's [`crate::JobAccess`].
+    #[serde(default)]
+    pub takes_amendments: bool,
 }
 
 pub struct Connection {

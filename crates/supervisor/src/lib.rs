@@ -33,9 +33,9 @@ mod windows;
 
 pub use connection::{ConnectError, Connection, Hello};
 pub use message::{
-    Ending, Event, ExitReport, InputOutcome, JobReport, JobSpec, Limit, Limits, NamedShellState,
-    NetworkRules, NetworkState, Outcome, Program, Progress, Request, Setup, SshCommand, SshTarget,
-    Stdin,
+    Ending, Event, ExitReport, InputOutcome, JobAccess, JobReport, JobSpec, Limit, Limits,
+    NamedShellState, NetworkRules, NetworkState, Outcome, Program, Progress, Request, Setup,
+    SshCommand, SshTarget, Stdin,
 };
 #[cfg(windows)]
 pub use platform::discard_typed_input;

@@ -6,12 +6,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use runward_guard::Unlocked;
 use runward_output::Secrets;
 use runward_protocol::{
     BackgroundProcess, EmbeddedCode, Env, EnvChanges, FailureKind, MimeBundle, PublishedPort,
 };
 use runward_proxy::{HostRule, Upstream};
-use runward_sandbox::Profile;
+use runward_sandbox::{Amendments, Grant, Profile};
 use serde::{Deserialize, Serialize};
 
 pub(crate) const WIRE_VERSION: u32 = 2;
@@ -71,6 +72,18 @@ pub struct NetworkRules {
     /// Each with the host port that it would like.
     pub publish: Vec<PublishedPort>,
     pub ssh_agent: Option<PathBuf>,
+    /// Adds to the hosts that are open to single jobs, by their ids.
+    #[serde(default)]
+    pub job_hosts: Vec<(String, Vec<HostRule>)>,
+    /// Somebody has seen the question about these, so a connection waits longer.
+    #[serde(default)]
+    pub awaited: Vec<HostRule>,
+    /// The owner has said no to these, so no connection waits.
+    #[serde(default)]
+    pub denied: Vec<HostRule>,
+    /// The names of the user's package mirrors.
+    #[serde(default)]
+    pub mirrors: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -124,10 +137,25 @@ pub struct JobSpec {
     pub transient: Vec<String>,
     /// Open to this job alone.
     pub hosts: Vec<HostRule>,
+    /// For a supervisor that does not know `access`.
     pub writes_git_config: bool,
+    #[serde(default)]
+    pub access: JobAccess,
     pub stdin: Stdin,
     pub timeout: Duration,
     pub log_quota: u64,
+}
+
+/// Which files one job may reach, beyond what the sandbox was built with.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct JobAccess {
+    /// For the whole session, from this job on.
+    pub amendments: Amendments,
+    /// Open for as long as this job has processes.
+    pub paths: Vec<Grant>,
+    pub unlocked: Unlocked,
+    /// The guarded files that embedded code may write, relative to the workspace. `None` if nothing is guarded.
+    pub permitted: Option<Vec<PathBuf>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -207,6 +235,12 @@ pub struct JobReport {
     pub background: Vec<BackgroundProcess>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blocked_hosts: Vec<String>,
+    /// Each name that resolved to a private address among `blocked_hosts`, and that address.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub private_names: Vec<(String, String)>,
+    /// The guarded files that the broker refused to write for it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub locked_paths: Vec<String>,
     /// The limit that it took its session past.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit: Option<Limit>,

@@ -57,6 +57,7 @@ pub async fn self_check(setup: &Setup, canary: &Path) -> Result<(), String> {
         transient: Vec::new(),
         hosts: Vec::new(),
         writes_git_config: false,
+        access: Default::default(),
         stdin: Stdin::Null,
         timeout: Duration::from_secs(30),
         log_quota: 1 << 16,

@@ -28,6 +28,8 @@ pub fn embedded_job(
         workspace: profile.workspace.clone(),
         cwd: PathBuf::from(format!("/{}", names.join("/"))),
         protected: profile.protected_paths(),
+        permitted: spec.access.permitted.clone(),
+        hidden: profile.hide.clone(),
         cache_dir: profile.cache_inside(),
         memory_bytes: setup.limits.memory_bytes.min(MAX_EMBEDDED_BYTES),
     }

@@ -34,7 +34,7 @@ fn describe(error: &io::Error, path: &str) -> Error {
         Some(Errno::ACCESS | Errno::PERM) => new(
             ErrorKind::Forbidden,
             "permission denied",
-            "Check the permissions of the file and its directory.",
+            "Check the permissions of the file and its directory. The owner may have hidden it (`sandbox.hide`).",
         ),
         Some(Errno::NOENT) => new(
             ErrorKind::NotFound,

@@ -21,6 +21,7 @@ mod failure;
 mod file_type;
 pub mod gitignore;
 mod guest;
+mod hidden;
 mod list;
 mod masking;
 mod paths;
@@ -41,13 +42,14 @@ pub use errno::{error_number, reason};
 pub use failure::AtPath;
 pub use file_type::FileType;
 pub use guest::Guest;
+pub use hidden::Hidden;
 pub use paths::{guest_join, guest_text};
 pub use platform::{
     Dir, Errno, Metadata, MetadataExt, NULL_DEVICE, Poller, allocate, guest_bytes, guest_path,
     host_path, metadata_of, read_at, seekable, set_append, set_mode, strip_root, terminal_size,
     try_set_owner, waiting_bytes, write_at,
 };
-pub use root::{DirEntry, OpenOptions, Root};
+pub use root::{DirEntry, OpenOptions, Root, is_protected};
 pub use status::FileStatus;
 pub use upload::Upload;
 pub use watch::{Direction, Watch};

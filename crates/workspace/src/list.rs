@@ -122,7 +122,8 @@ impl Search<'_> {
             let (matches, descends) = self.glob.as_ref().map_or((true, false), |glob| {
                 (glob.matcher.is_match(&path), is_dir && glob.may_match_below(&path))
             });
-            if !(matches || descends) || self.is_ignored(&name, &path, is_dir) {
+            let is_hidden = self.workspace.root.hides(&self.top.join(&path));
+            if !(matches || descends) || is_hidden || self.is_ignored(&name, &path, is_dir) {
                 continue;
             }
             if matches {

@@ -17,8 +17,14 @@ fn stalled() -> Site {
     let root = runward_os::real_path(directory.path()).unwrap();
     std::fs::create_dir(root.join("workspace")).unwrap();
     std::fs::write(root.join("workspace/old"), "1").unwrap();
-    let limits = Limits { max_bytes: 1 << 20, max_age: Duration::from_secs(600) };
-    let tracker = Arc::new(Tracker::new(root.join("workspace"), root.join("store"), limits));
+    let limits =
+        Limits { max_bytes: 1 << 20, max_age: Duration::from_secs(600), hidden: Arc::default() };
+    let tracker = Arc::new(Tracker::new(
+        root.join("workspace"),
+        root.join("store"),
+        Warden::new(root.join("guard")),
+        limits,
+    ));
     tracker.activity.lock().chores_since = Some(Instant::now() - MAX_WAIT);
     let job =
         ActionRef { id: "job".into(), session: "default".into(), created_ms: tracker.created_ms };

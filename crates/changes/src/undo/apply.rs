@@ -28,7 +28,7 @@ use crate::version::{self, Kind, Version};
 const PLAN: &str = "undo";
 const OWNER_ACCESS: u32 = 0o700;
 /// Above this many files, one sync of their file system is quicker than a sync of each.
-const MAX_SINGLE_SYNCS: usize = cfg_select! { target_os = "linux" => 32, _ => usize::MAX };
+const MAX_SINGLE_SYNCS: usize = 32;
 const SET_ID_BITS: u32 = 0o6000;
 
 #[derive(Serialize, Deserialize)]
@@ -154,7 +154,7 @@ impl Plan {
     }
 
     fn is_large(&self) -> bool {
-        self.moves.len() > MAX_SINGLE_SYNCS
+        cfg!(target_os = "linux") && self.moves.len() > MAX_SINGLE_SYNCS
     }
 
     fn sync_if_large(&self, #[allow(unused_variables)] opener: &mut Opener) -> io::Result<()> {

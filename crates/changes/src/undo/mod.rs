@@ -26,6 +26,15 @@ pub struct PreparedUndo {
 }
 
 impl PreparedUndo {
+    /// The files that it would write or remove, relative to the workspace.
+    pub fn paths(&self) -> Vec<std::path::PathBuf> {
+        let files = self
+            .moves
+            .iter()
+            .filter(|it| it.from.iter().chain(&it.to).any(|version| version.is_leaf()));
+        files.map(|it| text(&it.path).to_string().into()).collect()
+    }
+
     /// The size of each file that gets new content: before, if it exists, and after.
     pub fn sizes(&self) -> Vec<(Option<u64>, u64)> {
         let written =

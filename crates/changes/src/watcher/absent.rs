@@ -10,6 +10,14 @@ use crate::scan::Suspects;
 
 pub enum Watcher {}
 
+pub enum Alarm {}
+
+impl Alarm {
+    pub fn wait(&self, _timeout: std::time::Duration) -> bool {
+        match *self {}
+    }
+}
+
 impl Watcher {
     pub fn new(_workspace: &Path) -> Option<Self> {
         None
@@ -24,6 +32,14 @@ impl Watcher {
     }
 
     pub fn watch(&mut self, _dir: &Dir, _path: &[u8]) -> bool {
+        match *self {}
+    }
+
+    pub fn watch_names(&mut self, _dir: &Dir, _path: &[u8]) -> bool {
+        match *self {}
+    }
+
+    pub fn alarm(&self) -> Alarm {
         match *self {}
     }
 

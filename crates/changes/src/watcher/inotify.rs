@@ -10,16 +10,18 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use runward_workspace::{Dir, FileType, guest_bytes};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::{Errno, ioctl_fionread};
 
 use crate::paths::{Opener, join};
 use crate::scan::Suspects;
 
-/// A user has 128 instances by default, and their editor needs some.
-const MAX_WATCHERS: usize = 32;
+/// A user has 128 instances by default, and their editor needs some. A workspace takes two.
+const MAX_WATCHERS: usize = 64;
 const WATCHES_AT_ONCE: usize = 256;
 const MIN_EVENT_BYTES: u64 = 16;
 const FUSE: u32 = 0x6573_5546;
@@ -34,7 +36,7 @@ const WRITES: WatchFlags = WatchFlags::MODIFY
 static WATCHERS: AtomicUsize = AtomicUsize::new(0);
 
 pub struct Watcher {
-    inotify: OwnedFd,
+    inotify: Arc<OwnedFd>,
     workspace: PathBuf,
     /// The device and inode that the workspace had when it got its watch.
     identity: Option<(u64, u64)>,
@@ -48,6 +50,18 @@ pub struct Watcher {
     to_set: Vec<BelowOpaque>,
     /// Opaque directories for which the watches ran out.
     unwatchable: BTreeSet<Vec<u8>>,
+}
+
+/// Waits for a watcher's events without holding the watcher.
+pub struct Alarm(Arc<OwnedFd>);
+
+impl Alarm {
+    /// Says whether an event is queued.
+    pub fn wait(&self, timeout: Duration) -> bool {
+        let timeout = Timespec::try_from(timeout).ok();
+        poll(&mut [PollFd::new(&self.0, PollFlags::IN)], timeout.as_ref())
+            .is_ok_and(|ready| ready > 0)
+    }
 }
 
 #[derive(PartialEq)]
@@ -69,7 +83,7 @@ impl Watcher {
         let limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches").ok();
         WATCHERS.fetch_add(1, Ordering::Relaxed);
         Some(Self {
-            inotify,
+            inotify: inotify.into(),
             workspace: workspace.to_owned(),
             identity: identity(workspace),
             max_watches: limit.and_then(|text| text.trim().parse().ok()).unwrap_or(8192) / 2,
@@ -112,6 +126,12 @@ impl Watcher {
             if let Some(fired) = self.below_opaque.remove(&watch) {
                 suspects.opaque.insert(fired.top.to_vec());
                 self.to_set.push(fired);
+            } else if event.events().contains(ReadFlags::IGNORED) {
+                let gone = self
+                    .directories
+                    .remove(&watch)
+                    .filter(|it| self.watches.get(it) == Some(&watch));
+                gone.into_iter().for_each(|path| _ = self.watches.remove(&path));
             } else if let Some(directory) = self.directories.get(&watch) {
                 suspects.paths.extend(name.map(|name| join(directory, name.to_bytes())));
                 // No other watch tells of the workspace itself.
@@ -131,7 +151,27 @@ impl Watcher {
     /// Call it before listing the directory. `false` means that this watcher is of no more use.
     pub fn watch(&mut self, dir: &Dir, path: &[u8]) -> bool {
         // A write through a mapping gives no event until the file is closed.
-        let added = self.add(dir, WRITES | WatchFlags::CLOSE_WRITE);
+        self.watch_for(dir, path, WRITES | WatchFlags::CLOSE_WRITE)
+    }
+
+    /// As [`Self::watch`], for entries that come and go but not for writes. `false` is only about this directory.
+    pub fn watch_names(&mut self, dir: &Dir, path: &[u8]) -> bool {
+        let has_room =
+            self.directories.len() < self.max_watches / 2 || self.watches.contains_key(path);
+        has_room
+            && self.watch_for(
+                dir,
+                path,
+                WRITES.difference(WatchFlags::MODIFY) | WatchFlags::MASK_ADD,
+            )
+    }
+
+    pub fn alarm(&self) -> Alarm {
+        Alarm(Arc::clone(&self.inotify))
+    }
+
+    fn watch_for(&mut self, dir: &Dir, path: &[u8], flags: WatchFlags) -> bool {
+        let added = self.add(dir, flags);
         let Some(watch) = added.ok().filter(|_| self.directories.len() < self.max_watches) else {
             return false;
         };

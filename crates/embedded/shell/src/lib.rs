@@ -29,7 +29,7 @@ use std::str::FromStr;
 use runward_javascript::Program;
 use runward_protocol::{EmbeddedCode, EmbeddedJob, WorkerReport};
 use runward_shell_syntax as syntax;
-use runward_workspace::{Guest, Root, guest_text, reason};
+use runward_workspace::{Guest, Hidden, Root, guest_text, reason};
 
 /// Shell data need not be text.
 type Bytes = Vec<u8>;
@@ -64,8 +64,10 @@ fn dispatch(job: EmbeddedJob, cache: wasm::Cache, report: &mut WorkerReport) -> 
     env.remove("TMPDIR");
     // In the place of a file's name, so that the arguments are `process.argv.slice(2)` either way.
     let name = matches!(job.code, EmbeddedCode::Source(_)).then(|| "[source]".into());
+    let hidden = Hidden::new(&job.hidden).map_err(io::Error::other)?;
+    let root = Root::open(&job.workspace, job.protected)?.hiding(hidden.into());
     let guest = Guest {
-        root: Root::open(&job.workspace, job.protected)?,
+        root: job.permitted.into_iter().fold(root, Root::guarding),
         cwd: job.cwd,
         args: name.into_iter().chain(job.args).collect(),
         env,

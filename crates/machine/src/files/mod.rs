@@ -3,5 +3,6 @@
 pub mod actions;
 pub mod changes;
 pub mod exec;
+mod guarded;
 pub mod raw;
 pub mod write;

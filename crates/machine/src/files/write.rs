@@ -3,6 +3,7 @@
 //! A write is journalled with the names and digests of its files before it is made, so that the next server can tell
 //! how far it got.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use runward_changes::{ActionRef, PreparedUndo};
@@ -13,6 +14,7 @@ use runward_workspace::{Manifest, Root, Workspace, Write};
 use serde_json::json;
 
 use super::changes::find_action;
+use super::guarded::{self, Intent};
 use crate::crash;
 use crate::error::no_such_session;
 use crate::keys::HeldKey;
@@ -86,6 +88,24 @@ impl Prepared {
         }
     }
 
+    fn intent<'a>(&'a self, record: &'a Record, manifest: &Manifest) -> Intent<'a> {
+        let (paths, content) = match &self.operation {
+            Operation::Write(_) => {
+                (manifest.paths().map(PathBuf::from).collect(), manifest.outcome())
+            }
+            Operation::Undo(undo) => {
+                (undo.paths(), json!([record.request, self.observation]).to_string())
+            }
+        };
+        let diffs = match &self.observation {
+            Some(Observation::EditApplied(edit)) => &edit.files,
+            _ => &self.changes,
+        };
+        // Only the owner may give that field.
+        let is_owners = record.request.get("all_sessions").is_some_and(|given| given == true);
+        Intent { action: &record.action, paths, diffs, content, is_owners }
+    }
+
     /// Such a write is made even when it cannot be recorded, since it may be the way out of a full disk.
     fn frees_space(&self) -> bool {
         matches!(self.operation, Operation::Write(Write::Delete(..)))
@@ -105,6 +125,9 @@ pub fn open_workspace(session: &Session) -> Result<Workspace> {
             format!("the workspace {} cannot be opened: {error}", session.workspace.display());
         Error::new(ErrorKind::NotFound, message, "Make a new session.")
     })?;
+    let root = root.hiding(Arc::clone(&session.context.config.sandbox.hide));
+    // A write is checked once it is prepared, so that its question can show the change.
+    let root = if session.is_guarded() { root.guarding(vec!["".into()]) } else { root };
     Ok(Workspace::new(root, (*session.secrets()).clone()))
 }
 
@@ -131,9 +154,15 @@ pub async fn write_files(
         });
         let (checked, disk) = checked.await;
         *in_turn = disk;
-        match checked {
-            Ok((manifest, prepared)) => {
-                journal_and_apply(&session, record, key, manifest, prepared).await
+        let permitted = async {
+            let (manifest, prepared) = checked?;
+            let permitted =
+                guarded::permit(&session, prepared.intent(&record.record, &manifest)).await?;
+            Ok((manifest, prepared, permitted))
+        };
+        match permitted.await {
+            Ok((manifest, prepared, permitted)) => {
+                journal_and_apply(&session, record, key, manifest, prepared, permitted).await
             }
             Err(error) => record.finish(Err(error)).await.map(Some),
         }
@@ -147,6 +176,7 @@ async fn journal_and_apply(
     key: Option<HeldKey>,
     mut manifest: Manifest,
     prepared: Prepared,
+    permitted: Vec<PathBuf>,
 ) -> Result<Option<Observation>> {
     let (journal, secrets) = (&session.context.journal, session.secrets());
     let needs_record = !prepared.frees_space();
@@ -175,8 +205,14 @@ async fn journal_and_apply(
     let mut applied = if key.is_some() { journal.sync().await } else { Ok(()) };
     crash::point("change-journalled");
     if applied.is_ok() {
-        let author = author_of(session, &record).await;
-        applied = session.blocking(move |session| operation.apply(session, author, &paths)).await;
+        let (author, id) = (author_of(session, &record).await, record.id.clone());
+        applied = session
+            .blocking(move |session| {
+                guarded::watched(session, &id, &permitted, || {
+                    operation.apply(session, author, &paths)
+                })
+            })
+            .await;
         crash::point("change-made");
     }
     let failure = applied.as_ref().err().map(error_value);

@@ -48,8 +48,13 @@ def run(request: Any, report: Report) -> int | None:
     """Returns the exit code, or None if the kernel went away first."""
     with open(os.path.join(request["directory"], "address")) as file:
         address = json.load(file)
-    connection = socket.create_connection(("127.0.0.1", address["port"]))
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if address["port"]:
+        connection = socket.create_connection(("127.0.0.1", address["port"]))
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    else:
+        os.chdir(request["directory"])
+        connection = socket.socket(socket.AF_UNIX)
+        connection.connect("cells")
     interrupted = False
 
     def send(value: Any) -> None:

@@ -1,6 +1,6 @@
 """Starts a Jupyter kernel and stays beside it in the background, running the cells that cell.py brings.
 
-The two speak JSON lines on a loopback port, which a file in a private directory names with a token.
+The two speak JSON lines on a socket, which a file in a private directory names with a token.
 """
 
 from __future__ import annotations
@@ -23,8 +23,8 @@ START_SECS = 120
 # A cell that ignores an interrupt for this long would block every later one.
 INTERRUPT_SECS = 10
 POLL_SECS = 0.05
-MAX_SOCKET_DIRECTORY = 80
 
+START = "__import__('os').chdir({!r}); get_ipython().user_ns['_dh'][:] = [__import__('pathlib').Path.cwd()]"
 ENTER = """
 import os as _rw_os
 _rw_before = _rw_os.getcwd(), {{name: _rw_os.environ.get(name) for name in {env!r}}}
@@ -67,16 +67,13 @@ class Cell:
 
 
 class Kernel:
-    def __init__(self, directory: str) -> None:
+    def __init__(self, directory: str, uses_tcp: bool, workspace: str) -> None:
         jupyter = importlib.import_module("jupyter_client")
         self.manager = jupyter.KernelManager(
             connection_file=os.path.join(directory, "connection.json")
         )
-        if can_use_unix_sockets(directory):
-            self.manager.transport, self.manager.ip = (
-                "ipc",
-                os.path.join(directory, "socket"),
-            )
+        if not uses_tcp:
+            self.manager.transport, self.manager.ip = "ipc", "socket"
         # This very Python, whatever kernels are installed under other names.
         launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         specs = importlib.import_module("jupyter_client.kernelspec")
@@ -88,6 +85,7 @@ class Kernel:
         self.client = self.manager.client()
         self.client.start_channels(hb=False)
         self.client.wait_for_ready(timeout=START_SECS)
+        self.client.execute(START.format(workspace), silent=True)
 
     def run(self, cell: Cell, request: Any) -> bool:
         has_own_setting = request["cwd"] or request["env"]
@@ -160,7 +158,8 @@ class Kernel:
                 connection, _ = listener.accept()
             except OSError:
                 continue
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if connection.family == socket.AF_INET:
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             connection.settimeout(INTERRUPT_SECS)
             cell = Cell(connection)
             request = cell.receive()
@@ -182,27 +181,28 @@ def waiting_messages(channel: Any) -> list[Any]:
     return messages
 
 
-def can_use_unix_sockets(directory: str) -> bool:
-    try:
-        socket.socket(socket.AF_UNIX).close()
-    except OSError:
-        return False
-    return len(os.fsencode(directory)) <= MAX_SOCKET_DIRECTORY
-
-
 def main(request: Any) -> None:
     if not importlib.util.find_spec("ipykernel"):
         sys.exit(NO_IPYKERNEL)
     directory, token = request["directory"], secrets.token_hex(16)
     os.makedirs(directory, mode=0o700, exist_ok=True)
-    listener = socket.create_server(("127.0.0.1", 0))
-    with open(os.path.join(directory, "address"), "w") as address:
-        json.dump({"port": listener.getsockname()[1], "token": token}, address)
+    # A socket's path may be only about 100 bytes long, so each is named from here.
+    workspace = os.getcwd()
+    os.chdir(directory)
+    with contextlib.suppress(FileNotFoundError):
+        os.remove("cells")
+    if request["uses_tcp"]:
+        listener = socket.create_server(("127.0.0.1", 0))
+        port = listener.getsockname()[1]
+    else:
+        listener, port = socket.create_server("cells", family=socket.AF_UNIX), None
+    with open("address", "w") as address:
+        json.dump({"port": port, "token": token}, address)
     if os.fork():
         os._exit(0)
     # The kernel sends its output to the cell, and would repeat it here.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    kernel = Kernel(directory)
+    kernel = Kernel(directory, request["uses_tcp"], workspace)
     try:
         kernel.serve(listener, token)
     finally:

@@ -1,15 +1,16 @@
 //! The Python programs behind a kernel and a cell.
 
-use std::path::Path;
-
 use runward_journal::{Request, hex_digest};
-use runward_protocol::Ipython;
+use runward_protocol::{Ipython, SandboxLevel};
+use runward_sandbox::Profile;
 use runward_supervisor::Program;
 use serde_json::json;
 
-pub fn program(job: &Request, cell: &Ipython, job_id: &str, scripts_dir: &Path) -> Program {
+pub fn program(job: &Request, cell: &Ipython, job_id: &str, profile: &Profile) -> Program {
     let request = json!({
-        "directory": scripts_dir.join(format!("kernel-{}", &hex_digest(cell.kernel())[..8])),
+        "directory": profile.scripts_inside().join(format!("kernel-{}", &hex_digest(cell.kernel())[..8])),
+        // Seatbelt refuses a port that it was not told of, and Landlock's broker a socket with a relative name.
+        "uses_tcp": profile.level == SandboxLevel::Landlock,
         "code": cell.code,
         "cwd": job.cwd,
         "env_names": job.env_names,

@@ -24,7 +24,8 @@ pub fn describe(context: &Context, job: &Job, status: Status, rendered: Rendered
     };
     let (message, duration_ms, exit_code) =
         (message(job, &status), status.duration_ms(), status.exit_code());
-    let changes = status.changes.unwrap_or_default();
+    let (changes, files) =
+        (status.changes.unwrap_or_default(), status.blocked_files.unwrap_or_default());
     ShellOutput {
         job_id: job.id.to_string(),
         execution_state: state,
@@ -51,7 +52,8 @@ pub fn describe(context: &Context, job: &Job, status: Status, rendered: Rendered
         background: status.background,
         screen: status.progress.screen,
         blocked_hosts: status.blocked_hosts,
-        approval_id: status.approval_id,
+        blocked_paths: files.paths,
+        approval_id: status.approval_id.or(files.approval_id),
         changes_total: Some(changes.changes_total).filter(|total| *total > 0),
         changes: changes.changes,
         shared_with: changes.shared_with,
@@ -95,6 +97,8 @@ fn message(job: &Job, status: &Status) -> Option<String> {
     sentences.extend(status.limit.map(|limit| explain_limit(limit).1));
     let blocked = explain_blocked_hosts(status);
     sentences.extend(blocked.as_deref());
+    sentences
+        .extend(status.blocked_files.iter().flat_map(|files| &files.notes).map(String::as_str));
     (!sentences.is_empty()).then(|| sentences.join("\n"))
 }
 
@@ -106,8 +110,16 @@ fn explain_blocked_hosts(status: &Status) -> Option<String> {
         .as_ref()
         .map(|id| format!(" or `runward approve {id}`"))
         .unwrap_or_default();
+    let private = status.private_names.iter().map(|(name, address)| {
+        format!(" {name} resolves to the private address {address}, which has to be opened as well as the name.")
+    });
+    let loopback = first
+        .loopback()
+        .map(|_| " The sandbox has its own loopback, apart from the owner's servers.".into());
+    let cause: String =
+        private.chain(loopback.filter(|_| status.private_names.is_empty())).collect();
     Some(format!(
-        "The sandbox blocked the network. The owner can open it at once with \
+        "The sandbox blocked the network.{cause} The owner can open it at once with \
          `runward allow {host} [--always]`{approve}."
     ))
 }

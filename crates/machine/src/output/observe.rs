@@ -80,7 +80,10 @@ impl JobOutput<'_> {
             // After `server &` the command is over, but the pattern may still come.
             (None, _) => (status.closed && token.is_none_or(|token| !token.closed))
                 .then_some(WakeReason::Exit),
-            (Some(Until::Exit), _) => {
+            (Some(Until::Question), _) if !status.is_over() => {
+                status.approval_id.as_ref().map(|_| WakeReason::Change)
+            }
+            (Some(Until::Exit | Until::Question), _) => {
                 (status.is_over() && is_new_state).then_some(WakeReason::Exit)
             }
             (Some(Until::Change), Some(token))

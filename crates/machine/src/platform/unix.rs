@@ -2,8 +2,10 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use runward_protocol::Env;
+use runward_sandbox::Host;
 use rustix::process::{Signal, getpid, kill_process};
 
+use crate::old_bash;
 use crate::shells::Shells;
 
 pub const PATH_SEPARATOR: &str = ":";
@@ -19,18 +21,30 @@ pub fn lacks(_feature: &str) -> bool {
     false
 }
 
-pub fn find_shells(base: &Env) -> Shells {
+/// A Mac's own bash is version 3.2, so one further on is taken if that is newer.
+pub fn find_shells(base: &Env, host: &Host) -> Shells {
+    let on_path = base.get("PATH").into_iter().flat_map(|path| path.split(PATH_SEPARATOR));
     let directories = ["/bin", "/usr/bin"]
         .into_iter()
-        .chain(base.get("PATH").into_iter().flat_map(|path| path.split(PATH_SEPARATOR)));
-    let bash = directories
-        .map(|directory| Path::new(directory).join("bash"))
-        .find(|path| path.is_absolute() && path.is_file());
+        .chain(on_path)
+        .chain(["/opt/homebrew/bin", "/usr/local/bin"]);
+    // Each is asked for its version outside the sandbox, so none may be an agent's.
+    let mut all = directories.map(|directory| Path::new(directory).join("bash")).filter(|path| {
+        let is_trusted = path.canonicalize().is_ok_and(|real| !host.is_workspace(&real));
+        path.is_absolute() && path.is_file() && is_trusted
+    });
+    let first = all.next();
+    let mut old_bash = first.as_deref().and_then(old_bash::version_if_old);
+    let newer =
+        old_bash.as_ref().and_then(|_| all.find(|path| old_bash::version_if_old(path).is_none()));
+    old_bash.take_if(|_| newer.is_some());
+    let (preferred, bash) = (newer.clone().unwrap_or_else(|| "bash".into()), newer.or(first));
     Shells {
         line: Some(bash.clone().unwrap_or_else(|| "/bin/sh".into())),
         announced: None,
+        old_bash,
         sh: vec!["sh".into(), "/bin/sh".into()],
-        bash: vec!["bash".into(), bash.unwrap_or_else(|| "/bin/bash".into())],
+        bash: vec![preferred, bash.unwrap_or_else(|| "/bin/bash".into())],
         powershell: vec!["pwsh".into(), "powershell".into()],
     }
 }

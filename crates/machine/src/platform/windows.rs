@@ -33,7 +33,7 @@ pub fn lacks(feature: &str) -> bool {
     matches!(feature, "pty" | "ipython" | "resource" | "ssh_agent")
 }
 
-pub fn find_shells(base: &Env) -> Shells {
+pub fn find_shells(base: &Env, _: &runward_sandbox::Host) -> Shells {
     let on_path = |file: &'static str| {
         let directories = base.get("PATH").into_iter().flat_map(std::env::split_paths);
         directories.filter(|dir| dir.is_absolute()).map(move |dir| dir.join(file))
@@ -61,6 +61,7 @@ pub fn find_shells(base: &Env) -> Shells {
     let (line, announced) =
         ranked.into_iter().find_map(|(path, name)| Some((path.clone()?, name))).unzip();
     Shells {
+        old_bash: None,
         line,
         announced,
         sh: git_bin.iter().map(|bin| bin.join("sh.exe")).chain(bash.clone()).collect(),

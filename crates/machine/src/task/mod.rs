@@ -2,7 +2,10 @@
 //!
 //! `state` has the data, and `run` the loop. Each of the other files carries out one kind of effect.
 
+mod answers;
 mod approvals;
+mod blocked_files;
+mod blocked_hosts;
 mod preparing;
 mod reports;
 mod restore;

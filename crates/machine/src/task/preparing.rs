@@ -18,7 +18,7 @@ use crate::stages::{Admitted, Judged};
 
 impl Task {
     pub(super) async fn prepare(&mut self, id: JobId, judge_again: bool) {
-        self.connect().await;
+        self.connect_for(&Arc::clone(&self.jobs[&id].plan).permissions).await;
         let (session, tracked) = (Arc::clone(&self.session), &self.jobs[&id]);
         if let Some(status) = self.obstacle(&tracked.plan) {
             return self.refuse(id, status);
@@ -58,12 +58,8 @@ impl Task {
         };
         self.approvals.use_up(&grant.uses);
         // The owner opened these for this run, perhaps with an approval that is used up by now.
-        let opened = earlier
-            .permissions
-            .hosts
-            .iter()
-            .filter(|host| !judged.permissions.hosts.contains(host));
-        grant.hosts.extend(opened.cloned());
+        self.tracked(&id).given.add(&grant.permissions);
+        grant.permissions = self.tracked(&id).given.clone();
         let digest = judged.question.as_ref().map(|question| question.digest.clone());
         let admitted = self.admit(judged, &grant);
         let tracked = self.tracked(&id);

@@ -27,8 +27,17 @@ impl Task {
     }
 
     pub(super) async fn take_report(&mut self, report: JobReport) {
-        let JobReport { job_id, progress, ending, background, blocked_hosts, limit, closed } =
-            report;
+        let JobReport {
+            job_id,
+            progress,
+            ending,
+            background,
+            blocked_hosts,
+            private_names,
+            locked_paths,
+            limit,
+            closed,
+        } = report;
         let id = JobId::from(job_id.as_str());
         if !self.scheduler.is_dispatched(&id) {
             // An earlier server recorded the job, and died before saying so.
@@ -38,8 +47,8 @@ impl Task {
         let mut status = self.tracked(&id).status.clone();
         if blocked_hosts != status.blocked_hosts {
             self.session.state.lock().blocked_hosts.note(&blocked_hosts);
-            let request = Arc::clone(&self.tracked(&id).plan.request);
-            status.approval_id = self.ask_for_hosts(request, &blocked_hosts).await;
+            (status.blocked_hosts, status.private_names) = (blocked_hosts, private_names);
+            status.approval_id = self.ask_for_hosts(&id, &status).await;
         }
         if background != status.background {
             self.context.journal.note_change();
@@ -51,6 +60,16 @@ impl Task {
             crash::point("reported");
         }
         if has_ended {
+            let set_aside = self.end_guarding(&id, closed).await;
+            let mut findings = match &ending {
+                Some(ending) => self.examine(&id, &ending.outcome, &progress, &locked_paths).await,
+                None => Default::default(),
+            };
+            findings.set_aside = set_aside;
+            self.report_files(&id, findings, &mut status).await;
+            if closed {
+                self.use_up_answers(&id, &status.blocked_hosts).await;
+            }
             status.changes = self.end_tracking(&id, closed).await.or(status.changes);
         }
         if let Some(Ending { outcome, duration_ms, exit_report, .. }) = ending {
@@ -61,8 +80,7 @@ impl Task {
             (tracked.left, tracked.admitted) = (left, None);
             status.phase = Phase::Over { outcome, duration_ms, notes };
         }
-        self.tracked(&id).status =
-            Status { progress, background, blocked_hosts, limit, closed, ..status };
+        self.tracked(&id).status = Status { progress, background, limit, closed, ..status };
         if has_ended {
             self.step(Event::Ended { job: id, closed });
         } else {
@@ -136,7 +154,7 @@ impl Task {
         }
     }
 
-    fn publish_unless_saving(&mut self, id: &JobId) {
+    pub(super) fn publish_unless_saving(&mut self, id: &JobId) {
         if !self.scheduler.is_saving(id) {
             self.publish(id);
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use runward_journal::{Damage, OpenJob, Phase};
+use runward_journal::{Damage, OpenJob, Permissions, Phase};
 use runward_protocol::Result;
 
 use super::saved_input;
@@ -48,6 +48,12 @@ impl Task {
                 status,
                 approved_digest,
                 has_saved_input,
+                // The plan does not say which of its permissions came with the policy's question.
+                given: if plan.ruling.objections.is_empty() {
+                    plan.permissions.clone()
+                } else {
+                    Permissions { hosts: plan.permissions.hosts.clone(), ..Permissions::default() }
+                },
                 ..Tracked::new(job, plan.into())
             };
             let id = tracked.job.id.clone();
@@ -57,6 +63,9 @@ impl Task {
             }
         }
         session.tracker.forget(|it| *it.session == *session.id && !task.jobs.contains_key(&*it.id));
+        session.tracker.warden.forget(|it| {
+            *it.session == *session.id && it.alert.is_some() && !task.jobs.contains_key(&*it.id)
+        });
         // The last task may have panicked between a job's last commit and publishing it.
         for job in context
             .jobs

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use futures_util::future::{BoxFuture, OptionFuture};
 use futures_util::{FutureExt, StreamExt};
-use runward_journal::{JobId, SessionRecord, Transaction, now_ms};
-use runward_protocol::{Answer, Approval, DEFAULT_SESSION, Result};
+use runward_journal::{JobId, SessionRecord, Transaction};
+use runward_protocol::{DEFAULT_SESSION, Result};
 use runward_supervisor::{Event as Report, InputOutcome, Request};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -16,7 +16,6 @@ use tokio::time::Instant;
 
 use super::state::{Completion, RETRY_DELAY, Task};
 use crate::backend::Input;
-use crate::consent::{ALLOW_HOST, hosts_of};
 use crate::error::supervisor_error;
 use crate::scheduler::{Effect, Event};
 use crate::session::{Command, DiskUse, Reply, State};
@@ -91,6 +90,10 @@ impl Task {
     async fn run(mut self, inbox: &mut Inbox) -> End {
         if inbox.destroyers.is_some() {
             self.step(Event::Destroy);
+        }
+        if !self.jobs.is_empty() {
+            // Every session's jobs are known to the warden by now.
+            self.session.tracker.warden.warm_up();
         }
         let mut must_connect =
             self.session.blocking_at_once(|it| it.context.state.has_ledger(&it.id)).await;
@@ -228,6 +231,7 @@ impl Task {
             Command::Input(job, input, reply) => self.forward_input(&job, input, reply),
             Command::Edit(edit, reply) => _ = reply.send(self.edit_record(edit).await),
             Command::ApplyNetwork { connect, reply } => {
+                self.drop_settled_questions().await;
                 if connect {
                     self.connect().await;
                 }
@@ -240,6 +244,12 @@ impl Task {
                 }
             }
             Command::Answer(id, answer, reply) => _ = reply.send(self.answer(&id, answer).await),
+            Command::Withdraw(id, reply) => _ = reply.send(self.withdraw_approval(&id).await),
+            Command::Attended => self.note_attention(),
+            Command::SetAside(job) => self.take_set_aside(job).await,
+            Command::ConsentToWrite(write, reply) => {
+                _ = reply.send(self.consent_to_write(*write).await)
+            }
             Command::Destroy(reply) => {
                 inbox.destroyers.get_or_insert_default().push(reply);
                 self.step(Event::Destroy);
@@ -268,23 +278,6 @@ impl Task {
                 .connection
                 .send(&Request::Input { job_id: job.to_string(), request, offset, close }, &bytes);
         }
-    }
-
-    async fn answer(&mut self, id: &str, answer: Answer) -> Result<Approval> {
-        let stored = self.approvals.at(now_ms()).answerable(id, answer)?;
-        if answer == Answer::Session
-            && stored.approval.action == ALLOW_HOST
-            && stored.approval.answer != Some(answer)
-        {
-            let hosts: Vec<_> = hosts_of(&stored.approval).collect();
-            self.edit_record(Box::new(|record| {
-                record.allowed_hosts.extend(hosts);
-                Ok(())
-            }))
-            .await?;
-            self.send_network_rules(None);
-        }
-        self.record_answer(stored, answer).await
     }
 
     fn supervisor_expiry(&self) -> Option<Instant> {

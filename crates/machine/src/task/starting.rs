@@ -26,9 +26,9 @@ impl Task {
         crash::point("received");
         self.context.lifecycle.check_takes_jobs()?;
         let grant = self.obtain_consent(&judged, None).await?;
-        self.connect().await;
         let approved_digest = judged.question.as_ref().map(|question| question.digest.clone());
         let admitted = self.admit(judged, &grant);
+        self.connect_for(&admitted.plan.permissions).await;
         let (plan, judged) = (Arc::clone(&admitted.plan), admitted.state.version);
         let mut needs = needs(&plan.request);
         needs.preparation |= self.obstacle(&plan).is_some();
@@ -48,7 +48,14 @@ impl Task {
         let (admitted, claims) = (Some(admitted), (key, reservation));
         self.jobs.insert(
             id.clone(),
-            Tracked { admitted, approved_digest, uses: grant.uses, claims, ..tracked },
+            Tracked {
+                admitted,
+                approved_digest,
+                uses: grant.uses,
+                given: grant.permissions,
+                claims,
+                ..tracked
+            },
         );
         let slot = Arc::clone(&self.context.slots).try_acquire_owned().ok();
         self.step(Event::Submitted { job: id, needs, judged, must_sync, has_slot: slot.is_some() });
@@ -156,11 +163,13 @@ impl Task {
 
     pub(super) async fn start(&mut self, id: &JobId) {
         crash::point("synced");
+        let restrictions = self.begin_guarding(id).await;
         self.begin_tracking(id).await;
         let admitted = self.jobs[id].admitted.as_ref().expect("only an admitted job starts");
         if let Some(supervisor) = &mut self.supervisor {
             compute(admitted.requested.size(), || {
-                let start = Request::Start(Box::new(job_spec(&self.session, id, admitted)));
+                let start =
+                    Request::Start(Box::new(job_spec(&self.session, id, admitted, restrictions)));
                 supervisor.connection.send(&start, admitted.requested.private.stdin.as_bytes());
             });
         }

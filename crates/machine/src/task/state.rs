@@ -1,6 +1,7 @@
 //! What only a session's task touches.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,9 +9,11 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use runward_journal::{
-    JobId, NamedShell, Plan, Request, SessionRecord, Status, StoredApproval, Transaction,
+    JobId, NamedShell, Permissions, Plan, Request, SessionRecord, Status, StoredApproval,
+    Transaction,
 };
 use runward_protocol::{Error, MimeBundle, Result, Work};
+use runward_proxy::HostRule;
 use runward_supervisor::{Connection, Hello, InputOutcome, NetworkState};
 use tokio::sync::{Notify, OwnedSemaphorePermit};
 use tokio::time::Instant;
@@ -49,6 +52,12 @@ pub struct Task {
     pub(super) last_busy: Instant,
     /// The session is older than a loss that the journal could not repair.
     pub(super) may_lack_keys: bool,
+    /// The hosts whose questions somebody has seen.
+    pub(super) seen_hosts: Vec<HostRule>,
+    /// The files in the session's own home that a result has already told of.
+    pub(super) told_private: HashSet<PathBuf>,
+    /// Seatbelt's rules cannot be changed, so its sandbox is built for what the latest job may do.
+    pub(super) latest_permissions: Permissions,
 }
 
 /// An open job.
@@ -61,6 +70,10 @@ pub(super) struct Tracked {
     pub approved_digest: Option<String>,
     /// Approvals that the job has used up, which the journal does not know yet.
     pub uses: Vec<StoredApproval>,
+    /// What answers to earlier questions about this work have opened for the job.
+    pub given: Permissions,
+    /// The approvals that were answered `once` while it had processes.
+    pub answered_midway: Vec<String>,
     /// Held until the journal has the job.
     pub claims: (Option<HeldKey>, Option<Arc<()>>),
     /// The latest status. Callers see a result only after the journal has been given it.
@@ -108,6 +121,8 @@ pub(super) struct Supervisor {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Fit {
     Current,
+    /// It was built with other paths open, which makes no difference to a job.
+    Amended,
     /// It shows other files, or has other limits.
     Dated,
     /// It has another level or workspace, so no new job may start in it.
@@ -123,6 +138,8 @@ impl Tracked {
             admitted: None,
             approved_digest: None,
             uses: Vec::new(),
+            given: Permissions::default(),
+            answered_midway: Vec::new(),
             claims: (None, None),
             left: None,
             plan_changed: false,
@@ -152,6 +169,9 @@ impl Task {
             connect_failures: Default::default(),
             slots: Vec::new(),
             may_lack_keys: false,
+            seen_hosts: Vec::new(),
+            told_private: HashSet::new(),
+            latest_permissions: Permissions::default(),
             retry_at: None,
             last_busy: Instant::now(),
         }

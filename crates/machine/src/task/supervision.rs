@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use runward_journal::{JobId, JobRow, Phase, Plan, Status, Transaction, now_ms, require_room};
-use runward_os::create_private_dir;
-use runward_protocol::Result;
-use runward_proxy::HostRule;
-use runward_supervisor::{
-    ConnectError, Connection, Hello, NetworkRules, NetworkState, Request, Setup,
+use runward_journal::{
+    JobId, JobRow, Permissions, Phase, Plan, Status, Transaction, now_ms, require_room,
 };
+use runward_os::create_private_dir;
+use runward_protocol::{Result, SandboxLevel};
+use runward_proxy::HostRule;
+use runward_supervisor::{ConnectError, Connection, Hello, NetworkState, Request, Setup};
 use serde_json::json;
 
 use super::state::{Fit, Supervisor, Task, Tracked, needs};
@@ -31,6 +31,15 @@ impl Task {
             self.disconnect().await;
             self.try_to_connect().await;
         }
+    }
+
+    /// [`Self::connect`], for a job that may do this.
+    pub(super) async fn connect_for(&mut self, permissions: &Permissions) {
+        if self.context.confinement.level == SandboxLevel::Seatbelt {
+            self.latest_permissions = permissions.clone();
+            self.refit();
+        }
+        self.connect().await;
     }
 
     pub(super) fn fit(&self) -> Fit {
@@ -163,6 +172,7 @@ impl Task {
                 self.refit();
             }
             self.set_record(record);
+            self.session.set_guard_scope();
         }
         Ok(())
     }
@@ -171,16 +181,10 @@ impl Task {
     pub(super) fn send_network_rules(&mut self, reply: Option<Reply<Result<NetworkState>>>) {
         // Seatbelt is told of loopback ports only when the sandbox is built.
         self.refit();
-        let Some(supervisor) = &mut self.supervisor else {
+        let rules = self.supervisor.is_some().then(|| Box::new(self.network_rules()));
+        let Some((supervisor, rules)) = self.supervisor.as_mut().zip(rules) else {
             return drop(reply.map(|reply| reply.send(Ok(NetworkState::default()))));
         };
-        let record = self.session.record();
-        let rules = Box::new(NetworkRules {
-            allow: self.session.allowed_hosts(),
-            upstream: self.context.upstream.clone(),
-            publish: record.published.clone(),
-            ssh_agent: record.ssh_agent.clone(),
-        });
         supervisor.last_request += 1;
         supervisor.network_requests.extend(reply.map(|reply| (supervisor.last_request, reply)));
         supervisor
@@ -207,6 +211,11 @@ impl Task {
         let allowed = self.session.allowed_hosts();
         let loopback = allowed.iter().filter_map(HostRule::loopback).flatten();
         setup.profile.open_ports(loopback.map(|address| address.port()));
+        if matches!(setup.profile.level, SandboxLevel::Full | SandboxLevel::Seatbelt) {
+            setup.profile.opened =
+                [self.session.opened_paths(), self.latest_permissions.paths.clone()].concat();
+            setup.profile.unlocked = self.latest_permissions.unlocked();
+        }
         setup
     }
 
@@ -219,11 +228,12 @@ impl Task {
 }
 
 fn fit(hello: &Hello, wanted: &Setup) -> Fit {
+    let mut json = json!(wanted);
     if (hello.level, &hello.workspace) != (wanted.profile.level, &wanted.profile.workspace) {
-        Fit::Wrong
-    } else if serde_json::to_value(wanted).is_ok_and(|wanted| wanted == hello.setup) {
-        Fit::Current
-    } else {
-        Fit::Dated
+        return Fit::Wrong;
+    } else if json == hello.setup {
+        return Fit::Current;
     }
+    json["profile"]["opened"] = hello.setup["profile"]["opened"].clone();
+    if json == hello.setup && hello.level == SandboxLevel::Full { Fit::Amended } else { Fit::Dated }
 }

@@ -1,17 +1,18 @@
-//! Tells the workspace's tracker when each job begins and ends.
+//! Tells the workspace's tracker and its warden when each job begins and ends.
 //!
 //! Where nothing has changed, which is after most commands, that takes no other thread.
 
 use std::sync::Arc;
 
-use runward_changes::{ActionRef, Actor, Left, Tracker};
-use runward_journal::JobId;
-use runward_protocol::{JobChanges, Work};
+use runward_changes::{ActionRef, Actor, Left, Locks, Restrictions, SetAside, Tracker, Writer};
+use runward_journal::{JobId, Plan};
+use runward_protocol::{JobChanges, SandboxLevel, Work};
 use runward_supervisor::JobReport;
 
-use super::state::{Task, Tracked};
+use super::state::{Fit, Task, Tracked};
 use crate::files::exec::has_exec_files;
 use crate::offload::blocking;
+use crate::session::Command;
 
 impl Task {
     pub(super) async fn begin_tracking(&mut self, id: &JobId) {
@@ -28,14 +29,58 @@ impl Task {
 
     /// For a job that never started after all.
     pub(super) fn cancel_tracking(&self, id: &JobId) {
+        self.session.tracker.warden.forget(|writer| writer.id == **id);
         for tracker in self.overlapping_trackers().iter().chain([&self.session.tracker]) {
             tracker.forget(|action| action.id == **id);
         }
     }
 
+    pub(super) async fn begin_guarding(&mut self, id: &JobId) -> Restrictions {
+        match self.writer(id).map(|writer| self.session.tracker.warden.try_begin(writer)) {
+            Some(Err(writer)) => {
+                self.session.blocking_at_once(|it| it.tracker.warden.begin(*writer)).await
+            }
+            begun => begun.and_then(Result::ok).unwrap_or_default(),
+        }
+    }
+
+    /// Comes before [`Self::end_tracking`], so that what was set aside is not among the job's changes.
+    pub(super) async fn end_guarding(&mut self, id: &JobId, closed: bool) -> Vec<SetAside> {
+        let (id, left) = (id.clone(), if closed { Left::Nothing } else { Left::Processes });
+        if self.session.tracker.warden.try_end(&id, left) {
+            return Vec::new();
+        }
+        self.session.blocking_at_once(move |it| it.tracker.warden.end(&id, left)).await
+    }
+
+    fn writer(&self, id: &JobId) -> Option<Writer> {
+        let (Plan { request, permissions, .. }, session) = (&*self.jobs[id].plan, &self.session);
+        let locks = match session.profile().level {
+            _ if request.work.resource().is_some() || !session.is_guarded() => return None,
+            _ if !self.supervisor.as_ref().is_some_and(|it| it.hello.takes_amendments) => {
+                Locks::None
+            }
+            SandboxLevel::Full => Locks::Existing,
+            SandboxLevel::Landlock => Locks::Both,
+            SandboxLevel::Seatbelt if self.fit() == Fit::Current => Locks::Names,
+            _ => Locks::None,
+        };
+        let mut writer = Writer::new(id.to_string(), session.id.to_string(), locks);
+        (writer.unlocked, writer.may_configure_git) =
+            (permissions.unlocked(), permissions.git_config);
+        writer.permitted =
+            permissions.guarded.iter().map(|path| session.workspace.join(path)).collect();
+        let (session, id) = (Arc::downgrade(session), id.clone());
+        writer.alert = Some(Arc::new(move || {
+            session.upgrade().into_iter().for_each(|it| it.tell(Command::SetAside(id.clone())))
+        }));
+        Some(writer)
+    }
+
     /// For a job that was dispatched before this task.
     pub(super) fn resume_tracking(&self, id: &JobId) {
         let is_over = self.jobs[id].status.is_over();
+        self.writer(id).into_iter().for_each(|writer| self.session.tracker.warden.resume(writer));
         self.actor(id).into_iter().for_each(|actor| self.session.tracker.resume(actor, is_over));
     }
 

@@ -1,13 +1,14 @@
-//! Git commands that push, discard work, or write the repository's config.
+//! Git commands that push, discard work, or put a program in a repository's config.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use runward_guard::is_risky;
 use runward_protocol::Decision;
 
 use super::{Call, DISCARD, FORCE_PUSH, GIT_CONFIG, PUSH};
 use crate::budget::footprint;
-use crate::places::Places;
+use crate::places::{FRESH, Places, resolve};
 use crate::types::{Finding, Push};
 use crate::words::{
     Arg, after_options, has_long, has_option, has_short, has_word, join, operands, option_value,
@@ -42,17 +43,21 @@ pub(super) fn check(call: &Call<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
     if name.text == "push" {
         findings.push(push(args, &places(call)));
-    } else if discards(&name.text, args, call) {
+    } else if discards(&name.text, args, call)
+        && !places(call).all().all(|it| call.is_throwaway(it))
+    {
         findings.push(DISCARD.finding());
     }
-    // A repository elsewhere, such as a clone under /tmp, is not the guarded one.
+    // A repository elsewhere, such as a clone under /tmp, is not guarded.
     let may_be_guarded = |place: Option<&std::path::Path>| {
         place.is_none_or(|path| {
-            path.starts_with(call.context.workspace) || !path.starts_with("/tmp")
+            path.starts_with(call.context.workspace)
+                || !path.starts_with("/tmp") && !path.starts_with(FRESH)
         })
     };
     if call.context.guarded_repository
-        && writes_config(&name.text, args)
+        && name.text == "config"
+        && sets_risky_value(args)
         && places(call).all().any(may_be_guarded)
     {
         findings.push(Finding { writes_git_config: true, ..GIT_CONFIG.finding() });
@@ -61,7 +66,7 @@ pub(super) fn check(call: &Call<'_>) -> Vec<Finding> {
 }
 
 /// Where git runs, after its global options.
-fn places(call: &Call<'_>) -> Places {
+pub(super) fn places(call: &Call<'_>) -> Places {
     let options = &call.args[..call.args.len() - subcommand(call.args).len()];
     if options.iter().any(|option| option.text.starts_with("--git-dir")) {
         return Places::at(None);
@@ -193,43 +198,33 @@ fn discards(name: &str, args: &[Arg], call: &Call<'_>) -> bool {
     }
 }
 
-fn writes_config(name: &str, args: &[Arg]) -> bool {
-    let tracks = || has_word(args, &["-t", "--track", "--track=direct", "--track=inherit"]);
-    match name {
-        "config" => sets_local_value(args),
-        "remote" => {
-            matches!(verb(args), "add" | "set-url" | "rename" | "remove" | "rm" | "set-branches")
-        }
-        "push" => has_option(args, 'u', "set-upstream") && !is_dry_run(args),
-        "fetch" | "pull" => has_word(args, &["--set-upstream"]),
-        "branch" => {
-            let long = ["set-upstream-to", "unset-upstream", "move", "copy", "edit-description"];
-            "umMcC".chars().any(|letter| has_short(args, letter))
-                || long.iter().any(|name| has_long(args, name))
-                || tracks()
-        }
-        "checkout" | "switch" | "worktree" => tracks(),
-        "submodule" => {
-            matches!(verb(args), "add" | "init" | "deinit" | "sync" | "set-url")
-                || has_word(args, &["--init"])
-        }
-        "sparse-checkout" => matches!(verb(args), "init" | "set" | "add" | "disable"),
-        "maintenance" => matches!(verb(args), "register" | "start"),
-        "lfs" => verb(args) == "install" && has_word(args, &["--local"]),
-        _ => false,
-    }
-}
-
-fn sets_local_value(args: &[Arg]) -> bool {
+/// The sandbox judges all other changes to a config by what they come to.
+fn sets_risky_value(args: &[Arg]) -> bool {
     let file = option_value(args, &["-f", "--file"]);
-    if has_word(args, &["--global", "--system"])
+    if has_word(
+        args,
+        &["--global", "--system", "--unset", "--unset-all", "--remove-section", "--rename-section"],
+    ) || args.iter().any(|arg| arg.text.starts_with("--get"))
         || file.is_some_and(|file| !file.dynamic && !file.text.contains(".git/"))
     {
         return false;
     }
     let words = operands(args, &["-f", "--file", "--type", "--default", "--blob", "--comment"]);
-    let first = words.first().map_or("", |word| &word.text);
-    let reads = matches!(first, "get" | "list") || args.iter().any(|a| a.text.starts_with("--get"));
-    let edits = ["--unset", "--unset-all", "--remove-section", "--edit", "-e"];
-    !reads && (words.len() > 1 || first == "edit" || has_word(args, &edits))
+    let words: Vec<_> = words.into_iter().map(|word| (word.text.as_str(), word.dynamic)).collect();
+    match words[..] {
+        [("get" | "list" | "unset" | "remove-section" | "rename-section", _), ..] => false,
+        [("edit", _), ..] => true,
+        [("set", _), (key, is_unknown), (value, _), ..] | [(key, is_unknown), (value, _), ..] => {
+            is_unknown || is_risky(key, value)
+        }
+        _ => has_word(args, &["--edit", "-e"]),
+    }
+}
+
+pub(crate) fn stays_in_fresh_directory(push: &Push) -> bool {
+    let remote = push.remote.as_deref().map(|url| url.strip_prefix("file://").unwrap_or(url));
+    let path = remote
+        .filter(|path| path.starts_with(['/', '.']))
+        .and_then(|it| resolve(push.directory.as_deref(), it.as_ref()));
+    path.is_some_and(|path| path.starts_with(FRESH))
 }

@@ -2,10 +2,14 @@
 
 pub(crate) mod database;
 pub(crate) mod git;
+pub(crate) mod guarded;
 pub(crate) mod removal;
+
+use std::path::Path;
 
 use runward_protocol::Decision;
 
+use crate::places::{FRESH, resolve};
 use crate::scope::Scope;
 use crate::types::{Context, Finding, RuleText};
 use crate::words::{Arg, Values, has_short, has_word, operands, starts_with_words};
@@ -19,7 +23,7 @@ pub(crate) struct Builtin {
 
 const REMOVAL: Builtin = Builtin {
     name: "recursive-removal",
-    commands: "rm -r, find -delete, rimraf, Remove-Item -Recurse; not of build folders, in a scratch workspace or under /tmp",
+    commands: "rm -r, find -delete, rimraf, Remove-Item -Recurse; not of build folders, in a scratch workspace, under /tmp or of what mktemp made",
     reason: "removes a tree of files that may not be recoverable",
 };
 const DISCARD: Builtin = Builtin {
@@ -36,7 +40,7 @@ const FORCE_PUSH: Builtin = Builtin {
 };
 const GIT_CONFIG: Builtin = Builtin {
     name: "git-config",
-    commands: "git config, remote add, push -u, branch -u, submodule add and the like, where the config is protected",
+    commands: "git config of a key that can name a program, such as core.hooksPath, in an attached workspace",
     reason: "writes the repository's config, which can name programs for git to run outside the sandbox",
 };
 const PUBLISH: Builtin = Builtin {
@@ -64,6 +68,11 @@ pub(crate) const UNKNOWN_NAME: Builtin = Builtin {
     commands: "a command whose name is known only at run time",
     reason: "strict mode: the command's name is known only at run time",
 };
+pub(crate) const REDIRECTION: Builtin = Builtin {
+    name: "strict-redirection",
+    commands: "a redirection that writes a file, such as >FILE",
+    reason: "strict mode: no rule allows writing this file",
+};
 pub(crate) const UNPARSED: Builtin = Builtin {
     name: "strict-unparsed",
     commands: "text that cannot be parsed",
@@ -72,7 +81,7 @@ pub(crate) const UNPARSED: Builtin = Builtin {
 
 pub(crate) const DEFAULTS: &[Builtin] =
     &[REMOVAL, DISCARD, PUSH, FORCE_PUSH, GIT_CONFIG, PUBLISH, DISK, DROP];
-pub(crate) const STRICT: &[Builtin] = &[UNPARSED, UNKNOWN_NAME, UNLISTED];
+pub(crate) const STRICT: &[Builtin] = &[UNPARSED, UNKNOWN_NAME, REDIRECTION, UNLISTED];
 
 impl Builtin {
     pub fn finding(&self) -> Finding {
@@ -110,6 +119,26 @@ pub(crate) struct Call<'a> {
     pub context: &'a Context<'a>,
 }
 
+impl Call<'_> {
+    /// Whether nothing of anybody's can be at this place, which is `None` if unknown.
+    fn is_throwaway(&self, place: Option<&Path>) -> bool {
+        let Context { sealed, attached, workspace, .. } = *self.context;
+        sealed
+            || place.is_some_and(|path| {
+                path.starts_with(FRESH) || !attached && path.starts_with(workspace)
+            })
+    }
+
+    /// Whether the command's first operand is a file at such a place.
+    fn works_on_throwaway_file(&self) -> bool {
+        let file = operands(self.args, &[]).into_iter().next().filter(|file| !file.dynamic);
+        let mut places = self.scope.places.all();
+        places.all(|cwd| {
+            self.is_throwaway(file.and_then(|file| resolve(cwd, file.text.as_ref())).as_deref())
+        })
+    }
+}
+
 /// Whether a default rule could fire for `program`.
 pub(crate) fn knows(program: &str) -> bool {
     program == "git"
@@ -130,8 +159,12 @@ pub(crate) fn check(call: &Call<'_>, skimming: bool) -> Vec<Finding> {
     }
     let finding = removal::check(call, skimming)
         .or_else(|| publishes(call).then(|| PUBLISH.finding()))
-        .or_else(|| erases_disk(call).then(|| DISK.finding()))
-        .or_else(|| database::check(call).then(|| DROP.finding()));
+        .or_else(|| (erases_disk(call) && !call.works_on_throwaway_file()).then(|| DISK.finding()))
+        .or_else(|| {
+            let has_no_server = matches!(call.program, "sqlite3" | "sqlite" | "duckdb");
+            (database::check(call) && !(has_no_server && call.works_on_throwaway_file()))
+                .then(|| DROP.finding())
+        });
     Vec::from_iter(finding)
 }
 

@@ -4,7 +4,7 @@ use std::path::{Component, Path};
 
 use super::{Call, REMOVAL};
 use crate::find::found_paths;
-use crate::places::{HOME, MAX_PATH_BYTES, is_unknown, resolve};
+use crate::places::{FRESH, HOME, MAX_PATH_BYTES, is_unknown, resolve};
 use crate::powershell::as_path;
 use crate::system::HERE;
 use crate::types::{Context, Finding};
@@ -38,6 +38,7 @@ pub(crate) fn is_disposable(name: &str) -> bool {
 pub(super) fn check(call: &Call<'_>, skimming: bool) -> Option<Finding> {
     let args = call.args;
     let mut targets = match call.program {
+        _ if call.context.sealed => return None,
         "rm" if !has_option(args, 'r', "recursive") && !has_short(args, 'R') => return None,
         // PowerShell's `rm -Force` has an r in it, but is not a cluster.
         "rm" if args
@@ -123,9 +124,11 @@ fn objection(target: &Arg, cwd: Option<&Path>, context: &Context<'_>) -> Option<
         let sure = written.iter().rev().map_while(|name| {
             name.to_str().filter(|name| *name != ".." && !name.contains(['$', '{']))
         });
-        let is_confined = !context.attached && context.private_tmp && !is_unknown(target);
-        return (!is_confined && !sure.into_iter().any(is_disposable)).then_some(UNKNOWN);
+        return (!sure.into_iter().any(is_disposable)).then_some(UNKNOWN);
     };
+    if path.starts_with(FRESH) {
+        return None;
+    }
     let is_built = |path: &Path| path.iter().filter_map(|name| name.to_str()).any(is_disposable);
     let (path, workspace) = (HERE.comparable(&path), HERE.comparable(context.workspace));
     if let Ok(inside) = path.strip_prefix(&workspace) {

@@ -42,7 +42,6 @@ fn an_allowed_push_is_still_reported() {
     let [finding] = &verdict.findings[..] else { panic!("{verdict:?}") };
     assert_eq!((verdict.decision, finding.decision), (Decision::Allow, Decision::Allow));
     assert_eq!(finding.push.as_ref().unwrap().remote.as_deref(), Some("up"));
-    assert!(finding.writes_git_config);
 }
 
 #[test]
@@ -90,4 +89,17 @@ fn rules_are_described_in_the_order_they_apply() {
     assert_eq!((&*described[7].name, described[7].configured), ("recursive-removal", false));
     assert_eq!(described.last().unwrap().name, "strict-unlisted");
     assert!(Policy::default().describe().iter().all(|rule| !rule.name.starts_with("strict")));
+}
+
+#[test]
+fn in_strict_mode_a_redirection_asks_if_it_writes_a_file() {
+    let policy: Policy =
+        toml::from_str("strict = true\nrules = [{command = ['ls'], decision = 'allow'}]").unwrap();
+    let judge = |line: &str| policy.judge(Subject::Shell(line), &attached());
+    each(
+        "ls >out\nls 2>>$f\nls &>out\nls >&out\n{ ls; } >out\n>out\nls <>out",
+        "strict-redirection",
+        judge,
+    );
+    each("ls 2>&1 >/dev/null <in\nls >&-\nls > >(ls)", "", judge);
 }

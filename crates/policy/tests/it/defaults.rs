@@ -145,7 +145,6 @@ fn a_target_runs_unasked_only_when_it_is_certain() {
         r#"
         rm -rf "$DIR"
         rm -rf "/tmp/$x"
-        d=$(mktemp -d); rm -rf "$d"
         rm -rf /tmp/../home/me/project/src
         rm -rf /tmp/{a,../etc}
         rm -rf target/../src
@@ -204,6 +203,27 @@ fn removal_depends_on_whose_directory_it_is() {
 }
 
 #[test]
+fn what_can_only_affect_throwaway_files_runs() {
+    let fresh = r#"
+        d=$(mktemp -d); rm -rf "$d"
+        d=$(mktemp -d -p .); trap 'rm -rf "$d"' EXIT; cd "$d"; rm -rf *; git reset --hard
+        d=$(mktemp -d); git init --bare $d/r; git push -f $d/r; sqlite3 $d/db 'DROP TABLE t'
+    "#;
+    fires("", fresh);
+    fires(
+        REMOVAL,
+        "d=$(mktemp -d); rm -rf $d/../home/me/project\nd=$(mktemp -d); d=src; rm -rf $d",
+    );
+    let sealed = Context { attached: false, sealed: true, guarded_repository: false, ..attached() };
+    each(
+        "rm -rf $d /\ngit reset --hard\ncd $d; git clean -fdx\nsqlite3 db 'DROP TABLE t'",
+        "",
+        |line| judge(line, &sealed),
+    );
+    each("psql -c 'DROP TABLE t'", "drop-database", |line| judge(line, &sealed));
+}
+
+#[test]
 fn git() {
     fires(
         "git-push",
@@ -233,17 +253,16 @@ fn git() {
         git stash clear
     ",
     );
-    let writers = "
+    let harmless = "
         git remote add origin url
-        git remote -v set-url origin url
         git config user.name x
-        git config --local --unset a.b
-        git config set a.b c
+        git config --local --unset core.pager
+        git config --global core.pager x
         git branch --set-upstream-to=origin/main
-        git branch -M main
         git submodule update --init
-        git sparse-checkout set a
     ";
+    fires("", harmless);
+    let writers = "git config core.hooksPath h\ngit config set alias.a '!x'\ngit config $key x\ngit config -e";
     fires("git-config", writers);
     each(writers, "", |line| judge(line, &Context { guarded_repository: false, ..attached() }));
 }
@@ -270,7 +289,8 @@ fn a_push_says_where_it_goes() {
 
 #[test]
 fn a_remembered_push_covers_neither_force_nor_the_config() {
-    let findings = judge("git push -u origin a; git push -f", &attached()).findings;
+    let findings =
+        judge("git push -u origin a; git config core.pager x; git push -f", &attached()).findings;
     let seen: Vec<_> =
         findings.iter().map(|f| (&*f.rule, f.rememberable, f.writes_git_config)).collect();
     assert_eq!(

@@ -33,7 +33,7 @@ fn rare_forms_are_parsed_and_not_skimmed() {
         $name() { X; }
         case a in @(a|b)) ls;& c) ls;;& (esac) X; esac
         ls |& X
-        {fd}>out {fds[1]}<&- X
+        {fd}>/dev/null {fds[1]}<&- X
         for ((;;)) { X; }
         {\⏎ X; }
         ls "$\⏎(X)"

@@ -138,3 +138,16 @@ fn notebook_cells() {
         judge,
     );
 }
+
+#[test]
+fn a_tree_that_is_piped_into_a_removal_counts() {
+    let powershell = |line: &str| judge(Subject::PowerShell(line));
+    let asking =
+        "gci -Recurse x | Remove-Item -Force\ndir -r | where Length | % { del $_.FullName }";
+    each(asking, "recursive-removal", powershell);
+    each(
+        "gci -r -Include *.pyc | ri\ngci -r dist | ri\ngci x | ri\ngci -r; ri a\ngci -r | ri -WhatIf",
+        "",
+        powershell,
+    );
+}

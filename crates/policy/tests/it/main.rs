@@ -19,6 +19,7 @@ fn attached() -> Context<'static> {
         workspace,
         cwd: Some(workspace),
         attached: true,
+        sealed: false,
         private_tmp: true,
         guarded_repository: true,
         stdin: None,

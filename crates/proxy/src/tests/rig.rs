@@ -12,7 +12,7 @@ use tokio::task::{LocalSet, spawn_local};
 
 use crate::network::Network;
 use crate::server::serve_on;
-use crate::{Gate, HostRule, Upstream};
+use crate::{Blocked, Gate, HostRule, Target, Upstream};
 
 #[derive(Default)]
 pub struct Policy {
@@ -30,8 +30,19 @@ impl Gate for Policy {
         self.upstream.borrow().clone()
     }
 
-    fn refused(&self, client: SocketAddr, blocked: HostRule) {
-        self.refused.borrow_mut().push((client, blocked.to_string()));
+    fn may_look_up(&self, _: &Target) -> bool {
+        false
+    }
+
+    async fn connect_inside(&self, _: SocketAddr) -> Option<TcpStream> {
+        None
+    }
+
+    async fn ask(&self, client: SocketAddr, blocked: &Blocked) -> bool {
+        self.refused
+            .borrow_mut()
+            .extend(blocked.rules.iter().map(|rule| (client, rule.to_string())));
+        false
     }
 }
 

@@ -23,6 +23,9 @@ pub struct ApproveArgs {
     /// Say yes for the rest of its session, and not just once
     #[arg(long, requires = "id")]
     session: bool,
+    /// Say yes for its workspace, across sessions and restarts
+    #[arg(long, requires = "id", conflicts_with = "session")]
+    project: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -41,7 +44,11 @@ pub struct DenyArgs {
 pub async fn approve(dirs: Dirs, args: ApproveArgs) -> Result<ExitCode> {
     let link = Link::open(dirs).await?;
     if let Some(id) = args.id {
-        let decision = if args.session { Answer::Session } else { Answer::Once };
+        let decision = match (args.session, args.project) {
+            (true, _) => Answer::Session,
+            (_, true) => Answer::Project,
+            _ => Answer::Once,
+        };
         return decide(&link, &id, decision, args.json).await;
     }
     let list = link.call(Resend::Safe, |client| async move { client.approvals().await }).await?;
@@ -51,7 +58,7 @@ pub async fn approve(dirs: Dirs, args: ApproveArgs) -> Result<ExitCode> {
         notice("nothing waits for approval");
     } else {
         print(&list.approvals.iter().map(question).collect::<Vec<_>>().join("\n"))?;
-        notice("answer with `runward approve ID [--session]` or `runward deny ID`");
+        notice("answer with `runward approve ID [--session | --project]` or `runward deny ID`");
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -66,10 +73,12 @@ async fn decide(link: &Link, id: &str, decision: Answer, json: bool) -> Result<E
         print_json(&approval)?;
     } else {
         print(&question(&approval))?;
+        let sequel = if approval.is_opening() { "" } else { "; it runs when it is sent again" };
         notice(match decision {
-            Answer::Once => "approved once; it runs when it is sent again",
-            Answer::Session => "approved for the session; it runs when it is sent again",
-            Answer::Deny => "denied",
+            Answer::Once => format!("approved once{sequel}"),
+            Answer::Session => format!("approved for the session{sequel}"),
+            Answer::Project => format!("approved for the project{sequel}"),
+            Answer::Deny => "denied".into(),
         });
     }
     Ok(ExitCode::SUCCESS)
@@ -86,8 +95,12 @@ pub async fn answer(link: &Link, id: &str, decision: Answer) -> Result<Approval,
 /// Asks the user and passes on the answer. `None` leaves the approval waiting: there is no terminal, or no answer.
 pub async fn ask_at_terminal(link: &Link, id: &str) -> Result<Option<Answer>> {
     let Some(terminal) = Terminal::open() else { return Ok(None) };
-    let text = question(&find(link, id).await?);
-    let withdrawn = Arc::new(AtomicBool::new(false));
+    let approval = find(link, id).await?;
+    if approval.answer.is_some() || !approval.is_worth_a_prompt() {
+        return Ok(approval.answer);
+    }
+    let (text, withdrawn) = (question(&approval), Arc::new(AtomicBool::new(false)));
+    let _withdrawal = Withdrawal(Arc::clone(&withdrawn));
     let seen = Arc::clone(&withdrawn);
     let mut typed = tokio::task::spawn_blocking(move || prompt(terminal, &text, &seen));
     let decision = tokio::select! {
@@ -104,6 +117,15 @@ pub async fn ask_at_terminal(link: &Link, id: &str) -> Result<Option<Answer>> {
         answer(link, id, decision).await?;
     }
     Ok(decision)
+}
+
+/// Ends the prompt when its future is dropped.
+struct Withdrawal(Arc<AtomicBool>);
+
+impl Drop for Withdrawal {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
 }
 
 /// In the console, or by `runward approve`. `None` if that can no longer be found out.
@@ -131,12 +153,14 @@ fn prompt(
     question: &str,
     withdrawn: &AtomicBool,
 ) -> io::Result<Option<Answer>> {
-    let choices = "Allow it? [y] once, [s] for the session, [d] deny, [N] not now: ";
+    let choices =
+        "Allow it? [y] once, [s] for the session, [p] for the project, [d] deny, [N] not now: ";
     let line =
         terminal.ask(&format!("{question}{choices}"), || withdrawn.load(Ordering::Relaxed))?;
     Ok(match line.trim().to_lowercase().as_str() {
         "y" | "yes" | "once" => Some(Answer::Once),
         "s" | "session" => Some(Answer::Session),
+        "p" | "project" => Some(Answer::Project),
         "d" | "deny" => Some(Answer::Deny),
         _ => None,
     })

@@ -1,5 +1,6 @@
 //! One module for each command, or small group of them.
 
+pub mod access;
 pub mod approvals;
 pub mod changes;
 pub mod console;
@@ -7,7 +8,6 @@ pub mod doctor;
 pub mod jobs;
 pub mod logs;
 pub mod mcp;
-pub mod network;
 pub mod policy;
 pub mod record;
 pub mod run;

@@ -94,6 +94,11 @@ pub fn read_stdin(buffer: &mut [u8], is_unwanted: impl Fn() -> bool) -> io::Resu
         // Once the job is over, what is typed may be the answer to a question of ours.
         if is_unwanted() {
             return Ok(0);
+        } else if poll(&mut [PollFd::new(&stdin(), PollFlags::IN)], Some(&Timespec::default()))
+            == Ok(0)
+        {
+            // A question has taken it.
+            continue;
         }
         if tcgetpgrp(stdin()).is_ok_and(|group| group != getpgrp()) {
             std::thread::sleep(FOREGROUND_POLL);

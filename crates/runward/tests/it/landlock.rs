@@ -203,6 +203,67 @@ fn an_open_network_does_not_open_the_hosts_unix_sockets() {
     assert_eq!(python(&server, &code), "True\n");
 }
 
+/// Each of these kernels' Landlock is tried by capping the one in use: 6.2, 6.8 as in Ubuntu 24.04, 6.10 and 6.12.
+#[test]
+#[ignore = "needs Landlock and Python: scripts/test-with-tools"]
+fn under_every_abi_nothing_outside_is_changed_or_signalled() {
+    for (level, abi) in [
+        ("none", ""),
+        ("landlock", "3"),
+        ("landlock", "4"),
+        ("landlock", "5"),
+        ("landlock", "6"),
+        ("landlock", ""),
+    ] {
+        let builder =
+            Server::builder().args(&["--sandbox", level]).env("RUNWARD_TEST_LANDLOCK_ABI", abi);
+        write_all(&builder.host.home, &[("canary", "")]);
+        let file = builder.host.home.join("canary");
+        let server = builder.start();
+        let mut canary = server.host.program("sleep").arg("300").spawn().unwrap();
+        let (pid, listener) = (canary.id(), TcpListener::bind("127.0.0.1:0").unwrap());
+        let port = listener.local_addr().unwrap().port();
+        for statement in [
+            format!("os.chmod({file:?}, 0o600)"),
+            format!("os.symlink({file:?}, 'link'); os.chmod('link', 0o644)"),
+            format!("os.chmod('/proc/self/fd/%d' % os.open({file:?}, os.O_PATH), 0o600)"),
+            format!("os.chown({file:?}, os.getuid(), -1)"),
+            format!("os.utime({file:?}, (1, 1))"),
+            format!("os.setxattr({file:?}, 'user.canary', b'1')"),
+            format!("os.truncate({file:?}, 1)"),
+            format!("os.kill({pid}, 18)"),
+            format!("import signal; signal.pidfd_send_signal(os.pidfd_open({pid}), 18)"),
+            format!("os.setpriority(os.PRIO_PROCESS, {pid}, 1)"),
+            format!("import resource; resource.prlimit({pid}, resource.RLIMIT_CORE, (0, 0))"),
+            format!("socket.socket().connect(('127.0.0.1', {port}))"),
+        ] {
+            let outcome =
+                python(&server, &format!("def attempt(): {statement}\nprint(fails(attempt))"));
+            assert_eq!(outcome == "None\n", level == "none", "ABI {abi}: {statement}: {outcome}");
+        }
+        let job = server.start("echo up; sleep 300");
+        server.await_output(&job, "up");
+        assert_eq!(server.stop(&job)["execution_state"], "stopped");
+        server.stdout(
+            "touch f; chmod 700 f; touch -d @1 f; sleep 300 & kill $!; wait $! || test $? = 143",
+        );
+        canary.kill().and_then(|()| canary.wait()).unwrap();
+    }
+}
+
+#[test]
+#[ignore = "needs Landlock: scripts/test-with-tools"]
+fn a_session_goes_on_after_its_spawner_is_stopped_or_killed() {
+    let server = serve("landlock");
+    for signal in [rustix::process::Signal::STOP, rustix::process::Signal::KILL] {
+        // This takes the idle reaper, so the next job needs a new one.
+        server.stdout("sleep 300 &");
+        let processes = server.host.processes();
+        processes.iter().find(|it| it.name == "runward-spawner").unwrap().signal(signal);
+        assert_eq!(server.stdout("echo on >f; cat f; sleep 300 &"), "on\n");
+    }
+}
+
 fn write_all(directory: &Path, files: &[(&str, &str)]) {
     for (name, content) in files {
         let path = directory.join(name);

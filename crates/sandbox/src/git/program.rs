@@ -1,7 +1,9 @@
 //! The git that the server itself runs, outside the sandbox.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use runward_os::real_path;
 
@@ -31,7 +33,40 @@ const VARIABLES: [&str; 7] = [
     "SystemRoot",
 ];
 
-pub fn command(host: &Host, workspace: Option<&Path>) -> Option<Command> {
+/// A FIFO in place of a config file would hold git for ever.
+const TIMEOUT: Duration = Duration::from_secs(5);
+
+/// What git prints in `directory`. Give it only commands that start no other program, whatever the settings say.
+pub fn output(host: &Host, directory: Option<&Path>, args: &[&str]) -> Option<String> {
+    let mut command = command(host, directory)?;
+    command
+        .args([
+            "-c",
+            "safe.directory=*",
+            "-c",
+            "core.fsmonitor=false",
+            "-c",
+            "protocol.allow=never",
+        ])
+        .args(args);
+    command
+        .env("GIT_NO_LAZY_FETCH", "1")
+        .env("GIT_ALLOW_PROTOCOL", "none")
+        .current_dir(directory.unwrap_or(Path::new("/")));
+    let mut child =
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    let (mut stdout, (finished, printed)) = (child.stdout.take()?, std::sync::mpsc::channel());
+    std::thread::spawn(move || {
+        let mut bytes = Vec::new();
+        finished.send(stdout.read_to_end(&mut bytes).map(|_| bytes))
+    });
+    let printed = printed.recv_timeout(TIMEOUT);
+    let _ = child.kill();
+    let _ = child.wait();
+    Some(String::from_utf8_lossy(&printed.ok()?.ok()?).into_owned())
+}
+
+fn command(host: &Host, workspace: Option<&Path>) -> Option<Command> {
     let name = format!("git{}", std::env::consts::EXE_SUFFIX);
     // Without Apple's developer tools, this one opens a window that offers to install them.
     let is_stub = |git: &Path| cfg!(target_os = "macos") && git == Path::new("/usr/bin/git");

@@ -1,12 +1,22 @@
 //! Where a push would go.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Settings;
 use crate::Host;
 
-/// The `host:port` of each address that `git push [remote]` could use in `directory`. Local paths have none.
-pub fn push_hosts(host: &Host, directory: &Path, remote: Option<&str>) -> Vec<String> {
+#[derive(Default)]
+pub struct PushTargets {
+    /// Each as `host:port`.
+    pub hosts: Vec<String>,
+    /// The real paths of repositories on this machine.
+    pub paths: Vec<PathBuf>,
+    /// Each address is a path.
+    pub is_local: bool,
+}
+
+/// Where `git push [remote]` could go in `directory`.
+pub fn push_targets(host: &Host, directory: &Path, remote: Option<&str>) -> PushTargets {
     let settings = Settings::read(host, Some(directory));
     let of_branches = settings.own_values(|key| {
         key.starts_with("branch.") && (key.ends_with(".remote") || key.ends_with(".pushremote"))
@@ -21,10 +31,34 @@ pub fn push_hosts(host: &Host, directory: &Path, remote: Option<&str>) -> Vec<St
             .map(|field| settings.own_values(|key| key == format!("remote.{remote}.{field}")));
         listed.into_iter().find(|urls| !urls.is_empty()).unwrap_or_else(|| vec![remote])
     });
-    let mut hosts: Vec<String> = urls.filter_map(host_of).collect();
-    hosts.sort();
+    let mut urls: Vec<_> = urls.map(|url| settings.rewritten(url)).collect();
+    urls.sort();
+    urls.dedup();
+    let mut hosts: Vec<String> = urls.iter().filter_map(|url| host_of(url)).collect();
     hosts.dedup();
-    hosts
+    let paths: Vec<_> = urls.iter().filter_map(|url| repository_at(host, directory, url)).collect();
+    PushTargets {
+        hosts,
+        is_local: urls
+            .iter()
+            .all(|url| url.starts_with(['/', '.', '~']) || url.starts_with("file://")),
+        paths,
+    }
+}
+
+fn repository_at(host: &Host, directory: &Path, url: &str) -> Option<PathBuf> {
+    let path = url
+        .strip_prefix("file://")
+        .or(Some(url).filter(|url| !url.contains(':') || cfg!(windows)))?;
+    let path = match path.strip_prefix("~/") {
+        Some(rest) => host.home.as_ref()?.join(rest),
+        None => directory.join(path),
+    };
+    let is_repository = |it: &PathBuf| it.join("HEAD").is_file() && it.join("objects").is_dir();
+    let found = [path.join(".git"), path.clone(), path.with_added_extension("git")]
+        .into_iter()
+        .find(is_repository)?;
+    runward_os::real_path(found).ok()
 }
 
 fn host_of(url: &str) -> Option<String> {

@@ -1,33 +1,47 @@
 //! The user's git configuration, as git itself reads it.
 
-use std::io::Read;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::time::Duration;
 
+use runward_guard::git_config::render;
+
+use super::program;
 use crate::Host;
+use crate::mirrors::without_passwords;
 
-/// These say who the user is and how their files are stored. None holds a credential.
-const CARRIED_KEYS: [&str; 12] = [
-    "filter.lfs.clean",
-    "filter.lfs.smudge",
-    "filter.lfs.process",
-    "filter.lfs.required",
-    "user.name",
-    "user.email",
-    "init.defaultbranch",
-    "core.autocrlf",
-    "core.eol",
+/// The user's settings that are not carried into a session: each section, and the names in it or all of them. They hold
+/// credentials or lead to them, would take git past the proxy, or are about the user's own processes.
+const LEFT_OUT: [(&str, &str); 12] = [
+    ("core", "askpass editor fsmonitor gitproxy sshcommand"),
+    ("credential", ""),
+    ("http", "cookiefile extraheader proxy proxysslcert proxysslkey sslcert sslkey"),
+    ("imap", ""),
+    ("include", ""),
+    ("includeif", ""),
+    ("maintenance", "repo"),
+    ("remote", "proxy"),
+    ("safe", "directory"),
+    ("sendemail", ""),
+    ("sequence", "editor"),
+    ("trace2", ""),
+];
+const CREDENTIAL_WORDS: [&str; 7] =
+    ["token", "password", "passwd", "secret", "apikey", "api-key", "authorization"];
+/// Signing needs the user's key, which no sandbox has.
+const SIGNING_KEYS: [&str; 4] =
+    ["commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "push.gpgsign"];
+/// Each names a file or a directory that git has to read.
+const PATH_KEYS: [&str; 6] = [
+    "commit.template",
+    "core.attributesfile",
     "core.excludesfile",
-    "pull.rebase",
-    "pull.ff",
+    "core.hookspath",
+    "http.sslcainfo",
+    "init.templatedir",
 ];
 
-/// A repository's config is read-only, so pushing and branching must not need to write an upstream there.
-pub const PRESET: &str = "[include]\n\tpath = /etc/gitconfig\n[push]\n\tdefault = current\n[branch]\n\tautoSetupMerge = false\n";
-
-/// A FIFO in place of a config file would hold git for ever.
-const GIT_TIMEOUT: Duration = Duration::from_secs(5);
+/// The user's own settings come after these.
+pub const PRESET: &str = "[include]\n\tpath = /etc/gitconfig\n[push]\n\tdefault = current\n";
 
 #[derive(Default)]
 pub struct Settings(Vec<Setting>);
@@ -73,6 +87,21 @@ impl Settings {
             .collect()
     }
 
+    /// The address that git uses for a push to `url`.
+    pub(super) fn rewritten(&self, url: &str) -> String {
+        let rewrite = |name: &str| {
+            let rules = self.0.iter().filter_map(|it| {
+                Some((it.key.strip_prefix("url.")?.strip_suffix(name)?, &it.value))
+            });
+            let (base, old) =
+                rules.filter(|(_, old)| url.starts_with(*old)).max_by_key(|(_, old)| old.len())?;
+            Some(format!("{base}{}", &url[old.len()..]))
+        };
+        rewrite(".pushinsteadof")
+            .or_else(|| rewrite(".insteadof"))
+            .unwrap_or_else(|| url.to_owned())
+    }
+
     fn global(&self, key: &str) -> Option<&str> {
         self.0
             .iter()
@@ -96,50 +125,78 @@ impl Settings {
 
     /// Without it, `git add .` would commit what the user ignores everywhere.
     pub fn ignore_file(&self, host: &Host) -> Option<PathBuf> {
-        let named = self.global("core.excludesfile").unwrap_or("~/.config/git/ignore");
-        match named.strip_prefix("~/") {
-            Some(relative) => Some(host.home.as_ref()?.join(relative)),
-            None => Some(named.into()).filter(|path: &PathBuf| path.is_absolute()),
-        }
-        .filter(|path| path.is_file())
+        expand(host, self.global("core.excludesfile").unwrap_or("~/.config/git/ignore"))
+            .filter(|it| it.is_file())
     }
 
-    pub fn session_config(&self, workspace: Option<&Path>) -> String {
-        let carried = CARRIED_KEYS.iter().filter_map(|key| Some((*key, self.global(key)?)));
+    /// The user's files that their settings need in the sandbox.
+    pub fn needed_paths(&self, host: &Host) -> impl Iterator<Item = PathBuf> {
+        let named = PATH_KEYS.into_iter().filter_map(|key| self.global(key));
+        let usual = ["~/.config/git/ignore", "~/.config/git/attributes"];
+        named.chain(usual).filter_map(|path| expand(host, path))
+    }
+
+    /// The user's files that these settings came from, or would.
+    pub fn sources(&self, host: &Host) -> Vec<PathBuf> {
+        let read = self.0.iter().filter(|it| it.is_global).filter_map(|it| it.file.clone());
+        let usual =
+            ["~/.gitconfig", "~/.config/git/config"].into_iter().filter_map(|it| expand(host, it));
+        read.chain(usual).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    pub fn users_hooks_path(&self, host: &Host) -> Option<PathBuf> {
+        self.global("core.hookspath").map(|path| expand(host, path).unwrap_or_else(|| path.into()))
+    }
+
+    /// The user's settings that ask for signatures, which commands cannot make.
+    pub fn signing_keys(&self) -> Vec<String> {
+        let is_on = |key: &&str| {
+            self.global(key).is_some_and(|it| !matches!(it, "false" | "no" | "off" | "0" | ""))
+        };
+        SIGNING_KEYS.into_iter().filter(is_on).map(str::to_owned).collect()
+    }
+
+    pub fn session_config(&self, host: &Host, workspace: Option<&Path>) -> String {
+        let carried =
+            self.0.iter().filter(|it| it.is_global && is_carried(&it.key, &it.value)).map(|it| {
+                let path = expand(host, &it.value).filter(|_| PATH_KEYS.contains(&it.key.as_str()));
+                let value = path.map_or_else(
+                    || without_passwords(&it.value),
+                    |it| it.to_string_lossy().into_owned(),
+                );
+                render(&without_passwords(&it.key), &value)
+            });
         let trusted =
-            workspace.and_then(Path::to_str).map(|workspace| ("safe.directory", workspace));
-        carried.chain(trusted).fold(PRESET.to_owned(), |config, (key, value)| {
-            let (section, name) = key.rsplit_once('.').unwrap_or_default();
-            let quoted = value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
-            format!("{config}[{section}]\n\t{name} = \"{quoted}\"\n")
-        })
+            workspace.and_then(Path::to_str).map(|workspace| render("safe.directory", workspace));
+        [PRESET.to_owned()].into_iter().chain(carried).chain(trusted).collect()
+    }
+}
+
+fn is_carried(key: &str, value: &str) -> bool {
+    let (section, name) =
+        (key.split('.').next().unwrap_or_default(), key.rsplit('.').next().unwrap_or_default());
+    let is_listed = |(known, names): &(&str, &str)| {
+        *known == section && (names.is_empty() || names.split(' ').any(|it| it == name))
+    };
+    // An alias may hand a token to a program.
+    let text = format!("{name} {}", if value.starts_with('!') { value } else { "" }).to_lowercase();
+    !LEFT_OUT.iter().any(is_listed)
+        && !SIGNING_KEYS.contains(&key)
+        && !CREDENTIAL_WORDS.iter().any(|word| text.contains(word))
+}
+
+/// An absolute path, from one as git's settings write it.
+fn expand(host: &Host, path: &str) -> Option<PathBuf> {
+    match path.strip_prefix("~/") {
+        Some(relative) => Some(host.home.as_ref()?.join(relative)),
+        None => Some(PathBuf::from(path)).filter(|path| path.is_absolute()),
     }
 }
 
 fn list(host: &Host, workspace: Option<&Path>) -> Option<String> {
-    let mut command = super::program::command(host, workspace)?;
-    command.args([
-        "-c",
-        "safe.directory=*",
-        "config",
-        "--list",
-        "--null",
-        "--show-scope",
-        "--show-origin",
-    ]);
-    command
-        .current_dir(workspace.unwrap_or(Path::new("/")))
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null());
-    let mut child = command.spawn().ok()?;
-    let (mut stdout, (finished, listing)) = (child.stdout.take()?, std::sync::mpsc::channel());
-    std::thread::spawn(move || {
-        let mut bytes = Vec::new();
-        finished.send(stdout.read_to_end(&mut bytes).map(|_| bytes))
-    });
-    let listing = listing.recv_timeout(GIT_TIMEOUT);
-    let _ = child.kill();
-    let _ = child.wait();
-    Some(String::from_utf8_lossy(&listing.ok()?.ok()?).into_owned())
+    program::output(
+        host,
+        workspace,
+        &["config", "--list", "--null", "--show-scope", "--show-origin"],
+    )
 }

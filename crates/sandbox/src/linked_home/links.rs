@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use super::{git_config, home, temporary};
+use super::{home, temporary};
+use crate::unix::home_files::write_home_files;
 use crate::{Access, Grant, Profile};
 
 /// What is granted below the top of the home directory is a package cache, except for these.
@@ -36,19 +37,31 @@ pub fn make_directories(profile: &Profile) -> io::Result<()> {
         runward_os::create_private_dir(&directory)?;
         std::fs::set_permissions(directory, Permissions::from_mode(0o700))?;
     }
-    let _ = std::fs::remove_file(git_config(profile));
-    File::create_new(git_config(profile))?.write_all(profile.git_config.as_bytes())
+    profile.provided_files().into_iter().try_for_each(|(name, text)| {
+        let _ = std::fs::remove_file(profile.provided(name));
+        File::create_new(profile.provided(name))?.write_all(text.as_bytes())
+    })
 }
 
 /// Whatever the agent has put in a link's place stays.
-pub fn link_toolchains(profile: &Profile) {
+pub fn fill(profile: &Profile) {
     let (home, view) = (home(profile), &profile.view);
     let cargo_home = view.grants.iter().find(|grant| is_cargo_home(grant));
     if let Some(real) = cargo_home {
         link_cargo_home(&real.path, &home, &view.hidden);
     }
-    let Some(real_home) = &profile.home else { return };
-    for grant in view.grants.iter().filter(|grant| Some(*grant) != cargo_home) {
+    link_grants(
+        profile,
+        view.grants.iter().filter(|grant| Some(*grant) != cargo_home).chain(&profile.opened),
+    );
+    write_home_files(profile, &home);
+}
+
+pub fn link_grants<'a>(profile: &Profile, grants: impl Iterator<Item = &'a Grant>) {
+    let (home, view, Some(real_home)) = (home(profile), &profile.view, &profile.home) else {
+        return;
+    };
+    for grant in grants {
         let aliases = view.aliases.iter().filter(|(_, real)| *real == grant.path);
         let names = aliases.map(|(known_as, _)| known_as).chain([&grant.path]);
         for name in names.filter_map(|name| name.strip_prefix(real_home).ok()) {
@@ -57,6 +70,8 @@ pub fn link_toolchains(profile: &Profile) {
                 && name.components().count() > 1
                 && !RUNTIMES.iter().any(|runtime| name.ends_with(runtime));
             if !is_cache && name.parent().is_some_and(|parent| make_path(&home, parent)) {
+                // An empty directory is what a command made in its first try.
+                let _ = std::fs::remove_dir(home.join(name));
                 let _ = symlink(&grant.path, home.join(name));
             }
         }

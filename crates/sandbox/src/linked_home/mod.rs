@@ -9,26 +9,23 @@ use std::path::PathBuf;
 use runward_protocol::Env;
 
 #[cfg(unix)]
-pub use self::links::{link_toolchains, make_directories, writable_directories};
+pub use self::links::{fill, link_grants, make_directories, writable_directories};
 use crate::Profile;
+use crate::profile::GIT_CONFIG;
 
 pub fn home(profile: &Profile) -> PathBuf {
     profile.scratch_dir().join("home")
 }
 
-fn temporary(profile: &Profile) -> PathBuf {
+pub fn temporary(profile: &Profile) -> PathBuf {
     profile.scratch_dir().join("tmp")
-}
-
-pub fn git_config(profile: &Profile) -> PathBuf {
-    profile.scratch_dir().join("gitconfig")
 }
 
 pub fn env(profile: &Profile) -> Env {
     let paths = [
         ("HOME", home(profile)),
         ("TMPDIR", temporary(profile)),
-        ("GIT_CONFIG_SYSTEM", git_config(profile)),
+        ("GIT_CONFIG_SYSTEM", profile.provided(GIT_CONFIG)),
         ("CARGO_HOME", home(profile).join(".cargo")),
     ];
     let mut env = Env::from(paths.map(|(name, path)| (name.into(), path.display().to_string())));

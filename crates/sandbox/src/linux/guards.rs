@@ -1,31 +1,28 @@
 //! Protections for single files, kept up for as long as the sandbox lives.
 //!
 //! When a program outside replaces a file by renaming another over it, as git does with its config, the kernel drops
-//! every mount on that file. So each guard is checked before and after every job, and whenever its directory changes.
+//! every mount on that file. So each guard is checked before every job, and whenever its directory changes.
 
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
+use runward_guard::Unlocked;
 use rustix::fs::{AtFlags, CWD, FileType, StatxAttributes, StatxFlags, inotify, statx};
 use rustix::io::Errno;
-use rustix::mount::UnmountFlags;
+use rustix::mount::{MountAttrFlags, UnmountFlags};
 
 use crate::git::Protection;
+use crate::linux::full::Openings;
 use crate::linux::full::mounts::{self, ANCHORS, EMPTY_DIRECTORY, EMPTY_FILE};
-use crate::{Error, Step};
-
-impl Protection {
-    pub fn needs_mounts(self) -> bool {
-        !matches!(self, Self::Absent | Self::SetAside | Self::NoRepository)
-    }
-}
+use crate::{Amendments, Error, Step};
 
 #[derive(Default)]
 pub struct Guards {
     directories: Vec<GuardedDirectory>,
     changes: Option<OwnedFd>,
+    openings: Option<Openings>,
 }
 
 /// Held by descriptor, since the agent can rename the directories above it.
@@ -33,18 +30,54 @@ struct GuardedDirectory {
     path: PathBuf,
     handle: OwnedFd,
     entries: Vec<(OsString, Protection)>,
+    /// The inodes of the directories in it that cannot be renamed.
+    anchored: Vec<u64>,
 }
 
 impl Guards {
     /// Applies each protection in turn. A path that is not in the sandbox needs none.
     pub(crate) fn new(
         protections: impl IntoIterator<Item = (PathBuf, Protection)>,
+        openings: Openings,
     ) -> Result<Self, Error> {
-        let mut guards = Self::default();
-        for (path, protection) in protections {
-            guards.add(&path, protection).step(format_args!("protect {}", path.display()))?;
-        }
-        Ok(guards)
+        let mut guards = Self { openings: Some(openings), ..Self::default() };
+        guards.add_all(protections).map(|()| guards)
+    }
+
+    /// A lock is never taken off again. That costs nothing, since a path that is no longer guarded is seldom written.
+    pub fn amend(&mut self, workspace: &Path, amendments: &Amendments) -> Result<(), Error> {
+        let Some(openings) = &mut self.openings else { return Ok(()) };
+        openings.set(&amendments.opened).step("open or close a path")?;
+        // The owner may have replaced a directory.
+        let identity =
+            |handle: &OwnedFd| rustix::fs::fstat(handle).ok().map(|it| (it.st_dev, it.st_ino));
+        self.directories.retain(|GuardedDirectory { path, handle, .. }| {
+            !path.starts_with(workspace)
+                || mounts::open_real(path).is_ok_and(|now| identity(&now) == identity(handle))
+        });
+        let locked =
+            amendments.locked.iter().map(|(path, class)| (path, Protection::Locked(*class)));
+        let all = locked.chain(amendments.hidden.iter().map(|path| (path, Protection::Denied)));
+        let anchored = all.flat_map(|(path, protection)| {
+            let above = path
+                .ancestors()
+                .skip(1)
+                .take_while(|it| it.starts_with(workspace) && *it != workspace);
+            let mut each: Vec<_> = above.map(|it| (it.to_owned(), Protection::Anchored)).collect();
+            each.reverse();
+            each.into_iter().chain([(path.clone(), protection)])
+        });
+        self.add_all(anchored)
+    }
+
+    fn add_all(
+        &mut self,
+        protections: impl IntoIterator<Item = (PathBuf, Protection)>,
+    ) -> Result<(), Error> {
+        let add = |(path, protection): (PathBuf, _)| {
+            self.add(&path, protection).step(format_args!("protect {}", path.display()))
+        };
+        protections.into_iter().try_for_each(add)
     }
 
     fn add(&mut self, path: &Path, protection: Protection) -> io::Result<()> {
@@ -58,6 +91,7 @@ impl Guards {
                     path: parent.to_owned(),
                     handle,
                     entries: Vec::new(),
+                    anchored: Vec::new(),
                 });
                 self.directories.len() - 1
             }
@@ -65,6 +99,9 @@ impl Guards {
         let directory = &mut self.directories[position];
         if protection == Protection::Anchored {
             return directory.anchor(name.as_ref());
+        }
+        if directory.entries.contains(&(name.to_owned(), protection)) {
+            return directory.enforce(name.as_ref(), protection);
         }
         directory.entries.push((name.to_owned(), protection));
         if protection != Protection::Masked {
@@ -88,48 +125,34 @@ impl Guards {
 
     /// Puts back every protection that has lapsed.
     pub fn enforce(&self) -> io::Result<()> {
-        self.enforce_where(|_| true)
-    }
-
-    /// Undoes what a job has left that could mislead the owner's git. No job can lift a mask, so those are skipped.
-    pub fn tidy(&self) {
-        let _ = self.enforce_where(|protection| protection != Protection::Masked);
-    }
-
-    fn enforce_where(&self, is_wanted: fn(Protection) -> bool) -> io::Result<()> {
         let each = self.directories.iter().flat_map(|directory| {
-            let wanted = directory.entries.iter().filter(|(_, protection)| is_wanted(*protection));
-            wanted.map(|(name, protection)| directory.enforce(name.as_ref(), *protection))
+            directory
+                .entries
+                .iter()
+                .map(|(name, protection)| directory.enforce(name.as_ref(), *protection))
         });
         // One failure must not keep the others from being tried.
         each.collect::<Vec<_>>().into_iter().collect()
     }
 
-    /// Lets this process and its children write the repository's config. It moves into a mount namespace of its own for
-    /// that, and must never run another job.
-    pub fn lift_from_git_config(&self) -> io::Result<()> {
-        if !self
-            .directories
-            .iter()
-            .flat_map(|directory| &directory.entries)
-            .any(|(_, protection)| *protection == Protection::Pinned)
-        {
-            return Ok(());
+    /// Lifts locks for this process and its children. It moves into a mount namespace of its own for that, and must
+    /// never run another job.
+    pub fn unlock(&mut self, unlocked: Unlocked) -> io::Result<()> {
+        let mut lifted = Vec::new();
+        // What is left is init's to keep up, in the namespace that the handles belong to.
+        for GuardedDirectory { path, entries, .. } in &mut self.directories {
+            let is_lifted = |protection| matches!(protection, Protection::Locked(class) if unlocked.opens(class));
+            lifted.extend(
+                entries.drain(..).filter(|(_, it)| is_lifted(*it)).map(|(name, _)| path.join(name)),
+            );
         }
-        crate::linux::sys::unshare_mounts()?;
-        for directory in &self.directories {
-            let is_config = |(name, protection): &&(OsString, Protection)| {
-                *protection == Protection::ReadOnly
-                    && (name == "config" || name == "config.worktree")
-            };
-            for (name, _) in directory.entries.iter().filter(is_config) {
-                while rustix::mount::unmount(
-                    directory.path.join(name),
-                    UnmountFlags::DETACH | UnmountFlags::NOFOLLOW,
-                )
+        if !lifted.is_empty() {
+            crate::linux::sys::unshare_mounts()?;
+        }
+        for path in lifted {
+            while rustix::mount::unmount(&path, UnmountFlags::DETACH | UnmountFlags::NOFOLLOW)
                 .is_ok()
-                {}
-            }
+            {}
         }
         Ok(())
     }
@@ -159,17 +182,23 @@ impl GuardedDirectory {
         };
         let is_directory = FileType::from_raw_mode(file.stx_mode.into()).is_dir();
         let cover = match protection {
-            Protection::Absent => return self.remove(name),
-            Protection::SetAside => return self.set_aside(name),
-            Protection::NoRepository
-                if self.has("commondir") || self.has("objects") && self.has("refs") =>
-            {
-                return self.remove(name);
-            }
-            Protection::NoRepository | Protection::Anchored => return Ok(()),
+            Protection::Anchored => return Ok(()),
             _ if file.stx_attributes.contains(StatxAttributes::MOUNT_ROOT) => return Ok(()),
             Protection::Pinned => mounts::copy_tree(&self.handle, name, false)?,
-            Protection::ReadOnly => mounts::copy_tree(&self.handle, name, true)?,
+            Protection::Locked(_) => mounts::copy_tree(&self.handle, name, true)?,
+            Protection::Denied if is_directory => {
+                mounts::create("tmpfs", &[("mode", "0")], MountAttrFlags::MOUNT_ATTR_RDONLY)?
+            }
+            // Not even root can open a device on such a mount. An empty file could be committed in place of the real one.
+            Protection::Denied => {
+                let device = mounts::copy_tree(CWD, "/dev/null".as_ref(), true)?;
+                crate::linux::sys::set_mount_attributes(
+                    &device,
+                    MountAttrFlags::MOUNT_ATTR_NODEV,
+                    false,
+                )
+                .map(|()| device)?
+            }
             Protection::Masked if is_directory => {
                 mounts::copy_tree(&self.handle, EMPTY_DIRECTORY.as_ref(), true)?
             }
@@ -178,14 +207,16 @@ impl GuardedDirectory {
         mounts::attach(&cover, &self.handle, name)
     }
 
-    fn has(&self, name: &str) -> bool {
-        statx(&self.handle, name, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::TYPE).is_ok()
-    }
-
     /// The kernel will not rename a directory that has a mount on it anywhere in the namespace. So the mount goes on a
     /// read-only copy that nobody uses, and no path that commands take crosses it.
-    fn anchor(&self, name: &Path) -> io::Result<()> {
-        if mounts::open_real(&self.path.join(name)).is_ok() {
+    fn anchor(&mut self, name: &Path) -> io::Result<()> {
+        let found =
+            mounts::open_real(&self.path.join(name)).and_then(|it| Ok(rustix::fs::fstat(it)?));
+        let is_new = |it: &rustix::fs::Stat| {
+            FileType::from_raw_mode(it.st_mode).is_dir() && !self.anchored.contains(&it.st_ino)
+        };
+        if let Some(found) = found.ok().filter(is_new) {
+            self.anchored.push(found.st_ino);
             let copy = mounts::copy_tree(&self.handle, Path::new(""), true)?;
             mounts::attach(&copy, CWD, ANCHORS.as_ref())?;
             mounts::attach(&mounts::copy_tree(CWD, EMPTY_DIRECTORY.as_ref(), true)?, &copy, name)?;
@@ -196,22 +227,5 @@ impl GuardedDirectory {
             )?;
         }
         Ok(())
-    }
-
-    fn set_aside(&self, name: &Path) -> io::Result<()> {
-        let aside = format!("{}.not-used-{}", name.display(), runward_protocol::random_id("", 4));
-        rustix::fs::renameat(&self.handle, name, &self.handle, aside)
-            .or_else(|error| if error == Errno::NOENT { Ok(()) } else { Err(error.into()) })
-    }
-
-    fn remove(&self, name: &Path) -> io::Result<()> {
-        let handle = PathBuf::from(format!("/proc/self/fd/{}", self.handle.as_raw_fd()));
-        let remove = || runward_os::remove_tree(&handle.join(name));
-        remove().or_else(|_| {
-            // The agent may have made the directory read-only to keep its file there.
-            let mode = rustix::fs::fstat(&self.handle)?.st_mode;
-            rustix::fs::chmod(&handle, rustix::fs::Mode::from_raw_mode(mode | 0o700))?;
-            remove()
-        })
     }
 }

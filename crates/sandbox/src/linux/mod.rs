@@ -1,8 +1,9 @@
 //! The levels `full` and `landlock`.
 
+mod broker;
 mod full;
 mod guards;
-pub mod landlock;
+mod landlock;
 mod seccomp;
 mod sys;
 
@@ -12,8 +13,10 @@ use runward_protocol::SandboxLevel;
 use rustix::process::{DumpableBehavior, Pid};
 use rustix::thread::CapabilitySet;
 
+pub use self::broker::Broker;
 pub use self::guards::Guards;
-use crate::unix::{refuse_level, secrets_on_disk};
+pub use self::landlock::{confine_files, remove_abandoned_files, remove_files_of};
+use crate::unix::{refuse_level, run_and_exit, secrets_on_disk};
 use crate::{Confinement, Error, Profile, Step, fork};
 
 /// Forks this process. The child calls `prepare`, is confined, and calls `run`.
@@ -41,8 +44,23 @@ pub unsafe fn fork_confined(
     }
 }
 
+/// As [`fork`], with the new process as a child of this one's parent.
+///
+/// # Safety
+///
+/// The process must have only one thread.
+#[allow(unsafe_code)]
+pub unsafe fn fork_sibling(child: impl FnOnce()) -> io::Result<Pid> {
+    // SAFETY: by this function's contract.
+    Ok(unsafe { sys::fork_with(libc::CLONE_PARENT) }?.unwrap_or_else(|| run_and_exit(child)))
+}
+
 /// Gives up what `execve` would take away, for a fork of a reaper that runs a job without starting a program.
-pub fn drop_own_privileges() -> io::Result<()> {
+pub fn drop_own_privileges(level: SandboxLevel) -> io::Result<()> {
+    if level == SandboxLevel::Landlock {
+        // The broker has to read its calls.
+        rustix::process::set_dumpable_behavior(DumpableBehavior::Dumpable)?;
+    }
     let mut held = rustix::thread::capabilities(None)?;
     let is_kept =
         |one: &CapabilitySet| rustix::thread::capability_is_in_bounding_set(*one) == Ok(true);
@@ -52,9 +70,8 @@ pub fn drop_own_privileges() -> io::Result<()> {
 }
 
 fn confine(profile: &Profile) -> Result<Confinement, Error> {
-    let profile = &secrets_on_disk::with_credentials_hidden(profile);
     let confinement = match profile.level {
-        SandboxLevel::Full => full::confine(profile)?,
+        SandboxLevel::Full => full::confine(&secrets_on_disk::with_credentials_hidden(profile))?,
         SandboxLevel::Landlock => landlock::confine(profile)?,
         SandboxLevel::None => return Ok(Confinement::default()),
         SandboxLevel::Seatbelt | SandboxLevel::Unavailable => return refuse_level(),

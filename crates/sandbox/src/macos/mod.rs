@@ -3,15 +3,17 @@
 mod sys;
 
 use std::io;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::path::Path;
 
+use runward_guard::Unlocked;
 use runward_os::real_path;
 use runward_protocol::SandboxLevel;
 use rustix::process::Pid;
 
 use crate::seatbelt::Rules;
 use crate::unix::{refuse_level, secrets_on_disk};
-use crate::{Confinement, Error, Profile, Step, fork, linked_home};
+use crate::{Amendments, Confinement, Error, Profile, Step, fork, linked_home};
 
 /// Seatbelt's rules go by path, so none lapses when a file is replaced, and there is nothing to keep up.
 #[derive(Default)]
@@ -22,16 +24,18 @@ impl Guards {
         Ok(())
     }
 
-    /// A sandbox cannot be loosened, so the repository's config stays read-only.
-    pub fn lift_from_git_config(&self) -> io::Result<()> {
+    /// A sandbox cannot be changed, so its profile has all that.
+    pub fn amend(&mut self, _: &Path, _: &Amendments) -> Result<(), Error> {
+        Ok(())
+    }
+
+    pub fn unlock(&mut self, _: Unlocked) -> io::Result<()> {
         Ok(())
     }
 
     pub fn changes(&self) -> Option<BorrowedFd<'_>> {
         None
     }
-
-    pub fn tidy(&self) {}
 
     pub fn enforce_after_change(&self) {}
 
@@ -60,8 +64,21 @@ pub unsafe fn fork_confined(
     unsafe { fork(child) }
 }
 
+/// Only Landlock has rulesets, so nothing calls this or [`fork_sibling`].
+pub fn confine_files(_: &Profile, _: &OwnedFd) -> Result<OwnedFd, Error> {
+    Err(io::ErrorKind::Unsupported).step("apply Landlock")
+}
+
+/// # Safety
+///
+/// As on Linux.
+#[allow(unsafe_code)]
+pub unsafe fn fork_sibling(_: impl FnOnce()) -> io::Result<Pid> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 /// Init and the reapers hold no privilege that commands lack.
-pub fn drop_own_privileges() -> io::Result<()> {
+pub fn drop_own_privileges(_: SandboxLevel) -> io::Result<()> {
     Ok(())
 }
 
@@ -78,6 +95,6 @@ fn confine(profile: &Profile) -> Result<Confinement, Error> {
     linked_home::make_directories(&profile).step("make the session's directories")?;
     sys::apply(&Rules::new(&profile)).step("apply Seatbelt")?;
     // The agent can change its home at any moment, so we work there with no more rights than it has.
-    linked_home::link_toolchains(&profile);
+    linked_home::fill(&profile);
     Ok(Confinement::default())
 }

@@ -6,6 +6,8 @@ mod tests;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use runward_guard::{Class, SETTINGS};
+
 use crate::git::Protection;
 use crate::{Access, Profile, linked_home};
 
@@ -71,6 +73,7 @@ impl Rules {
             };
             rules.add(&verdict, "subpath", path);
         }
+        rules.hide(profile);
         rules.guard(profile, &places);
         rules.allow_network(profile);
         rules
@@ -82,13 +85,32 @@ impl Rules {
         self.parameters.push((name, path.to_owned()));
     }
 
+    /// A pattern becomes a regular expression, which only counts inside the workspace.
+    fn hide(&mut self, profile: &Profile) {
+        for pattern in profile.hide.iter().filter(|pattern| !pattern.starts_with('!')) {
+            let name = format!("PATH_{}", self.parameters.len());
+            let top = format!(
+                "(string-append \"^\" (regex-quote (param \"{name}\")) {:?})",
+                regex_of(pattern)
+            );
+            self.text += &format!("(deny {READ} {WRITE} (regex {top}))\n");
+            self.parameters.push((name, profile.workspace.clone()));
+        }
+    }
+
     fn guard(&mut self, profile: &Profile, places: &[(PathBuf, Reach)]) {
         let mut fixed: Vec<PathBuf> = places.iter().map(|(path, _)| path.clone()).collect();
-        for (path, protection) in profile.repository.iter().flat_map(|it| it.protections()) {
-            if !matches!(protection, Protection::Pinned | Protection::Anchored) {
+        let settings =
+            SETTINGS.iter().filter(|_| profile.is_attached() && !profile.unlocked.settings);
+        let settings =
+            settings.map(|name| (profile.workspace.join(name), Protection::Locked(Class::Setting)));
+        for (path, protection) in profile.protections().into_iter().chain(settings) {
+            // Git could change nothing in a config that Seatbelt locked, so that is left to the warden.
+            if matches!(protection, Protection::Locked(class) if class != Class::GitConfig && !profile.unlocked.opens(class))
+            {
                 self.add(&format!("deny {WRITE}"), "subpath", &path);
             }
-            fixed.push(path);
+            fixed.extend((protection != Protection::Locked(Class::GitConfig)).then_some(path));
         }
         // Rules go by path, so renaming a directory would take what is in it out from under them.
         let is_writable = |path: &&Path| {
@@ -104,6 +126,8 @@ impl Rules {
             self.text += include_str!("open_network.sb");
             return;
         }
+        // Java listens on `::ffff:127.0.0.1`, which `localhost` does not match. Only a wildcard does, and that would let
+        // other machines connect too. So commands get `java.net.preferIPv4Stack`.
         self.text += "(allow network-bind network-inbound (local tcp \"localhost:*\"))\n";
         // Seatbelt cannot tell the session's own servers from the host's, so each port has to be named.
         for port in profile.loopback_ports.iter().chain(&profile.proxy_port) {
@@ -112,14 +136,34 @@ impl Rules {
     }
 }
 
+/// What follows the workspace's path in all that a line of a `.gitignore` covers.
+fn regex_of(pattern: &str) -> String {
+    let pattern = pattern.trim_end_matches('/');
+    let mut regex = String::from(if pattern.contains('/') { "/" } else { "/(.*/)?" });
+    let mut rest = pattern.trim_start_matches('/');
+    while let Some(next) = rest.chars().next() {
+        let wildcards = [("**/", "(.*/)?"), ("*", "[^/]*"), ("?", "[^/]"), ("[!", "[^")];
+        let wildcard = wildcards.into_iter().find(|(written, _)| rest.starts_with(written));
+        match wildcard {
+            Some((_, meaning)) => regex += meaning,
+            None => {
+                regex.extend(".+()|^${}".contains(next).then_some('\\').into_iter().chain([next]))
+            }
+        }
+        rest = &rest[wildcard.map_or(next.len_utf8(), |(written, _)| written.len())..];
+    }
+    regex + "(/.*)?$"
+}
+
 /// Each directory comes before what is in it, so the rule for the nearest one wins.
 fn places(profile: &Profile) -> Vec<(PathBuf, Reach)> {
-    let own = [profile.log_dir.clone(), linked_home::git_config(profile)];
+    let provided = profile.provided_files().into_iter().map(|(name, _)| profile.provided(name));
+    let own = provided.chain([profile.log_dir.clone()]);
     let readable = SYSTEM.map(PathBuf::from).into_iter().chain(own);
     let writable =
         linked_home::writable_directories(profile).into_iter().chain([profile.workspace.clone()]);
     let hidden = PRIVATE.map(PathBuf::from).into_iter().chain(profile.view.hidden.iter().cloned());
-    let granted = profile.view.grants.iter().map(|grant| {
+    let granted = profile.view.grants.iter().chain(&profile.opened).map(|grant| {
         (grant.path.clone(), if grant.access == Access::Write { Reach::Write } else { Reach::Read })
     });
     let all: BTreeSet<_> = granted

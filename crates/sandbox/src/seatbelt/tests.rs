@@ -14,6 +14,12 @@ fn profile(workspace: impl Into<PathBuf>) -> Profile {
         view: View { hidden: vec!["/Users/u/state".into()], ..View::default() },
         repository: None,
         git_config: String::new(),
+        git_ignore: None,
+        home_files: Vec::new(),
+        hide: Vec::new(),
+        opened: Vec::new(),
+        unlocked: Default::default(),
+        max_landlock_abi: None,
         open_network: false,
         loopback_ports: BTreeSet::new(),
         proxy_port: None,
@@ -81,13 +87,13 @@ fn the_nearest_place_decides_what_can_be_read_and_written() {
 }
 
 #[test]
-fn gits_config_and_hooks_cannot_be_written_nor_moved_with_their_directory() {
+fn hooks_and_settings_cannot_be_written_nor_moved_with_their_directory() {
     let directory = tempfile::tempdir().unwrap();
     let workspace = directory.path().canonicalize().unwrap();
     std::fs::create_dir(workspace.join(".git")).unwrap();
     let repository = Repository::find(&workspace, &Settings::default());
     let rules = Rules::new(&Profile { repository, ..profile(&workspace) });
-    for name in [".git/config", ".git/hooks/pre-commit", ".git/commondir", "HEAD"] {
+    for name in [".mcp.json", ".git/hooks/pre-commit", ".git/commondir", "HEAD"] {
         assert_eq!(reads_and_writes(&rules, workspace.join(name)), [true, false], "{name}");
         assert_eq!(verdict(&rules, "file-link", workspace.join(name)), Some(false), "{name}");
     }
@@ -125,4 +131,13 @@ fn grants_that_the_system_covers_add_no_rule() {
     let path = "/opt/homebrew/Cellar/jq/1.7".into();
     granted.view.grants.push(Grant { path, access: Access::Read });
     assert_eq!(Rules::new(&granted).text, Rules::new(&profile("/work")).text);
+}
+
+#[test]
+fn a_hidden_pattern_covers_what_it_does_in_a_gitignore() {
+    for (pattern, regex) in
+        [(".env", r"/(.*/)?\.env(/.*)?$"), ("/a/**/*.pem", r"/a/(.*/)?[^/]*\.pem(/.*)?$")]
+    {
+        assert_eq!(regex_of(pattern), regex);
+    }
 }

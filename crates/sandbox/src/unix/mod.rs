@@ -1,5 +1,6 @@
 //! What the levels of Linux and macOS share.
 
+pub(crate) mod home_files;
 pub(crate) mod secrets_on_disk;
 
 use std::fs::Permissions;
@@ -34,8 +35,8 @@ impl<T, E: Into<io::Error>> Step<T> for Result<T, E> {
 #[derive(Default)]
 pub struct Confinement {
     pub guards: Guards,
-    /// At level `landlock`, for `landlock::serve_sockets` outside the sandbox.
-    pub socket_requests: Option<OwnedFd>,
+    /// For `Broker::serve`, outside the sandbox.
+    pub broker_handles: Vec<OwnedFd>,
 }
 
 /// Runs `child` in a copy of this process.

@@ -84,7 +84,12 @@ impl Backend for EngineBackend {
         let Target { caller, session_id } = target(http)?;
         let session = self.0.session(caller, session_id)?;
         let remark = format!("The workspace is {}.", session.workspace);
-        Ok(Connection { session_id: session.session_id, remark, shell: session.shell })
+        Ok(Connection {
+            session_id: session.session_id,
+            remark,
+            shell: session.shell,
+            old_bash: session.old_bash,
+        })
     }
 
     async fn approval(&self, http: Option<&Parts>, id: &str) -> Result<Approval> {

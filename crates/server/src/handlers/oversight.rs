@@ -1,4 +1,4 @@
-//! Policy, approvals and the record.
+//! Policy, approvals, grants and the record.
 
 use runward_engine::Control;
 use runward_protocol::limits::MAX_WAIT_SECS;
@@ -38,6 +38,15 @@ pub async fn answer(mut call: Call) -> Answer {
     let id = call.parameter("approval_id").await?;
     let AnswerApproval { decision } = parse_fields(call.fields().await?)?;
     json(call.app.engine.answer_approval(&call.caller, &id, decision).await?)
+}
+
+pub async fn grants(call: Call) -> Answer {
+    json(call.app.engine.grants(&call.caller).await?)
+}
+
+pub async fn revoke(mut call: Call) -> Answer {
+    let id = call.parameter("grant_id").await?;
+    json(call.app.engine.revoke_grant(&call.caller, &id).await?)
 }
 
 pub async fn record(mut call: Call) -> Answer {

@@ -5,7 +5,7 @@ use axum::response::IntoResponse;
 use bytes::Bytes;
 use futures_util::stream;
 use runward_engine::Control;
-use runward_protocol::{AllowHost, CreateSession, EnvChanges, Error, ErrorKind, parse_fields};
+use runward_protocol::{Allow, CreateSession, EnvChanges, Error, ErrorKind, parse_fields};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -49,9 +49,10 @@ pub async fn merge_env(mut call: Call) -> Answer {
 
 pub async fn allow(mut call: Call) -> Answer {
     let id = call.session_id().await?;
-    let request: AllowHost = parse_fields(call.fields().await?)?;
-    if request.always && call.parts.extensions.get::<ByConsole>().is_some() {
-        let message = "the console may not change the configuration";
+    let request: Allow = parse_fields(call.fields().await?)?;
+    let names_paths = !request.read.is_empty() || !request.write.is_empty();
+    if (request.always || names_paths) && call.parts.extensions.get::<ByConsole>().is_some() {
+        let message = "the console may not change the configuration, or name a path to open";
         return Err(Error::new(ErrorKind::Forbidden, message, "Use `runward allow`.").into());
     }
     json(call.app.engine.control(&call.caller, &id, Control::Allow(request)).await?)

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use super::sandbox::Sandbox;
 use crate::Setup;
 
 const MIN_WALK_INTERVAL: Duration = Duration::from_secs(1);
@@ -39,7 +40,7 @@ impl DiskUsage {
 
     /// Whether usage is over the limit and has grown, or `None` if there was no reason to look. A session that is over
     /// must still be able to run the command that cleans up.
-    pub async fn measure_if_due(&self, routinely: bool) -> Option<bool> {
+    pub async fn measure_if_due(&self, routinely: bool, sandbox: &Sandbox) -> Option<bool> {
         let free = free_bytes(&self.control_dir);
         let newly_taken = self.free_at_last_walk.get().saturating_sub(free);
         let could_be_over = newly_taken > self.limit.saturating_sub(self.used.get().unwrap_or(0));
@@ -47,7 +48,8 @@ impl DiskUsage {
         if !(could_be_over || routinely && Instant::now() >= self.next_routine_walk.get()) {
             return None;
         }
-        let (directories, started) = (self.directories.clone(), Instant::now());
+        let (mut directories, started) = (self.directories.clone(), Instant::now());
+        directories.extend(sandbox.broker().iter().flat_map(|broker| broker.files_elsewhere()));
         let walk = move || directories.iter().map(|path| runward_os::tree_bytes(path)).sum();
         let used: u64 = tokio::task::spawn_blocking(walk).await.ok()?;
         self.next_routine_walk

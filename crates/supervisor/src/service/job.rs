@@ -54,12 +54,9 @@ pub async fn run(
     let log = LogWriter::new(&shared.setup.profile.log_dir, &spec.job_id, spec.log_quota);
     let streams = Streams::new(log, spec.secrets.clone(), stdin, spec.stdin);
     if !matches!(spec.program, Program::Embedded { .. } | Program::Ssh(_)) {
-        shared.add_network_env(&mut spec.env);
+        shared.add_tool_env(&mut spec.env);
     }
-    let has_own_hosts = !spec.hosts.is_empty();
-    if has_own_hosts {
-        shared.open_to_job(&spec.job_id, Some(spec.hosts.clone())).await;
-    }
+    shared.open_to_job(&spec.job_id, &spec.hosts).await;
     let mut job = Job {
         shared,
         id: spec.job_id.clone(),
@@ -74,9 +71,9 @@ pub async fn run(
         Program::Ssh(command) => super::ssh::run(&mut job, &spec, command, &mut controls).await,
         _ => job.run_here(spec, &mut controls).await,
     }
-    if has_own_hosts {
-        job.shared.open_to_job(&job.id, None).await;
-    }
+    job.shared.sandbox.end_job(&job.id);
+    job.shared.waits.forget(&job.id);
+    job.shared.open_to_job(&job.id, &[]).await;
     controls.close();
     while let Ok(control) = controls.try_recv() {
         if let Control::Input(input) = control {
@@ -87,13 +84,26 @@ pub async fn run(
 
 impl Job {
     async fn run_here(&mut self, spec: Box<JobSpec>, controls: &mut UnboundedReceiver<Control>) {
-        // A reaper that has lifted a guard is not fit for another job.
-        let may_reuse_reaper = !spec.writes_git_config;
-        let (deadline, stdin) = (self.started + spec.timeout, spec.stdin);
-        match self.hand_to_reaper(Order::Run(spec)).await {
+        let (deadline, stdin, unlocked) =
+            (self.started + spec.timeout, spec.stdin, spec.access.unlocked);
+        let amended = self.shared.amend_for(&spec).await;
+        let generation = self.shared.sandbox.generation.get();
+        match async {
+            amended?;
+            self.hand_to_reaper(Order::Run(spec)).await
+        }
+        .await
+        {
             Ok((mut reaper, first)) => {
-                match self.attend(&mut reaper, first, stdin, deadline, controls).await {
+                let tree = if let News::Streams { reaper } = first { Some(reaper) } else { None };
+                self.shared.sandbox.state().jobs.extend(tree.map(|tree| (tree, unlocked)));
+                let attended = self.attend(&mut reaper, first, stdin, deadline, controls).await;
+                tree.into_iter().for_each(|tree| self.shared.sandbox.forget_tree(tree));
+                match attended {
                     Ok(()) => {
+                        // A reaper that has lifted a lock is not fit for another job.
+                        let may_reuse_reaper = unlocked.is_nothing()
+                            && generation == self.shared.sandbox.generation.get();
                         let mut idle = self.shared.idle_reapers.borrow_mut();
                         if may_reuse_reaper && idle.len() < MAX_IDLE_REAPERS {
                             idle.push(reaper);
@@ -136,7 +146,10 @@ impl Job {
                     return Err(io::Error::other("cannot make a process"));
                 }
                 // An idle reaper was killed, and the others probably were too.
-                Err(_) => self.shared.idle_reapers.borrow_mut().clear(),
+                Err(_) => {
+                    self.shared.idle_reapers.borrow_mut().clear();
+                    self.shared.inside.renew_spawner(self.shared.sandbox.broker()?).await?;
+                }
             }
         }
     }
@@ -229,6 +242,7 @@ impl Job {
         mut ending: Option<(Outcome, Option<ExitReport>)>,
         left: Remains,
     ) -> bool {
+        self.shared.take_refusals();
         self.streams.drain();
         self.streams.input.close();
         self.answer_inputs();

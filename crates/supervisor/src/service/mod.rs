@@ -1,14 +1,17 @@
 //! The supervisor's own process: it serves one server at a time, and runs jobs whether or not one is there.
 
+mod blocked;
 mod disk;
 mod input;
 mod job;
 mod network;
 mod registry;
+mod sandbox;
 #[cfg(unix)]
 mod ssh;
 mod streams;
 mod terminal;
+mod tool_env;
 mod trailer;
 mod watchdog;
 
@@ -19,8 +22,10 @@ use std::rc::Rc;
 
 use runward_sandbox::{Bindings, Freshness};
 
+use self::blocked::Waits;
 use self::network::Network;
 use self::registry::Registry;
+use self::sandbox::Sandbox;
 use self::watchdog::Watchdog;
 use crate::channel::Channel;
 use crate::platform::{Inside, Listener, Reaper, Socket};
@@ -37,7 +42,9 @@ struct Shared {
     registry: RefCell<Registry>,
     inside: Inside,
     idle_reapers: RefCell<Vec<Reaper>>,
+    sandbox: Sandbox,
     network: Network,
+    waits: Waits,
     #[cfg(unix)]
     ssh: ssh::Connections,
     watchdog: Watchdog,
@@ -69,7 +76,9 @@ pub fn run(
             registry,
             inside,
             idle_reapers: RefCell::default(),
+            sandbox: Sandbox::new(&setup.profile),
             network: Network::default(),
+            waits: Waits::default(),
             #[cfg(unix)]
             ssh: ssh::Connections::default(),
             watchdog: Watchdog::new(setup),
@@ -106,6 +115,7 @@ async fn serve(shared: &Rc<Shared>, mut listener: Listener) -> io::Result<Option
                 Err(_) => server = None,
             },
             accepted = listener.accept() => server = Some(greet(shared, accepted?)),
+            () = shared.sandbox.has_refusals.notified() => shared.take_refusals(),
             () = shared.inside.told_to_end() => {
                 terminating = true;
                 shared.registry.borrow().stop_all();

@@ -1,14 +1,14 @@
 //! A session's ways out and in: its proxy, forwarded loopback ports, and published ports.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
 use std::rc::Rc;
-use std::sync::{Arc, Mutex, PoisonError};
 
-use runward_protocol::{Env, PublishedPort, SandboxLevel};
-use runward_proxy::{Gate, HostRule, Upstream};
+use runward_protocol::{PublishedPort, SandboxLevel};
+use runward_proxy::{Blocked, Gate, HostRule, Target, Upstream};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{JoinHandle, spawn_local};
 
@@ -19,77 +19,79 @@ use crate::{NetworkRules, NetworkState};
 const PROXY_PORT: u16 = 19_128;
 const AGENT_SOCKET: &str = "ssh-agent";
 const BACKLOG: u32 = 256;
-const MAX_BLOCKED_HOSTS: usize = 16;
 
 #[derive(Default)]
 pub struct Network {
-    rules: RefCell<NetworkRules>,
-    proxy: RefCell<Option<SocketAddr>>,
-    forwarded: RefCell<HashMap<SocketAddr, JoinHandle<()>>>,
+    pub rules: RefCell<NetworkRules>,
+    pub proxy: Cell<Option<SocketAddr>>,
+    /// Locked while it is brought up to date.
+    forwarded: tokio::sync::Mutex<HashMap<SocketAddr, JoinHandle<()>>>,
     /// The hosts that are open to one job alone, by its id.
     job_hosts: RefCell<HashMap<String, Vec<HostRule>>>,
     ssh_agent: RefCell<Option<JoinHandle<()>>>,
-    published: RefCell<Vec<PublishedPort>>,
-    /// Where the loopback is the host's: the addresses there that commands may connect to.
-    open_addresses: Arc<Mutex<Vec<SocketAddr>>>,
-}
-
-impl Shared {
-    /// The variables that lead ordinary tools to the proxy.
-    pub(super) fn add_network_env(&self, env: &mut Env) {
-        if self.network.ssh_agent.borrow().is_some() {
-            let socket = self.setup.profile.lent_inside().join(AGENT_SOCKET);
-            let own = self
-                .network
-                .rules
-                .borrow()
-                .ssh_agent
-                .clone()
-                .filter(|_| self.setup.profile.level == SandboxLevel::None);
-            env.insert(
-                "SSH_AUTH_SOCK".into(),
-                own.unwrap_or(socket).to_string_lossy().into_owned(),
-            );
-        }
-        let Some(proxy) = *self.network.proxy.borrow() else { return };
-        // A SOCKS address in ALL_PROXY stops Python's httpx from starting unless an extra package is installed.
-        let through_proxy = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"]
-            .map(|name| (name, format!("http://{proxy}")));
-        let others = [
-            ("NO_PROXY", self.setup.profile.unproxied_hosts().into()),
-            ("SOCKS_PROXY", format!("socks5h://{proxy}")),
-        ];
-        env.entry("NODE_USE_ENV_PROXY".into()).or_insert_with(|| "1".into());
-        for (name, value) in through_proxy.into_iter().chain(others) {
-            env.entry(name.to_lowercase()).or_insert_with(|| value.clone());
-            env.entry(name.to_owned()).or_insert(value);
-        }
-    }
+    published: RefCell<Vec<(PublishedPort, JoinHandle<()>)>>,
 }
 
 impl Gate for Shared {
     fn rules(&self, client: SocketAddr) -> Vec<HostRule> {
-        let job_hosts = self.network.job_hosts.borrow();
-        let own = (!job_hosts.is_empty()).then(|| job_hosts.get(&self.owner_of(client)?)).flatten();
-        self.network.rules.borrow().allow.iter().chain(own.into_iter().flatten()).cloned().collect()
+        let has_job_hosts = !self.network.job_hosts.borrow().is_empty();
+        self.rules_of(has_job_hosts.then(|| self.owner_of(client)).flatten().as_deref())
     }
 
     fn upstream(&self) -> Upstream {
         self.network.rules.borrow().upstream.clone()
     }
 
-    fn refused(&self, client: SocketAddr, blocked: HostRule) {
-        let Some(job_id) = self.owner_of(client) else { return };
-        self.registry.borrow_mut().note_blocked(&job_id, &blocked.to_string(), MAX_BLOCKED_HOSTS);
+    fn may_look_up(&self, target: &Target) -> bool {
+        let (hosts, rules) = (
+            std::fs::read_to_string("/etc/hosts").unwrap_or_default(),
+            self.network.rules.borrow(),
+        );
+        let local =
+            hosts.lines().flat_map(|line| line.split('#').take(1)).flat_map(str::split_whitespace);
+        local
+            .chain(rules.mirrors.iter().map(String::as_str))
+            .any(|name| Some(name) == target.name())
+    }
+
+    async fn connect_inside(&self, address: SocketAddr) -> Option<TcpStream> {
+        if self.setup.profile.has_own_network() {
+            return self
+                .inside
+                .tcp_socket(address.is_ipv6())
+                .await
+                .ok()?
+                .connect(address)
+                .await
+                .ok();
+        }
+        self.sandbox.broker().ok().filter(|broker| broker.has_server_at(address))?;
+        TcpStream::connect(address).await.ok()
+    }
+
+    async fn ask(&self, client: SocketAddr, blocked: &Blocked) -> bool {
+        let Some(job_id) = self.owner_of(client) else { return false };
+        self.ask_owner(&job_id, blocked).await
     }
 }
 
 impl Shared {
+    pub(super) fn rules_of(&self, job_id: Option<&str>) -> Vec<HostRule> {
+        let job_hosts = self.network.job_hosts.borrow();
+        let own = job_id.and_then(|job_id| job_hosts.get(job_id));
+        self.network.rules.borrow().allow.iter().chain(own.into_iter().flatten()).cloned().collect()
+    }
+
+    /// Where commands find the SSH agent, if it is lent.
+    pub(super) fn ssh_agent_inside(&self) -> Option<PathBuf> {
+        self.network.ssh_agent.borrow().as_ref()?;
+        match self.setup.profile.level {
+            SandboxLevel::None => self.network.rules.borrow().ssh_agent.clone(),
+            _ => Some(self.setup.profile.lent_inside().join(AGENT_SOCKET)),
+        }
+    }
+
     pub(super) async fn start_network(self: &Rc<Self>) -> io::Result<()> {
-        let open = Arc::clone(&self.network.open_addresses);
-        self.inside.serve_sockets(move |address| {
-            open.lock().unwrap_or_else(PoisonError::into_inner).contains(&address)
-        });
         if !self.setup.profile.needs_proxy() || !self.inside.is_usable() {
             return Ok(());
         }
@@ -100,13 +102,19 @@ impl Shared {
                 TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?
             }
         };
-        self.network.proxy.replace(Some(listener.local_addr()?));
+        self.network.proxy.set(Some(listener.local_addr()?));
+        self.open_loopback_ports().await;
         spawn_local(runward_proxy::serve(listener, Rc::clone(self)));
         Ok(())
     }
 
     pub(super) async fn apply_network(self: &Rc<Self>, rules: NetworkRules) -> NetworkState {
         let (wanted_ports, agent) = (rules.publish.clone(), rules.ssh_agent.clone());
+        for (job_id, hosts) in &rules.job_hosts {
+            if self.registry.borrow().open_jobs().any(|open| open == job_id) {
+                self.network.job_hosts.borrow_mut().insert(job_id.clone(), hosts.clone());
+            }
+        }
         if self.network.rules.replace(rules).ssh_agent != agent {
             let relay = agent.and_then(|agent| {
                 self.inside.lend_ssh_agent(agent, &self.setup.profile.lent_dir(), AGENT_SOCKET).ok()
@@ -114,24 +122,36 @@ impl Shared {
             self.network.ssh_agent.replace(relay).inspect(|earlier| earlier.abort());
         }
         let unforwarded = self.open_loopback_ports().await;
+        self.waits.rules_changed.notify_waiters();
+        let is_closed =
+            |(open, _): &mut (PublishedPort, _)| wanted_ports.iter().all(|it| it.port != open.port);
+        let closed: Vec<_> =
+            self.network.published.borrow_mut().extract_if(.., is_closed).collect();
+        for (_, relay) in closed {
+            end(relay).await;
+        }
         for port in wanted_ports.into_iter().filter(|_| self.setup.profile.has_own_network()) {
             let _ = self.publish(port).await;
         }
-        NetworkState { published: self.network.published.borrow().clone(), unforwarded }
+        let published = self.network.published.borrow().iter().map(|(port, _)| *port).collect();
+        NetworkState { published, unforwarded }
     }
 
-    /// `None` closes them again.
-    pub(super) async fn open_to_job(&self, job_id: &str, hosts: Option<Vec<HostRule>>) {
-        match hosts {
-            Some(hosts) => self.network.job_hosts.borrow_mut().insert(job_id.to_owned(), hosts),
-            None => self.network.job_hosts.borrow_mut().remove(job_id),
+    /// With no hosts, it closes the job's own again.
+    pub(super) async fn open_to_job(&self, job_id: &str, hosts: &[HostRule]) {
+        let earlier = match hosts {
+            [] => self.network.job_hosts.borrow_mut().remove(job_id),
+            _ => self.network.job_hosts.borrow_mut().insert(job_id.to_owned(), hosts.to_vec()),
         };
-        self.open_loopback_ports().await;
+        if earlier.is_some() || !hosts.is_empty() {
+            self.open_loopback_ports().await;
+        }
     }
 
     /// Returns those that a process of the session is itself using. The loopback is the whole session's, so a port that
     /// is open to one job is open to its neighbours for as long.
-    async fn open_loopback_ports(&self) -> Vec<u16> {
+    pub(super) async fn open_loopback_ports(&self) -> Vec<u16> {
+        let mut forwarded = self.network.forwarded.lock().await;
         let of_jobs: Vec<HostRule> =
             self.network.job_hosts.borrow().values().flatten().cloned().collect();
         let loopback: Vec<SocketAddr> = self
@@ -144,28 +164,26 @@ impl Shared {
             .filter_map(HostRule::loopback)
             .flatten()
             .collect();
-        let open = loopback.iter().copied().chain(*self.network.proxy.borrow()).collect();
-        *self.network.open_addresses.lock().unwrap_or_else(PoisonError::into_inner) = open;
-        let closed: Vec<_> = self
-            .network
-            .forwarded
-            .borrow_mut()
-            .extract_if(|address, _| !loopback.contains(address))
-            .collect();
-        for (_, relay) in closed {
-            relay.abort();
-            let _ = relay.await;
+        for (_, relay) in forwarded.extract_if(|address, _| !loopback.contains(address)) {
+            end(relay).await;
         }
         let mut unforwarded = Vec::new();
-        for address in loopback.into_iter().filter(|_| self.setup.profile.has_own_network()) {
-            if self
-                .forward(address)
-                .await
-                .is_err_and(|error| error.kind() == io::ErrorKind::AddrInUse)
-            {
-                unforwarded.push(address.port());
+        for &address in loopback.iter().filter(|_| self.setup.profile.has_own_network()) {
+            if forwarded.contains_key(&address) {
+                continue;
+            }
+            // This makes the port on the host's loopback appear on the session's.
+            match self.listen_inside(address).await {
+                Ok(listener) => {
+                    let relay = runward_proxy::relay(listener, move || TcpStream::connect(address));
+                    forwarded.insert(address, spawn_local(relay));
+                }
+                Err(error) => unforwarded
+                    .extend((error.kind() == io::ErrorKind::AddrInUse).then_some(address.port())),
             }
         }
+        self.sandbox.state().open_addresses =
+            loopback.into_iter().chain(self.network.proxy.get()).collect();
         unforwarded
     }
 
@@ -176,41 +194,29 @@ impl Shared {
         socket.listen(BACKLOG)
     }
 
-    /// Makes a port on the host's loopback appear on the session's.
-    async fn forward(&self, address: SocketAddr) -> io::Result<()> {
-        if !self.network.forwarded.borrow().contains_key(&address) {
-            let relay = runward_proxy::relay(self.listen_inside(address).await?, move || {
-                TcpStream::connect(address)
-            });
-            self.network.forwarded.borrow_mut().insert(address, spawn_local(relay));
-        }
-        Ok(())
-    }
-
     async fn publish(
         self: &Rc<Self>,
         PublishedPort { port, host_port }: PublishedPort,
     ) -> io::Result<()> {
-        if self.network.published.borrow().iter().any(|published| published.port == port) {
+        if self.network.published.borrow().iter().any(|(published, _)| published.port == port) {
             return Ok(());
         }
         let listener = match TcpListener::bind((Ipv4Addr::LOCALHOST, host_port)).await {
             Ok(listener) => listener,
             Err(_) => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?,
         };
+        let (shared, host_port) = (Rc::clone(self), listener.local_addr()?.port());
+        let relay =
+            runward_proxy::relay(listener, move || Rc::clone(&shared).connect_to_port(port));
         self.network
             .published
             .borrow_mut()
-            .push(PublishedPort { port, host_port: listener.local_addr()?.port() });
-        let shared = Rc::clone(self);
-        spawn_local(runward_proxy::relay(listener, move || {
-            Rc::clone(&shared).connect_inside(port)
-        }));
+            .push((PublishedPort { port, host_port }, spawn_local(relay)));
         Ok(())
     }
 
     /// A server that binds `localhost` may be on either address.
-    async fn connect_inside(self: Rc<Self>, port: u16) -> io::Result<TcpStream> {
+    async fn connect_to_port(self: Rc<Self>, port: u16) -> io::Result<TcpStream> {
         match self.inside.tcp_socket(false).await?.connect((Ipv4Addr::LOCALHOST, port).into()).await
         {
             Err(_) => {
@@ -231,4 +237,10 @@ impl Shared {
             if trees.len() > 1 { self.inside.holder_of_port(client.port(), &trees)? } else { 0 };
         jobs.into_iter().nth(holder)
     }
+}
+
+/// Its port is free when this returns.
+async fn end(relay: JoinHandle<()>) {
+    relay.abort();
+    let _ = relay.await;
 }

@@ -92,6 +92,7 @@ impl Registry {
             level: setup.profile.level,
             workspace: setup.profile.workspace.clone(),
             setup: serde_json::to_value(setup).unwrap_or_default(),
+            takes_amendments: true,
         };
         server.send(&hello, &[]);
     }
@@ -197,21 +198,35 @@ impl Registry {
             .collect()
     }
 
-    pub fn note_blocked(&mut self, job_id: &str, host: &str, at_most: usize) {
+    pub fn job_of_tree(&self, tree: TreeId) -> Option<String> {
+        let (jobs, trees) = self.trees();
+        jobs.into_iter().zip(trees).find(|(_, its)| *its == tree).map(|(job_id, _)| job_id)
+    }
+
+    /// Changes what a running job was kept from. `change` gets a way to mask names, and says whether it did anything.
+    pub fn note_blocked(
+        &mut self,
+        job_id: &str,
+        change: impl FnOnce(&mut JobReport, &dyn Fn(String) -> String) -> bool,
+    ) -> bool {
         let Some(Entry { report, running: Some((_, secrets)), .. }) = self.jobs.get_mut(job_id)
         else {
-            return;
+            return false;
         };
-        // A name is in lower case by now, whatever a secret in it was.
-        let leaks = secrets
-            .variables()
-            .iter()
-            .find(|(_, value)| host.contains(&value.trim().to_lowercase()));
-        let host = leaks.map_or_else(|| host.to_owned(), |(name, _)| Secrets::marker(name));
-        if report.blocked_hosts.len() < at_most && !report.blocked_hosts.contains(&host) {
-            report.blocked_hosts.push(host);
+        // A host's name is in lower case by now, whatever a secret in it was.
+        let mask = |name: String| {
+            let lower = name.to_lowercase();
+            let leak = secrets
+                .variables()
+                .iter()
+                .find(|(_, value)| lower.contains(&value.trim().to_lowercase()));
+            leak.map_or(name, |(variable, _)| Secrets::marker(variable))
+        };
+        let is_changed = !report.closed && change(report, &mask);
+        if is_changed {
             self.changed(job_id, Change::State);
         }
+        is_changed
     }
 
     pub fn set_progress(&mut self, job_id: &str, progress: Progress) {

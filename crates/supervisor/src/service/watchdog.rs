@@ -73,7 +73,7 @@ impl Shared {
             return Some((job_id, Limit::Memory));
         }
 
-        let over = self.watchdog.disk.measure_if_due(true).await?;
+        let over = self.watchdog.disk.measure_if_due(true, &self.sandbox).await?;
         let started = Instant::now();
         let now: HashMap<String, u64> =
             jobs.iter().cloned().zip(usages.iter().map(Usage::written_bytes)).collect();
@@ -95,6 +95,7 @@ impl Shared {
             return Some(Limit::Memory);
         }
         let is_alone = self.registry.borrow().has_one_tree();
-        (is_alone && self.watchdog.disk.measure_if_due(false).await?).then_some(Limit::Disk)
+        (is_alone && self.watchdog.disk.measure_if_due(false, &self.sandbox).await?)
+            .then_some(Limit::Disk)
     }
 }

@@ -3,16 +3,18 @@
 #![allow(unsafe_code)]
 
 use std::collections::HashMap;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
-use runward_sandbox::{Confinement, Guards};
+use runward_protocol::SandboxLevel;
+use runward_sandbox::{Amendments, Confinement, Guards};
 use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, wait};
 use serde::{Deserialize, Serialize};
 
 use super::os::{self, ChildEvents, Processes, Tag};
+use super::spawner::Spawner;
 use super::tree::{self, SWEEP_INTERVAL};
 use super::{reaper, socket, sys};
 use crate::Setup;
@@ -22,7 +24,7 @@ use crate::channel::Inbox;
 const SWEEP_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Init's first and only message: why there is no sandbox, if so. Otherwise it carries [`Processes::handles`], and then
-/// any [`Confinement::socket_requests`].
+/// the [`Confinement::broker_handles`].
 pub type Ready = Result<(), String>;
 
 /// Each comes with one socket. Without [`os::KEEPS_SOCKETS_IN_FLIGHT`], init first says on it that it has arrived.
@@ -30,6 +32,10 @@ pub type Ready = Result<(), String>;
 pub enum Errand {
     /// Fork a reaper that serves it.
     Reaper,
+    /// Apply the [`Amendments`] that come on it, and answer with [`Ready`].
+    Amend,
+    /// Start a [`Spawner`] in place of the last.
+    Spawner,
     /// Send back on it a TCP socket that belongs to the sandbox's network.
     TcpSocket { ipv6: bool },
 }
@@ -41,6 +47,7 @@ struct Init<'a> {
     setup: &'a Setup,
     tag: Option<Tag>,
     guards: Guards,
+    spawner: Option<Spawner>,
     children: ChildEvents,
     /// Each reaper's end of its socket. Holding it means that the service sees the end of that stream only when the
     /// reaper's whole tree is gone.
@@ -68,7 +75,7 @@ pub unsafe fn run(
             Processes::handles().map_err(|error| format!("cannot list processes: {error}"))?;
         Ok((confinement, handles))
     });
-    let (Confinement { guards, socket_requests }, mut handles) = match ready {
+    let (Confinement { guards, broker_handles }, mut handles) = match ready {
         Ok(ready) => ready,
         Err(reason) => {
             let _ = socket::send(control, &Ready::Err(reason), &[]);
@@ -77,12 +84,12 @@ pub unsafe fn run(
         }
     };
     let Ok(children) = ChildEvents::new() else { return };
-    handles.extend(socket_requests);
+    handles.extend(broker_handles);
     let _ =
         socket::send(control, &Ready::Ok(()), &handles.iter().map(AsFd::as_fd).collect::<Vec<_>>());
     drop(handles);
 
-    let mut init = Init { setup, tag, guards, children, reapers: HashMap::new() };
+    let mut init = Init { setup, tag, guards, spawner: None, children, reapers: HashMap::new() };
     loop {
         let [has_errand, guards_changed] =
             init.children.wait([Some(control.as_fd()), init.guards.changes()], None);
@@ -104,6 +111,7 @@ pub unsafe fn run(
             init.sweep(&mut orphaned);
         }
     }
+    init.spawner = None;
     let mut all = init.reapers.drain().map(|(reaper, _)| (reaper, None)).collect();
     init.sweep(&mut all);
 }
@@ -113,20 +121,35 @@ impl Init<'_> {
         if !os::KEEPS_SOCKETS_IN_FLIGHT {
             let _ = socket::send(&socket, &(), &[]);
         }
+        let (setup, tag) = (self.setup, self.tag);
         match errand {
+            Errand::Reaper if setup.profile.level == SandboxLevel::Landlock => {
+                let forked =
+                    self.spawner.as_ref().and_then(|spawner| spawner.fork_reaper(socket.as_fd()));
+                self.reapers.extend(forked.map(|pid| (pid, socket)));
+            }
             Errand::Reaper => {
-                let keep: Vec<_> = self.guards.descriptors().chain([socket.as_fd()]).collect();
-                // SAFETY: an `Init` exists only inside `run`, and so in a process with one thread. The fork exits
-                // without returning here, and uses no descriptor but those that it keeps.
+                // SAFETY: an `Init` exists only inside `run`, and so in a process with one thread.
                 let forked = unsafe {
                     runward_sandbox::fork(|| {
-                        sys::close_descriptors_except(&keep);
-                        self.tag.iter().for_each(Tag::apply);
-                        reaper::run(socket.as_fd(), self.setup, &self.guards);
+                        become_reaper(socket.as_fd(), setup, tag, &mut self.guards)
                     })
                 };
-                if let Ok(pid) = forked {
-                    self.reapers.insert(pid, socket);
+                self.reapers.extend(forked.ok().map(|pid| (pid, socket)));
+            }
+            Errand::Spawner => {
+                // SAFETY: likewise.
+                let started = unsafe {
+                    Spawner::start(socket, setup, |its| {
+                        become_reaper(its, setup, tag, &mut Guards::default())
+                    })
+                };
+                self.spawner = started.ok();
+            }
+            Errand::Amend => {
+                if let Ok(amendments) = Inbox::default().receive_blocking::<Amendments>(&socket) {
+                    let amended = self.guards.amend(&setup.profile.workspace, &amendments);
+                    let _ = socket::send(socket, &amended.map_err(|error| error.to_string()), &[]);
                 }
             }
             Errand::TcpSocket { ipv6 } => {
@@ -147,6 +170,7 @@ impl Init<'_> {
                     let _ = kill_process(pid, Signal::CONT);
                 }
                 Ok(Some((pid, status))) => {
+                    self.spawner.take_if(|spawner| spawner.pid == pid);
                     let socket =
                         self.reapers.remove(&pid).filter(|_| status.exit_status() != Some(0));
                     orphaned.extend(socket.map(|socket| (pid, Some(socket))));
@@ -173,6 +197,27 @@ impl Init<'_> {
         // Where a dead reaper's processes do not come to us, they are still in the session that has its number.
         let sessions = orphaned.iter().map(|(reaper, _)| *reaper).filter(|_| !os::ADOPTS_ORPHANS);
         let roots: Vec<Pid> = [getpid()].into_iter().chain(sessions).collect();
-        tree::signal_below(&roots, &[Signal::KILL], |pid| self.reapers.contains_key(&pid))
+        let is_ours =
+            |pid| self.reapers.contains_key(&pid) || self.spawner.iter().any(|it| it.pid == pid);
+        tree::signal_below(&roots, &[Signal::KILL], is_ours)
+    }
+}
+
+/// The whole life of a reaper.
+///
+/// # Safety
+///
+/// The process must be a fork that exits afterwards, of one with a single thread.
+unsafe fn become_reaper(
+    socket: BorrowedFd<'_>,
+    setup: &Setup,
+    tag: Option<Tag>,
+    guards: &mut Guards,
+) {
+    // SAFETY: by this function's contract. It uses no descriptor but those that it keeps.
+    unsafe {
+        sys::close_descriptors_except(&guards.descriptors().chain([socket]).collect::<Vec<_>>());
+        tag.iter().for_each(Tag::apply);
+        reaper::run(socket, setup, guards);
     }
 }

@@ -2,12 +2,12 @@
 
 use std::cell::{Cell, RefCell};
 use std::io;
-use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use runward_sandbox::{Amendments, Broker};
 use rustix::process::Pid;
 use tokio::io::Interest;
 use tokio::net::TcpSocket;
@@ -29,8 +29,10 @@ pub struct Inside {
     processes: Result<Processes, String>,
     census: RefCell<Census>,
     tag: Option<Tag>,
-    /// The Landlock level's requests for sockets, until they are served.
-    socket_requests: Cell<Option<OwnedFd>>,
+    /// Until the broker takes them.
+    broker_handles: Cell<Vec<OwnedFd>>,
+    /// At level `landlock`, the rules for files that new jobs get.
+    ruleset: RefCell<Option<OwnedFd>>,
     cgroup: Option<Cgroup>,
     memory_kills_seen: Cell<u64>,
     terminate: RefCell<Signal>,
@@ -76,7 +78,8 @@ impl Inside {
             processes,
             census: RefCell::default(),
             tag,
-            socket_requests: handles.next().into(),
+            broker_handles: Cell::new(handles.collect()),
+            ruleset: None.into(),
             memory_kills_seen: cgroup.as_ref().map_or(0, Cgroup::memory_kills).into(),
             cgroup,
             terminate: signal(SignalKind::terminate())?.into(),
@@ -88,11 +91,36 @@ impl Inside {
         self.processes.is_ok()
     }
 
-    /// Lets commands connect to the addresses that `is_open` accepts, at a level where they have to ask.
-    pub fn serve_sockets(&self, is_open: impl Fn(SocketAddr) -> bool + Send + Sync + 'static) {
-        if let Some(requests) = self.socket_requests.take() {
-            os::serve_sockets(requests, is_open);
+    /// Call it before each job. Says whether the reapers so far are out of date.
+    pub async fn amend(
+        &self,
+        broker: &Broker,
+        amendments: &Amendments,
+        are_new: bool,
+    ) -> io::Result<bool> {
+        broker.serve(self.broker_handles.take());
+        if let Some(ruleset) = broker.prepare_job(amendments)? {
+            self.ruleset.replace(Some(ruleset));
+            return self.renew_spawner(broker).await.map(|()| true);
+        } else if !are_new || self.ruleset.borrow().is_some() {
+            return Ok(false);
         }
+        let mut init = self.ask(&Errand::Amend).await?;
+        init.send(amendments, &[]);
+        init.receive::<Ready>().await?.0.map(|()| true).map_err(io::Error::other)
+    }
+
+    /// Does nothing at a level that has no spawner.
+    pub async fn renew_spawner(&self, broker: &Broker) -> io::Result<()> {
+        let sockets = match &*self.ruleset.borrow() {
+            Some(ruleset) => UnixStream::pair()
+                .and_then(|pair| socket::send(&pair.0, &(), &[ruleset.as_fd()]).map(|()| pair))?,
+            None => return Ok(()),
+        };
+        let mut spawner = self.ask_on(&Errand::Spawner, sockets).await?;
+        spawner.receive::<Ready>().await?.0.map_err(io::Error::other)?;
+        broker.serve(spawner.inbox.take_descriptors());
+        Ok(())
     }
 
     /// Serves the owner's agent under `name`, until the task is aborted.
@@ -148,10 +176,17 @@ impl Inside {
     }
 
     async fn ask(&self, errand: &Errand) -> io::Result<Channel> {
+        self.ask_on(errand, UnixStream::pair()?).await
+    }
+
+    async fn ask_on(
+        &self,
+        errand: &Errand,
+        (ours, theirs): (UnixStream, UnixStream),
+    ) -> io::Result<Channel> {
         if let Err(reason) = &self.processes {
             return Err(io::Error::other(reason.clone()));
         }
-        let (ours, theirs) = UnixStream::pair()?;
         self.init.when_writable(|| socket::send(&self.init.0, errand, &[theirs.as_fd()])).await?;
         let mut channel = Channel::new(Socket::new(ours)?);
         if !os::KEEPS_SOCKETS_IN_FLIGHT {

@@ -17,6 +17,7 @@ mod reaper;
 #[cfg(any(target_os = "macos", test))]
 mod sessions;
 mod socket;
+mod spawner;
 mod ssh_agent;
 mod sys;
 mod tree;

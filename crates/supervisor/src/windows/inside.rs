@@ -3,11 +3,11 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io;
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use runward_sandbox::{Amendments, Broker};
 use tokio::net::TcpSocket;
 use tokio::task::JoinHandle;
 
@@ -61,8 +61,14 @@ impl Inside {
         if ipv6 { TcpSocket::new_v6() } else { TcpSocket::new_v4() }
     }
 
-    /// No command has to ask for a socket.
-    pub fn serve_sockets(&self, _: impl Fn(SocketAddr) -> bool) {}
+    /// There is no sandbox to amend.
+    pub async fn amend(&self, _: &Broker, _: &Amendments, _: bool) -> io::Result<bool> {
+        Ok(false)
+    }
+
+    pub async fn renew_spawner(&self, _: &Broker) -> io::Result<()> {
+        Ok(())
+    }
 
     /// Only a sandbox's proxy asks.
     pub fn holder_of_port(&self, _: u16, _: &[TreeId]) -> Option<usize> {

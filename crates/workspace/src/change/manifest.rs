@@ -33,6 +33,14 @@ impl Manifest {
         self.entries.iter().map(|entry| entry.path.as_str())
     }
 
+    /// Equal for two changes that leave the same content at the same paths.
+    pub fn outcome(&self) -> String {
+        self.entries
+            .iter()
+            .map(|Entry { path, after, .. }| format!("{path:?} {after:?} "))
+            .collect()
+    }
+
     /// For one rename or removal at `place`. `staged` is a name in the deepest directory above it that exists.
     pub(crate) fn of_one(place: &Place, staged: Option<&OsStr>, after: Option<String>) -> Self {
         let directory =

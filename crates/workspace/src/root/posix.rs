@@ -61,7 +61,13 @@ impl Root {
 
     fn changeable_entry(&self, path: impl AsRef<Path>) -> io::Result<Place> {
         let place = self.entry(path)?;
-        self.check_entry(&place.path)?;
+        self.check_relinking(&place.path)?;
+        Ok(place)
+    }
+
+    fn removable_entry(&self, path: impl AsRef<Path>) -> io::Result<Place> {
+        let place = self.entry(path)?;
+        self.check_removal(&place.path)?;
         Ok(place)
     }
 
@@ -102,7 +108,7 @@ impl Root {
         if place.metadata().is_ok() {
             return Err(Errno::EXIST.into());
         }
-        self.check_content(&place.path)?;
+        self.refuse_if(self.is_covered(&place.path), &place.path)?;
         place.parent()?.create_dir(&place.name, mode & PERMISSION_BITS)
     }
 
@@ -112,12 +118,12 @@ impl Root {
     }
 
     pub fn remove_file(&self, path: impl AsRef<Path>) -> io::Result<()> {
-        let place = self.changeable_entry(path)?;
+        let place = self.removable_entry(path)?;
         place.parent()?.remove_file(&place.name)
     }
 
     pub fn remove_dir(&self, path: impl AsRef<Path>) -> io::Result<()> {
-        let place = self.changeable_entry(path)?;
+        let place = self.removable_entry(path)?;
         place.parent()?.remove_dir(&place.name)
     }
 

@@ -149,7 +149,10 @@ impl Root {
         };
         let dir = dirs.pop().unwrap_or_else(|| self.dir.clone());
         let wants_directory = ends_in_slash(path) || name == ".";
-        let path = resolved.join("/".as_ref()).into();
+        let path: PathBuf = resolved.join("/".as_ref()).into();
+        if self.hides(&path) {
+            return Err(Errno::ACCESS.into());
+        }
         let place = Place { dir, missing, name, path, wants_directory };
         if wants_directory && place.metadata().is_ok_and(|found| !found.is_dir()) {
             return Err(Errno::NOTDIR.into());

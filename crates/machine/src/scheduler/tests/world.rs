@@ -101,11 +101,14 @@ impl World {
         // All the work that needs approval is one command, so that its keys compete for each yes.
         let question = Question {
             digest: "work".into(),
+            portable_digest: None,
             remembered_as: vec![None],
             circumstances: Vec::new(),
         };
         let question = Some(&question).filter(|_| needs_approval(key));
-        let applicant = Applicant { work_digest: "work", question, by_owner: false, held: None };
+        let project = &Default::default();
+        let applicant =
+            Applicant { work_digest: "work", question, by_owner: false, project, held: None };
         let Consent::Granted(grant) = Approvals(self.approvals.clone()).decide(&applicant) else {
             return;
         };
@@ -125,11 +128,7 @@ impl World {
             "command": "", "objections": [], "hosts": [], "writes_git_config": false, "answer": Answer::Once,
             "created_at_ms": 0, "expires_at_ms": u64::MAX,
         });
-        let stored = StoredApproval {
-            approval: serde_json::from_value(approval).unwrap(),
-            digest: "work".into(),
-            remembers: Vec::new(),
-        };
+        let stored = StoredApproval::new(serde_json::from_value(approval).unwrap(), "work".into());
         self.approvals.push(stored.clone());
         self.journal.approvals.push(stored);
         self.on_disk = self.journal.clone();

@@ -113,6 +113,9 @@ async fn try_commands(dirs: &Dirs, config: &Config) -> Vec<(&'static str, Findin
     findings
 }
 
+const BASH_CHECK: &str = r#"[ "$BASH_VERSINFO" -ge 4 ] && echo "bash $BASH_VERSION" && exit
+echo "bash $BASH_VERSION misreads some here-documents, so those are refused" >&2; exit 1"#;
+
 /// The name of each check, the action that tries it, that action's fields, and the remedy.
 fn tools() -> impl Iterator<Item = (&'static str, &'static str, Value, &'static str)> {
     let script = |language, script| json!({"language": language, "script": script});
@@ -121,11 +124,11 @@ fn tools() -> impl Iterator<Item = (&'static str, &'static str, Value, &'static 
         (
             "bash",
             "run_script",
-            script("bash", "echo \"bash $BASH_VERSION\""),
+            script("bash", BASH_CHECK),
             if cfg!(windows) {
                 "Install Git for Windows. Until then, command lines are run by PowerShell."
             } else {
-                "Install bash. Until then, command lines are run by sh."
+                "Install bash 4 or later, and put it on PATH. With no bash at all, command lines are run by sh."
             },
         ),
         (

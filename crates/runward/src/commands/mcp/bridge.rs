@@ -164,7 +164,12 @@ impl Backend for Bridge {
             Some(notice) => format!("{notice}."),
             None => format!("The workspace is {}.", session.workspace),
         };
-        Ok(Connection { session_id: session.session_id.clone(), remark, shell: session.shell })
+        Ok(Connection {
+            session_id: session.session_id.clone(),
+            remark,
+            shell: session.shell,
+            old_bash: session.old_bash.clone(),
+        })
     }
 
     /// Only here and in `answer` are the owner's rights used: it is the user who answers an elicitation.

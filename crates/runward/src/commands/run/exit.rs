@@ -30,6 +30,9 @@ pub fn report(ending: &Ending, work: &Work) -> i32 {
     if !job.blocked_hosts.is_empty() {
         notice(format_args!("blocked_hosts={}", job.blocked_hosts.join(",")));
     }
+    if !job.blocked_paths.is_empty() {
+        notice(format_args!("blocked_paths={}", escaped(&job.blocked_paths.join(","))));
+    }
     match &job.message {
         Some(message) => notice(message),
         None if job.execution_state == ExecutionState::Completed => {}

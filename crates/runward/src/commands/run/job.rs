@@ -1,7 +1,11 @@
 //! Stays with an accepted job until it is over: its output, its input, and the signals that we get.
 
 use std::cell::Cell;
+use std::future::poll_fn;
 use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Poll;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -15,6 +19,7 @@ use tokio::time::{sleep, timeout};
 
 use super::signals::Signals;
 use super::stdin;
+use crate::commands::approvals::ask_at_terminal;
 use crate::commands::unexpected;
 use crate::connect::{Cause, Failure, Link, Resend};
 use crate::output::{Extent, ReaderGone, copy_both};
@@ -41,16 +46,34 @@ pub struct Job<'a> {
 }
 
 impl Job<'_> {
-    pub async fn attend(&self, forward_stdin: bool, signals: &mut Signals) -> Result<Ending> {
-        let is_over = Cell::new(false);
+    /// `declined` gets the question that the user has left unanswered.
+    pub async fn attend(
+        &self,
+        forward_stdin: bool,
+        signals: &mut Signals,
+        declined: &Cell<Option<String>>,
+    ) -> Result<Ending> {
+        let (is_over, is_asking) = (Cell::new(false), Arc::new(AtomicBool::new(false)));
         let mut finished = pin!(async {
-            let end = async { self.end().await.inspect(|_| is_over.set(true)) };
-            let output = copy_both(self.link, self.id, Extent::Live(Follow::UntilExit));
+            let end = async {
+                self.ask_until_end(&is_asking, declined).await.inspect(|_| is_over.set(true))
+            };
+            let mut copy = pin!(copy_both(self.link, self.id, Extent::Live(Follow::UntilExit)));
+            // The job must not write over a question.
+            let output = poll_fn(|context| {
+                if is_asking.load(Ordering::Relaxed) {
+                    Poll::Pending
+                } else {
+                    copy.as_mut().poll(context)
+                }
+            });
             let (job, missing_bytes) = tokio::try_join!(end, output)?;
             anyhow::Ok(Ending::Over { job, missing_bytes })
         });
         let input_failure = async {
-            if forward_stdin && let Err(error) = stdin::forward(self.link, self.id).await {
+            if forward_stdin
+                && let Err(error) = stdin::forward(self.link, self.id, Arc::clone(&is_asking)).await
+            {
                 return error;
             }
             std::future::pending().await
@@ -115,10 +138,38 @@ impl Job<'_> {
         Ok(true)
     }
 
+    /// Puts each blocked connection's question to the user while it waits.
+    async fn ask_until_end(
+        &self,
+        is_asking: &AtomicBool,
+        declined: &Cell<Option<String>>,
+    ) -> Result<Box<ShellOutput>> {
+        loop {
+            let job = self.wait(Until::Question).await?;
+            let Some(id) = job.approval_id.clone().filter(|_| !job.execution_state.is_over())
+            else {
+                return Ok(job);
+            };
+            is_asking.store(true, Ordering::Relaxed);
+            let answer = ask_at_terminal(self.link, &id).await;
+            is_asking.store(false, Ordering::Relaxed);
+            // This lets the output go on.
+            tokio::task::yield_now().await;
+            if !matches!(answer, Ok(Some(_))) {
+                declined.set(Some(id));
+                return self.end().await;
+            }
+        }
+    }
+
     pub async fn end(&self) -> Result<Box<ShellOutput>> {
+        self.wait(Until::Exit).await
+    }
+
+    async fn wait(&self, until: Until) -> Result<Box<ShellOutput>> {
         let action = Action::ObserveJobs(ObserveJobs {
             jobs: vec![ObservedJob { job_id: self.id.into(), observation_token: None }],
-            until: Some(Until::Exit),
+            until: Some(until),
             wait_secs: Some(MAX_WAIT_SECS),
             max_output_bytes: Some(0),
             ..ObserveJobs::default()
@@ -126,7 +177,10 @@ impl Job<'_> {
         loop {
             match self.link.act(&action).await? {
                 Observation::JobsObserved(mut observed) => match observed.jobs.pop() {
-                    Some(JobEntry::ShellOutput(job)) if job.execution_state.is_over() => {
+                    Some(JobEntry::ShellOutput(job))
+                        if job.execution_state.is_over()
+                            || until == Until::Question && job.approval_id.is_some() =>
+                    {
                         return Ok(job);
                     }
                     Some(JobEntry::Error(error)) => return Err(error.into()),

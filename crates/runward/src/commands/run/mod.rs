@@ -5,6 +5,7 @@ mod job;
 mod signals;
 mod stdin;
 
+use std::cell::Cell;
 use std::pin::pin;
 use std::process::ExitCode;
 
@@ -69,19 +70,19 @@ pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
     if !accepted.jobs_ahead.is_empty() {
         notice(format_args!("queued behind {}", accepted.jobs_ahead.join(", ")));
     }
-    let job = Job { link: &link, id: &accepted.job_id };
-    let ending = job.attend(request.options.keep_stdin, &mut signals).await?;
+    let (job, declined) = (Job { link: &link, id: &accepted.job_id }, Cell::new(None));
+    let ending = job.attend(request.options.keep_stdin, &mut signals, &declined).await?;
     let code = exit::report(&ending, &request.work);
     if let Ending::Over { job, .. } = &ending
         && let Some(id) = &job.approval_id
+        && declined.take().as_ref() != Some(id)
     {
         // Whatever comes of the offer, the exit code is the command's.
         match ask(&link, id, &mut signals).await {
-            Ok(Some(Answer::Once | Answer::Session)) if job.retry_safe => {
-                notice("approved; run the command again")
-            }
-            Ok(Some(Answer::Once | Answer::Session)) => notice("opened; run the command again"),
-            Ok(_) => {}
+            Ok(None | Some(Answer::Deny)) => {}
+            Ok(_) if job.retry_safe => notice("approved; run the command again"),
+            Ok(_) if job.exit_code == Some(0) && job.blocked_hosts.is_empty() => notice("approved"),
+            Ok(_) => notice("opened; run the command again"),
             Err(error) => notice(format_args!("{error:#}")),
         }
     }
@@ -112,7 +113,7 @@ async fn submit_with_consent(
             _ if failure.may_have_acted => bail!("{failure}\n{MAY_HAVE_RUN}"),
             None => bail!("{failure}\nThe command did not run."),
             Some(id) => match ask(link, id, signals).await? {
-                Some(Answer::Once | Answer::Session) => {}
+                Some(Answer::Once | Answer::Session | Answer::Project) => {}
                 Some(Answer::Deny) => bail!("denied\nThe command did not run."),
                 None => return Err(approvals::unanswered(&failure, id)),
             },

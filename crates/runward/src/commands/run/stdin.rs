@@ -1,5 +1,10 @@
 //! Forwards our stdin to the job, as raw bytes and no faster than the job takes them.
 
+use std::io::IsTerminal;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use runward_protocol::ErrorKind;
@@ -9,14 +14,22 @@ use crate::connect::{Link, Resend, Retries};
 use crate::platform::read_stdin;
 
 const CHUNK_BYTES: usize = 256 << 10;
+const ASKING_POLL: Duration = Duration::from_millis(50);
 
 /// Returns at the end of our stdin, or when the job no longer reads.
-pub async fn forward(link: &Link, job_id: &str) -> Result<()> {
+pub async fn forward(link: &Link, job_id: &str, is_asking: Arc<AtomicBool>) -> Result<()> {
     let (sender, mut chunks) = mpsc::channel(1);
     // Never joined: it may wait for input that nobody needs any more.
     std::thread::spawn(move || {
         let mut buffer = vec![0; CHUNK_BYTES];
-        while let Some(chunk) = read(&mut buffer, || sender.is_closed()).transpose() {
+        let is_unwanted = || {
+            // What is typed meanwhile is the answer, and not the job's.
+            while is_asking.load(Ordering::Relaxed) && std::io::stdin().is_terminal() {
+                std::thread::sleep(ASKING_POLL);
+            }
+            sender.is_closed()
+        };
+        while let Some(chunk) = read(&mut buffer, is_unwanted).transpose() {
             let failed = chunk.is_err();
             if sender.blocking_send(chunk).is_err() || failed {
                 break;

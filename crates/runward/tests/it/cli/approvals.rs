@@ -75,11 +75,13 @@ fn at_a_terminal_run_asks_and_leaves_stdin_to_the_command() {
 }
 
 #[test]
-fn at_a_terminal_run_offers_to_open_a_blocked_host() {
+fn at_a_terminal_run_opens_a_blocked_host_while_the_connection_waits() {
     let server = Server::start();
     let (_listener, line) = connect_line();
-    let blocked = run_at_terminal(&server, &format!("{line}; exit 7"), &[("not now:", "s\n")]);
-    assert!(text(&blocked, "stdout").contains("run the command again"), "{blocked}");
+    let typed = [("not now:", "s\n"), ("\n200", "mine\n")];
+    let blocked =
+        run_at_terminal(&server, &format!("{line}; read word; echo got $word; exit 7"), &typed);
+    assert!(text(&blocked, "stdout").contains("got mine"), "{blocked}");
     assert_eq!(blocked["exit_code"], 7);
     assert_eq!(finish(&mut server.host.runward(&["run", "-c", &line])).success(), "200\n");
 }

@@ -174,8 +174,8 @@ fn a_question_at_the_terminal_is_text_and_a_job_cannot_conceal_it() {
     assert!(question.contains("  | rm -r 'MARK"), "{question}");
 
     let (_listener, line) = connect_line();
-    let concealing = format!(r"{line}; printf '\e[8m'");
-    let asked = run_at_terminal(&server, &concealing, &[("not now:", "\n")]);
+    let concealing = format!(r"printf '\e[8mhidden'; read; {line}");
+    let asked = run_at_terminal(&server, &concealing, &[("hidden", "\n"), ("not now:", "d\n")]);
     let (_, after_the_job) = text(&asked, "stdout").split_once("\x1b[8m").unwrap();
     let (before_the_question, _) = after_the_job.split_once("opens: ").unwrap();
     assert!(before_the_question.contains("\x1b[0m"), "{asked}");

@@ -86,15 +86,31 @@ fn without_a_choice_nothing_runs_and_the_approval_waits() {
 }
 
 #[test]
-fn opening_a_blocked_host_does_not_rerun_the_command() {
+fn a_blocked_host_is_opened_while_the_connection_waits() {
     let (_listener, line) = connect_line();
     wherever_it_asks(|server, peer| {
         let line = format!("echo ran >>runs; {line}");
         let (question, blocked) = answer(peer, &line, choose("once"));
         assert!(question.contains("opens: 127.0.0.2:"), "{question}");
-        blocked.assert_says(&["may run the same command again", "[stdout]\n403\n"]);
+        assert_eq!(
+            (&blocked.data["stdout"], &blocked.data["message"]),
+            (&json!("200\n"), &Value::Null)
+        );
         assert_eq!(server.file("runs").unwrap(), "ran\n");
-        assert_eq!(peer.shell(&line).data["stdout"], "200\n");
+        answer(peer, &line, choose("deny")).1.assert_says(&["blocked_hosts=", "[stdout]\n403\n"]);
+    });
+}
+
+#[test]
+fn a_yes_puts_in_place_what_was_set_aside() {
+    wherever_it_asks(|server, peer| {
+        let (question, job) = answer(peer, "mkdir app; echo mine >app/.mcp.json", choose("once"));
+        assert!(
+            question.contains("app/.mcp.json") && question.contains("puts it in place: mine"),
+            "{question}"
+        );
+        job.assert_says(&["What was set aside is in place"]);
+        assert_eq!(server.file("app/.mcp.json").unwrap(), "mine\n");
     });
 }
 

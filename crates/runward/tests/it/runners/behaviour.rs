@@ -17,6 +17,7 @@ super::each_way!(locally = Local, by_websocket = WebSocket, by_polling = Polling
     the_environment_lasts,
     files_are_edited_and_carried_raw,
     changes_are_listed_and_undone,
+    grants_are_listed_and_revoked,
     an_approval_is_asked_answered_and_recorded,
     mcp_works_in_the_session,
     destroying_the_session_ends_its_processes,
@@ -33,6 +34,31 @@ fn live(api: &Api, path: &str) -> BufReader<impl Read + use<>> {
     let response = request.header("authorization", format!("Bearer {}", api.token)).call().unwrap();
     assert_eq!(response.status(), 200);
     BufReader::new(response.into_body().into_reader())
+}
+
+fn grants_are_listed_and_revoked(way: Way) {
+    let site = Site::new(way);
+    let (owner, data) = (&site.server.owner_api, site.host().workspace.with_file_name("elsewhere"));
+    owner.post(&site.session_path("/allow"), json!({"host": "example.com", "project": true})).ok();
+    // It is under none of a runner's roots.
+    let opened = owner.post(&site.session_path("/allow"), json!({"write": [data]}));
+    assert_eq!(
+        (opened.status == 200, data.exists()),
+        (matches!(way, Way::Local), matches!(way, Way::Local))
+    );
+    let list = || owner.request("GET", "/api/v1/grants").ok()["grants"][0].take();
+    assert_fields(&list(), json!({"kind": "host", "value": "example.com", "scope": "project"}));
+    owner.request("DELETE", &format!("/api/v1/grants/{}", text(&list(), "grant_id"))).ok();
+    assert_ne!(list()["kind"], "host");
+    let job = site.shell("mkdir app; echo x >app/.mcp.json");
+    assert_eq!(site.file("app/.mcp.json"), None);
+    owner
+        .post(
+            &format!("/api/v1/approvals/{}", text(&job, "approval_id")),
+            json!({"decision": "once"}),
+        )
+        .ok();
+    assert_eq!(site.file("app/.mcp.json").unwrap(), "x\n");
 }
 
 fn changes_are_listed_and_undone(way: Way) {

@@ -1,12 +1,12 @@
 use serde_json::json;
 
-use super::{BOTH, BOTH_AND_NONE, FULL, FULL_AND_NONE, at, set_up};
+use super::{BOTH, BOTH_AND_NONE, at, set_up};
 use crate::harness::{GATE, ServerBuilder, wait_until};
 
 const USER: &str =
     "git config --global user.name 'Test User'; git config --global user.email test@example.com";
 
-fn repository(builder: ServerBuilder) -> ServerBuilder {
+pub fn repository(builder: ServerBuilder) -> ServerBuilder {
     set_up(
         &builder.host,
         &format!("{USER}; git init -q -b main; echo one >file; git add .; git commit -qm first"),
@@ -35,6 +35,25 @@ fn a_commit_has_the_users_name_and_no_placeholder_files() {
 
 #[test]
 #[ignore = "needs root, user namespaces and Landlock"]
+fn the_users_own_settings_hold_or_a_note_names_the_one_that_cannot() {
+    let prepare = |builder| {
+        let builder = repository(builder);
+        let line = "mkdir ~/hooks; echo 'echo hooked' >~/hooks/pre-commit; chmod +x ~/hooks/*; set -- git config --global
+            $@ core.hooksPath ~/hooks; $@ alias.save 'commit -q --allow-empty'; $@ commit.gpgsign true
+            $@ http.extraHeader 'Authorization: canary'; $@ url.https://u:canary@example.com/.insteadOf ex:";
+        set_up(&builder.host, line);
+        builder
+    };
+    at(BOTH, prepare, |case| {
+        let job = case.shell("git save -m x && git log -1 --format=%s # commit");
+        assert_eq!((&job["stderr"], &job["stdout"]), (&json!("hooked\n"), &json!("x\n")), "{job}");
+        assert!(super::message(&job).contains("`commit.gpgsign` does not hold"), "{job}");
+        assert!(!case.stdout("git config --list").contains("canary"));
+    });
+}
+
+#[test]
+#[ignore = "needs root, user namespaces and Landlock"]
 fn a_push_needs_no_upstream() {
     let prepare = |builder| {
         let builder = repository(builder);
@@ -55,7 +74,7 @@ fn a_push_needs_no_upstream() {
 }
 
 #[test]
-#[ignore = "needs root and user namespaces"]
+#[ignore = "needs root, user namespaces and Landlock"]
 fn hooks_and_config_cannot_be_changed_nor_the_git_directory_swapped() {
     let prepare = |builder| {
         let builder = repository(builder);
@@ -65,7 +84,7 @@ fn hooks_and_config_cannot_be_changed_nor_the_git_directory_swapped() {
         );
         builder
     };
-    at(FULL_AND_NONE, prepare, |case| {
+    at(BOTH_AND_NONE, prepare, |case| {
         for attempt in [
             "mkdir -p .git/hooks && echo x >.git/hooks/pre-commit",
             "echo x >.husky/pre-commit",
@@ -82,7 +101,7 @@ fn hooks_and_config_cannot_be_changed_nor_the_git_directory_swapped() {
 }
 
 #[test]
-#[ignore = "needs root and user namespaces"]
+#[ignore = "needs root, user namespaces and Landlock"]
 fn nor_can_what_the_config_names_be_replaced_or_brought_into_being() {
     let prepare = |builder| {
         let builder = repository(builder);
@@ -92,11 +111,11 @@ fn nor_can_what_the_config_names_be_replaced_or_brought_into_being() {
         );
         builder
     };
-    at(FULL_AND_NONE, prepare, |case| {
-        case.stdout("git mv file tools/ && git mv tools/file .");
-        case.assert_guarded("mkdir -p tools/hooks && echo x >tools/hooks/pre-commit");
-        case.assert_guarded("mv tools old");
-        case.stdout("printf '[user]\\nname = Planted' >later");
+    at(BOTH_AND_NONE, prepare, |case| {
+        case.stdout("test ! -e tools && mkdir tools && git mv file tools/ && git mv tools/file .");
+        case.shell("mkdir -p tools/hooks && echo x >tools/hooks/pre-commit");
+        assert_eq!(case.file("tools/hooks/pre-commit").is_none(), case.is_guarded());
+        case.shell("printf '[user]\\nname = Planted' >later");
         assert_eq!(case.as_owner("git config user.name") == "Test User\n", case.is_guarded());
     });
 }
@@ -111,9 +130,9 @@ fn the_workspace_itself_cannot_be_made_the_repository() {
 }
 
 #[test]
-#[ignore = "needs root and user namespaces"]
+#[ignore = "needs root, user namespaces and Landlock"]
 fn the_config_stays_guarded_after_the_owner_replaces_it() {
-    at(FULL_AND_NONE, repository, |case| {
+    at(BOTH_AND_NONE, repository, |case| {
         case.stdout("sleep 300 &");
         case.as_owner("git config user.name Changed");
         assert_eq!(case.stdout("git config user.name"), "Changed\n");
@@ -126,7 +145,7 @@ fn the_config_stays_guarded_after_the_owner_replaces_it() {
 fn a_planted_commondir_does_not_outlast_the_job() {
     at(BOTH_AND_NONE, repository, |case| {
         let planted = || case.file(".git/commondir").is_some();
-        case.stdout("echo ../elsewhere >.git/commondir");
+        case.shell("echo ../elsewhere >.git/commondir");
         assert_eq!(planted(), !case.is_guarded());
         if case.is_guarded() {
             case.stdout(&format!("({GATE}; echo x >.git/commondir; touch done; sleep 300) &"));
@@ -156,13 +175,13 @@ fn a_linked_worktree_can_commit_and_sees_no_other() {
 }
 
 #[test]
-#[ignore = "needs root and user namespaces"]
+#[ignore = "needs root, user namespaces and Landlock"]
 fn a_linked_worktrees_pointers_are_guarded() {
-    at(FULL, linked_worktree, |case| {
+    at(BOTH, linked_worktree, |case| {
         case.shell("git worktree prune");
         case.as_owner("git -C ../third status");
     });
-    at(FULL_AND_NONE, linked_worktree, |case| {
+    at(BOTH_AND_NONE, linked_worktree, |case| {
         for file in [
             ".git",
             "../main/.git/config",
@@ -184,9 +203,9 @@ fn superproject(builder: ServerBuilder) -> ServerBuilder {
 }
 
 #[test]
-#[ignore = "needs root and user namespaces"]
+#[ignore = "needs root, user namespaces and Landlock"]
 fn a_submodule_can_commit_and_is_guarded_too() {
-    at(FULL_AND_NONE, superproject, |case| {
+    at(BOTH_AND_NONE, superproject, |case| {
         case.stdout("cd libs/one && git commit -q --allow-empty -m inner && cd ../.. && git commit -qam outer");
         for attempt in [
             "echo >>.git/modules/libs/one/config",

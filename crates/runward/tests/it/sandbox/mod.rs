@@ -5,17 +5,22 @@
 
 mod files;
 mod git;
+mod grants;
+mod guarded;
 mod levels;
 mod limits;
 mod network;
+mod paths;
 mod processes;
 mod real_work;
 mod secrets;
+mod tools;
+mod trial;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::harness::{Host, Server, ServerBuilder, text};
 
@@ -58,6 +63,21 @@ impl Case {
         let output = self.shell(command);
         assert_eq!(output["execution_state"], "completed", "{command}: {output}");
         assert_eq!(output["exit_code"] != 0, self.is_guarded(), "{command}: {output}");
+    }
+
+    /// The stdout of a command that must succeed with no note and no question.
+    #[track_caller]
+    fn quietly(&self, command: &str) -> String {
+        let output = self.shell(command);
+        assert!(output["exit_code"] == 0 && output["message"].is_null(), "{command}: {output}");
+        text(&output, "stdout").to_owned()
+    }
+
+    /// Answers the question that a result or an error carries, and returns it.
+    #[track_caller]
+    fn answer(&self, asking: &Value, decision: &str) -> Value {
+        let path = format!("/api/v1/approvals/{}", text(asking, "approval_id"));
+        self.owner_api.post(&path, json!({"decision": decision})).ok()
     }
 
     /// Runs a line outside the sandbox, as the user who owns the server's files.

@@ -10,13 +10,13 @@ use super::{BOTH, BOTH_AND_NONE, Case, FULL, at, message};
 use crate::harness::{GATE, Host, RUNWARD, assert_fields, wait_for, wait_until};
 
 /// Answers each HTTP request with `canary`, and remembers its first line.
-struct Site {
-    address: SocketAddr,
+pub struct Site {
+    pub address: SocketAddr,
     requests: Arc<Mutex<Vec<String>>>,
 }
 
 impl Site {
-    fn on(ip: &str) -> Self {
+    pub fn on(ip: &str) -> Self {
         let listener = TcpListener::bind((ip, 0)).unwrap();
         let site = Self { address: listener.local_addr().unwrap(), requests: Arc::default() };
         let requests = Arc::clone(&site.requests);
@@ -192,9 +192,9 @@ fn an_allowed_host_goes_through_the_users_own_proxy_whose_password_stays_outside
     );
 }
 
-const SERVER: &str = "/usr/bin/python3 -m http.server 0 --bind 127.0.0.1";
+pub const SERVER: &str = "/usr/bin/python3 -m http.server 0 --bind 127.0.0.1";
 
-fn listening_port(case: &Case, job: &Value) -> u64 {
+pub fn listening_port(case: &Case, job: &Value) -> u64 {
     wait_for("its port to be listed", || case.job(job)["background"][0]["ports"][0].as_u64())
 }
 

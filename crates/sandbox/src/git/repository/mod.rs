@@ -23,8 +23,6 @@ pub struct Repository {
     common_dir: Option<PathBuf>,
     /// Inside the workspace: the hooks and settings that the config names, and submodules' `.git` files.
     named_files: Vec<PathBuf>,
-    /// Those of them that are settings and did not exist.
-    missing_includes: Vec<PathBuf>,
     has_worktree_config: bool,
 }
 
@@ -37,12 +35,9 @@ impl Repository {
             follow_pointer(workspace)
         };
         let hooks = settings.get("core.hookspath").map(|path| workspace.join(path));
-        let includes: Vec<PathBuf> =
-            settings.files().filter_map(|path| resolve_new(&path, workspace)).collect();
-        // An empty directory can be made read-only, and git does not show it.
-        if let Some(missing) = hooks.as_ref().and_then(|hooks| resolve_new(hooks, workspace)) {
-            let _ = std::fs::create_dir(missing);
-        }
+        let missing =
+            settings.files().chain(hooks.clone()).filter_map(|path| resolve_new(&path, workspace));
+        let missing: Vec<PathBuf> = missing.collect();
         let linked_hooks = common_dir.as_ref().map(|directory| directory.join("hooks"));
         let real = settings
             .files()
@@ -70,18 +65,12 @@ impl Repository {
                 None => modules.extend(subdirectories(&directory)),
             }
         }
-        named_files.extend(includes.iter().cloned());
+        named_files.extend(missing);
         named_files.sort();
         named_files.dedup();
         let has_worktree_config =
             settings.get("extensions.worktreeconfig").is_some_and(|value| value != "false");
-        Some(Self {
-            workspace: workspace.to_owned(),
-            common_dir,
-            named_files,
-            missing_includes: includes,
-            has_worktree_config,
-        })
+        Some(Self { workspace: workspace.to_owned(), common_dir, named_files, has_worktree_config })
     }
 
     pub(crate) fn common_dir(&self) -> Option<&Path> {
@@ -104,7 +93,7 @@ impl Repository {
     }
 }
 
-/// The real path of a file in the workspace that does not exist yet. Its directory is made, to be guarded.
+/// The real path of a file in the workspace that does not exist yet.
 fn resolve_new(path: &Path, workspace: &Path) -> Option<PathBuf> {
     path.symlink_metadata().err()?;
     let (existing, real) =
@@ -112,10 +101,9 @@ fn resolve_new(path: &Path, workspace: &Path) -> Option<PathBuf> {
     let rest = path.strip_prefix(existing).ok().filter(|rest| {
         rest.components().all(|part| matches!(part, std::path::Component::Normal(_)))
     })?;
-    let resolved = Some(real.join(rest)).filter(|resolved| {
+    Some(real.join(rest)).filter(|resolved| {
         real.starts_with(workspace) && !rest.starts_with("~") && resolved.to_str().is_some()
-    })?;
-    std::fs::create_dir_all(resolved.parent()?).ok().map(|()| resolved)
+    })
 }
 
 /// An agent may have written the `.git` file in an earlier session, so it counts only if its target points back.

@@ -2,7 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use runward_guard::Class;
+
 use super::{MAX_PROTECTIONS, Repository, is_too_deep, pointer, subdirectories, work_tree_of};
+use crate::{Access, Profile};
+
+const POINTER: Protection = Protection::Locked(Class::Hook);
+const CONFIG: Protection = Protection::Locked(Class::GitConfig);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Protection {
@@ -10,32 +16,62 @@ pub(crate) enum Protection {
     Pinned,
     /// Like `Pinned`, for a directory of the work tree: files can still be renamed into it and out of it.
     Anchored,
-    ReadOnly,
+    /// Read-only, unless its class is unlocked for the job.
+    Locked(Class),
     /// It looks empty.
     #[cfg(target_os = "linux")]
     Masked,
-    /// It is removed if it appears.
-    Absent,
-    /// It is renamed if it appears, and not removed, since the owner may have made it.
-    SetAside,
-    /// A `HEAD` that is removed if it makes its directory look like a repository.
-    NoRepository,
+    /// It cannot be opened.
+    #[cfg(target_os = "linux")]
+    Denied,
+}
+
+impl Profile {
+    /// Each directory comes before what is in it. This looks at the repository as it is now, which is safe because it
+    /// can only take access away.
+    pub(crate) fn protections(&self) -> Vec<(PathBuf, Protection)> {
+        let Some(repository) = &self.repository else { return Vec::new() };
+        let mut all = repository.protections();
+        let own =
+            pointer(&self.workspace, ".git", "gitdir:").filter(|it| it.join("commondir").exists());
+        for admin in self.other_worktrees().into_iter().map(|(admin, _)| admin).chain(own) {
+            all.push((admin.clone(), Protection::Pinned));
+            all.extend(["commondir", "gitdir"].map(|name| (admin.join(name), POINTER)));
+            repository.protect_worktree_config(&admin, &mut all);
+        }
+        all
+    }
+
+    /// The directory in `.git/worktrees`, and the work tree, of each worktree that commands cannot write.
+    pub(crate) fn other_worktrees(&self) -> Vec<(PathBuf, PathBuf)> {
+        let common_dir = self.repository.as_ref().and_then(Repository::common_dir);
+        let admins = common_dir.into_iter().flat_map(|it| subdirectories(&it.join("worktrees")));
+        let each = admins.take(MAX_PROTECTIONS / 4).filter_map(|admin| {
+            let work_tree = pointer(&admin, "gitdir", "")?.parent()?.to_owned();
+            let grants =
+                self.view.grants.iter().chain(&self.opened).filter(|it| it.access == Access::Write);
+            let is_writable = grants
+                .map(|it| &it.path)
+                .chain([&self.workspace, &self.private_dir])
+                .any(|it| work_tree.starts_with(it))
+                || work_tree.to_str().is_none_or(|text| text.starts_with("/tmp/runward-"));
+            (!is_writable && pointer(&work_tree, ".git", "gitdir:")? == admin)
+                .then_some((admin, work_tree))
+        });
+        each.collect()
+    }
 }
 
 impl Repository {
-    /// Each directory comes before what is in it. This looks at the repository as it is now, from inside the sandbox,
-    /// which is safe because it can only take access away.
-    pub(crate) fn protections(&self) -> Vec<(PathBuf, Protection)> {
+    fn protections(&self) -> Vec<(PathBuf, Protection)> {
         let mut all = Vec::new();
         let dot_git = self.workspace.join(".git");
         if self.common_dir.as_ref() != Some(&dot_git) {
-            all.push((dot_git, Protection::ReadOnly));
+            all.push((dot_git, POINTER));
         }
         if let Some(directory) = &self.common_dir {
             self.protect_git_dir(directory, &mut all);
         }
-        // With a damaged `.git`, git would take the workspace itself for the repository.
-        all.push((self.workspace.join("HEAD"), Protection::NoRepository));
         for path in &self.named_files {
             let above =
                 path.ancestors().skip(1).take_while(|directory| *directory != self.workspace);
@@ -47,37 +83,23 @@ impl Repository {
                     .rev()
                     .map(|directory| (directory.to_owned(), Protection::Anchored)),
             );
-            let is_missing = self.missing_includes.contains(path) && !path.exists();
-            all.push((
-                path.clone(),
-                if is_missing { Protection::SetAside } else { Protection::ReadOnly },
-            ));
+            all.push((path.clone(), Protection::Locked(Class::Hook)));
         }
         all
     }
 
     fn protect_git_dir(&self, directory: &Path, all: &mut Vec<(PathBuf, Protection)>) {
-        // What does not exist cannot be made read-only, and the agent could then make it.
+        // What does not exist cannot be made read-only, and git shows no empty directory.
         let _ = std::fs::create_dir(directory.join("hooks"));
         all.push((directory.to_owned(), Protection::Pinned));
-        all.extend(["config", "hooks"].map(|name| (directory.join(name), Protection::ReadOnly)));
+        all.extend([
+            (directory.join("config"), CONFIG),
+            (directory.join("hooks"), Protection::Locked(Class::Hook)),
+        ]);
         // It would send git to another directory for the config and the hooks.
-        all.push((directory.join("commondir"), Protection::Absent));
+        all.push((directory.join("commondir"), POINTER));
         self.protect_worktree_config(directory, all);
-
         all.push((directory.join("worktrees"), Protection::Pinned));
-        for admin in subdirectories(&directory.join("worktrees")).take(MAX_PROTECTIONS / 4) {
-            if pointer(&admin, "gitdir", "").is_some_and(|dot_git| dot_git.exists()) {
-                all.push((admin.clone(), Protection::Pinned));
-                all.extend(
-                    ["commondir", "gitdir"].map(|name| (admin.join(name), Protection::ReadOnly)),
-                );
-                self.protect_worktree_config(&admin, all);
-            } else {
-                // The worktree is out of sight, so `git worktree prune` would take it for deleted.
-                all.push((admin, Protection::ReadOnly));
-            }
-        }
         self.protect_modules(&directory.join("modules"), all);
     }
 
@@ -86,7 +108,7 @@ impl Repository {
         if self.has_worktree_config {
             let _ = std::fs::File::create_new(&file);
         }
-        all.push((file, Protection::ReadOnly));
+        all.push((file, CONFIG));
     }
 
     /// A submodule's name can hold slashes, so its git directory can be at any depth.
@@ -97,10 +119,7 @@ impl Repository {
                 return;
             } else if inner.join("config").is_file() {
                 self.protect_git_dir(&inner, all);
-                all.extend(
-                    work_tree_of(&inner)
-                        .map(|work_tree| (work_tree.join(".git"), Protection::ReadOnly)),
-                );
+                all.extend(work_tree_of(&inner).map(|work_tree| (work_tree.join(".git"), POINTER)));
             } else {
                 self.protect_modules(&inner, all);
             }

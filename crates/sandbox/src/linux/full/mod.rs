@@ -1,7 +1,10 @@
 //! Level `full`: user, mount, PID, IPC and network namespaces.
 
+mod calls;
 pub(crate) mod mounts;
+mod opening;
 mod root;
+mod ssh_config;
 
 use std::io::{self, Read, Write};
 
@@ -9,6 +12,8 @@ use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{Pid, getegid, geteuid};
 use rustix::thread::{CapabilitySet, remove_capability_from_bounding_set};
 
+pub(super) use self::calls::Calls;
+pub(super) use self::opening::Openings;
 use crate::git::Protection;
 use crate::linux::{landlock, sys};
 use crate::unix::{run_and_exit, secrets_on_disk};
@@ -93,12 +98,11 @@ pub fn confine(profile: &Profile) -> Result<Confinement, Error> {
     }
 
     let private_files = secrets_on_disk::private_system_files(profile);
-    let still_visible = root::enter(profile)?;
+    let protections = profile.protections();
+    let (still_visible, openings) = root::enter(profile, &private_files)?;
     let masks =
         private_files.into_iter().chain(still_visible).map(|path| (path, Protection::Masked));
-    let guards = Guards::new(
-        masks.chain(profile.repository.iter().flat_map(|repository| repository.protections())),
-    )?;
+    let guards = Guards::new(masks.chain(protections), openings)?;
 
     // We keep our capabilities, to renew the guards. A program loses them all on `execve`, unless it is root's: then it
     // gets what is left in this set.
@@ -112,5 +116,5 @@ pub fn confine(profile: &Profile) -> Result<Confinement, Error> {
             result => result.step("give up capabilities")?,
         }
     }
-    Ok(Confinement { guards, socket_requests: None })
+    Ok(Confinement { guards, broker_handles: calls::install_filter(profile) })
 }

@@ -1,6 +1,6 @@
 //! Builds the sandbox's file system from nothing, and moves into it.
 
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Component, Path, PathBuf};
@@ -11,11 +11,13 @@ use rustix::fs::{
 use rustix::mount::{MountAttrFlags, MountPropagationFlags, UnmountFlags, mount_change, unmount};
 
 use super::mounts::{self, ANCHORS, EMPTY_DIRECTORY, EMPTY_FILE, open_real};
+use super::{Openings, ssh_config};
 use crate::linux::sys;
-use crate::profile::{GIT_CONFIG, LENT, LOGS, SCRIPTS, SYSTEM_DIRECTORIES};
+use crate::mirrors::CARGO_CONFIG;
+use crate::profile::{LENT, LOGS, PROVIDED, SCRIPTS, SSH, SYSTEM_DIRECTORIES};
+use crate::unix::home_files::write_home_files;
 use crate::{Access, Error, Grant, Profile, Step};
 
-const SSH: &str = "/run/runward/ssh";
 const DEVICES: [&str; 6] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 const LINKS: [(&str, &str); 7] = [
@@ -50,8 +52,10 @@ struct Plan<'a> {
     links: Vec<(PathBuf, PathBuf)>,
 }
 
-/// Returns the hidden files that lie inside a mounted directory, and so still need a mask.
-pub fn enter(profile: &Profile) -> Result<Vec<PathBuf>, Error> {
+/// Returns the hidden files that lie inside a mounted directory, and so still need a mask, as `masked` will get.
+pub fn enter(profile: &Profile, masked: &[PathBuf]) -> Result<(Vec<PathBuf>, Openings), Error> {
+    let host = std::fs::File::open("/proc/self/ns/mnt").step("keep the host's mounts")?.into();
+    sys::unshare_mounts().step("make a mount namespace")?;
     mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
         .step("make the mounts private")?;
     let mut plan = Plan {
@@ -63,6 +67,12 @@ pub fn enter(profile: &Profile) -> Result<Vec<PathBuf>, Error> {
     plan.add_session()?;
     profile.view.grants.iter().for_each(|grant| plan.add_grant(grant));
     plan.add_host(&profile.workspace, &profile.workspace, false)?;
+    plan.add_stand_ins();
+    let fixed = plan.mounts.iter().map(|mount| &mount.at).chain(&profile.view.hidden).chain(masked);
+    let fixed = fixed.cloned().collect();
+    let mut opened = profile.opened.clone();
+    opened.sort_by(|one, other| (&one.path, one.access).cmp(&(&other.path, other.access)));
+    opened.iter().for_each(|grant| plan.add_grant(grant));
     plan.links.extend(profile.view.aliases.iter().cloned());
     let still_visible = plan.cover_hidden()?;
 
@@ -71,6 +81,8 @@ pub fn enter(profile: &Profile) -> Result<Vec<PathBuf>, Error> {
     mounts::attach(&new_root, CWD, &profile.scratch_dir()).step("mount the root")?;
     rustix::process::fchdir(&new_root).step("enter the root")?;
     add_own_files(profile).step("fill the root")?;
+    plan.add_ssh_config().step("copy the system's ssh config")?;
+    let root = mounts::copy_tree(&new_root, Path::new(""), false).step("keep the root")?;
     plan.build(&new_root)?;
     sys::set_mount_attributes(&new_root, MountAttrFlags::MOUNT_ATTR_RDONLY, false)
         .step("make the root read-only")?;
@@ -78,7 +90,10 @@ pub fn enter(profile: &Profile) -> Result<Vec<PathBuf>, Error> {
     rustix::process::pivot_root(".", ".").step("change the root")?;
     unmount(".", UnmountFlags::DETACH).step("drop the host's mounts")?;
     rustix::process::chdir("/").step("enter the root")?;
-    Ok(still_visible)
+    // No command runs yet, and only the session's own directories are writable here.
+    write_home_files(profile, profile.home_inside());
+    let open = opened.into_iter().map(|grant| (grant.clone(), vec![grant.path])).collect();
+    Ok((still_visible, Openings { host, root, fixed, open }))
 }
 
 /// The working directory is the new root, and nothing is mounted in it yet.
@@ -86,10 +101,15 @@ fn add_own_files(profile: &Profile) -> io::Result<()> {
     let here = |path: &str| PathBuf::from(format!(".{path}"));
     [EMPTY_DIRECTORY, ANCHORS].map(here).into_iter().try_for_each(std::fs::create_dir_all)?;
     std::fs::write(here(EMPTY_FILE), "")?;
-    std::fs::write(
-        here(GIT_CONFIG),
-        format!("{}[core]\n\tsshCommand = {SSH}\n", profile.git_config),
-    )?;
+    for (name, text) in profile.provided_files() {
+        std::fs::write(here(PROVIDED).join(name), text)?;
+    }
+    // Cargo reads this from any directory. Its own may be masked, for a token in it.
+    if let Some(file) = profile.home_files.iter().find(|file| file.path == Path::new(CARGO_CONFIG))
+    {
+        std::fs::create_dir(here("/.cargo"))
+            .and_then(|()| std::fs::write(&file.path, &file.text))?;
+    }
     std::fs::write(here(SSH), include_str!("ssh.bash"))?;
     rustix::fs::chmod(here(SSH), Mode::from_raw_mode(0o755))?;
     // Where these are links into /usr on the host, they are here too.
@@ -205,6 +225,35 @@ impl Plan<'_> {
         let _ = self.add_host(path, path, *access != Access::Write);
     }
 
+    /// Git would take the owner's other worktrees for deleted, and prune them. So each shows as a `.git` and no more.
+    fn add_stand_ins(&mut self) {
+        for work_tree in self.profile.other_worktrees().into_iter().map(|(_, work_tree)| work_tree)
+        {
+            let is_shown = |grant: &Grant| work_tree.starts_with(&grant.path);
+            let is_around_mount = self.mounts.iter().any(|mount| mount.at.starts_with(&work_tree));
+            if self.is_ours(&work_tree) && !self.profile.opened.iter().any(is_shown) {
+                let empty = || mounts::create("tmpfs", &[("mode", "755")], MountAttrFlags::empty());
+                if !is_around_mount {
+                    let _ = self.add(&work_tree, empty(), Origin::Cover);
+                }
+                let _ = self.add(work_tree.join(".git"), empty(), Origin::Cover);
+            }
+        }
+    }
+
+    /// The working directory is the new root.
+    fn add_ssh_config(&mut self) -> io::Result<()> {
+        let included = (!rustix::process::geteuid().is_root()).then(ssh_config::included_files);
+        for (number, (path, text)) in included.into_iter().flatten().enumerate() {
+            let copy = PathBuf::from(format!(".{PROVIDED}/ssh-config-{number}"));
+            runward_os::private_file().write(true).create(true).open(&copy)?.write_all(&text)?;
+            if !self.is_ours(&path) {
+                let _ = self.add(path, mounts::copy_tree(CWD, &copy, true), Origin::Host);
+            }
+        }
+        Ok(())
+    }
+
     /// The mount that `path` would lie in, if not the root.
     fn mount_of(&self, path: &Path) -> Option<&Mount> {
         self.mounts
@@ -296,7 +345,7 @@ fn is_system_link(path: &Path) -> bool {
 }
 
 /// Makes a mount point, in place of anything of the wrong kind.
-fn make_entry(directory: &OwnedFd, name: &Path, is_directory: bool) -> io::Result<()> {
+pub fn make_entry(directory: &OwnedFd, name: &Path, is_directory: bool) -> io::Result<()> {
     match statat(directory, name, AtFlags::SYMLINK_NOFOLLOW)
         .map(|found| FileType::from_raw_mode(found.st_mode))
     {

@@ -6,8 +6,12 @@ use std::os::fd::OwnedFd;
 use landlock::ABI;
 use libc::c_long;
 
-use super::{SCOPES_ABI, UNIX_SOCKETS_ABI, sys};
+use super::files::WRITING;
+use super::processes::{SCHEDULING, SIGNALLING};
+use super::request::{HELD_CALLS, HELD_OLD_CALLS};
+use super::{SCOPES_ABI, UNIX_SOCKETS_ABI};
 use crate::Profile;
+use crate::linux::broker::sys;
 use crate::linux::seccomp::{Rule, Test, fail_with};
 
 const ALLOW: u32 = libc::SECCOMP_RET_ALLOW;
@@ -20,10 +24,20 @@ const NO_SUCH_PROTOCOL: u32 = fail_with(libc::EPROTONOSUPPORT);
 /// The rest of that argument is flags.
 pub const SOCKET_TYPE_MASK: u32 = 0xf;
 const IOPRIO_WHO_USER: i32 = 3;
+/// `setxattrat`, `removexattrat` and `file_setattr`, which have these numbers on every architecture.
+const NEWER_ATTRIBUTE_CALLS: [c_long; 3] = [463, 466, 469];
+/// These change a file through a descriptor that is open only for reading: its flags, its extended flags, its
+/// generation (twice), fs-verity, and a directory's encryption.
+const ATTRIBUTE_IOCTLS: [u32; 6] =
+    [0x4008_6602, 0x401c_5820, 0x4008_7602, 0x4008_6604, 0x4080_6685, 0x800c_6613];
+/// `FIOSETOWN` and `SIOCSPGRP`, and `fcntl`'s `F_SETOWN_EX`. Each names in memory the process that a signal goes to.
+const OWNER_IOCTLS: [i32; 2] = [0x8901, 0x8902];
+const F_SETOWN_EX: i32 = 15;
 
 /// Returns the descriptor on which the broker hears of calls.
 pub fn install(profile: &Profile, abi: ABI) -> io::Result<OwnedFd> {
     let mut rules = set_user_id_rules();
+    rules.extend(file_rules(profile));
     rules.push(rule(libc::SYS_ioctl, &[is(1, libc::TIOCGPTPEER as i32)], ASK_BROKER));
     if abi < UNIX_SOCKETS_ABI {
         rules.extend(unix_socket_rules(profile));
@@ -79,6 +93,29 @@ fn set_user_id_rules() -> Vec<Rule> {
     ]
 }
 
+fn file_rules(profile: &Profile) -> Vec<Rule> {
+    let held = HELD_CALLS.iter().chain(HELD_OLD_CALLS).chain(&[libc::SYS_bind]);
+    let mut rules: Vec<_> = held.map(|call| rule(*call, &[], ASK_BROKER)).collect();
+    let opens = [
+        (libc::SYS_openat, 2),
+        #[cfg(target_arch = "x86_64")]
+        (libc::SYS_open, 1),
+    ];
+    for (call, flags) in opens {
+        // Beside a hidden file, Landlock cannot let commands read what they have made.
+        let tests = profile.hide.is_empty().then(|| has_any(flags, WRITING.bits().cast_signed()));
+        rules.push(rule(call, tests.as_slice(), ASK_BROKER));
+    }
+    rules.extend(NEWER_ATTRIBUTE_CALLS.map(|call| rule(call, &[], NO_SUCH_CALL)));
+    let unsupported = fail_with(libc::EOPNOTSUPP);
+    rules.extend(
+        ATTRIBUTE_IOCTLS.map(|it| rule(libc::SYS_ioctl, &[is(1, it.cast_signed())], unsupported)),
+    );
+    // Commands would otherwise keep the broker from reading their calls.
+    rules.push(rule(libc::SYS_prctl, &[is(0, libc::PR_SET_DUMPABLE), is(1, 0)], fail_with(0)));
+    rules
+}
+
 /// A datagram socket can send to any address, even if it is one of a pair.
 fn unix_socket_rules(profile: &Profile) -> Vec<Rule> {
     let unix = is(0, libc::AF_UNIX);
@@ -104,7 +141,7 @@ fn closed_network_rules() -> Vec<Rule> {
         }
         rules.push(rule(libc::SYS_socket, &[family], NO_SUCH_PROTOCOL));
     }
-    let brokered = [libc::SYS_bind, libc::SYS_listen, libc::SYS_connect];
+    let brokered = [libc::SYS_listen, libc::SYS_connect];
     rules.extend(brokered.map(|call| rule(call, &[], ASK_BROKER)));
     // TCP Fast Open connects on a write, which neither Landlock nor the broker sees.
     let unsupported = fail_with(libc::EOPNOTSUPP);
@@ -141,15 +178,21 @@ fn other_process_rules(abi: ABI) -> Vec<Rule> {
     ];
     rules.extend([
         rule(libc::SYS_socket, &other_netlink, NO_SUCH_PROTOCOL),
-        // `ulimit`, `nice` and `ionice` name their own process as 0.
-        rule(libc::SYS_prlimit64, &[is_not(0, 0)], FORBID),
-        rule(libc::SYS_setpriority, &[is_not(1, 0)], FORBID),
         rule(libc::SYS_setpriority, &[is(0, libc::PRIO_USER as i32)], FORBID),
-        rule(libc::SYS_ioprio_set, &[is_not(1, 0)], FORBID),
+        rule(libc::SYS_setpriority, &[is_not(1, 0)], ASK_BROKER),
         rule(libc::SYS_ioprio_set, &[is(0, IOPRIO_WHO_USER)], FORBID),
+        rule(libc::SYS_ioprio_set, &[is_not(1, 0)], ASK_BROKER),
     ]);
+    rules.extend(SCHEDULING.map(|call| rule(call, &[is_not(0, 0)], ASK_BROKER)));
     if abi < SCOPES_ABI {
-        rules.push(rule(libc::SYS_kill, &[is(0, -1)], FORBID));
+        rules.extend(SIGNALLING.map(|call| rule(call, &[], ASK_BROKER)));
+        rules.extend(OWNER_IOCTLS.map(|request| rule(libc::SYS_ioctl, &[is(1, request)], FORBID)));
+        rules.extend([
+            rule(libc::SYS_fcntl, &[is(1, libc::F_SETOWN)], ASK_BROKER),
+            rule(libc::SYS_fcntl, &[is(1, F_SETOWN_EX)], FORBID),
+            // The caller could put another descriptor under the number while we look.
+            rule(libc::SYS_pidfd_send_signal, &[], NO_SUCH_CALL),
+        ]);
     }
     rules
 }

@@ -4,21 +4,25 @@
 //! until it listens or is connected: any longer, and closing it would not close it.
 
 use std::collections::HashMap;
-use std::ffi::OsStr;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
+use std::net::SocketAddr;
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
+use landlock::ABI;
 use rustix::fs::{Mode, OFlags, ResolveFlags, fcntl_getfl, fcntl_setfl, fstat, open, openat2};
 use rustix::io::{Errno, Result};
 use rustix::net::addr::SocketAddrArg;
-use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, connect, socket_with};
+use rustix::net::{
+    AddressFamily, SocketAddrUnix, SocketFlags, SocketType, bind, connect, socket_with,
+};
+use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
-use super::broker::{Answer, Call};
+use super::UNIX_SOCKETS_ABI;
 use super::filter::SOCKET_TYPE_MASK;
-use super::listeners::Listeners;
-use super::{UNIX_SOCKETS_ABI, sys};
+use super::place::link_to;
+use crate::linux::broker::call::{Answer, Call, Status};
+use crate::linux::broker::listeners::{Destination, Listeners};
+use crate::linux::broker::{Overseer, sys};
 
 /// How many of a session's sockets can be neither listening nor connected.
 const MAX_COPIES: usize = 512;
@@ -27,7 +31,7 @@ pub struct Sockets {
     /// By what a link to each in `/proc` reads.
     copies: HashMap<PathBuf, Held>,
     listeners: Listeners,
-    is_open: Box<dyn Fn(SocketAddr) -> bool + Send>,
+    overseer: Overseer,
     /// Landlock refuses the host's Unix sockets as well as TCP, so the session makes and connects its own.
     landlock_guards_unix: bool,
 }
@@ -40,20 +44,14 @@ struct Held {
     is_watched: bool,
 }
 
-enum Destination {
-    Internet(SocketAddr),
-    Path(PathBuf),
-}
-
 impl Sockets {
-    pub fn new(is_open: Box<dyn Fn(SocketAddr) -> bool + Send>) -> Self {
-        let landlock_guards_unix = super::usable_abi().is_ok_and(|abi| abi >= UNIX_SOCKETS_ABI);
-        Self {
-            copies: HashMap::new(),
-            listeners: Listeners::default(),
-            is_open,
-            landlock_guards_unix,
-        }
+    pub fn new(overseer: Overseer, abi: ABI) -> Self {
+        let (copies, listeners) = Default::default();
+        Self { copies, listeners, overseer, landlock_guards_unix: abi >= UNIX_SOCKETS_ABI }
+    }
+
+    pub fn has_server_at(&self, address: SocketAddr) -> bool {
+        self.listeners.serve_port(address)
     }
 
     pub fn is_watching(&self) -> bool {
@@ -95,6 +93,24 @@ impl Sockets {
         Answer::GoAhead
     }
 
+    /// Binds the caller's socket to a path where Landlock would not let it.
+    pub fn bind_for(&mut self, call: &Call<'_>, path: &Path) -> Result<()> {
+        let address = SocketAddrUnix::new(path)?;
+        if let Some((name, copy)) = self.take(call) {
+            let bound = bind(&copy.socket, &address).inspect(|()| self.listeners.add(&copy.socket));
+            self.copies.insert(name, copy);
+            return bound;
+        }
+        let process =
+            Status::of(call.thread()).and_then(|it| Pid::from_raw(it.number("Tgid", 10)?));
+        let handle = pidfd_open(process.ok_or(Errno::ACCESS)?, PidfdFlags::empty())?;
+        bind(
+            pidfd_getfd(handle, call.argument(0), PidfdGetfdFlags::empty())
+                .map_err(|_| Errno::ACCESS)?,
+            &address,
+        )
+    }
+
     pub fn listen(&mut self, call: &Call<'_>) -> Answer {
         if let Some((_, copy)) = self.take(call) {
             self.listeners.add(&copy.socket);
@@ -104,15 +120,15 @@ impl Sockets {
 
     pub fn connect(&mut self, call: &Call<'_>) -> Result<Answer> {
         let Some((name, copy)) = self.take(call) else {
-            return match read_destination(call) {
+            return match Destination::of(call) {
                 // Some programs connect again to learn how the first attempt went.
                 Ok(Destination::Internet(_)) => Err(Errno::ISCONN),
                 _ if self.landlock_guards_unix => Ok(Answer::GoAhead),
                 _ => Err(Errno::ACCESS),
             };
         };
-        let answer = read_destination(call).and_then(|destination| match destination {
-            Destination::Internet(address) => self.connect_to_port(&copy.socket, address),
+        let answer = Destination::of(call).and_then(|destination| match destination {
+            Destination::Internet(address) => self.connect_to_port(&copy.socket, call, address),
             Destination::Path(path) => self.connect_to_path(&copy.socket, call, &path),
         });
         if !matches!(answer, Ok(Answer::Return(_)) | Err(Errno::INPROGRESS)) {
@@ -128,18 +144,21 @@ impl Sockets {
         Some((name, Held { seen_at, is_watched: true, ..copy }))
     }
 
-    fn connect_to_port(&self, socket: &OwnedFd, mut address: SocketAddr) -> Result<Answer> {
-        // The kernel takes the unspecified address for loopback, and servers print it as theirs.
-        match address.ip() {
-            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
-            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
-            _ => {}
+    fn connect_to_port(
+        &self,
+        socket: &OwnedFd,
+        call: &Call<'_>,
+        mut address: SocketAddr,
+    ) -> Result<Answer> {
+        let plain = Destination::Internet(address).on_loopback().ok_or(Errno::NETUNREACH)?;
+        if address.ip().is_unspecified() {
+            address.set_ip(plain.ip());
         }
-        let plain = SocketAddr::new(address.ip().to_canonical(), address.port());
-        if !plain.ip().is_loopback() {
-            Err(Errno::NETUNREACH)
-        } else if (self.is_open)(plain) || self.listeners.serve_port(plain) {
+        let is_open = self.overseer.state().open_addresses.contains(&plain);
+        if is_open || self.listeners.serve_port(plain) {
             connect_without_waiting(socket, &address)
+        } else if self.overseer.should_wait(call, plain) {
+            Ok(Answer::Wait)
         } else {
             Err(Errno::CONNREFUSED)
         }
@@ -149,8 +168,7 @@ impl Sockets {
         let flags = OFlags::PATH | OFlags::CLOEXEC;
         let directory = open(call.proc("cwd"), flags, Mode::empty())?;
         let file = openat2(directory, path, flags, Mode::empty(), ResolveFlags::NO_MAGICLINKS)?;
-        // This leads to the very file that we check, whatever becomes of its name.
-        let handle = PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd()));
+        let handle = link_to(&file);
         if !handle.read_link().is_ok_and(|real| self.listeners.serve_path(&real)) {
             return Err(Errno::CONNREFUSED);
         }
@@ -174,30 +192,4 @@ fn connect_without_waiting(socket: &OwnedFd, address: &impl SocketAddrArg) -> Re
         Err(Errno::INPROGRESS | Errno::ALREADY | Errno::AGAIN) => Ok(Answer::NotYet),
         connected => connected.map(|()| Answer::Return(0)),
     }
-}
-
-fn read_destination(call: &Call<'_>) -> Result<Destination> {
-    let mut storage = [0; size_of::<libc::sockaddr_storage>()];
-    let bytes = storage.get_mut(..call.argument(2) as usize).ok_or(Errno::INVAL)?;
-    call.read(1, bytes)?;
-    let (family, rest) = bytes.split_first_chunk().ok_or(Errno::INVAL)?;
-    let internet = |ip: Option<IpAddr>| {
-        let port = u16::from_be_bytes(*rest.first_chunk()?);
-        Some(Destination::Internet(SocketAddr::new(ip?, port)))
-    };
-    let destination = match AddressFamily::from_raw(u16::from_ne_bytes(*family)) {
-        AddressFamily::INET => internet(field::<4>(rest, 2).map(IpAddr::from)),
-        AddressFamily::INET6 => internet(field::<16>(rest, 6).map(IpAddr::from)),
-        AddressFamily::UNIX => match rest.split(|byte| *byte == 0).next() {
-            Some(path @ [_, ..]) => Some(Destination::Path(OsStr::from_bytes(path).into())),
-            // An abstract name does not show whose it is.
-            _ => return Err(Errno::CONNREFUSED),
-        },
-        _ => return Err(Errno::AFNOSUPPORT),
-    };
-    destination.ok_or(Errno::INVAL)
-}
-
-pub fn field<const LENGTH: usize>(bytes: &[u8], offset: usize) -> Option<[u8; LENGTH]> {
-    bytes.get(offset..)?.first_chunk().copied()
 }

@@ -12,7 +12,6 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::path::PathBuf;
 
-pub use runward_sandbox::landlock::serve_sockets;
 use rustix::net::{RecvFlags, SendFlags};
 use rustix::process::{
     Rlimit, Signal, getpid, set_child_subreaper, set_parent_process_death_signal,

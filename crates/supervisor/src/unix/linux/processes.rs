@@ -7,6 +7,7 @@ use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use rustix::io::Errno;
 use rustix::process::{
     Pid, PidfdFlags, Signal, getpid, kill_process, pidfd_open, pidfd_send_signal,
 };
@@ -229,10 +230,11 @@ pub fn signal(process: &Process, signals: &[Signal]) {
     if Processes::own().process(process.pid).is_some_and(|now| now.start_time == process.start_time)
     {
         for signal in signals {
-            let _ = match &handle {
-                Ok(handle) => pidfd_send_signal(handle, *signal),
-                Err(_) => kill_process(process.pid, *signal),
-            };
+            // Under an older Landlock, our own filter refuses the first.
+            match handle.as_ref().map(|handle| pidfd_send_signal(handle, *signal)) {
+                Ok(Ok(()) | Err(Errno::SRCH)) => {}
+                _ => _ = kill_process(process.pid, *signal),
+            }
         }
     }
 }

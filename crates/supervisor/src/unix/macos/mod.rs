@@ -7,7 +7,6 @@ mod sys;
 use std::ffi::CStr;
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 use std::path::PathBuf;
 
@@ -56,9 +55,6 @@ pub fn end_with_parent() -> io::Result<()> {
 
 /// There is no such call.
 pub fn resume_when_orphaned() {}
-
-/// No level here has a broker.
-pub fn serve_sockets(_: OwnedFd, _: impl Fn(SocketAddr) -> bool) {}
 
 pub fn open_descriptors() -> Vec<RawFd> {
     Processes.descriptors(getpid())

@@ -52,7 +52,7 @@ struct Reaper<'a> {
     inbox: Inbox,
     children: ChildEvents,
     setup: &'a Setup,
-    guards: &'a Guards,
+    guards: &'a mut Guards,
 }
 
 /// A command and all that it started.
@@ -69,7 +69,7 @@ struct Tree {
 /// # Safety
 ///
 /// It forks, so the process must have only one thread, and no signal handler.
-pub unsafe fn run(socket: BorrowedFd<'_>, setup: &Setup, guards: &Guards) {
+pub unsafe fn run(socket: BorrowedFd<'_>, setup: &Setup, guards: &mut Guards) {
     os::name_process(c"runward-reaper");
     os::resume_when_orphaned();
     let _ = rustix::process::setsid();
@@ -163,7 +163,7 @@ impl Reaper<'_> {
             prepared.exit_report(spec, matches!(outcome, Outcome::Exited { .. })).map(Box::new);
         drop(prepared);
         let left = tree.remains(&survivors);
-        self.guards.tidy();
+        let _ = self.guards.enforce();
         self.tell(&News::Ended { outcome, exit_report, left: left.clone() })?;
         self.watch_survivors(&mut tree, &survivors, left)
     }
@@ -192,13 +192,14 @@ impl Reaper<'_> {
         Ok(())
     }
 
-    fn prepare(&self, spec: &JobSpec) -> Result<(Prepared, Stdio), Outcome> {
+    fn prepare(&mut self, spec: &JobSpec) -> Result<(Prepared, Stdio), Outcome> {
         self.guards
             .enforce()
             .map_err(|error| spawn_failed(format!("cannot renew the sandbox's guards: {error}")))?;
-        if spec.writes_git_config {
-            self.guards.lift_from_git_config().map_err(|error| {
-                spawn_failed(format!("cannot open the repository's config: {error}"))
+        if !spec.access.unlocked.is_nothing() {
+            let lifted = self.guards.unlock(spec.access.unlocked);
+            lifted.map_err(|error| {
+                spawn_failed(format!("cannot unlock the guarded files: {error}"))
             })?;
         }
         let prepared = Prepared::new(spec, self.setup)?;

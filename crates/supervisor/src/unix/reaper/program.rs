@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use runward_protocol::limits::MAX_EXEC_STRING_BYTES;
-use runward_protocol::{EmbeddedJob, FailureKind};
+use runward_protocol::{EmbeddedJob, FailureKind, SandboxLevel};
 use rustix::fs::Access;
 use rustix::io::Errno;
 use rustix::process::Pid;
@@ -39,7 +39,7 @@ enum Support {
     None,
     ScriptFile(PathBuf),
     Shell(ShellCall),
-    Embedded(Box<EmbeddedJob>),
+    Embedded(Box<EmbeddedJob>, SandboxLevel),
 }
 
 impl Prepared {
@@ -65,7 +65,7 @@ impl Prepared {
                 Ok(Self {
                     path: PathBuf::new(),
                     argv: Vec::new(),
-                    support: Support::Embedded(Box::new(job)),
+                    support: Support::Embedded(Box::new(job), setup.profile.level),
                     report,
                 })
             }
@@ -119,9 +119,9 @@ impl Prepared {
     ///
     /// It forks, so the process must have only one thread, and no signal handler.
     pub unsafe fn spawn(&self, spec: &JobSpec, stdio: &Stdio) -> Result<Pid, Outcome> {
-        if let (Support::Embedded(job), Some(report)) = (&self.support, &self.report) {
+        if let (Support::Embedded(job, level), Some(report)) = (&self.support, &self.report) {
             // SAFETY: by this function's contract.
-            return unsafe { worker::fork((**job).clone(), stdio, report) }
+            return unsafe { worker::fork((**job).clone(), *level, stdio, report) }
                 .map_err(|error| spawn_failed(format!("cannot make a process: {error}")));
         }
         let mut descriptors: Vec<(_, RawFd)> = stdio.descriptors().into_iter().zip(0..).collect();

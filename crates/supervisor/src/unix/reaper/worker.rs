@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::OnceLock;
 
-use runward_protocol::{EmbeddedJob, EmbeddedRuntime};
+use runward_protocol::{EmbeddedJob, EmbeddedRuntime, SandboxLevel};
 use rustix::process::Pid;
 
 use super::report::ReportFile;
@@ -17,7 +17,12 @@ pub static RUNTIME: OnceLock<EmbeddedRuntime> = OnceLock::new();
 /// # Safety
 ///
 /// The process must be a reaper, with only one thread.
-pub unsafe fn fork(job: EmbeddedJob, stdio: &Stdio, report: &ReportFile) -> io::Result<Pid> {
+pub unsafe fn fork(
+    job: EmbeddedJob,
+    level: SandboxLevel,
+    stdio: &Stdio,
+    report: &ReportFile,
+) -> io::Result<Pid> {
     let runtime = RUNTIME.get().ok_or(io::ErrorKind::Unsupported)?;
     let child = || {
         let streams: Vec<_> = stdio.descriptors().into_iter().zip(0..).collect();
@@ -27,7 +32,7 @@ pub unsafe fn fork(job: EmbeddedJob, stdio: &Stdio, report: &ReportFile) -> io::
                 .expect("a fork can take over its streams");
             sys::close_descriptors_except(&[report.descriptor()]);
         }
-        runward_sandbox::drop_own_privileges().expect("privileges can always be given up");
+        runward_sandbox::drop_own_privileges(level).expect("privileges can always be given up");
         os::name_process(c"runward-exec");
         sys::unblock_signals();
         sys::exit_now(runtime(job, &mut |said| report.write(said)));

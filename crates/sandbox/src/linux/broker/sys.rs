@@ -1,4 +1,4 @@
-//! This level's system calls that have no safe wrapper.
+//! The broker's and Landlock's system calls that have no safe wrapper.
 #![allow(unsafe_code)]
 
 use std::io;
@@ -10,6 +10,8 @@ use rustix::io::{Errno, Result, retry_on_intr};
 use crate::linux::seccomp::{self, Rule};
 
 const LANDLOCK_CREATE_RULESET_VERSION: u32 = 1;
+const SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP: libc::c_ulong = 1;
+const F_SETSIG: libc::c_int = 10;
 
 fn checked(result: c_long) -> Result<c_long> {
     if result == -1 {
@@ -29,6 +31,44 @@ pub fn landlock_abi() -> Result<i32> {
         )
     };
     checked(version).map(|version| version as i32)
+}
+
+/// Confines this thread, and all that it starts, by a Landlock ruleset.
+pub fn restrict_thread(ruleset: impl AsFd) -> Result<()> {
+    rustix::thread::set_no_new_privs(true)?;
+    // SAFETY: the call takes no pointer.
+    let result =
+        unsafe { libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_fd().as_raw_fd(), 0) };
+    checked(result).map(drop)
+}
+
+/// Whether nobody else has the file open or mapped. The kernel grants a write lease only then.
+pub fn is_only_opener(file: impl AsFd) -> bool {
+    let file = file.as_fd().as_raw_fd();
+    // SAFETY: none of these takes a pointer. A broken lease sends a signal that is ignored by default.
+    unsafe {
+        libc::fcntl(file, F_SETSIG, libc::SIGURG) == 0
+            && libc::fcntl(file, libc::F_SETLEASE, libc::F_WRLCK) == 0
+            && libc::fcntl(file, libc::F_SETLEASE, libc::F_UNLCK) == 0
+    }
+}
+
+/// From Linux 6.6 on, has the broker and the caller take turns on one processor, which is several times quicker.
+pub fn wake_in_place(listener: &OwnedFd) {
+    // SAFETY: the request takes a number.
+    unsafe {
+        libc::ioctl(
+            listener.as_raw_fd(),
+            libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS,
+            SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP,
+        )
+    };
+}
+
+/// Whether the caller still waits.
+pub fn is_held(listener: &OwnedFd, id: u64) -> bool {
+    // SAFETY: the request only reads one number.
+    unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &id) == 0 }
 }
 
 /// Installs a filter, and returns the descriptor on which the calls that it holds arrive.

@@ -1,0 +1,69 @@
+//! Which paths outside a workspace the owner can open.
+
+use std::path::{Component, Path};
+
+use runward_protocol::person::brief;
+use runward_protocol::{Error, Result};
+use runward_sandbox::{Access, Grant, KEY_DIRECTORIES, Profile};
+
+use crate::directories::{attach_refusal, resolve_existing_part};
+use crate::session::Session;
+
+/// Whether a command's failure at `path` may become a question. It looks at no file.
+pub fn is_offered(profile: &Profile, path: &Path) -> bool {
+    let holds_keys = path.iter().any(|name| KEY_DIRECTORIES.iter().any(|known| name == *known));
+    let overlaps = |hidden: &Path| path.starts_with(hidden) || hidden.starts_with(path);
+    !holds_keys
+        && !profile.home_inside().starts_with(path)
+        && !profile.view.hidden.iter().any(|it| overlaps(it))
+}
+
+/// What opening `path` would come to. It blocks.
+pub fn grantable(session: &Session, path: &Path, access: Access) -> Result<Grant> {
+    let (context, profile, real) =
+        (&session.context, session.profile(), resolve_existing_part(path));
+    let is_in = |outer: &str| real.starts_with(outer);
+    let problem = if !path.is_absolute()
+        || real.components().any(|it| it == Component::ParentDir)
+        || real.to_str().is_none()
+    {
+        "is not an absolute path".into()
+    } else if context
+        .roots
+        .get()
+        .is_some_and(|roots| !roots.iter().any(|root| real.starts_with(root)))
+    {
+        "is not under one of the runner's `--root`s".into()
+    } else if real.starts_with(&session.workspace) {
+        "is in the workspace, where a guarded file is opened by the answer to its question".into()
+    } else if let Some(reason) = attach_refusal(&real, context.state.root(), &context.config_path) {
+        return Err(invalid(access, format!("{reason}, so it is never opened")));
+    } else if profile.view.hidden.iter().any(|hidden| real.starts_with(hidden)) {
+        "is kept from every command".into()
+    } else if ["/proc", "/sys", "/dev"].into_iter().any(is_in) || real == Path::new("/tmp") {
+        "is a place of which each sandbox has its own".to_owned()
+    } else {
+        return Ok(Grant { path: real, access });
+    };
+    Err(invalid(access, format!("{} {problem}", brief(&path.to_string_lossy()))))
+}
+
+/// As [`grantable`], and makes sure that the path exists, since a sandbox can only show what does.
+pub fn open_path(session: &Session, path: &Path, access: Access) -> Result<Grant> {
+    let grant = grantable(session, path, access)?;
+    let made = match grant.path.parent() {
+        _ if access == Access::Read || grant.path.exists() => grant.path.metadata().map(drop),
+        // Nothing but the name says which of the two it is to be.
+        Some(parent) if grant.path.extension().is_some_and(|it| it != "git" && it != "d") => {
+            std::fs::create_dir_all(parent)
+                .and_then(|()| std::fs::File::create_new(&grant.path).map(drop))
+        }
+        _ => std::fs::create_dir_all(&grant.path),
+    };
+    made.map_err(|error| invalid(access, format!("{}: {error}", grant.path.display())))
+        .map(|()| grant)
+}
+
+fn invalid(access: Access, problem: String) -> Error {
+    Error::invalid(if access == Access::Read { "read" } else { "write" }, problem)
+}
