@@ -74,6 +74,8 @@ impl Permissions {
         add_new(&mut self.paths, &other.paths);
         add_new(&mut self.guarded, &other.guarded);
         self.git_config |= other.git_config;
+        self.unlocks.hooks |= other.unlocks.hooks;
+        self.unlocks.settings |= other.unlocks.settings;
     }
 
     /// Whether it holds anything that only the owner can give.

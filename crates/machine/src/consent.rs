@@ -119,7 +119,7 @@ impl Approvals {
             let is_once = approval.answer == Some(Answer::Once);
             if is_once {
                 grant.permissions.add(&opened_by(approval));
-            } else if !is_lasting(stored) || !next_run.opens_anything() {
+            } else if !is_lasting(stored) || *next_run == Permissions::default() {
                 continue;
             }
             grant.permissions.add(next_run);

@@ -164,6 +164,22 @@ impl Profile {
         linked_home::home(self)
     }
 
+    /// What we ourselves put in the session's own directories, as commands see it.
+    pub fn prepared_paths(&self) -> Vec<PathBuf> {
+        let granted = self
+            .view
+            .grants
+            .iter()
+            .map(|it| &it.path)
+            .chain(self.view.aliases.iter().map(|(it, _)| it));
+        let home_files = self.home_files.iter().map(|file| self.home_inside().join(&file.path));
+        let own = [self.workspace.clone(), self.home_inside().to_owned()];
+        let prepared = granted.cloned().chain(home_files).chain(own);
+        #[cfg(unix)]
+        let prepared = prepared.chain(self.other_worktrees().into_iter().map(|(_, tree)| tree));
+        prepared.collect()
+    }
+
     /// Whether the workspace is the owner's, whose files their own tools obey.
     pub fn is_attached(&self) -> bool {
         !self.workspace.starts_with(&self.private_dir)

@@ -70,11 +70,13 @@ const LIMITS: [Limit; 6] = [
             "/dev/pts/",
             "out of pty devices",
             "/dev/shm/",
+            "directory '/tmp'",
+            "/tmp/*",
             "Address family not supported",
             "Protocol not supported",
         ],
         note: "At level `landlock`, commands have only TCP and Unix sockets, terminals from `openpty`, and their own files \
-               in /tmp and /dev/shm. `runward doctor` says how to get level `full`.",
+               in /tmp and /dev/shm, which they cannot list. `runward doctor` says how to get level `full`.",
     },
 ];
 

@@ -103,6 +103,14 @@ fn outside_workspace(
     let wanted =
         if mention.speaks_of_writing || is_redirected { Access::Write } else { Access::Read };
     let in_home = path.strip_prefix(profile.home_inside()).ok();
+    // Tools look for many a file of their own in the home directory and under /tmp.
+    let is_a_tools = match (in_home, path.strip_prefix("/tmp")) {
+        (Some(rest), _) => rest.to_string_lossy().starts_with('.'),
+        // This is `TMPDIR` at level `landlock`.
+        (_, Ok(rest)) if rest.to_string_lossy().starts_with("runward-") => return None,
+        (_, Ok(_)) => path.iter().nth(2) != profile.workspace.iter().nth(2),
+        _ => false,
+    };
     let is_full = profile.level == SandboxLevel::Full;
     let access = match (profile.reach(opened, &path), mention.failure) {
         (Reach::Write, _)
@@ -111,14 +119,9 @@ fn outside_workspace(
         (Reach::Read | Reach::System, Failure::Denied) if is_full => return None,
         (Reach::System, _) => return Some(Blocked { path, cause: Cause::NeverOpened }),
         (Reach::Read, _) | (Reach::Nothing, Failure::ReadOnly) => Access::Write,
-        // Tools look for many a file of their own in the home directory and under /tmp.
-        (reach, Failure::Missing) if reach == Reach::Private || !is_full && in_home.is_some() => {
-            let is_a_tools = in_home.is_none_or(|it| it.to_string_lossy().starts_with('.'));
-            (is_named || !is_a_tools).then_some(wanted)?
-        }
-        // Only mounts make a path look absent. At the other levels it really is.
+        (_, Failure::Missing) if is_a_tools && !is_named => return None,
+        (Reach::Private, Failure::Missing) => wanted,
         (Reach::Private, _) => return None,
-        (_, Failure::Missing) if !is_full => return None,
         (Reach::Nothing, _) => wanted,
     };
     let cause = if is_offered(profile, &path) { Cause::Closed(access) } else { Cause::NeverOpened };

@@ -44,16 +44,11 @@ pub fn private_writes(evidence: &Evidence) -> Vec<PathBuf> {
         .named_paths()
         .into_iter()
         .filter(|path| path.starts_with(profile.home_inside()) || is_beside_workspace(path));
-    let granted = profile.view.grants.iter().chain(&evidence.opened).map(|it| &it.path);
-    let shown: Vec<_> = granted
-        .chain(profile.view.aliases.iter().map(|(it, _)| it))
-        .chain([&profile.workspace])
-        .chain(&profile.home)
-        .collect();
+    let mut prepared = profile.prepared_paths();
+    prepared.extend(evidence.opened.iter().map(|it| it.path.clone()));
     let mut found: Vec<PathBuf> = Vec::new();
     for path in named.chain(entries).filter(|path| is_new(evidence, path)) {
-        // We make the directories that lead to what is shown.
-        if !shown.iter().copied().chain(&found).any(|other| other.starts_with(&path)) {
+        if !prepared.iter().chain(&found).any(|other| other.starts_with(&path)) {
             found.push(path);
         }
     }

@@ -176,8 +176,9 @@ async fn journal_and_apply(
     key: Option<HeldKey>,
     mut manifest: Manifest,
     prepared: Prepared,
-    permitted: Vec<PathBuf>,
+    mut permitted: Vec<PathBuf>,
 ) -> Result<Option<Observation>> {
+    permitted.extend(manifest.spare_paths());
     let (journal, secrets) = (&session.context.journal, session.secrets());
     let needs_record = !prepared.frees_space();
     let Prepared { operation, mut observation, mut changes, afterwards } = prepared;

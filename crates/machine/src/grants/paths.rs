@@ -14,6 +14,7 @@ pub fn is_offered(profile: &Profile, path: &Path) -> bool {
     let holds_keys = path.iter().any(|name| KEY_DIRECTORIES.iter().any(|known| name == *known));
     let overlaps = |hidden: &Path| path.starts_with(hidden) || hidden.starts_with(path);
     !holds_keys
+        && path != Path::new("/tmp")
         && !profile.home_inside().starts_with(path)
         && !profile.view.hidden.iter().any(|it| overlaps(it))
 }

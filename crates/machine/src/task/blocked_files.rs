@@ -204,6 +204,11 @@ impl Task {
             files.iter().for_each(|(path, text)| {
                 object(path, format!("was set aside, and a yes puts it in place: {text}"))
             });
+            // The same command can then run again, and what it writes is compared with what was approved.
+            let are_settings: Vec<_> =
+                files.iter().map(|(path, _)| runward_guard::is_setting(&relative(path))).collect();
+            next_run.unlocks.settings |= are_settings.contains(&true);
+            next_run.unlocks.hooks |= are_settings.contains(&false);
             next_run
                 .guarded
                 .extend(files.iter().filter(|_| !is_whole).map(|(path, _)| relative(path)));

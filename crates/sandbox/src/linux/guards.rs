@@ -96,10 +96,16 @@ impl Guards {
                 self.directories.len() - 1
             }
         };
-        let directory = &mut self.directories[position];
         if protection == Protection::Anchored {
-            return directory.anchor(name.as_ref());
+            let all = self
+                .directories
+                .iter()
+                .flat_map(|it| it.entries.iter().map(|(name, _)| it.path.join(name)));
+            let covered: Vec<_> =
+                all.filter_map(|path| Some(path.strip_prefix(parent).ok()?.to_owned())).collect();
+            return self.directories[position].anchor(name.as_ref(), &covered);
         }
+        let directory = &mut self.directories[position];
         if directory.entries.contains(&(name.to_owned(), protection)) {
             return directory.enforce(name.as_ref(), protection);
         }
@@ -208,8 +214,9 @@ impl GuardedDirectory {
     }
 
     /// The kernel will not rename a directory that has a mount on it anywhere in the namespace. So the mount goes on a
-    /// read-only copy that nobody uses, and no path that commands take crosses it.
-    fn anchor(&mut self, name: &Path) -> io::Result<()> {
+    /// read-only copy that nobody uses, and no path that commands take crosses it. `covered` are the protected paths
+    /// below this directory.
+    fn anchor(&mut self, name: &Path, covered: &[PathBuf]) -> io::Result<()> {
         let found =
             mounts::open_real(&self.path.join(name)).and_then(|it| Ok(rustix::fs::fstat(it)?));
         let is_new = |it: &rustix::fs::Stat| {
@@ -219,6 +226,13 @@ impl GuardedDirectory {
             self.anchored.push(found.st_ino);
             let copy = mounts::copy_tree(&self.handle, Path::new(""), true)?;
             mounts::attach(&copy, CWD, ANCHORS.as_ref())?;
+            // A second mount on a file would keep it from being replaced even when its lock is lifted.
+            for path in covered {
+                let _ = rustix::mount::unmount(
+                    Path::new(ANCHORS).join(path),
+                    UnmountFlags::DETACH | UnmountFlags::NOFOLLOW,
+                );
+            }
             mounts::attach(&mounts::copy_tree(CWD, EMPTY_DIRECTORY.as_ref(), true)?, &copy, name)?;
             mounts::attach(
                 &mounts::copy_tree(CWD, EMPTY_DIRECTORY.as_ref(), true)?,

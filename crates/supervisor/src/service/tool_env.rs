@@ -24,13 +24,18 @@ impl Shared {
             {
                 *long = short.to_string_lossy().into_owned();
             }
-            // Neither zsh nor Java reads `TMPDIR`, and Java does not read `HOME`.
+            // Neither zsh nor Java reads `TMPDIR`.
             if let Some(directory) = env.get("TMPDIR").cloned() {
                 env.entry("TMPPREFIX".into()).or_insert_with(|| format!("{directory}/zsh"));
                 java.push(format!("java.io.tmpdir=\"{directory}\""));
             }
-            java.extend(env.get("HOME").map(|home| format!("user.home=\"{home}\"")));
         }
+        // Nor does Java read `HOME`.
+        java.extend(
+            env.get("HOME")
+                .filter(|_| profile.is_confined())
+                .map(|home| format!("user.home=\"{home}\"")),
+        );
         if let Some(proxy) = self.network.proxy.get() {
             add_proxy(env, profile, proxy);
             let (host, port) = (proxy.ip(), proxy.port());

@@ -33,6 +33,11 @@ impl Manifest {
         self.entries.iter().map(|entry| entry.path.as_str())
     }
 
+    /// The names that exist only while the change is being made.
+    pub fn spare_paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.entries.iter().flat_map(|entry| [entry.staged.clone(), entry.backup()])
+    }
+
     /// Equal for two changes that leave the same content at the same paths.
     pub fn outcome(&self) -> String {
         self.entries

@@ -50,11 +50,26 @@ const RUN: &[(&str, &str, Trial)] = &[
         shell(server, &format!("ID={}\n{example}", text(&asked, "approval_id")));
         server.send("run_shell", removal).error(403, "policy_denied");
     }),
-    ("docs/approvals.md", "runward grant", |server, example| {
+    ("docs/approvals.md", "runward revoke", |server, example| {
+        shell(
+            server,
+            "runward allow packages.example.com --session default; runward publish 5173 --session default",
+        );
+        let said = shell(server, &format!("SESSION=default\n{example}"));
+        assert_says(&said, &["revoked host", "revoked port 5173", "ended session default"]);
+    }),
+    ("docs/approvals.md", "runward grant --", |server, example| {
         let _agent = UnixListener::bind(server.host.home.join("agent")).unwrap();
         server.write("token.txt", "open-sesame\n");
         let said = shell(server, &format!("export SSH_AUTH_SOCK=~/agent\n{example}"));
         assert_says(&said, &["lent the SSH agent", "lent the credential"]);
+    }),
+    ("docs/security.md", "runward allow --read", |server, example| {
+        let said = shell(server, &format!("mkdir ~/datasets ~/notes\n{example}"));
+        assert_says(
+            &said,
+            &["/datasets to session", "/feature to session", "/notes to every session in"],
+        );
     }),
     ("docs/changes.md", "runward undo", |server, example| {
         ["notes.txt", "plan.md"].into_iter().for_each(|name| server.write(name, "foo\n"));
@@ -116,7 +131,7 @@ const RUN: &[(&str, &str, Trial)] = &[
         shell(server, &here.replace("/srv/work", ". &"));
         wait_until("the runner to join", || is_online(server, "build-1"));
     }),
-    ("docs/security.md", "runward allow", |server, example| {
+    ("docs/security.md", "runward allow packages", |server, example| {
         listening_process(server, 5173);
         let said = shell(server, example);
         assert_says(&said, &["opened packages.example.com", "opened 127.0.0.1:5432"]);

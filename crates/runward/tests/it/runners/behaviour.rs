@@ -46,7 +46,7 @@ fn grants_are_listed_and_revoked(way: Way) {
         (opened.status == 200, data.exists()),
         (matches!(way, Way::Local), matches!(way, Way::Local))
     );
-    let list = || owner.request("GET", "/api/v1/grants").ok()["grants"][0].take();
+    let list = || owner.request("GET", "/api/v1/grants").ok()["grants"][0].clone();
     assert_fields(&list(), json!({"kind": "host", "value": "example.com", "scope": "project"}));
     owner.request("DELETE", &format!("/api/v1/grants/{}", text(&list(), "grant_id"))).ok();
     assert_ne!(list()["kind"], "host");

@@ -147,6 +147,7 @@ fn a_project_remembers_across_sessions_and_restarts_until_it_is_revoked() {
             case.attended(&fetch(&site), "project");
             case.attended("rm -rf old", "project");
             case.cli(&["allow", "--write", "../data", "--project"]);
+            case.as_owner("touch ../data/seed");
             case.server.restart();
             let in_workspace = |tenant| {
                 case.owner_api
@@ -154,7 +155,7 @@ fn a_project_remembers_across_sessions_and_restarts_until_it_is_revoked() {
             };
             let (later, lines) = (
                 in_workspace("owner"),
-                [fetch(&site), "rm -rf old".into(), "touch ../data/f".into()],
+                [fetch(&site), "rm -rf old".into(), "cat ../data/seed && touch ../data/f".into()],
             );
             let works = |api: &crate::harness::Api, line| {
                 api.send("run_shell", json!({"command": line})).body["exit_code"] == 0

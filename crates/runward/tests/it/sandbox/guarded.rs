@@ -102,7 +102,7 @@ fn settings_are_written_only_after_a_yes_and_leave_no_placeholder() {
     at(BOTH_AND_NONE, repository, |case| {
         for path in SETTINGS.into_iter().chain(["app/.mcp.json"]) {
             // The second time, the file exists.
-            for content in ["first", "second"] {
+            for content in [format!("first {path}"), format!("second {path}")] {
                 let (line, before) = (
                     format!("mkdir -p $(dirname {path}); echo {content} >{path}"),
                     case.file(path),
@@ -225,7 +225,7 @@ fn file_actions_and_exec_are_guarded_too() {
         );
         let undo = case.send("undo", json!({"since": refused["job_id"]})).body;
         assert_eq!(undo["kind"], "approval_required", "{undo}");
-        assert!(case.host.runward(&["undo"]).status().unwrap().success());
+        case.cli(&["undo"]);
         assert_eq!(case.file("a/.vscode/tasks.json"), None);
     });
 }

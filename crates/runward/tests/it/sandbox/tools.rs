@@ -12,7 +12,11 @@ pub fn with_node(builder: ServerBuilder) -> ServerBuilder {
         &format!("mkdir ../node; cp -a {0}/bin {0}/lib ../node", tool("node").display()),
     );
     let path = format!("{}/node/bin:/usr/bin:/bin", builder.host.root.display());
-    builder.env("PATH", path)
+    // The copy would look for its settings where it was installed.
+    builder
+        .env("PATH", path)
+        .env("OPENSSL_CONF", "/dev/null")
+        .config("[sandbox]\npass_env = ['OPENSSL_CONF']")
 }
 
 #[test]
@@ -31,7 +35,7 @@ fn temporary_files_shared_memory_and_text_work_as_outside() {
                 ("zsh -c 'cat <<E\nhere\nE'", "here\n"),
                 (
                     &format!(
-                        "echo a >/tmp/out{name}; mkdir /tmp/dir{name}; cp /tmp/out{name} /tmp/dir{name}; cat /tmp/*{name}/*"
+                        "echo a >/tmp/out{name}; mkdir /tmp/dir{name}; cp /tmp/out{name} /tmp/dir{name}; cat /tmp/dir{name}/*"
                     ),
                     "a\n",
                 ),

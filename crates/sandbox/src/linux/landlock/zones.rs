@@ -55,9 +55,16 @@ impl Zones {
 
     /// Landlock's rights add up, so what is readable inside something writable is writable.
     pub fn at(&self, path: &Path) -> Option<Zone> {
-        let around = self.0.iter().filter(|(outer, _)| is_within(path, outer));
-        around
-            .max_by_key(|(outer, zone)| (*zone != Zone::Read, outer.as_os_str().len(), *zone))
+        let around = || self.0.iter().filter(|(outer, _)| is_within(path, outer));
+        let hidden = around()
+            .filter(|(_, zone)| *zone == Zone::Hidden)
+            .map(|(outer, _)| outer.as_os_str().len())
+            .max();
+        around()
+            .filter(|(outer, zone)| Some(outer.as_os_str().len()) > hidden || *zone == Zone::Hidden)
+            .max_by_key(|(outer, zone)| {
+                (matches!(zone, Zone::Write | Zone::Brokered), outer.as_os_str().len(), *zone)
+            })
             .map(|(_, zone)| *zone)
     }
 
