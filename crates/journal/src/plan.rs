@@ -68,7 +68,7 @@ pub struct Permissions {
 }
 
 impl Permissions {
-    /// Adds what the owner has said yes to in `other`.
+    /// Adds all that `other` permits or unlocks.
     pub fn add(&mut self, other: &Self) {
         add_new(&mut self.hosts, &other.hosts);
         add_new(&mut self.paths, &other.paths);

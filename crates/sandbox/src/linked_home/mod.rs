@@ -8,8 +8,10 @@ use std::path::PathBuf;
 
 use runward_protocol::Env;
 
+#[cfg(target_os = "linux")]
+pub use self::links::link_grants;
 #[cfg(unix)]
-pub use self::links::{fill, link_grants, make_directories, writable_directories};
+pub use self::links::{fill, make_directories, writable_directories};
 use crate::Profile;
 use crate::profile::GIT_CONFIG;
 
