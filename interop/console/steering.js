@@ -51,13 +51,15 @@ test("a blocked host is opened by its button, or by its question", async () => {
     const host = `127.0.0.2:${listener.address().port}`;
     const open = "proxy=${HTTP_PROXY#*//}; exec 3<>/dev/tcp/${proxy/://}";
     const command = String.raw`${open}; printf 'CONNECT ${host} HTTP/1.1\r\n\r\n' >&3; read -r _ status _ <&3; echo $status`;
-    assert.equal((await act("run_shell", { command })).stdout, "403\n");
+    const { job_id } = await act("run_shell", { command, wait_secs: 0 });
     await sees(page, "#blocked", host);
     await press(page, button(host));
     await page.locator("#blocked").waitFor({ state: "hidden" });
     // A question about a host that is open by now waits no longer.
     await page.locator("#waiting").waitFor({ state: "hidden" });
-    assert.equal((await act("run_shell", { command })).stdout, "200\n");
+    // The connection has waited for the answer, since the console was open.
+    const { jobs } = await api("observe_jobs", { jobs: [{ job_id }], until: "exit" });
+    assert.equal(jobs[0].stdout, "200\n");
   }
 });
 

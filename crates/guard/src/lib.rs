@@ -19,5 +19,16 @@ mod names;
 pub use git_keys::is_risky;
 pub use locks::{Class, Unlocked};
 pub use names::{
-    HOOK_NAMES, SETTINGS, is_guarded, is_hook_name, is_of_git, is_setting, leads_to_settings,
+    HOOK_NAMES, SETTINGS, is_guarded, is_hook_name, is_of_git, is_setting, is_workspace_file,
+    leads_to_settings,
 };
+
+/// What a revision is compared with, to find the files that a git command would change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CheckoutBase {
+    Head,
+    /// Where it parted from `HEAD`.
+    MergeBase,
+    Parent,
+    WorkTree,
+}

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 /// Agents' and editors' settings, below any directory that may be opened as a project. Each covers all that is in it.
-pub const SETTINGS: [&str; 32] = [
+pub const SETTINGS: [&str; 34] = [
     ".aider.conf.yml",
     ".amazonq/mcp.json",
     ".claude/agents",
@@ -22,6 +22,8 @@ pub const SETTINGS: [&str; 32] = [
     ".cursor/permissions.json",
     ".cursor/sandbox.json",
     ".cursor/worktrees.json",
+    ".devcontainer.json",
+    ".devcontainer/devcontainer.json",
     ".gemini",
     ".github/hooks",
     ".idea/startup.xml",
@@ -71,7 +73,7 @@ pub const HOOK_NAMES: [&str; 28] = [
     "update",
 ];
 
-/// Whether a relative path is or lies in one of [`SETTINGS`].
+/// Whether a relative path is or lies in one of [`SETTINGS`], or is a workspace file.
 pub fn is_setting(path: &Path) -> bool {
     let names: Vec<_> = path.iter().collect();
     let starts_here = |rest: &[&OsStr]| {
@@ -83,14 +85,18 @@ pub fn is_setting(path: &Path) -> bool {
         })
     };
     (0..names.len()).any(|start| starts_here(&names[start..]))
+        || path.file_name().is_some_and(is_workspace_file)
 }
 
-/// Whether one of [`SETTINGS`] begins with this name.
+/// VS Code takes settings and tasks from such a file, whatever the rest of its name.
+pub fn is_workspace_file(name: &OsStr) -> bool {
+    Path::new(name).extension().is_some_and(|it| it.eq_ignore_ascii_case("code-workspace"))
+}
+
+/// Whether a setting's path can begin with this name.
 pub fn leads_to_settings(name: &OsStr) -> bool {
-    SETTINGS
-        .iter()
-        .filter_map(|it| it.split('/').next())
-        .any(|first| name.eq_ignore_ascii_case(first))
+    let mut firsts = SETTINGS.iter().filter_map(|it| it.split('/').next());
+    firsts.any(|first| name.eq_ignore_ascii_case(first)) || is_workspace_file(name)
 }
 
 /// Whether a file of this name in a directory of hooks can matter. Hooks often call the files beside them.
@@ -121,7 +127,7 @@ pub fn is_guarded(path: &Path) -> bool {
 mod tests {
     #[test]
     fn guarded_names_are_known_at_any_depth_and_in_any_case() {
-        let guarded = ".mcp.json a/b/.VSCode/tasks.json .codex/rules/x a/.git .git/config \
+        let guarded = ".mcp.json a/b/.VSCode/tasks.json .codex/rules/x a/.git a/b.code-workspace .git/config \
                        a/.git/modules/m/hooks/pre-commit .git/hooks .git/worktrees/w/commondir";
         let free = ".vscode/launch.json .claude/notes.md mcp.json .cursor/rules/a .git/HEAD config \
                     .git/hooks/pre-commit.sample .git/refs/heads/config hooks/pre-commit";

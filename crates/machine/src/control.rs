@@ -78,7 +78,9 @@ async fn allow(machine: &Machine, session: &Arc<Session>, request: Allow) -> Res
             .map(|it| (it, Access::Read))
             .chain(write.iter().map(|it| (it, Access::Write)));
         let paths = wanted
-            .map(|(path, access)| open_path(session, path.as_ref(), access))
+            .map(|(path, access)| {
+                open_path(session, path.as_ref(), access, path.ends_with('/').then_some(true))
+            })
             .collect::<Result<Vec<_>>>()?;
         match (key, &rule) {
             (None, Some(rule)) if always => {

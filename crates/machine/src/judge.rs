@@ -147,7 +147,7 @@ fn push_targets(session: &Session, Push { directory, remote }: Push) -> PushTarg
 /// The guarded files that a checkout would change. Asking first lets it be made whole, or not at all.
 fn guarded_in(
     session: &Session,
-    Checkout { directory, revision, is_merged, .. }: &Checkout,
+    Checkout { directory, revision, base, .. }: &Checkout,
 ) -> Vec<PathBuf> {
     let Ok(inside) = directory_inside(&session.workspace, &directory.to_string_lossy()) else {
         return Vec::new();
@@ -156,13 +156,10 @@ fn guarded_in(
     if top != Some(&session.workspace) {
         return Vec::new();
     }
-    let changed = changed_by_checkout(
-        &session.context.confinement.host,
-        &session.workspace,
-        revision,
-        *is_merged,
-    );
-    guard::guarded_among(session, changed)
+    let host = &session.context.confinement.host;
+    changed_by_checkout(host, &session.workspace, revision, *base, |paths| {
+        guard::guarded_among(session, paths)
+    })
 }
 
 fn is_sealed(session: &Session, work: &Work) -> bool {

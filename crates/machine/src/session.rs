@@ -190,6 +190,7 @@ impl Session {
                 outside: profile.outside_git_dir().map(Into::into),
                 home: profile.home.clone(),
                 users_hooks_path: self.with_attachment(|it| it.users_git.hooks_path.clone()),
+                users_template: self.with_attachment(|it| it.users_git.template.clone()),
                 hidden: Arc::clone(&self.context.config.sandbox.hide),
             });
         }

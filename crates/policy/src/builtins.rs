@@ -8,7 +8,7 @@ use runward_shell_syntax::{Argument, Assignment, Command, Redirect};
 use crate::budget::footprint;
 use crate::find::found_paths;
 use crate::judge::Judge;
-use crate::places::{FRESH, HOME, Places};
+use crate::places::{FRESH, FRESH_ELSEWHERE, HOME, Places};
 use crate::scope::{Scope, Stream, stored_bytes, stream};
 use crate::shell::Outcome;
 use crate::words::{Arg, after_options, join, operands, program_name, tail};
@@ -149,7 +149,8 @@ fn change_directory(words: &[Arg], scope: &mut Scope) -> Outcome {
     let mut failed = scope.clone();
     failed.places = scope.places.after_failure();
     scope.places = scope.places.entered(&target);
-    let always_exists = matches!(&*target.text, "/" | "/tmp" | "/tmp/" | ".." | HOME | FRESH);
+    let always_exists =
+        matches!(&*target.text, "/" | "/tmp" | "/tmp/" | ".." | HOME | FRESH | FRESH_ELSEWHERE);
     Outcome { failed: (!always_exists).then(|| Box::new(failed)), ..Outcome::default() }
 }
 

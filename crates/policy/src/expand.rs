@@ -9,7 +9,7 @@ use runward_shell_syntax::{
 
 use crate::budget::{WORD_BYTES, footprint};
 use crate::judge::Judge;
-use crate::places::FRESH;
+use crate::places::{FRESH, FRESH_ELSEWHERE};
 use crate::rules::REDIRECTION;
 use crate::scope::{Scope, Stream, stream};
 use crate::words::{Arg, cost};
@@ -313,7 +313,7 @@ fn value<'p>(parameter: &'p Parameter, scope: &'p Scope) -> Value<'p> {
 /// The output of `$(pwd)`, `$(which rm)`, `$(echo words)`, `$(mktemp)` and `$(cat <<'EOF' …)`.
 fn predict(list: &[Item], scope: &Scope) -> Option<String> {
     let [Item { first, rest, background: false }] = list else { return None };
-    let ([Command { kind: Kind::Simple { arguments, .. }, redirects, .. }], []) =
+    let ([Command { kind: Kind::Simple { assignments, arguments }, redirects, .. }], []) =
         (&first.commands[..], &rest[..])
     else {
         return None;
@@ -325,7 +325,16 @@ fn predict(list: &[Item], scope: &Scope) -> Option<String> {
     let mut next = || words.next().flatten();
     match (&*next()?, arguments.len() - 1, &redirects[..]) {
         ("pwd", 0, _) => scope.value("PWD").map(String::from),
-        ("mktemp", ..) => Some(FRESH.into()),
+        ("mktemp", count, _) => {
+            let is_plain = |word: String| {
+                matches!(&*word, "-d" | "-q" | "-t" | "-dt" | "--directory")
+                    || word.strip_prefix("/tmp/").is_some_and(|name| !name.contains('/'))
+            };
+            let is_in_tmp = assignments.is_empty()
+                && scope.value("TMPDIR").is_none_or(|it| it == "/tmp")
+                && (0..count).all(|_| next().is_some_and(is_plain));
+            Some(if is_in_tmp { FRESH } else { FRESH_ELSEWHERE }.into())
+        }
         ("which", 1, _) => Some(format!("/bin/{}", next()?)),
         ("command", 2, _) if next()? == "-v" => Some(format!("/bin/{}", next()?)),
         ("echo", count, []) => (0..count).try_fold(String::new(), |line, index| {

@@ -11,6 +11,8 @@ use crate::words::Arg;
 pub(crate) const HOME: &str = "~";
 /// Stands for whatever path `mktemp` prints.
 pub(crate) const FRESH: &str = "/mktemp.XXXXXX";
+/// The same, where it was told to use another directory. Git there may find the repository above.
+pub(crate) const FRESH_ELSEWHERE: &str = "/mktemp.elsewhere.XXXXXX";
 const MAX_PLACES: usize = 8;
 pub(crate) const MAX_PATH_BYTES: usize = 4096;
 

@@ -1,5 +1,6 @@
 //! What the policy is asked, and what it answers.
 
+use runward_guard::CheckoutBase;
 use std::path::{Path, PathBuf};
 
 use runward_guard::Unlocked;
@@ -62,8 +63,7 @@ pub struct Checkout {
     pub command: String,
     pub directory: PathBuf,
     pub revision: String,
-    /// It is merged with the present one, and does not replace it.
-    pub is_merged: bool,
+    pub base: CheckoutBase,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -44,6 +44,7 @@ pub struct Attachment {
 pub struct UsersGit {
     pub ignore_file: Option<PathBuf>,
     pub hooks_path: Option<PathBuf>,
+    pub template: Option<PathBuf>,
     /// The settings that ask for signatures, and so do not hold in a sandbox.
     pub signing_keys: Vec<String>,
 }
@@ -126,9 +127,11 @@ impl Attachment {
             .collect();
         (self.git_config, self.home_files) =
             (settings.session_config(host, workspace), mirrors::read(host));
+        self.home_files.extend(settings.identity_file());
         self.users_git = UsersGit {
             ignore_file: settings.ignore_file(host),
-            hooks_path: settings.users_hooks_path(host),
+            hooks_path: settings.users_path(host, "core.hookspath"),
+            template: settings.users_path(host, "init.templatedir"),
             signing_keys: settings.signing_keys(),
         };
         let wheels = host

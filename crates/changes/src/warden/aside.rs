@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Instant, UNIX_EPOCH};
 
 use runward_os::{Durability, create_private_dir, private_file, replace_file};
 use runward_protocol::random_id;
@@ -56,6 +56,8 @@ pub struct Batch {
     held: Vec<Held>,
     /// Somebody has been told of it, so it may not grow.
     pub is_sealed: bool,
+    /// In nanoseconds since the epoch.
+    pub sealed_ns: i64,
     #[serde(skip, default = "Instant::now")]
     pub changed: Instant,
     #[serde(skip)]
@@ -65,7 +67,14 @@ pub struct Batch {
 impl Batch {
     pub fn new(parent: &Path) -> Self {
         let (id, changed) = (random_id("", 8), Instant::now());
-        Self { directory: parent.join(&id), id, held: Vec::new(), is_sealed: false, changed }
+        Self {
+            directory: parent.join(&id),
+            id,
+            held: Vec::new(),
+            is_sealed: false,
+            sealed_ns: 0,
+            changed,
+        }
     }
 
     pub fn load(directory: &Path) -> Option<Self> {
@@ -115,6 +124,7 @@ impl Batch {
 
     pub fn seal(&mut self, redactor: &Redactor) -> SetAside {
         if !std::mem::replace(&mut self.is_sealed, true) {
+            self.sealed_ns = UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as i64);
             for mut held in std::mem::take(&mut self.held) {
                 if let Some(Content { form, bytes: Some(bytes), .. }) =
                     held.original.take().and_then(read_again)

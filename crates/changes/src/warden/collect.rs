@@ -5,15 +5,16 @@ use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use runward_guard::git_config::{Entry, risky_entries};
-use runward_guard::{Class, HOOK_NAMES, SETTINGS, is_hook_name};
+use runward_guard::{Class, HOOK_NAMES, SETTINGS, is_hook_name, is_workspace_file};
 use runward_workspace::{FileStatus, FileType, guest_bytes, guest_path};
 use serde::{Deserialize, Serialize};
 
 use super::disk::{ASIDE_MARK, Content, Disk, Form};
-use super::sites::{Sites, is_generated};
+use super::sites::{Sites, is_generated, is_installed};
 use super::trust::Trust;
 use super::{Scope, git_index};
 
+pub const REBASE_STEPS: &str = "rebase-merge/git-rebase-todo";
 const MAX_LINKS: usize = 40;
 const MAX_INCLUDE_DEPTH: usize = 10;
 /// Of one directory of hooks or settings. A plugin's dependencies can be many more.
@@ -102,13 +103,19 @@ impl Collector<'_> {
         let is_own = site == self.scope.workspace;
         let origin = |kind| Origin { kind, is_own, named_by: None };
         let mut is_site = false;
-        if !is_generated(self.scope, site) && site.starts_with(&self.scope.workspace) {
+        if !is_installed(self.scope, site) && site.starts_with(&self.scope.workspace) {
             for setting in SETTINGS {
                 let first = site.join(setting.split('/').next().unwrap_or(setting));
                 if self.probe(&first).is_some() {
                     is_site = true;
                     self.guard(&site.join(setting), &origin(Kind::Setting));
                 }
+            }
+            let listed = self.disk.list(site);
+            let entries = listed.iter().flat_map(|it| it.entries()).flatten().map_while(Result::ok);
+            for entry in entries.filter(|it| is_workspace_file(&it.name)).take(MAX_TREE_FILES) {
+                is_site = true;
+                self.guard(&site.join(entry.name), &origin(Kind::Setting));
             }
         }
         if self.probe(&site.join(".git")).is_some() {
@@ -178,8 +185,25 @@ impl Collector<'_> {
         if let Some(path) = &self.scope.users_hooks_path {
             self.hooks_path(path, work_tree, &origin(Kind::Hook));
         }
+        self.rebase_steps(git_dir);
         if self.sites.has_blind_spots && git_dir != work_tree {
             self.find_in_index(git_dir, work_tree);
+        }
+    }
+
+    /// `git rebase --continue` runs the `exec` lines that are left. Git rewrites the list, so it is never locked.
+    fn rebase_steps(&mut self, git_dir: &Path) {
+        let origin = Origin { kind: Kind::Pointer, is_own: false, named_by: None };
+        let Some(path) = self.resolve(&git_dir.join(REBASE_STEPS), &mut origin.clone()) else {
+            return;
+        };
+        let Some(status) = self.probe(&path) else { return };
+        let runs = |line: &[u8]| {
+            matches!(line.trim_ascii().split(u8::is_ascii_whitespace).next(), Some(b"exec" | b"x"))
+        };
+        let bytes = self.disk.read(&path, &status).bytes;
+        if bytes.is_none_or(|bytes| bytes.split(|byte| *byte == b'\n').any(runs)) {
+            self.take(&path, &origin);
         }
     }
 

@@ -28,7 +28,7 @@ use runward_workspace::Hidden;
 use self::aside::Batch;
 pub use self::aside::SetAside;
 use self::disk::Disk;
-use self::review::{ASIDE_DIRECTORY, Occasion, Review};
+use self::review::{ASIDE_DIRECTORY, Approved, Occasion, Review};
 pub use self::writer::{Locks, Writer};
 use crate::actors::Left;
 use crate::redact::Redactor;
@@ -52,6 +52,8 @@ pub struct Scope {
     pub home: Option<PathBuf>,
     /// `core.hooksPath` in the user's own git settings.
     pub users_hooks_path: Option<PathBuf>,
+    /// Their `init.templateDir`.
+    pub users_template: Option<PathBuf>,
     pub hidden: Arc<Hidden>,
 }
 
@@ -144,7 +146,7 @@ impl Warden {
     pub fn begin(self: &Arc<Self>, writer: Writer) -> Restrictions {
         self.warm_up();
         let admit = |review: &mut Review, activity: &mut Activity| activity.admit(writer, review);
-        self.after_look(Occasion::Boundary, &[], admit).unwrap_or_default()
+        self.after_look(Occasion::Boundary, admit).unwrap_or_default()
     }
 
     /// Takes up a job from before a restart. It does not block.
@@ -176,14 +178,14 @@ impl Warden {
     /// Call it when a job's command is over, and again when its last process has gone. Returns what was set aside.
     pub fn end(&self, id: &str, left: Left) -> Vec<SetAside> {
         let taken =
-            self.after_look(Occasion::Boundary, &[], |review, activity| activity.take(id, review));
+            self.after_look(Occasion::Boundary, |review, activity| activity.take(id, review));
         self.activity.lock().end(id, left);
         taken.unwrap_or_default()
     }
 
     /// What was set aside for a writer that goes on.
     pub fn take(&self, id: &str) -> Vec<SetAside> {
-        self.after_look(Occasion::Event, &[], |review, activity| activity.take(id, review))
+        self.after_look(Occasion::Event, |review, activity| activity.take(id, review))
             .unwrap_or_default()
     }
 
@@ -200,12 +202,22 @@ impl Warden {
         let Some(batch) = Batch::load(&self.directory.join(ASIDE_DIRECTORY).join(id)) else {
             return Ok(());
         };
-        let applied = self.after_look(Occasion::Boundary, &[], |review, activity| {
-            let paths = batch.paths();
+        let applied = self.after_look(Occasion::Boundary, |review, activity| {
+            let approved = Approved { paths: batch.paths(), asked_ns: batch.sealed_ns };
             let applied = batch.apply(&mut Disk::new()?, &activity.redactor);
             review.pending_since = Some(Instant::now());
-            review.look(Occasion::Boundary, &mut activity.writers, &paths, &activity.redactor);
-            applied
+            let Activity { writers, redactor, .. } = activity;
+            review.look(Occasion::Boundary, writers, Some(&approved), redactor);
+            let is_unclaimed = |it: &&mut Batch| {
+                !it.is_sealed && writers.iter().all(|writer| !writer.batches.contains(&it.id))
+            };
+            let Some(late) = review.batches.iter_mut().find(is_unclaimed) else { return applied };
+            let SetAside { files, directory, .. } = late.seal(redactor);
+            let paths: Vec<_> = files.iter().map(|(path, _)| path).collect();
+            applied.and(Err(io::Error::other(format!(
+                "it is in place, apart from {paths:?}, which changed after the question and is now in {}",
+                directory.display()
+            ))))
         });
         applied.unwrap_or_else(|| Err(io::Error::other("the workspace is not guarded now")))
     }
@@ -225,7 +237,6 @@ impl Warden {
     fn after_look<T>(
         &self,
         occasion: Occasion,
-        vouched: &[PathBuf],
         work: impl FnOnce(&mut Review, &mut Activity) -> T,
     ) -> Option<T> {
         let mut review = self.review.lock();
@@ -238,7 +249,7 @@ impl Warden {
             *review = Some(Review::open(&self.directory, scope, &mut writers).ok()?);
         }
         let review = review.as_mut()?;
-        review.look(occasion, &mut writers, vouched, &redactor);
+        review.look(occasion, &mut writers, None, &redactor);
         let mut activity = self.activity.lock();
         for looked in writers {
             if let Some(writer) = activity.writers.iter_mut().find(|it| it.id == looked.id) {
@@ -252,7 +263,7 @@ impl Warden {
     fn watch(&self) {
         let mut occasion = Occasion::Event;
         loop {
-            let next = self.after_look(occasion, &[], |review, activity| {
+            let next = self.after_look(occasion, |review, activity| {
                 activity.alert(review);
                 let alarm = review.sites.watcher.as_ref().map(Watcher::alarm);
                 (alarm, review.pending_since.is_some())

@@ -7,12 +7,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use runward_guard::git_config::{self, Entry};
+use runward_guard::is_workspace_file;
 use runward_os::{Durability, create_private_dir, private_file, real_path, replace_file};
 use runward_workspace::{FileStatus, FileType};
 
 use super::Scope;
 use super::aside::{Batch, Change};
-use super::collect::{Collection, Guarded, Kind, collect};
+use super::collect::{Collection, Guarded, Kind, REBASE_STEPS, collect};
 use super::disk::{Disk, Form};
 use super::sites::Sites;
 use super::trust::Trust;
@@ -35,6 +36,13 @@ pub enum Occasion {
     Event,
     /// Reads every guarded file again. A write through a mapping or a hard link gives no event.
     Routine,
+}
+
+/// Paths whose present state the owner has just said yes to.
+pub struct Approved {
+    pub paths: Vec<PathBuf>,
+    /// When the question was put, in nanoseconds since the epoch.
+    pub asked_ns: i64,
 }
 
 /// What a warden holds while its workspace is in use.
@@ -76,7 +84,13 @@ impl Review {
             batches,
         };
         if !has_trust {
-            review.judge(&mut Disk::new()?, &mut [], &[], &Redactor::default());
+            review.judge(
+                &mut Disk::new()?,
+                Occasion::Boundary,
+                &mut [],
+                None,
+                &Redactor::default(),
+            );
             review.save_trust();
         }
         Ok(review)
@@ -87,18 +101,20 @@ impl Review {
         self.pending_since.is_none() && self.sites.is_quiet()
     }
 
-    /// `vouched` are paths whose present state is the owner's wish.
     pub fn look(
         &mut self,
         occasion: Occasion,
         writers: &mut [Writer],
-        vouched: &[PathBuf],
+        approved: Option<&Approved>,
         redactor: &Redactor,
     ) {
         let Ok(mut disk) = Disk::new() else { return };
         let news = self.sites.update(&self.scope, &mut disk, occasion == Occasion::Boundary);
-        let is_guarded =
-            |path: &PathBuf| self.collection.probes.contains_key(path) || self.is_in_tree(path);
+        let is_guarded = |path: &PathBuf| {
+            self.collection.probes.contains_key(path)
+                || self.is_in_tree(path)
+                || path.file_name().is_some_and(is_workspace_file)
+        };
         if news.must_collect
             || occasion == Occasion::Routine
             || news.paths.iter().any(is_guarded)
@@ -111,7 +127,7 @@ impl Review {
             && since.elapsed() < UNLOCKED_GRACE
             && writers.iter().any(Writer::needs_grace);
         if !is_put_off {
-            self.judge(&mut disk, writers, vouched, redactor);
+            self.judge(&mut disk, occasion, writers, approved, redactor);
         }
     }
 
@@ -132,11 +148,15 @@ impl Review {
     fn judge(
         &mut self,
         disk: &mut Disk,
+        occasion: Occasion,
         writers: &mut [Writer],
-        vouched: &[PathBuf],
+        approved: Option<&Approved>,
         redactor: &Redactor,
     ) {
-        let (mut vouched, mut has_news) = (vouched.to_vec(), false);
+        let mut vouched = approved.map(|it| it.paths.clone()).unwrap_or_default();
+        let mut has_news = false;
+        let may_be_rebasing =
+            occasion != Occasion::Boundary && writers.iter().any(Writer::needs_grace);
         self.pending_since = None;
         for _ in 0..MAX_ROUNDS {
             let found = collect(&self.scope, disk, &mut self.sites, &self.trust);
@@ -144,14 +164,25 @@ impl Review {
                 found.files.keys().chain(self.trust.files.keys()).cloned().collect();
             let mut is_settled = true;
             for path in paths {
+                if may_be_rebasing && path.ends_with(REBASE_STEPS) {
+                    self.pending_since = Some(Instant::now());
+                    continue;
+                }
                 let (file, known) = (found.files.get(&path), self.trust.files.get(&path).cloned());
                 let kind = file.or(known.as_ref()).map_or(Kind::Setting, |it| it.kind);
-                let is_named_by_owner =
-                    file.filter(|_| known.is_none()).and_then(|it| it.named_by.as_ref());
-                let is_owners = vouched.contains(&path)
-                    || is_named_by_owner.is_some_and(|by| vouched.contains(by))
-                    || writers.iter().any(|writer| writer.may_write(&path, kind))
-                    || writers.iter().all(|writer| writer.cannot_write(&path));
+                let named_by = file.filter(|_| known.is_none()).and_then(|it| it.named_by.as_ref());
+                let is_named_by_owner = named_by.is_some_and(|by| vouched.contains(by));
+                let changed_ns = found.probes.get(&path).copied().flatten().map(|it| it.changed_ns);
+                let is_owners = match approved {
+                    _ if vouched.contains(&path) => true,
+                    // A yes to a directory of hooks covers those that were there to be looked at.
+                    Some(approved) if is_named_by_owner => changed_ns <= Some(approved.asked_ns),
+                    _ => {
+                        is_named_by_owner
+                            || writers.iter().any(|writer| writer.may_write(&path, kind))
+                            || writers.iter().all(|writer| writer.cannot_write(&path))
+                    }
+                };
                 let objection = (!is_owners).then(|| self.objection(disk, &path, file)).flatten();
                 let Some(objection) = objection else {
                     if self.trust.accept(&path, file) {
@@ -192,7 +223,8 @@ impl Review {
             return (is_gone && known.content.bytes.is_some()).then(Vec::new);
         };
         if file.kind != Kind::Config {
-            return (!self.trust.has_file(path, file)).then(Vec::new);
+            let is_known = self.trust.has_file(path, file) || self.is_from_template(path, file);
+            return (!is_known).then(Vec::new);
         }
         // Git gives each submodule's config the way to its files.
         let leads_inside = |entry: &Entry| {
@@ -204,6 +236,19 @@ impl Review {
             git_config::risky_entries(file.content.bytes.as_deref().unwrap_or_default());
         entries.retain(|entry| !self.trust.has_entry(path, file, entry) && !leads_inside(entry));
         (!entries.is_empty()).then_some(entries)
+    }
+
+    /// `git init` and `git clone` copy the hooks in the user's `init.templateDir`.
+    fn is_from_template(&self, path: &Path, file: &Guarded) -> bool {
+        let Some((template, name)) = self.scope.users_template.as_ref().zip(path.file_name())
+        else {
+            return false;
+        };
+        file.kind == Kind::Hook
+            && matches!(file.content.form, Form::File { .. })
+            && !self.scope.reaches(template)
+            && std::fs::read(template.join("hooks").join(name))
+                .is_ok_and(|bytes| file.content.bytes == Some(bytes))
     }
 
     fn set_aside(

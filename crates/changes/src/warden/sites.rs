@@ -11,9 +11,10 @@ use super::Scope;
 use super::disk::Disk;
 use crate::watcher::Watcher;
 
-/// Nobody opens these as a project, so only repositories matter in them. They are also the first to go unwatched.
-const GENERATED: [&str; 6] =
-    ["node_modules", "site-packages", "__pycache__", "target", ".cache", ".gradle"];
+/// Packages ship their authors' settings, and nobody opens one as a project. So only repositories matter in these.
+const INSTALLED: [&str; 2] = ["node_modules", "site-packages"];
+/// These and the installed ones are the first to go unwatched.
+const BUILT: [&str; 4] = ["__pycache__", "target", ".cache", ".gradle"];
 const MAX_LISTED_ENTRIES: usize = 2_000_000;
 /// Git can open no longer path.
 const MAX_PATH_BYTES: usize = 4096;
@@ -41,8 +42,16 @@ pub struct News {
 }
 
 pub fn is_generated(scope: &Scope, path: &Path) -> bool {
+    is_installed(scope, path) || lies_in(scope, path, &BUILT)
+}
+
+pub fn is_installed(scope: &Scope, path: &Path) -> bool {
+    lies_in(scope, path, &INSTALLED)
+}
+
+fn lies_in(scope: &Scope, path: &Path, names: &[&str]) -> bool {
     let inside = path.strip_prefix(&scope.workspace).unwrap_or(Path::new(""));
-    inside.iter().any(|name| GENERATED.iter().any(|known| name == *known))
+    inside.iter().any(|name| names.iter().any(|known| name == *known))
 }
 
 fn marks_site(name: &OsStr) -> bool {
@@ -104,7 +113,8 @@ impl Sites {
             };
             let is_watched =
                 self.watcher.as_mut().is_some_and(|it| it.watch_names(&dir, &guest_bytes(&path)));
-            if listed > MAX_LISTED_ENTRIES || !is_watched && is_generated(scope, &path) {
+            let may_be_skipped = is_generated(scope, &path) && scope.hidden.is_empty();
+            if listed > MAX_LISTED_ENTRIES || !is_watched && may_be_skipped {
                 self.has_blind_spots = true;
                 continue;
             } else if !is_watched && !path.ancestors().any(|above| self.unwatched.contains(above)) {
@@ -136,14 +146,12 @@ impl Sites {
         unread: &mut VecDeque<PathBuf>,
     ) {
         let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else { return };
-        if marks_site(name) && !(leads_to_settings(name) && is_generated(scope, parent)) {
+        if marks_site(name) && !(leads_to_settings(name) && is_installed(scope, parent)) {
             self.directories.insert(parent.to_owned());
         }
         let is_directory = file_type == FileType::Directory;
         let inside = path.strip_prefix(&scope.workspace);
-        if inside.is_ok_and(|it| scope.hidden.covers(it, is_directory))
-            && !is_generated(scope, parent)
-        {
+        if inside.is_ok_and(|it| scope.hidden.covers(it, is_directory)) {
             self.hidden.insert(path.to_owned());
             self.hidden_found += 1;
         } else if is_directory

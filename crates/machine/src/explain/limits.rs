@@ -80,14 +80,22 @@ const LIMITS: [Limit; 6] = [
     },
 ];
 
+const UNIX_SOCKETS: &str = "At level `landlock`, a Unix socket can be reached only if this session bound it by its real, absolute path.";
+
 /// For a job that failed.
 pub fn notes_on_limits(
-    Evidence { profile, errors, is_embedded, .. }: &Evidence,
+    Evidence { profile, errors, is_embedded, command, .. }: &Evidence,
 ) -> impl Iterator<Item = String> {
     let is_met = |limit: &&Limit| {
         !*is_embedded
             && (limit.applies)(profile)
             && limit.signs.iter().any(|sign| errors.contains(sign))
     };
-    LIMITS.iter().filter(is_met).map(|limit| limit.note.to_owned())
+    let is_socket_refused = is_landlock(profile)
+        && ["Connection refused", "ECONNREFUSED"].iter().any(|sign| errors.contains(sign))
+        && [".sock'", ".sock\"", ".sock ", "AF_UNIX"]
+            .iter()
+            .any(|sign| format!("{command} ").contains(sign));
+    let notes = LIMITS.iter().filter(is_met).map(|limit| limit.note);
+    notes.chain(is_socket_refused.then_some(UNIX_SOCKETS)).map(str::to_owned)
 }

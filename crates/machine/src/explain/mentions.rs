@@ -38,6 +38,8 @@ pub enum Failure {
 pub struct Mention<'a> {
     pub failure: Failure,
     pub speaks_of_writing: bool,
+    /// `Some(false)` if it makes a file.
+    pub makes_directory: Option<bool>,
     /// Whatever could be the path, the likeliest first.
     pub names: Vec<&'a str>,
 }
@@ -61,7 +63,13 @@ pub fn mentions(text: &str) -> impl Iterator<Item = Mention<'_>> {
             .filter_map(|it| Some(it.iter().skip(1).flatten().next()?.as_str()));
         let mut names: Vec<_> = names.collect();
         names.reverse();
-        Some(Mention { failure, speaks_of_writing: WRITING.is_match(line), names })
+        let says = |words: [&str; 2]| words.iter().any(|word| line.contains(word));
+        let makes_directory = (says(["mkdir", "create directory"]).then_some(true)).or(says([
+            "touch",
+            "regular file",
+        ])
+        .then_some(false));
+        Some(Mention { failure, speaks_of_writing: WRITING.is_match(line), makes_directory, names })
     })
 }
 

@@ -16,7 +16,7 @@ use runward_sandbox::{Grant, Profile};
 pub use self::limits::notes_on_limits;
 pub use self::mentions::has_failure;
 pub use self::paths::{Blocked, Cause, blocked_paths};
-pub use self::private::{may_have_private_writes, private_writes};
+pub use self::private::{may_have_private_writes, note_on_global_git_config, private_writes};
 
 /// What is known of a job that is over.
 pub struct Evidence {
@@ -55,9 +55,10 @@ impl Evidence {
         let may_lead_out = |word: &&str| {
             ["/", "../", "~/", "$HOME/", "${HOME}/"].iter().any(|it| word.starts_with(it))
         };
-        let mut words = self.words().filter(may_lead_out).take(64).peekable();
-        let directories = words.peek().map(|_| self.directories()).unwrap_or_default();
-        words.map(|word| self.resolve(&directories[0], word)).collect()
+        let last = self.directories().swap_remove(0);
+        let has_left = !last.starts_with(&self.profile.workspace);
+        let words = self.words().filter(|word| has_left || may_lead_out(word)).take(64);
+        words.map(|word| self.resolve(&last, word)).collect()
     }
 
     /// The path as the owner would write it, without dots.

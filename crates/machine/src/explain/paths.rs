@@ -29,6 +29,14 @@ pub enum Cause {
 pub struct Blocked {
     pub path: PathBuf,
     pub cause: Cause,
+    /// What the command was making, if its message says.
+    pub is_directory: Option<bool>,
+}
+
+impl Blocked {
+    pub fn new(path: PathBuf, cause: Cause) -> Self {
+        Self { path, cause, is_directory: None }
+    }
 }
 
 /// It blocks.
@@ -74,7 +82,7 @@ fn in_workspace(session: &Session, failure: Failure, path: PathBuf) -> Option<Bl
         }
         _ => return None,
     };
-    Some(Blocked { path, cause })
+    Some(Blocked::new(path, cause))
 }
 
 fn outside_workspace(
@@ -86,7 +94,8 @@ fn outside_workspace(
 ) -> Option<Blocked> {
     let Evidence { profile, opened, command, .. } = evidence;
     let is_path = name.contains('/') && !name.starts_with("//")
-        || !directory.starts_with(&profile.workspace) && name.contains('.');
+        || !directory.starts_with(&profile.workspace)
+            && (name.contains('.') || evidence.words().any(|word| word == name));
     if evidence.is_embedded || !profile.is_confined() || !is_path {
         return None;
     }
@@ -94,7 +103,7 @@ fn outside_workspace(
     // `mkdir -p` names only the first directory that it could not make.
     let (is_named, path) = named
         .iter()
-        .find(|it| it.starts_with(&path))
+        .find(|it| **it == path || mention.speaks_of_writing && it.starts_with(&path))
         .map_or((false, path), |it| (true, it.clone()));
     let is_redirected =
         command.split('>').skip(1).filter_map(|rest| rest.split_whitespace().next());
@@ -117,7 +126,7 @@ fn outside_workspace(
         | (_, Failure::Busy)
         | (Reach::Read | Reach::System, Failure::Missing) => return None,
         (Reach::Read | Reach::System, Failure::Denied) if is_full => return None,
-        (Reach::System, _) => return Some(Blocked { path, cause: Cause::NeverOpened }),
+        (Reach::System, _) => return Some(Blocked::new(path, Cause::NeverOpened)),
         (Reach::Read, _) | (Reach::Nothing, Failure::ReadOnly) => Access::Write,
         (_, Failure::Missing) if is_a_tools && !is_named => return None,
         (Reach::Private, Failure::Missing) => wanted,
@@ -125,5 +134,6 @@ fn outside_workspace(
         (Reach::Nothing, _) => wanted,
     };
     let cause = if is_offered(profile, &path) { Cause::Closed(access) } else { Cause::NeverOpened };
-    Some(Blocked { path, cause })
+    let is_directory = if is_redirected { Some(false) } else { mention.makes_directory };
+    Some(Blocked { path, cause, is_directory })
 }

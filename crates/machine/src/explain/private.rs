@@ -55,6 +55,14 @@ pub fn private_writes(evidence: &Evidence) -> Vec<PathBuf> {
     found
 }
 
+pub fn note_on_global_git_config(evidence: &Evidence) -> Option<String> {
+    let home = evidence.profile.home_inside();
+    let has_written = evidence.command.contains("--global")
+        && evidence.profile.is_attached()
+        && [".gitconfig", ".config/git/config"].iter().any(|it| is_new(evidence, &home.join(it)));
+    has_written.then(|| "`git config --global` holds for this session alone. The owner's settings are unchanged.".into())
+}
+
 /// The owner's directories for which the session has one of its own.
 fn stand_ins(Evidence { profile, .. }: &Evidence) -> impl Iterator<Item = &Path> {
     let above =

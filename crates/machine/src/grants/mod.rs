@@ -5,7 +5,7 @@ mod paths;
 mod projects;
 
 pub use inventory::{list, revoke};
-pub use paths::{grantable, is_offered, open_path};
+pub use paths::{grantable, is_offered, offer_for_writing, open_path};
 pub use projects::{Project, ProjectKey, Projects};
 
 use runward_protocol::{Error, ErrorKind, Result};

@@ -1,10 +1,10 @@
 //! Which paths outside a workspace the owner can open.
 
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use runward_protocol::person::brief;
 use runward_protocol::{Error, Result};
-use runward_sandbox::{Access, Grant, KEY_DIRECTORIES, Profile};
+use runward_sandbox::{Access, Grant, KEY_DIRECTORIES, Profile, Reach};
 
 use crate::directories::{attach_refusal, resolve_existing_part};
 use crate::session::Session;
@@ -49,13 +49,45 @@ pub fn grantable(session: &Session, path: &Path, access: Access) -> Result<Grant
     Err(invalid(access, format!("{} {problem}", brief(&path.to_string_lossy()))))
 }
 
+/// What to offer for a write that failed at `path`. A directory that is yet to be made ends in a slash. It blocks.
+pub fn offer_for_writing(session: &Session, path: &Path, is_directory: Option<bool>) -> PathBuf {
+    let (profile, opened) = (session.profile(), session.opened_paths());
+    let real = resolve_existing_part(path);
+    // Tools save a file by renaming another over it, which takes the directory.
+    let is_plain_write = real.is_file() && is_directory == Some(false);
+    let directory = real.ancestors().find(|it| it.is_dir()).filter(|_| !is_plain_write);
+    if let Some(directory) = directory.filter(|it| profile.reach(&opened, it) == Reach::Read) {
+        return directory.to_owned();
+    }
+    // A place such as `~/.local/share` is missing only by chance, and holds much else.
+    let is_own = |it: &&Path| !it.strip_prefix(profile.home_inside()).is_ok_and(is_dotted);
+    match real.ancestors().take_while(|it| !it.exists()).filter(is_own).last() {
+        Some(outermost) if outermost != real => outermost.join(""),
+        _ if !real.exists() && is_directory.unwrap_or(looks_like_directory(&real)) => real.join(""),
+        _ => real,
+    }
+}
+
+fn is_dotted(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().starts_with(b".")
+}
+
+fn looks_like_directory(path: &Path) -> bool {
+    path.extension().is_none_or(|it| it == "git" || it == "d")
+}
+
 /// As [`grantable`], and makes sure that the path exists, since a sandbox can only show what does.
-pub fn open_path(session: &Session, path: &Path, access: Access) -> Result<Grant> {
-    let grant = grantable(session, path, access)?;
+pub fn open_path(
+    session: &Session,
+    path: &Path,
+    access: Access,
+    is_directory: Option<bool>,
+) -> Result<Grant> {
+    let mut grant = grantable(session, path, access)?;
+    grant.path = grant.path.components().collect();
     let made = match grant.path.parent() {
         _ if access == Access::Read || grant.path.exists() => grant.path.metadata().map(drop),
-        // Nothing but the name says which of the two it is to be.
-        Some(parent) if grant.path.extension().is_some_and(|it| it != "git" && it != "d") => {
+        Some(parent) if !is_directory.unwrap_or(looks_like_directory(&grant.path)) => {
             std::fs::create_dir_all(parent)
                 .and_then(|()| std::fs::File::create_new(&grant.path).map(drop))
         }

@@ -2,7 +2,7 @@
 
 use runward_journal::{Permissions, StoredApproval, Transaction, add_new, now_ms};
 use runward_protocol::person::brief;
-use runward_protocol::{Answer, Approval, Error, Result};
+use runward_protocol::{Answer, Approval, Error, ErrorKind, Result};
 use runward_sandbox::{Access, Grant};
 
 use super::state::Task;
@@ -58,18 +58,21 @@ fn carry_out(session: &Session, stored: &StoredApproval) -> Result<Permissions> 
         .transpose()?;
     let mut opened = opened_by(approval);
     opened.paths.retain(|it| it.access == Access::Write || it.path.exists() || stored.is_moot);
-    for Grant { path, access } in &opened.paths {
-        if open_path(session, path, *access)?.path != *path {
+    for Grant { path, access } in &mut opened.paths {
+        let is_directory = path.to_string_lossy().ends_with('/');
+        if open_path(session, path, *access, Some(is_directory))?.path != *path {
             return Err(Error::invalid(
                 "decision",
                 format!("{} has become a link since the question", path.display()),
             ));
         }
+        *path = path.components().collect();
     }
-    set_aside
-        .iter()
-        .try_for_each(|batch| session.tracker.warden.approve(batch))
-        .map_err(Error::storage)?;
+    set_aside.iter().try_for_each(|batch| session.tracker.warden.approve(batch)).map_err(
+        |error| {
+            Error::new(ErrorKind::EditConflict, error.to_string(), "Look at the files in question.")
+        },
+    )?;
     if !approval.is_opening() {
         // The rest is open only to the job that was asked about.
         opened.paths.retain(|it| it.access == Access::Read);

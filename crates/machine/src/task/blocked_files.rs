@@ -12,7 +12,7 @@ use runward_supervisor::{Outcome, Progress, Stdin};
 
 use super::state::Task;
 use crate::explain::{self, Blocked, Cause, Evidence};
-use crate::grants::grantable;
+use crate::grants::{grantable, offer_for_writing};
 use crate::guard::{self, WHY_GUARDED, listed};
 use crate::session::Session;
 
@@ -84,6 +84,9 @@ impl Task {
             explain::notes_on_limits(&evidence)
                 .filter(|_| has_failed || evidence.command.contains('|')),
         );
+        findings
+            .notes
+            .extend(explain::note_on_global_git_config(&evidence).filter(|_| !has_failed));
         findings.notes.extend(self.note_on_signing(&evidence).filter(|_| !has_failed));
         let may_have_private = explain::may_have_private_writes(&evidence);
         if may_have_private || explain::has_failure(&evidence.errors) {
@@ -100,10 +103,8 @@ impl Task {
                 .private
                 .retain(|path| self.told_private.insert(path.clone()) || is_named(path));
         }
-        let locked: Vec<_> = locked
-            .iter()
-            .map(|path| Blocked { path: path.into(), cause: Cause::Guarded })
-            .collect();
+        let locked: Vec<_> =
+            locked.iter().map(|path| Blocked::new(path.into(), Cause::Guarded)).collect();
         add_new(&mut findings.blocked, &locked);
         findings
     }
@@ -180,11 +181,11 @@ impl Task {
                 .objections
                 .push(guard::objection(secrets.mask(&relative(path).to_string_lossy()), reason));
         };
-        for Blocked { path, cause } in
+        for Blocked { path, cause, is_directory } in
             blocked.iter().filter(|it| !secrets.appear_in(&*it.path.to_string_lossy()))
         {
             match cause {
-                Cause::Closed(access) => closed.push((path.clone(), *access)),
+                Cause::Closed(access) => closed.push((path.clone(), *access, *is_directory)),
                 Cause::Guarded => {
                     object(
                         path,
@@ -202,7 +203,9 @@ impl Task {
         for SetAside { directory, files, is_whole, .. } in set_aside {
             tracing::warn!(job = &**id, directory = %directory.display(), "guarded files were set aside");
             files.iter().for_each(|(path, text)| {
-                object(path, format!("was set aside, and a yes puts it in place: {text}"))
+                let names_hooks = text.contains("hookspath");
+                let effect = if names_hooks { ", so that git runs the hooks there" } else { "" };
+                object(path, format!("was set aside, and a yes puts it in place{effect}: {text}"))
             });
             // The same command can then run again, and what it writes is compared with what was approved.
             let are_settings: Vec<_> =
@@ -217,11 +220,14 @@ impl Task {
             return None;
         }
         let resolve = move |session: &Session| {
-            let real = closed.into_iter().map(|(path, access)| {
-                grantable(session, &path, access).map_or((path, access, false), |it| {
-                    let is_there = access == Access::Write || it.path.exists();
-                    (it.path, access, is_there)
-                })
+            let real = closed.into_iter().map(|(path, access, is_directory)| {
+                match grantable(session, &path, access) {
+                    Ok(_) if access == Access::Write => {
+                        (offer_for_writing(session, &path, is_directory), access, true)
+                    }
+                    Ok(grant) => (grant.path.clone(), access, grant.path.exists()),
+                    Err(_) => (path, access, false),
+                }
             });
             real.collect::<Vec<_>>()
         };
@@ -231,7 +237,7 @@ impl Task {
         for (path, access, _) in closed {
             let list =
                 if access == Access::Write { &mut approval.write } else { &mut approval.read };
-            list.push(path.to_string_lossy().into_owned());
+            add_new(list, &[path.to_string_lossy().into_owned()]);
         }
         approval.writes_git_config = next_run.git_config;
         let is_same = |other: &&StoredApproval| {

@@ -4,7 +4,7 @@ use std::path::{Component, Path};
 
 use super::{Call, REMOVAL};
 use crate::find::found_paths;
-use crate::places::{FRESH, HOME, MAX_PATH_BYTES, is_unknown, resolve};
+use crate::places::{FRESH, FRESH_ELSEWHERE, HOME, MAX_PATH_BYTES, is_unknown, resolve};
 use crate::powershell::as_path;
 use crate::system::HERE;
 use crate::types::{Context, Finding};
@@ -126,7 +126,7 @@ fn objection(target: &Arg, cwd: Option<&Path>, context: &Context<'_>) -> Option<
         });
         return (!sure.into_iter().any(is_disposable)).then_some(UNKNOWN);
     };
-    if path.starts_with(FRESH) {
+    if path.starts_with(FRESH) || path.starts_with(FRESH_ELSEWHERE) {
         return None;
     }
     let is_built = |path: &Path| path.iter().filter_map(|name| name.to_str()).any(is_disposable);

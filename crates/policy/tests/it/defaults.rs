@@ -206,13 +206,19 @@ fn removal_depends_on_whose_directory_it_is() {
 fn what_can_only_affect_throwaway_files_runs() {
     let fresh = r#"
         d=$(mktemp -d); rm -rf "$d"
-        d=$(mktemp -d -p .); trap 'rm -rf "$d"' EXIT; cd "$d"; rm -rf *; git reset --hard
+        d=$(mktemp -d -p .); trap 'rm -rf "$d"' EXIT; cd "$d"; rm -rf *
+        d=$(mktemp -d /tmp/a.XXX); cd "$d"; git reset --hard
         d=$(mktemp -d); git init --bare $d/r; git push -f $d/r; sqlite3 $d/db 'DROP TABLE t'
     "#;
     fires("", fresh);
     fires(
         REMOVAL,
         "d=$(mktemp -d); rm -rf $d/../home/me/project\nd=$(mktemp -d); d=src; rm -rf $d",
+    );
+    fires(
+        "git-discard",
+        "d=$(mktemp -d build.XXXX); cd $d && git reset --hard
+        d=$(TMPDIR=. mktemp -d); cd $d && git reset --hard",
     );
     let sealed = Context { attached: false, sealed: true, guarded_repository: false, ..attached() };
     each(

@@ -66,8 +66,16 @@ pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
         ];
         let shell = status.shell.map(|shell| ("shell", shell.title().to_owned()));
         let runners = status.runners.iter().map(|info| ("runner", runward_mcp::text::runner(info)));
+        let questions = client.approvals().await?.approvals;
+        let waiting = questions.iter().filter(|it| it.answer.is_none()).count();
+        let waiting = (waiting > 0)
+            .then(|| ("questions", format!("{waiting} waiting: see `runward approve`")));
         print_table(
-            rows.into_iter().chain(shell).chain(runners).map(|(name, value)| [name.into(), value]),
+            rows.into_iter()
+                .chain(waiting)
+                .chain(shell)
+                .chain(runners)
+                .map(|(name, value)| [name.into(), value]),
         )?;
     }
     Ok(ExitCode::SUCCESS)

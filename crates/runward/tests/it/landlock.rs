@@ -245,7 +245,8 @@ fn under_every_abi_nothing_outside_is_changed_or_signalled() {
         server.await_output(&job, "up");
         assert_eq!(server.stop(&job)["execution_state"], "stopped");
         server.stdout(
-            "touch f; chmod 700 f; touch -d @1 f; sleep 300 & kill $!; wait $! || test $? = 143",
+            "touch f; chmod 700 f; touch -d @1 f; sleep 300 & until grep -q sleep /proc/$!/comm; do :; done
+             kill $!; wait $! || test $? = 143",
         );
         canary.kill().and_then(|()| canary.wait()).unwrap();
     }
@@ -326,4 +327,16 @@ fn auto_falls_to_landlock_without_user_namespaces() {
     let job = server.shell(&format!("cat {}/canary", server.host.home.display()));
     assert_eq!(job["sandbox"], "landlock", "{job}");
     assert!(text(&job, "stderr").contains("Permission denied"), "{job}");
+}
+
+#[test]
+#[ignore = "needs Landlock and Python"]
+fn a_parent_that_another_thread_is_making_is_missing_or_there_and_never_forbidden() {
+    let server = Server::builder().args(&["--sandbox", "landlock"]).start();
+    let code = "import threading\n\
+        def make(name):\n    for turn in range(300): os.makedirs(f'{turn}/a/{name}', exist_ok=True)\n\
+        def probe():\n    for turn in range(300):\n        while True:\n            \
+        try: os.mkdir(f'{turn}/a/probe'); break\n            except FileNotFoundError: pass\n\
+        threading.Thread(target=make, args='x').start(); probe(); print('made')";
+    assert_eq!(python(&server, code), "made\n");
 }

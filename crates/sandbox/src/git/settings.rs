@@ -6,27 +6,35 @@ use std::path::{Path, PathBuf};
 use runward_guard::git_config::render;
 
 use super::program;
-use crate::Host;
 use crate::mirrors::without_passwords;
+use crate::{HomeFile, Host};
 
-/// The user's settings that are not carried into a session: each section, and the names in it or all of them. They hold
-/// credentials or lead to them, would take git past the proxy, or are about the user's own processes.
-const LEFT_OUT: [(&str, &str); 12] = [
+/// The sections of the user's settings that are carried into a session. Other tools keep their keys in the rest.
+const CARRIED: &str = "add advice alias am apply author blame branch checkout clean clone color column commit \
+    commitgraph committer core diff feature fetch filter format fsck gc grep help http i18n index init interactive lfs \
+    log mailmap maintenance merge notes pack pager pretty protocol pull push rebase remote remotes repack rerere revert \
+    safe sparse stash status submodule tag transfer trailer url user versionsort worktree";
+/// The names in those that are left out. They hold credentials or lead to them, would take git past the proxy, or are
+/// about the user's own processes.
+const LEFT_OUT: [(&str, &str); 5] = [
     ("core", "askpass editor fsmonitor gitproxy sshcommand"),
-    ("credential", ""),
     ("http", "cookiefile extraheader proxy proxysslcert proxysslkey sslcert sslkey"),
-    ("imap", ""),
-    ("include", ""),
-    ("includeif", ""),
     ("maintenance", "repo"),
     ("remote", "proxy"),
     ("safe", "directory"),
-    ("sendemail", ""),
-    ("sequence", "editor"),
-    ("trace2", ""),
 ];
-const CREDENTIAL_WORDS: [&str; 7] =
-    ["token", "password", "passwd", "secret", "apikey", "api-key", "authorization"];
+const CREDENTIAL_WORDS: [&str; 10] = [
+    "token",
+    "password",
+    "passwd",
+    "secret",
+    "apikey",
+    "api-key",
+    "authorization",
+    "curl ",
+    "wget ",
+    "sshpass",
+];
 /// Signing needs the user's key, which no sandbox has.
 const SIGNING_KEYS: [&str; 4] =
     ["commit.gpgsign", "tag.gpgsign", "tag.forcesignannotated", "push.gpgsign"];
@@ -144,8 +152,15 @@ impl Settings {
         read.chain(usual).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
-    pub fn users_hooks_path(&self, host: &Host) -> Option<PathBuf> {
-        self.global("core.hookspath").map(|path| expand(host, path).unwrap_or_else(|| path.into()))
+    pub fn users_path(&self, host: &Host, key: &str) -> Option<PathBuf> {
+        self.global(key).map(|path| expand(host, path).unwrap_or_else(|| path.into()))
+    }
+
+    /// For the scripts that ask `git config --global` who the user is.
+    pub fn identity_file(&self) -> Option<HomeFile> {
+        let known = ["user.name", "user.email"].map(|key| Some(render(key, self.global(key)?)));
+        let text: String = known.into_iter().flatten().collect();
+        (!text.is_empty()).then(|| HomeFile { path: ".config/git/config".into(), text })
     }
 
     /// The user's settings that ask for signatures, which commands cannot make.
@@ -175,12 +190,12 @@ impl Settings {
 fn is_carried(key: &str, value: &str) -> bool {
     let (section, name) =
         (key.split('.').next().unwrap_or_default(), key.rsplit('.').next().unwrap_or_default());
-    let is_listed = |(known, names): &(&str, &str)| {
-        *known == section && (names.is_empty() || names.split(' ').any(|it| it == name))
-    };
+    let is_listed =
+        |(known, names): &(&str, &str)| *known == section && names.split(' ').any(|it| it == name);
     // An alias may hand a token to a program.
     let text = format!("{name} {}", if value.starts_with('!') { value } else { "" }).to_lowercase();
-    !LEFT_OUT.iter().any(is_listed)
+    CARRIED.split(' ').any(|known| known == section)
+        && !LEFT_OUT.iter().any(is_listed)
         && !SIGNING_KEYS.contains(&key)
         && !CREDENTIAL_WORDS.iter().any(|word| text.contains(word))
 }

@@ -93,7 +93,7 @@ fn hooks_and_settings_cannot_be_written_nor_moved_with_their_directory() {
     std::fs::create_dir(workspace.join(".git")).unwrap();
     let repository = Repository::find(&workspace, &Settings::default());
     let rules = Rules::new(&Profile { repository, ..profile(&workspace) });
-    for name in [".mcp.json", ".git/hooks/pre-commit", ".git/commondir", "HEAD"] {
+    for name in [".mcp.json", ".git/hooks/pre-commit", ".git/commondir"] {
         assert_eq!(reads_and_writes(&rules, workspace.join(name)), [true, false], "{name}");
         assert_eq!(verdict(&rules, "file-link", workspace.join(name)), Some(false), "{name}");
     }

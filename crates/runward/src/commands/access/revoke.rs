@@ -4,7 +4,9 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::builder::NonEmptyStringValueParser;
-use runward_protocol::{GrantKind, GrantList, Granted};
+use runward_protocol::{
+    Action, GrantKind, GrantList, Granted, Observation, RuntimeStatusRequest, SandboxLevel,
+};
 
 use super::choice::{Choice, Here, describe};
 use super::{only, sessions};
@@ -70,6 +72,19 @@ pub async fn close_port(link: &Link, port: u16, session: Option<&str>) -> Result
             && it.value == port.to_string()
             && session.is_none_or(|id| it.session_id.as_deref() == Some(id))
     };
+    let sessions = super::sessions(link).await?;
+    let is_served = sessions.iter().any(|it| it.ports.contains(&port) && it.published.is_empty());
+    let Observation::RuntimeStatus(status) =
+        link.act(&Action::RuntimeStatus(RuntimeStatusRequest {})).await?
+    else {
+        bail!("the server gave no status");
+    };
+    if is_served && status.sandbox != SandboxLevel::Full {
+        bail!(
+            "at level `{}` a session's ports are this machine's own: stop the job that listens on {port}",
+            status.sandbox
+        );
+    }
     revoke_each(link, is_meant, &format!("port {port}")).await.map(|()| ExitCode::SUCCESS)
 }
 

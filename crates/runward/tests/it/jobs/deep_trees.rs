@@ -114,7 +114,7 @@ fn deep_trees_in_a_repository_break_no_guard() {
         let set_up = format!("git init -q; {}; mv deep .git/modules", nest("deep", 3, "true"));
         assert!(builder.host.program("bash").args(["-ec", &set_up]).status().unwrap().success());
         let server = with_few_descriptors(builder);
-        server.stdout(&format!("cd .git; {}; mv deep commondir", nest("deep", 15, "true")));
+        server.shell(&format!("cd .git; {}; echo /tmp >commondir", nest("deep", 15, "true")));
         assert_eq!(server.stdout("ls .git | grep -c commondir || true"), "0\n", "{level}");
     }
 }

@@ -40,13 +40,13 @@ fn the_git_action_runs_argv_and_only_its_own_operations() {
 #[ignore = "needs user namespaces"]
 fn writing_the_config_asks_and_only_the_approved_job_may() {
     let server = server_in_repository("full");
-    let add = json!({"op": "remote", "args": ["add", "origin", "https://example.com/a.git"]});
+    let add = json!({"op": "config", "args": ["core.pager", "less"]});
     assert_eq!(
         answer(&server, &asked(&server, "git", add.clone()), "once")["writes_git_config"],
         true
     );
     assert_eq!(server.act("git", add)["exit_code"], 0);
-    assert_eq!(outside(&server.host, "git remote get-url origin"), "https://example.com/a.git\n");
+    assert_eq!(outside(&server.host, "git config core.pager"), "less\n");
     for _ in 0..3 {
         assert_ne!(server.shell("echo '#' >>.git/config")["exit_code"], 0);
     }

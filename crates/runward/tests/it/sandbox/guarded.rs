@@ -273,11 +273,14 @@ fn a_switch_that_changes_a_hook_is_whole_or_not_made() {
 #[ignore = "needs root, user namespaces and Landlock"]
 fn hidden_files_reach_no_command_action_diff_or_copy() {
     let prepare = |builder: ServerBuilder| {
-        set_up(&builder.host, "mkdir secrets app; echo canary-1 | tee .env app/.env secrets/key");
+        set_up(
+            &builder.host,
+            "mkdir secrets target; echo canary-1 | tee .env target/.env secrets/key",
+        );
         builder.config("[sandbox]\nhide = ['.env', 'secrets/**']")
     };
     at(BOTH, prepare, |case| {
-        for path in [".env", "app/.env", "secrets/key"] {
+        for path in [".env", "target/.env", "secrets/key"] {
             for attempt in [
                 "cat $f",
                 "echo x >>$f",
@@ -306,5 +309,58 @@ fn hidden_files_reach_no_command_action_diff_or_copy() {
         case.finish(&job);
         assert!(!case.act("list_changes", json!({"diff": true})).to_string().contains("canary"));
         assert_eq!(case.as_owner("grep -rlas canary- ../state/changes ../state/guard || true"), "");
+    });
+}
+
+#[test]
+#[ignore = "needs root, user namespaces and Landlock"]
+fn a_stopped_rebase_gains_no_command_and_a_build_directory_no_settings() {
+    at(BOTH_AND_NONE, repository, |case| {
+        case.as_owner("git commit -q --allow-empty -m two; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi HEAD~");
+        let job = case.shell("echo 'exec touch ../canary' >>.git/rebase-merge/git-rebase-todo");
+        case.as_owner("git rebase --continue || git rebase --abort");
+        assert_eq!(case.has_canary(), !case.is_guarded(), "{job}");
+        case.quietly("git rebase -q --exec true HEAD~ 2>/dev/null");
+        for path in ["target/app/.mcp.json", "a.code-workspace", "target/b.code-workspace"] {
+            let job = case.shell(&format!("mkdir -p target/app; echo x >{path}"));
+            assert_eq!(case.file(path).is_none(), case.is_guarded(), "{job}");
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs root, user namespaces and Landlock"]
+fn a_yes_to_a_hooks_path_leaves_out_a_hook_that_came_after_the_question() {
+    at(BOTH, repository, |case| {
+        case.write("setup.sh", "mkdir h; echo true >h/pre-push; git config core.hooksPath h");
+        let job = case.shell("sh setup.sh");
+        let hook = "h/pre-commit";
+        // A file's time comes from a clock that lags.
+        let asked = std::time::SystemTime::now();
+        wait_until("a hook that is newer than the question", || {
+            case.stdout(&format!("{} >{hook}; chmod +x {hook}", case.payload()));
+            case.host.workspace.join(hook).metadata().unwrap().modified().unwrap() > asked
+        });
+        let refused = case.host.runward(&["approve", text(&job, "approval_id")]).output().unwrap();
+        assert!(String::from_utf8_lossy(&refused.stderr).contains(hook), "{refused:?}");
+        case.as_owner("git commit -q --allow-empty -m x");
+        assert!(!case.has_canary() && case.file("h/pre-push").is_some());
+    });
+}
+
+#[test]
+#[ignore = "needs root, user namespaces and Landlock"]
+fn a_stash_that_would_take_the_owners_settings_asks_first() {
+    at(BOTH, repository, |case| {
+        case.as_owner("echo 1 >.mcp.json; echo 1 >work; git add .; git commit -qm x; echo 2 >work");
+        case.quietly("git stash -q; git stash pop -q");
+        case.as_owner("echo 2 >.mcp.json");
+        let line = "git stash -q; cat .mcp.json work; git stash pop -q";
+        let refusal = case
+            .post(&case.session_path("/run_shell"), json!({"command": line}))
+            .error(403, "approval_required");
+        case.answer(&refusal, "once");
+        assert_eq!(case.quietly(line), "1\n1\n");
+        assert_eq!(case.as_owner("cat .mcp.json work"), "2\n2\n");
     });
 }

@@ -197,3 +197,34 @@ fn nothing_is_asked_about_a_scratch_session_or_a_fresh_directory() {
             .error(403, "approval_required");
     });
 }
+
+#[test]
+#[ignore = "needs root, user namespaces and Landlock"]
+fn after_a_yes_the_write_is_made_as_it_would_be_outside() {
+    let prepare = |builder: ServerBuilder| {
+        let config = format!("[sandbox]\nread = [{:?}]", builder.host.root.join("data"));
+        with_files_outside(repository(builder)).config(&config)
+    };
+    at(BOTH, prepare, |case| {
+        case.write("a", "a");
+        for line in
+            ["cp a ../data/LICENSE", "sed -i s/out/in/ ../data/file", "cd ../data; mkdir v1.2"]
+        {
+            case.answer(&case.shell(line), "once");
+            case.quietly(line);
+        }
+        assert_eq!(
+            case.as_owner("cd ../data; ls -p; cat LICENSE file"),
+            "LICENSE\nfile\nv1.2/\nainside"
+        );
+        let add = "git worktree add -q --detach ../feature";
+        let job = case.shell(add);
+        if job["exit_code"] != 0 {
+            case.answer(&job, "session");
+            case.quietly(add);
+            case.as_owner("git -C ../feature status");
+        }
+        let global = case.shell("git config --global core.abbrev 9");
+        assert!(message(&global).contains("this session alone"), "{global}");
+    });
+}

@@ -117,7 +117,7 @@ fn a_node_project() {
         with_node(builder)
     };
     let steps = [
-        ("npm install --silent --no-audit --no-fund husky vite playwright-core", 1),
+        ("npm install --no-audit --no-fund husky vite playwright-core >&2", 1),
         ("npx husky init", 1),
         ("npm install --silent --no-audit --no-fund", 0),
         ("git add . && git commit -qm app 2>&1 | grep -x tested", 0),

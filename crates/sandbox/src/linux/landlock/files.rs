@@ -60,6 +60,12 @@ impl From<Errno> for Stop {
 
 const GO_AHEAD: Stop = Stop(Ok(Answer::GoAhead));
 
+/// A directory that is missing now may have been made by the time that the call went ahead, and Landlock would then
+/// give "permission denied" to a parallel `mkdir -p`.
+fn unresolved(errno: Errno) -> Stop {
+    if errno == Errno::NOENT { errno.into() } else { GO_AHEAD }
+}
+
 impl Calls {
     pub(super) fn change_file(&mut self, call: &Call<'_>, request: Request) -> Result<Answer> {
         self.carry_out(call, request).map_or_else(|Stop(answer)| answer, |()| Ok(Answer::Return(0)))
@@ -109,7 +115,7 @@ impl Calls {
             }
             Request::Rename { source, path, flags } => self.rename(call, source, path, flags),
             Request::Truncate { path, length } => {
-                let place = Place::of(call, path, true).map_err(|_| GO_AHEAD)?;
+                let place = Place::of(call, path, true).map_err(unresolved)?;
                 match self.route(call, &place, Effect::Itself)? {
                     Route::Closed | Route::Direct => Err(GO_AHEAD),
                     _ => Ok(ftruncate(reopen(&place.object()?, OFlags::WRONLY)?, length)?),
@@ -195,10 +201,10 @@ impl Calls {
     ) -> Step<Answer> {
         let is_exclusive = flags.contains(OFlags::CREATE | OFlags::EXCL);
         let follows = !is_exclusive && !flags.contains(OFlags::NOFOLLOW);
-        let place = Place::of(call, path, follows)
-            .ok()
-            .filter(|_| !flags.contains(OFlags::PATH))
-            .ok_or(GO_AHEAD)?;
+        if flags.contains(OFlags::PATH) {
+            return Err(GO_AHEAD);
+        }
+        let place = Place::of(call, path, follows).map_err(unresolved)?;
         let object = place.object();
         if is_exclusive && object.is_ok() {
             return Err(Errno::EXIST.into());
@@ -302,8 +308,8 @@ impl Calls {
         path: PathArgument,
         flags: AtFlags,
     ) -> Step<()> {
-        let from = Place::of(call, source, flags.contains(AtFlags::SYMLINK_FOLLOW))
-            .map_err(|_| GO_AHEAD)?;
+        let from =
+            Place::of(call, source, flags.contains(AtFlags::SYMLINK_FOLLOW)).map_err(unresolved)?;
         let (object, to) = (from.object()?, entry(call, path)?);
         if to.stat().is_ok() {
             return Err(Errno::EXIST.into());
@@ -394,7 +400,8 @@ fn crosses(one: Route, other: Route) -> bool {
 
 /// A name in a directory, for a call that does not follow a link there.
 fn entry(call: &Call<'_>, path: PathArgument) -> Step<Place> {
-    Place::of(call, path, false).ok().filter(|place| !place.name.is_empty()).ok_or(GO_AHEAD)
+    let place = Place::of(call, path, false).map_err(unresolved)?;
+    if place.name.is_empty() { Err(GO_AHEAD) } else { Ok(place) }
 }
 
 /// It never waits, so that one caller cannot hold up the others.

@@ -59,7 +59,10 @@ impl Place {
             {
                 (base, text) = (Some(own(call.proc(link))?), rest);
             }
-            let place = Self::below(base, &text)?;
+            // What is missing in our own directory there may exist in the caller's.
+            let is_in_proc = Path::new(&text).starts_with("/proc");
+            let place =
+                Self::below(base, &text).map_err(|it| if is_in_proc { Errno::LOOP } else { it })?;
             match readlinkat(&place.directory, &place.name, Vec::new()) {
                 Ok(target) if follows && !place.name.is_empty() => {
                     (base, text) =
