@@ -115,7 +115,7 @@ def check_commands(user: User) -> None:
 
 
 def check_mcp(user: User) -> None:
-    with user.start("mcp") as process:
+    with user.start("mcp", "--structured") as process:
         stdin, stdout = process.stdin, process.stdout
         assert stdin and stdout
 

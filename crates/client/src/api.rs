@@ -210,7 +210,16 @@ impl Client {
     /// Keeps a session in use. Returns when the session or the server goes.
     pub async fn hold(&self, session_id: &str) -> Result<()> {
         let path = format!("/api/v1/sessions/{}/hold", segment(session_id));
-        let (response, _) = self.send(Method::GET, &path, Body::Empty).await?;
+        self.stay_open(Method::GET, &path).await
+    }
+
+    /// Returns when the job is over or the server goes. Dropping the future stops the job.
+    pub async fn tether(&self, job_id: &str) -> Result<()> {
+        self.stay_open(Method::POST, &format!("/api/v1/jobs/{}/tether", segment(job_id))).await
+    }
+
+    async fn stay_open(&self, method: Method, path: &str) -> Result<()> {
+        let (response, _) = self.send(method, path, Body::Empty).await?;
         let mut body = ByteStream(accepted(response).await?);
         while body.next().await?.is_some() {}
         Ok(())

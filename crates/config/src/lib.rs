@@ -77,6 +77,21 @@ pub struct Sandbox {
     pub network: Network,
     pub allow_hosts: Vec<HostRule>,
     pub pass_env: Vec<String>,
+    /// The owner's own proxy, in place of the one that the server's environment names.
+    #[serde(deserialize_with = "proxy")]
+    upstream_proxy: Option<String>,
+    no_proxy: Vec<String>,
+}
+
+impl Sandbox {
+    /// The configured proxy as the usual variables, or `None` if it is left to the environment.
+    pub fn proxy_variables(&self) -> Option<Vec<(String, String)>> {
+        let (url, exempt) = (self.upstream_proxy.as_ref()?, &self.no_proxy.join(","));
+        let lower = [("http_proxy", url), ("https_proxy", url), ("no_proxy", exempt)];
+        let both = lower
+            .map(|(name, value)| [name.into(), name.to_uppercase()].map(|it| (it, value.clone())));
+        Some(both.concat())
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -205,6 +220,14 @@ impl Retention {
 
 fn hidden<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Arc<Hidden>, D::Error> {
     Hidden::new(&Vec::deserialize(deserializer)?).map(Arc::new).map_err(serde::de::Error::custom)
+}
+
+fn proxy<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    let url = String::deserialize(deserializer)?;
+    let problem = "write http://, socks5:// or socks5h://, then [user:password@]host[:port]";
+    let parsed =
+        runward_proxy::Upstream::from_env(|name| (name == "all_proxy").then(|| url.clone()));
+    parsed.map(|_| Some(url)).map_err(|_| serde::de::Error::custom(problem))
 }
 
 fn code_page<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<CodePage>, D::Error> {

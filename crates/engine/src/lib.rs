@@ -21,6 +21,7 @@ mod quota;
 mod run;
 mod sessions;
 mod streams;
+mod tether;
 mod usage;
 
 pub use caller::{Caller, Rights};
@@ -30,7 +31,7 @@ pub use runward_config::{Config, DEFAULT_TENANT, OWNER_TENANT, PoolConfig, Sandb
 pub use runward_journal::{RunnerAccess, RunnerHello};
 pub use runward_machine::{
     Control, DefaultWorkspace, Distribution, Follow, Input, JobEvent, JobEventBody, Machine,
-    OpenError, Options, RawFile, attach_refusal, offload, resolve_existing_part,
+    OpenError, Options, RawFile, attach_refusal, offload, resolve_existing_part, variables_read,
 };
 pub use runward_runners::{LinkEnd, Server as RunnerService};
 pub use streams::RawOutput;

@@ -29,10 +29,11 @@ impl Engine {
 pub async fn observe(watched: &[Watched], request: &ObserveJobs) -> Result<JobsObserved> {
     let observe = async |index: usize, wait| {
         let (held, token) = watched[index].as_ref().map_err(Clone::clone)?;
-        let ObserveJobs { until, output, max_output_bytes, .. } = *request;
+        let ObserveJobs { until, or_input, output, max_output_bytes, .. } = *request;
         let request = Observe {
             token: token.clone(),
             until,
+            or_input,
             pattern: request.pattern.clone(),
             output,
             max_output_bytes,

@@ -44,6 +44,7 @@ impl Engine {
                 .map_or(longest, |deadline| deadline.saturating_duration_since(Instant::now()));
             let observe = Observe {
                 until: Some(Until::Exit),
+                or_input: deadline.is_some(),
                 output,
                 max_output_bytes,
                 wait,

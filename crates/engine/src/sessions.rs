@@ -98,6 +98,7 @@ impl Engine {
         Ok(ACTIONS
             .iter()
             .filter(|action| (native || !action.needs_native) && session.backend.offers(action))
+            .filter(|action| action.name != "list_runners" || !self.list_runners(caller).is_empty())
             .filter(|action| info.track_changes || !action.needs_tracking())
             .collect())
     }
@@ -195,6 +196,7 @@ impl Engine {
         let expires = attached.is_none() || request.ends_with_client;
         Ok(SessionRecord {
             name: request.name,
+            client: request.client,
             native: request.native.unwrap_or(caller.rights.native),
             idle_secs: request.idle_secs.or(expires.then_some(SCRATCH_IDLE_SECS)),
             ends_with_client: request.ends_with_client,

@@ -25,6 +25,8 @@ pub struct Request {
     pub has_stdin_text: bool,
     /// Equal for two requests of a session exactly when they ask for the same work. Approvals are bound to it.
     pub digest: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub discards_exports: bool,
     /// The job is not a cell, but leaves that cell's kernel in the background.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub starts_kernel: bool,
@@ -137,6 +139,7 @@ impl Request {
             has_stdin_text: false,
             digest: String::new(),
             starts_kernel: false,
+            discards_exports: false,
         }
     }
 

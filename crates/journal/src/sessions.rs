@@ -19,6 +19,8 @@ pub struct SessionRecord {
     pub id: SessionId,
     pub tenant: String,
     pub name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client: Option<String>,
     /// `None` for a scratch workspace.
     pub attached: Option<PathBuf>,
     /// Only in the server's mirror of a session on a runner.
@@ -71,6 +73,7 @@ impl SessionRecord {
             id,
             tenant,
             name: None,
+            client: None,
             attached,
             remote: None,
             native: true,
@@ -96,6 +99,7 @@ impl SessionRecord {
             session_id: self.id.to_string(),
             tenant: self.tenant.clone(),
             name: self.name.clone(),
+            client: self.client.clone(),
             runner: self.remote.as_ref().map(|place| place.runner.clone()),
             pool: self.remote.as_ref().and_then(|place| place.pool.clone()),
             workspace: workspace.to_string_lossy().into_owned(),

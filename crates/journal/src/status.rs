@@ -30,6 +30,8 @@ pub struct Status {
     /// From when the job is over.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub changes: Option<Box<JobChanges>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub final_cwd: Option<String>,
     /// These two are known from when it starts.
     pub sandbox: Option<SandboxLevel>,
     pub started_ms: Option<u64>,
@@ -120,6 +122,10 @@ impl Status {
 
     pub fn is_over(&self) -> bool {
         self.outcome().is_some()
+    }
+
+    pub fn is_waiting_for_input(&self) -> bool {
+        self.progress.input_wait.is_some() && !self.is_over()
     }
 
     pub fn state(&self) -> ExecutionState {

@@ -1,5 +1,6 @@
 //! The caller's half of accepting a job: the checks and the judgement, which need not wait for the session's task.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use runward_journal::Request;
@@ -10,6 +11,7 @@ use crate::backend::Submission;
 use crate::directories::directory_inside;
 use crate::error::unavailable;
 use crate::files::exec::check_exec_files;
+use crate::files::write::open_workspace;
 use crate::job::Job;
 use crate::judge::judge;
 use crate::offload::compute;
@@ -69,12 +71,22 @@ async fn check(session: &Arc<Session>, mut requested: Requested) -> Result<Reque
         return Err(Error::invalid("shell_id", "holds a secret, which cannot be stored"));
     }
     if let (Some(cwd), None) = (requested.request.cwd.clone(), requested.request.work.resource()) {
-        let real = session
-            .blocking(move |session| directory_inside(&session.workspace, &cwd.to_string_lossy()));
+        let is_native = requested.request.work.needs_native();
+        let real =
+            session.blocking(move |it| working_directory(it, &cwd.to_string_lossy(), is_native));
         Arc::make_mut(&mut requested.request).cwd = Some(real.await?);
     }
     check_exec_files(session, &requested.request).await?;
     Ok(requested)
+}
+
+/// A host program can start in any directory that it can reach. It blocks.
+fn working_directory(session: &Session, cwd: &str, is_native: bool) -> Result<PathBuf> {
+    directory_inside(&session.workspace, cwd).or_else(|error| {
+        let reached =
+            is_native.then(|| open_workspace(session).ok()?.directory(cwd).ok()).flatten();
+        reached.filter(|it| it.to_str().is_some()).ok_or(error)
+    })
 }
 
 /// Whether this session can run such a job at all. A queued job is asked again at its turn, since the server may have

@@ -84,6 +84,8 @@ pub struct Submission {
 pub struct Observe {
     pub token: Option<String>,
     pub until: Option<Until>,
+    #[serde(default)]
+    pub or_input: bool,
     pub pattern: Option<String>,
     pub output: Option<OutputMode>,
     pub max_output_bytes: Option<u64>,

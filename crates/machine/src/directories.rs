@@ -63,7 +63,7 @@ pub fn directory_inside(workspace: &Path, cwd: &str) -> Result<PathBuf> {
         Error::new(
             ErrorKind::PathOutsideWorkspace,
             message,
-            "Give a directory inside the workspace.",
+            "Give a directory that exists in the workspace, or elsewhere in the session's reach.",
         )
     };
     // Merely looking at a path on another machine's share makes Windows log in there.

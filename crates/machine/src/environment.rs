@@ -1,6 +1,6 @@
 //! The environment that every session starts from, and changes to it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use runward_config::Config;
 use runward_protocol::limits::MAX_SESSION_ENV_BYTES;
@@ -59,9 +59,21 @@ pub fn base(config: &Config) -> Env {
     preset.map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).chain(passed).collect()
 }
 
-/// The user's own proxy, for commands that do not go through ours.
-pub fn proxy_variables() -> impl Iterator<Item = (String, String)> {
-    own().filter(|(name, _)| PROXY_VARIABLES.contains(&name.to_lowercase().as_str()))
+/// The user's own proxy.
+pub fn proxy_variables(config: &Config) -> Env {
+    let own = own().filter(|(name, _)| PROXY_VARIABLES.contains(&name.to_lowercase().as_str()));
+    config.sandbox.proxy_variables().map_or_else(|| own.collect(), Env::from_iter)
+}
+
+/// The names of the variables that a server takes from its environment. An agent that starts one must pass them on.
+pub fn variables_read(config: &Config) -> Vec<String> {
+    let proxies = PROXY_VARIABLES.into_iter().flat_map(|name| [name.into(), name.to_uppercase()]);
+    let lists = [PASSED, &TOOLCHAIN_VARIABLES, &CERTIFICATE_VARIABLES].into_iter().flatten();
+    let mirrors =
+        own().filter(|(name, value)| mirror_variable(name, value).is_some()).map(|(name, _)| name);
+    let secrets = config.secrets.values().map(|secret| secret.from_env.clone());
+    let all = proxies.chain(lists.map(|name| (*name).into())).chain(mirrors).chain(secrets);
+    BTreeSet::from_iter(all.chain(config.sandbox.pass_env.clone())).into_iter().collect()
 }
 
 fn own() -> impl Iterator<Item = (String, String)> {

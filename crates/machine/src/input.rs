@@ -5,7 +5,7 @@ use std::time::Duration;
 use runward_journal::Status;
 use runward_protocol::limits::{DEFAULT_INPUT_WAIT_SECS, MAX_BODY_BYTES};
 use runward_protocol::{Error, ErrorKind, ExecutionState, Result, SendInput, ShellOutput};
-use runward_supervisor::InputOutcome;
+use runward_supervisor::{InputOutcome, Progress};
 use tokio::time::Instant;
 
 use crate::backend::Input;
@@ -24,7 +24,7 @@ pub async fn send_input(target: &JobOutput<'_>, request: SendInput) -> Result<Sh
     let deadline = Instant::now()
         + Duration::from_secs_f64(request.wait_secs.unwrap_or(DEFAULT_INPUT_WAIT_SECS));
     let token = decode_token(request.observation_token.as_deref(), job)?;
-    let before = job.status.borrow().progress.totals;
+    let Progress { totals: before, input_wait, .. } = job.status.borrow().progress;
 
     let (has_text, mut unread) = (!request.input.is_empty(), false);
     if has_text || request.close {
@@ -54,7 +54,7 @@ pub async fn send_input(target: &JobOutput<'_>, request: SendInput) -> Result<Sh
     if request.close && !has_terminal {
         lifecycle.wait(Some(deadline), job.wait_for(Status::is_over)).await;
     } else {
-        wait_for_answer(target, before, deadline).await;
+        wait_for_answer(target, (before, input_wait), deadline).await;
     }
     let from = token.map_or(before, |token| token.offsets);
     let mut output = target.show(from, request.output, request.max_output_bytes).await;
@@ -105,15 +105,19 @@ pub async fn deliver(JobOutput { job, session, .. }: &JobOutput<'_>, input: Inpu
     }
 }
 
-/// Waits until the job has printed something and gone quiet, or has ended.
+/// Waits until the job has printed something and gone quiet, waits for input again, or has ended.
 async fn wait_for_answer(
     JobOutput { context, job, .. }: &JobOutput<'_>,
-    mut seen: [u64; 2],
+    (mut seen, earlier_wait): ([u64; 2], Option<u32>),
     deadline: Instant,
 ) {
     let mut until = deadline;
-    while Instant::now() < deadline && !job.state().is_over() {
-        let news = job.wait_for(|status| status.is_over() || status.progress.totals != seen);
+    let is_done = |status: &Status| {
+        status.is_over()
+            || status.is_waiting_for_input() && status.progress.input_wait != earlier_wait
+    };
+    while Instant::now() < deadline && !is_done(&job.status.borrow()) {
+        let news = job.wait_for(|status| is_done(status) || status.progress.totals != seen);
         if context.lifecycle.wait(Some(until), news).await.is_none() {
             return;
         }

@@ -62,6 +62,7 @@ mod task;
 pub use backend::*;
 pub use context::Context;
 pub use directories::{attach_refusal, resolve_existing_part};
+pub use environment::variables_read;
 pub use error::{OpenError, no_such_approval, no_such_job, no_such_session, shutting_down};
 pub use job::Job;
 pub use keys::{Claim, HeldKey, Turns};

@@ -146,10 +146,11 @@ async fn new_context(
     let choice = sandbox.unwrap_or(config.sandbox.level);
     let confinement = Confinement::choose(choice, &config, &config_path, &state, host).await?;
     notices.extend(confinement.notice());
+    let proxies = environment::proxy_variables(&config);
     if confinement.has_direct_network() {
-        base_env.extend(environment::proxy_variables());
+        base_env.extend(proxies.clone());
     }
-    let upstream = Upstream::from_env(|name| std::env::var(name).ok()).unwrap_or_else(|error| {
+    let upstream = Upstream::from_env(|name| proxies.get(name).cloned()).unwrap_or_else(|error| {
         notices.push(format!("allowed hosts are reached directly: {error}"));
         Upstream::default()
     });

@@ -183,6 +183,7 @@ pub fn job_fields(request: &Request) -> (Map<String, Value>, Vec<String>) {
         pty: request.stdin == Stdin::Terminal,
         timeout_secs: Some(request.timeout_secs),
         path: request.path.clone(),
+        discard_exports: request.discards_exports,
         ..JobOptions::default()
     };
     let variables = request.env_names.iter().map(|name| format!("env.{name}"));

@@ -71,6 +71,7 @@ impl Requested {
             work,
             cwd: options.cwd.map(PathBuf::from),
             path: options.path,
+            discards_exports: options.discard_exports,
             timeout_secs: options.timeout_secs.unwrap_or(DEFAULT_TIMEOUT_SECS),
             stdin,
             env_names: private.env.keys().cloned().collect(),

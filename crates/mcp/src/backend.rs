@@ -4,6 +4,8 @@ use runward_protocol::{
     ObservedJob, OutputMode, Result, ShellOutput, WindowsShell,
 };
 
+use crate::Introduction;
+
 /// Where actions are carried out: the engine, or a server at the other end of a client.
 ///
 /// `http` is the request that carried the call over Streamable HTTP, and `None` over stdio.
@@ -14,6 +16,19 @@ pub trait Backend: Clone + Send + Sync + 'static {
         http: Option<&Parts>,
         action: Action,
     ) -> impl Future<Output = Result<Observation>> + Send;
+
+    /// Whether results carry `structuredContent`.
+    fn is_structured(&self, http: Option<&Parts>) -> bool;
+
+    /// Whether it has yet to choose a workspace, and has none in view.
+    fn wants_roots(&self) -> bool {
+        false
+    }
+
+    /// Comes before every other call, and may come again.
+    fn meet(&self, _client: Introduction) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
+    }
 
     /// The actions that can work in this connection's session.
     fn actions(
@@ -66,6 +81,10 @@ pub(crate) struct Link<'a, B> {
 }
 
 impl<B: Backend> Link<'_, B> {
+    pub fn is_structured(&self) -> bool {
+        self.backend.is_structured(self.http)
+    }
+
     pub async fn act(&self, action: Action) -> Result<Observation> {
         match self.backend.act(self.http, action).await? {
             Observation::Error(error) => Err(error),

@@ -20,6 +20,7 @@ use crate::backend::{Link, current_state};
 use crate::{Backend, images};
 
 const INPUT_NAME: &str = "approval";
+const MAX_REASONS: usize = 4;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Channel {
@@ -103,7 +104,14 @@ impl Question {
     ) -> Result<()> {
         let id = &self.approval_id;
         let Some(answer) = answer else {
-            let message = "this needs the owner's approval, and the client gave no answer";
+            let asked = link.backend.approval(link.http, id).await;
+            let reasons = asked.iter().flat_map(|approval| &approval.objections);
+            let reasons: String = reasons
+                .take(MAX_REASONS)
+                .map(|it| format!(" `{}` {}.", it.command, it.reason))
+                .collect();
+            let message =
+                format!("this needs the owner's approval, and the client gave no answer.{reasons}");
             let suggestion = format!(
                 "Nothing ran. Ask the user to run `runward approve {id}`, then send the same action again."
             );

@@ -8,17 +8,20 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use runward_protocol::limits::MCP_OUTPUT_BYTES;
+use runward_protocol::limits::{MCP_OUTPUT_BYTES, MCP_WAIT_SECS};
 use runward_protocol::{
-    Action, ActionDef, Error, ErrorKind, Observation, OutputMode, Until, VERSION, find_action,
+    ACTIONS, Action, ActionDef, Error, ErrorKind, Observation, OutputMode, Until, VERSION,
+    find_action,
 };
 use serde_json::{Map, Value};
 
 use crate::backend::Link;
+use crate::cap::Cap;
 use crate::consent::{self, Channel, Question};
+use crate::introduction::{Moment, introduce, roots_required};
 use crate::progress::Progress;
 use crate::result::tool_result;
-use crate::{Backend, coerce, tasks, tools};
+use crate::{Backend, coerce, placeholders, tasks, tools};
 
 const INSTRUCTIONS: &str = "Every command is a job. One that outlives wait_secs keeps running: follow it with \
     observe_jobs, and never start it again. For a program that asks questions, set pty or keep_stdin and answer with \
@@ -39,7 +42,21 @@ impl<B: Backend> Handler<B> {
         Link { backend: &self.backend, http: http(context) }
     }
 
+    fn refusal(&self, error: Error, context: &Context) -> CallToolResponse {
+        tool_result(Observation::Error(error), Cap::default(), self.link(context).is_structured())
+            .into()
+    }
+
+    /// For the methods of tasks, with which a client may begin after a restart.
+    async fn known_link<'a>(&'a self, context: &'a Context) -> Result<Link<'a, B>, ErrorData> {
+        introduce(&self.backend, context, Moment::Listing).await.map_err(protocol_error)?;
+        Ok(self.link(context))
+    }
+
     async fn instructions(&self, context: &Context) -> Result<String, ErrorData> {
+        if !introduce(&self.backend, context, Moment::Handshake).await.map_err(protocol_error)? {
+            return Ok(INSTRUCTIONS.into());
+        }
         let connection = self.backend.describe(http(context)).await.map_err(protocol_error)?;
         let machine = connection.shell.map_or_else(String::new, |shell| {
             format!(
@@ -55,18 +72,30 @@ impl<B: Backend> Handler<B> {
         def: &ActionDef,
         mut arguments: Map<String, Value>,
         context: &Context,
-    ) -> Result<Action, Error> {
+    ) -> Result<(Action, Cap), Error> {
         if let Some(error) = coerce::fields(&mut arguments, tools::schema(def)) {
             return Err(def.refusal(error));
         }
-        let mut action = def.parse_from_model(arguments)?;
+        placeholders::remove(&mut arguments, tools::schema(def));
+        // A program sets its own timeout. A model cannot, and would lose the job's id with the call.
+        if let Some(wait) = arguments.get_mut("wait_secs")
+            && wait.as_f64() > Some(MCP_WAIT_SECS)
+            && !self.link(context).is_structured()
+        {
+            *wait = MCP_WAIT_SECS.into();
+        }
+        if def.name == "observe_jobs" {
+            arguments.entry("or_input").or_insert(true.into());
+        }
+        let (cap, mut action) = (Cap::of(&arguments), def.parse_from_model(arguments)?);
         action.default_output(OutputMode::Clean, MCP_OUTPUT_BYTES);
+        Cap::share_out(&mut action);
         if let Action::ListJobs(request) = &mut action
             && request.session_id.is_none()
         {
             request.session_id = Some(self.backend.describe(http(context)).await?.session_id);
         }
-        Ok(action)
+        Ok((action, cap))
     }
 
     async fn call(
@@ -77,7 +106,8 @@ impl<B: Backend> Handler<B> {
     ) -> Result<CallToolResponse, Error> {
         let link = self.link(context);
         let mut answered = Question::answered_in(&request);
-        let action = self.prepare(def, request.arguments.unwrap_or_default(), context).await?;
+        let (action, cap) =
+            self.prepare(def, request.arguments.unwrap_or_default(), context).await?;
         let progress = Progress::new(&context.peer, context.meta.get_progress_token());
         let channel = Channel::of(context, link.http.is_some());
         let mut outcome = match &answered {
@@ -148,7 +178,9 @@ impl<B: Backend> Handler<B> {
             Observation::ShellOutput(job) if may_be_task && !job.execution_state.is_over() => {
                 CallToolResponse::Task(tasks::create(&link, &job).await)
             }
-            observation => CallToolResponse::Complete(tool_result(observation)),
+            observation => {
+                CallToolResponse::Complete(tool_result(observation, cap, link.is_structured()))
+            }
         })
     }
 }
@@ -179,14 +211,16 @@ impl<B: Backend> ServerHandler for Handler<B> {
         _page: Option<PaginatedRequestParams>,
         context: Context,
     ) -> Result<ListToolsResult, ErrorData> {
-        let actions = self.backend.actions(http(&context)).await.map_err(protocol_error)?;
-        let connection = self.backend.describe(http(&context)).await.map_err(protocol_error)?;
-        Ok(ListToolsResult::with_all_items(tools::list(
-            &actions,
-            connection.shell,
-            connection.old_bash.as_deref(),
-        ))
-        .with_cache_scope(CacheScope::Private))
+        let listed = async {
+            if !introduce(&self.backend, &context, Moment::Listing).await? {
+                return Ok(tools::list(&Vec::from_iter(ACTIONS), None, None));
+            }
+            let actions = self.backend.actions(http(&context)).await?;
+            let connection = self.backend.describe(http(&context)).await?;
+            Ok(tools::list(&actions, connection.shell, connection.old_bash.as_deref()))
+        };
+        let tools = listed.await.map_err(protocol_error)?;
+        Ok(ListToolsResult::with_all_items(tools).with_cache_scope(CacheScope::Private))
     }
 
     async fn call_tool(
@@ -197,11 +231,15 @@ impl<B: Backend> ServerHandler for Handler<B> {
         let def = find_action(&request.name).ok_or_else(|| {
             ErrorData::invalid_params(format!("unknown tool `{:.100}`", request.name), None)
         })?;
-        Question::check_state(&request, &self.link(&context)).await?;
+        match introduce(&self.backend, &context, Moment::Call(&request)).await {
+            Ok(true) => Question::check_state(&request, &self.link(&context)).await?,
+            Ok(false) => return Ok(roots_required().into()),
+            Err(error) => return Ok(self.refusal(def.refusal(error), &context)),
+        }
         let call = self.call(def, request, &context);
         match context.ct.run_until_cancelled(call).await {
             Some(Ok(response)) => Ok(response),
-            Some(Err(error)) => Ok(tool_result(Observation::Error(error)).into()),
+            Some(Err(error)) => Ok(self.refusal(error, &context)),
             None => Err(ErrorData::internal_error("cancelled; the job, if any, goes on", None)),
         }
     }
@@ -211,7 +249,9 @@ impl<B: Backend> ServerHandler for Handler<B> {
         request: GetTaskParams,
         context: Context,
     ) -> Result<GetTaskResult, ErrorData> {
-        tasks::get(&self.link(&context), &request.task_id).await.map_err(protocol_error)
+        tasks::get(&self.known_link(&context).await?, &request.task_id)
+            .await
+            .map_err(protocol_error)
     }
 
     /// A task never asks for input, so there is nothing to answer.
@@ -220,7 +260,10 @@ impl<B: Backend> ServerHandler for Handler<B> {
         request: UpdateTaskParams,
         context: Context,
     ) -> Result<(), ErrorData> {
-        tasks::job(&self.link(&context), &request.task_id).await.map(drop).map_err(protocol_error)
+        tasks::job(&self.known_link(&context).await?, &request.task_id)
+            .await
+            .map(drop)
+            .map_err(protocol_error)
     }
 
     async fn cancel_task(
@@ -228,7 +271,9 @@ impl<B: Backend> ServerHandler for Handler<B> {
         request: CancelTaskParams,
         context: Context,
     ) -> Result<(), ErrorData> {
-        tasks::cancel(&self.link(&context), request.task_id).await.map_err(protocol_error)
+        tasks::cancel(&self.known_link(&context).await?, request.task_id)
+            .await
+            .map_err(protocol_error)
     }
 }
 

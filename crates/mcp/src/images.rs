@@ -1,7 +1,9 @@
 //! Takes images out of an observation, since base64 in text costs a model much and shows it nothing.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rmcp::model::ContentBlock;
 use runward_protocol::{JobEntry, MimeBundle, Observation, ShellOutput};
+use runward_workspace::image_problem;
 
 /// The types that model providers take.
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
@@ -41,6 +43,8 @@ fn take_image(bundle: &mut MimeBundle) -> Option<ContentBlock> {
     let forms = IMAGE_TYPES.map(|kind| Some((kind, bundle.shift_remove(kind)?)));
     let (kind, data) = forms.into_iter().flatten().next()?;
     let data: String = data.as_str()?.split_whitespace().collect();
-    bundle.insert(kind.into(), IN_ITS_PLACE.into());
-    Some(ContentBlock::image(data, kind))
+    let problem = image_problem(&BASE64_STANDARD.decode(&data).unwrap_or_default(), kind);
+    let shown = problem.as_ref().map_or(IN_ITS_PLACE.into(), |it| format!("(not shown: {it})"));
+    bundle.insert(kind.into(), shown.into());
+    problem.is_none().then(|| ContentBlock::image(data, kind))
 }

@@ -4,8 +4,8 @@
 //! client of the server. This crate checks no token: whoever mounts the HTTP service checks the request first.
 //!
 //! `handler` answers each MCP method, on top of the `rmcp` library, and `tools` lists the actions that the backend
-//! offers. For a tool call, `coerce` mends arguments that have only one reading, the protocol crate parses them, and
-//! `result` returns the observation as both [`text`] and structured content. Where the client supports them,
+//! offers. For a tool call, `coerce` and `placeholders` mend arguments that have only one reading, and the protocol crate
+//! parses them. `result` returns the observation as [`text`] and images, within its `cap`. Where the client supports them,
 //! `progress` sends notifications during a wait, `consent` puts an approval to the user, and `tasks` presents an
 //! unfinished job as an MCP task. Cancelling a request leaves its job running.
 //!
@@ -13,10 +13,13 @@
 //! backend, so a restarted server carries on where the last server stopped.
 
 mod backend;
+mod cap;
 mod coerce;
 mod consent;
 mod handler;
 mod images;
+mod introduction;
+mod placeholders;
 mod progress;
 mod result;
 mod tasks;
@@ -25,4 +28,5 @@ mod tools;
 mod transport;
 
 pub use backend::{Backend, Connection, own_approval};
+pub use introduction::Introduction;
 pub use transport::{HttpService, http_service, serve_stdio};

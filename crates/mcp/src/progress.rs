@@ -67,12 +67,13 @@ impl<'a> Progress<'a> {
         until: Until,
     ) -> ShellOutput {
         let left = wait_of(request).saturating_sub(self.started.elapsed());
-        if job.execution_state.is_over() || left.is_zero() {
+        if job.execution_state.is_over() || job.waiting_for_input || left.is_zero() {
             return job;
         }
         let rest = link.observe(ObserveJobs {
             wait_secs: Some(left.as_secs_f64()),
             until: Some(until),
+            or_input: true,
             output: request.options.output,
             ..current_state(
                 &job.job_id,

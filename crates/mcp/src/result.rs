@@ -1,22 +1,30 @@
-//! An observation as a tool's result. Clients show the model either the text or the structure, so each is complete.
+//! An observation as a tool's result.
+//!
+//! Given a structure, clients show the model that in place of the text and the images. So only programs get one.
 
 use rmcp::model::{CallToolResult, ContentBlock};
 use runward_protocol::{ExecutionState, JobEntry, Observation, ShellOutput};
 use serde_json::Value;
 
+use crate::cap::Cap;
 use crate::{images, text};
 
-pub(crate) fn tool_result(mut observation: Observation) -> CallToolResult {
+pub(crate) fn tool_result(
+    mut observation: Observation,
+    cap: Cap,
+    is_structured: bool,
+) -> CallToolResult {
     let images = images::detach(&mut observation);
+    cap.trim(&mut observation);
     let observation = &observation;
-    let mut content = vec![ContentBlock::text(text::render(observation))];
+    let mut content = vec![ContentBlock::text(cap.cut(text::render(observation)))];
     content.extend(images);
     let mut result = if is_error(observation) {
         CallToolResult::error(content)
     } else {
         CallToolResult::success(content)
     };
-    result.structured_content = Some(structure(observation));
+    result.structured_content = is_structured.then(|| structure(observation));
     result
 }
 

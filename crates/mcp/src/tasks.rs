@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use crate::Backend;
 use crate::backend::{Link, current_state};
+use crate::cap::Cap;
 use crate::result::tool_result;
 
 const POLL_INTERVAL_MS: u64 = 1000;
@@ -30,7 +31,10 @@ pub(crate) async fn job(link: &Link<'_, impl Backend>, task_id: &str) -> Result<
 
 pub(crate) async fn get(link: &Link<'_, impl Backend>, task_id: &str) -> Result<GetTaskResult> {
     let job = job(link, task_id).await?;
-    Ok(GetTaskResult::new(DetailedTask::new(task(link, &job).await, payload(job))))
+    Ok(GetTaskResult::new(DetailedTask::new(
+        task(link, &job).await,
+        payload(job, link.is_structured()),
+    )))
 }
 
 pub(crate) async fn cancel(link: &Link<'_, impl Backend>, task_id: String) -> Result<()> {
@@ -39,11 +43,11 @@ pub(crate) async fn cancel(link: &Link<'_, impl Backend>, task_id: String) -> Re
 }
 
 /// `failed` is for protocol errors: a command that fails is a completed task, whose result says so.
-fn payload(job: ShellOutput) -> TaskPayload {
+fn payload(job: ShellOutput, is_structured: bool) -> TaskPayload {
     match (job.execution_state, job.failure_kind) {
         (ExecutionState::Queued | ExecutionState::Running, _) => TaskPayload::Working,
         (ExecutionState::Stopped, _) | (_, Some(FailureKind::Cancelled)) => TaskPayload::Cancelled,
-        _ => match serde_json::to_value(tool_result(job.into())) {
+        _ => match serde_json::to_value(tool_result(job.into(), Cap::default(), is_structured)) {
             Ok(Value::Object(result)) => TaskPayload::Completed { result },
             _ => unreachable!("a tool's result is a struct of plain data"),
         },

@@ -33,6 +33,9 @@ pub fn render(observation: &Observation) -> String {
 /// What a model should do about a job that has no result.
 pub(crate) fn next_step(job: &ShellOutput) -> Option<&'static str> {
     match job.execution_state {
+        ExecutionState::Running if job.waiting_for_input => {
+            Some("Answer with send_input, or end it with stop_job.")
+        }
         ExecutionState::Running if job.screen.is_some() => {
             Some("Type with send_input, wait with observe_jobs, or end it with stop_job.")
         }
@@ -88,6 +91,7 @@ fn headline(job: &ShellOutput) -> String {
         !matches!(job.execution_state, ExecutionState::NotStarted | ExecutionState::Queued);
     let words = [
         Some(job.execution_state.to_string()),
+        job.waiting_for_input.then(|| "waiting_for_input".to_owned()),
         job.exit_code.map(|code| format!("exit_code={code}")),
         job.signal.map(|signal| format!("signal={signal}")),
         job.failure_kind.map(|kind| format!("failure_kind={kind}")),

@@ -1,4 +1,6 @@
 //! The list of tools. A model reads all of it in every conversation, so each byte has to earn its place.
+//!
+//! Clients load tools one at a time, or sort them, so each explains all of its own fields.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -19,7 +21,6 @@ pub(crate) fn list(
     shell: Option<WindowsShell>,
     old_bash: Option<&str>,
 ) -> Vec<Tool> {
-    let mut explained = Vec::new();
     let tool = |def: &&ActionDef| {
         let (mut description, mut schema) = def.for_machine(shell);
         description.extend(old_bash.filter(|_| def.name == "run_shell").map(|version| {
@@ -27,25 +28,30 @@ pub(crate) fn list(
                 " It is bash {version}: no associative arrays, and no here-document inside $(…)."
             )
         }));
-        shorten(&mut schema, &mut explained);
+        shorten(def.name, &mut schema);
         Tool::new(def.name, description, schema).with_annotations(annotations(def))
     };
     actions.iter().map(tool).collect()
 }
 
-/// Explains a field that several tools share only the first time, and leaves lower bounds to the error messages.
-fn shorten(schema: &mut Schema, explained: &mut Vec<(String, Schema)>) {
+/// Leaves out the fields that a model seldom needs, and the bounds, which the error messages give. All are still taken.
+fn shorten(tool: &str, schema: &mut Schema) {
+    schema.shift_remove("additionalProperties");
     let Some(Value::Object(properties)) = schema.get_mut("properties") else { return };
-    for (name, property) in properties {
-        let Value::Object(property) = property else { continue };
-        property.shift_remove("minimum");
-        let field = (name.clone(), property.clone());
-        if explained.contains(&field) {
-            property.shift_remove("description");
-            property.shift_remove("maximum");
-        } else {
-            explained.push(field);
-        }
+    properties.retain(|field, _| !is_rare(tool, field));
+    for property in properties.values_mut().filter_map(Value::as_object_mut) {
+        property.retain(|keyword, _| !matches!(keyword.as_str(), "minimum" | "maximum"));
+    }
+}
+
+fn is_rare(tool: &str, field: &str) -> bool {
+    match field {
+        "output" | "discard_exports" | "or_input" | "session_id" => true,
+        "idempotency_key" | "keep_stdin" => tool != "run_shell",
+        "max_output_bytes" => !matches!(tool, "run_shell" | "read_file" | "read_output"),
+        "env" | "stdin" | "pty" => !tool.starts_with("run_"),
+        "cwd" => tool == "ipython",
+        _ => false,
     }
 }
 
@@ -59,24 +65,13 @@ fn annotations(def: &ActionDef) -> ToolAnnotations {
 mod tests {
     use super::*;
 
-    fn field(tools: &[Tool], tool: &str, name: &str) -> Value {
-        let tool = tools.iter().find(|listed| listed.name == tool).unwrap();
-        tool.input_schema["properties"][name].clone()
-    }
-
     #[test]
-    fn a_shared_field_is_explained_by_the_first_tool_that_is_listed() {
-        let all: Vec<_> = ACTIONS.iter().collect();
-        let tools = list(&all, None, None);
-        assert!(field(&tools, "run_shell", "wait_secs")["description"].is_string());
-        assert_eq!(field(&tools, "run_process", "wait_secs").to_string(), r#"{"type":"number"}"#);
-        // Same name, other meaning.
-        assert_eq!(field(&tools, "send_input", "wait_secs")["description"], "Default 5");
-
-        let without_shell: Vec<_> = all.into_iter().filter(|def| def.name != "run_shell").collect();
-        assert!(
-            field(&list(&without_shell, None, None), "run_process", "wait_secs")["description"]
-                .is_string()
-        );
+    fn every_field_is_explained_by_its_own_tool() {
+        for tool in list(&Vec::from_iter(ACTIONS), None, None) {
+            for (name, field) in tool.input_schema["properties"].as_object().unwrap() {
+                let is_explained = field["description"].is_string() || field["enum"].is_array();
+                assert!(is_explained, "{} {name}", tool.name);
+            }
+        }
     }
 }

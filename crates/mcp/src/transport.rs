@@ -1,3 +1,4 @@
+mod escaping;
 mod lines;
 mod request_id;
 
@@ -14,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Backend;
 use crate::handler::Handler;
+use escaping::Escaping;
 use lines::Lines;
 
 pub type HttpService<B> = StreamableHttpService<Handler<B>, NeverSessionManager>;
@@ -21,7 +23,7 @@ pub type HttpService<B> = StreamableHttpService<Handler<B>, NeverSessionManager>
 /// Serves one client on stdin and stdout, until it has gone.
 pub async fn serve_stdio(backend: impl Backend) -> io::Result<()> {
     let (stdin, stdout) = stdio_pipes();
-    match Handler::new(backend).serve(Lines::new(stdin, stdout)).await {
+    match Handler::new(backend).serve(Lines::new(stdin, Escaping::new(stdout))).await {
         Ok(service) => service.waiting().await.map(drop).map_err(io::Error::other),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(error) => Err(io::Error::other(error)),

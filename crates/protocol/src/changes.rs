@@ -18,6 +18,7 @@ pub struct ListChanges {
     /// Only these files or directories
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<String>,
+    /// Show the diffs
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub diff: bool,
     #[schemars(range(max = MAX_OUTPUT_BYTES))]

@@ -10,9 +10,11 @@ use crate::{Error, OutputMode, Result};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReadFile {
+    /// From the workspace root, or absolute
     pub path: String,
     /// [first, last], from 1
     pub line_range: Option<[u64; 2]>,
+    /// Most bytes to return
     #[schemars(range(max = MAX_OUTPUT_BYTES))]
     pub max_output_bytes: Option<u64>,
 }
@@ -32,7 +34,9 @@ impl Fields for ReadFile {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WriteFile {
+    /// From the workspace root, or absolute
     pub path: String,
+    /// The whole text
     pub content: String,
     pub idempotency_key: Option<String>,
 }
@@ -56,9 +60,11 @@ impl Fields for WriteFile {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct EditFile {
+    /// From the workspace root, or absolute
     pub path: Option<String>,
     /// Must occur exactly once
     pub old_text: Option<String>,
+    /// Takes its place
     pub new_text: Option<String>,
     /// Unified, git or *** Begin Patch
     pub diff: Option<String>,
@@ -93,6 +99,7 @@ impl Fields for EditFile {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ListFiles {
+    /// Default: the workspace root
     pub path: Option<String>,
     /// Such as **/*.rs
     pub glob: Option<String>,
@@ -134,6 +141,8 @@ pub struct FileWritten {
     pub size: u64,
     /// There was no such file before.
     pub created: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub replayed: bool,
 }
@@ -142,6 +151,8 @@ pub struct FileWritten {
 pub struct EditApplied {
     pub action_id: String,
     pub files: Vec<EditedFile>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub replayed: bool,
 }

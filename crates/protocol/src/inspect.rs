@@ -28,6 +28,7 @@ pub struct ObservedJob {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ObserveJobs {
+    /// The jobs to wait for
     #[schemars(length(min = 1, max = MAX_OBSERVED_JOBS))]
     pub jobs: Vec<ObservedJob>,
     /// Default 25
@@ -35,6 +36,9 @@ pub struct ObserveJobs {
     pub wait_secs: Option<f64>,
     /// Default: change; with a pattern, the end of all output
     pub until: Option<Until>,
+    /// Also wake when a job begins to wait for input
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub or_input: bool,
     /// Also wake when new output matches this regex
     pub pattern: Option<String>,
     pub output: Option<OutputMode>,
@@ -60,6 +64,7 @@ impl Fields for ObserveJobs {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ReadOutput {
+    /// From the job's reply
     pub job_id: String,
     /// Default stdout
     pub stream: Option<Stream>,
@@ -70,6 +75,7 @@ pub struct ReadOutput {
     /// Regex: return the matching lines
     pub pattern: Option<String>,
     pub output: Option<OutputMode>,
+    /// Most bytes to return
     #[schemars(range(max = MAX_OUTPUT_BYTES))]
     pub max_output_bytes: Option<u64>,
 }
@@ -99,6 +105,7 @@ impl Fields for ReadOutput {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SendInput {
+    /// From the job's reply
     pub job_id: String,
     /// Sent as is: end a line with \n
     #[serde(default)]
@@ -142,6 +149,7 @@ impl Fields for SendInput {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StopJob {
+    /// From the job's reply
     pub job_id: String,
     pub output: Option<OutputMode>,
     #[schemars(range(max = MAX_OUTPUT_BYTES))]

@@ -49,6 +49,7 @@ pub enum OutputMode {
 pub struct RunProcess {
     /// A name on PATH, or a path
     pub executable: String,
+    /// Passed as they are
     #[serde(default)]
     pub args: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -78,7 +79,9 @@ pub enum Language {
 #[serde(deny_unknown_fields)]
 pub struct RunScript {
     pub language: Language,
+    /// Its whole text
     pub script: String,
+    /// $1, $2, …
     #[serde(default)]
     pub args: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -96,6 +99,7 @@ impl Fields for RunScript {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RunShell {
+    /// The line
     pub command: String,
     /// Any name: calls that share it keep directory, variables and functions
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -186,6 +190,7 @@ pub struct JobOptions {
     /// For this call only
     #[serde(skip_serializing_if = "Env::is_empty")]
     pub env: Env,
+    /// Text to feed it
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stdin: Option<String>,
     /// Leave stdin open for send_input
@@ -207,9 +212,13 @@ pub struct JobOptions {
     pub idempotency_key: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<OutputMode>,
+    /// Most bytes to return
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = MAX_OUTPUT_BYTES))]
     pub max_output_bytes: Option<u64>,
+    /// Do not keep what the command exports or unsets for later jobs
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub discard_exports: bool,
     /// The command line's own `PATH`, which for this call stands in for the one that the session was attached with.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
@@ -220,7 +229,7 @@ pub struct JobOptions {
 }
 
 impl JobOptions {
-    pub(crate) const NAMES: [&str; 12] = [
+    pub(crate) const NAMES: [&str; 13] = [
         "cwd",
         "env",
         "stdin",
@@ -231,6 +240,7 @@ impl JobOptions {
         "idempotency_key",
         "output",
         "max_output_bytes",
+        "discard_exports",
         "approved",
         "path",
     ];

@@ -9,6 +9,8 @@ pub const DEFAULT_WAIT_SECS: f64 = 25.0;
 /// Shorter than other waits, because many programs answer a line of input with silence.
 pub const DEFAULT_INPUT_WAIT_SECS: f64 = 5.0;
 pub const MAX_WAIT_SECS: f64 = 300.0;
+/// Many MCP clients give up on a call after a minute.
+pub const MCP_WAIT_SECS: f64 = 50.0;
 
 pub const HTTP_OUTPUT_BYTES: u64 = 1 << 20;
 pub const MCP_OUTPUT_BYTES: u64 = 16 << 10;

@@ -93,6 +93,7 @@ named_enum! {
     WakeReason {
         Change = "change",
         Exit = "exit",
+        Input = "input",
         Pattern = "pattern",
         Timeout = "timeout",
     }
@@ -147,6 +148,12 @@ pub struct ShellOutput {
     pub jobs_ahead: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub background: Vec<BackgroundProcess>,
+    /// It is running, and blocked reading its terminal or stdin.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub waiting_for_input: bool,
+    /// For `run_shell`: the directory in which the shell ended, if it had moved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub final_cwd: Option<String>,
     /// With `pty`: the text that a person would see on the terminal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub screen: Option<String>,

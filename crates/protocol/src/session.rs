@@ -27,6 +27,8 @@ pub struct CreateSession {
     pub path: Option<String>,
     /// Return the tenant's session of this name if it exists; otherwise make it under this name.
     pub name: Option<String>,
+    /// Whose it is, such as `claude-code`. It is only shown.
+    pub client: Option<String>,
     /// Let the session end after `idle_secs` even while background processes live. A client that is still there keeps
     /// it by holding `GET /api/v1/sessions/{id}/hold` open.
     pub ends_with_client: bool,
@@ -43,6 +45,7 @@ impl Fields for CreateSession {
     fn check(&self) -> Result<()> {
         check_text("workspace", self.workspace.as_deref().unwrap_or_default())?;
         check_name("tenant", self.tenant.as_deref())?;
+        check_name("client", self.client.as_deref())?;
         check_env_entry("PATH", self.path.as_deref().unwrap_or_default())?;
         if self.runner.is_some() && self.pool.is_some() {
             return Err(Error::invalid("pool", "cannot be combined with `runner`"));
@@ -75,6 +78,9 @@ pub struct SessionInfo {
     pub tenant: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    /// Whose it is, such as `claude-code`, `codex` or `terminal`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runner: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

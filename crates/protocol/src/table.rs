@@ -199,7 +199,7 @@ mod tests {
     fn the_list_of_common_names_matches_the_struct() {
         let schema = schema::plain::<JobOptions>();
         let names: Vec<_> = schema["properties"].as_object().unwrap().keys().collect();
-        assert_eq!(names, JobOptions::NAMES[..11], "all but the unlisted `path`");
+        assert_eq!(names, JobOptions::NAMES[..12], "all but the unlisted `path`");
     }
 
     #[test]

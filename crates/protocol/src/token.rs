@@ -1,6 +1,7 @@
 use crate::{Error, ExecutionState, Result};
 
 const JOB_SUFFIX_CHARS: usize = 3;
+const WAITING_MARK: &str = "w";
 
 /// How much of a job a caller has seen. It holds all of its own state, so it stays valid across restarts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,19 +11,22 @@ pub struct ObservationToken {
     pub state: ExecutionState,
     /// Whether the last of the job's processes was gone.
     pub closed: bool,
+    pub waiting_for_input: bool,
 }
 
 impl ObservationToken {
     pub fn encode(&self, job_id: &str) -> String {
         let letter = state_letter(self.state);
         let letter = if self.closed { letter } else { letter.to_ascii_uppercase() };
-        format!("{}{letter}{:x}.{:x}", suffix(job_id), self.offsets[0], self.offsets[1])
+        let mark = if self.waiting_for_input { WAITING_MARK } else { "" };
+        format!("{}{letter}{:x}.{:x}{mark}", suffix(job_id), self.offsets[0], self.offsets[1])
     }
 
     /// Refuses another job's token, whose offsets would silently skip output.
     pub fn decode(text: &str, job_id: &str) -> Result<Self> {
         let decoded = || {
-            let mut rest = text.strip_prefix(suffix(job_id))?.chars();
+            let unmarked = text.strip_suffix(WAITING_MARK);
+            let mut rest = unmarked.unwrap_or(text).strip_prefix(suffix(job_id))?.chars();
             let letter = rest.next()?;
             let state = *ExecutionState::ALL
                 .iter()
@@ -30,7 +34,12 @@ impl ObservationToken {
             let (stdout, stderr) = rest.as_str().split_once('.')?;
             let offsets =
                 [u64::from_str_radix(stdout, 16).ok()?, u64::from_str_radix(stderr, 16).ok()?];
-            Some(Self { offsets, state, closed: letter.is_ascii_lowercase() })
+            Some(Self {
+                offsets,
+                state,
+                closed: letter.is_ascii_lowercase(),
+                waiting_for_input: unmarked.is_some(),
+            })
         };
         decoded().ok_or_else(|| {
             Error::invalid(
@@ -57,7 +66,12 @@ mod tests {
     fn every_state_round_trips_and_fits_only_its_job() {
         for &state in ExecutionState::ALL {
             for closed in [false, true] {
-                let token = ObservationToken { offsets: [u64::MAX, 7], state, closed };
+                let token = ObservationToken {
+                    offsets: [u64::MAX, 7],
+                    state,
+                    closed,
+                    waiting_for_input: !closed,
+                };
                 let text = token.encode("job_abc");
                 assert_eq!(ObservationToken::decode(&text, "job_abc"), Ok(token));
                 assert!(ObservationToken::decode(&text, "job_abd").is_err());

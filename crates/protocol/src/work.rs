@@ -35,6 +35,7 @@ named_enum! {
 #[serde(deny_unknown_fields)]
 pub struct Git {
     pub op: GitOp,
+    /// Passed as they are
     #[serde(default)]
     pub args: Vec<String>,
 }
@@ -54,6 +55,7 @@ impl Fields for Git {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Ipython {
+    /// The cell
     pub code: String,
     /// Any name: each has its own state
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -91,6 +93,7 @@ pub struct Exec {
     /// Name to content: written, then entry is run
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, String>,
+    /// One of files
     #[serde(skip_serializing_if = "Option::is_none")]
     pub entry: Option<String>,
     /// JavaScript
@@ -98,11 +101,13 @@ pub struct Exec {
     pub source: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub language: Option<SourceLanguage>,
+    /// A WASI module
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wasm_path: Option<String>,
     /// An export to call with args
     #[serde(skip_serializing_if = "Option::is_none")]
     pub function: Option<String>,
+    /// Passed as they are
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub args: Vec<String>,
 }

@@ -7,8 +7,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    access, approvals, changes, console, doctor, jobs, logs, mcp, policy, record, run, runner,
-    serve, sessions, shutdown, status, token,
+    access, agent_shell, approvals, changes, console, doctor, jobs, logs, mcp, policy, record, run,
+    runner, serve, sessions, setup, shutdown, status, token,
 };
 use crate::connect::detach;
 use crate::dirs::Dirs;
@@ -31,9 +31,13 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Put an agent's own shell behind runward
+    Setup(setup::Args),
+    #[command(hide = true)]
+    AgentShell(agent_shell::Args),
     /// Run a command in this directory's session
     Run(run::Args),
-    /// Speak MCP on stdin and stdout, in a session of its own
+    /// Speak MCP on stdin and stdout, in the client's own session
     Mcp(mcp::Args),
     /// Serve HTTP and MCP in the foreground
     Serve(serve::Args),
@@ -100,7 +104,11 @@ pub fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
-    let failure = if matches!(cli.command, Command::Run(_)) { run::OWN_FAILURE } else { 1 };
+    let failure = if matches!(cli.command, Command::Run(_) | Command::AgentShell(_)) {
+        run::OWN_FAILURE
+    } else {
+        1
+    };
     dispatch(cli).unwrap_or_else(|error| {
         notice(format_args!("{error:#}"));
         failure.into()
@@ -132,6 +140,8 @@ fn dispatch(Cli { state_dir, config, command }: Cli) -> Result<ExitCode> {
         Command::Serve(args) => serve::main(&dirs()?, args),
         Command::Runner(args) if state_is_named => runner::main(&dirs()?, args),
         Command::Runner(args) => runner::main(&dirs()?.of_runner(&args.name), args),
+        Command::Setup(args) => setup::main(&dirs()?, args),
+        Command::AgentShell(args) => block_on(agent_shell::main(dirs()?, args)),
         Command::Run(args) => block_on(run::main(dirs()?, args)),
         Command::Mcp(args) => block_on(mcp::main(dirs()?, args)),
         Command::Console(args) => block_on(console::main(dirs()?, args)),

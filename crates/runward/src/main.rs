@@ -8,9 +8,10 @@
 //! a server where that is allowed, and carries a call over to the next server after a restart. `serve` and `runner`
 //! load the configuration and run sessions themselves, and `doctor` tries each capability without a server.
 //!
-//! `dirs` locates the state and the configuration. `terminal` keeps control characters out of messages for a person,
+//! `agents` gives each running agent its session. `dirs` locates the state and the configuration. `terminal` keeps control characters out of messages for a person,
 //! and `platform` hides how streams, signals and detached processes differ on Windows.
 
+mod agents;
 mod cli;
 mod commands;
 mod connect;

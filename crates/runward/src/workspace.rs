@@ -1,4 +1,4 @@
-//! Chooses the directory that `run` and `mcp` attach.
+//! Chooses the directory that `run`, `mcp` and an agent's shell attach.
 
 use std::path::{Path, PathBuf};
 
@@ -6,9 +6,11 @@ use anyhow::{Context, Result, bail, ensure};
 use runward_engine::{OWNER_TENANT, attach_refusal};
 use runward_os::real_path;
 use runward_protocol::CreateSession;
+use serde::{Deserialize, Serialize};
 
 use crate::dirs::Dirs;
 
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Workspace {
     Attached { root: String },
     Scratch { started_in: String, reason: String },
@@ -38,6 +40,14 @@ impl Workspace {
         })
     }
 
+    /// The directory that it stands for.
+    pub fn place(&self) -> &str {
+        match self {
+            Self::Attached { root } => root,
+            Self::Scratch { started_in, .. } => started_in,
+        }
+    }
+
     pub fn session_request(&self) -> CreateSession {
         CreateSession {
             workspace: match self {
@@ -56,7 +66,11 @@ impl Workspace {
             Self::Attached { root } => root.clone(),
             Self::Scratch { started_in, .. } => format!("scratch for {started_in}"),
         };
-        CreateSession { name: Some(name), ..self.session_request() }
+        CreateSession {
+            name: Some(name),
+            client: Some("terminal".into()),
+            ..self.session_request()
+        }
     }
 
     /// Where a command starts that was typed in `here`.

@@ -55,6 +55,8 @@ pub use crate::toolchains::{CERTIFICATE_VARIABLES, KEY_DIRECTORIES, TOOLCHAIN_VA
 #[cfg(unix)]
 use crate::unix::Step;
 #[cfg(unix)]
+pub use crate::unix::file_view::FileView;
+#[cfg(unix)]
 pub use crate::unix::{Confinement, Error, fork, restrict_to_owner};
 #[cfg(windows)]
 pub use crate::windows::restrict_to_owner;

@@ -264,6 +264,13 @@ impl Profile {
         self.private_dir.join("scratch")
     }
 
+    /// Holds the session's changes to a directory that is granted as [`Access::Layered`].
+    #[cfg(unix)]
+    pub(crate) fn layer_of(&self, granted: &Path) -> PathBuf {
+        let name = granted.to_string_lossy().replace('%', "%%").replace('/', "%-");
+        self.scratch_dir().join(format!("layer{name}"))
+    }
+
     /// Holds what the owner has lent the session. Commands can read it at level `full`.
     pub fn lent_dir(&self) -> PathBuf {
         self.private_dir.join("lent")

@@ -186,6 +186,10 @@ fn job_routes() -> Vec<Route> {
         Route::new((GET, &format!("{JOB}/events")), jobs::events, Reply::Events)
             .named("get_events", "Follow a job's output and state as server-sent events.")
             .query::<jobs::EventsQuery>(),
+        Route::new((POST, &format!("{JOB}/tether")), jobs::tether, Reply::Held).named(
+            "tether_job",
+            "Stay open until a job is over, and stop the job if the caller goes first.",
+        ),
         Route::new((POST, &format!("{JOB}/stdin")), jobs::stdin, Reply::json::<jobs::StdinState>())
             .named("write_stdin", "Send raw bytes to a job that has keep_stdin or pty.")
             .query::<jobs::StdinQuery>()

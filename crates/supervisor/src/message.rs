@@ -220,6 +220,12 @@ pub struct Progress {
     pub stored_bytes: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub screen: Option<String>,
+    /// While the job is blocked reading its input: how many inputs it has had.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input_wait: Option<u32>,
+    /// The last thing on one of the streams looks like a question.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ends_in_prompt: bool,
     /// The whole of both streams, in place of logs, for a closed job that wrote little.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text: Option<[String; 2]>,
@@ -287,6 +293,9 @@ impl Outcome {
 pub struct ExitReport {
     pub env: EnvChanges,
     pub named: Option<NamedShellState>,
+    /// Where a shell ended, if that is not where it began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved_to: Option<String>,
     /// Sentences about what could not be kept.
     pub notes: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

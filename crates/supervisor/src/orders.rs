@@ -17,6 +17,8 @@ pub enum Order {
     Interrupt,
     /// Look at the background processes again.
     Relist,
+    /// The job has been given input, and this counts the times.
+    Fed(u32),
     End(Cause),
 }
 
@@ -41,6 +43,11 @@ pub enum News {
         left: Remains,
     },
     Left(Remains),
+    /// Whether the job is blocked reading its input, as of that [`Order::Fed`].
+    Waiting {
+        fed: u32,
+        is_waiting: bool,
+    },
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

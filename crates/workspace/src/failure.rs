@@ -23,8 +23,8 @@ fn describe(error: &io::Error, path: &str) -> Error {
     match Errno::from_io_error(error) {
         Some(Errno::XDEV) => new(
             ErrorKind::PathOutsideWorkspace,
-            "leads outside the workspace",
-            "Give a path inside the workspace, with no link that leads out.",
+            "leads outside the workspace, and outside what the session may reach",
+            "Give a path in the workspace, in /tmp, or in the session's own home as `~/…`. The owner can open others with `runward allow --read PATH`.",
         ),
         Some(Errno::ROFS) => new(
             ErrorKind::Forbidden,
@@ -59,6 +59,11 @@ fn describe(error: &io::Error, path: &str) -> Error {
             "Check the workspace's disk and its free space, then try again.",
         ),
     }
+}
+
+pub(crate) fn read_only(path: &str) -> Error {
+    let suggestion = "If it is meant to change, make it writable first: `chmod u+w`.";
+    Error::new(ErrorKind::Forbidden, format!("{path}: is a read-only file"), suggestion)
 }
 
 pub(crate) fn bad_path(path: &str, problem: &str) -> Error {

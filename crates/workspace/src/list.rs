@@ -10,6 +10,7 @@ use runward_protocol::{Error, FileEntry, FileList, ListFiles, Result};
 
 use crate::failure::AtPath;
 use crate::gitignore::{self, Gitignore};
+use crate::near_name::as_typed;
 use crate::paths::begins_with;
 use crate::platform::{Dir, IGNORES_CASE};
 use crate::root::{DirEntry, Edge, Last, is_anchored};
@@ -25,7 +26,7 @@ impl Workspace {
     pub fn list_files(&self, request: &ListFiles) -> Result<FileList> {
         let path = request.path.as_deref().filter(|path| !path.is_empty()).unwrap_or(".");
         let place = self.locate(path, Last::Follow)?;
-        let dir = place.enter_to_list().at(path)?;
+        let dir = place.enter_to_list().at(path).map_err(|it| self.with_near_name(it, path))?;
         let glob = request.glob.as_deref().filter(|glob| !glob.is_empty());
         let mut search = Search {
             workspace: self,
@@ -35,7 +36,7 @@ impl Workspace {
             visited: 0,
             list: FileList::default(),
         };
-        if search.glob.is_some() {
+        if search.glob.is_some() && !place.path.has_root() {
             search.ignores.extend(
                 place.path.ancestors().skip(1).map(|dir| self.ignore_file(dir, ".gitignore")),
             );
@@ -62,7 +63,7 @@ struct Glob {
 
 impl Glob {
     fn parse(glob: &str) -> Result<Self> {
-        let glob = guest_text(glob);
+        let glob = as_typed(&guest_text(glob));
         let glob = glob.trim_start_matches("./");
         if glob.len() > MAX_PATTERN_BYTES || glob.matches('{').count() > MAX_GLOB_GROUPS {
             let problem = format!("is over {MAX_PATTERN_BYTES} bytes or {MAX_GLOB_GROUPS} groups");
@@ -71,12 +72,24 @@ impl Glob {
         if is_anchored(glob.as_ref()) || glob.split('/').any(|part| part == "..") {
             return Err(Error::invalid("glob", "is relative to `path`, and cannot lead above it"));
         }
-        let built = GlobBuilder::new(glob)
-            .literal_separator(true)
-            .empty_alternates(true)
-            .case_insensitive(IGNORES_CASE)
-            .build();
-        let built = built.and_then(|glob| GlobSet::new([glob]));
+        let build = |glob: &str| {
+            let mut builder = GlobBuilder::new(glob);
+            builder
+                .literal_separator(true)
+                .empty_alternates(true)
+                .case_insensitive(IGNORES_CASE)
+                .build()
+        };
+        // Web frameworks have directories such as `[id]`, so brackets also stand for themselves.
+        let literal: String = glob
+            .chars()
+            .map(|it| if matches!(it, '[' | ']') { format!("[{it}]") } else { it.into() })
+            .collect();
+        let built = match (build(glob), build(&literal)) {
+            (Err(error), _) if !glob.contains(']') => Err(error),
+            (Err(error), Err(_)) => Err(error),
+            (one, other) => GlobSet::new([one, other].into_iter().flatten()),
+        };
         Ok(Self {
             matcher: built.map_err(|error| Error::invalid("glob", error.kind()))?,
             fixed: glob
@@ -120,7 +133,8 @@ impl Search<'_> {
         for DirEntry { name, file_type } in children {
             let (path, is_dir) = (below_top.join(&name), file_type == FileType::Directory);
             let (matches, descends) = self.glob.as_ref().map_or((true, false), |glob| {
-                (glob.matcher.is_match(&path), is_dir && glob.may_match_below(&path))
+                let typed = PathBuf::from(as_typed(&path.to_string_lossy()));
+                (glob.matcher.is_match(&typed), is_dir && glob.may_match_below(&typed))
             });
             let is_hidden = self.workspace.root.hides(&self.top.join(&path));
             if !(matches || descends) || is_hidden || self.is_ignored(&name, &path, is_dir) {

@@ -9,18 +9,18 @@ use runward_protocol::{FileContent, Image, ReadFile, Result};
 
 use crate::Workspace;
 use crate::failure::AtPath;
+use crate::image::{MAX_IMAGE_BYTES, image_problem, image_type, over_limit};
 use crate::masking::{longest_secret, secret_spans};
 use crate::text::{BOM, SNIFF_BYTES, count_newlines, decode_line, is_binary, utf16_encoding};
 
-/// Five million bytes in base64, which is what models accept.
-const MAX_IMAGE_BYTES: u64 = 3_750_000;
 const MAX_COUNTED_BYTES: u64 = 64 << 20;
 const CHUNK_BYTES: u64 = 64 << 10;
 
 impl Workspace {
     /// `content` holds at most `max_bytes`.
     pub fn read_file(&self, request: &ReadFile, max_bytes: usize) -> Result<FileContent> {
-        let file = self.open_raw(&request.path)?;
+        let file =
+            self.open_raw(&request.path).map_err(|it| self.with_near_name(it, &request.path))?;
         self.read_open(&file, request, max_bytes).at(&request.path)
     }
 
@@ -35,15 +35,19 @@ impl Workspace {
         let mut head = Vec::new();
         file.take(SNIFF_BYTES as u64).read_to_end(&mut head)?;
         match image_type(&head) {
-            Some(mime_type) if size <= MAX_IMAGE_BYTES => {
-                file.take(MAX_IMAGE_BYTES).read_to_end(&mut head)?;
-                let data = BASE64_STANDARD.encode(head);
-                reply.image = Some(Image { mime_type: mime_type.into(), data });
-            }
             Some(mime_type) => {
-                reply.message = Some(format!(
-                    "An image ({mime_type}) of {size} bytes, over the limit of {MAX_IMAGE_BYTES}. Scale it down."
-                ));
+                let problem = if size <= MAX_IMAGE_BYTES {
+                    file.take(MAX_IMAGE_BYTES).read_to_end(&mut head)?;
+                    image_problem(&head, mime_type)
+                } else {
+                    Some(over_limit(size))
+                };
+                reply.message =
+                    problem.map(|it| format!("An image ({mime_type}), not shown: {it}."));
+                reply.image = reply.message.is_none().then(|| Image {
+                    mime_type: mime_type.into(),
+                    data: BASE64_STANDARD.encode(head),
+                });
             }
             None if is_binary(&head) => {
                 reply.message = Some(format!(
@@ -91,7 +95,10 @@ impl Workspace {
                 }
                 other => legacy |= other.is_err(),
             }
-            let mut text = decode_line(&line);
+            let mut text = match (self.legacy_encoding, str::from_utf8(&line)) {
+                (Some(encoding), Err(_)) => encoding.decode_without_bom_handling(&line).0,
+                _ => decode_line(&line),
+            };
             if legacy {
                 text = self.secrets.mask(&text).into_owned().into();
             }
@@ -118,7 +125,8 @@ impl Workspace {
             notes.push(format!("The file ends at line {total}."));
         }
         if legacy {
-            notes.push("Lines that are not UTF-8 are shown as Windows-1252 (Latin-1).".into());
+            let name = self.legacy_encoding.map_or("Windows-1252 (Latin-1)", |it| it.name());
+            notes.push(format!("Lines that are not UTF-8 are shown as {name}."));
         }
         reply.message = (!notes.is_empty()).then(|| notes.join(" "));
     }
@@ -200,15 +208,5 @@ impl Window {
         let end = (wanted <= present).then(|| ends.nth(wanted as usize - 1)).flatten();
         self.newlines += wanted.min(present);
         bytes.split_off(..end.map_or(bytes.len(), |end| end + 1)).unwrap_or_default()
-    }
-}
-
-fn image_type(head: &[u8]) -> Option<&'static str> {
-    match head {
-        [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1a, b'\n', ..] => Some("image/png"),
-        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
-        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] if is_binary(head) => Some("image/gif"),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
-        _ => None,
     }
 }

@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::Xxh3;
 use crate::change::{
     Attributes, Manifest, Original, create_staged, lock_renames, make_parents, stamp_of_written,
 };
-use crate::failure::{AtPath, changed_meanwhile};
+use crate::failure::{AtPath, changed_meanwhile, read_only};
 use crate::masking::{check_markers, count_markers};
 use crate::paths::same_path;
 use crate::root::{Last, Place};
@@ -41,6 +41,7 @@ struct MarkerCount {
 impl Workspace {
     pub fn upload(&self, path: &str) -> Result<Upload> {
         let place = self.locate_writable(path, Last::Follow)?;
+        self.refuse_held(&place, path)?;
         let exists = existing_attributes(&place, path)?.is_some();
         let mode = if exists { 0o600 } else { 0o666 };
         let staged_name = OsString::from(random_id(".runward-", 12));
@@ -104,7 +105,7 @@ impl Upload {
             }
         }
         let existing = existing_attributes(&target, path)?;
-        if let Some(attributes) = existing {
+        if let Some(attributes) = &existing {
             attributes.give_to(&self.file).at(path)?;
         }
         self.file.sync_all().at(path)?;
@@ -135,6 +136,10 @@ impl Drop for Upload {
 fn existing_attributes(place: &Place, path: &str) -> Result<Option<Attributes>> {
     match place.metadata() {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-        _ => Ok(Some(Attributes::of(&metadata_of(&open_regular(place, path)?).at(path)?))),
+        _ => {
+            let file = open_regular(place, path)?;
+            let attributes = Attributes::of(&file, &metadata_of(&file).at(path)?);
+            if attributes.is_read_only() { Err(read_only(path)) } else { Ok(Some(attributes)) }
+        }
     }
 }

@@ -2,27 +2,54 @@
 
 use std::fs::File;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use runward_output::Secrets;
-use runward_protocol::Result;
+use encoding_rs::Encoding;
+use runward_output::{CodePage, Secrets};
+use runward_protocol::{Error, Result};
 
 use crate::change::lock_renames;
 use crate::failure::{AtPath, bad_path};
 use crate::platform::name_problem;
-use crate::root::{Edge, Last, OpenOptions, Place, Root};
+use crate::root::{Edge, Last, OpenOptions, Place, Rights, Root};
 use crate::{Errno, Metadata, metadata_of};
 
-/// Paths are relative to the workspace, or absolute inside it. One that leads out is refused.
+/// Paths are relative to the workspace, or absolute. One that leads out of the root's reach is refused.
 #[derive(Clone, Debug)]
 pub struct Workspace {
     pub(crate) root: Root,
     pub(crate) secrets: Secrets,
+    /// What the owner has said that text is in, where it is not UTF-8.
+    pub(crate) legacy_encoding: Option<&'static Encoding>,
 }
 
 impl Workspace {
     pub fn new(root: Root, secrets: Secrets) -> Self {
-        Self { root, secrets }
+        Self { root, secrets, legacy_encoding: None }
+    }
+
+    #[must_use]
+    pub fn decoding(self, code_page: Option<CodePage>) -> Self {
+        Self { legacy_encoding: code_page.and_then(CodePage::web_encoding), ..self }
+    }
+
+    /// A directory's path as commands know it, with no link in it.
+    pub fn directory(&self, path: &str) -> Result<PathBuf> {
+        let place = self.locate(path, Last::Follow)?;
+        if !place.metadata().at(path)?.is_dir() {
+            return Err(Errno::NOTDIR).at(path);
+        }
+        Ok(self.root.path().join(place.path).components().collect())
+    }
+
+    /// If `error` says that `path` is missing, it comes to name a file that looks the same.
+    pub(crate) fn with_near_name(&self, mut error: Error, path: &str) -> Error {
+        let is_missing = error.kind == runward_protocol::ErrorKind::NotFound;
+        if let Some(near) = is_missing.then(|| self.near_name(path)).flatten() {
+            error.suggestion =
+                format!("There is {near}, which is spelt \"{}\".", json_escaped(&near));
+        }
+        error
     }
 
     /// Whether what is at this link-free path may be changed or replaced.
@@ -43,6 +70,7 @@ impl Workspace {
     pub fn delete(&self, path: &str) -> Result<()> {
         let place = self.locate(path, Last::Keep)?;
         self.root.check_entry(&place.path).at(path)?;
+        self.refuse_held(&place, path)?;
         let parent = place.parent().at(path)?;
         let _renames = lock_renames();
         match parent.remove_file(&place.name) {
@@ -57,11 +85,39 @@ impl Workspace {
         if path.is_empty() {
             return Err(bad_path("\"\"", "is empty"));
         }
-        let place = self.root.walk(Path::new(path), last, Edge::Refuse).at(path)?;
+        let place =
+            self.root.walk(&self.root.expand(path).at(path)?, last, Edge::Refuse).at(path)?;
+        if self.is_in_owners_home(&place, path) {
+            return Err(Errno::XDEV).at(path);
+        }
         let problem = place.missing.iter().chain([&place.name]).find_map(|name| name_problem(name));
         match problem {
             Some(problem) => Err(bad_path(path, &format!("cannot be used: {problem}"))),
             None => Ok(place),
+        }
+    }
+
+    /// The session's home stands where the owner's does. A path that does not begin with `~` means the owner's, unless
+    /// a command has made that file.
+    fn is_in_owners_home(&self, place: &Place, path: &str) -> bool {
+        let is_spelt_out = !path.starts_with(['~', '$']);
+        let home = (is_spelt_out && self.root.rights_outside(&place.path) == Some(Rights::StandIn))
+            .then(|| self.root.expand("~").ok());
+        home.flatten().is_some_and(|home| match place.path == home {
+            true => home != Path::new(path),
+            false => place.path.starts_with(&home) && place.metadata().is_err(),
+        })
+    }
+
+    pub(crate) fn is_held(&self, place: &Place) -> bool {
+        self.root.rights_outside(&place.path) == Some(Rights::WriteInPlace)
+    }
+
+    /// For a change that would take the file's name from it.
+    pub(crate) fn refuse_held(&self, place: &Place, path: &str) -> Result<()> {
+        match self.is_held(place) {
+            true => Err(bad_path(path, "is held by the sandbox: use write_file, or a command")),
+            false => Ok(()),
         }
     }
 
@@ -74,6 +130,14 @@ impl Workspace {
         }
         Ok(place)
     }
+}
+
+fn json_escaped(text: &str) -> String {
+    let spell = |unit: u16| match u8::try_from(unit) {
+        Ok(byte @ b' '..=b'~') => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    };
+    text.encode_utf16().map(spell).collect()
 }
 
 pub(crate) fn open_regular(place: &Place, path: &str) -> Result<File> {

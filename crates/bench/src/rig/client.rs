@@ -79,7 +79,7 @@ impl Client {
     /// Returns the result of one MCP request.
     pub fn mcp(&mut self, method: &str, params: &Value) -> Result<Value> {
         let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
-        let mut reply = self.call("POST", "/mcp", &request.to_string())?;
+        let mut reply = self.call("POST", "/mcp?structured=true", &request.to_string())?;
         ensure!(reply.body["result"].is_object(), "{method} gave {}", reply.body);
         Ok(reply.body["result"].take())
     }

@@ -7,6 +7,7 @@ mod limits;
 mod mentions;
 mod paths;
 mod private;
+mod terminal;
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -17,6 +18,7 @@ pub use self::limits::notes_on_limits;
 pub use self::mentions::has_failure;
 pub use self::paths::{Blocked, Cause, blocked_paths};
 pub use self::private::{may_have_private_writes, note_on_global_git_config, private_writes};
+pub use self::terminal::note_on_terminal;
 
 /// What is known of a job that is over.
 pub struct Evidence {

@@ -6,7 +6,7 @@ use runward_journal::Key;
 use runward_protocol::{
     Action, EditApplied, EditFile, Error, FileChange, FileWritten, Observation, Result, WriteFile,
 };
-use runward_workspace::{Workspace, Write};
+use runward_workspace::{Change, Workspace, Write};
 use serde_json::json;
 
 use super::write::{Prepared, open_workspace, write_files};
@@ -57,13 +57,25 @@ pub fn write_file(workspace: &Workspace, request: WriteFile) -> Result<Prepared>
     let change = workspace.prepare_write(&request)?;
     let changes = change.files();
     let created = changes.iter().any(|file| file.change == FileChange::Created);
-    let size = request.content.len() as u64;
-    let written = FileWritten { path: request.path, size, created, ..FileWritten::default() };
+    let (size, message) = (change.sizes().first().map_or(0, |(_, size)| *size), remarks(&change));
+    let written =
+        FileWritten { path: request.path, size, created, message, ..FileWritten::default() };
     Ok(Prepared { changes, ..Prepared::new(Write::Change(change), Some(written.into())) })
 }
 
 pub fn edit_file(workspace: &Workspace, request: &EditFile) -> Result<Prepared> {
     let change = workspace.prepare_edit(request)?;
-    let applied = EditApplied { files: change.files(), ..EditApplied::default() };
+    let applied =
+        EditApplied { files: change.files(), message: remarks(&change), ..EditApplied::default() };
     Ok(Prepared::new(Write::Change(change), Some(applied.into())))
+}
+
+fn remarks(change: &Change) -> Option<String> {
+    let outside = change.manifest().paths_outside().next().map(|path| {
+        format!(
+            "{path} is outside the workspace, so `undo` does not cover it. In a sandbox, the home directory and /tmp \
+             are the session's own and not the owner's."
+        )
+    });
+    change.remarks().into_iter().chain(outside).reduce(|one, other| format!("{one} {other}"))
 }

@@ -91,7 +91,7 @@ impl Prepared {
     fn intent<'a>(&'a self, record: &'a Record, manifest: &Manifest) -> Intent<'a> {
         let (paths, content) = match &self.operation {
             Operation::Write(_) => {
-                (manifest.paths().map(PathBuf::from).collect(), manifest.outcome())
+                (manifest.paths_inside().map(PathBuf::from).collect(), manifest.outcome())
             }
             Operation::Undo(undo) => {
                 (undo.paths(), json!([record.request, self.observation]).to_string())
@@ -128,7 +128,16 @@ pub fn open_workspace(session: &Session) -> Result<Workspace> {
     let root = root.hiding(Arc::clone(&session.context.config.sandbox.hide));
     // A write is checked once it is prepared, so that its question can show the change.
     let root = if session.is_guarded() { root.guarding(vec!["".into()]) } else { root };
-    Ok(Workspace::new(root, (*session.secrets()).clone()))
+    #[cfg(unix)]
+    let root = match session.native && profile.level != runward_protocol::SandboxLevel::Unavailable
+    {
+        true => {
+            root.reaching(Arc::new(runward_sandbox::FileView::new(profile, session.opened_paths())))
+        }
+        false => root,
+    };
+    Ok(Workspace::new(root, (*session.secrets()).clone())
+        .decoding(session.context.config.output_encoding))
 }
 
 /// Makes the write that `prepare` gives, and records it. A caller that goes away cannot leave it half done.
@@ -147,8 +156,9 @@ pub async fn write_files(
                 if !prepared.frees_space() {
                     require_room(session.context.state.root())?;
                 }
-                count(session, &mut disk, &prepared.operation.sizes())?;
-                Ok((prepared.operation.manifest()?, prepared))
+                let manifest = prepared.operation.manifest()?;
+                count(session, &mut disk, &manifest, &prepared.operation.sizes())?;
+                Ok((manifest, prepared))
             });
             (checked, disk)
         });
@@ -182,7 +192,7 @@ async fn journal_and_apply(
     let (journal, secrets) = (&session.context.journal, session.secrets());
     let needs_record = !prepared.frees_space();
     let Prepared { operation, mut observation, mut changes, afterwards } = prepared;
-    let paths: Vec<_> = manifest.paths().map(str::to_owned).collect();
+    let paths: Vec<_> = manifest.paths_inside().map(str::to_owned).collect();
     if manifest.paths().any(|path| secrets.appear_in(path)) {
         manifest = Manifest::default();
     }
@@ -243,15 +253,20 @@ pub fn over_disk_limit(limit: u64) -> Error {
     Error::too_large(message, "Send less.")
 }
 
-/// Holds a write in a scratch workspace to `limits.disk_bytes`. Counting means a walk, so that is done only when the
+/// Holds a write in the session's own directories to `limits.disk_bytes`. Counting means a walk, so that is done only when the
 /// session could be over. A write that frees space always passes.
-fn count(session: &Session, disk: &mut DiskUse, sizes: &[(Option<u64>, u64)]) -> Result<()> {
+fn count(
+    session: &Session,
+    disk: &mut DiskUse,
+    manifest: &Manifest,
+    sizes: &[(Option<u64>, u64)],
+) -> Result<()> {
     let (profile, limit) = (session.profile(), session.context.confinement.limits.disk_bytes);
     let blocks = |bytes: u64| bytes.max(1).next_multiple_of(BLOCK_BYTES);
     let before: u64 = sizes.iter().filter_map(|(before, _)| before.map(blocks)).sum();
     let after: u64 = sizes.iter().map(|(_, after)| blocks(*after)).sum();
     let growth = after.saturating_sub(before);
-    if growth == 0 || !session.workspace.starts_with(&profile.private_dir) {
+    if growth == 0 || profile.is_attached() && manifest.paths_outside().next().is_none() {
         return Ok(());
     } else if growth > limit {
         return Err(over_disk_limit(limit));
@@ -261,7 +276,8 @@ fn count(session: &Session, disk: &mut DiskUse, sizes: &[(Option<u64>, u64)]) ->
     let at_most =
         |(used, was_free): (u64, u64)| used + disk.written_since.max(was_free.saturating_sub(free));
     if disk.counted.map(at_most).is_none_or(|used| used + growth + MARGIN_BYTES > limit) {
-        let used = tree_bytes(&session.workspace) + tree_bytes(&profile.scratch_dir());
+        let used = if profile.is_attached() { 0 } else { tree_bytes(&session.workspace) }
+            + tree_bytes(&profile.scratch_dir());
         *disk = DiskUse { counted: Some((used, free)), written_since: 0 };
         if used + growth > limit {
             let message = format!(
@@ -292,7 +308,8 @@ pub async fn recover(
         session.blocking(move |session| open_workspace(session).map(|it| it.recover(&manifest)));
     let recovery = found.await.ok()?;
     if session.tracks_changes && !recovery.changed.is_empty() {
-        let paths = recovery.changed.clone();
+        let mut paths = recovery.changed.clone();
+        paths.retain(|path| !path.starts_with('/'));
         session.blocking(move |session| session.tracker.recover_write(author, &paths)).await;
     }
     let [changed, unchanged] =

@@ -24,6 +24,7 @@ pub fn describe(context: &Context, job: &Job, status: Status, rendered: Rendered
     };
     let (message, duration_ms, exit_code) =
         (message(job, &status), status.duration_ms(), status.exit_code());
+    let waiting_for_input = status.is_waiting_for_input();
     let (changes, files) =
         (status.changes.unwrap_or_default(), status.blocked_files.unwrap_or_default());
     ShellOutput {
@@ -38,8 +39,13 @@ pub fn describe(context: &Context, job: &Job, status: Status, rendered: Rendered
         truncated,
         duration_ms,
         sandbox: status.sandbox.unwrap_or(context.confinement.level),
-        observation_token: ObservationToken { offsets: next, state, closed: status.closed }
-            .encode(&job.id),
+        observation_token: ObservationToken {
+            offsets: next,
+            state,
+            closed: status.closed,
+            waiting_for_input,
+        }
+        .encode(&job.id),
         shell: status.shell,
         signal,
         failure_kind: status.limit.map(|limit| explain_limit(limit).0).or(failure_kind),
@@ -50,6 +56,8 @@ pub fn describe(context: &Context, job: &Job, status: Status, rendered: Rendered
             Vec::new()
         },
         background: status.background,
+        waiting_for_input,
+        final_cwd: status.final_cwd,
         screen: status.progress.screen,
         blocked_hosts: status.blocked_hosts,
         blocked_paths: files.paths,
@@ -88,7 +96,8 @@ fn message(job: &Job, status: &Status) -> Option<String> {
                  The kernel keeps its variables.",
             ),
             Outcome::TimedOut { .. } => Some(
-                "It ran past its timeout (`timeout_secs`), and was ended with all its processes.",
+                "It ran past its timeout (`timeout_secs`), and was ended with all its processes. Part of its work may be \
+                 done, and running it again would repeat that.",
             ),
             Outcome::Exited { .. } | Outcome::Signalled { .. } | Outcome::Stopped { .. } => None,
         });

@@ -77,8 +77,13 @@ impl JobOutput<'_> {
         let state = cursor.announced.unwrap_or(ExecutionState::Queued);
         let id = match &body {
             JobEventBody::End(output) => output.observation_token.clone(),
-            _ => ObservationToken { offsets: cursor.offsets, state, closed: false }
-                .encode(&self.job.id),
+            _ => ObservationToken {
+                offsets: cursor.offsets,
+                state,
+                closed: false,
+                waiting_for_input: false,
+            }
+            .encode(&self.job.id),
         };
         Ok((JobEvent { id, body }, cursor))
     }

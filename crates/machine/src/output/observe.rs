@@ -32,6 +32,15 @@ impl JobOutput<'_> {
             if let Some(reason) = self.news(&status, until, token, probe).await? {
                 break reason;
             }
+            let has_seen_wait = |token: ObservationToken| {
+                token.waiting_for_input && token.offsets == status.progress.totals
+            };
+            if status.is_waiting_for_input()
+                && !token.is_some_and(has_seen_wait)
+                && request.or_input
+            {
+                break WakeReason::Input;
+            }
             // Checked here too, since a job that prints without end would always win the race with the timer.
             let lifecycle = &self.context.lifecycle;
             if Instant::now() >= deadline
@@ -87,7 +96,9 @@ impl JobOutput<'_> {
                 (status.is_over() && is_new_state).then_some(WakeReason::Exit)
             }
             (Some(Until::Change), Some(token))
-                if !is_new_state && token.closed == status.closed =>
+                if !is_new_state
+                    && token.closed == status.closed
+                    && (token.waiting_for_input || !status.is_waiting_for_input()) =>
             {
                 // New bytes are not news while they are only part of a character.
                 let has_text = self.read(status, token.offsets, move |logs| {

@@ -87,6 +87,15 @@ impl Task {
         findings
             .notes
             .extend(explain::note_on_global_git_config(&evidence).filter(|_| !has_failed));
+        let is_own_end =
+            matches!(outcome, Outcome::Exited { .. }) && request.work.action_name() != "ipython";
+        let wanted = explain::note_on_terminal(
+            &evidence,
+            request.stdin,
+            has_failed,
+            progress.ends_in_prompt,
+        );
+        findings.notes.extend(wanted.filter(|_| is_own_end));
         findings.notes.extend(self.note_on_signing(&evidence).filter(|_| !has_failed));
         let may_have_private = explain::may_have_private_writes(&evidence);
         if may_have_private || explain::has_failure(&evidence.errors) {

@@ -73,8 +73,9 @@ impl Task {
             status.changes = self.end_tracking(&id, closed).await.or(status.changes);
         }
         if let Some(Ending { outcome, duration_ms, exit_report, .. }) = ending {
-            let (left, mut notes) =
-                self.absorb(&id, &outcome, exit_report.unwrap_or_default()).await;
+            let mut exit_report = exit_report.unwrap_or_default();
+            status.final_cwd = exit_report.moved_to.take();
+            let (left, mut notes) = self.absorb(&id, &outcome, exit_report).await;
             let tracked = self.tracked(&id);
             notes.append(&mut tracked.notes);
             (tracked.left, tracked.admitted) = (left, None);
@@ -167,8 +168,9 @@ impl Task {
         outcome: &Outcome,
         report: ExitReport,
     ) -> (Option<LeftState>, Vec<String>) {
-        let ExitReport { env, named, mut notes, results, .. } = report;
+        let ExitReport { mut env, named, mut notes, results, .. } = report;
         let request = Arc::clone(&self.tracked(id).plan.request);
+        env.0.retain(|_, _| !request.discards_exports);
         let left = match request.work.shell_id() {
             _ if !results.is_empty() => Some(LeftState::Results(results)),
             None if env.is_empty() => None,

@@ -37,6 +37,14 @@ impl FromStr for CodePage {
 }
 
 impl CodePage {
+    /// `None` for the code pages of DOS, which only consoles use.
+    pub fn web_encoding(self) -> Option<&'static Encoding> {
+        match self.0 {
+            Table::Web(encoding) => Some(encoding),
+            Table::Oem(_) => None,
+        }
+    }
+
     /// Puts the first character of `bytes`, which is not ASCII, into the empty `character` and
     /// gives its length in `bytes`, or `None` if it is incomplete.
     pub(super) fn decode_one(self, bytes: &[u8], character: &mut String) -> Option<usize> {

@@ -1,6 +1,7 @@
 //! One module for each command, or small group of them.
 
 pub mod access;
+pub mod agent_shell;
 pub mod approvals;
 pub mod changes;
 pub mod console;
@@ -14,6 +15,7 @@ pub mod run;
 pub mod runner;
 pub mod serve;
 pub mod sessions;
+pub mod setup;
 pub mod shutdown;
 pub mod status;
 pub mod token;

@@ -20,15 +20,24 @@ pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
     if args.json {
         print_json(&list)?;
     } else {
-        let header =
-            ["SESSION", "TENANT", "RUNNER", "KIND", "RUNNING", "QUEUED", "AGE", "WORKSPACE"];
+        let header = [
+            "SESSION",
+            "TENANT",
+            "CLIENT",
+            "RUNNER",
+            "KIND",
+            "RUNNING",
+            "QUEUED",
+            "AGE",
+            "WORKSPACE",
+        ];
         let rows = list.sessions.into_iter().map(row);
         print_table(std::iter::once(header.map(String::from)).chain(rows))?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn row(session: SessionInfo) -> [String; 8] {
+fn row(session: SessionInfo) -> [String; 9] {
     let kind = match session.workspace_kind {
         WorkspaceKind::Attached => "attached",
         WorkspaceKind::Scratch => "scratch",
@@ -36,6 +45,7 @@ fn row(session: SessionInfo) -> [String; 8] {
     [
         session.session_id,
         session.tenant,
+        session.client.unwrap_or_else(|| "-".into()),
         session.runner.unwrap_or_else(|| "-".into()),
         kind.into(),
         session.running_jobs.to_string(),

@@ -7,9 +7,9 @@ mod system;
 use std::io;
 
 pub use self::system::{
-    CONFIG_BASE, STATE_BASE, SignalListener, Terminal, exit_code, is_ignored, leave_terminal,
-    opener, read_stdin, read_unseen_line, restart_with, spawn_apart, stderr_file, stdin_is_null,
-    write_raw,
+    CONFIG_BASE, STATE_BASE, SignalListener, Terminal, directory_of, exit_code, is_alive,
+    is_ignored, leave_terminal, make_executable, opener, parent_process, read_stdin,
+    read_unseen_line, restart_with, spawn_apart, stderr_file, stdin_is_null, write_raw,
 };
 
 /// Has large buffers go back to the system. Left alone, glibc keeps them in the arena of each thread that used one.

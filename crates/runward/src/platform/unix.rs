@@ -2,6 +2,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Child, Command, ExitCode};
 use std::time::Duration;
 
@@ -193,4 +194,29 @@ pub fn opener() -> Option<Command> {
     }
     let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
     (is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")).then(|| Command::new("xdg-open"))
+}
+
+pub fn parent_process() -> Option<u32> {
+    Some(std::os::unix::process::parent_id())
+}
+
+pub fn is_alive(process: u32) -> bool {
+    let pid = rustix::process::Pid::from_raw(process.cast_signed());
+    pid.is_some_and(|pid| rustix::process::test_kill_process(pid).is_ok())
+}
+
+/// Another process's working directory.
+pub fn directory_of(process: u32) -> Option<PathBuf> {
+    if cfg!(target_os = "linux") {
+        return std::fs::read_link(format!("/proc/{process}/cwd")).ok();
+    }
+    let mut lsof = Command::new("/usr/sbin/lsof");
+    let listed = lsof.args(["-a", "-d", "cwd", "-Fn", "-p", &process.to_string()]).output().ok()?;
+    String::from_utf8_lossy(&listed.stdout)
+        .lines()
+        .find_map(|line| line.strip_prefix('n').map(Into::into))
+}
+
+pub fn make_executable(file: &File) -> io::Result<()> {
+    Ok(rustix::fs::fchmod(file, rustix::fs::Mode::RWXU)?)
 }

@@ -154,3 +154,20 @@ pub fn opener() -> Option<Command> {
     command.arg("url.dll,FileProtocolHandler");
     Some(command)
 }
+
+/// No agent's shell is routed here, so this and the next three have nothing to do.
+pub fn parent_process() -> Option<u32> {
+    None
+}
+
+pub fn is_alive(_process: u32) -> bool {
+    false
+}
+
+pub fn directory_of(_process: u32) -> Option<std::path::PathBuf> {
+    None
+}
+
+pub fn make_executable(_file: &std::fs::File) -> io::Result<()> {
+    Ok(())
+}

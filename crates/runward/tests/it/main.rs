@@ -8,6 +8,8 @@ mod seatbelt;
 
 // These find their processes in `/proc`.
 #[cfg(target_os = "linux")]
+mod agents;
+#[cfg(target_os = "linux")]
 mod changes;
 #[cfg(target_os = "linux")]
 mod cli;

@@ -16,6 +16,7 @@ use rustix::thread::CapabilitySet;
 pub use self::broker::Broker;
 pub use self::guards::Guards;
 pub use self::landlock::{confine_files, remove_abandoned_files, remove_files_of};
+pub(crate) use self::landlock::{locate_in_tmp, temporary_dir_of};
 use crate::unix::{refuse_level, run_and_exit, secrets_on_disk};
 use crate::{Confinement, Error, Profile, Step, fork};
 

@@ -1,5 +1,6 @@
 //! What the levels of Linux and macOS share.
 
+pub(crate) mod file_view;
 pub(crate) mod home_files;
 pub(crate) mod secrets_on_disk;
 

@@ -85,6 +85,10 @@ fn holds_credential(file: &Path) -> bool {
     CREDENTIAL_WORDS.iter().any(is_set) || text.split("://").skip(1).any(has_user_in_url)
 }
 
+pub fn is_private_place(path: &Path) -> bool {
+    PRIVATE_PLACES.iter().any(|(place, _)| path.starts_with(place))
+}
+
 /// The system's files that not every user may read and that we can, as root can `/etc/shadow`.
 pub fn private_system_files(profile: &Profile) -> Vec<PathBuf> {
     let wanted = || {

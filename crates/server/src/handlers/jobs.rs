@@ -102,3 +102,8 @@ pub async fn stdin(mut call: Call) -> Answer {
         call.app.engine.write_stdin(&call.caller, &job_id, Input { offset, bytes, close }).await?;
     json(StdinState { open })
 }
+
+pub async fn tether(mut call: Call) -> Answer {
+    let job_id = call.job_id().await?;
+    super::sessions::open_until(call.app.engine.tether(&call.caller, &job_id).await?.ended())
+}

@@ -11,6 +11,7 @@ use runward_engine::{Caller, Engine};
 use runward_mcp::{Backend, Connection};
 use runward_protocol::limits::MAX_BODY_BYTES;
 use runward_protocol::{Action, ActionDef, Approval, Error, ErrorKind, Observation, Result};
+use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use crate::call::Call;
@@ -24,11 +25,12 @@ pub async fn forward(mut call: Call) -> Answer {
     let session_id = call.session_id().await?;
     // A wrong URL should fail on connecting, and not at the first tool call.
     call.app.engine.session(&call.caller, &session_id)?;
+    let McpQuery { structured } = call.query()?;
     let body = Body::from(call.bytes().await?);
     let Call { app, caller, mut parts, .. } = call;
     // The transport's own logs can show headers.
     parts.headers.remove(AUTHORIZATION);
-    parts.extensions.insert(Target { caller, session_id });
+    parts.extensions.insert(Target { caller, session_id, structured });
     let response = Handler::call(app.mcp.clone(), Request::from_parts(parts, body), ()).await;
     if response.status().is_client_error() && !response.headers().contains_key(CONTENT_TYPE) {
         return Err(as_failure(response).await);
@@ -57,6 +59,14 @@ async fn as_failure(refusal: Response) -> Failure {
 struct Target {
     caller: Caller,
     session_id: String,
+    structured: bool,
+}
+
+/// Clients add parameters of their own, so others are ignored.
+#[derive(Deserialize)]
+struct McpQuery {
+    #[serde(default)]
+    structured: bool,
 }
 
 fn target(http: Option<&Parts>) -> Result<&Target> {
@@ -71,17 +81,21 @@ struct EngineBackend(Engine);
 
 impl Backend for EngineBackend {
     async fn act(&self, http: Option<&Parts>, action: Action) -> Result<Observation> {
-        let Target { caller, session_id } = target(http)?;
+        let Target { caller, session_id, .. } = target(http)?;
         self.0.act(caller, session_id, action).await
     }
 
+    fn is_structured(&self, http: Option<&Parts>) -> bool {
+        target(http).is_ok_and(|target| target.structured)
+    }
+
     async fn actions(&self, http: Option<&Parts>) -> Result<Vec<&'static ActionDef>> {
-        let Target { caller, session_id } = target(http)?;
+        let Target { caller, session_id, .. } = target(http)?;
         self.0.actions(caller, session_id)
     }
 
     async fn describe(&self, http: Option<&Parts>) -> Result<Connection> {
-        let Target { caller, session_id } = target(http)?;
+        let Target { caller, session_id, .. } = target(http)?;
         let session = self.0.session(caller, session_id)?;
         let remark = format!("The workspace is {}.", session.workspace);
         Ok(Connection {
@@ -93,7 +107,7 @@ impl Backend for EngineBackend {
     }
 
     async fn approval(&self, http: Option<&Parts>, id: &str) -> Result<Approval> {
-        let Target { caller, session_id } = target(http)?;
+        let Target { caller, session_id, .. } = target(http)?;
         runward_mcp::own_approval(self.0.approval(caller, id).await?, session_id)
     }
 

@@ -85,8 +85,13 @@ pub async fn actions(mut call: Call) -> Answer {
 pub async fn hold(mut call: Call) -> Answer {
     let id = call.session_id().await?;
     let hold = call.app.engine.hold_session(&call.caller, &id)?;
+    open_until(async move { hold.ended().await })
+}
+
+/// An empty reply, which ends when `end` does. A client that disconnects drops it.
+pub fn open_until(end: impl Future<Output = ()> + Send + 'static) -> Answer {
     let body = Body::from_stream(stream::once(async move {
-        hold.ended().await;
+        end.await;
         Ok::<_, Infallible>(Bytes::new())
     }));
     Ok((BYTES, UNBUFFERED, body).into_response())

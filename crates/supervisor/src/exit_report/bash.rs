@@ -3,10 +3,12 @@
 //! bash gets the command as `bash -c` would. A prelude, which it reads through `BASH_ENV`, restores a named shell's
 //! state and sets an exit trap that reports the new state on descriptor 188.
 
+use std::path::Path;
+
 use runward_protocol::Env;
 
 use super::exports;
-use crate::{ExitReport, JobSpec, NamedShellState};
+use crate::{ExitReport, JobSpec, NamedShellState, Program};
 
 const PRELUDE: &str = include_str!("prelude/common.bash");
 const NAMED_PRELUDE: &str = include_str!("prelude/named.bash");
@@ -17,7 +19,11 @@ pub fn parse_report(report: &[u8], before: &Env, spec: &JobSpec) -> Option<ExitR
     let mut sections = report.strip_suffix(b"\0end")?.split(|byte| *byte == 0);
     let exported = exports::parse(sections.next()?);
     let mut exit_report = exports::compare(before, &exported);
-    exit_report.named = sections.next().and_then(|cwd| {
+    let cwd = sections.next().and_then(|cwd| str::from_utf8(cwd).ok()?.strip_suffix('\n'));
+    let cwd = cwd.map(|cwd| spec.secrets.mask(cwd).into_owned());
+    exit_report.moved_to = cwd.clone().filter(|cwd| spec.cwd != Path::new(cwd));
+    let is_named = matches!(spec.program, Program::Shell { definitions: Some(_), .. });
+    exit_report.named = cwd.filter(|_| is_named).map(|cwd| {
         let mut definitions = Vec::new();
         while let (Some(Ok(name)), Some(code)) =
             (sections.next().map(str::from_utf8), sections.next())
@@ -37,10 +43,7 @@ pub fn parse_report(report: &[u8], before: &Env, spec: &JobSpec) -> Option<ExitR
                 }
             }
         }
-        Some(NamedShellState {
-            cwd: spec.secrets.mask(str::from_utf8(cwd).ok()?.strip_suffix('\n')?).into_owned(),
-            definitions,
-        })
+        NamedShellState { cwd, definitions }
     });
     Some(exit_report)
 }

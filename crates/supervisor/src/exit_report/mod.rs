@@ -41,7 +41,7 @@ pub fn read(
 
 pub fn parse_worker_report(bytes: &[u8]) -> Option<ExitReport> {
     let WorkerReport { env, notes, results, out_of_memory } = serde_json::from_slice(bytes).ok()?;
-    Some(ExitReport { env, named: None, notes, results, out_of_memory })
+    Some(ExitReport { env, notes, results, out_of_memory, ..ExitReport::default() })
 }
 
 /// Takes out of `exit_report` what must not be kept or shown.

@@ -4,11 +4,10 @@
 
 use runward_protocol::Env;
 
-/// bash's keywords and builtins, but for those that set no variable, such as `echo`, `pwd` and `exit`. `cd` sets only
-/// what is not kept.
+/// bash's keywords and builtins, but for those that set no variable, such as `echo`, `pwd` and `exit`.
 #[rustfmt::skip]
-const MAY_SET_VARIABLES: [&str; 63] = [
-    ".", "alias", "bg", "bind", "builtin", "caller", "case", "command", "compgen", "complete", "compopt", "coproc",
+const MAY_SET_VARIABLES: [&str; 64] = [
+    ".", "alias", "bg", "bind", "builtin", "caller", "case", "cd", "command", "compgen", "complete", "compopt", "coproc",
     "declare", "dirs", "disown", "do", "done", "elif", "else", "enable", "esac", "eval", "exec", "export", "fc", "fg",
     "fi", "for", "function", "getopts", "hash", "history", "if", "in", "jobs", "let", "local", "logout", "mapfile",
     "popd", "printf", "pushd", "read", "readarray", "readonly", "return", "select", "set", "shift", "shopt", "source",
@@ -42,12 +41,8 @@ mod tests {
 
     #[test]
     fn only_lines_that_cannot_assign_are_plain() {
-        for line in [
-            "echo hi",
-            "cd src && ls -l *.rs | head -3",
-            "git commit -m 'a=b'",
-            "./run.sh >log 2>&1",
-        ] {
+        for line in ["echo hi", "ls -l *.rs | head -3", "git commit -m 'a=b'", "./run.sh >log 2>&1"]
+        {
             assert!(is_plain(line, &Env::new()), "{line}");
         }
         #[rustfmt::skip]

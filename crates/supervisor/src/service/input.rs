@@ -112,6 +112,11 @@ impl InputQueue {
         Poll::Ready(())
     }
 
+    /// Whether all that the job was sent has been written, and more can come.
+    pub fn is_idle(&self) -> bool {
+        self.sink.is_some() && self.chunks.is_empty()
+    }
+
     pub fn close(&mut self) {
         self.sink = None;
         self.answers.extend(

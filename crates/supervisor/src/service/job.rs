@@ -166,6 +166,7 @@ impl Job {
         let mut deadline = Some(deadline);
         let (mut announce_at, mut relist_at) = (None, None);
         let mut news = Some(first);
+        let (mut fed, mut told_fed) = (0, 0);
         loop {
             let closed = match news.take() {
                 Some(News::Streams { reaper: tree }) => {
@@ -187,8 +188,20 @@ impl Job {
                     self.report(Some((outcome, exit_report.map(|boxed| *boxed))), left)
                 }
                 Some(News::Left(left)) => self.report(None, left),
-                None => false,
+                Some(News::Waiting { fed: as_of, is_waiting }) if as_of == fed && !self.ended => {
+                    // The prompt comes before the news of it.
+                    self.streams.drain();
+                    self.set_input_wait(
+                        (is_waiting && self.streams.input.is_idle()).then_some(fed),
+                    );
+                    false
+                }
+                Some(News::Waiting { .. }) | None => false,
             };
+            if fed != told_fed && self.streams.input.is_idle() {
+                told_fed = fed;
+                reaper.send(&Order::Fed(fed));
+            }
             if closed {
                 return Ok(());
             }
@@ -209,12 +222,20 @@ impl Job {
                 }
                 Some(control) = controls.recv() => match control {
                     Control::Stop => reaper.send(&Order::End(Cause::Stop)),
-                    Control::Interrupt => reaper.send(&Order::Interrupt),
+                    Control::Interrupt => {
+                        fed += 1;
+                        self.set_input_wait(None);
+                        reaper.send(&Order::Interrupt);
+                    }
                     Control::OverLimit(limit) => {
                         self.limit = Some(limit);
                         reaper.send(&Order::End(Cause::Limit));
                     }
-                    Control::Input(input) => self.streams.input.push(input),
+                    Control::Input(input) => {
+                        fed += 1;
+                        self.set_input_wait(None);
+                        self.streams.input.push(input);
+                    }
                 },
                 activity = self.streams.pump() => if activity == Activity::Output {
                     let earliest = self.started + FIRST_ANNOUNCEMENT;
@@ -227,6 +248,12 @@ impl Job {
                 },
             }
             self.answer_inputs();
+        }
+    }
+
+    fn set_input_wait(&mut self, wait: Option<u32>) {
+        if std::mem::replace(&mut self.streams.input_wait, wait) != wait {
+            self.shared.registry.borrow_mut().set_progress(&self.id, self.streams.progress());
         }
     }
 
@@ -246,7 +273,7 @@ impl Job {
         self.streams.drain();
         self.streams.input.close();
         self.answer_inputs();
-        self.ended = true;
+        (self.ended, self.streams.input_wait) = (true, None);
         let (progress, background, closed) = match left {
             Remains::Nothing => (self.streams.finish(), Vec::new(), true),
             Remains::Processes(background) => {

@@ -5,6 +5,7 @@ mod disk;
 mod input;
 mod job;
 mod network;
+mod prompt;
 mod registry;
 mod sandbox;
 #[cfg(unix)]

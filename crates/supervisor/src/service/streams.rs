@@ -9,6 +9,7 @@ use runward_output::{LogWriter, Secrets};
 use runward_protocol::Stream;
 
 use super::input::InputQueue;
+use super::prompt::Tail;
 use super::terminal::Terminal;
 use super::trailer::{Exit, Trailer};
 use crate::platform::{Sink, Source, StreamEnd};
@@ -40,7 +41,10 @@ pub struct Streams {
     terminal: Option<Terminal>,
     /// For a job on another host.
     trailers: Option<[Trailer; 2]>,
+    tails: [Tail; 2],
     pub input: InputQueue,
+    /// As in [`Progress`].
+    pub input_wait: Option<u32>,
 }
 
 impl Streams {
@@ -54,7 +58,9 @@ impl Streams {
             held: Default::default(),
             terminal,
             trailers: None,
+            tails: Default::default(),
             input: InputQueue::new(first_input, stdin),
+            input_wait: None,
         }
     }
 
@@ -143,6 +149,7 @@ impl Streams {
         let bytes = stripped.as_deref().unwrap_or(bytes);
         let masked = self.secrets.mask_stream(&mut self.held[stream.index()], bytes, finished);
         if !masked.is_empty() {
+            self.tails[stream.index()].push(&masked);
             match &mut self.unfiled {
                 Some(both) if both[0].len() + both[1].len() + masked.len() <= MAX_UNFILED_BYTES => {
                     both[stream.index()].extend_from_slice(&masked)
@@ -193,6 +200,8 @@ impl Streams {
             totals: self.log.totals(),
             stored_bytes: self.log.stored_bytes(),
             screen,
+            input_wait: self.input_wait,
+            ends_in_prompt: self.tails.iter().any(Tail::is_prompt),
             text: None,
         }
     }

@@ -26,6 +26,14 @@ pub struct Process {
     pub start_time: u64,
 }
 
+/// A process that is blocked until input comes.
+#[cfg_attr(target_os = "macos", expect(dead_code, reason = "none is ever found"))]
+pub struct Reader {
+    pub pid: Pid,
+    /// It is in `poll` or the like, and other events would wake it too.
+    pub waits_for_more: bool,
+}
+
 /// What one of a process's descriptors leads to.
 pub struct OpenFile {
     pub identity: (u64, u64),

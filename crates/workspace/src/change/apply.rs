@@ -10,9 +10,9 @@ use super::disk::current_stamp;
 use super::draft::File;
 use super::manifest::{Entry, find, remove, remove_leftovers, restore};
 use super::{Change, create_staged, lock_renames, make_parents};
-use crate::failure::{AtPath, changed_meanwhile};
+use crate::failure::{AtPath, bad_path, changed_meanwhile};
 use crate::platform::set_mode;
-use crate::root::Root;
+use crate::root::{OpenOptions, Root};
 use crate::{MetadataExt, metadata_of};
 
 impl Change {
@@ -46,12 +46,18 @@ impl Change {
     ) -> Result<()> {
         let root = &self.workspace.root;
         let _renames = lock_renames();
-        let mut entries: Vec<_> = self.manifest.entries.iter().collect();
-        for Entry { path, before, .. } in &entries {
+        for Entry { path, before, .. } in &self.manifest.entries {
             if current_stamp(&find(root, path.as_ref()).at(path)?, path)? != *before {
                 return Err(changed_meanwhile(path));
             }
         }
+        let (held, renamed): (Vec<_>, Vec<_>) =
+            self.files.iter().zip(&self.manifest.entries).partition(|(file, _)| file.is_held);
+        if !held.is_empty() && self.files.len() > 1 {
+            return Err(bad_path(&held[0].0.path, "is held by the sandbox: change it by itself"));
+        }
+        held.iter().try_for_each(|(file, _)| write_in_place(root, file).at(&file.path))?;
+        let mut entries: Vec<_> = renamed.into_iter().map(|(_, entry)| entry).collect();
         // Removals come last, so that a crash during a rename leaves two copies and not none.
         entries.sort_by_key(|entry| entry.after.is_none());
         let mut made = Vec::new();
@@ -73,12 +79,12 @@ impl Change {
 }
 
 fn stage(root: &Root, file: &File, entry: &Entry) -> io::Result<()> {
-    let Some(bytes) = file.bytes() else { return Ok(()) };
+    let Some(bytes) = file.stored_bytes().filter(|_| !file.is_held) else { return Ok(()) };
     let place = find(root, &entry.staged)?;
     let mode = if file.attributes.is_some() { 0o600 } else { 0o666 };
     let mut staged = create_staged(place.parent()?, &place.name, mode)?;
     staged.write_all(bytes)?;
-    if let Some(attributes) = file.attributes {
+    if let Some(attributes) = &file.attributes {
         attributes.give_to(&staged)?;
     }
     if let Some(executable) = file.executable {
@@ -87,6 +93,13 @@ fn stage(root: &Root, file: &File, entry: &Entry) -> io::Result<()> {
         set_mode(&staged, mode)?;
     }
     staged.sync_all()
+}
+
+fn write_in_place(root: &Root, file: &File) -> io::Result<()> {
+    let options = OpenOptions { write: true, truncate: true, ..OpenOptions::default() };
+    let mut opened = find(root, file.path.as_ref())?.open(&options)?;
+    opened.write_all(file.stored_bytes().unwrap_or_default())?;
+    opened.sync_all()
 }
 
 fn put_in_place(root: &Root, entry: &Entry, made: &mut Vec<PathBuf>) -> io::Result<()> {

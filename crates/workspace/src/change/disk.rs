@@ -10,7 +10,7 @@ use runward_protocol::Result;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use crate::failure::AtPath;
-use crate::platform::{Dir, set_mode, try_set_owner};
+use crate::platform::{Dir, Extended, set_mode, try_set_owner};
 use crate::root::{OpenOptions, Place, Root};
 use crate::workspace::open_regular;
 use crate::{Metadata, MetadataExt, metadata_of};
@@ -24,20 +24,35 @@ pub(crate) fn lock_renames() -> MutexGuard<'static, ()> {
     RENAMES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Attributes {
     pub mode: u32,
     user: u32,
     group: u32,
+    extended: Extended,
+    /// The file has other names, which a rename leaves with the old content.
+    pub is_linked: bool,
 }
 
 impl Attributes {
-    pub fn of(found: &Metadata) -> Self {
-        Self { mode: found.mode() & 0o777, user: found.uid(), group: found.gid() }
+    pub fn of(file: &File, found: &Metadata) -> Self {
+        let (extended, is_linked) = (Extended::of(file), found.nlink() > 1);
+        Self {
+            mode: found.mode() & 0o777,
+            user: found.uid(),
+            group: found.gid(),
+            extended,
+            is_linked,
+        }
     }
 
-    pub fn give_to(self, file: &File) -> io::Result<()> {
+    pub fn is_read_only(&self) -> bool {
+        self.mode & 0o222 == 0
+    }
+
+    pub fn give_to(&self, file: &File) -> io::Result<()> {
         try_set_owner(file, self.user, self.group);
+        self.extended.give_to(file)?;
         set_mode(file, self.mode)
     }
 }
@@ -108,12 +123,13 @@ fn inspect(
     }
     let file = open_regular(place, path)?;
     let found = metadata_of(&file).at(path)?;
+    let attributes = Some(Attributes::of(&file, &found));
     let (stamp, bytes) = if found.len() > MAX_FILE_BYTES {
         (stamp_of_large(&found), None)
     } else {
         read(file, found.len()).at(path)?
     };
-    Ok(Some(Original { stamp, attributes: Some(Attributes::of(&found)), bytes }))
+    Ok(Some(Original { stamp, attributes, bytes }))
 }
 
 pub(crate) fn create_staged(dir: &Dir, name: &OsStr, mode: u32) -> io::Result<File> {

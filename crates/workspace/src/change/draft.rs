@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use encoding_rs::Encoding;
 use runward_protocol::{Error, Result, random_id};
 
 use super::disk::{MAX_FILE_BYTES, stamp};
 use super::manifest::{Entry, Manifest};
-use super::{Attributes, Change, Original};
+use super::{Attributes, Change, Original, form};
 use crate::Workspace;
-use crate::failure::bad_path;
+use crate::failure::{bad_path, read_only};
 use crate::masking::{check_markers, count_markers};
 use crate::paths::same_path;
 use crate::root::Last;
@@ -24,7 +25,7 @@ pub(crate) enum Content {
 }
 
 pub(crate) struct File {
-    /// From the top of the workspace, free of links.
+    /// Free of links: from the top of the workspace, or else absolute.
     pub path: String,
     pub original: Option<Original>,
     pub content: Content,
@@ -32,6 +33,11 @@ pub(crate) struct File {
     pub attributes: Option<Attributes>,
     pub executable: Option<bool>,
     pub renamed_from: Option<String>,
+    /// With one, the old and the new content are held as UTF-8, and `encoded` is what is written.
+    pub encoding: Option<&'static Encoding>,
+    encoded: Option<Vec<u8>>,
+    /// It is written in place, since the sandbox would lose sight of a new file.
+    pub is_held: bool,
     /// The deepest directory above it that exists.
     staging_dir: PathBuf,
 }
@@ -54,6 +60,34 @@ impl File {
         }
     }
 
+    /// The new content as it goes to the disk.
+    pub fn stored_bytes(&self) -> Option<&[u8]> {
+        self.encoded.as_deref().or(self.bytes())
+    }
+
+    /// Refuses what a command could not do to the file, and encodes its text.
+    fn seal(&mut self) -> Result<()> {
+        let before = self.original.as_ref().and_then(|original| original.attributes.as_ref());
+        match (&self.content, self.encoding) {
+            (Content::Removed, _) if self.is_held => {
+                return Err(bad_path(
+                    &self.path,
+                    "is held by the sandbox: remove it with a command",
+                ));
+            }
+            (Content::New(_), _) if before.is_some_and(Attributes::is_read_only) => {
+                return Err(read_only(&self.path));
+            }
+            (Content::New(text), Some(encoding)) => {
+                let problem = format!("is in {}, which cannot hold the new text", encoding.name());
+                let encoded = form::encode(text, encoding);
+                self.encoded = Some(encoded.ok_or_else(|| bad_path(&self.path, &problem))?);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
     pub fn original_bytes(&self) -> Option<&[u8]> {
         self.original.as_ref()?.bytes.as_deref()
     }
@@ -69,7 +103,7 @@ impl File {
     }
 
     pub fn differs(&self) -> bool {
-        let was_executable = self.attributes.is_some_and(|old| old.mode & 0o100 != 0);
+        let was_executable = self.attributes.as_ref().is_some_and(|old| old.mode & 0o100 != 0);
         self.exists() != self.original.is_some()
             || self.bytes() != self.original_bytes()
             || self.executable.is_some_and(|wanted| wanted != was_executable)
@@ -103,11 +137,20 @@ impl<'a> Draft<'a> {
         };
         let index = self.files.iter().position(is_same).unwrap_or(self.files.len());
         if index == self.files.len() {
-            let original = Original::load(&place, path)?;
+            let mut original = Original::load(&place, path)?;
+            let bytes = original.as_mut().and_then(|original| original.bytes.as_mut());
+            let encoding =
+                self.workspace.legacy_encoding.zip(bytes).and_then(|(encoding, bytes)| {
+                    *bytes = form::decode(bytes, encoding)?;
+                    Some(encoding)
+                });
             self.files.push(File {
                 path: resolved.to_owned(),
-                attributes: original.as_ref().and_then(|original| original.attributes),
+                attributes: original.as_ref().and_then(|original| original.attributes.clone()),
                 original,
+                encoding,
+                encoded: None,
+                is_held: self.workspace.is_held(&place),
                 content: Content::AsFound,
                 executable: None,
                 renamed_from: None,
@@ -135,12 +178,13 @@ impl<'a> Draft<'a> {
             Content::Removed => file.original.is_some(),
         });
         self.files.iter().try_for_each(|file| self.check_markers(file))?;
+        self.files.iter_mut().try_for_each(File::seal)?;
         let prefix = random_id(".runward-", 12);
         let entries = self.files.iter().enumerate().map(|(index, file)| Entry {
             path: file.path.clone(),
             staged: file.staging_dir.join(format!("{prefix}-{index}")),
             before: file.original.as_ref().map(|original| original.stamp.clone()),
-            after: file.bytes().map(stamp),
+            after: file.stored_bytes().map(stamp),
         });
         let manifest = Manifest { entries: entries.collect() };
         Ok(Change { workspace: self.workspace.clone(), files: self.files, manifest })

@@ -33,6 +33,15 @@ impl Manifest {
         self.entries.iter().map(|entry| entry.path.as_str())
     }
 
+    /// Each is relative to the workspace.
+    pub fn paths_inside(&self) -> impl Iterator<Item = &str> {
+        self.paths().filter(|path| !path.starts_with('/'))
+    }
+
+    pub fn paths_outside(&self) -> impl Iterator<Item = &str> {
+        self.paths().filter(|path| path.starts_with('/'))
+    }
+
     /// The names that exist only while the change is being made.
     pub fn spare_paths(&self) -> impl Iterator<Item = PathBuf> {
         self.entries.iter().flat_map(|entry| [entry.staged.clone(), entry.backup()])

@@ -3,6 +3,7 @@
 mod apply;
 mod disk;
 mod draft;
+mod form;
 mod manifest;
 
 use runward_protocol::{EditedFile, FileChange, Result, WriteFile};
@@ -17,6 +18,7 @@ use crate::Workspace;
 use crate::diff::Differ;
 use crate::root::Last;
 
+const MAX_REMARKS: usize = 8;
 const MAX_DIFF_BYTES_EACH: usize = 16 << 10;
 const MAX_DIFF_BYTES: usize = 256 << 10;
 
@@ -29,8 +31,14 @@ pub struct Change {
 }
 
 impl Workspace {
+    /// A file that exists keeps its encoding and its byte order mark.
     pub fn prepare_write(&self, request: &WriteFile) -> Result<Change> {
-        self.prepare_writes([(request.path.as_str(), request.content.as_str())])
+        let mut draft = Draft::new(self);
+        let index = draft.open(&request.path, Last::Follow)?;
+        let file = &mut draft.files[index];
+        file.content =
+            Content::New(form::like(file.original_bytes().unwrap_or_default(), &request.content));
+        draft.finish()
     }
 
     /// Gives each path its content.
@@ -53,12 +61,26 @@ impl Change {
         &self.manifest
     }
 
-    pub(crate) fn sizes(&self) -> Vec<(Option<u64>, u64)> {
+    /// What the caller would not expect of this change.
+    pub fn remarks(&self) -> Option<String> {
+        let remarks = self.files.iter().filter_map(|file| {
+            let before = file.original.as_ref().and_then(|original| original.attributes.as_ref());
+            let is_linked = file.exists() && !file.is_held && before.is_some_and(|it| it.is_linked);
+            is_linked
+                .then(|| format!("{} had other hard links, which keep the old content.", file.path))
+        });
+        Some(remarks.take(MAX_REMARKS).collect::<Vec<_>>().join(" ")).filter(|it| !it.is_empty())
+    }
+
+    pub fn sizes(&self) -> Vec<(Option<u64>, u64)> {
         let sizes = |file: &draft::File| {
             let source =
                 self.files.iter().find(|other| Some(&other.path) == file.renamed_from.as_ref());
             let before = source.filter(|source| !source.exists()).unwrap_or(file);
-            Some((before.original_bytes().map(|old| old.len() as u64), file.bytes()?.len() as u64))
+            Some((
+                before.original_bytes().map(|old| old.len() as u64),
+                file.stored_bytes()?.len() as u64,
+            ))
         };
         self.files.iter().filter_map(sizes).collect()
     }

@@ -60,6 +60,10 @@ impl Encoding {
     }
 }
 
+pub(crate) fn is_western(bytes: &[u8]) -> bool {
+    matches!(Encoding::of(bytes), Encoding::Windows1252)
+}
+
 /// Alternately of ASCII and of other bytes.
 pub(super) fn runs(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes.chunk_by(|left, right| left.is_ascii() == right.is_ascii())

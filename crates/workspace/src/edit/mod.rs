@@ -9,6 +9,7 @@ mod placing;
 mod replace;
 mod rewrite;
 
+pub(crate) use encoding::is_western;
 pub use exact::{ExactPatch, MovedHunk};
 
 use std::path::Path;
@@ -62,7 +63,11 @@ impl Draft<'_> {
                 replace::replace(file.editable_bytes()?, old, new, path, &self.workspace.secrets)?
             }
             false if old.is_empty() => new.into(),
-            false => return Err(Errno::NOENT).at(path),
+            false => {
+                return Err(Errno::NOENT)
+                    .at(path)
+                    .map_err(|it| self.workspace.with_near_name(it, path));
+            }
         });
         Ok(())
     }
@@ -123,7 +128,11 @@ impl Draft<'_> {
                     false if hunks.first().is_some_and(starts_from_nothing) => {
                         (index, new_file(&hunks, path)?)
                     }
-                    false => return Err(Errno::NOENT).at(path),
+                    false => {
+                        return Err(Errno::NOENT)
+                            .at(path)
+                            .map_err(|it| self.workspace.with_near_name(it, path));
+                    }
                 }
             }
             Target::Delete(path) => return self.delete(path, &hunks),
@@ -136,7 +145,8 @@ impl Draft<'_> {
                 let before = file.original_bytes().filter(|_| !is_rename);
                 let content =
                     self.patched(before.map_or_else(|| file.editable_bytes(), Ok)?, &hunks, from)?;
-                let (source_path, attributes) = (file.path.clone(), file.attributes);
+                let (source_path, attributes) = (file.path.clone(), file.attributes.clone());
+                let encoding = file.encoding;
                 if is_rename {
                     self.files[source].content = Content::Removed;
                 }
@@ -147,7 +157,7 @@ impl Draft<'_> {
                     );
                     return Err(bad_path(to, &problem));
                 }
-                self.files[index].attributes = attributes;
+                (self.files[index].attributes, self.files[index].encoding) = (attributes, encoding);
                 self.files[index].renamed_from = is_rename.then_some(source_path);
                 (index, content)
             }

@@ -1,5 +1,6 @@
 //! A directory handle that no path escapes from.
 
+mod outside;
 mod posix;
 mod walk;
 
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 use runward_guard::{is_guarded, is_setting, leads_to_settings};
 
+pub use outside::{Location, Outside, Rights};
 #[cfg(unix)]
 pub(crate) use posix::refuse_device;
 pub use posix::{DirEntry, OpenOptions};
@@ -30,6 +32,7 @@ pub struct Root {
     /// `Some` if the files that [`runward_guard`] names are protected too. It holds the exceptions to both.
     permitted: Option<Arc<[PathBuf]>>,
     hidden: Arc<Hidden>,
+    outside: Option<Arc<dyn Outside>>,
 }
 
 impl Root {
@@ -40,8 +43,14 @@ impl Root {
         }
         let dir = Dir::open_top(path)?;
         let (dir, hidden) = (Arc::new(dir), Arc::default());
-        let root =
-            Self { dir, path: path.into(), protected: Arc::new([]), permitted: None, hidden };
+        let root = Self {
+            dir,
+            path: path.into(),
+            protected: Arc::new([]),
+            permitted: None,
+            hidden,
+            outside: None,
+        };
         // A protected link would protect nothing unless its target were protected too.
         let targets =
             protected.iter().filter_map(|path| root.walk(path, Last::Follow, Edge::Refuse).ok());
@@ -63,7 +72,10 @@ impl Root {
     }
 
     pub(crate) fn hides(&self, path: &Path) -> bool {
-        self.hidden.covers(path, true)
+        match path.strip_prefix(&self.path) {
+            Err(_) if path.has_root() => self.rights_outside(path).is_none(),
+            inside => self.hidden.covers(inside.unwrap_or(path), true),
+        }
     }
 
     /// The workspace's real path.
@@ -79,6 +91,9 @@ impl Root {
 
     /// May what is at this link-free path change?
     pub(crate) fn check_content(&self, path: &Path) -> io::Result<()> {
+        if path.has_root() {
+            return self.check_outside(path);
+        }
         self.refuse_if(self.is_covered(path) || self.permitted.is_some() && is_guarded(path), path)
     }
 

@@ -14,7 +14,7 @@ use crate::paths::{ends_in_slash, is_slash};
 use crate::platform::Dir;
 use crate::{Errno, Metadata, guest_path, host_path, strip_root};
 
-const MAX_LINKS: usize = 40;
+pub(super) const MAX_LINKS: usize = 40;
 const MAX_PATH_BYTES: usize = 4096;
 /// Each level holds a descriptor during the walk.
 const MAX_DEPTH: usize = 256;
@@ -31,7 +31,7 @@ pub(crate) enum Last {
 pub(crate) enum Edge {
     /// As after `chroot`.
     Stay,
-    /// Fail with `EXDEV`.
+    /// Fail with `EXDEV`, unless the root reaches that far.
     Refuse,
 }
 
@@ -70,6 +70,15 @@ impl Place {
 
 impl Root {
     pub(crate) fn walk(&self, path: &Path, last: Last, edge: Edge) -> io::Result<Place> {
+        match self.walk_inside(path, last, edge) {
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::XDEV) => {
+                self.walk_outside(path, last)
+            }
+            walked => walked,
+        }
+    }
+
+    pub(super) fn walk_inside(&self, path: &Path, last: Last, edge: Edge) -> io::Result<Place> {
         let bytes = path.as_os_str().as_encoded_bytes();
         if bytes.len() >= MAX_PATH_BYTES {
             return Err(Errno::NAMETOOLONG.into());
@@ -171,7 +180,7 @@ fn with_errno(error: io::Error) -> (Option<Errno>, io::Error) {
 }
 
 /// The first name ends up on top.
-fn push_names(pending: &mut Vec<OsString>, path: &Path) {
+pub(super) fn push_names(pending: &mut Vec<OsString>, path: &Path) {
     let names = path.as_os_str().as_encoded_bytes().rsplit(is_slash).filter(|it| !it.is_empty());
     pending.extend(names.map(|name| guest_path(name).into_owned().into()));
 }

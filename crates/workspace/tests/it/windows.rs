@@ -117,14 +117,14 @@ fn calls_work_as_on_linux() {
 }
 
 #[test]
-fn a_file_is_replaced_while_it_is_read_or_read_only() {
+fn a_file_is_replaced_while_it_is_read_but_not_if_read_only() {
     let site = Site::new(&[("open", "1\n"), ("locked", "1\n")]);
     let download = site.workspace.open_raw("open").unwrap();
     site.replace("open", "1", "2").unwrap();
     assert_eq!(std::io::read_to_string(download).unwrap(), "1\n");
     site.root.set_permissions("locked", 0o444).unwrap();
-    site.replace("locked", "1", "2").unwrap();
-    assert_eq!(site.text("open") + &site.text("locked"), "2\n2\n");
+    site.replace("locked", "1", "2").unwrap_err();
+    assert_eq!(site.text("open") + &site.text("locked"), "2\n1\n");
     assert!(fs::metadata(site.dir.join("locked")).unwrap().permissions().readonly());
     assert_eq!(site.names(), ["locked", "open"]);
 }

@@ -68,7 +68,8 @@ pub fn describe(session: &SessionInfo) -> String {
         WorkspaceKind::Attached => &session.workspace,
         WorkspaceKind::Scratch => "scratch",
     };
-    escaped(&format!("session {} (tenant {}, {place})", session.session_id, session.tenant))
+    let client = session.client.as_ref().map(|client| format!(" of {client}")).unwrap_or_default();
+    escaped(&format!("session {}{client} (tenant {}, {place})", session.session_id, session.tenant))
 }
 
 pub fn unclear(candidates: Vec<&SessionInfo>) -> anyhow::Error {

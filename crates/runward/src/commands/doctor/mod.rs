@@ -6,12 +6,16 @@ mod state_dir;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
+use clap::ValueEnum;
 use runward_engine::Config;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use self::probe::Probe;
+pub use self::remedies::apparmor_offer;
+use super::setup::standing::{self, Standing};
+use crate::agents::Agent;
 use crate::dirs::Dirs;
 use crate::terminal::{escaped, print, print_json, print_table};
 
@@ -71,6 +75,9 @@ pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
         findings.push((name, Finding::optional(tried.await, fix)));
     }
     findings.extend(try_commands(&dirs, &config).await);
+    findings.extend(
+        Agent::value_variants().iter().filter_map(|it| Some((it.word(), examine_agent(*it)?))),
+    );
 
     let can_run = !findings.iter().any(|(_, finding)| matches!(finding, Finding::Failed { .. }));
     let checks: Vec<_> =
@@ -82,6 +89,20 @@ pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
         print(if can_run { "\nCommands can run.\n" } else { "\nCommands cannot run.\n" })?;
     }
     Ok(if can_run { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// `None` for an agent that is not installed.
+fn examine_agent(agent: Agent) -> Option<Finding> {
+    let result = match Standing::of(agent) {
+        Ok(Standing::NotInstalled) => return None,
+        Ok(Standing::InForce) => {
+            Ok(format!("{}. Outside: {}", standing::effect(agent), standing::stays_outside(agent)))
+        }
+        Ok(Standing::NotSetUp) => Err(anyhow!("its own shell does not go through runward")),
+        Ok(Standing::Broken(problems)) => Err(anyhow!("not in force: {}", problems.join("; "))),
+        Err(error) => Err(error),
+    };
+    Some(Finding::optional(result, format!("Run: runward setup {}", agent.word())))
 }
 
 /// With a faulty file, the other probes use the defaults.

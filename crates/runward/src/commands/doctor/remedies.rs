@@ -52,20 +52,31 @@ pub fn levels() -> Vec<(&'static str, SandboxChoice, String)> {
     }
 }
 
+/// The steps to level `full`, if only AppArmor's lack of a profile for us is in its way.
+pub fn apparmor_offer() -> Option<String> {
+    let Obstacles { in_container, apparmor_restricts, switched_off } = obstacles();
+    let is_listed = std::fs::read_to_string("/proc/self/attr/current")
+        .is_ok_and(|it| it.starts_with("runward"));
+    (apparmor_restricts && !in_container && switched_off.is_empty() && !is_listed).then(for_full)
+}
+
 fn for_full() -> String {
+    advice(&obstacles(), &std::env::current_exe().unwrap_or_default())
+}
+
+fn obstacles() -> Obstacles {
     let setting_is = |name: &str, value: &str| {
         let path = Path::new("/proc/sys").join(name.replace('.', "/"));
         std::fs::read_to_string(path).is_ok_and(|text| text.trim() == value)
     };
     let switches = [("user.max_user_namespaces", 16384), ("kernel.unprivileged_userns_clone", 1)];
-    let obstacles = Obstacles {
+    Obstacles {
         in_container: ["/.dockerenv", "/run/.containerenv"]
             .iter()
             .any(|sign| Path::new(sign).exists()),
         apparmor_restricts: setting_is("kernel.apparmor_restrict_unprivileged_userns", "1"),
         switched_off: switches.into_iter().filter(|(name, _)| setting_is(name, "0")).collect(),
-    };
-    advice(&obstacles, &std::env::current_exe().unwrap_or_default())
+    }
 }
 
 fn advice(obstacles: &Obstacles, program: &Path) -> String {

@@ -1,23 +1,27 @@
-//! Carries an MCP client's actions to the server, in a session of its own and without the owner's rights.
+//! Carries an MCP client's actions to the server, in the client's own session and without the owner's rights.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use http::request::Parts;
 use runward_client::{Client, ClientError};
-use runward_mcp::{Backend, Connection};
+use runward_mcp::{Backend, Connection, Introduction};
+use runward_os::real_path;
 use runward_protocol::{
-    Action, ActionDef, Answer, Approval, CreateSession, Error, ErrorKind, ExecutionState,
-    Observation, SessionInfo, random_id,
+    Action, ActionDef, Answer, Approval, Error, ErrorKind, ExecutionState, Observation,
+    SessionInfo, random_id,
 };
-use tokio::sync::{Mutex, watch};
+use tokio::sync::{Mutex, OnceCell, watch};
+use url::Url;
 
+use crate::agents::{Agent, Seat, client_name};
 use crate::commands::approvals;
 use crate::connect::{Cause, Failure, Link, Resend};
+use crate::dirs::Dirs;
+use crate::platform::parent_process;
 use crate::terminal::notice;
 use crate::workspace::Workspace;
 
-const SESSION_IDLE_SECS: u32 = 3600;
 const REHOLD_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
@@ -25,23 +29,77 @@ pub struct Bridge(Arc<Shared>);
 
 struct Shared {
     link: Link,
-    workspace: Workspace,
-    session: watch::Sender<SessionInfo>,
+    dirs: Dirs,
+    /// For the directory that we were started in.
+    first_choice: Workspace,
+    agent: Option<Agent>,
+    is_structured: bool,
+    /// These two are known once the client has said who it is.
+    seat: OnceCell<Seat>,
+    session: watch::Sender<Option<SessionInfo>>,
     /// Calls that find the session gone at the same moment make one new session between them.
     renewing: Mutex<()>,
 }
 
 impl Bridge {
-    pub async fn open(link: Link, workspace: Workspace) -> Result<Self, Failure> {
-        let session = watch::Sender::new(create_session(&link, &workspace).await?);
-        Ok(Self(Arc::new(Shared { link, workspace, session, renewing: Mutex::new(()) })))
+    pub fn new(
+        link: Link,
+        dirs: Dirs,
+        first_choice: Workspace,
+        agent: Option<Agent>,
+        is_structured: bool,
+    ) -> Self {
+        let (seat, session, renewing) = Default::default();
+        Self(Arc::new(Shared {
+            link,
+            dirs,
+            first_choice,
+            agent,
+            is_structured,
+            seat,
+            session,
+            renewing,
+        }))
+    }
+
+    async fn take_seat(&self, Introduction { name, roots }: Introduction) -> anyhow::Result<Seat> {
+        let Shared { dirs, first_choice, agent, .. } = &*self.0;
+        let directories = roots
+            .iter()
+            .filter_map(|uri| real_path(Url::parse(uri).ok()?.to_file_path().ok()?).ok());
+        let mut offered =
+            directories.filter(|it| it.is_dir()).filter_map(|it| Workspace::around(&it, dirs).ok());
+        let workspace = offered.find(|it| matches!(it, Workspace::Attached { .. }));
+        let client = agent.map_or_else(|| client_name(name.as_deref()), |it| it.client().into());
+        let process = parent_process().filter(|_| agent.is_some_and(Agent::is_routed));
+        let seat =
+            Seat::take(dirs, &client, workspace.unwrap_or_else(|| first_choice.clone()), process)?;
+        self.open_session(&seat).await?;
+        Ok(seat)
+    }
+
+    async fn open_session(&self, seat: &Seat) -> Result<(), Failure> {
+        let request = &seat.session_request();
+        let create = |client: Client| async move { client.create_session(request).await };
+        let session = self.0.link.call(Resend::Safe, create).await?;
+        if let Some(remark) = seat.workspace().notice(&session.workspace) {
+            notice(remark);
+        }
+        self.0.session.send_replace(Some(session));
+        Ok(())
     }
 
     /// Keeps the session alive for as long as we are. Only an action ever starts a server.
     pub async fn hold_session(self) {
         let mut sessions = self.0.session.subscribe();
         loop {
-            let id = sessions.borrow_and_update().session_id.clone();
+            let Ok(Some(id)) = sessions
+                .wait_for(Option::is_some)
+                .await
+                .map(|it| Some(it.as_ref()?.session_id.clone()))
+            else {
+                return;
+            };
             let hold = async {
                 loop {
                     if let Some(client) = self.0.link.running().await
@@ -63,7 +121,7 @@ impl Bridge {
     }
 
     fn session_id(&self) -> String {
-        self.0.session.borrow().session_id.clone()
+        self.0.session.borrow().as_ref().map(|it| it.session_id.clone()).unwrap_or_default()
     }
 
     /// Makes a call with a narrowed client, and once more in a new session if ours has gone.
@@ -93,42 +151,42 @@ impl Bridge {
 
     /// Whether session `id` had gone, in which case there is now another.
     async fn renew(&self, id: &str) -> Result<bool, Failure> {
-        let Shared { link, workspace, session, renewing } = &*self.0;
+        let Shared { link, seat, renewing, .. } = &*self.0;
+        let Some(seat) = seat.get() else { return Ok(false) };
         let _turn = renewing.lock().await;
         if self.session_id() != id {
             return Ok(true);
         }
         match link.call(Resend::Safe, |client| async move { client.session(id).await }).await {
             Err(failure) if failure.is(ErrorKind::NotFound) => {
-                let created = create_session(link, workspace).await;
+                let opened = self.open_session(seat).await;
                 // The action that led here has not been carried out, whatever became of this call.
-                let created =
-                    created.map_err(|failure| Failure { may_have_acted: false, ..failure })?;
-                session.send_replace(created);
-                Ok(true)
+                opened
+                    .map(|()| true)
+                    .map_err(|failure| Failure { may_have_acted: false, ..failure })
             }
             _ => Ok(false),
         }
     }
 }
 
-async fn create_session(link: &Link, workspace: &Workspace) -> Result<SessionInfo, Failure> {
-    let request = &CreateSession {
-        // A name that nobody else has, so that a resend finds the same session.
-        name: Some(random_id("mcp-", 16)),
-        ends_with_client: true,
-        idle_secs: Some(SESSION_IDLE_SECS),
-        ..workspace.session_request()
-    };
-    let create = |client: Client| async move { client.create_session(request).await };
-    let session = link.call(Resend::Safe, create).await?;
-    if let Some(remark) = workspace.notice(&session.workspace) {
-        notice(remark);
-    }
-    Ok(session)
-}
-
 impl Backend for Bridge {
+    fn is_structured(&self, _: Option<&Parts>) -> bool {
+        self.0.is_structured
+    }
+
+    fn wants_roots(&self) -> bool {
+        !self.0.seat.initialized() && matches!(self.0.first_choice, Workspace::Scratch { .. })
+    }
+
+    async fn meet(&self, client: Introduction) -> Result<(), Error> {
+        let seat = self.0.seat.get_or_try_init(|| self.take_seat(client)).await;
+        seat.map(Seat::note_use).map_err(|error| match error.downcast::<Failure>() {
+            Ok(failure) => as_error(failure.cause),
+            Err(error) => as_error(Cause::NoAnswer(format!("{error:#}"))),
+        })
+    }
+
     async fn act(&self, _: Option<&Parts>, mut action: Action) -> Result<Observation, Error> {
         let own_key = match action.idempotency_key() {
             Some(key @ None) => {
@@ -160,7 +218,11 @@ impl Backend for Bridge {
 
     async fn describe(&self, _: Option<&Parts>) -> Result<Connection, Error> {
         let session = self.0.session.borrow();
-        let remark = match self.0.workspace.notice(&session.workspace) {
+        let (session, seat) = session
+            .as_ref()
+            .zip(self.0.seat.get())
+            .ok_or_else(|| Error::internal("the client is unknown"))?;
+        let remark = match seat.workspace().notice(&session.workspace) {
             Some(notice) => format!("{notice}."),
             None => format!("The workspace is {}.", session.workspace),
         };

@@ -5,6 +5,7 @@ use std::path::{Path, is_separator};
 
 use runward_protocol::{ExecutionState, FailureKind, ShellOutput, Work};
 
+use super::Audience;
 use super::job::Ending;
 use crate::output::ReaderGone;
 use crate::platform::Signal;
@@ -15,7 +16,7 @@ pub const OWN_FAILURE: u8 = 125;
 const CANNOT_EXECUTE: i32 = 126;
 const NOT_FOUND: i32 = 127;
 
-pub fn report(ending: &Ending, work: &Work) -> i32 {
+pub fn report(ending: &Ending, work: &Work, audience: Audience) -> i32 {
     let (job, missing_bytes) = match ending {
         Ending::Over { job, missing_bytes } => (job, *missing_bytes),
         Ending::Signalled(signal) => return killed_by(signal.number()),
@@ -42,8 +43,8 @@ pub fn report(ending: &Ending, work: &Work) -> i32 {
         stderr_line(&escaped(runward_mcp::text::background(process).trim_end()));
     }
     // A program that reads stderr expects only the command's own.
-    if let Some(line) =
-        runward_mcp::text::changes::of_job(job).filter(|_| std::io::stderr().is_terminal())
+    if let Some(line) = runward_mcp::text::changes::of_job(job)
+        .filter(|_| audience == Audience::Model || std::io::stderr().is_terminal())
     {
         stderr_line(&escaped(line.trim_end()));
     }

@@ -17,6 +17,7 @@ use runward_protocol::{
 };
 use tokio::time::{sleep, timeout};
 
+use super::Audience;
 use super::signals::Signals;
 use super::stdin;
 use crate::commands::approvals::ask_at_terminal;
@@ -50,13 +51,18 @@ impl Job<'_> {
     pub async fn attend(
         &self,
         forward_stdin: bool,
+        audience: Audience,
         signals: &mut Signals,
         declined: &Cell<Option<String>>,
     ) -> Result<Ending> {
         let (is_over, is_asking) = (Cell::new(false), Arc::new(AtomicBool::new(false)));
         let mut finished = pin!(async {
             let end = async {
-                self.ask_until_end(&is_asking, declined).await.inspect(|_| is_over.set(true))
+                let job = match audience {
+                    Audience::Person => self.ask_until_end(&is_asking, declined).await,
+                    Audience::Model => self.end_on_tether().await,
+                };
+                job.inspect(|_| is_over.set(true))
             };
             let mut copy = pin!(copy_both(self.link, self.id, Extent::Live(Follow::UntilExit)));
             // The job must not write over a question.
@@ -159,6 +165,23 @@ impl Job<'_> {
                 declined.set(Some(id));
                 return self.end().await;
             }
+        }
+    }
+
+    /// If we are killed meanwhile, the server stops the job.
+    async fn end_on_tether(&self) -> Result<Box<ShellOutput>> {
+        let tether = async {
+            loop {
+                let _ = self
+                    .link
+                    .call(Resend::Safe, |client| async move { client.tether(self.id).await })
+                    .await;
+                sleep(REOBSERVE_PAUSE).await;
+            }
+        };
+        tokio::select! {
+            job = self.end() => job,
+            never = tether => never,
         }
     }
 

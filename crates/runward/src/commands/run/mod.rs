@@ -12,8 +12,8 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use runward_protocol::limits::MAX_TIMEOUT_SECS;
 use runward_protocol::{
-    Action, Answer, Exec, JobOptions, JobRequest, Observation, RunProcess, RunShell, ShellOutput,
-    Work, random_id,
+    Action, Answer, CreateSession, Exec, JobOptions, JobRequest, Observation, RunProcess, RunShell,
+    ShellOutput, Work, random_id,
 };
 
 pub use self::exit::OWN_FAILURE;
@@ -49,14 +49,33 @@ pub struct Args {
     program: Vec<String>,
 }
 
+/// Who reads what is printed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Audience {
+    /// Questions are put to them, if there is a terminal.
+    Person,
+    /// The terminal is the agent's, and the agent may kill us to end the command.
+    Model,
+}
+
 pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
     let here = workspace::current_dir()?;
     let workspace = Workspace::around(&here, &dirs)?;
     let request = job_request(args, workspace.cwd(&here)?);
     request.check().map_err(refusal::into_error)?;
-
     let link = Link::open(dirs).await?;
-    let session = &workspace.run_session();
+    let (code, _) =
+        execute(&link, (&workspace, &workspace.run_session()), &request, Audience::Person).await?;
+    Ok(platform::exit_code(code))
+}
+
+/// Runs a job to its end. Returns the code to exit with, and the job's result if it was waited for.
+pub async fn execute(
+    link: &Link,
+    (workspace, session): (&Workspace, &CreateSession),
+    request: &JobRequest,
+    audience: Audience,
+) -> Result<(i32, Option<Box<ShellOutput>>)> {
     let session = link
         .call(Resend::Safe, |client| async move { client.create_session(session).await })
         .await?;
@@ -66,19 +85,20 @@ pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
 
     // Until here a signal just ends us, and nothing is left behind.
     let mut signals = Signals::listen()?;
-    let accepted = submit_with_consent(&link, &session.session_id, &request, &mut signals).await?;
+    let accepted =
+        submit_with_consent(link, &session.session_id, request, audience, &mut signals).await?;
     if !accepted.jobs_ahead.is_empty() {
         notice(format_args!("queued behind {}", accepted.jobs_ahead.join(", ")));
     }
-    let (job, declined) = (Job { link: &link, id: &accepted.job_id }, Cell::new(None));
-    let ending = job.attend(request.options.keep_stdin, &mut signals, &declined).await?;
-    let code = exit::report(&ending, &request.work);
-    if let Ending::Over { job, .. } = &ending
-        && let Some(id) = &job.approval_id
+    let (job, declined) = (Job { link, id: &accepted.job_id }, Cell::new(None));
+    let ending = job.attend(request.options.keep_stdin, audience, &mut signals, &declined).await?;
+    let code = exit::report(&ending, &request.work, audience);
+    let Ending::Over { job, .. } = ending else { return Ok((code, None)) };
+    if let (Some(id), Audience::Person) = (&job.approval_id, audience)
         && declined.take().as_ref() != Some(id)
     {
         // Whatever comes of the offer, the exit code is the command's.
-        match ask(&link, id, &mut signals).await {
+        match ask(link, id, &mut signals).await {
             Ok(None | Some(Answer::Deny)) => {}
             Ok(_) if job.retry_safe => notice("approved; run the command again"),
             Ok(_) if job.exit_code == Some(0) && job.blocked_hosts.is_empty() => notice("approved"),
@@ -86,7 +106,7 @@ pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
             Err(error) => notice(format_args!("{error:#}")),
         }
     }
-    Ok(platform::exit_code(code))
+    Ok((code, Some(job)))
 }
 
 /// A signal is no answer.
@@ -101,6 +121,7 @@ async fn submit_with_consent(
     link: &Link,
     session_id: &str,
     request: &JobRequest,
+    audience: Audience,
     signals: &mut Signals,
 ) -> Result<ShellOutput> {
     loop {
@@ -112,6 +133,10 @@ async fn submit_with_consent(
         match failure.approval_id() {
             _ if failure.may_have_acted => bail!("{failure}\n{MAY_HAVE_RUN}"),
             None => bail!("{failure}\nThe command did not run."),
+            Some(id) if audience == Audience::Model => bail!(
+                "{:#}\nOnly the user can run that, in a terminal of their own, or answer in `runward console`.",
+                approvals::unanswered(&failure, id)
+            ),
             Some(id) => match ask(link, id, signals).await? {
                 Some(Answer::Once | Answer::Session | Answer::Project) => {}
                 Some(Answer::Deny) => bail!("denied\nThe command did not run."),
@@ -131,17 +156,21 @@ fn job_request(args: Args, cwd: Option<String>) -> JobRequest {
             Work::RunProcess(RunProcess { executable, args: words.collect(), resource: None })
         }
     };
-    let options = JobOptions {
+    let options =
+        JobOptions { keep_stdin: !platform::stdin_is_null(), ..options(cwd, args.timeout) };
+    JobRequest { work, options }
+}
+
+pub fn options(cwd: Option<String>, timeout_secs: Option<f64>) -> JobOptions {
+    JobOptions {
         cwd,
         path: workspace::own_path(),
-        keep_stdin: !platform::stdin_is_null(),
-        timeout_secs: Some(args.timeout.unwrap_or(MAX_TIMEOUT_SECS)),
+        timeout_secs: Some(timeout_secs.unwrap_or(MAX_TIMEOUT_SECS)),
         wait_secs: Some(0.0),
         max_output_bytes: Some(0),
         idempotency_key: Some(random_id("run-", 26)),
         ..JobOptions::default()
-    };
-    JobRequest { work, options }
+    }
 }
 
 /// One signal is kept until there is a job to give it to. A second means that the user will not wait for the server.

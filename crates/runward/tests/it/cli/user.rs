@@ -214,7 +214,8 @@ pub struct Editor {
 
 impl Editor {
     pub fn open(command: &mut Command) -> Self {
-        let mut editor = Self { process: Running::spawn(command), instructions: String::new() };
+        let process = Running::spawn(command.arg("--structured"));
+        let mut editor = Self { process, instructions: String::new() };
         let client = json!({"name": "test", "version": "1"});
         let hello =
             json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client});

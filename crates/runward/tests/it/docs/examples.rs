@@ -40,7 +40,17 @@ const RUN: &[(&str, &str, Trial)] = &[
         assert_says(&shell(server, example), &["\n mine\n+", " first\n", "modified  README.md"]);
         assert_eq!(server.file("README.md").unwrap(), "mine\n");
     }),
-    ("README.md", "mcpServers", start_as_an_editor_would),
+    ("README.md", "runward setup", |server, example| {
+        assert_says(&shell(server, example), &["In force: Claude Code"]);
+    }),
+    ("README.md", "[changed]", |server, example| {
+        server.write("plan.md", "");
+        let shown = Peer::http(server, "/mcp").shell("rm plan.md").text;
+        assert!(shown.contains(example.lines().last().unwrap().trim()), "{shown}");
+    }),
+    ("docs/agents.md", "runward setup", |server, example| {
+        assert_says(&shell(server, example), &["In force: Claude Code", "its own shell again"]);
+    }),
     ("README.md", "curl ", |server, example| {
         assert_says(&shell(server, example), &[r#""stdout":"hello\n""#]);
     }),

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-pub use self::api::Api;
+pub use self::api::{Api, Reply};
 pub use self::host::{Host, RUNWARD};
 pub use self::server::{Server, ServerBuilder};
 
@@ -19,6 +19,10 @@ pub const GATE: &str = "until [ -e gate ]; do sleep 0.01; done";
 
 /// Only a hung test ever waits this long.
 pub const TIMEOUT: Duration = Duration::from_secs(60);
+
+/// One pixel, in base64.
+pub const PNG: &str =
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC";
 
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()

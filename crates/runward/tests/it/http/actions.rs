@@ -133,7 +133,7 @@ fn mcp_runs_in_the_session_that_its_path_names() {
         "params": {"name": "run_shell", "arguments": {"command": "pwd -P"}},
     });
     for (path, session) in [("/mcp".to_owned(), "default"), (format!("/mcp/{session}"), &session)] {
-        let request = server.agent(&format!("POST {path}")).json(call.clone());
+        let request = server.agent(&format!("POST {path}?structured=true")).json(call.clone());
         let reply = request.header("accept", "application/json, text/event-stream").ok();
         let info = server.agent(&format!("GET /api/v1/sessions/{session}")).ok();
         let expected = format!("{}\n", info["workspace"].as_str().unwrap());

@@ -134,7 +134,9 @@ fn sigterm_answers_a_waiting_mcp_call_too() {
     let arguments = json!({"command": format!("touch started; {GATE}"), "wait_secs": 300});
     let params = json!({"name": "run_shell", "arguments": arguments});
     let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
-    let request = server.agent("POST /mcp").header("accept", "application/json, text/event-stream");
+    let request = server
+        .agent("POST /mcp?structured=true")
+        .header("accept", "application/json, text/event-stream");
     let waiting = request.json(call).start();
     wait_for("the job to start", || server.file("started"));
 

@@ -10,6 +10,7 @@ mod many_background;
 mod observing;
 mod output;
 mod programs;
+mod prompts;
 mod queue;
 mod replaced_directories;
 mod running;

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::peer::{Peer, on_both};
-use crate::harness::text;
+use crate::harness::{PNG, text};
 
 #[test]
 fn file_results_are_compact_text() {
@@ -49,15 +49,14 @@ fn a_model_is_told_in_one_line_what_changed_and_can_undo_it() {
 #[test]
 fn an_image_is_sent_once_as_an_image() {
     on_both(|server, transport| {
-        server.write("dot.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0");
+        server.stdout(&format!("echo {PNG} | base64 -d >dot.png"));
         let call = json!({"name": "read_file", "arguments": {"path": "dot.png"}});
         let result = Peer::new(server, transport).result("tools/call", call);
-        let data = "iVBORw0KGgoAAAANSUhEUgAA";
         assert_eq!(
             result["content"][1],
-            json!({"type": "image", "data": data, "mimeType": "image/png"})
+            json!({"type": "image", "data": PNG, "mimeType": "image/png"})
         );
-        assert_eq!(result.to_string().matches(data).count(), 1, "{result}");
+        assert_eq!(result.to_string().matches(PNG).count(), 1, "{result}");
     });
 }
 

@@ -3,6 +3,7 @@
 mod calls;
 mod elicitation;
 mod files;
+mod models;
 pub mod peer;
 mod protocol;
 mod sdks;

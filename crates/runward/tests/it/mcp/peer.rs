@@ -1,5 +1,6 @@
 //! An MCP client that shows every message as it is.
 
+use std::process::Command;
 use std::sync::mpsc::{Receiver, channel};
 
 use serde_json::{Value, json};
@@ -44,12 +45,28 @@ impl Peer {
         }
     }
 
+    /// Gets results as a model does, with no structure.
+    pub fn for_model(server: &Server, transport: Transport) -> Self {
+        match transport {
+            Transport::Stdio => Self::spawn(&mut server.host.runward(&["mcp"])),
+            Transport::Http => Self::post_to(server, "/mcp"),
+        }
+    }
+
     pub fn stdio(host: &Host) -> Self {
+        Self::spawn(&mut host.runward(&["mcp", "--structured"]))
+    }
+
+    pub fn spawn(command: &mut Command) -> Self {
         let (sender, inbox) = channel();
-        Self::on(Wire::stdio(host, sender), inbox)
+        Self::on(Wire::stdio(command, sender), inbox)
     }
 
     pub fn http(api: &Api, path: &str) -> Self {
+        Self::post_to(api, &format!("{path}?structured=true"))
+    }
+
+    fn post_to(api: &Api, path: &str) -> Self {
         let (sender, inbox) = channel();
         Self::on(
             Wire::Http { api: api.clone(), path: path.into(), inbox: sender, latest: None },

@@ -7,6 +7,10 @@ use serde_json::json;
 use super::peer::{CURRENT, Peer, REVISIONS, Transport, on_both};
 use crate::harness::{Server, assert_fields, text};
 
+fn without_runners() -> impl Iterator<Item = &'static runward_protocol::ActionDef> {
+    ACTIONS.iter().filter(|action| action.name != "list_runners")
+}
+
 #[test]
 fn every_revision_lists_and_calls_tools() {
     on_both(|server, transport| {
@@ -23,7 +27,7 @@ fn every_revision_lists_and_calls_tools() {
             let workspace = server.host.workspace.to_str().unwrap();
             assert!(text(&info, "instructions").contains(workspace), "{info}");
 
-            let names: Vec<_> = ACTIONS.iter().map(|action| action.name).collect();
+            let names: Vec<_> = without_runners().map(|action| action.name).collect();
             assert_eq!(peer.tool_names(), names);
             assert_fields(&peer.shell("echo hi").data, json!({"stdout": "hi\n", "exit_code": 0}));
         }
@@ -62,7 +66,7 @@ fn tools_that_start_host_programs_are_hidden_and_refused_under_no_native() {
     let server = Server::builder().args(&["--no-native"]).start();
     for transport in [Transport::Stdio, Transport::Http] {
         let mut peer = Peer::new(&server, transport);
-        let portable = ACTIONS.iter().filter(|action| !action.needs_native);
+        let portable = without_runners().filter(|action| !action.needs_native);
         assert_eq!(peer.tool_names(), portable.map(|action| action.name).collect::<Vec<_>>());
 
         let refused = peer.shell("touch canary");

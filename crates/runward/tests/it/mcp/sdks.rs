@@ -10,8 +10,10 @@ fn check(interpreter: &Path, client: &str) {
         let mut command = server.host.program(interpreter);
         command.arg(repository().join("interop/mcp").join(client)).arg(transport);
         match transport {
-            "stdio" => command.args([RUNWARD, "mcp"]),
-            _ => command.arg(format!("{}/mcp", server.url)).env("RUNWARD_TOKEN", &server.token),
+            "stdio" => command.args([RUNWARD, "mcp", "--structured"]),
+            _ => command
+                .arg(format!("{}/mcp?structured=true", server.url))
+                .env("RUNWARD_TOKEN", &server.token),
         };
         let output = command.output().expect("scripts/test-with-tools has installed it");
         let stderr = String::from_utf8_lossy(&output.stderr);

@@ -2,12 +2,12 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpStream};
-use std::process::{Child, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::Sender;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Api, Host, text, wait_for};
+use crate::harness::{Api, text, wait_for};
 
 pub enum Wire {
     Stdio(Child),
@@ -15,8 +15,7 @@ pub enum Wire {
 }
 
 impl Wire {
-    pub fn stdio(host: &Host, inbox: Sender<Value>) -> Self {
-        let mut command = host.runward(&["mcp"]);
+    pub fn stdio(command: &mut Command, inbox: Sender<Value>) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
         std::thread::spawn(move || {

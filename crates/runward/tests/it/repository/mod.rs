@@ -2,6 +2,7 @@
 
 mod approvals;
 mod exec;
+mod file_forms;
 mod files;
 mod notebooks;
 mod record;

@@ -3,6 +3,7 @@
 //!
 //! Most need root, user namespaces and Landlock, so `scripts/test-with-tools` runs them.
 
+mod file_reach;
 mod files;
 mod git;
 mod grants;

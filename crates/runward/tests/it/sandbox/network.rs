@@ -176,20 +176,21 @@ while True:
 #[ignore = "needs root, user namespaces, Python, iproute2 and curl"]
 fn an_allowed_host_goes_through_the_users_own_proxy_whose_password_stays_outside() {
     // It all happens in a network namespace with no way out, in case the address were dialled directly.
-    let host = Host::new();
-    std::fs::write(&host.config, "[sandbox]\nallow_hosts = ['192.0.2.1']").unwrap();
-    let run =
-        r#""$0" run -c 'curl -fsS http://192.0.2.1/x; env | grep -c hunter2'; "$0" shutdown >&2"#;
-    let script = r#"ip link set lo up; exec /usr/bin/python3 -c "$@" >result"#;
-    let mut command = host.program("unshare");
-    command.args(["-n", "sh", "-ec", script, "sh", UPSTREAM, "/bin/sh", "-c", run, RUNWARD]);
-    assert!(
-        command.env("http_proxy", "http://user:hunter2@127.0.0.1:3128").status().unwrap().success()
-    );
-    assert_eq!(
-        std::fs::read_to_string(host.workspace.join("result")).unwrap(),
-        "GET http://192.0.2.1/x HTTP/1.1 10\n"
-    );
+    const URL: &str = "http://user:hunter2@127.0.0.1:3128";
+    for (variable, setting) in [(URL, String::new()), ("", format!("upstream_proxy = '{URL}'"))] {
+        let host = Host::new();
+        std::fs::write(&host.config, format!("[sandbox]\nallow_hosts = ['192.0.2.1']\n{setting}"))
+            .unwrap();
+        let run = r#""$0" run -c 'curl -fsS http://192.0.2.1/x; env | grep -c hunter2'; "$0" shutdown >&2"#;
+        let script = r#"ip link set lo up; exec /usr/bin/python3 -c "$@" >result"#;
+        let mut command = host.program("unshare");
+        command.args(["-n", "sh", "-ec", script, "sh", UPSTREAM, "/bin/sh", "-c", run, RUNWARD]);
+        assert!(command.env("http_proxy", variable).status().unwrap().success());
+        assert_eq!(
+            std::fs::read_to_string(host.workspace.join("result")).unwrap(),
+            "GET http://192.0.2.1/x HTTP/1.1 10\n"
+        );
+    }
 }
 
 pub const SERVER: &str = "/usr/bin/python3 -m http.server 0 --bind 127.0.0.1";

@@ -207,10 +207,7 @@ impl Plan<'_> {
     /// A grant that has gone, or that now leads elsewhere, is left out.
     fn add_grant(&mut self, Grant { path, access }: &Grant) {
         if *access == Access::Layered {
-            let layer = self.profile.scratch_dir().join(format!(
-                "layer{}",
-                path.to_string_lossy().replace('%', "%%").replace('/', "%-")
-            ));
+            let layer = self.profile.layer_of(path);
             if self
                 .add(
                     path,

@@ -30,7 +30,9 @@ use rustix::thread::{
 };
 
 pub(super) use self::calls::Calls;
-pub use self::shared_dir::{remove_abandoned_files, remove_files_of};
+pub use self::shared_dir::{
+    locate_in_tmp, remove_abandoned_files, remove_files_of, temporary_dir_of,
+};
 use super::broker::sys;
 use crate::{Confinement, Error, Profile, Step};
 

@@ -11,6 +11,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
 use runward_guard::leads_to_settings;
+use runward_workspace::{Location, Rights};
 use rustix::fs::{AtFlags, CWD, FileType, RenameFlags, fstat, renameat_with, unlinkat};
 use rustix::io::{Errno, Result};
 
@@ -41,7 +42,6 @@ pub struct SharedDir {
     entries: BTreeMap<OsString, OwnedFd>,
     /// The inodes that have a rule.
     ruled: HashSet<u64>,
-    is_parked: bool,
 }
 
 /// The session's own directory in `shared`. It has the same name under every server.
@@ -58,6 +58,61 @@ fn is_ours(directory: &Path) -> bool {
     directory
         .symlink_metadata()
         .is_ok_and(|it| it.is_dir() && it.uid() == user && it.mode() & 0o077 == 0)
+}
+
+fn make_own_directory(shared: &Path, private_dir: &Path) -> io::Result<PathBuf> {
+    let own = own_directory(shared, private_dir);
+    let _ = std::fs::DirBuilder::new().mode(0o700).create(&own);
+    if !is_ours(&own) {
+        return Err(io::ErrorKind::PermissionDenied.into());
+    }
+    let _ = symlink(private_dir, own.join("session"));
+    ["tmp", "kept"]
+        .into_iter()
+        .try_for_each(|name| runward_os::create_private_dir(&own.join(name)))?;
+    Ok(own)
+}
+
+/// The names of the session's entries that lie in the real directory.
+fn placed_names(shared: &Path, own: &Path) -> Vec<OsString> {
+    let log = std::fs::read_to_string(own.join("placed")).unwrap_or_default();
+    let listed = log.lines().filter_map(|line| line.split_once('/'));
+    let present = listed.filter(|(known, name)| {
+        !name.contains('/') && identity(&shared.join(name)).as_deref() == Some(known)
+    });
+    present.map(|(_, name)| name.into()).collect()
+}
+
+fn identity(path: &Path) -> Option<String> {
+    let found = path.symlink_metadata().ok()?;
+    Some(format!("{} {:?}", found.ino(), found.created().ok()))
+}
+
+fn is_trusted(name: &OsStr) -> bool {
+    TRUSTED_NAMES.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
+        || leads_to_settings(name)
+}
+
+pub fn temporary_dir_of(private_dir: &Path) -> Option<PathBuf> {
+    Some(make_own_directory("/tmp".as_ref(), private_dir).ok()?.join("tmp"))
+}
+
+/// Where the server finds what commands have at `path`, if that is in the session's share of `/tmp`.
+pub fn locate_in_tmp(private_dir: &Path, path: &Path) -> Option<Location> {
+    let shared = Path::new("/tmp");
+    let inside = path.strip_prefix(shared).ok()?;
+    let own = make_own_directory(shared, private_dir).ok()?;
+    let parked = Location::At(own.join("kept").join(inside), Rights::StandIn);
+    let Some(name) = inside.iter().next() else { return Some(parked) };
+    let exists = |directory: &Path| directory.join(name).symlink_metadata().is_ok();
+    if path.starts_with(own.join("tmp")) {
+        Some(Location::At(path.into(), Rights::Write))
+    } else if placed_names(shared, &own).iter().any(|it| it == name) {
+        let is_held = inside == name && path.is_file();
+        Some(Location::At(path.into(), if is_held { Rights::WriteInPlace } else { Rights::Write }))
+    } else {
+        (exists(&own.join("kept")) || !exists(shared) && !is_trusted(name)).then_some(parked)
+    }
 }
 
 /// Removes what a session that has ended has in the shared directories.
@@ -83,36 +138,18 @@ pub fn remove_abandoned_files() {
 impl SharedDir {
     pub fn open((shared, spares): (&str, [usize; 2]), private_dir: &Path) -> io::Result<Self> {
         let path = Path::new(shared).canonicalize()?;
-        let own = own_directory(&path, private_dir);
-        let _ = std::fs::DirBuilder::new().mode(0o700).create(&own);
-        if !is_ours(&own) {
-            return Err(io::ErrorKind::PermissionDenied.into());
-        }
-        let _ = symlink(private_dir, own.join("session"));
-        ["tmp", "kept"]
-            .into_iter()
-            .try_for_each(|name| runward_os::create_private_dir(&own.join(name)))?;
+        let own = make_own_directory(&path, private_dir)?;
         let (spares, handle) = (Spares::new(own.join("spare"), spares)?, open_real(&path)?);
         let (entries, ruled) = Default::default();
-        let shared = Self { path, handle, own, spares, entries, ruled, is_parked: true };
+        let shared = Self { path, handle, own, spares, entries, ruled };
         shared.collect_strays();
         Ok(shared)
     }
 
     /// A supervisor that was killed has left its entries in place.
     fn collect_strays(&self) {
-        let log = std::fs::read_to_string(self.own.join("placed")).unwrap_or_default();
-        for (identity, name) in log.lines().filter_map(|line| line.split_once('/')) {
-            if !name.contains('/') && self.identity(name.as_ref()).as_deref() == Some(identity) {
-                self.move_out(name.as_ref());
-            }
-        }
+        placed_names(&self.path, &self.own).iter().for_each(|name| self.move_out(name));
         let _ = std::fs::remove_file(self.own.join("placed"));
-    }
-
-    fn identity(&self, name: &OsStr) -> Option<String> {
-        let found = self.path.join(name).symlink_metadata().ok()?;
-        Some(format!("{} {:?}", found.ino(), found.created().ok()))
     }
 
     fn move_out(&self, name: &OsStr) {
@@ -130,21 +167,14 @@ impl SharedDir {
         self.entries.keys().map(|name| self.path.join(name)).chain([self.own.clone()])
     }
 
-    /// Puts the session's entries in place, but for those whose name somebody else has taken.
+    /// Puts the session's entries in place, but for those whose name somebody else has taken. A file action may have
+    /// added one at any time.
     pub fn unpark(&mut self) {
-        if std::mem::take(&mut self.is_parked) {
-            for entry in std::fs::read_dir(self.own.join("kept")).into_iter().flatten().flatten() {
-                if renameat_with(
-                    CWD,
-                    entry.path(),
-                    &self.handle,
-                    entry.file_name(),
-                    RenameFlags::NOREPLACE,
-                )
-                .is_ok()
-                {
-                    self.adopt(&entry.file_name());
-                }
+        for entry in std::fs::read_dir(self.own.join("kept")).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            if renameat_with(CWD, entry.path(), &self.handle, &name, RenameFlags::NOREPLACE).is_ok()
+            {
+                self.adopt(&name);
             }
         }
     }
@@ -156,7 +186,6 @@ impl SharedDir {
             let _ = std::fs::remove_file(self.own.join("placed"));
         }
         self.spares.reclaim();
-        self.is_parked = true;
     }
 
     pub fn needs_rules(&mut self) -> bool {
@@ -190,9 +219,7 @@ impl SharedDir {
     }
 
     pub fn may_create(&self, name: &OsStr) -> bool {
-        let is_trusted =
-            TRUSTED_NAMES.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()));
-        !is_trusted && !leads_to_settings(name) && self.entries.len() < MAX_ENTRIES
+        !is_trusted(name) && self.entries.len() < MAX_ENTRIES
     }
 
     /// Call it when the broker has made an entry.
@@ -202,7 +229,11 @@ impl SharedDir {
         if let Ok(handle) = rustix::fs::openat(&self.handle, name, flags, rustix::fs::Mode::empty())
         {
             self.entries.insert(name.to_owned(), handle);
-            let line = format!("{}/{}\n", self.identity(name).unwrap_or_default(), name.display());
+            let line = format!(
+                "{}/{}\n",
+                identity(&self.path.join(name)).unwrap_or_default(),
+                name.display()
+            );
             let log =
                 runward_os::private_file().append(true).create(true).open(self.own.join("placed"));
             let _ = log.and_then(|mut log| log.write_all(line.as_bytes()));

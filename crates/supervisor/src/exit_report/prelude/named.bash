@@ -1,10 +1,6 @@
-__runward_directory() { builtin printf '%s\n' "${PWD-}"; }
-
-# Adds the directory to the report, then a name and the code that defines it, for each thing that the user defined.
+# Adds to the report a name and the code that defines it, for each thing that the user defined.
 __runward_named() {
   builtin local IFS=$'\n' __runward_name
-  builtin printf '\0'
-  __runward_directory
   for __runward_name in $(builtin compgen -v); do
     case $__runward_name in
       __runward_* | _ | BASH | BASH_* | BASHOPTS | BASHPID | SHELLOPTS | EPOCHREALTIME | EPOCHSECONDS | SECONDS) ;;

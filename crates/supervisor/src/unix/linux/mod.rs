@@ -3,6 +3,7 @@
 mod census;
 mod descendants;
 mod processes;
+mod readers;
 mod sys;
 mod tag;
 
@@ -22,6 +23,7 @@ use tokio::process::Command;
 pub use self::census::Census;
 pub use self::descendants::Descendants;
 pub use self::processes::{Processes, identity, signal};
+pub use self::readers::blocked_reader;
 pub use self::sys::{
     ChildEvents, close_ranges_around, give_up_terminal, reset_signal_actions, spawn,
 };

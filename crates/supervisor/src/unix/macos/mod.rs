@@ -116,3 +116,8 @@ pub fn physical_memory() -> u64 {
     let bytes = sys::setting(c"hw.memsize").ok().and_then(|bytes| bytes.try_into().ok());
     bytes.map_or(u64::MAX, u64::from_ne_bytes)
 }
+
+/// The kernel does not say what a thread is blocked on.
+pub fn blocked_reader(_pid: Pid, _inputs: &[(u64, u64)]) -> Option<super::tree::Reader> {
+    None
+}

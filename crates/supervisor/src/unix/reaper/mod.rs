@@ -5,6 +5,7 @@
 //! the path of every command.
 #![allow(unsafe_code)]
 
+mod input_wait;
 mod program;
 mod report;
 mod shell;
@@ -23,6 +24,7 @@ use rustix::process::{
     Pid, Resource, Rlimit, Signal, WaitOptions, WaitStatus, getpid, getrlimit, setrlimit,
 };
 
+use self::input_wait::InputWait;
 use self::program::Prepared;
 use self::stdio::{ControllingTerminal, Stdio};
 use self::survivors::Survivors;
@@ -61,6 +63,7 @@ struct Tree {
     status: Option<WaitStatus>,
     empty: bool,
     descendants: Descendants,
+    input_wait: Option<InputWait>,
     terminal: Option<ControllingTerminal>,
 }
 
@@ -137,6 +140,7 @@ impl Reaper<'_> {
             status: None,
             empty: false,
             descendants: Descendants::new(main),
+            input_wait: InputWait::new(spec.stdin, &stdio),
             terminal: stdio.release(),
         };
 
@@ -215,7 +219,13 @@ impl Reaper<'_> {
     /// Waits for the command's exit, or for the order to end it. A command that has already exited wins.
     fn watch(&mut self, tree: &mut Tree) -> io::Result<Option<Cause>> {
         while tree.status.is_none() {
-            if let Some(cause) = self.next_order(tree, None)? {
+            if let Some(news) =
+                tree.input_wait.as_mut().and_then(|it| it.look(&mut tree.descendants))
+            {
+                self.tell(&news)?;
+            }
+            let timeout = tree.input_wait.as_ref().map(InputWait::time_to_next_look);
+            if let Some(cause) = self.next_order(tree, timeout)? {
                 return Ok(Some(cause));
             }
         }
@@ -240,6 +250,10 @@ impl Reaper<'_> {
                     );
                 }
                 Order::Relist => return Ok(None),
+                Order::Fed(count) => {
+                    tree.input_wait.iter_mut().for_each(|wait| wait.note_input(count));
+                    return Ok(None);
+                }
                 Order::Interrupt | Order::Run(_) => {}
             }
         }

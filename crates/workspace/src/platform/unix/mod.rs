@@ -1,6 +1,7 @@
 //! Linux and macOS.
 
 mod dir;
+mod extended;
 mod streams;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
@@ -15,6 +16,7 @@ use std::os::unix::fs::{PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 pub use dir::Dir;
+pub(crate) use extended::Extended;
 pub use rustix::io::Errno;
 pub use streams::*;
 pub use system::*;

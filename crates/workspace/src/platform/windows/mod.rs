@@ -89,5 +89,19 @@ pub fn set_mode(file: &File, mode: u32) -> io::Result<()> {
     if found.is_dir() { Ok(()) } else { file.set_permissions(permissions) }
 }
 
+/// None is kept here.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Extended;
+
+impl Extended {
+    pub fn of(_file: &File) -> Self {
+        Self
+    }
+
+    pub fn give_to(&self, _file: &File) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
 /// A new file takes the access list of its directory.
 pub fn try_set_owner(_file: &File, _user: u32, _group: u32) {}
