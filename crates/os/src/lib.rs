@@ -11,6 +11,7 @@
 //! All of them block, so async code calls them on a blocking thread.
 
 mod disk;
+mod modes;
 mod replace;
 #[cfg_attr(unix, path = "tree/unix.rs")]
 #[cfg_attr(windows, path = "tree/windows.rs")]
@@ -24,6 +25,7 @@ use std::path::Path;
 pub use dunce::canonicalize as real_path;
 
 pub use crate::disk::{available_bytes, network_file_system};
+pub use crate::modes::BoundByModes;
 pub use crate::replace::{Durability, replace_file};
 pub use crate::tree::{remove_tree, tree_bytes};
 

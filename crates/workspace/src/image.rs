@@ -36,11 +36,19 @@ pub(crate) fn over_limit(bytes: u64) -> String {
     format!("it has {bytes} bytes, over the limit of {MAX_IMAGE_BYTES}. Scale it down")
 }
 
+/// Each chunk is its length, its type, its data and a checksum, and the last is `IEND`.
+fn has_all_png_chunks(bytes: &[u8]) -> bool {
+    let chunks = std::iter::successors(bytes.get(8..), |rest| {
+        rest.get(12 + u32::from_be_bytes(*rest.first_chunk()?) as usize..)
+    });
+    chunks.into_iter().any(|chunk| chunk.starts_with(b"\0\0\0\0IEND\xae\x42\x60\x82"))
+}
+
 /// Goes by each format's mark for its end.
 fn is_whole(bytes: &[u8], mime_type: &str) -> bool {
     let last = |mark: &[u8]| memchr::memmem::rfind(bytes, mark);
     match mime_type {
-        "image/png" => last(b"IEND\xae\x42\x60\x82") > last(b"IDAT"),
+        "image/png" => has_all_png_chunks(bytes),
         // A thumbnail has an end of its own, before the last scan starts.
         "image/jpeg" => last(&[0xff, 0xd9]) > last(&[0xff, 0xda]),
         "image/gif" => bytes.ends_with(b"\0;"),

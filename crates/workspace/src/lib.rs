@@ -48,9 +48,9 @@ pub use hidden::Hidden;
 pub use image::image_problem;
 pub use paths::{guest_join, guest_text};
 pub use platform::{
-    Dir, Errno, Metadata, MetadataExt, NULL_DEVICE, Poller, allocate, guest_bytes, guest_path,
-    host_path, metadata_of, read_at, seekable, set_append, set_mode, strip_root, terminal_size,
-    try_set_owner, waiting_bytes, write_at,
+    Dir, Errno, Extended, Metadata, MetadataExt, NULL_DEVICE, Poller, allocate, guest_bytes,
+    guest_path, host_path, metadata_of, read_at, seekable, set_append, set_mode, strip_root,
+    terminal_size, try_set_owner, waiting_bytes, write_at,
 };
 pub use root::{DirEntry, Location, OpenOptions, Outside, Rights, Root, is_protected};
 pub use status::FileStatus;

@@ -10,6 +10,7 @@ use runward_protocol::{Error, Result};
 
 use crate::change::lock_renames;
 use crate::failure::{AtPath, bad_path};
+use crate::near_name::as_typed;
 use crate::platform::name_problem;
 use crate::root::{Edge, Last, OpenOptions, Place, Rights, Root};
 use crate::{Errno, Metadata, metadata_of};
@@ -50,6 +51,21 @@ impl Workspace {
                 format!("There is {near}, which is spelt \"{}\".", json_escaped(&near));
         }
         error
+    }
+
+    /// For a file that is about to be made. One whose name only looks the same is probably the one that was meant.
+    pub(crate) fn refuse_twin(&self, path: &str) -> Result<()> {
+        let is_plain = path.bytes().all(|byte| byte.is_ascii_graphic());
+        match (!is_plain).then(|| self.near_name(path)).flatten() {
+            Some(near) if as_typed(&near) == as_typed(path) => {
+                let spelling = json_escaped(&near);
+                Err(bad_path(
+                    path,
+                    &format!("would look just like the file that is spelt \"{spelling}\""),
+                ))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Whether what is at this link-free path may be changed or replaced.

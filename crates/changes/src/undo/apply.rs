@@ -13,7 +13,7 @@ use std::sync::Arc;
 use runward_protocol::{Error, Result};
 use runward_workspace::MetadataExt;
 use runward_workspace::{
-    AtPath, Dir, Errno, OpenOptions, guest_path, metadata_of, set_mode, try_set_owner,
+    AtPath, Dir, Errno, Extended, OpenOptions, guest_path, metadata_of, set_mode, try_set_owner,
 };
 use serde::{Deserialize, Serialize};
 
@@ -145,7 +145,7 @@ impl Plan {
             let Spares { dir, staged, .. } = self.spares(opener, number).at(&text(path))?;
             let written = match to.kind {
                 Kind::Link => dir.symlink(&guest_path(&bytes), &staged),
-                _ => write_file(&dir, &staged, &bytes, &to)
+                _ => write_file(&dir, &staged, &bytes, &to, extended_attributes(opener, path))
                     .and_then(|file| if self.is_large() { Ok(()) } else { file.sync_all() }),
             };
             written.at(&text(path))?;
@@ -322,14 +322,29 @@ fn holds(opener: &mut Opener, path: &[u8], version: &Version) -> bool {
     content.is_some_and(|bytes| Some(version::digest(&bytes)) == version.digest)
 }
 
+/// The store has none, so a restored file takes those of the file that it replaces. Without its access list, the mode
+/// would give the group more than it had.
+fn extended_attributes(opener: &mut Opener, path: &[u8]) -> Option<Extended> {
+    let (dir, name) = opener.locate(path).ok()?;
+    let is_file = Version::of(&dir.status(&name).ok()?).kind == Kind::File;
+    is_file.then(|| dir.open(&name, &OpenOptions::default()).ok())?.map(|file| Extended::of(&file))
+}
+
 /// The file gets the present time, so that build tools see that it has changed.
-fn write_file(dir: &Dir, name: &OsString, bytes: &[u8], version: &Version) -> io::Result<File> {
+fn write_file(
+    dir: &Dir,
+    name: &OsString,
+    bytes: &[u8],
+    version: &Version,
+    extended: Option<Extended>,
+) -> io::Result<File> {
     let mut file = dir.open(
         name,
         &OpenOptions { write: true, create_new: true, mode: 0o600, ..OpenOptions::default() },
     )?;
     file.write_all(bytes)?;
     try_set_owner(&file, version.owner.0, version.owner.1);
+    extended.into_iter().try_for_each(|extended| extended.give_to(&file))?;
     // Under another owner, those bits would lend the server's identity to whoever runs the file.
     let made = metadata_of(&file)?;
     set_mode(

@@ -17,6 +17,7 @@ static NO_TERMINAL: LazyLock<Regex> = LazyLock::new(|| {
     let signs = [
         "not (to |from |attached to |connected to )?an? (tty|terminal|interactive)",
         "no tty",
+        "failed tty get",
         "(terminal|tty) is required",
         "(requires|needs|must be) an? (tty|terminal|interactive)",
         "/dev/tty'?: no such device",
@@ -36,9 +37,14 @@ const UNEDITED: [&str; 4] = [
 ];
 /// These succeed and do nothing, if the editor changes nothing.
 static OPENS_EDITOR: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?-u)\b(git (rebase|config|add)|crontab)( [a-zA-Z0-9_~^./=-]+)* (-[qi]?[ie]|--interactive|--edit|--edit-todo)( |;|\n|$)")
-        .expect("it is valid")
+    let (start, word) = (r"(^|[;&|(\n]) *([A-Z_]+=[!-~]* )*", r#" [a-zA-Z0-9_~^./=@{}'"-]+"#);
+    let program = format!("(git( -[cC]{word}| --[a-z-]+)* (rebase|config|add)|crontab)");
+    let option = "(-[qi]?[ie]|--interactive|--edit|--edit-todo)";
+    Regex::new(&format!(r"(?-u){start}{program}({word})* {option}( |;|\n|$)")).expect("it is valid")
 });
+/// With no terminal, bash does not print that prompt.
+static READS_ANSWER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u)\bread( -[a-z]+)* -[a-z]*p ").expect("it is valid"));
 
 pub fn note_on_terminal(
     Evidence { command, errors, is_embedded, .. }: &Evidence,
@@ -48,9 +54,13 @@ pub fn note_on_terminal(
 ) -> Option<String> {
     let may_open_editor = ["git ", "crontab "].iter().any(|program| command.contains(program))
         && !["EDITOR", ".editor", "--autosquash"].iter().any(|sign| command.contains(sign));
+    let prints = ["printf ", "echo -n "].iter().any(|it| command.contains(it));
     let note = if *is_embedded {
         return None;
-    } else if stdin == Stdin::Null && ends_in_prompt {
+    } else if stdin == Stdin::Null
+        && (ends_in_prompt && (has_failed || !prints)
+            || has_failed && READS_ANSWER.is_match(command))
+    {
         WANTED_TERMINAL
     } else if has_failed && UNEDITED.iter().any(|sign| errors.contains(sign))
         || may_open_editor && OPENS_EDITOR.is_match(command)

@@ -9,7 +9,7 @@ use runward_protocol::{
 use runward_workspace::{Change, Workspace, Write};
 use serde_json::json;
 
-use super::write::{Prepared, open_workspace, write_files};
+use super::write::{Prepared, with_workspace, write_files};
 use crate::keys::Claim;
 use crate::offload::compute;
 use crate::session::Session;
@@ -18,7 +18,7 @@ pub async fn read(
     session: &Arc<Session>,
     read: impl FnOnce(Workspace) -> Result<Observation> + Send + 'static,
 ) -> Result<Observation> {
-    session.blocking(move |session| read(open_workspace(session)?)).await
+    session.blocking(move |session| with_workspace(session, read)).await
 }
 
 /// Makes the change that `prepare` gives, unless the action's key shows that it has been made.

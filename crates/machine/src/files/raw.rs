@@ -10,7 +10,7 @@ use runward_protocol::{Error, FileWritten, Observation, Result};
 use runward_workspace::Write;
 use serde_json::{Map, json};
 
-use super::write::{Prepared, open_workspace, over_disk_limit, write_files};
+use super::write::{Prepared, over_disk_limit, with_workspace, write_files};
 use crate::backend::{Chunks, RawFile};
 use crate::record::{OpenRecord, error_value};
 use crate::session::Session;
@@ -20,7 +20,7 @@ const CHUNK_BYTES: u64 = 256 << 10;
 pub async fn download(session: Arc<Session>, path: String) -> Result<RawFile> {
     let record = open_record(&session, "get_file", &path);
     let opened = session.blocking(move |session| {
-        let file = open_workspace(session)?.open_raw(&path)?;
+        let file = with_workspace(session, |it| it.open_raw(&path))?;
         Ok((file.metadata().map_err(Error::storage)?.len(), file))
     });
     let opened = opened.await;
@@ -53,7 +53,7 @@ pub async fn upload(
     let gathered = async {
         let (limit, path) = (session.context.confinement.limits.disk_bytes, path.clone());
         let mut upload =
-            session.blocking(move |session| open_workspace(session)?.upload(&path)).await?;
+            session.blocking(move |session| with_workspace(session, |it| it.upload(&path))).await?;
         let mut size = 0;
         while let Some(chunk) = chunks.next().await.transpose()? {
             size += chunk.len() as u64;

@@ -112,6 +112,17 @@ impl Prepared {
     }
 }
 
+/// Opens the workspace for `work`, with a command's rights: at `landlock`, file modes bind even root. It blocks.
+pub fn with_workspace<T>(
+    session: &Session,
+    work: impl FnOnce(Workspace) -> Result<T>,
+) -> Result<T> {
+    let workspace = open_workspace(session)?;
+    let _bound = (session.profile().level == runward_protocol::SandboxLevel::Landlock)
+        .then(runward_os::BoundByModes::new);
+    work(workspace)
+}
+
 /// It blocks.
 pub fn open_workspace(session: &Session) -> Result<Workspace> {
     let profile = session.profile();
@@ -152,7 +163,7 @@ pub async fn write_files(
         let mut in_turn = session.writing.lock().await;
         let mut disk = std::mem::take(&mut *in_turn);
         let checked = session.blocking(move |session| {
-            let checked = open_workspace(session).and_then(prepare).and_then(|prepared| {
+            let checked = with_workspace(session, prepare).and_then(|prepared| {
                 if !prepared.frees_space() {
                     require_room(session.context.state.root())?;
                 }

@@ -1,5 +1,6 @@
 //! Where the files are that a session's commands see beyond its workspace, so that file actions can reach the same.
 
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -60,8 +61,15 @@ impl FileView {
             Access::Layered if profile.level == SandboxLevel::Full && !path.is_dir() => {
                 let inside = path.strip_prefix(&grant.path).unwrap_or(path);
                 let changed = profile.layer_of(&grant.path).join("upper").join(inside);
-                let is_changed = changed.symlink_metadata().is_ok();
-                return Location::At(if is_changed { changed } else { path.into() }, Rights::Read);
+                let found = match changed.symlink_metadata() {
+                    // That is how overlayfs marks a file that was removed.
+                    Ok(it) if it.file_type().is_char_device() => {
+                        profile.layer_of(&grant.path).join("removed")
+                    }
+                    Ok(_) => changed,
+                    Err(_) => path.into(),
+                };
+                return Location::At(found, Rights::Read);
             }
             Access::Layered | Access::Read => Rights::Read,
         };

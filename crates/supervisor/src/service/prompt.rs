@@ -4,8 +4,8 @@ const KEPT_BYTES: usize = 48;
 /// A prompt leaves the cursor on its line.
 const OPEN_ENDINGS: [&str; 5] = ["? ", ": ", "> ", "] ", ") "];
 /// After these, a program that finds no input ends the line itself.
-const CLOSED_ENDINGS: [&str; 8] =
-    ["]? ", "(Pdb) ", ">>> ", "[y/N] ", "[Y/n] ", "] Abort.", ": Aborted!", "> \nBye."];
+const CLOSED_ENDINGS: [&str; 9] =
+    ["]? ", "(Pdb) ", ">>> ", "[y/N] ", "[Y/n] ", "] Abort.", ": Aborted!", "> \nBye.", "> Bye."];
 
 #[derive(Default)]
 pub struct Tail(Vec<u8>);

@@ -38,7 +38,7 @@ impl Attributes {
     pub fn of(file: &File, found: &Metadata) -> Self {
         let (extended, is_linked) = (Extended::of(file), found.nlink() > 1);
         Self {
-            mode: found.mode() & 0o777,
+            mode: found.mode() & 0o7777,
             user: found.uid(),
             group: found.gid(),
             extended,
@@ -51,9 +51,12 @@ impl Attributes {
     }
 
     pub fn give_to(&self, file: &File) -> io::Result<()> {
+        let made = metadata_of(file)?;
         try_set_owner(file, self.user, self.group);
         self.extended.give_to(file)?;
-        set_mode(file, self.mode)
+        // The set-id bits would let the new content run as somebody else.
+        let is_own = (made.uid(), made.gid()) == (self.user, self.group);
+        set_mode(file, if is_own { self.mode } else { self.mode & 0o777 })
     }
 }
 

@@ -1,8 +1,8 @@
 //! Keeps a file's encoding when it gets new text.
 
-use encoding_rs::{Encoding, WINDOWS_1252};
+use encoding_rs::Encoding;
 
-use crate::edit::is_western;
+use crate::edit::encode_over;
 use crate::text::{BOM, is_binary, utf16_encoding, widen};
 
 /// The text of a file that is not UTF-8, if `encoding` would give the same bytes back.
@@ -19,15 +19,15 @@ pub(super) fn encode(text: &[u8], encoding: &'static Encoding) -> Option<Vec<u8>
     (!is_lossy).then(|| bytes.into_owned())
 }
 
-/// A whole new text, in the form of the file that it replaces.
-pub(super) fn like(original: &[u8], text: &str) -> Vec<u8> {
-    if utf16_encoding(original).is_some() {
+/// A whole new text, in the form of the file that it replaces. The error is the cause.
+pub(super) fn like(original: &[u8], text: &str) -> Result<Vec<u8>, &'static str> {
+    Ok(if utf16_encoding(original).is_some() {
         widen(text.into(), original)
     } else if original.starts_with(BOM.as_bytes()) && !text.starts_with(BOM) {
         [BOM, text].concat().into()
-    } else if !text.is_ascii() && !is_binary(original) && is_western(original) {
-        encode(text.as_bytes(), WINDOWS_1252).unwrap_or_else(|| text.into())
-    } else {
+    } else if text.is_ascii() || is_binary(original) {
         text.into()
-    }
+    } else {
+        encode_over(original, text)?
+    })
 }

@@ -36,8 +36,13 @@ impl Workspace {
         let mut draft = Draft::new(self);
         let index = draft.open(&request.path, Last::Follow)?;
         let file = &mut draft.files[index];
-        file.content =
-            Content::New(form::like(file.original_bytes().unwrap_or_default(), &request.content));
+        if file.original.is_none() {
+            self.refuse_twin(&request.path)?;
+        }
+        let bytes = form::like(file.original_bytes().unwrap_or_default(), &request.content);
+        let refusal =
+            |cause| crate::failure::bad_path(&request.path, &format!("is not UTF-8, and {cause}"));
+        file.content = Content::New(bytes.map_err(refusal)?);
         draft.finish()
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use encoding_rs::WINDOWS_1252;
 
-use crate::text::split_lines;
+use crate::text::{decode_line, split_lines};
 
 #[derive(Clone, Copy)]
 pub(super) enum Encoding {
@@ -60,8 +60,23 @@ impl Encoding {
     }
 }
 
-pub(crate) fn is_western(bytes: &[u8]) -> bool {
-    matches!(Encoding::of(bytes), Encoding::Windows1252)
+/// The bytes for a text that replaces the whole of `original`. The error is the cause.
+///
+/// Lines that are not UTF-8 are shown as Windows-1252, whatever they are. So where the text repeats such a line, it was
+/// made from what was shown, and the line gets its bytes back.
+pub(crate) fn encode_over(original: &[u8], text: &str) -> Result<Vec<u8>, &'static str> {
+    let (encoding, legacy) = (Encoding::of(original), WINDOWS_1252.encode(text));
+    if let (Encoding::Windows1252, (bytes, _, false)) = (encoding, legacy) {
+        return Ok(bytes.into_owned());
+    }
+    let foreign = || split_lines(original).filter(|line| str::from_utf8(line).is_err());
+    let shown: HashSet<_> = foreign().map(|line| decode_line(line.trim_ascii_end())).collect();
+    if !text.lines().any(|line| shown.contains(line.trim_ascii_end())) {
+        return Ok(text.into());
+    }
+    let carried = foreign().flat_map(runs).filter(|run| !run.is_ascii()).map(Vec::from).collect();
+    let mut bytes = Vec::new();
+    encoding.encode(text, &carried, &mut bytes).map(|()| bytes)
 }
 
 /// Alternately of ASCII and of other bytes.

@@ -9,7 +9,7 @@ mod placing;
 mod replace;
 mod rewrite;
 
-pub(crate) use encoding::is_western;
+pub(crate) use encoding::encode_over;
 pub use exact::{ExactPatch, MovedHunk};
 
 use std::path::Path;

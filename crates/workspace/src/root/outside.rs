@@ -54,6 +54,10 @@ impl Root {
         let name = match first {
             "~" | "$HOME" | "${HOME}" => "HOME",
             "$TMPDIR" | "${TMPDIR}" => "TMPDIR",
+            "$PWD" | "${PWD}" => return Ok(Path::new(".").join(rest.trim_start_matches('/'))),
+            _ if is_for_a_shell(first) && !rest.is_empty() && !self.path.join(first).exists() => {
+                return Err(Errno::XDEV.into());
+            }
             _ => return Ok(path.into()),
         };
         let directory = self.outside.as_ref().and_then(|outside| outside.variable(name));
@@ -121,6 +125,11 @@ impl Root {
         }
         Ok(place)
     }
+}
+
+/// Such as `~root` or `$XDG_CONFIG_HOME`. Web frameworks have directories such as `$slug`, in lower case.
+fn is_for_a_shell(name: &str) -> bool {
+    name.starts_with('~') || name.starts_with('$') && !name.contains(char::is_lowercase)
 }
 
 fn read_link(host: &Path) -> Option<PathBuf> {

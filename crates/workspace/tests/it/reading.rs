@@ -38,9 +38,12 @@ fn a_huge_file_is_not_counted() {
 #[test]
 fn an_image_is_an_image_and_other_binary_data_is_named() {
     let site = Site::new(&[("data", "a\0b")]);
-    site.put("picture", b"\x89PNG\r\n\x1a\n\0");
+    site.put("picture", b"GIF89a\x01\0\x01\0\0\0\0,\0\0;");
     let image = site.read("picture", None, 1).unwrap().image.unwrap();
-    assert_eq!((image.mime_type.as_str(), image.data.as_str()), ("image/png", "iVBORw0KGgoA"));
+    assert_eq!(
+        (image.mime_type.as_str(), image.data.as_str()),
+        ("image/gif", "R0lGODlhAQABAAAAACwAADs=")
+    );
     let data = site.read("data", None, 100).unwrap();
     assert!(data.content.is_empty() && data.message.unwrap().starts_with("Binary data of 3 bytes"));
 }

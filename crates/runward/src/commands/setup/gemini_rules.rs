@@ -9,18 +9,35 @@ use super::plan::{SHELL_IS_OFF, peek};
 
 const SHELL: &str = "run_shell_command";
 const HIGHEST_PRIORITY: i64 = 999;
-const FILE_NAME: &str = "runward.toml";
+pub const FILE_NAME: &str = "runward.toml";
 /// With these a model follows a job, which its own shell tool did without asking.
 const FOLLOWING: [&str; 4] = ["observe_jobs", "read_output", "list_jobs", "list_changes"];
 /// In the order in which Gemini CLI sorts them, after `command`.
 const HARMLESS_ARGUMENTS: [&str; 5] =
     ["cwd", "shell_id", "timeout_secs", "wait_for_previous", "wait_secs"];
 
+/// These can run a command too, in a form that no rule for the shell would match.
+const OTHER_RUNNERS: [&str; 6] =
+    ["run_script", "run_process", "git", "exec", "ipython", "send_input"];
+/// These mean the same for any tool.
+const CONDITIONS: [&str; 3] = ["modes", "subagent", "interactive"];
+/// The start of a command, anywhere in the line.
+const AT_A_COMMAND: &str = r#"\x00"command":"(|[^\x00]*[^\w-]|[^\x00]*\\[nt])"#;
+
+#[derive(Clone)]
+enum Commands {
+    All,
+    Prefix(String),
+    Regex(String),
+    /// By a pattern over the arguments of Gemini CLI's own tool.
+    Unknown,
+}
+
 struct Rule {
-    /// `None` covers every command.
-    prefix: Option<String>,
+    commands: Commands,
     decision: String,
     priority: i64,
+    conditions: Vec<(&'static str, Value)>,
 }
 
 /// A policy file, with its text.
@@ -38,15 +55,16 @@ pub fn policy(directory: &Path) -> (PathBuf, String) {
                 let prefix =
                     rest.strip_prefix('(').and_then(|it| it.strip_suffix(')')).map(String::from);
                 (prefix.is_some() || rest.is_empty()).then(|| Rule {
-                    prefix,
+                    commands: prefix.map_or(Commands::All, Commands::Prefix),
                     decision: decision.into(),
                     priority,
+                    conditions: Vec::new(),
                 })
             })
         },
     );
     let mut tables: ArrayOfTables =
-        written.chain(listed.into_iter().flatten()).map(|rule| rule.table()).collect();
+        written.chain(listed.into_iter().flatten()).flat_map(|rule| rule.tables()).collect();
     tables.extend(FOLLOWING.map(|tool| table(tool, "allow", 1)));
     let mut off: Table = [("toolName", SHELL), ("decision", "deny"), ("denyMessage", SHELL_IS_OFF)]
         .into_iter()
@@ -59,55 +77,82 @@ pub fn policy(directory: &Path) -> (PathBuf, String) {
     (policies.join(FILE_NAME), format!("{heading}{document}"))
 }
 
-/// A rule that allows by a regular expression, or only in some modes, is left out. Gemini CLI then asks.
 fn from_policy(rule: &Value) -> Vec<Rule> {
-    let decision = rule["decision"].as_str().unwrap_or_default();
-    let has_conditions = ["commandRegex", "argsPattern", "modes", "subagent", "interactive"]
-        .iter()
-        .any(|it| rule.get(it).is_some());
     let prefixes = list(rule.get("commandPrefix").cloned());
-    if !list(rule.get("toolName").cloned()).contains(&json!(SHELL)) && prefixes.is_empty()
-        || has_conditions && (decision == "allow" || prefixes.is_empty())
-    {
-        return Vec::new();
+    let prefixes = prefixes.iter().filter_map(|it| Some(Commands::Prefix(it.as_str()?.into())));
+    let mut each: Vec<_> = prefixes.collect();
+    each.extend(rule["commandRegex"].as_str().map(|it| Commands::Regex(it.into())));
+    if each.is_empty() && list(rule.get("toolName").cloned()).contains(&json!(SHELL)) {
+        each.push(Commands::All);
     }
-    let priority = rule["priority"].as_i64().unwrap_or(0);
-    let each = prefixes
-        .iter()
-        .map(|it| it.as_str().map(String::from))
-        .chain(prefixes.is_empty().then_some(None));
-    each.map(|prefix| Rule { prefix, decision: decision.into(), priority }).collect()
+    if rule.get("argsPattern").is_some() {
+        each.fill(Commands::Unknown);
+    }
+    let rules = each.into_iter().map(|commands| Rule {
+        commands,
+        decision: rule["decision"].as_str().unwrap_or_default().into(),
+        priority: rule["priority"].as_i64().unwrap_or(0),
+        conditions: CONDITIONS.iter().filter_map(|it| Some((*it, rule.get(it)?.clone()))).collect(),
+    });
+    rules.collect()
 }
 
 impl Rule {
-    /// Gemini CLI matches the arguments as JSON, with a NUL around each.
-    fn table(&self) -> Table {
-        let tool = if self.prefix.is_some() { "run_shell" } else { "*" };
-        let mut rule = table(tool, &self.decision, self.priority);
-        if let Some(prefix) = &self.prefix {
-            let quoted = json!(prefix).to_string();
-            let escape = |it: char| {
-                if it.is_ascii_punctuation() { format!(r"\x{:02x}", it as u8) } else { it.into() }
-            };
-            let prefix: String = quoted[1..quoted.len() - 1].chars().map(escape).collect();
-            // It refuses a pattern in which a group with a `*` is itself repeated or optional.
-            let others =
-                HARMLESS_ARGUMENTS.map(|it| format!(r#"(|,\x00"{it}":[^\x00]*\x00)"#)).concat();
-            rule["argsPattern"] = value(match self.decision.as_str() {
+    /// Where a rule cannot be said exactly, Gemini CLI asks. It matches the arguments as JSON, with a NUL around each.
+    fn tables(&self) -> Vec<Table> {
+        let matching = |pattern: String| {
+            let mut rule = self.table("run_shell", &self.decision);
+            rule["argsPattern"] = value(pattern);
+            rule
+        };
+        let for_shell = match (&self.commands, self.decision == "allow") {
+            (Commands::All, _) => return vec![self.table("*", &self.decision)],
+            (Commands::Prefix(prefix), true) => {
+                // It refuses a pattern in which a group with a `*` is itself repeated or optional.
+                let others =
+                    HARMLESS_ARGUMENTS.map(|it| format!(r#"(|,\x00"{it}":[^\x00]*\x00)"#)).concat();
                 // It does not split our commands as it does its own, so only plain words may follow.
-                "allow" => {
-                    format!(r#"^\{{\x00"command":"{prefix}(| [\w ./=:@,+-]*)"\x00{others}\}}$"#)
-                }
-                _ => format!(r#"\x00"command":"[^\x00]*{prefix}"#),
-            });
+                let prefix = literal(prefix);
+                return vec![matching(format!(
+                    r#"^\{{\x00"command":"{prefix}(| [\w ./=:@,+-]*)"\x00{others}\}}$"#
+                ))];
+            }
+            (_, true) => return Vec::new(),
+            (Commands::Prefix(prefix), false) => {
+                matching(format!(r"{AT_A_COMMAND}{}[^\w-]", literal(prefix)))
+            }
+            (Commands::Regex(regex), false) => matching(format!("{AT_A_COMMAND}({regex})")),
+            (Commands::Unknown, false) => self.table("run_shell", "ask_user"),
+        };
+        OTHER_RUNNERS.iter().map(|tool| self.table(tool, "ask_user")).chain([for_shell]).collect()
+    }
+
+    fn table(&self, tool: &str, decision: &str) -> Table {
+        let mut rule = table(tool, decision, self.priority);
+        for (name, condition) in &self.conditions {
+            // A JSON string, boolean or list of strings is TOML too.
+            rule.extend(condition.to_string().parse::<toml_edit::Value>().map(|it| (*name, it)));
         }
         rule
     }
 }
 
+/// A pattern for `text` as it stands in a JSON string.
+fn literal(text: &str) -> String {
+    let quoted = json!(text).to_string();
+    let escape = |it: char| {
+        if it.is_ascii_punctuation() { format!(r"\x{:02x}", it as u8) } else { it.into() }
+    };
+    quoted[1..quoted.len() - 1].chars().map(escape).collect()
+}
+
 fn table(tool: &str, decision: &str, priority: i64) -> Table {
-    let texts = [("mcpName", "runward"), ("toolName", tool), ("decision", decision)];
-    let mut rule: Table = texts.into_iter().collect();
+    let names = match tool {
+        // By its short name, Gemini CLI takes it for a misspelt `glob`, and warns at every start.
+        "git" => vec![("toolName", "mcp_runward_git")],
+        _ => vec![("mcpName", "runward"), ("toolName", tool)],
+    };
+    let mut rule: Table = names.into_iter().chain([("decision", decision)]).collect();
     rule["priority"] = value(priority);
     rule
 }

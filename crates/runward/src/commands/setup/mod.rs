@@ -99,6 +99,11 @@ fn install(agent: Agent, dirs: &Dirs) -> Result<()> {
 fn remove(agent: Agent) -> Result<()> {
     let directory = plan::directory(agent)?;
     let Some(receipt) = Receipt::load(&directory)? else {
+        anyhow::ensure!(
+            plan::own_files(&directory).iter().all(|file| !file.exists()),
+            "the record of the set-up is missing: run `runward setup {}`, and then this again",
+            agent.word()
+        );
         return say(&format!("{} is not set up, so nothing changed.", agent.title()));
     };
     let texts = receipt.take_back()?;

@@ -127,9 +127,11 @@ impl Plan {
                     (directory.join("config.toml"), Config::load(&dirs.config, false)?);
                 plan.set(&file, "features.shell_tool", false.into());
                 // Without `required`, a first turn could begin before the tools have come.
-                // Codex runs commands unasked inside a sandbox, and passes a server almost none of its variables.
+                // Codex passes a server almost none of its variables.
+                let approval =
+                    if codex_restricts_commands(&directory) { "prompt" } else { "approve" };
                 let server = json!({
-                    "command": command, "args": args, "required": true, "default_tools_approval_mode": "approve",
+                    "command": command, "args": args, "required": true, "default_tools_approval_mode": approval,
                     "env_vars": variables_read(&config),
                 });
                 plan.set(&file, "mcp_servers.runward", server);
@@ -145,7 +147,7 @@ impl Plan {
             Agent::Opencode => {
                 let with_comments = Some(directory.join("opencode.jsonc")).filter(|it| it.exists());
                 let file = with_comments.unwrap_or(directory.join("opencode.json"));
-                let is_restricted = peek(&file, "permission.bash").is_some_and(|it| it != "allow");
+                let is_restricted = opencode_restricts_tools(&file);
                 if agent.is_routed() {
                     let path = plan.add_launcher(&launcher, include_str!("opencode.sh"))?;
                     plan.set(&file, "shell", path.into());
@@ -154,8 +156,9 @@ impl Plan {
                 }
                 let command = [vec![command.clone()], args].concat();
                 plan.set(&file, "mcp.runward", json!({"type": "local", "command": command}));
+                // Otherwise our tools would be a way round plan mode, and round the user's rules.
+                plan.set(&file, "agent.plan.permission.runward_*", "ask".into());
                 if is_restricted {
-                    // Otherwise our tools would be a way round the user's rules.
                     plan.set(&file, "permission.runward_*", "ask".into());
                 }
             }
@@ -210,6 +213,41 @@ impl Plan {
             is_member: true,
         });
     }
+}
+
+/// By default Codex changes the project unasked, inside its sandbox. Says whether the user has asked for less.
+pub fn codex_restricts_commands(directory: &Path) -> bool {
+    let file = directory.join("config.toml");
+    let profile = peek(&file, "profile").and_then(|it| Some(format!("profiles.{}.", it.as_str()?)));
+    let setting = |key| {
+        let own = profile.as_ref().and_then(|profile| peek(&file, &format!("{profile}{key}")));
+        own.or_else(|| peek(&file, key)).unwrap_or_default()
+    };
+    let rules = directory.join("rules").read_dir().into_iter().flatten().flatten();
+    let mut rules = rules.filter_map(|entry| read(&entry.path()).ok()?);
+    setting("sandbox_mode") == "read-only"
+        || setting("approval_policy") == "untrusted"
+        || rules.any(|text| text.contains("forbidden") || text.contains("prompt"))
+}
+
+/// Whether the user, or one of their agents, keeps opencode from running or editing something unasked.
+fn opencode_restricts_tools(file: &Path) -> bool {
+    let restricts = |settings: &Value| {
+        let is_off = |tool| settings["tools"][tool] == false;
+        ["bash", "edit", "write", "read", "*"].into_iter().any(|tool| {
+            settings["permission"].get(tool).is_some_and(|it| it != "allow")
+                // On Windows we switch its shell off ourselves.
+                || is_off(tool) && (tool != "bash" || Agent::Opencode.is_routed())
+        })
+    };
+    let agents = peek(file, "agent").unwrap_or_default();
+    restricts(&json!({"tools": peek(file, "tools"), "permission": peek(file, "permission")}))
+        || agents.as_object().is_some_and(|agents| agents.values().any(restricts))
+}
+
+/// The files that only a set-up makes.
+pub fn own_files(directory: &Path) -> [PathBuf; 2] {
+    [directory.join(LAUNCHER), directory.join("policies").join(gemini_rules::FILE_NAME)]
 }
 
 /// By its name on `PATH` if it has one, since that outlasts an upgrade.

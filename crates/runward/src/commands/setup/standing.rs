@@ -3,6 +3,7 @@
 use std::process::{Command, Stdio};
 
 use anyhow::Result;
+use runward_engine::Config;
 
 use super::document::Document;
 use super::plan::{self, Setting, peek};
@@ -22,6 +23,10 @@ impl Standing {
     pub fn of(agent: Agent) -> Result<Self> {
         let directory = plan::directory(agent)?;
         let Some(receipt) = Receipt::load(&directory)? else {
+            if plan::own_files(&directory).iter().any(|file| file.exists()) {
+                let path = Receipt::path(&directory);
+                return Ok(Self::Broken(vec![format!("{} is missing", path.display())]));
+            }
             let is_installed = directory.is_dir() || plan::on_path(agent.word()).next().is_some();
             return Ok(if is_installed { Self::NotSetUp } else { Self::NotInstalled });
         };
@@ -29,6 +34,23 @@ impl Standing {
         problems.extend(
             receipt.steps.first().into_iter().flat_map(|step| overrides(agent, &step.setting)),
         );
+        if let Err(error) = Config::load(&receipt.config, false) {
+            problems.push(format!("no command runs until the configuration is mended: {error:#}"));
+        }
+        if agent == Agent::Gemini {
+            let lists_us = |key| {
+                Some(
+                    peek(&directory.join("settings.json"), key)?
+                        .as_array()?
+                        .contains(&"runward".into()),
+                )
+            };
+            if lists_us("mcp.allowed") == Some(false) || lists_us("mcp.excluded") == Some(true) {
+                problems.push(
+                    "`mcp.allowed` or `mcp.excluded` in its settings leaves runward out".into(),
+                );
+            }
+        }
         let mut trial = Command::new(&receipt.program);
         let printed = trial.arg("--version").stdin(Stdio::null()).output();
         if !printed.is_ok_and(|it| it.stdout.starts_with(b"runward ")) {
@@ -102,10 +124,14 @@ pub fn cautions(agent: Agent) -> Vec<String> {
         {
             "Claude Code's own sandbox keeps commands from reaching runward, so they fail. Set `sandbox.enabled` to false."
         }
-        Agent::Codex
-            if directory.join("rules").read_dir().is_ok_and(|mut it| it.next().is_some()) =>
+        Agent::Claude
+            if peek(&directory.join("settings.json"), "permissions.additionalDirectories")
+                .is_some() =>
         {
-            "Codex's rules apply only to its own shell. Put those that ask or forbid under [policy] in runward's configuration."
+            "Commands cannot reach Claude Code's additional directories. Name them in `sandbox.write` in runward's configuration."
+        }
+        Agent::Codex if plan::codex_restricts_commands(&directory) => {
+            "Your settings restrict Codex's own shell, so it asks before it uses runward's tools. Its rules do not apply to them: see [policy] in runward's configuration."
         }
         Agent::Cursor => {
             "This set-up follows Cursor's documentation, and has not been tried with Cursor itself."

@@ -196,6 +196,14 @@ fn codex() {
     let trial = Trial::new("codex");
     let settings = (".codex/config.toml", "# Mine\nsandbox_mode = \"danger-full-access\"\n");
     trial.whole_course(settings, || trial.assert_model_gets_text_and_image(""));
+
+    std::fs::remove_file(&trial.program)
+        .and_then(|()| std::os::unix::fs::symlink(RUNWARD, &trial.program))
+        .unwrap();
+    trial.host.put(settings.0, "sandbox_mode = \"read-only\"\n");
+    assert_says(&trial.as_owner("runward setup codex"), &["asks before"]);
+    assert_eq!(trial.drive(&[trial.shell("rm peek")]).len(), 1);
+    assert!(trial.host.workspace.join("peek").exists());
 }
 
 #[test]
@@ -217,7 +225,14 @@ fn gemini_cli() {
             ["touch allowed", "mkdir asks", "touch a; mkdir asks"].map(|line| trial.shell(line));
         steps[0][1]["wait_for_previous"] = true.into();
         trial.drive(&steps);
-        assert_eq!(trial.as_owner("ls"), "allowed\npeek\nsub\n");
+        assert_eq!(trial.as_owner("ls sub"), "allowed\nnotes.txt\n");
+
+        let denial = "[[rule]]\ntoolName = 'run_shell_command'\ncommandRegex = 'touch d.*'\ndecision = 'deny'\npriority = 500\n";
+        trial.host.put(".gemini/policies/mine.toml", &(rule("") + denial));
+        trial.as_owner("runward setup gemini");
+        let process = json!(["run_process", {"executable": "touch", "args": ["denied"]}]);
+        trial.drive(&[trial.shell("mkdir retouch d"), trial.shell("true; touch denied"), process]);
+        assert_eq!(trial.as_owner("ls sub; test ! -e denied"), "allowed\nd\nnotes.txt\nretouch\n");
     });
 }
 
@@ -231,5 +246,12 @@ fn opencode() {
         slow[1]["timeout"] = 3000.into();
         let results = trial.drive(&[slow, json!(["list_jobs", {}])]);
         assert_says(&results[1], &["stopped", "run_shell: sleep 302"]);
+
+        let file = ".config/opencode/opencode.jsonc";
+        let settings = trial.host.text(file).unwrap();
+        trial.host.put(file, &settings.replacen('{', r#"{"default_agent": "plan","#, 1));
+        trial.drive(&[json!(["runward_write_file", {"path": "planned", "content": ""}])]);
+        assert!(!trial.host.workspace.join("planned").exists());
+        trial.host.put(file, &settings);
     });
 }

@@ -113,4 +113,8 @@ fn a_check_finds_what_has_been_undone_or_outranked() {
     );
     std::fs::remove_file(host.workspace.join("opencode.json")).unwrap();
     host.setup(&["opencode"], 0);
+    std::fs::remove_file(host.home.join(".config/opencode/runward-setup.json")).unwrap();
+    assert_says(&host.setup(&["opencode", "--check"], 1), &["runward-setup.json is missing"]);
+    host.put(".gemini/settings.json", r#"{"mcp": {"allowed": ["other"]}}"#);
+    assert_says(&host.setup(&["gemini"], 1), &["leaves runward out"]);
 }

@@ -82,6 +82,8 @@ fn a_command_that_wanted_a_terminal_or_an_editor_is_told_so() {
     );
     for (line, wanted) in [
         ("git rebase -i HEAD~2", "editor"),
+        ("git -C . rebase 'HEAD~2' -i", "editor"),
+        ("read -rp 'Name: ' name", "terminal"),
         ("echo 4 >f; git commit -a", "editor"),
         ("git add -p", "terminal"),
         ("rm -i f", "terminal"),
@@ -93,9 +95,13 @@ fn a_command_that_wanted_a_terminal_or_an_editor_is_told_so() {
             "{job}"
         );
     }
-    for line in
-        ["echo 'Sure? '; git commit -qam 4", "echo y | rm -i f 2>/dev/null", "grep -i x /dev/null"]
-    {
+    for line in [
+        "echo 'Sure? '; git commit -qam 4",
+        "echo y | rm -i f 2>/dev/null",
+        "grep -i x /dev/null",
+        "printf 'Result: '",
+        "echo run git rebase -i later",
+    ] {
         assert_eq!(server.shell(line)["message"], Value::Null, "{line}");
     }
 }

@@ -16,7 +16,7 @@ use std::os::unix::fs::{PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 pub use dir::Dir;
-pub(crate) use extended::Extended;
+pub use extended::Extended;
 pub use rustix::io::Errno;
 pub use streams::*;
 pub use system::*;

@@ -91,7 +91,7 @@ pub fn set_mode(file: &File, mode: u32) -> io::Result<()> {
 
 /// None is kept here.
 #[derive(Clone, PartialEq)]
-pub(crate) struct Extended;
+pub struct Extended;
 
 impl Extended {
     pub fn of(_file: &File) -> Self {
