@@ -29,19 +29,31 @@ pub fn interleave<const N: usize>(
     turn: usize,
     trials: [Trial<'_>; N],
 ) -> Result<[Samples; N]> {
-    let mut timings = [const { Vec::new() }; N];
+    let mut samples = interleave_each(rounds, turn, Duration::ZERO, trials.into())?.into_iter();
+    Ok(std::array::from_fn(|_| samples.next().expect("each trial has samples")))
+}
+
+/// [`interleave`], with a `pause` before each run.
+pub fn interleave_each(
+    rounds: usize,
+    turn: usize,
+    pause: Duration,
+    mut trials: Vec<Trial<'_>>,
+) -> Result<Vec<Samples>> {
+    let mut timings = vec![Vec::new(); trials.len()];
     for round in 0..=rounds {
-        for index in (0..N).map(|place| (place + round) % N) {
+        for index in
+            (0..timings.len()).map(|place| (place + round) % trials.len()).collect::<Vec<_>>()
+        {
             for _ in 0..turn {
+                std::thread::sleep(pause);
                 let took = trials[index]()?;
                 timings[index].extend((round > 0).then_some(took));
             }
         }
     }
-    Ok(timings.map(|mut timings| {
-        timings.sort();
-        Samples(timings)
-    }))
+    timings.iter_mut().for_each(|timings| timings.sort());
+    Ok(timings.into_iter().map(Samples).collect())
 }
 
 /// Shares `total` runs of `work` among the clients, a thread each, and returns how long all of them took.

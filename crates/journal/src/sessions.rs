@@ -1,5 +1,6 @@
 //! Sessions, and their named shells.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use runward_protocol::{EnvChanges, PublishedPort, SessionInfo, WorkspaceKind};
@@ -35,6 +36,9 @@ pub struct SessionRecord {
     pub path: Option<String>,
     /// How its environment differs from the one that it starts with.
     pub env: EnvChanges,
+    /// The functions and variables that came with `env` from sourced files, each with the code that defines it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub sourced: BTreeMap<String, String>,
     /// `None` where the owner had no say: the sandbox then has the server's own toolchains.
     pub attachment: Option<Attachment>,
     pub allowed_hosts: Vec<HostRule>,
@@ -78,6 +82,7 @@ impl SessionRecord {
             remote: None,
             native: true,
             track_changes: None,
+            sourced: BTreeMap::new(),
             idle_secs: None,
             ends_with_client: false,
             path: None,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use runward_journal::{Permissions, add_new, hex_digest};
+use runward_journal::{NamedShell, Permissions, add_new, hex_digest};
 use runward_policy::{Checkout, Context, Finding, Push, Subject, Verdict};
 use runward_protocol::{
     Decision, EmbeddedCode, Language, Objection, Result, Ruling, RunProcess, RunScript, RunShell,
@@ -25,7 +25,7 @@ use crate::{environment, guard, ssh};
 /// Judges a job against the session's present state.
 pub async fn judge(session: &Arc<Session>, requested: Requested) -> Result<Judged> {
     let work = &requested.request.work;
-    let state = shell_state(session, work.shell_id()).await?;
+    let state = shell_state(session, work).await?;
     let Verdict { findings, unlocks, checkouts, .. } =
         compute(requested.size(), || verdict_without_stdin_text(session, &requested, &state));
     let (mut ruling, secrets) = (Ruling::default(), session.secrets());
@@ -113,14 +113,18 @@ pub async fn judge(session: &Arc<Session>, requested: Requested) -> Result<Judge
 }
 
 /// The version is read before the named shell, so a shell that changes in between makes the state look old.
-async fn shell_state(session: &Session, shell_id: Option<&str>) -> Result<ShellState> {
+async fn shell_state(session: &Session, work: &Work) -> Result<ShellState> {
     let (version, record) = {
         let state = session.state.lock();
         (state.version, Arc::clone(&state.record))
     };
-    let shell = match shell_id {
-        Some(shell_id) => session.context.journal.shell(&session.id, shell_id).await?,
-        None => None,
+    let shell = match (work.shell_id(), work) {
+        (Some(shell_id), _) => session.context.journal.shell(&session.id, shell_id).await?,
+        (None, Work::RunShell(_)) => {
+            let definitions = record.sourced.clone().into_iter().collect();
+            Some(NamedShell { definitions, ..NamedShell::default() })
+        }
+        (None, _) => None,
     };
     Ok(ShellState { version, session: record, shell: shell.unwrap_or_default().into() })
 }

@@ -44,6 +44,12 @@ pub fn job_spec(
         env,
         secrets: (*session.secrets()).clone(),
         transient: request.env_names.clone(),
+        sourced: match &request.work {
+            Work::RunShell(RunShell { shell_id: None, resource: None, .. }) => {
+                job.state.session.sourced.clone()
+            }
+            _ => Default::default(),
+        },
         hosts: permissions.hosts.clone(),
         writes_git_config: permissions.git_config,
         access: JobAccess {

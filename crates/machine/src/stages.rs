@@ -39,7 +39,7 @@ pub struct PrivateInput {
 pub struct ShellState {
     pub version: Version,
     pub session: Arc<SessionRecord>,
-    /// Empty for a job that has no `shell_id`.
+    /// For a job that has no `shell_id`, only what the session keeps from sourced files.
     pub shell: Arc<NamedShell>,
 }
 

@@ -85,7 +85,7 @@ async fn copy(link: &Link, job_id: &str, stream: Stream, extent: Extent) -> Resu
 }
 
 /// On another thread, so that signals are handled while a slow reader blocks us.
-async fn write(stream: Stream, bytes: Bytes) -> Result<()> {
+pub async fn write(stream: Stream, bytes: Bytes) -> Result<()> {
     match tokio::task::spawn_blocking(move || write_raw(stream, &bytes)).await? {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(ReaderGone.into()),
         result => result.with_context(|| format!("cannot write to {}", stream.as_str())),

@@ -3,6 +3,7 @@
 //! A supervisor can be older than its server. Adding a field with a default is safe; any other change needs a new
 //! [`WIRE_VERSION`]. [`JobReport`] is also the ledger's format.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -135,6 +136,9 @@ pub struct JobSpec {
     pub secrets: Secrets,
     /// Variables whose changes are not reported.
     pub transient: Vec<String>,
+    /// For a shell with no name: the code of each function and variable that the session keeps from sourced files.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub sourced: BTreeMap<String, String>,
     /// Open to this job alone.
     pub hosts: Vec<HostRule>,
     /// For a supervisor that does not know `access`.
@@ -293,6 +297,9 @@ impl Outcome {
 pub struct ExitReport {
     pub env: EnvChanges,
     pub named: Option<NamedShellState>,
+    /// The changes to [`JobSpec::sourced`].
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub sourced: BTreeMap<String, Option<String>>,
     /// Where a shell ended, if that is not where it began.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub moved_to: Option<String>,

@@ -55,6 +55,7 @@ pub async fn self_check(setup: &Setup, canary: &Path) -> Result<(), String> {
         env: Default::default(),
         secrets: Default::default(),
         transient: Vec::new(),
+        sourced: Default::default(),
         hosts: Vec::new(),
         writes_git_config: false,
         access: Default::default(),

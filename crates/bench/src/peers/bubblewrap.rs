@@ -9,9 +9,14 @@ use crate::rig::{Bare, Rig, time_printing};
 const CONFINEMENT: &str =
     "--unshare-all --die-with-parent --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp";
 
-pub fn echo(rig: &Rig, bare: &Bare) -> Result<impl FnMut() -> Result<Duration>> {
+pub fn trial<'a>(
+    rig: &Rig,
+    bare: &Bare,
+    line: &str,
+    expected: &'a str,
+) -> Result<impl FnMut() -> Result<Duration> + use<'a>> {
     let mut command = bare.command(super::installed(rig, "bubblewrap/usr/bin/bwrap")?);
     command.args(CONFINEMENT.split(' ')).arg("--bind").args([&bare.directory; 2]);
-    command.arg(&bare.bash).args(["-c", "echo hi"]);
-    Ok(move || time_printing(&mut command, "hi\n"))
+    command.arg(&bare.bash).args(["-c", line]);
+    Ok(move || time_printing(&mut command, expected))
 }

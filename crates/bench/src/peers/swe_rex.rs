@@ -15,7 +15,12 @@ use crate::rig::{Bare, Rig, when_ready};
 /// Its default address is not loopback.
 const ADDRESS: &str = "127.0.0.1";
 
-pub fn echo(rig: &Rig, bare: &Bare) -> Result<impl FnMut() -> Result<Duration>> {
+pub fn trial<'a>(
+    rig: &Rig,
+    bare: &Bare,
+    line: &str,
+    expected: &'a str,
+) -> Result<impl FnMut() -> Result<Duration> + use<'a>> {
     let mut command = bare.command(super::installed(rig, "swe-rex/bin/swerex-remote")?);
     let port = TcpListener::bind((ADDRESS, 0))?.local_addr()?.port().to_string();
     let token = read_to_string("/proc/sys/kernel/random/uuid")?.trim().to_owned();
@@ -26,13 +31,13 @@ pub fn echo(rig: &Rig, bare: &Bare) -> Result<impl FnMut() -> Result<Duration>> 
         Some(status) => bail!("it ended ({status})"),
         None => Ok(Connection::open(&url, &key)),
     })?;
-    let request = json!({"command": [bare.bash, "-c", "echo hi"]}).to_string();
+    let request = json!({"command": [bare.bash, "-c", line]}).to_string();
     Ok(move || {
         // The server lives for as long as the trial does.
         let _server = &server;
         let response = connection.send("POST", "/execute", &request)?;
         let reply: Value = serde_json::from_slice(response.body)?;
-        ensure!(reply["stdout"] == "hi\n" && reply["exit_code"] == 0, "SWE-ReX gave {reply}");
+        ensure!(reply["stdout"] == expected && reply["exit_code"] == 0, "SWE-ReX gave {reply}");
         Ok(response.took)
     })
 }

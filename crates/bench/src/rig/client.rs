@@ -50,17 +50,9 @@ impl Client {
         Ok(reply)
     }
 
-    pub fn echo(&mut self, key: Option<&str>) -> Result<Duration> {
-        self.say_hi("echo hi", key)
-    }
-
-    pub fn say_hi(&mut self, line: &str, key: Option<&str>) -> Result<Duration> {
-        let mut fields = json!({"command": line});
-        if let Some(key) = key {
-            fields["idempotency_key"] = key.into();
-        }
-        let reply = self.run("run_shell", &fields)?;
-        ensure!(reply.text("stdout")? == "hi\n", "`{line}` gave {}", reply.body);
+    pub fn echo(&mut self) -> Result<Duration> {
+        let reply = self.run("run_shell", &json!({"command": "echo hi"}))?;
+        ensure!(reply.text("stdout")? == "hi\n", "`echo hi` gave {}", reply.body);
         Ok(reply.took)
     }
 

@@ -3,6 +3,7 @@
 mod bare;
 mod client;
 pub mod http;
+mod mcp;
 pub mod processes;
 mod runner;
 mod server;
@@ -19,6 +20,7 @@ use tempfile::TempDir;
 
 pub use self::bare::{Bare, time_printing};
 pub use self::client::{Client, expect_success};
+pub use self::mcp::McpClient;
 pub use self::runner::Runner;
 pub use self::server::{Host, Server};
 use crate::Options;
@@ -40,7 +42,7 @@ impl Rig {
     pub fn new(options: Options) -> Result<Self> {
         let binary = match &options.binary {
             Some(path) => std::path::absolute(path)?,
-            None => std::env::current_exe()?.with_file_name("runward"),
+            None => std::env::current_exe()?.with_file_name("../dist/runward"),
         };
         ensure!(binary.is_file(), "there is no {}: build it, or give --binary", binary.display());
         for signal in [SIGHUP, SIGINT, SIGTERM] {

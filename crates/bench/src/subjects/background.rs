@@ -16,7 +16,7 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let host = Host::new(rig)?;
     let server = host.serve()?;
     let mut client = server.client()?;
-    client.echo(None)?;
+    client.echo()?;
     // Each job has a new reaper, so the processes to measure are known only afterwards.
     let spent = || usage::total_cpu_time(&processes::family(server.pid()));
     let mut cpu_for_each = |jobs: u32| -> Result<Duration> {

@@ -129,8 +129,8 @@ fn commands(rig: &Rig, [untracked, tracked]: [&Server; 2], files: usize) -> Resu
         rig.scale(40, 2),
         rig.scale(15, 5),
         [
-            &mut || quiet_off.echo(None),
-            &mut || quiet_on.echo(None),
+            &mut || quiet_off.echo(),
+            &mut || quiet_on.echo(),
             &mut || change(&mut off, false),
             &mut || change(&mut on, true),
         ],
@@ -155,9 +155,9 @@ fn tool(
     let trial = |server: &Server| {
         let mut client = server.client()?;
         let took = client.run("run_shell", &json!({"command": line, "wait_secs": 300}))?.took
-            + client.echo(None)?;
+            + client.echo()?;
         fs::remove_dir_all(server.host.workspace().join(output))?;
-        server.client()?.echo(None).map(|_| took)
+        server.client()?.echo().map(|_| took)
     };
     let [floor, figure] =
         interleave(rig.scale(7, 1), 1, [&mut || trial(untracked), &mut || trial(tracked)])?;
@@ -174,7 +174,7 @@ fn store_growth(rig: &Rig) -> Result<Row> {
     })?;
     let server = host.serve()?;
     let mut client = server.client()?;
-    client.echo(None)?;
+    client.echo()?;
     let before = runward_os::tree_bytes(&host.stores());
     for edit in 1..=edits {
         let line = format!("sed -i '1s/.*/{edit:07}/' {}", edit % 10);

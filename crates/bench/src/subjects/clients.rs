@@ -24,8 +24,8 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
         1,
         [
             &mut || in_parallel(&mut [&bare; CLIENTS], calls, |bare| bare.echo()),
-            &mut || in_parallel(&mut together, calls, |client| client.echo(None)),
-            &mut || in_parallel(&mut apart, calls, |client| client.echo(None)),
+            &mut || in_parallel(&mut together, calls, |client| client.echo()),
+            &mut || in_parallel(&mut apart, calls, |client| client.echo()),
         ],
     )?;
     let rate = |rounds: &Samples| Quantity::PerSecond(calls as f64 / rounds.median().as_secs_f64());

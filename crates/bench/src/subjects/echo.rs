@@ -1,59 +1,97 @@
-//! What one small command costs, over the cost of starting bash at all.
+//! What one small command costs by each way in, over the cost of starting bash at all.
+//!
+//! Each is sandboxed and keyed, in a git repository whose changes are tracked.
 
-use anyhow::Result;
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
 
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use crate::fixtures;
+use crate::peers::{bubblewrap, swe_rex};
 use crate::report::{Aim, Row};
-use crate::rig::{Bare, Host, Rig};
-use crate::sampling::interleave;
+use crate::rig::{Bare, Host, McpClient, Rig, time_printing};
+use crate::sampling::{Trial, interleave_each};
 
-/// Each percentile is compared with the same percentile of the floor.
-const AIMS: [(usize, Aim); 2] = [(50, Aim::RatioAtMost(1.6)), (99, Aim::RatioAtMost(3.0))];
-
-/// A line that could export a variable, so that its shell has to report its state.
-const ASSIGNING: &str = "a=hi; echo $a";
+const LINES: [&str; 2] = ["a=hi; echo $a", "ls"];
+/// An agent's calls are at least this far apart.
+const PAUSE: Duration = Duration::from_millis(10);
+const WAYS: [(&str, f64); 4] =
+    [("HTTP", 1.2), ("MCP over stdio", 1.4), ("a named shell", 1.5), ("`runward run`", 2.5)];
 
 pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let host = Host::new(rig)?;
+    fixtures::write_project(&host.workspace(), rig.scale(500, 50))?;
     let server = host.serve()?;
     let bare = Bare::like_jobs_of(&server)?;
-    let (mut unkeyed_client, mut keyed_client) = (server.client()?, server.client()?);
-    let open_host = Host::new(rig)?;
-    let open_server = open_host.serve_with(&["--sandbox", "none"])?;
-    let open_bare = Bare::like_jobs_of(&open_server)?;
-    let mut open_client = open_server.client()?;
-    let mut assigning_client = server.client()?;
-    let mut keys_used = 0;
-    let [floor, unkeyed, keyed, open_floor, open, assigning_floor, assigning] = interleave(
-        rig.scale(30, 4),
-        rig.scale(50, 10),
-        [
-            &mut || bare.echo(),
-            &mut || unkeyed_client.echo(None),
-            &mut || {
-                keys_used += 1;
-                keyed_client.echo(Some(&format!("key-{keys_used}")))
-            },
-            &mut || open_bare.echo(),
-            &mut || open_client.echo(None),
-            &mut || bare.expect(ASSIGNING, "hi\n"),
-            &mut || assigning_client.say_hi(ASSIGNING, None),
-        ],
-    )?;
+    bare.run("git init -q && git add -A")?;
+    let keys = Cell::new(0);
+    let keyed = |line: &str| json!({"command": line, "idempotency_key": keys.replace(keys.get() + 1).to_string()});
     let mut rows = Vec::new();
-    for (kind, samples, floor) in [
-        ("unkeyed", unkeyed, &floor),
-        ("keyed", keyed, &floor),
-        ("unkeyed, `--sandbox none`", open, &open_floor),
-    ] {
-        rows.extend(AIMS.map(|(percent, aim)| {
-            Row::new(format!("`echo hi`, {kind}, p{percent}"), samples.percentile(percent))
-                .floor("bare spawn", floor.percentile(percent))
-                .aim(aim)
-        }));
+    for (line, pause) in
+        [PAUSE, Duration::ZERO].into_iter().flat_map(|it| LINES.map(|line| (line, it)))
+    {
+        let (expected, _) = bare.run(line)?;
+        let (client, mut mcp) = (RefCell::new(server.client()?), McpClient::start(&host)?);
+        let post = |fields: Value| {
+            let reply = client.borrow_mut().run("run_shell", &fields)?;
+            ensure!(reply.text("stdout")? == expected, "`{line}` gave {}", reply.body);
+            Ok(reply.took)
+        };
+        let ours: [Trial<'_>; 5] = [
+            &mut || bare.expect(line, &expected),
+            &mut || post(keyed(line)),
+            &mut || mcp.run_shell(&keyed(line), &expected),
+            &mut || {
+                let mut fields = keyed(line);
+                fields["shell_id"] = "main".into();
+                post(fields)
+            },
+            &mut || time_printing(&mut host.runward(&["run", "-c", line]), &expected),
+        ];
+        let mut peers = [
+            ("bubblewrap", 3, tried(bubblewrap::trial(rig, &bare, line, &expected))),
+            ("SWE-ReX", 0, tried(swe_rex::trial(rig, &bare, line, &expected))),
+        ];
+        let present = peers
+            .iter_mut()
+            .filter_map(|(_, _, peer)| Some(&mut **peer.as_mut().ok()? as Trial<'_>));
+        let trials = ours.into_iter().map(|it| it as Trial<'_>).chain(present).collect();
+        let samples = interleave_each(rig.scale(10, 2), rig.scale(30, 5), pause, trials)?;
+
+        let pace = if pause.is_zero() { "back to back" } else { "10 ms apart" };
+        let row = |way: usize, percent| {
+            let name = format!("`{line}` by {}, {pace}, p{percent}", WAYS[way].0);
+            Row::new(name, samples[1 + way].percentile(percent))
+        };
+        for (way, (_, aim)) in WAYS.into_iter().enumerate() {
+            let row = row(way, 50).floor("bare spawn", samples[0].median());
+            rows.push(if pause.is_zero() { row } else { row.aim(Aim::RatioAtMost(aim)) });
+        }
+        if pause.is_zero() {
+            continue;
+        }
+        rows.push(
+            row(0, 99).floor("bare spawn", samples[0].percentile(99)).aim(Aim::RatioAtMost(3.0)),
+        );
+        let mut theirs = samples[1 + WAYS.len()..].iter();
+        for (name, way, peer) in &peers {
+            let row = match peer {
+                Ok(_) => row(*way, 50).floor(*name, theirs.next().expect("it took part").median()),
+                Err(reason) => row(*way, 50).missing_peer(name, reason),
+            };
+            rows.push(row.aim(Aim::RatioAtMost(1.0)));
+        }
     }
-    rows.push(
-        Row::new(format!("`{ASSIGNING}`, unkeyed, p50"), assigning.median())
-            .floor("bare spawn", assigning_floor.median()),
-    );
     Ok(rows)
+}
+
+type Peer<'a> = Box<dyn FnMut() -> Result<Duration> + 'a>;
+
+/// A peer that cannot run here gets a row that says why.
+fn tried<'a>(peer: Result<impl FnMut() -> Result<Duration> + 'a>) -> Result<Peer<'a>> {
+    let mut trial = peer?;
+    trial()?;
+    Ok(Box::new(trial))
 }

@@ -17,23 +17,32 @@ const LINES_READ: usize = 100;
 const EDITED_BYTES: usize = 10_000_000;
 
 pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
-    Ok([read(rig)?, edit(rig)?].into_iter().flatten().collect())
-}
-
-fn read(rig: &Rig) -> Result<[Row; 2]> {
     let host = Host::new(rig)?;
     let mebibytes = rig.scale(1024, 64);
     fixtures::write_lines(&host.workspace().join("large"), mebibytes)?;
-    let expected = LINE.repeat(LINES_READ);
-    let name = format!("`read_file`, {LINES_READ} lines of {}", Quantity::Bytes(mebibytes * MIB));
+    let (mut rows, size) = (Vec::new(), mebibytes * MIB);
+    let lines = size as usize / LINE.len();
+    for (place, first) in [("start", 1), ("middle", lines / 2), ("end", lines + 1 - LINES_READ)] {
+        let name =
+            format!("`read_file`, {LINES_READ} lines at the {place} of {}", Quantity::Bytes(size));
+        let [time, memory] = read(rig, &host, &name, first)?;
+        rows.extend([time].into_iter().chain((place == "end").then_some(memory)));
+    }
+    rows.extend(edit(rig)?);
+    Ok(rows)
+}
+
+fn read(rig: &Rig, host: &Host, name: &str, first: usize) -> Result<[Row; 2]> {
+    let (expected, last) = (LINE.repeat(LINES_READ), first + LINES_READ - 1);
     let ours = |client: &mut Client| {
-        let fields = json!({"path": "large", "line_range": [1, LINES_READ]});
-        let reply = client.act("read_file", &fields)?;
+        let reply =
+            client.act("read_file", &json!({"path": "large", "line_range": [first, last]}))?;
         ensure!(reply.text("content")? == expected, "read_file gave {}", reply.body);
         Ok(reply.took)
     };
-    let sed = |bare: &Bare| bare.expect(&format!("sed {LINES_READ}q large"), &expected);
-    compare(rig, &host, &name, ours, sed)
+    let sed =
+        |bare: &Bare| bare.expect(&format!("sed -n '{first},{last}p; {last}q' large"), &expected);
+    compare(rig, host, name, ours, sed)
 }
 
 fn edit(rig: &Rig) -> Result<[Row; 2]> {
@@ -69,7 +78,7 @@ fn compare(
     processes::forget_peak_rss(server.pid())?;
     let before = processes::peak_rss_bytes(server.pid())?;
     let [floor, figure] =
-        interleave(rig.scale(15, 2), 1, [&mut || sed(&bare), &mut || ours(&mut client)])?;
+        interleave(rig.scale(9, 2), 1, [&mut || sed(&bare), &mut || ours(&mut client)])?;
     let extra = processes::peak_rss_bytes(server.pid())?.saturating_sub(before);
     Ok([
         Row::new(format!("{name}, p50"), figure.median())

@@ -15,7 +15,7 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let unused = rss()?;
     let mut client = server.client()?;
     for _ in 0..COMMANDS {
-        client.echo(None)?;
+        client.echo()?;
     }
     Ok(vec![
         Row::new("Idle server's memory (RSS), just started", unused).aim(AIM),

@@ -28,7 +28,7 @@ use crate::rig::Rig;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Subject {
-    /// The round trip of `echo hi`
+    /// A small command by each way in, beside a bare spawn and other sandboxes
     Echo,
     /// The rate of many clients at once
     Clients,
@@ -44,7 +44,7 @@ pub enum Subject {
     Readers,
     /// How soon an observer hears of an exit
     Wake,
-    /// `echo hi` beside other sandboxes, and a build inside and outside
+    /// A build inside and outside
     Sandbox,
     /// Reading and editing large files
     Files,

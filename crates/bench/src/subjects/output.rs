@@ -1,9 +1,11 @@
 //! A command that prints as fast as it can.
 
-use std::fs;
-use std::time::Duration;
+use std::fs::File;
+use std::io;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use crate::fixtures::{self, LINE};
@@ -59,7 +61,7 @@ impl Flood<'_> {
         let host = Host::configured(self.rig, config)?;
         fixtures::write_lines(&host.workspace().join("block"), 1)?;
         let server = host.serve()?;
-        server.client()?.echo(None)?;
+        server.client()?.echo()?;
         trial(self, &server)
     }
 
@@ -75,10 +77,15 @@ impl Flood<'_> {
         Ok(reply.took)
     }
 
+    /// What any caller that keeps the output must do.
     fn pipe_into_file(&self, server: &Server) -> Result<Duration> {
-        let (_, took) =
-            Bare::like_jobs_of(server)?.run(&format!("{} | cat >copy", self.command))?;
-        let copied = fs::metadata(server.host.workspace().join("copy"))?.len();
+        let (bare, began) = (Bare::like_jobs_of(server)?, Instant::now());
+        let mut child =
+            bare.command(&bare.bash).args(["-c", &self.command]).stdout(Stdio::piped()).spawn()?;
+        let mut pipe = child.stdout.take().context("it has no stdout")?;
+        let copied = io::copy(&mut pipe, &mut File::create(server.host.workspace().join("copy"))?)?;
+        child.wait()?;
+        let took = began.elapsed();
         ensure!(copied == self.bytes, "the pipe carried {copied} of {} bytes", self.bytes);
         Ok(took)
     }

@@ -16,7 +16,7 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let (mut flooded, mut bystander) = (server.client()?, server.client()?);
     flooded.enter_new_session()?;
     let job = flooded.act("run_shell", &json!({"command": "yes", "wait_secs": 0}))?;
-    let mut echoes = || interleave(rig.scale(10, 2), 20, [&mut || bystander.echo(None)]);
+    let mut echoes = || interleave(rig.scale(10, 2), 20, [&mut || bystander.echo()]);
     let [alone] = echoes()?;
     let mut readers = server.clients(READERS)?;
     for reader in &mut readers {

@@ -35,7 +35,7 @@ fn added_latency(rig: &Rig) -> Result<Vec<Row>> {
     let [floor, socket, poll] = interleave(
         rig.scale(20, 2),
         rig.scale(25, 10),
-        [&mut || local.echo(None), &mut || by_socket.echo(None), &mut || by_poll.echo(None)],
+        [&mut || local.echo(), &mut || by_socket.echo(), &mut || by_poll.echo()],
     )?;
     by_socket.destroy_session()?;
     by_poll.destroy_session()?;

@@ -1,4 +1,4 @@
-//! What confinement costs a small command and a real build.
+//! What confinement costs a real build.
 
 use std::fs;
 use std::time::Duration;
@@ -7,39 +7,13 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::fixtures;
-use crate::peers::{beside, bubblewrap, swe_rex};
 use crate::report::{Aim, Row};
 use crate::rig::{Bare, Host, Rig};
 use crate::sampling::interleave;
 
-const PEER_AIM: Aim = Aim::RatioAtMost(1.0);
 const BUILD_AIM: Aim = Aim::RatioAtMost(1.05);
 
 pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
-    let mut rows = echo_beside_peers(rig)?;
-    rows.push(build(rig)?);
-    Ok(rows)
-}
-
-fn echo_beside_peers(rig: &Rig) -> Result<Vec<Row>> {
-    let host = Host::new(rig)?;
-    let server = host.serve()?;
-    let bare = Bare::like_jobs_of(&server)?;
-    let mut client = server.client()?;
-    let mut keys_used = 0;
-    let mut ours = || {
-        keys_used += 1;
-        client.echo(Some(&format!("key-{keys_used}")))
-    };
-    let (name, counts) = ("`echo hi`, keyed, p50", rig.scale((12, 25), (2, 10)));
-    let rows = [
-        beside(name, counts, &mut ours, "bubblewrap", bubblewrap::echo(rig, &bare))?,
-        beside(name, counts, &mut ours, "SWE-ReX", swe_rex::echo(rig, &bare))?,
-    ];
-    Ok(rows.map(|row| row.aim(PEER_AIM)).into())
-}
-
-fn build(rig: &Rig) -> Result<Row> {
     let (toolchain, line) = fixtures::cargo_build()?;
     let host = Host::configured(rig, &format!("[sandbox]\nread = [{}]", json!(toolchain)))?;
     fixtures::write_crate(&host.workspace(), rig.scale(20, 2))?;
@@ -56,7 +30,9 @@ fn build(rig: &Rig) -> Result<Row> {
     let mut outside = || clean_up(bare.expect(&line, "")?);
     let mut inside = || clean_up(server.client()?.run("run_shell", &fields)?.took);
     let [floor, figure] = interleave(rig.scale(5, 1), 1, [&mut outside, &mut inside])?;
-    Ok(Row::new("A small `cargo build` from clean, p50", figure.median())
-        .floor("outside", floor.median())
-        .aim(BUILD_AIM))
+    Ok(vec![
+        Row::new("A small `cargo build` from clean, p50", figure.median())
+            .floor("outside", floor.median())
+            .aim(BUILD_AIM),
+    ])
 }

@@ -14,7 +14,7 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let bare = Bare::like_jobs_of(&server)?;
     let mut client = server.client()?;
     let mut first_command = || {
-        let took = client.enter_new_session()? + client.echo(None)?;
+        let took = client.enter_new_session()? + client.echo()?;
         client.destroy_session()?;
         Ok(took)
     };

@@ -22,7 +22,7 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let mut sessions = Vec::new();
     for _ in 0..count {
         client.enter_new_session()?;
-        client.echo(None)?;
+        client.echo()?;
         sessions.push(client.session.clone());
     }
     let each = processes::family_pss_bytes(server.pid())?.saturating_sub(before) / count as u64;
@@ -43,12 +43,12 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let mut in_turn = || {
         roaming.session.clone_from(&sessions[next % count]);
         next += 1;
-        roaming.echo(None)
+        roaming.echo()
     };
     let [floor, one, all] = interleave(
         rig.scale(20, 3),
         rig.scale(50, 10),
-        [&mut || lone.echo(None), &mut || settled.echo(None), &mut in_turn],
+        [&mut || lone.echo(), &mut || settled.echo(), &mut in_turn],
     )?;
 
     let name = format!("{count} sessions in {} processes", family.len());

@@ -28,7 +28,7 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
 fn start(host: &Host) -> Result<Duration> {
     let server = host.serve()?;
     // Shows that it was ready for work, and leaves the next start something to find.
-    server.client()?.echo(None)?;
+    server.client()?.echo()?;
     Ok(server.first_answer)
 }
 

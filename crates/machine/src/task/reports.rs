@@ -1,5 +1,6 @@
 //! Takes in what the supervisor says of a job, and makes it last in the journal.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,6 +15,8 @@ use super::state::{LeftState, Task, write};
 use crate::scheduler::Event;
 use crate::{crash, environment};
 
+/// Every later line pays for reading these.
+const MAX_SOURCED_BYTES: usize = 1 << 20;
 const TOO_LARGE: &str =
     "The exports were not kept: together they are too large to start a program with.";
 
@@ -168,15 +171,17 @@ impl Task {
         outcome: &Outcome,
         report: ExitReport,
     ) -> (Option<LeftState>, Vec<String>) {
-        let ExitReport { mut env, named, mut notes, results, .. } = report;
+        let ExitReport { mut env, named, mut sourced, mut notes, results, .. } = report;
         let request = Arc::clone(&self.tracked(id).plan.request);
         env.0.retain(|_, _| !request.discards_exports);
+        sourced.retain(|_, _| !request.discards_exports);
         let left = match request.work.shell_id() {
             _ if !results.is_empty() => Some(LeftState::Results(results)),
-            None if env.is_empty() => None,
+            None if env.is_empty() && sourced.is_empty() => None,
             None => {
                 notes.extend(
-                    self.merge_exports(env, request.path.as_deref()).then(|| TOO_LARGE.into()),
+                    self.merge_exports(env, sourced, request.path.as_deref())
+                        .then(|| TOO_LARGE.into()),
                 );
                 Some(LeftState::Session)
             }
@@ -204,8 +209,22 @@ impl Task {
     }
 
     /// Says whether the exports were too large.
-    fn merge_exports(&mut self, mut exports: EnvChanges, own_path: Option<&str>) -> bool {
+    fn merge_exports(
+        &mut self,
+        mut exports: EnvChanges,
+        sourced: BTreeMap<String, Option<String>>,
+        own_path: Option<&str>,
+    ) -> bool {
         let mut record = (*self.session.record()).clone();
+        for (name, code) in sourced {
+            match code {
+                Some(code) => record.sourced.insert(name, code),
+                None => record.sourced.remove(&name),
+            };
+        }
+        if record.sourced.values().map(String::len).sum::<usize>() > MAX_SOURCED_BYTES {
+            record.sourced.clone_from(&self.session.record().sourced);
+        }
         let name = environment::spelling(&exports.0, "PATH".into());
         environment::rebase_path(
             exports.0.get_mut(&name).and_then(Option::as_mut),

@@ -2,8 +2,7 @@
 
 pub mod bash;
 pub mod exports;
-#[cfg(unix)]
-pub mod plain;
+mod sourced;
 
 use std::fs::File;
 

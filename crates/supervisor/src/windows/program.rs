@@ -115,11 +115,11 @@ impl Prepared {
                 written.map_err(cannot_write_script)?;
                 prepared.args.extend_from_slice(args);
             }
-            Program::Shell { path, command, definitions } => {
+            Program::Shell { path, command, .. } => {
                 prepared.path.clone_from(path);
                 let written = if path.file_stem().is_some_and(|it| it.eq_ignore_ascii_case("bash"))
                 {
-                    shells::bash_line(&mut prepared, command, definitions.as_deref(), &spec.env)
+                    shells::bash_line(&mut prepared, command, spec)
                 } else {
                     shells::powershell_line(&mut prepared, command)
                 };

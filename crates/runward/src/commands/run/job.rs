@@ -13,7 +13,7 @@ use runward_client::Follow;
 use runward_protocol::limits::MAX_WAIT_SECS;
 use runward_protocol::{
     Action, ExecutionState, JobEntry, Observation, ObserveJobs, ObservedJob, SendInput,
-    ShellOutput, StopJob, Until,
+    ShellOutput, StopJob, Stream, Until,
 };
 use tokio::time::{sleep, timeout};
 
@@ -23,7 +23,7 @@ use super::stdin;
 use crate::commands::approvals::ask_at_terminal;
 use crate::commands::unexpected;
 use crate::connect::{Cause, Failure, Link, Resend};
-use crate::output::{Extent, ReaderGone, copy_both};
+use crate::output::{Extent, ReaderGone, copy_both, write};
 use crate::platform::Signal;
 
 /// After a stop, how long a reader that is stuck may keep us from exiting.
@@ -47,6 +47,37 @@ pub struct Job<'a> {
 }
 
 impl Job<'_> {
+    /// Prints the output of a job that is over, if `job` has every byte of it. Only ASCII is sure not to have been decoded.
+    pub async fn print_if_whole(
+        &self,
+        job: &ShellOutput,
+        signals: &mut Signals,
+    ) -> Result<Option<Ending>> {
+        let streams = [
+            (Stream::Stdout, &job.stdout, job.stdout_bytes),
+            (Stream::Stderr, &job.stderr, job.stderr_bytes),
+        ];
+        let is_whole =
+            streams.iter().all(|(_, text, bytes)| text.is_ascii() && text.len() as u64 == *bytes);
+        if !job.execution_state.is_over() || job.truncated || !is_whole {
+            return Ok(None);
+        }
+        let print = async {
+            for (stream, text, _) in streams.into_iter().filter(|(_, text, _)| !text.is_empty()) {
+                write(stream, text.clone().into()).await?;
+            }
+            anyhow::Ok(())
+        };
+        tokio::select! {
+            biased;
+            printed = print => match printed {
+                Err(error) if error.is::<ReaderGone>() => Ok(Some(Ending::ReaderGone)),
+                printed => printed.map(|()| Some(Ending::Over { job: job.clone().into(), missing_bytes: 0 })),
+            },
+            signal = signals.next() => Ok(Some(Ending::Signalled(signal))),
+        }
+    }
+
     /// `declined` gets the question that the user has left unanswered.
     pub async fn attend(
         &self,

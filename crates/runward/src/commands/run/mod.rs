@@ -28,6 +28,8 @@ use crate::workspace::{self, Workspace};
 use crate::{platform, refusal};
 
 const MAY_HAVE_RUN: &str = "The command may have run: look for it with `runward jobs`.";
+/// Most commands are over by then, and the first reply is all that they need.
+const FIRST_WAIT_SECS: f64 = 0.025;
 
 #[derive(clap::Args)]
 #[command(
@@ -91,7 +93,10 @@ pub async fn execute(
         notice(format_args!("queued behind {}", accepted.jobs_ahead.join(", ")));
     }
     let (job, declined) = (Job { link, id: &accepted.job_id }, Cell::new(None));
-    let ending = job.attend(request.options.keep_stdin, audience, &mut signals, &declined).await?;
+    let ending = match job.print_if_whole(&accepted, &mut signals).await? {
+        Some(ending) => ending,
+        None => job.attend(request.options.keep_stdin, audience, &mut signals, &declined).await?,
+    };
     let code = exit::report(&ending, &request.work, audience);
     let Ending::Over { job, .. } = ending else { return Ok((code, None)) };
     if let (Some(id), Audience::Person) = (&job.approval_id, audience)
@@ -156,8 +161,11 @@ fn job_request(args: Args, cwd: Option<String>) -> JobRequest {
             Work::RunProcess(RunProcess { executable, args: words.collect(), resource: None })
         }
     };
-    let options =
-        JobOptions { keep_stdin: !platform::stdin_is_null(), ..options(cwd, args.timeout) };
+    let mut options = options(cwd, args.timeout);
+    if !platform::stdin_is_null() {
+        // Input can be sent only once the job's id has come back.
+        (options.keep_stdin, options.wait_secs) = (true, Some(0.0));
+    }
     JobRequest { work, options }
 }
 
@@ -166,8 +174,7 @@ pub fn options(cwd: Option<String>, timeout_secs: Option<f64>) -> JobOptions {
         cwd,
         path: workspace::own_path(),
         timeout_secs: Some(timeout_secs.unwrap_or(MAX_TIMEOUT_SECS)),
-        wait_secs: Some(0.0),
-        max_output_bytes: Some(0),
+        wait_secs: Some(FIRST_WAIT_SECS),
         idempotency_key: Some(random_id("run-", 26)),
         ..JobOptions::default()
     }

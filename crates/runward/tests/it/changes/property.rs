@@ -1,25 +1,16 @@
 //! Random commands and file actions on a random tree, with the owner's edits and server kills between them.
-//!
-//! `RUNWARD_TEST_SEEDS=FROM..TO` runs other seeds.
 
 use std::ops::Range;
 
 use serde_json::json;
 
 use super::*;
+use crate::harness::{Random, seeds};
 
 const ACTIONS: usize = 20;
 const NAMES: [&str; 5] = ["a", "b", "c d", "é", ".env"];
 
-struct Random(u64);
-
 impl Random {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 =
-            self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (self.0 >> 33) as usize % bound
-    }
-
     /// Often one that exists, so that most operations succeed.
     fn path(&mut self, tree: &Tree, top: &str) -> String {
         let known: Vec<_> = tree.keys().filter(|path| path.starts_with(top)).collect();
@@ -93,12 +84,8 @@ fn act(server: &Server, random: &mut Random, tree: &Tree, prefix: &str) -> Optio
 }
 
 /// `prefix` goes before each command.
-fn check(seeds: Range<u64>, builder: fn() -> ServerBuilder, prefix: &str) {
-    let chosen = std::env::var("RUNWARD_TEST_SEEDS").ok().map(|range| {
-        let (from, to) = range.split_once("..").unwrap();
-        from.parse().unwrap()..to.parse().unwrap()
-    });
-    for seed in chosen.unwrap_or(seeds) {
+fn check(usual_seeds: Range<u64>, builder: fn() -> ServerBuilder, prefix: &str) {
+    for seed in seeds(usual_seeds) {
         let mut random = Random(seed);
         let mut server = start_with(
             builder(),

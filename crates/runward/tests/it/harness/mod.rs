@@ -2,6 +2,7 @@
 
 mod api;
 mod host;
+mod random;
 mod server;
 mod watchdog;
 
@@ -12,6 +13,7 @@ use serde_json::Value;
 
 pub use self::api::{Api, Reply};
 pub use self::host::{Host, RUNWARD};
+pub use self::random::{Random, seeds};
 pub use self::server::{Server, ServerBuilder};
 
 /// A shell line that waits for [`Server::open_gate`], so that a job lasts exactly as long as a test needs.

@@ -1,5 +1,7 @@
 //! A job's life, through the HTTP API.
 
+#[cfg(target_os = "linux")]
+mod against_bash;
 mod background;
 #[cfg(debug_assertions)]
 mod crashes;

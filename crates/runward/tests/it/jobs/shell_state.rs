@@ -36,6 +36,8 @@ fn exports_last_however_the_command_ends() {
         "set -a; V=3",
         "export V=4; exec >/dev/null 2>&1; printf() { :; }; IFS=x",
         "export V=5; (export V=subshell; sleep 300) & kill $!",
+        "export V=6; exec ls",
+        "echo 'trap : EXIT' >lib; . ./lib; export V=7",
     ]
     .into_iter()
     .enumerate()
@@ -92,6 +94,22 @@ fn activating_a_venv_changes_python() {
         json!({"executable": "python", "args": ["-c", "import sys; print(sys.prefix)"]}),
     );
     assert_eq!(prefix["stdout"], format!("{}/venv\n", server.host.workspace.display()));
+    server.stdout("deactivate");
+    assert!(!server.stdout("echo $PATH $VIRTUAL_ENV").contains("workspace/venv"));
+}
+
+#[test]
+fn functions_that_came_with_exports_from_a_sourced_file_last_until_they_are_unset() {
+    let mut server = Server::start();
+    server.write("library", "helper() { :; }");
+    server.write("activate", "BEFORE=$MODE; OTHER=1; export MODE=on; off() { export MODE=$BEFORE; unset -f off; unset BEFORE; }");
+    server.stdout("export MODE=off; own() { :; }");
+    server.stdout(". ./library");
+    server.stdout(". ./activate");
+    server.restart();
+    assert_eq!(server.stdout("declare -F; echo $MODE $OTHER"), "declare -f off\non\n");
+    server.stdout("off");
+    assert_eq!(server.stdout("declare -F; echo $MODE $BEFORE"), "off\n");
 }
 
 #[test]

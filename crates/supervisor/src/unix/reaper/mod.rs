@@ -8,10 +8,11 @@
 mod input_wait;
 mod program;
 mod report;
-mod shell;
 mod spawn;
 mod stdio;
 mod survivors;
+mod trap_shell;
+mod waiting_shell;
 mod worker;
 
 use std::io;
@@ -28,6 +29,7 @@ use self::input_wait::InputWait;
 use self::program::Prepared;
 use self::stdio::{ControllingTerminal, Stdio};
 use self::survivors::Survivors;
+use self::waiting_shell::{Recipe, WaitingShell};
 pub use self::worker::RUNTIME;
 use super::os::{self, ChildEvents, Descendants};
 use super::socket;
@@ -48,6 +50,8 @@ const SETTLE_INTERVAL: Duration = Duration::from_millis(3);
 const RELABEL_DELAYS_MS: [u64; 9] = [50, 100, 150, 200, 500, 1000, 2000, 4000, 8000];
 /// Where orphans are not our children, nothing announces their end either.
 const ORPHAN_INTERVAL: Duration = Duration::from_millis(500);
+/// How long a shell that was started ahead waits for a line. An idle session keeps none.
+const SPARE_SHELL_LIFETIME: Duration = Duration::from_secs(10);
 
 struct Reaper<'a> {
     socket: BorrowedFd<'a>,
@@ -55,6 +59,9 @@ struct Reaper<'a> {
     children: ChildEvents,
     setup: &'a Setup,
     guards: &'a mut Guards,
+    /// That of the last job, if the next may well have the same.
+    last_recipe: Option<Recipe>,
+    spare_shell: Option<(WaitingShell, Instant)>,
 }
 
 /// A command and all that it started.
@@ -62,6 +69,7 @@ struct Tree {
     main: Pid,
     status: Option<WaitStatus>,
     empty: bool,
+    was_interrupted: bool,
     descendants: Descendants,
     input_wait: Option<InputWait>,
     terminal: Option<ControllingTerminal>,
@@ -87,10 +95,10 @@ pub unsafe fn run(socket: BorrowedFd<'_>, setup: &Setup, guards: &mut Guards) {
         let _ = setrlimit(Resource::Nproc, Rlimit { current: threads, maximum: threads });
     }
     let Ok(children) = ChildEvents::new() else { return };
-    let mut reaper = Reaper { socket, inbox: Inbox::default(), children, setup, guards };
-    while let Ok(order) = reaper.inbox.receive_blocking(socket) {
-        // Any other order was for the last job, and crossed the news of its end.
-        let Order::Run(spec) = order else { continue };
+    let inbox = Inbox::default();
+    let mut reaper =
+        Reaper { socket, inbox, children, setup, guards, last_recipe: None, spare_shell: None };
+    while let Ok(spec) = reaper.next_job() {
         if reaper.run_job(&spec).is_err() {
             // Init may be gone too, and then nobody else knows of the tree.
             tree::kill_descendants();
@@ -105,9 +113,29 @@ pub unsafe fn run(socket: BorrowedFd<'_>, setup: &Setup, guards: &mut Guards) {
 }
 
 impl Reaper<'_> {
+    fn next_job(&mut self) -> io::Result<Box<JobSpec>> {
+        loop {
+            // Any other order was for the last job, and crossed the news of its end.
+            while let Some((order, _)) = self.inbox.take()? {
+                if let Order::Run(spec) = order {
+                    return Ok(spec);
+                }
+            }
+            self.spare_shell.take_if(|(_, expiry)| *expiry <= Instant::now());
+            let left = self
+                .spare_shell
+                .as_ref()
+                .map(|(_, expiry)| expiry.saturating_duration_since(Instant::now()));
+            if self.children.wait([Some(self.socket), None], left)[0] {
+                self.inbox.fill(self.socket)?;
+            }
+        }
+    }
+
     fn run_job(&mut self, spec: &JobSpec) -> io::Result<()> {
-        let (prepared, mut stdio) = match self.prepare(spec) {
-            Ok(ready) => ready,
+        let recipe = Recipe::of(spec);
+        match self.start(spec, recipe.as_ref())? {
+            Ok((main, stdio, prepared)) => self.attend(spec, main, stdio, prepared)?,
             Err(outcome) => {
                 return self.tell(&News::Ended {
                     outcome,
@@ -115,30 +143,78 @@ impl Reaper<'_> {
                     left: Remains::Nothing,
                 });
             }
-        };
-        let far_ends = std::mem::take(&mut stdio.far_ends);
-        socket::send(
-            self.socket,
-            &News::Streams { reaper: getpid().as_raw_pid() },
-            &far_ends.iter().map(AsFd::as_fd).collect::<Vec<_>>(),
-        )?;
-        drop(far_ends);
+        }
+        // A call's own variables may be passwords, and a reaper has only one terminal.
+        let may_recur = spec.transient.is_empty()
+            && spec.stdin != Stdin::Terminal
+            && spec.access.unlocked.is_nothing();
+        let last = std::mem::replace(&mut self.last_recipe, recipe.filter(|_| may_recur));
+        if let Some(recipe) = last.filter(|last| Some(last) == self.last_recipe.as_ref()) {
+            // SAFETY: a `Reaper` exists only inside `run`, which has the same contract.
+            let shell = unsafe { WaitingShell::start(recipe) };
+            self.spare_shell = shell.map(|shell| (shell, Instant::now() + SPARE_SHELL_LIFETIME));
+        }
+        Ok(())
+    }
+
+    /// The inner error says why nothing ran.
+    fn start(
+        &mut self,
+        spec: &JobSpec,
+        recipe: Option<&Recipe>,
+    ) -> io::Result<Result<(Pid, Stdio, Prepared), Outcome>> {
+        // A job that lifts a lock moves to a mount namespace of its own.
+        let spare = self.spare_shell.take().map(|(shell, _)| shell);
+        let spare =
+            spare.filter(|it| Some(&it.recipe) == recipe && spec.access.unlocked.is_nothing());
+        if let Err(outcome) = self.set_guards(spec) {
+            return Ok(Err(outcome));
+        }
         // SAFETY: a `Reaper` exists only inside `run`, which has the same contract.
-        let main = match unsafe { prepared.spawn(spec, &stdio) } {
-            Ok(main) => main,
-            Err(outcome) => {
-                return self.tell(&News::Ended {
-                    outcome,
-                    exit_report: None,
-                    left: Remains::Nothing,
-                });
-            }
+        let fresh = || unsafe { WaitingShell::start(recipe?.clone()) }?.ready();
+        if let Some(mut shell) = spare.and_then(WaitingShell::ready).or_else(fresh) {
+            self.hand_over(&mut shell.stdio)?;
+            return Ok(match shell.run(spec) {
+                Ok((main, stdio, report)) => Ok((main, stdio, Prepared::of_waiting_shell(report))),
+                Err(error) => {
+                    Err(spawn_failed(format!("the shell did not take its line: {error}")))
+                }
+            });
+        }
+        let cannot_open =
+            |error| spawn_failed(format!("cannot open the command's streams: {error}"));
+        let ready = Prepared::new(spec, self.setup)
+            .and_then(|it| Ok((it, Stdio::open(spec.stdin).map_err(cannot_open)?)));
+        let (prepared, mut stdio) = match ready {
+            Ok(ready) => ready,
+            Err(outcome) => return Ok(Err(outcome)),
         };
+        self.hand_over(&mut stdio)?;
+        // SAFETY: likewise.
+        Ok(unsafe { prepared.spawn(spec, &stdio) }.map(|main| (main, stdio, prepared)))
+    }
+
+    /// Gives the service its ends of the streams. Nothing of the job may run before this.
+    fn hand_over(&self, stdio: &mut Stdio) -> io::Result<()> {
+        let far_ends = std::mem::take(&mut stdio.far_ends);
+        let news = News::Streams { reaper: getpid().as_raw_pid() };
+        socket::send(self.socket, &news, &far_ends.iter().map(AsFd::as_fd).collect::<Vec<_>>())
+    }
+
+    /// Returns when the job's tree is empty.
+    fn attend(
+        &mut self,
+        spec: &JobSpec,
+        main: Pid,
+        stdio: Stdio,
+        prepared: Prepared,
+    ) -> io::Result<()> {
         let survivors = Survivors::new(spec, &stdio, &self.setup.profile.logs_inside());
         let mut tree = Tree {
             main,
             status: None,
             empty: false,
+            was_interrupted: false,
             descendants: Descendants::new(main),
             input_wait: InputWait::new(spec.stdin, &stdio),
             terminal: stdio.release(),
@@ -155,9 +231,20 @@ impl Reaper<'_> {
             }
             None => {
                 self.settle(&mut tree);
+                // An interrupt, sent or typed, goes to the whole group, so it ends a shell that waits too.
+                let reached_the_shell = |signal| {
+                    signal == libc::SIGINT
+                        && (tree.was_interrupted || spec.stdin == Stdin::Terminal)
+                };
                 match tree.status.map(|status| (status.exit_status(), status.terminating_signal()))
                 {
                     Some((Some(code), _)) => Outcome::Exited { code },
+                    // bash says this of a program that it waited for, and whether it waits depends on the spelling.
+                    Some((_, Some(signal)))
+                        if !reached_the_shell(signal) && prepared.shell_was_replaced() =>
+                    {
+                        Outcome::Exited { code: 128 + signal }
+                    }
                     Some((_, Some(signal))) => Outcome::Signalled { signal },
                     _ => unreachable!("the watch ended because the command did"),
                 }
@@ -196,7 +283,7 @@ impl Reaper<'_> {
         Ok(())
     }
 
-    fn prepare(&mut self, spec: &JobSpec) -> Result<(Prepared, Stdio), Outcome> {
+    fn set_guards(&mut self, spec: &JobSpec) -> Result<(), Outcome> {
         self.guards
             .enforce()
             .map_err(|error| spawn_failed(format!("cannot renew the sandbox's guards: {error}")))?;
@@ -206,10 +293,7 @@ impl Reaper<'_> {
                 spawn_failed(format!("cannot unlock the guarded files: {error}"))
             })?;
         }
-        let prepared = Prepared::new(spec, self.setup)?;
-        let stdio = Stdio::open(spec.stdin)
-            .map_err(|error| spawn_failed(format!("cannot open the command's streams: {error}")))?;
-        Ok((prepared, stdio))
+        Ok(())
     }
 
     fn tell(&self, news: &News) -> io::Result<()> {
@@ -242,6 +326,7 @@ impl Reaper<'_> {
             match order {
                 Order::End(cause) => return Ok(Some(cause)),
                 Order::Interrupt if tree.status.is_none() => {
+                    tree.was_interrupted = true;
                     let foreground =
                         tree.terminal.as_ref().and_then(ControllingTerminal::foreground_group);
                     let _ = rustix::process::kill_process_group(

@@ -1,11 +1,9 @@
 //! Turns a job's [`Program`] into a file to execute and its arguments, and explains a failure to start.
 
-use std::ffi::{CString, OsStr};
 use std::io::{self, Write};
-use std::os::fd::RawFd;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use runward_os::AtOffset;
 use runward_protocol::limits::MAX_EXEC_STRING_BYTES;
 use runward_protocol::{EmbeddedJob, FailureKind, SandboxLevel};
 use rustix::fs::Access;
@@ -13,11 +11,10 @@ use rustix::io::Errno;
 use rustix::process::Pid;
 
 use super::report::{REPORT_DESCRIPTOR, ReportFile};
-use super::shell::ShellCall;
 use super::spawn::{Command, SpawnError, spawn};
 use super::stdio::Stdio;
+use super::trap_shell::TrapShell;
 use super::worker;
-use crate::exit_report::plain::is_plain;
 use crate::exit_report::{self, bash};
 use crate::program::{
     cannot_write_script, embedded_job, no_interpreter, not_on_path, spawn_failed,
@@ -38,7 +35,9 @@ pub struct Prepared {
 enum Support {
     None,
     ScriptFile(PathBuf),
-    Shell(ShellCall),
+    Shell(TrapShell),
+    /// The shell was started ahead.
+    WaitingShell,
     Embedded(Box<EmbeddedJob>, SandboxLevel),
 }
 
@@ -47,13 +46,7 @@ impl Prepared {
         let reports = match &spec.program {
             Program::Process { .. } | Program::Ssh(_) => false,
             Program::Script { reports, .. } => *reports,
-            Program::Shell { path, command, definitions } => {
-                definitions.is_some()
-                    || !path.ends_with("bash")
-                    || command.len() > MAX_EXEC_STRING_BYTES
-                    || !is_plain(command, &spec.env)
-            }
-            Program::Embedded { .. } => true,
+            Program::Shell { .. } | Program::Embedded { .. } => true,
         };
         let report = reports
             .then(ReportFile::new)
@@ -101,18 +94,17 @@ impl Prepared {
                 Ok(prepared)
             }
             Program::Ssh(_) => unreachable!("the service runs `ssh` itself"),
-            Program::Shell { path, command, .. } if !reports => Ok(Self {
-                path: path.clone(),
-                argv: bash::argv(command),
-                support: Support::None,
-                report,
-            }),
-            Program::Shell { path, command, definitions } => {
-                let (call, argv) = ShellCall::new(path, command, definitions.as_deref(), &spec.env)
+            Program::Shell { path, command, .. } => {
+                let (call, argv) = TrapShell::new(path, command, spec)
                     .map_err(|error| spawn_failed(format!("cannot prepare the shell: {error}")))?;
                 Ok(Self { path: path.clone(), argv, support: Support::Shell(call), report })
             }
         }
+    }
+
+    pub fn of_waiting_shell(report: ReportFile) -> Self {
+        let support = Support::WaitingShell;
+        Self { path: PathBuf::new(), argv: Vec::new(), support, report: Some(report) }
     }
 
     /// # Safety
@@ -124,28 +116,18 @@ impl Prepared {
             return unsafe { worker::fork((**job).clone(), *level, stdio, report) }
                 .map_err(|error| spawn_failed(format!("cannot make a process: {error}")));
         }
-        let mut descriptors: Vec<(_, RawFd)> = stdio.descriptors().into_iter().zip(0..).collect();
-        descriptors
-            .extend(self.report.as_ref().map(|report| (report.descriptor(), REPORT_DESCRIPTOR)));
-        let mut overrides = &[][..];
-        if let Support::Shell(call) = &self.support {
-            descriptors.push(call.descriptor());
-            overrides = call.overrides();
-        }
-        let variables = spec.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        let variables = variables
-            .filter(|(name, _)| overrides.iter().all(|(overridden, _)| overridden != name))
-            .chain(overrides.iter().filter_map(|(name, value)| Some((*name, (*value)?))));
-        let env = variables
-            .map(|(name, value)| c_string([name, "=", value].concat()))
-            .collect::<Result<Vec<_>, _>>()?;
+        let report = self.report.as_ref().map(|report| (report.descriptor(), REPORT_DESCRIPTOR));
+        let shell = if let Support::Shell(shell) = &self.support { Some(shell) } else { None };
+        let own_env = || spec.env.iter().map(|(name, value)| [name, "=", value].concat()).collect();
         let command = Command {
-            path: &c_string(&self.path)?,
-            argv: &self.argv.iter().map(c_string).collect::<Result<Vec<_>, _>>()?,
-            env: &env,
-            cwd: &c_string(&spec.cwd)?,
-            descriptors: &descriptors,
-            terminal: stdio.is_terminal(),
+            path: &self.path,
+            argv: &self.argv,
+            env: &shell.and_then(|shell| shell.environment(spec)).unwrap_or_else(own_env),
+            cwd: &spec.cwd,
+            stdio,
+            descriptors: &Vec::from_iter(
+                report.into_iter().chain(shell.map(TrapShell::descriptor)),
+            ),
         };
         // SAFETY: by this function's contract.
         unsafe { spawn(&command) }.map_err(|error| match error {
@@ -160,9 +142,22 @@ impl Prepared {
     /// The state of a command that did not end by itself is not kept.
     pub fn exit_report(&self, spec: &JobSpec, exited: bool) -> Option<ExitReport> {
         exit_report::read(&self.report.as_ref()?.0, spec, exited, |bytes| match self.support {
-            Support::Shell(_) => bash::parse_report(bytes, &spec.env, spec).filter(|_| exited),
+            Support::Shell(_) | Support::WaitingShell => {
+                bash::parse_report(bytes, &spec.env, spec).filter(|_| exited)
+            }
             _ => exit_report::parse_worker_report(bytes),
         })
+    }
+
+    /// Whether the job's shell gave its process to the last program of its line.
+    pub fn shell_was_replaced(&self) -> bool {
+        let (Support::WaitingShell, Some(ReportFile(file))) = (&self.support, &self.report) else {
+            return false;
+        };
+        let mut end = [0; bash::REPLACED.len()];
+        let start = file.metadata().ok().and_then(|it| it.len().checked_sub(end.len() as u64));
+        start.is_some_and(|start| file.read_exact_at(&mut end, start).is_ok())
+            && end == bash::REPLACED
     }
 
     fn explain(&self, error: &io::Error) -> Outcome {
@@ -208,8 +203,4 @@ fn locate(name: &str, spec: &JobSpec) -> Option<PathBuf> {
         .split(':')
         .map(|directory| spec.cwd.join(directory).join(name))
         .find(|path| runnable(path))
-}
-
-fn c_string(text: impl AsRef<OsStr>) -> Result<CString, Outcome> {
-    CString::new(text.as_ref().as_bytes()).map_err(|error| spawn_failed(error.to_string()))
 }

@@ -2,8 +2,6 @@
 
 use std::io;
 
-use runward_protocol::Env;
-
 use super::program::{Prepared, Reporter};
 use crate::exit_report::{bash, exports};
 use crate::{ExitReport, JobSpec};
@@ -19,14 +17,9 @@ const LINE_ENDING: &str = "\n\n;\n$global:__runwardLastSucceeded = $?\n";
 /// In the prelude's report, it stands for the `PATH` that the job began with.
 const SAME_PATH: &str = "__runward_same_path";
 
-pub fn bash_line(
-    prepared: &mut Prepared,
-    command: &str,
-    definitions: Option<&str>,
-    env: &Env,
-) -> io::Result<()> {
+pub fn bash_line(prepared: &mut Prepared, command: &str, spec: &JobSpec) -> io::Result<()> {
     let report = bash::quote(&prepared.report_file(Reporter::Bash, b"")?);
-    let (prelude, argv) = bash::call(command, definitions, env, 0);
+    let (prelude, argv) = bash::call_with_trap(spec, command, 0);
     let path = prepared.script("bash", &format!("exec 188>>{report}\n{prelude}{BASH_PRELUDE}"))?;
     // bash expands this variable's value.
     prepared.env.set("BASH_ENV", &path.replace('$', r"\$").replace('`', r"\`"));

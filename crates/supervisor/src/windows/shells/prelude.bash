@@ -10,7 +10,5 @@ __runward_report_for_windows() {
   PATH=$__runward_new __runward_report
   builtin return "$__runward_status"
 }
-__runward_trap='{ __runward_report_for_windows && :; } 2>/dev/null'
-# shellcheck disable=SC2064
-builtin trap "$__runward_trap" EXIT
+builtin trap '{ __runward_report_for_windows && :; } >/dev/null 2>&1' EXIT
 { builtin export -p; builtin printf '\0'; } >&188

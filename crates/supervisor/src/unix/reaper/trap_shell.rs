@@ -1,36 +1,32 @@
-//! Hands a fresh shell its prelude, on a descriptor.
+//! A shell that reports from an exit trap, which a prelude sets. It serves where no library can be preloaded: on macOS,
+//! for a static bash, and for a plain `sh`.
 
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::fd::{AsFd, BorrowedFd, RawFd};
 use std::path::Path;
 
-use runward_protocol::Env;
 use runward_protocol::limits::MAX_EXEC_STRING_BYTES;
 
 use super::report::REPORT_DESCRIPTOR;
+use crate::JobSpec;
 use crate::exit_report::bash::{self, quote};
 
 // The scripts name this number too.
 const PRELUDE_DESCRIPTOR: RawFd = 187;
 const PRELUDE_PATH: &str = "/dev/fd/187";
 
-pub struct ShellCall {
+pub struct TrapShell {
     prelude: File,
     is_bash: bool,
 }
 
-impl ShellCall {
+impl TrapShell {
     /// Returns the shell's arguments too.
-    pub fn new(
-        path: &Path,
-        command: &str,
-        definitions: Option<&str>,
-        env: &Env,
-    ) -> io::Result<(Self, Vec<String>)> {
+    pub fn new(path: &Path, command: &str, spec: &JobSpec) -> io::Result<(Self, Vec<String>)> {
         let is_bash = path.ends_with("bash");
         let (prelude, argv) = if is_bash {
-            bash::call(command, definitions, env, MAX_EXEC_STRING_BYTES)
+            bash::call_with_trap(spec, command, MAX_EXEC_STRING_BYTES)
         } else {
             sh_call(command)
         };
@@ -45,13 +41,10 @@ impl ShellCall {
         (self.prelude.as_fd(), PRELUDE_DESCRIPTOR)
     }
 
-    /// Variables that the shell must start with, or without, for it to read the prelude. The prelude puts them right.
-    pub fn overrides(&self) -> &'static [(&'static str, Option<&'static str>)] {
-        if self.is_bash {
-            &[("BASH_ENV", Some(PRELUDE_PATH)), ("POSIXLY_CORRECT", None)]
-        } else {
-            &[]
-        }
+    /// `None` if the shell starts with the job's own variables.
+    pub fn environment(&self, spec: &JobSpec) -> Option<Vec<String>> {
+        let own = format!("BASH_ENV={PRELUDE_PATH}");
+        self.is_bash.then(|| bash::starting_variables(&spec.env).chain([own]).collect())
     }
 }
 
