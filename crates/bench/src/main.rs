@@ -36,7 +36,7 @@ pub struct Options {
     /// What to measure [default: everything but `history`]
     #[arg(value_enum, value_name = "NAME")]
     subjects: Vec<Subject>,
-    /// The runward to measure [default: the one beside this program]
+    /// The runward to measure [default: the one that scripts/bench builds]
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
     /// Where scripts/bench has put the peers

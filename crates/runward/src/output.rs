@@ -8,7 +8,7 @@ use runward_client::{Client, Follow, Followed};
 use runward_protocol::Stream;
 
 use crate::connect::{Link, Resend, Retries};
-use crate::platform::write_raw;
+use crate::platform::{has_room, write_raw};
 use crate::terminal::notice;
 
 /// Why the copy ended early: whoever read our output has gone.
@@ -84,9 +84,14 @@ async fn copy(link: &Link, job_id: &str, stream: Stream, extent: Extent) -> Resu
     Ok(missing)
 }
 
-/// On another thread, so that signals are handled while a slow reader blocks us.
+/// A write that may block goes to another thread, so that signals are still handled.
 pub async fn write(stream: Stream, bytes: Bytes) -> Result<()> {
-    match tokio::task::spawn_blocking(move || write_raw(stream, &bytes)).await? {
+    let written = if has_room(stream, bytes.len()) {
+        write_raw(stream, &bytes)
+    } else {
+        tokio::task::spawn_blocking(move || write_raw(stream, &bytes)).await?
+    };
+    match written {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(ReaderGone.into()),
         result => result.with_context(|| format!("cannot write to {}", stream.as_str())),
     }

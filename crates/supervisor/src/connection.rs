@@ -70,6 +70,9 @@ pub struct Hello {
     /// It acts on a job's [`crate::JobAccess`].
     #[serde(default)]
     pub takes_amendments: bool,
+    /// It knows [`Request::Expect`].
+    #[serde(default)]
+    pub starts_shells_ahead: bool,
 }
 
 pub struct Connection {

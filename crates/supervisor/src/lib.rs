@@ -34,8 +34,8 @@ mod windows;
 pub use connection::{ConnectError, Connection, Hello};
 pub use message::{
     Ending, Event, ExitReport, InputOutcome, JobAccess, JobReport, JobSpec, Limit, Limits,
-    NamedShellState, NetworkRules, NetworkState, Outcome, Program, Progress, Request, Setup,
-    SshCommand, SshTarget, Stdin,
+    NamedShellState, NetworkRules, NetworkState, Outcome, Program, Progress, Request,
+    SPARE_SHELL_LIFETIME, Setup, SshCommand, SshTarget, Stdin,
 };
 #[cfg(windows)]
 pub use platform::discard_typed_input;

@@ -18,6 +18,9 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) const WIRE_VERSION: u32 = 2;
 
+/// How long a shell that was started ahead waits for a line. An idle session keeps none.
+pub const SPARE_SHELL_LIFETIME: Duration = Duration::from_secs(10);
+
 /// What stays the same for a supervisor's whole life.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Setup {
@@ -34,6 +37,8 @@ pub struct Setup {
 pub enum Request {
     /// The frame's payload is the first of the job's stdin. A job id that is already known is ignored.
     Start(Box<JobSpec>),
+    /// This job's key is on its way to the disk. Its shell may start meanwhile, but is not given the line.
+    Expect(Box<JobSpec>),
     Stop {
         job_id: String,
     },

@@ -14,6 +14,7 @@ pub type TreeId = i32;
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Order {
     Run(Box<JobSpec>),
+    Expect(Box<JobSpec>),
     Interrupt,
     /// Look at the background processes again.
     Relist,

@@ -3,7 +3,7 @@
 use std::fs::read_to_string;
 use std::net::TcpListener;
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
@@ -14,6 +14,8 @@ use crate::rig::{Bare, Rig, when_ready};
 
 /// Its default address is not loopback.
 const ADDRESS: &str = "127.0.0.1";
+/// It closes a connection that has been idle for five seconds.
+const KEEP_ALIVE: Duration = Duration::from_secs(2);
 
 pub fn trial<'a>(
     rig: &Rig,
@@ -32,7 +34,11 @@ pub fn trial<'a>(
         None => Ok(Connection::open(&url, &key)),
     })?;
     let request = json!({"command": [bare.bash, "-c", line]}).to_string();
+    let mut last_used = Instant::now();
     Ok(move || {
+        if std::mem::replace(&mut last_used, Instant::now()).elapsed() > KEEP_ALIVE {
+            connection = Connection::open(&url, &key)?;
+        }
         // The server lives for as long as the trial does.
         let _server = &server;
         let response = connection.send("POST", "/execute", &request)?;

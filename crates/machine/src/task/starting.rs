@@ -5,8 +5,8 @@ use std::sync::Arc;
 use runward_journal::{JobId, JobRow, Phase, Plan, Status, Transaction, now_ms};
 use runward_protocol::limits::MAX_QUEUED_JOBS;
 use runward_protocol::person::brief;
-use runward_protocol::{Error, ErrorKind, FailureKind, Result, SandboxLevel};
-use runward_supervisor::Request;
+use runward_protocol::{Error, ErrorKind, FailureKind, Result, RunShell, SandboxLevel, Work};
+use runward_supervisor::{Request, SPARE_SHELL_LIFETIME};
 
 use super::saved_input;
 use super::state::{Completion, Fit, Task, Tracked, needs, write};
@@ -91,7 +91,8 @@ impl Task {
         tracked.has_saved_input =
             !running && !holds_secret && saved_input::is_needed(&requested.request, abridged);
         if !tracked.has_saved_input {
-            return self.begin(id, write(&self.context, transaction, sync));
+            self.begin(id.clone(), write(&self.context, transaction, sync));
+            return self.announce(&id);
         }
         self.begin(id, async move {
             match session
@@ -102,6 +103,20 @@ impl Task {
                 Err(error) => Completion::Written(Err(Error::storage(error))),
             }
         });
+    }
+
+    /// After a pause no shell is waiting, and one can start while the journal syncs.
+    fn announce(&mut self, id: &JobId) {
+        let Tracked { admitted: Some(admitted), plan, .. } = &self.jobs[id] else { return };
+        if self.jobs.len() == 1
+            && self.last_busy.elapsed() >= SPARE_SHELL_LIFETIME
+            && matches!(plan.request.work, Work::RunShell(RunShell { resource: None, .. }))
+            && self.obstacle(plan).is_none()
+            && self.supervisor.as_ref().is_some_and(|it| it.hello.starts_shells_ahead)
+        {
+            let spec = || job_spec(&self.session, id, admitted, Default::default());
+            self.send(&Request::Expect(compute(admitted.requested.size(), spec).into()), &[]);
+        }
     }
 
     pub(super) fn written(&mut self, id: JobId, result: Result<Result<()>>) {

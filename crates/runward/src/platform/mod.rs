@@ -7,7 +7,7 @@ mod system;
 use std::io;
 
 pub use self::system::{
-    CONFIG_BASE, STATE_BASE, SignalListener, Terminal, directory_of, exit_code, is_alive,
+    CONFIG_BASE, STATE_BASE, SignalListener, Terminal, directory_of, exit_code, has_room, is_alive,
     is_ignored, leave_terminal, make_executable, opener, parent_process, read_stdin,
     read_unseen_line, restart_with, spawn_apart, stderr_file, stdin_is_null, write_raw,
 };

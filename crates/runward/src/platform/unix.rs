@@ -1,6 +1,6 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitCode};
@@ -57,10 +57,7 @@ pub fn exit_code(code: i32) -> ExitCode {
 }
 
 pub fn write_raw(stream: Stream, mut bytes: &[u8]) -> io::Result<()> {
-    let fd = match stream {
-        Stream::Stdout => rustix::stdio::stdout(),
-        Stream::Stderr => rustix::stdio::stderr(),
-    };
+    let fd = descriptor(stream);
     while !bytes.is_empty() {
         match rustix::io::write(fd, bytes) {
             Ok(written) => bytes = &bytes[written..],
@@ -71,6 +68,20 @@ pub fn write_raw(stream: Stream, mut bytes: &[u8]) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether [`write_raw`] would take this much at once.
+pub fn has_room(stream: Stream, length: usize) -> bool {
+    let fd = descriptor(stream);
+    let mut ready = [PollFd::new(&fd, PollFlags::OUT)];
+    length <= rustix::pipe::PIPE_BUF && poll(&mut ready, Some(&Default::default())) == Ok(1)
+}
+
+fn descriptor(stream: Stream) -> BorrowedFd<'static> {
+    match stream {
+        Stream::Stdout => rustix::stdio::stdout(),
+        Stream::Stderr => rustix::stdio::stderr(),
+    }
 }
 
 pub fn stderr_file() -> io::Result<File> {

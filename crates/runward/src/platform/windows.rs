@@ -60,6 +60,11 @@ pub fn write_raw(stream: Stream, bytes: &[u8]) -> io::Result<()> {
     }
 }
 
+/// Windows cannot tell.
+pub fn has_room(_: Stream, _: usize) -> bool {
+    false
+}
+
 /// The standard library shows UTF-8 rightly on any console, but refuses to write other bytes to one. So on a console,
 /// the start of a character waits in `unfinished` for its end.
 fn write_to(

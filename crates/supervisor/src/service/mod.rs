@@ -29,6 +29,7 @@ use self::registry::Registry;
 use self::sandbox::Sandbox;
 use self::watchdog::Watchdog;
 use crate::channel::Channel;
+use crate::orders::Order;
 use crate::platform::{Inside, Listener, Reaper, Socket};
 use crate::program::spawn_failed;
 use crate::{Event, JobSpec, Program, Request, Setup};
@@ -159,6 +160,11 @@ async fn handle(shared: &Rc<Shared>, request: Request, payload: Vec<u8>, termina
                 }
             }
         },
+        Request::Expect(spec) => {
+            if let Some(reaper) = shared.idle_reapers.borrow_mut().last_mut() {
+                reaper.send(&Order::Expect(spec));
+            }
+        }
         Request::Stop { job_id } => registry().control(&job_id, job::Control::Stop),
         Request::Interrupt { job_id } => registry().control(&job_id, job::Control::Interrupt),
         Request::Input { job_id, request, offset, close } => {

@@ -93,6 +93,7 @@ impl Registry {
             workspace: setup.profile.workspace.clone(),
             setup: serde_json::to_value(setup).unwrap_or_default(),
             takes_amendments: true,
+            starts_shells_ahead: cfg!(target_os = "linux"),
         };
         server.send(&hello, &[]);
     }

@@ -129,7 +129,7 @@ impl Task {
                 order = self.orders.recv() => match order {
                     Some(Order::End(cause)) => break Some(cause),
                     Some(Order::Interrupt) => _ = launch::interrupt(main.pid),
-                    Some(Order::Relist | Order::Fed(_) | Order::Run(_)) => {}
+                    Some(Order::Relist | Order::Fed(_) | Order::Run(_) | Order::Expect(_)) => {}
                     None => break Some(Cause::Stop),
                 },
             }

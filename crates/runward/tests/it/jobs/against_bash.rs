@@ -163,6 +163,18 @@ fn a_waiting_shell_is_never_stale_and_does_not_stay() {
 
     warm_up(json!({}));
     wait_until("the idle session has no shell", || server.host.count(WAITING) == 0);
+    assert_eq!(server.stdout("echo after a pause"), "after a pause\n");
+}
+
+/// The library would run between jobs, where what it writes passes for the owner's.
+#[test]
+fn no_shell_waits_that_would_load_the_sessions_own_code() {
+    let server = Server::start();
+    server.stdout("export LD_LIBRARY_PATH=$PWD");
+    for _ in 0..20 {
+        server.stdout("true");
+        assert_eq!(server.host.count(WAITING), 0);
+    }
 }
 
 /// With the C library preloaded before it, the hook is never called, as on macOS or in a static bash.

@@ -104,7 +104,11 @@ static void print_global_state(void) {
   char *command = this_command_name;
   temporary_env = NULL;
   shell_variables = global_variables;
+  // bash buffers by the line, which would cost a write for each variable.
+  static char buffer[1 << 16];
+  setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
   print_state();
+  setvbuf(stdout, buffer, _IOLBF, sizeof buffer);
   temporary_env = assignments;
   shell_variables = scope;
   this_command_name = command;

@@ -37,7 +37,7 @@ use super::tree::{self, SWEEP_INTERVAL};
 use crate::channel::Inbox;
 use crate::orders::{Cause, News, Order, Remains};
 use crate::program::spawn_failed;
-use crate::{JobSpec, Outcome, Setup, Stdin};
+use crate::{JobSpec, Outcome, SPARE_SHELL_LIFETIME, Setup, Stdin};
 
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
@@ -50,8 +50,6 @@ const SETTLE_INTERVAL: Duration = Duration::from_millis(3);
 const RELABEL_DELAYS_MS: [u64; 9] = [50, 100, 150, 200, 500, 1000, 2000, 4000, 8000];
 /// Where orphans are not our children, nothing announces their end either.
 const ORPHAN_INTERVAL: Duration = Duration::from_millis(500);
-/// How long a shell that was started ahead waits for a line. An idle session keeps none.
-const SPARE_SHELL_LIFETIME: Duration = Duration::from_secs(10);
 
 struct Reaper<'a> {
     socket: BorrowedFd<'a>,
@@ -115,10 +113,12 @@ pub unsafe fn run(socket: BorrowedFd<'_>, setup: &Setup, guards: &mut Guards) {
 impl Reaper<'_> {
     fn next_job(&mut self) -> io::Result<Box<JobSpec>> {
         loop {
-            // Any other order was for the last job, and crossed the news of its end.
             while let Some((order, _)) = self.inbox.take()? {
-                if let Order::Run(spec) = order {
-                    return Ok(spec);
+                match order {
+                    Order::Run(spec) => return Ok(spec),
+                    Order::Expect(spec) => self.start_ahead(Recipe::to_start_ahead(&spec)),
+                    // It was for the last job, and crossed the news of its end.
+                    _ => {}
                 }
             }
             self.spare_shell.take_if(|(_, expiry)| *expiry <= Instant::now());
@@ -144,17 +144,17 @@ impl Reaper<'_> {
                 });
             }
         }
-        // A call's own variables may be passwords, and a reaper has only one terminal.
-        let may_recur = spec.transient.is_empty()
-            && spec.stdin != Stdin::Terminal
-            && spec.access.unlocked.is_nothing();
-        let last = std::mem::replace(&mut self.last_recipe, recipe.filter(|_| may_recur));
-        if let Some(recipe) = last.filter(|last| Some(last) == self.last_recipe.as_ref()) {
+        let last = std::mem::replace(&mut self.last_recipe, Recipe::to_start_ahead(spec));
+        self.start_ahead(last.filter(|last| Some(last) == self.last_recipe.as_ref()));
+        Ok(())
+    }
+
+    fn start_ahead(&mut self, recipe: Option<Recipe>) {
+        if let Some(recipe) = recipe {
             // SAFETY: a `Reaper` exists only inside `run`, which has the same contract.
             let shell = unsafe { WaitingShell::start(recipe) };
             self.spare_shell = shell.map(|shell| (shell, Instant::now() + SPARE_SHELL_LIFETIME));
         }
-        Ok(())
     }
 
     /// The inner error says why nothing ran.
@@ -339,7 +339,7 @@ impl Reaper<'_> {
                     tree.input_wait.iter_mut().for_each(|wait| wait.note_input(count));
                     return Ok(None);
                 }
-                Order::Interrupt | Order::Run(_) => {}
+                Order::Interrupt | Order::Run(_) | Order::Expect(_) => {}
             }
         }
         if self.children.wait([Some(self.socket), None], timeout)[0] {

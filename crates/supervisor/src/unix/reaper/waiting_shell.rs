@@ -60,6 +60,18 @@ impl Recipe {
         })
     }
 
+    /// `None` if such a shell must not exist outside a job.
+    pub fn to_start_ahead(spec: &JobSpec) -> Option<Self> {
+        // These make bash load a session's own code as it starts, which would then run as nobody's job.
+        let loads_code = |name: &String| name.starts_with("LD_") || name == "GCONV_PATH";
+        // A call's own variables may be passwords, and a reaper has only one terminal.
+        let may_wait = spec.transient.is_empty()
+            && spec.stdin != Stdin::Terminal
+            && spec.access.unlocked.is_nothing()
+            && !spec.env.keys().any(loads_code);
+        may_wait.then(|| Self::of(spec))?
+    }
+
     /// The hook takes its own variable away, and expects it last.
     fn environment(&self) -> Vec<String> {
         let preload = match self.env.get("LD_PRELOAD") {
