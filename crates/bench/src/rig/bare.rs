@@ -25,6 +25,8 @@ impl Bare {
         let bash = client.run("run_shell", &json!({"command": r#"printf %s "$BASH""#}))?;
         let env = client.run("run_process", &json!({"executable": "env", "args": ["-0"]}))?;
         let entries = env.text("stdout")?.split('\0').filter_map(|entry| entry.split_once('='));
+        // It names a file that only the sandbox has.
+        let entries = entries.filter(|(name, _)| *name != "NODE_OPTIONS");
         Ok(Self {
             bash: bash.text("stdout")?.into(),
             env: entries.map(|(name, value)| (name.into(), value.into())).collect(),

@@ -57,8 +57,8 @@ struct Reaper<'a> {
     children: ChildEvents,
     setup: &'a Setup,
     guards: &'a mut Guards,
-    /// That of the last job, if the next may well have the same.
-    last_recipe: Option<Recipe>,
+    /// That of the last job if the next may well have the same, and when that job ended.
+    last_recipe: Option<(Recipe, Instant)>,
     spare_shell: Option<(WaitingShell, Instant)>,
 }
 
@@ -144,8 +144,14 @@ impl Reaper<'_> {
                 });
             }
         }
-        let last = std::mem::replace(&mut self.last_recipe, Recipe::to_start_ahead(spec));
-        self.start_ahead(last.filter(|last| Some(last) == self.last_recipe.as_ref()));
+        let this = Recipe::to_start_ahead(spec).map(|recipe| (recipe, Instant::now()));
+        let last = std::mem::replace(&mut self.last_recipe, this);
+        // At a slower pace, each shell would expire unused.
+        let is_recurring = |(last, ended): &(Recipe, Instant)| {
+            self.last_recipe.as_ref().is_some_and(|(this, _)| this == last)
+                && ended.elapsed() < SPARE_SHELL_LIFETIME
+        };
+        self.start_ahead(last.filter(is_recurring).map(|(recipe, _)| recipe));
         Ok(())
     }
 
