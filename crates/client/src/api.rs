@@ -8,16 +8,17 @@ use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use runward_protocol::{
     Action, ActionDef, Allow, Answer, AnswerApproval, Approval, ApprovalList, ConsoleLink,
-    CreateConsoleLink, CreateSession, GrantAccess, GrantList, Granted, Health, JobRequest,
-    Observation, PolicyRules, PublishPort, PublishedPort, Record, Ruling, SESSION_HEADER, Scope,
-    SessionInfo, SessionList, ShellOutput, Shutdown, Stream, find_action,
+    CreateConsoleLink, CreateSession, GrantAccess, GrantList, Granted, Health, ImageInfo,
+    ImageList, JobRequest, Observation, PolicyRules, PublishPort, PublishedPort, PullImage, Record,
+    Ruling, SESSION_HEADER, Scope, SessionInfo, SessionList, ShellOutput, Shutdown, Stream,
+    find_action,
 };
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
-use crate::error::with_causes;
 use crate::transport::{Connection, Transport};
 use crate::{ClientError, LocalServer, Result};
+use runward_protocol::person::with_causes;
 
 const NEXT_OFFSET_HEADER: &str = "runward-next-offset";
 
@@ -143,6 +144,18 @@ impl Client {
 
     pub async fn destroy_session(&self, id: &str) -> Result<SessionInfo> {
         self.call(Method::DELETE, &format!("/api/v1/sessions/{}", segment(id)), Body::Empty).await
+    }
+
+    pub async fn images(&self, runner: Option<&str>) -> Result<ImageList> {
+        self.call(Method::GET, &images_path(runner), Body::Empty).await
+    }
+
+    pub async fn pull_image(&self, request: &PullImage) -> Result<ImageInfo> {
+        self.call(Method::POST, &images_path(None), Body::json(request)).await
+    }
+
+    pub async fn prune_images(&self, runner: Option<&str>) -> Result<ImageList> {
+        self.call(Method::DELETE, &images_path(runner), Body::Empty).await
     }
 
     pub async fn approvals(&self) -> Result<ApprovalList> {
@@ -326,6 +339,11 @@ fn broken(error: hyper::Error) -> ClientError {
 }
 
 /// Escapes an id, which a user may have typed, so that it stays one part of the path.
+fn images_path(runner: Option<&str>) -> String {
+    let query = runner.map(|name| format!("?runner={}", segment(name)));
+    format!("/api/v1/images{}", query.unwrap_or_default())
+}
+
 fn segment(id: &str) -> String {
     let escape = |byte: u8| match byte {
         b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'-' => char::from(byte).to_string(),

@@ -1,5 +1,3 @@
-use std::fmt::Write;
-
 use runward_protocol::ErrorKind;
 
 pub type Result<T, E = ClientError> = std::result::Result<T, E>;
@@ -33,13 +31,4 @@ impl ClientError {
             Self::Broken(_) | Self::Unreadable(_) => true,
         }
     }
-}
-
-/// hyper's own text leaves out the cause.
-pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
-    let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
-        let _ = write!(text, ": {cause}");
-    }
-    text
 }

@@ -11,8 +11,8 @@ use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 
-use crate::error::with_causes;
 use crate::{ClientError, LocalServer, Result};
+use runward_protocol::person::with_causes;
 
 const MAX_IDLE_CONNECTIONS: usize = 8;
 

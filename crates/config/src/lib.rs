@@ -22,7 +22,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use runward_output::CodePage;
-use runward_protocol::Answer;
+use runward_protocol::{Answer, SessionLimits};
 use runward_proxy::HostRule;
 use runward_workspace::Hidden;
 use serde::{Deserialize, Deserializer};
@@ -48,6 +48,7 @@ pub struct Config {
     pub retention: Retention,
     pub sandbox: Sandbox,
     pub limits: SessionLimits,
+    pub images: Images,
     pub policy: runward_policy::Policy,
     pub approvals: Approvals,
     /// How long a runner may be away before its jobs become `outcome_unknown`.
@@ -122,12 +123,29 @@ pub enum Network {
     Open,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct SessionLimits {
-    pub memory_bytes: Option<NonZeroU64>,
-    pub processes: Option<NonZeroU32>,
-    pub disk_bytes: Option<NonZeroU64>,
+pub struct Images {
+    /// Those that tokens other than the owner's may pull from.
+    pub registries: Vec<String>,
+    /// Those that speak plain HTTP.
+    pub insecure: Vec<String>,
+    /// By tenant, a file with its credentials, in the format of Docker's `config.json`.
+    pub docker_configs: BTreeMap<String, GrantedPath>,
+    /// For one image, unpacked.
+    pub max_bytes: NonZeroU64,
+}
+
+impl Default for Images {
+    fn default() -> Self {
+        let (registries, insecure, docker_configs) = Default::default();
+        Self {
+            registries,
+            insecure,
+            docker_configs,
+            max_bytes: const { NonZeroU64::new(64 << 30).unwrap() },
+        }
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -157,6 +175,7 @@ impl Default for Config {
             retention: Retention::default(),
             sandbox: Sandbox::default(),
             limits: SessionLimits::default(),
+            images: Images::default(),
             policy: Default::default(),
             approvals: Approvals::default(),
             runner_grace_secs: const { NonZeroU32::new(60).unwrap() },

@@ -1,8 +1,11 @@
 //! Who is asking, and what they may see and do.
 
+use std::sync::Arc;
+
 use runward_journal::RunnerAccess;
 use runward_machine::Job;
 use runward_protocol::{Error, ErrorKind, Result};
+use runward_proxy::HostRule;
 use serde::{Deserialize, Serialize};
 
 /// What a token may do. The limits count all of its tenant's sessions and unfinished jobs.
@@ -26,6 +29,8 @@ pub struct Caller {
     tenant: Option<String>,
     only_session: Option<String>,
     pub(crate) rights: Rights,
+    /// Those that it may open to a session that it makes.
+    pub(crate) hosts: Arc<[HostRule]>,
 }
 
 impl Caller {
@@ -34,16 +39,22 @@ impl Caller {
             tenant: None,
             only_session: None,
             rights: Rights { native: true, max_sessions: u32::MAX, max_jobs: u32::MAX },
+            hosts: Arc::default(),
         }
     }
 
     pub fn tenant(name: &str) -> Self {
-        Self { tenant: Some(name.to_owned()), only_session: None, rights: Rights::default() }
+        Self {
+            tenant: Some(name.to_owned()),
+            only_session: None,
+            rights: Rights::default(),
+            hosts: Arc::default(),
+        }
     }
 
     #[must_use]
-    pub fn with_rights(self, rights: Rights) -> Self {
-        Self { rights, ..self }
+    pub fn with_rights(self, rights: Rights, hosts: Arc<[HostRule]>) -> Self {
+        Self { rights, hosts, ..self }
     }
 
     /// The same caller, confined to one session and without the owner's rights.
@@ -92,6 +103,11 @@ impl Caller {
             "this token may not use host programs",
             "Ask the owner for another.",
         ))
+    }
+
+    pub(crate) fn require_whole_tenant(&self, what: &str) -> Result<()> {
+        self.only_session()
+            .map_or(Ok(()), |_| self.require_owner(&format!("{what} from inside a session")))
     }
 
     pub fn require_owner(&self, what: &str) -> Result<()> {

@@ -16,6 +16,7 @@ mod console;
 mod directory;
 mod inspect;
 mod observe;
+mod origins;
 mod oversight;
 mod quota;
 mod run;
@@ -30,8 +31,9 @@ pub use inspect::Metrics;
 pub use runward_config::{Config, DEFAULT_TENANT, OWNER_TENANT, PoolConfig, SandboxChoice};
 pub use runward_journal::{RunnerAccess, RunnerHello};
 pub use runward_machine::{
-    Control, DefaultWorkspace, Distribution, Follow, Input, JobEvent, JobEventBody, Machine,
+    Control, DefaultWorkspace, Distribution, Follow, Input, Item, JobEvent, JobEventBody, Machine,
     OpenError, Options, RawFile, attach_refusal, offload, resolve_existing_part, variables_read,
 };
+pub use runward_proxy::HostRule;
 pub use runward_runners::{LinkEnd, Server as RunnerService};
 pub use streams::RawOutput;

@@ -14,6 +14,7 @@ use runward_protocol::{
     ACTIONS, ActionDef, CreateSession, EnvChanges, Error, ErrorKind, ExecutionState, Result,
     SessionInfo, SessionList,
 };
+use runward_proxy::HostRule;
 
 use crate::caller::Caller;
 use crate::directory::{Engine, Session};
@@ -34,19 +35,25 @@ impl Engine {
                 "Leave out `pool`.",
             ));
         } else if let Some(name) = &request.runner {
-            if !self
-                .runners
-                .list()
-                .iter()
-                .any(|(runner, access)| runner.name == *name && caller.may_use(access))
-            {
-                let message = format!("there is no runner `{}`", brief(name));
-                return Err(Error::new(ErrorKind::NotFound, message, "See list_runners."));
-            } else if request.name.is_some() {
+            self.check_runner(caller, name)?;
+            if request.name.is_some() {
                 return Err(Error::invalid("name", "cannot be given to a session on a runner"));
             }
         }
         self.create(caller, request).await
+    }
+
+    pub(crate) fn check_runner(&self, caller: &Caller, name: &str) -> Result<()> {
+        if self
+            .runners
+            .list()
+            .iter()
+            .any(|(runner, access)| runner.name == name && caller.may_use(access))
+        {
+            return Ok(());
+        }
+        let message = format!("there is no runner `{}`", brief(name));
+        Err(Error::new(ErrorKind::NotFound, message, "See list_runners."))
     }
 
     /// Refuses what no runner could grant, before a pool spends one on the request.
@@ -163,9 +170,15 @@ impl Engine {
                 }
             }
             let place = engine.take_place(&caller, &record)?;
+            let snapshot = record.snapshot.as_ref().map(|id| engine.context.snapshots.get(id));
+            let pinned = snapshot.transpose()?.and_then(|it| it.pinned_image);
+            let may_pull =
+                pinned.is_some_and(|(_, name)| engine.check_may_pull(&caller, &name).is_ok());
             let record = match runner {
-                Some(runner) => engine.runners.create_session(&runner, record, pool).await?,
-                None => engine.machine.create_session(record).await?,
+                Some(runner) => {
+                    engine.runners.create_session(&runner, record, pool, may_pull).await?
+                }
+                None => engine.machine.create_session(record, may_pull).await?,
             };
             let session = engine.add_session(record, Some(place));
             engine.expire_when_idle(Arc::clone(&session));
@@ -175,9 +188,7 @@ impl Engine {
     }
 
     fn new_record(&self, caller: &Caller, request: CreateSession) -> Result<SessionRecord> {
-        if caller.only_session().is_some() {
-            caller.require_owner("make a session from inside another")?;
-        }
+        caller.require_whole_tenant("make a session")?;
         for (field, value) in [
             ("workspace", &request.workspace),
             ("tenant", &request.tenant),
@@ -185,7 +196,14 @@ impl Engine {
         ] {
             value.as_ref().map_or(Ok(()), |_| caller.require_owner(&format!("give `{field}`")))?;
         }
-        let tenant = request.tenant.as_deref().or(caller.only_tenant()).unwrap_or(DEFAULT_TENANT);
+        request.image.iter().try_for_each(|image| self.check_may_pull(caller, image))?;
+        let snapshot = request.snapshot.as_ref().map(|id| self.find_snapshot(caller, id));
+        let snapshot = snapshot.transpose()?.map(|manifest| manifest.info);
+        let usual = snapshot.as_ref().map_or(DEFAULT_TENANT, |it| &it.tenant);
+        let tenant = request.tenant.as_deref().or(caller.only_tenant()).unwrap_or(usual);
+        if !caller.is_owner() {
+            self.context.confinement.check_limits(request.limits)?;
+        }
         let env =
             EnvChanges(request.env.into_iter().map(|(name, value)| (name, Some(value))).collect());
         self.machine.check_env(tenant, &env)?;
@@ -203,8 +221,33 @@ impl Engine {
             track_changes: request.track_changes,
             path: request.path,
             env,
+            image: request.image.or_else(|| snapshot.as_ref()?.image.clone()),
+            snapshot: request.snapshot,
+            allowed_hosts: request
+                .allow_hosts
+                .iter()
+                .map(|host| self.host_to_open(caller, host))
+                .collect::<Result<_>>()?,
+            limits: request.limits,
+            labels: request.labels,
             ..SessionRecord::new(SessionId::random(), tenant.to_owned(), attached)
         })
+    }
+
+    fn host_to_open(&self, caller: &Caller, host: &str) -> Result<HostRule> {
+        let wanted: HostRule =
+            host.parse().map_err(|error| Error::invalid("allow_hosts", error))?;
+        let mut permitted = caller.hosts.iter().chain(&self.context.config.sandbox.allow_hosts);
+        if caller.is_owner() || permitted.any(|rule| rule.covers(&wanted)) {
+            return Ok(wanted);
+        }
+        let suggestion =
+            "The owner can make a token that may, with `runward token create --allow-host`.";
+        Err(Error::new(
+            ErrorKind::Forbidden,
+            format!("this token may not open {wanted}"),
+            suggestion,
+        ))
     }
 
     /// The session that already has the name that `wanted` asks for.
@@ -226,6 +269,11 @@ impl Engine {
             return Err(Error::invalid(
                 "name",
                 "belongs to a session with another `workspace` or `native`",
+            ));
+        } else if (&record.image, &record.snapshot) != (&wanted.image, &wanted.snapshot) {
+            return Err(Error::invalid(
+                "name",
+                "belongs to a session with another `image` or `snapshot`",
             ));
         } else if let (Some(wanted), Ok(info)) =
             (wanted.track_changes, backend.describe(&record.id))

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::{BoxStream, try_unfold, unfold};
 use runward_machine::{
-    Chunks, EventCursor, Extent, Follow, Input, JobEvent, JobEventBody, RawCursor, RawFile,
+    Chunks, EventCursor, Extent, Follow, Input, Item, JobEvent, JobEventBody, RawCursor, RawFile,
     decode_token,
 };
 use runward_protocol::{FileWritten, OutputMode, Result, Stream};
@@ -113,21 +113,21 @@ impl Engine {
         held.backend.input(&held.job, input).await
     }
 
-    pub async fn download(&self, caller: &Caller, session_id: &str, path: &str) -> Result<RawFile> {
+    pub async fn download(&self, caller: &Caller, session_id: &str, item: Item) -> Result<RawFile> {
         let hold = self.hold_session(caller, session_id)?;
-        hold.session.backend.download(&hold.session.record.id, path.into()).await
+        hold.session.backend.download(&hold.session.record.id, item).await
     }
 
-    /// The file changes only if `chunks` comes to a clean end.
+    /// Nothing changes unless `chunks` comes to a clean end.
     pub async fn upload(
         &self,
         caller: &Caller,
         session_id: &str,
-        path: &str,
+        item: Item,
         chunks: Chunks,
     ) -> Result<FileWritten> {
         let hold = self.hold_session(caller, session_id)?;
-        hold.session.backend.upload(&hold.session.record.id, path.into(), chunks).await
+        hold.session.backend.upload(&hold.session.record.id, item, chunks).await
     }
 
     pub async fn delete_file(&self, caller: &Caller, session_id: &str, path: &str) -> Result<()> {

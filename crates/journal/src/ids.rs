@@ -63,6 +63,11 @@ id_type!(
     JobId,
     "job_"
 );
+id_type!(
+    /// `snap_` and random letters.
+    SnapshotId,
+    "snap_"
+);
 
 /// An idempotency key, and the work that it was sent with.
 #[derive(Clone)]

@@ -32,7 +32,7 @@ mod transaction;
 mod writer;
 
 pub use approvals::StoredApproval;
-pub use ids::{JobId, Key, SessionId, hex_digest, sha256};
+pub use ids::{JobId, Key, SessionId, SnapshotId, hex_digest, sha256};
 pub use jobs::{JobFilter, JobRow, OpenJob, StoredLog};
 pub use plan::{Permissions, Plan, Request, add_new};
 pub use redo::Damage;

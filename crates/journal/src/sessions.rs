@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use runward_protocol::{EnvChanges, PublishedPort, SessionInfo, WorkspaceKind};
+use runward_protocol::{Env, EnvChanges, PublishedPort, SessionInfo, SessionLimits, WorkspaceKind};
 use runward_proxy::HostRule;
-use runward_sandbox::{Attachment, Grant};
+use runward_sandbox::{Attachment, Base, Grant};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -41,6 +41,23 @@ pub struct SessionRecord {
     pub sourced: BTreeMap<String, String>,
     /// `None` where the owner had no say: the sandbox then has the server's own toolchains.
     pub attachment: Option<Attachment>,
+    /// As it was named.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    /// The image's id, and a reference that always leads to it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pinned_image: Option<(String, String)>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub image_env: Env,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<String>,
+    /// `None` unless its files need mounts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<Base>,
+    #[serde(default, skip_serializing_if = "SessionLimits::are_default")]
+    pub limits: SessionLimits,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
     pub allowed_hosts: Vec<HostRule>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub opened_paths: Vec<Grant>,
@@ -88,6 +105,13 @@ impl SessionRecord {
             path: None,
             env: EnvChanges::default(),
             attachment: None,
+            image: None,
+            pinned_image: None,
+            image_env: Env::new(),
+            snapshot: None,
+            base: None,
+            limits: SessionLimits::default(),
+            labels: BTreeMap::new(),
             allowed_hosts: Vec::new(),
             opened_paths: Vec::new(),
             published: Vec::new(),
@@ -107,6 +131,10 @@ impl SessionRecord {
             client: self.client.clone(),
             runner: self.remote.as_ref().map(|place| place.runner.clone()),
             pool: self.remote.as_ref().and_then(|place| place.pool.clone()),
+            image: self.image.clone(),
+            snapshot: self.snapshot.clone(),
+            labels: self.labels.clone(),
+            limits: self.limits,
             workspace: workspace.to_string_lossy().into_owned(),
             workspace_kind: if is_attached {
                 WorkspaceKind::Attached

@@ -6,7 +6,7 @@ use runward_protocol::{
     BackgroundProcess, Error, ErrorKind, ExecutionState, FailureKind, JobChanges, SandboxLevel,
     WindowsShell,
 };
-use runward_supervisor::{Limit, Outcome, Progress};
+use runward_supervisor::{Cost, Limit, Outcome, Progress};
 use serde::{Deserialize, Serialize};
 
 /// All of a job that can change.
@@ -32,6 +32,8 @@ pub struct Status {
     pub changes: Option<Box<JobChanges>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub final_cwd: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Cost>,
     /// These two are known from when it starts.
     pub sandbox: Option<SandboxLevel>,
     pub started_ms: Option<u64>,

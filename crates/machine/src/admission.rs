@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use runward_journal::Request;
-use runward_protocol::{Error, Result, SandboxLevel};
+use runward_protocol::{Error, ErrorKind, Result, SandboxLevel};
 use runward_supervisor::Stdin;
 
 use crate::backend::Submission;
@@ -82,6 +82,17 @@ async fn check(session: &Arc<Session>, mut requested: Requested) -> Result<Reque
 
 /// A host program can start in any directory that it can reach. It blocks.
 fn working_directory(session: &Session, cwd: &str, is_native: bool) -> Result<PathBuf> {
+    if session.profile().is_relocated() {
+        let found = open_workspace(session)?.directory(cwd).map_err(|error| match error.kind {
+            ErrorKind::NotFound => Error::invalid("cwd", error.message),
+            _ => error,
+        })?;
+        let is_fit =
+            found.to_str().is_some() && (is_native || found.starts_with(&session.workspace));
+        return is_fit
+            .then_some(found)
+            .ok_or_else(|| Error::invalid("cwd", "is outside the workspace"));
+    }
     directory_inside(&session.workspace, cwd).or_else(|error| {
         let reached =
             is_native.then(|| open_workspace(session).ok()?.directory(cwd).ok()).flatten();
@@ -96,7 +107,11 @@ pub fn check_can_run(session: &Session, request: &Request) -> Result<()> {
     let terminal = (request.stdin == Stdin::Terminal).then_some("pty");
     let features = [Some(work.action_name()), terminal, work.resource().map(|_| "resource")];
     features.into_iter().flatten().try_for_each(platform::require)?;
-    if !work.needs_native() {
+    let base = &session.profile().base;
+    if base.is_some() && !context.confinement.has_mounts() {
+        let suggestion = "The owner can start the server at that level again.";
+        Err(unavailable("this session's files need sandbox level `full`", suggestion))
+    } else if !work.needs_native() {
         Ok(())
     } else if !session.native {
         let suggestion = "Use `exec`, or ask the owner for a native session.";

@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
-use runward_journal::{JobId, SessionId};
+use runward_journal::{JobId, SessionId, SnapshotId};
 use runward_output::Secrets;
 use runward_protocol::{
     Action, ActionDef, Allow, Answer, Approval, EnvChanges, ExecutionState, FileWritten,
@@ -20,6 +20,7 @@ use serde_json::Value;
 
 use crate::job::Job;
 use crate::keys::HeldKey;
+use crate::origin::Manifest;
 
 /// A place where sessions live. Its caller has already checked who is asking.
 ///
@@ -52,15 +53,12 @@ pub trait SessionBackend: Send + Sync {
 
     /// Carries out and records an action on the session's files, or on one of its jobs.
     async fn act(&self, session: &SessionId, action: Action) -> Result<Observation>;
-    async fn download(&self, session: &SessionId, path: String) -> Result<RawFile>;
-    /// The file changes only if `chunks` comes to a clean end.
-    async fn upload(
-        &self,
-        session: &SessionId,
-        path: String,
-        chunks: Chunks,
-    ) -> Result<FileWritten>;
+    async fn download(&self, session: &SessionId, item: Item) -> Result<RawFile>;
+    /// Nothing changes unless `chunks` comes to a clean end.
+    async fn upload(&self, session: &SessionId, item: Item, chunks: Chunks) -> Result<FileWritten>;
     async fn delete(&self, session: &SessionId, path: String) -> Result<()>;
+    /// When this returns, the snapshot is in this process's own store.
+    async fn snapshot(&self, session: &SessionId, id: &SnapshotId) -> Result<Manifest>;
 
     async fn control(&self, session: &SessionId, control: Control) -> Result<ControlReply>;
     async fn query(&self, query: Query) -> Result<Value>;
@@ -160,6 +158,16 @@ pub enum JobEventBody {
     End(Box<ShellOutput>),
 }
 
+/// What is uploaded or downloaded.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Item {
+    File(String),
+    /// As a tar stream.
+    Directory(String),
+    /// Its files, for another machine. The session need not exist.
+    Snapshot(Box<Manifest>),
+}
+
 /// The body of an upload.
 pub type Chunks = BoxStream<'static, Result<Bytes>>;
 
@@ -224,4 +232,13 @@ pub enum Query {
     },
     /// Gives `OutputContent`.
     Output(ReadOutput),
+    /// Gives the `ImageList` of this tenant, or of all.
+    Images(Option<String>),
+    /// Gives its `ImageInfo`.
+    PullImage {
+        image: String,
+        tenant: String,
+    },
+    /// Gives the `ImageList` of what was removed.
+    PruneImages,
 }

@@ -18,6 +18,7 @@ use crate::grants::Projects;
 use crate::job::JobTable;
 use crate::keys::Keys;
 use crate::lifecycle::Lifecycle;
+use crate::origin::{Images, Snapshots};
 use crate::retention::LogBudget;
 use crate::secrets::Vault;
 use crate::shells::Shells;
@@ -33,6 +34,7 @@ pub struct Context {
     pub lifecycle: Lifecycle,
     pub confinement: Confinement,
     pub secrets: Vault,
+    pub snapshots: Snapshots,
     /// Whether any session may start host programs.
     pub native: bool,
     /// Set on a runner, whose operator lets the server reach only these directories.
@@ -40,6 +42,7 @@ pub struct Context {
     pub(crate) config_path: PathBuf,
     pub(crate) boot_id: String,
     pub(crate) base_env: Env,
+    pub(crate) images: Images,
     pub(crate) shells: Shells,
     /// For output that is not Unicode.
     pub(crate) code_page: Option<CodePage>,

@@ -16,6 +16,10 @@ const PROXY_VARIABLES: [&str; 4] = ["http_proxy", "https_proxy", "all_proxy", "n
 
 const FALLBACKS: &[(&str, &str)] = &[("LANG", "C.UTF-8")];
 
+/// Docker's, for an image that sets none.
+const IMAGE_PATH: (&str, &str) =
+    ("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+
 /// Nobody is there to answer a pager, an editor or a password prompt.
 const UNATTENDED: &[(&str, &str)] = &[
     ("PAGER", "cat"),
@@ -59,6 +63,25 @@ pub fn base(config: &Config) -> Env {
     preset.map(|(name, value)| ((*name).to_owned(), (*value).to_owned())).chain(passed).collect()
 }
 
+/// Takes out what speaks of the host's files, users and locales, which an image does not have.
+pub fn fit_to_image(base: &mut Env) {
+    let lists = [
+        PASSED_VARIABLES,
+        &TOOLCHAIN_VARIABLES,
+        &CERTIFICATE_VARIABLES,
+        &["LANGUAGE", "PIP_FIND_LINKS"],
+    ];
+    base.retain(|name, _| {
+        !name.starts_with("LC_") && !lists.iter().any(|it| it.contains(&name.as_str()))
+    });
+    base.extend(
+        FALLBACKS
+            .iter()
+            .chain([&IMAGE_PATH])
+            .map(|(name, value)| ((*name).into(), (*value).into())),
+    );
+}
+
 /// The user's own proxy.
 pub fn proxy_variables(config: &Config) -> Env {
     let own = own().filter(|(name, _)| PROXY_VARIABLES.contains(&name.to_lowercase().as_str()));
@@ -72,7 +95,11 @@ pub fn variables_read(config: &Config) -> Vec<String> {
     let mirrors =
         own().filter(|(name, value)| mirror_variable(name, value).is_some()).map(|(name, _)| name);
     let secrets = config.secrets.values().map(|secret| secret.from_env.clone());
-    let all = proxies.chain(lists.map(|name| (*name).into())).chain(mirrors).chain(secrets);
+    let all = proxies
+        .chain(lists.map(|name| (*name).into()))
+        .chain(mirrors)
+        .chain(secrets)
+        .chain(["DOCKER_CONFIG".into()]);
     BTreeSet::from_iter(all.chain(config.sandbox.pass_env.clone())).into_iter().collect()
 }
 

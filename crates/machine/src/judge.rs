@@ -131,6 +131,10 @@ async fn shell_state(session: &Session, work: &Work) -> Result<ShellState> {
 
 /// Asks git where a push goes. Of the paths, it keeps those that are closed and can be opened.
 fn push_targets(session: &Session, Push { directory, remote }: Push) -> PushTargets {
+    if session.profile().is_relocated() {
+        // Git here cannot see that repository. The push is asked about again when it reaches for its host.
+        return PushTargets::default();
+    }
     let inside = directory.and_then(|directory| {
         directory_inside(&session.workspace, &directory.to_string_lossy()).ok()
     });

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use runward_journal::SessionId;
+use runward_journal::{SessionId, SnapshotId};
 use runward_output::Secrets;
 use runward_protocol::{
     Action, ActionDef, Error, FileWritten, Observation, Result, SessionInfo, ShellOutput, Stream,
@@ -16,6 +16,8 @@ use crate::backend::*;
 use crate::files::raw;
 use crate::job::Job;
 use crate::machine::Machine;
+use crate::offload::detached;
+use crate::origin::{Manifest, take_snapshot};
 use crate::session::Command;
 use crate::{actions, admission, control, input, query};
 
@@ -75,17 +77,34 @@ impl SessionBackend for Machine {
         actions::act(self, session, action).await
     }
 
-    async fn download(&self, session: &SessionId, path: String) -> Result<RawFile> {
-        raw::download(self.session(session)?, path).await
+    async fn download(&self, session: &SessionId, item: Item) -> Result<RawFile> {
+        match item {
+            Item::File(path) => raw::download(self.session(session)?, path).await,
+            Item::Directory(path) => raw::download_directory(self.session(session)?, path).await,
+            Item::Snapshot(manifest) => {
+                self.context.snapshots.export(&manifest.info.snapshot_id).await
+            }
+        }
     }
 
-    async fn upload(
-        &self,
-        session: &SessionId,
-        path: String,
-        chunks: Chunks,
-    ) -> Result<FileWritten> {
-        raw::upload(&self.session(session)?, path, chunks).await
+    async fn upload(&self, session: &SessionId, item: Item, chunks: Chunks) -> Result<FileWritten> {
+        match item {
+            Item::File(path) => raw::upload(&self.session(session)?, path, chunks).await,
+            Item::Directory(path) => {
+                raw::upload_directory(&self.session(session)?, path, chunks).await
+            }
+            Item::Snapshot(manifest) => self
+                .context
+                .snapshots
+                .import(*manifest, chunks, false)
+                .await
+                .map(|_| FileWritten::default()),
+        }
+    }
+
+    async fn snapshot(&self, session: &SessionId, id: &SnapshotId) -> Result<Manifest> {
+        let (session, id) = (self.session(session)?, id.clone());
+        detached(async move { take_snapshot(&session, &id).await }).await
     }
 
     async fn delete(&self, session: &SessionId, path: String) -> Result<()> {

@@ -22,10 +22,11 @@ use crate::error::{no_such_session, supervisor_error};
 use crate::job::Job;
 use crate::offload::blocking;
 use crate::output::JobOutput;
-use crate::platform;
 use crate::secrets::refuse_in_env;
 use crate::session::{Command, Session};
+use crate::state_dir::remove_tree;
 use crate::task::{self, Task};
+use crate::{origin, platform};
 
 /// Longer than the supervisor takes to ask politely and then to kill.
 const STOP_TIMEOUT: Duration = Duration::from_secs(15);
@@ -52,9 +53,21 @@ impl Machine {
         check_env_size(env).and_then(|()| refuse_in_env(&self.context.secrets.of(tenant), env))
     }
 
-    /// `record.attached` is from [`Self::attachable`]. Do not drop the future.
-    pub async fn create_session(&self, mut record: SessionRecord) -> Result<Arc<SessionRecord>> {
-        self.check_env(&record.tenant, &record.env)?;
+    /// `record.attached` is from [`Self::attachable`]. `may_pull` is whether the caller could have named the image of
+    /// the record's snapshot. Do not drop the future.
+    pub async fn create_session(
+        &self,
+        mut record: SessionRecord,
+        may_pull: bool,
+    ) -> Result<Arc<SessionRecord>> {
+        let prepared = origin::prepare(&self.context, &mut record, may_pull).await;
+        let checked =
+            prepared.and_then(|holds| self.check_env(&record.tenant, &record.env).map(|()| holds));
+        if checked.is_err() {
+            let directory = self.context.state.session(&record.id);
+            blocking(move || remove_tree(&directory)).await;
+        }
+        let _holds = checked?;
         let context = Arc::clone(&self.context);
         let record = blocking(move || {
             runward_journal::require_room(context.state.root())?;

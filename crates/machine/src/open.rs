@@ -21,6 +21,7 @@ use crate::grants::Projects;
 use crate::job::JobTable;
 use crate::keys::Keys;
 use crate::machine::Machine;
+use crate::origin::{Hold, Images, Snapshots};
 use crate::retention::{LogBudget, Sweeper};
 use crate::secrets::Vault;
 use crate::session::Session;
@@ -64,8 +65,9 @@ impl Machine {
         records.retain(|record| record.remote.is_none());
         let attached = records.iter().filter_map(|record| record.attached.clone());
         let workspaces = attached.chain(wanted.clone().flatten()).collect();
-        let context =
-            Arc::new(new_context(options, state, journal, workspaces, &mut notices).await?);
+        let (context, _unwanted_snapshots) =
+            new_context(options, state, journal, workspaces, &mut notices).await?;
+        let context = Arc::new(context);
 
         let is_named = wanted.is_some();
         let stored = records.extract_if(.., |record| *record.id == *DEFAULT_SESSION).next();
@@ -77,17 +79,26 @@ impl Machine {
             let (session, commands) = Session::new(&context, record);
             restored.push((Task::restore(&session).await?, session, commands));
         }
+        let mut in_overlays = Vec::new();
         for (record, manifest) in context.journal.unfinished_changes().await? {
             if let Some((_, session, _)) =
                 restored.iter().find(|(_, session, _)| *session.id == *record.session_id)
             {
-                notices.extend(recover(session, &record, manifest).await);
+                if session.profile().overlaid().is_empty() {
+                    notices.extend(recover(session, &record, manifest).await);
+                } else {
+                    in_overlays.push((Arc::clone(session), record, manifest));
+                }
             }
         }
-        let machine = Self { context: Arc::clone(&context), notices, sessions: Arc::default() };
+        let mut machine = Self { context: Arc::clone(&context), notices, sessions: Arc::default() };
         restored
             .into_iter()
             .for_each(|(task, session, commands)| machine.start(task, session, commands));
+        // These files can be reached only through the session's task.
+        for (session, record, manifest) in in_overlays {
+            machine.notices.extend(recover(&session, &record, manifest).await);
+        }
         machine.catch_up().await;
         // Only now is it known which jobs ended while no server ran.
         if is_named {
@@ -133,13 +144,14 @@ fn explain(damage: Damage) -> String {
     }
 }
 
+/// Also returns the snapshots that go unless a session takes hold of them.
 async fn new_context(
     Options { config, config_path, native, sandbox, .. }: Options,
     state: StateDir,
     journal: Journal,
     workspaces: Vec<PathBuf>,
     notices: &mut Vec<String>,
-) -> Result<Context, OpenError> {
+) -> Result<(Context, Vec<Arc<Hold>>), OpenError> {
     let mut base_env = environment::base(&config);
     let host = Host::new(base_env.clone());
     workspaces.iter().for_each(|workspace| host.note_workspace(workspace));
@@ -157,7 +169,10 @@ async fn new_context(
     let log_bytes = journal.total_log_bytes().await?.unwrap_or(0);
     let (max_bytes, max_age) = (config.retention.max_undo_bytes, config.retention.max_age());
     let limits = Limits { max_bytes, max_age, hidden: Arc::clone(&config.sandbox.hide) };
-    Ok(Context {
+    let (snapshots, unwanted) = Snapshots::load(state.snapshots(), confinement.limits.disk_bytes);
+    let context = Context {
+        snapshots,
+        images: Images::load(state.images()),
         trackers: Trackers::new(state.changes(), state.guard(), limits).into(),
         log_budget: LogBudget::new(config.retention.max_log_bytes, log_bytes).into(),
         slots: Semaphore::new(config.max_total_jobs.get() as usize).into(),
@@ -180,7 +195,8 @@ async fn new_context(
         state,
         journal,
         native,
-    })
+    };
+    Ok((context, unwanted))
 }
 
 /// The system's own where it has one, and otherwise the configured one.

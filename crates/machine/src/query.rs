@@ -1,5 +1,6 @@
 //! Requests that span this machine's sessions: approvals, grants, records, and the console's timeline.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use runward_journal::Request;
@@ -14,6 +15,7 @@ use crate::error::{no_such_approval, no_such_job};
 use crate::grants;
 use crate::job::Job;
 use crate::machine::Machine;
+use crate::offload::{blocking, detached};
 use crate::record::job_fields;
 use crate::session::Command;
 
@@ -46,6 +48,18 @@ pub async fn query(machine: &Machine, query: Query) -> Result<Value> {
         Query::Actions { request, before_seq, limit } => {
             let found = journal.search_actions(&request, before_seq, limit).await?;
             found.into_iter().map(|(seq, record)| json!((seq, timeline_entry(record)))).collect()
+        }
+        Query::Images(tenant) => json!(machine.context.images.list(tenant.as_deref())),
+        Query::PullImage { image, tenant } => {
+            let context = Arc::clone(&machine.context);
+            json!(
+                detached(async move { context.images.pull(&context, &image, &tenant).await })
+                    .await?
+            )
+        }
+        Query::PruneImages => {
+            let context = Arc::clone(&machine.context);
+            json!(blocking(move || context.images.prune(&context.snapshots.images())).await)
         }
         Query::Output(request) => {
             let job =

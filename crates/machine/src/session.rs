@@ -12,16 +12,18 @@ use runward_protocol::{
 };
 use runward_proxy::HostRule;
 use runward_sandbox::{Attachment, Grant, Profile};
-use runward_supervisor::{InputOutcome, NetworkState};
+use runward_supervisor::{InputOutcome, Limits, NetworkState};
+use runward_workspace::Overlays;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
 use crate::backend::Input;
 use crate::context::Context;
 use crate::environment;
-use crate::error::{no_such_session, shutting_down};
+use crate::error::{no_such_session, shutting_down, supervisor_error};
 use crate::grants::Project;
 use crate::keys::HeldKey;
 use crate::offload::blocking;
+use crate::origin::{self, Hold};
 use crate::record::OpenRecord;
 use crate::scheduler::Version;
 use crate::stages::Judged;
@@ -33,7 +35,9 @@ const BLOCKING_THREADS: usize = 16;
 pub struct Session {
     pub id: SessionId,
     pub tenant: String,
+    /// As commands know it.
     pub workspace: PathBuf,
+    pub limits: Limits,
     pub native: bool,
     pub tracks_changes: bool,
     /// Shared with the workspace's other sessions, which must know of this one's jobs even if it tracks no changes.
@@ -42,6 +46,7 @@ pub struct Session {
     pub state: Mutex<State>,
     /// Held from before a write to the workspace is prepared until it is made.
     pub writing: tokio::sync::Mutex<DiskUse>,
+    _origin: Vec<Arc<Hold>>,
     threads: Arc<Semaphore>,
     commands: mpsc::UnboundedSender<Command>,
 }
@@ -56,6 +61,8 @@ pub struct State {
     /// Each with the number of its variables.
     pub credentials: Vec<(usize, GitCredential)>,
     pub blocked_hosts: BlockedHosts,
+    /// While the session has a supervisor.
+    pub overlays: Option<Overlays>,
     pub has_ended: bool,
 }
 
@@ -131,6 +138,7 @@ impl State {
             record: record.into(),
             credentials: Vec::new(),
             blocked_hosts: BlockedHosts::default(),
+            overlays: None,
             has_ended: false,
         }
     }
@@ -154,7 +162,7 @@ impl Session {
         let ((commands, receiver), state) =
             (mpsc::unbounded_channel(), State::new(context, record, 0));
         let (tracker, is_attached) =
-            (context.trackers.of(&state.profile.workspace), state.record.attached.is_some());
+            (context.trackers.of(&state.profile.workspace_dir()), state.record.attached.is_some());
         // Any tenant's secret can lie in the owner's files.
         let secrets = context.secrets.all().filter(|_| is_attached).chain([&state.secrets]);
         secrets.for_each(|secrets| tracker.add_secrets(secrets));
@@ -162,6 +170,8 @@ impl Session {
         let session = Self {
             tracks_changes: state.record.track_changes.unwrap_or(by_default),
             tracker,
+            limits: context.confinement.limits_of(&state.record),
+            _origin: origin::holds_of(context, &state.record),
             id: state.record.id.clone(),
             tenant: state.record.tenant.clone(),
             workspace: state.profile.workspace.clone(),
@@ -219,7 +229,11 @@ impl Session {
     /// The environment that `record` gives a job, without secrets.
     pub fn env(&self, record: &SessionRecord) -> Env {
         let mut env = self.context.base_env.clone();
+        if record.pinned_image.is_some() {
+            environment::fit_to_image(&mut env);
+        }
         env.extend(self.profile().env());
+        env.extend(record.image_env.clone());
         env.extend(record.path.clone().map(|path| ("PATH".to_owned(), path)));
         environment::apply(&record.env, &mut env);
         env
@@ -252,6 +266,24 @@ impl Session {
     /// Gives the supervisor the present network rules. With `connect`, one is started if there is none.
     pub async fn apply_network(&self, connect: bool) -> Result<NetworkState> {
         self.ask(|reply| Command::ApplyNetwork { connect, reply }).await?
+    }
+
+    /// Starts the session's sandbox if its files can be reached only there. It blocks, and never on the task's behalf.
+    pub fn overlays(&self) -> Result<Overlays> {
+        if self.profile().overlaid().is_empty() {
+            return Ok(Overlays::default());
+        } else if self.state.lock().overlays.is_none() {
+            tokio::runtime::Handle::current().block_on(async {
+                self.context.confinement.check_overlays(&self.context.state).await?;
+                self.apply_network(true).await
+            })?;
+        }
+        let suggestion = "Run a command, whose result says why.";
+        self.state
+            .lock()
+            .overlays
+            .clone()
+            .ok_or_else(|| supervisor_error("the session's files cannot be mounted", suggestion))
     }
 
     pub fn info(&self) -> SessionInfo {

@@ -83,6 +83,14 @@ impl StateDir {
         self.root.join("guard")
     }
 
+    pub fn images(&self) -> PathBuf {
+        self.root.join("images")
+    }
+
+    pub fn snapshots(&self) -> PathBuf {
+        self.root.join("snapshots")
+    }
+
     /// What the owner has granted to whole workspaces.
     pub fn projects(&self) -> PathBuf {
         self.root.join("projects.json")

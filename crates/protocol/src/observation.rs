@@ -130,6 +130,12 @@ pub struct ShellOutput {
     pub stderr_bytes: u64,
     pub truncated: bool,
     pub duration_ms: u64,
+    /// Once it is over: the processor time of the command, and of the processes that had ended by then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpu_ms: Option<u64>,
+    /// Once it is over: the most resident memory that its processes were seen to have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peak_memory_bytes: Option<u64>,
     pub sandbox: SandboxLevel,
     /// Give this to `observe_jobs` to get only what is new.
     pub observation_token: String,

@@ -55,3 +55,9 @@ pub fn question(approval: &Approval) -> String {
     );
     text
 }
+
+/// An error's message, followed by those of its causes.
+pub fn with_causes(error: &dyn std::error::Error) -> String {
+    let causes = std::iter::successors(error.source(), |cause| cause.source());
+    causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}"))
+}

@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::num::{NonZeroU32, NonZeroU64};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,6 +9,9 @@ use crate::parse::{Fields, check_env_entry, check_name, check_text, shorten};
 use crate::{Env, Error, PublishedPort, Result};
 
 pub const DEFAULT_SESSION: &str = "default";
+const MAX_LABELS: usize = 64;
+const MAX_LABEL_BYTES: usize = 256;
+const MAX_ALLOWED_HOSTS: usize = 1024;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -39,6 +43,34 @@ pub struct CreateSession {
     /// Record what each action changes in the workspace, so that it can be undone. The default is on for an attached
     /// workspace, and off for a scratch one.
     pub track_changes: Option<bool>,
+    /// The container image that is its root: a registry's reference, or for the owner `oci:DIR[:TAG]` or
+    /// `docker-archive:FILE`.
+    pub image: Option<String>,
+    /// The snapshot whose files and environment it starts with.
+    pub snapshot: Option<String>,
+    /// Hosts that are open to it from the start, among those that the token may open.
+    pub allow_hosts: Vec<String>,
+    pub limits: SessionLimits,
+    /// To find it by. At most 64, and no name or value has a comma.
+    pub labels: BTreeMap<String, String>,
+}
+
+/// For all of a session's jobs together. Each default is the server's, which only the owner may exceed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SessionLimits {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_bytes: Option<NonZeroU64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub processes: Option<NonZeroU32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disk_bytes: Option<NonZeroU64>,
+}
+
+impl SessionLimits {
+    pub fn are_default(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 impl Fields for CreateSession {
@@ -49,6 +81,29 @@ impl Fields for CreateSession {
         check_env_entry("PATH", self.path.as_deref().unwrap_or_default())?;
         if self.runner.is_some() && self.pool.is_some() {
             return Err(Error::invalid("pool", "cannot be combined with `runner`"));
+        }
+        check_text("image", self.image.as_deref().unwrap_or_default())?;
+        if self.snapshot.is_some() && (self.image.is_some() || self.workspace.is_some()) {
+            return Err(Error::invalid(
+                "snapshot",
+                "cannot be combined with `image` or `workspace`",
+            ));
+        }
+        if self.allow_hosts.len() > MAX_ALLOWED_HOSTS {
+            return Err(Error::invalid(
+                "allow_hosts",
+                format!("may name at most {MAX_ALLOWED_HOSTS}"),
+            ));
+        }
+        let is_fit = |text: &str| text.len() <= MAX_LABEL_BYTES && !text.contains(',');
+        let is_label = |(name, value): (&String, &String)| {
+            !name.is_empty() && !name.contains('=') && is_fit(name) && is_fit(value)
+        };
+        if self.labels.len() > MAX_LABELS || !self.labels.iter().all(is_label) {
+            let problem = format!(
+                "takes up to {MAX_LABELS} names and values of up to {MAX_LABEL_BYTES} bytes, with no comma, and no `=` in a name"
+            );
+            return Err(Error::invalid("labels", problem));
         }
         if self.idle_secs == Some(0) {
             return Err(Error::invalid("idle_secs", "must be at least 1"));
@@ -85,6 +140,16 @@ pub struct SessionInfo {
     pub runner: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pool: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    /// Those that it was made with.
+    #[serde(default, skip_serializing_if = "SessionLimits::are_default")]
+    pub limits: SessionLimits,
+    /// As its commands know it.
     pub workspace: String,
     pub workspace_kind: WorkspaceKind,
     /// On Windows: what `run_shell` uses.
@@ -111,6 +176,16 @@ pub struct SessionInfo {
     pub published: Vec<PublishedPort>,
     /// What the owner has lent it: `ssh-agent`, and each host that git has a credential for.
     pub granted: Vec<String>,
+}
+
+impl SessionInfo {
+    /// `selector` lists `NAME=VALUE` or `NAME`, with commas between. All must hold.
+    pub fn has_labels(&self, selector: &str) -> bool {
+        selector.split(',').all(|label| match label.split_once('=') {
+            Some((name, value)) => self.labels.get(name).is_some_and(|own| own == value),
+            None => self.labels.contains_key(label),
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

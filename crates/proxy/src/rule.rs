@@ -62,6 +62,18 @@ impl HostRule {
         ports.into_iter().any(|port| self.matches(&Target { host: host.clone(), port }))
     }
 
+    /// Whether this rule lets through all that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        self.port.is_none_or(|port| Some(port) == other.port)
+            && match (&self.hosts, &other.hosts) {
+                (
+                    Hosts::SubdomainsOf(parent),
+                    Hosts::SubdomainsOf(name) | Hosts::One(Host::Name(name)),
+                ) if is_subdomain(name, parent) => true,
+                (own, wanted) => own == wanted,
+            }
+    }
+
     /// The rule as one shell word: brackets and `*` would be taken for a file pattern.
     pub fn shell_word(&self) -> String {
         let text = self.to_string();

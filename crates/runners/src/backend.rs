@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use runward_journal::{SessionId, SessionRecord};
+use runward_journal::{SessionId, SessionRecord, SnapshotId};
 use runward_machine::offload::detached;
 use runward_machine::{
-    Chunks, Control, ControlReply, EventCursor, Extent, Input, Job, JobEvent, Observe, Query,
-    RawCursor, RawFile, SessionBackend, Submission, no_such_session,
+    Chunks, Control, ControlReply, EventCursor, Extent, Input, Item, Job, JobEvent, Manifest,
+    Observe, Query, RawCursor, RawFile, SessionBackend, Submission, no_such_session,
 };
 use runward_output::Secrets;
 use runward_protocol::{
@@ -24,7 +24,7 @@ use crate::link::Link;
 use crate::registry::Runners;
 use crate::runner::Runner;
 use crate::transfers::Transfer;
-use crate::{jobs, sessions};
+use crate::{jobs, sessions, snapshots};
 
 /// How long a stop waits for a runner that is still deciding whether to take the job.
 const SETTLE_TIMEOUT: Duration = Duration::from_secs(15);
@@ -203,21 +203,23 @@ impl SessionBackend for Remote {
         self.call(Call::Act(session.clone(), action)).await
     }
 
-    async fn download(&self, session: &SessionId, path: String) -> Result<RawFile> {
-        Transfer::new(self.runner()?).await?.download(session.clone(), path).await
+    async fn download(&self, session: &SessionId, item: Item) -> Result<RawFile> {
+        Transfer::new(self.runner()?).await?.download(session.clone(), item).await
     }
 
-    async fn upload(
-        &self,
-        session: &SessionId,
-        path: String,
-        chunks: Chunks,
-    ) -> Result<FileWritten> {
-        Transfer::new(self.runner()?).await?.upload(session.clone(), path, chunks).await
+    async fn upload(&self, session: &SessionId, item: Item, chunks: Chunks) -> Result<FileWritten> {
+        Transfer::new(self.runner()?).await?.upload(session.clone(), item, chunks).await
     }
 
     async fn delete(&self, session: &SessionId, path: String) -> Result<()> {
         self.call(Call::Delete(session.clone(), path)).await
+    }
+
+    async fn snapshot(&self, session: &SessionId, id: &SnapshotId) -> Result<Manifest> {
+        let record = self.runners.sessions.lock().get(session).map(|it| Arc::clone(&it.record));
+        let record = record.ok_or_else(|| no_such_session(session))?;
+        let taken = snapshots::take(&self.runners, self.runner()?, &record, id);
+        self.runners.context.lifecycle.unless_stopping(taken).await
     }
 
     async fn control(&self, session: &SessionId, control: Control) -> Result<ControlReply> {
@@ -227,10 +229,12 @@ impl SessionBackend for Remote {
             mirror.blocked_hosts.0.retain(|host| theirs.blocked_hosts.contains(&host.to_string()));
         }
         // Only the server knows these.
-        let SessionInfo { runner, pool, idle_secs, created_at_ms, .. } = self.describe(session)?;
+        let SessionInfo { runner, pool, labels, idle_secs, created_at_ms, .. } =
+            self.describe(session)?;
         Ok(ControlReply::Session(Box::new(SessionInfo {
             runner,
             pool,
+            labels,
             idle_secs,
             created_at_ms,
             ..*theirs

@@ -6,10 +6,11 @@
 use std::path::PathBuf;
 
 use bytes::Bytes;
-use runward_journal::{JobId, SessionId, Status};
+use runward_journal::{JobId, SessionId, SnapshotId, Status};
 use runward_machine::offload::compute;
-use runward_machine::{Control, EventCursor, Input, Observe, Query, RawCursor};
-use runward_protocol::{Action, EnvChanges, JobRequest, Stream};
+use runward_machine::{Control, EventCursor, Input, Item, Observe, Query, RawCursor};
+use runward_protocol::{Action, EnvChanges, JobRequest, SessionLimits, Stream};
+use runward_proxy::HostRule;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -38,10 +39,14 @@ pub enum Call {
     Control(SessionId, Control),
     Query(Query),
     Destroy(SessionId),
+    Snapshot(SessionId, SnapshotId),
+    /// Gives the ids of the snapshots that the runner has.
+    Snapshots,
+    DropSnapshot(String),
     /// Begins a transfer of this number, which lasts until it is released or the link ends. Gives the file's size.
-    Download(u64, SessionId, String),
+    Download(u64, SessionId, Item),
     /// Begins a transfer likewise.
-    Upload(u64, SessionId, String),
+    Upload(u64, SessionId, Item),
     /// Gives a download's next bytes, which are empty at its end.
     Pull(u64),
     /// Adds to an upload. `None` ends it, and gives its `FileWritten`.
@@ -62,6 +67,13 @@ pub struct NewSession {
     pub track_changes: Option<bool>,
     pub path: Option<String>,
     pub env: EnvChanges,
+    pub image: Option<String>,
+    /// The runner has been given it.
+    pub snapshot: Option<String>,
+    /// Whether the snapshot's image may be pulled.
+    pub may_pull: bool,
+    pub allowed_hosts: Vec<HostRule>,
+    pub limits: SessionLimits,
 }
 
 /// What a runner says of a job.

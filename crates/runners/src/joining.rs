@@ -13,6 +13,7 @@ use crate::mirror;
 use crate::registry::{Runners, SessionMirror};
 use crate::runner::{Presence, Runner};
 use crate::sessions::destroy_abandoned;
+use crate::snapshots::drop_stale;
 
 const MAX_FENCED: usize = 16;
 
@@ -108,7 +109,11 @@ impl Runners {
         let registry = Arc::clone(self);
         tokio::spawn(async move {
             let _kept = while_linked;
-            tokio::join!(destroy_abandoned(&registry, &runner, &link, abandoned), read);
+            tokio::join!(
+                destroy_abandoned(&registry, &runner, &link, abandoned),
+                drop_stale(&registry, &runner),
+                read
+            );
             runner.presence.send_if_modified(|presence| {
                 let is_current =
                     matches!(presence, Presence::Online(now) if Arc::ptr_eq(now, &link));

@@ -22,6 +22,7 @@ mod registry;
 mod runner;
 mod serve;
 mod sessions;
+mod snapshots;
 mod transfers;
 
 pub use link::LinkEnd;

@@ -71,6 +71,10 @@ impl Runners {
         self.runners.lock().values().map(describe).collect()
     }
 
+    pub async fn query(&self, name: &str, query: Query) -> Result<Value> {
+        self.context.lifecycle.unless_stopping(self.runner(name)?.call(&Call::Query(query))).await
+    }
+
     /// Asks every runner that is online. A runner that is slow to answer is left out.
     pub async fn survey(&self, query: impl Fn(&str) -> Query) -> BTreeMap<String, Result<Value>> {
         let asked = self.online().into_iter().map(|runner| {
@@ -114,7 +118,7 @@ impl Runners {
         Duration::from_secs(self.context.config.runner_grace_secs.get().into())
     }
 
-    fn online(&self) -> Vec<Arc<Runner>> {
+    pub(crate) fn online(&self) -> Vec<Arc<Runner>> {
         self.runners.lock().values().filter(|runner| runner.link().is_some()).cloned().collect()
     }
 }

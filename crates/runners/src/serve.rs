@@ -12,8 +12,8 @@ use parking_lot::Mutex;
 use runward_journal::{JobId, RunnerHello, SessionId, SessionRecord, Status};
 use runward_machine::offload::{blocking, catching, detached};
 use runward_machine::{
-    Control, Job, Machine, SessionBackend, Submission, mask_error, no_such_job,
-    resolve_existing_part,
+    Control, Item, Job, Machine, SessionBackend, Submission, mask_error, no_such_job,
+    no_such_snapshot, resolve_existing_part,
 };
 use runward_protocol::{Error, ErrorKind, FileWritten, JobRequest, Result, SessionInfo, random_id};
 use serde::Serialize;
@@ -92,7 +92,9 @@ impl Server {
     }
 
     async fn create_session(&self, new: NewSession) -> Result<SessionInfo> {
-        let NewSession { id, tenant, mut attached, native, track_changes, path, env } = new;
+        let NewSession { id, tenant, mut attached, native, track_changes, path, env, .. } = new;
+        let NewSession { image, snapshot, may_pull, allowed_hosts, limits, .. } = new;
+        self.machine.context.confinement.check_limits(limits)?;
         if !id.is_well_formed() || self.machine.describe(&id).is_ok() {
             return Err(Error::invalid("session_id", "is not a new session's id"));
         }
@@ -104,9 +106,13 @@ impl Server {
             track_changes,
             path,
             env,
+            image,
+            snapshot,
+            allowed_hosts,
+            limits,
             ..SessionRecord::new(id.clone(), tenant, attached)
         };
-        self.machine.create_session(record).await.and_then(|_| self.machine.describe(&id))
+        self.machine.create_session(record, may_pull).await.and_then(|_| self.machine.describe(&id))
     }
 
     async fn attachable(&self, directory: &Path) -> Result<PathBuf> {
@@ -284,8 +290,25 @@ impl Served {
             }
             Call::Query(query) => answer(number, machine.query(query).await?),
             Call::Destroy(session) => answer(number, machine.destroy(&session).await?),
-            Call::Download(transfer, session, path) => {
-                let file = machine.download(&session, path).await?;
+            Call::Snapshot(session, id) if id.is_well_formed() => {
+                answer(number, machine.snapshot(&session, &id).await?)
+            }
+            Call::Snapshot(_, id) => return Err(no_such_snapshot(&id)),
+            Call::Snapshots => answer(
+                number,
+                Vec::from_iter(
+                    machine.context.snapshots.list().into_iter().map(|it| it.snapshot_id),
+                ),
+            ),
+            Call::DropSnapshot(id) => answer(
+                number,
+                detached(
+                    async move { server.machine.context.snapshots.delete(&id).await.map(drop) },
+                )
+                .await?,
+            ),
+            Call::Download(transfer, session, item) => {
+                let file = machine.download(&session, item).await?;
                 let chunks = file.chunks.try_filter(|chunk| std::future::ready(!chunk.is_empty()));
                 self.downloads.lock().insert(transfer, chunks.boxed());
                 answer(number, file.size)
@@ -296,10 +319,10 @@ impl Served {
                 self.downloads.lock().insert(transfer, chunks);
                 answer(number, chunk.unwrap_or_default())
             }
-            Call::Upload(transfer, session, path) => {
+            Call::Upload(transfer, session, item) => {
                 self.uploads
                     .lock()
-                    .insert(transfer, start_upload(Arc::clone(&server.machine), session, path));
+                    .insert(transfer, start_upload(Arc::clone(&server.machine), session, item));
                 answer(number, ())
             }
             Call::Push(transfer, chunk) => {
@@ -325,14 +348,14 @@ fn answer(number: u64, value: impl Serialize) -> Bytes {
     frame(number, &Result::<_>::Ok(value))
 }
 
-fn start_upload(machine: Arc<Machine>, session: SessionId, path: String) -> Upload {
+fn start_upload(machine: Arc<Machine>, session: SessionId, item: Item) -> Upload {
     let (sender, receiver) = mpsc::channel::<Option<Bytes>>(1);
     let chunks = unfold(receiver, |mut receiver| async {
         // Only `None` is a clean end. If the sender just goes, the file must stay as it was.
         let next = receiver.recv().await.ok_or_else(|| Error::invalid("body", "was cut short"));
         Some((next.transpose()?, receiver))
     });
-    (sender, tokio::spawn(async move { machine.upload(&session, path, chunks.boxed()).await }))
+    (sender, tokio::spawn(async move { machine.upload(&session, item, chunks.boxed()).await }))
 }
 
 fn operators_own(what: &str) -> Error {

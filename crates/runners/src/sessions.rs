@@ -12,6 +12,7 @@ use crate::calls::{Call, NewSession};
 use crate::link::{CallError, Link};
 use crate::registry::{Runners, SessionMirror};
 use crate::runner::{Presence, Runner};
+use crate::snapshots;
 
 /// For the last reports of a destroyed session's jobs.
 const LAST_REPORTS_TIMEOUT: Duration = Duration::from_secs(2);
@@ -23,6 +24,7 @@ impl Runners {
         name: &str,
         wanted: SessionRecord,
         pool: Option<String>,
+        may_pull: bool,
     ) -> Result<Arc<SessionRecord>> {
         let runner = self.runner(name)?;
         let link = runner.reach().await?;
@@ -33,7 +35,21 @@ impl Runners {
         let id = wanted.id.clone();
         note_abandoned(self, &runner, &id, Some(&link.journal)).await?;
         let made = async {
-            let SessionRecord { tenant, attached, track_changes, path, env, .. } = wanted.clone();
+            if let Some(snapshot) = &wanted.snapshot {
+                snapshots::send(self, &runner, &id, snapshot).await?;
+            }
+            let SessionRecord {
+                tenant,
+                attached,
+                track_changes,
+                path,
+                env,
+                image,
+                snapshot,
+                allowed_hosts,
+                limits,
+                ..
+            } = wanted.clone();
             let native = wanted.native && self.context.native;
             let call = Call::CreateSession(NewSession {
                 id: id.clone(),
@@ -43,6 +59,11 @@ impl Runners {
                 track_changes,
                 path,
                 env,
+                image,
+                snapshot,
+                may_pull,
+                allowed_hosts,
+                limits,
             });
             let info: SessionInfo =
                 link.call(&call).await.map_err(|error| runner.failure(error))?;

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::try_unfold;
 use runward_journal::SessionId;
-use runward_machine::{Chunks, RawFile};
+use runward_machine::{Chunks, Item, RawFile};
 use runward_protocol::{Error, FileWritten, Result};
 use serde::de::DeserializeOwned;
 
@@ -28,8 +28,8 @@ impl Transfer {
         Ok(Self { number: link.new_number(), runner, link })
     }
 
-    pub async fn download(self, session: SessionId, path: String) -> Result<RawFile> {
-        let size = self.call(&Call::Download(self.number, session, path)).await?;
+    pub async fn download(self, session: SessionId, item: Item) -> Result<RawFile> {
+        let size = self.call(&Call::Download(self.number, session, item)).await?;
         let chunks = try_unfold(self, |transfer| async {
             let bytes: Bytes =
                 transfer.call(&Call::Pull(transfer.number)).await.map_err(io::Error::other)?;
@@ -41,10 +41,10 @@ impl Transfer {
     pub async fn upload(
         self,
         session: SessionId,
-        path: String,
+        item: Item,
         mut chunks: Chunks,
     ) -> Result<FileWritten> {
-        self.call::<()>(&Call::Upload(self.number, session, path)).await?;
+        self.call::<()>(&Call::Upload(self.number, session, item)).await?;
         while let Some(chunk) = chunks.next().await.transpose()? {
             self.call::<Option<FileWritten>>(&Call::Push(self.number, Some(chunk))).await?;
         }

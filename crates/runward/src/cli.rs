@@ -7,8 +7,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    access, agent_shell, approvals, changes, console, doctor, jobs, logs, mcp, policy, record, run,
-    runner, serve, sessions, setup, shutdown, status, token,
+    access, agent_shell, approvals, changes, console, doctor, images, jobs, logs, mcp, policy,
+    record, run, runner, serve, sessions, setup, shutdown, status, token,
 };
 use crate::connect::detach;
 use crate::dirs::Dirs;
@@ -57,6 +57,8 @@ enum Command {
     Undo(changes::UndoArgs),
     /// List sessions
     Sessions(sessions::Args),
+    /// List, pull and prune container images
+    Images(images::Args),
     /// End a session and all of its processes
     End(access::EndArgs),
     /// Show whether a server runs, and its load
@@ -151,6 +153,7 @@ fn dispatch(Cli { state_dir, config, command }: Cli) -> Result<ExitCode> {
         Command::Changes(args) => block_on(changes::list(dirs()?, args)),
         Command::Undo(args) => block_on(changes::undo(dirs()?, args)),
         Command::Sessions(args) => block_on(sessions::main(dirs()?, args)),
+        Command::Images(args) => block_on(images::main(dirs()?, args)),
         Command::Status(args) => block_on(status::main(dirs()?, args)),
         Command::Approve(args) => block_on(approvals::approve(dirs()?, args)),
         Command::Deny(args) => block_on(approvals::deny(dirs()?, args)),

@@ -56,7 +56,8 @@ impl Bindings {
             .iter()
             .map(|grant| &grant.path)
             .chain([&profile.log_dir, &profile.private_dir]);
-        let all = [(profile.workspace.as_path(), Role::Workspace)]
+        let workspace = profile.workspace_dir();
+        let all = [(workspace.as_path(), Role::Workspace)]
             .into_iter()
             .chain(git_dir.map(|path| (path, git_dir_role)))
             .chain(others.map(|path| (path.as_path(), Role::Other)));

@@ -15,6 +15,7 @@
 
 mod amendments;
 mod attachment;
+mod base;
 mod bindings;
 mod git;
 mod linked_home;
@@ -37,6 +38,7 @@ mod windows;
 
 pub use crate::amendments::{Amendments, BrokerState, Refusal};
 pub use crate::attachment::{Attachment, Host, UsersGit};
+pub use crate::base::{Base, Tree, WHOLE_TREES, WORKSPACE_TREE};
 pub use crate::bindings::{Bindings, Freshness};
 pub use crate::git::{PushTargets, changed_by_checkout, push_targets};
 #[cfg(target_os = "linux")]

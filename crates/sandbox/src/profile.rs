@@ -10,7 +10,7 @@ use runward_protocol::{Env, SandboxLevel};
 use serde::{Deserialize, Serialize};
 
 use crate::git::Repository;
-use crate::{HomeFile, linked_home};
+use crate::{Base, HomeFile, linked_home};
 
 /// Read-only in every sandbox.
 pub(crate) const SYSTEM_DIRECTORIES: [&str; 10] = [
@@ -42,7 +42,13 @@ const NODE_PRELOAD: &str = "quiet-node.cjs";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
     pub level: SandboxLevel,
+    /// As commands know it.
     pub workspace: PathBuf,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<Base>,
+    /// For an image, which has none of the host's paths: each variable that names certificates, and their real path.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub certificates: Vec<(String, PathBuf)>,
     /// The session's own directory, which backs its home and temporary directories. Commands never see it as a whole.
     pub private_dir: PathBuf,
     pub log_dir: PathBuf,
@@ -154,6 +160,9 @@ impl Profile {
             SandboxLevel::Landlock | SandboxLevel::Seatbelt => linked_home::env(self),
             SandboxLevel::None | SandboxLevel::Unavailable => return Env::new(),
         };
+        env.extend(
+            self.certificates.iter().map(|(name, _)| (name.clone(), text(&self.provided(name)))),
+        );
         // The list of the projects that mise trusts is in the real home, and in a sandbox it need trust nobody.
         env.insert("MISE_TRUSTED_CONFIG_PATHS".into(), text(&self.workspace));
         env
@@ -182,7 +191,7 @@ impl Profile {
 
     /// Whether the workspace is the owner's, whose files their own tools obey.
     pub fn is_attached(&self) -> bool {
-        !self.workspace.starts_with(&self.private_dir)
+        !self.is_relocated() && !self.workspace.starts_with(&self.private_dir)
     }
 
     pub fn is_confined(&self) -> bool {
@@ -237,12 +246,14 @@ impl Profile {
         let in_home =
             path.strip_prefix(self.home_inside()).map(|rest| self.private_home().join(rest));
         let in_tmp = path.strip_prefix("/tmp").map(|rest| linked_home::temporary(self).join(rest));
-        in_home.ok().or(in_tmp.ok().filter(|_| self.level == SandboxLevel::Full))
+        let found = in_home.ok().or(in_tmp.ok().filter(|_| self.level == SandboxLevel::Full));
+        found.filter(|_| self.image().is_none())
     }
 
     /// The session's home stands where the real one does, so that toolchains' absolute paths still hold.
     pub fn home_inside(&self) -> &Path {
-        self.home.as_deref().unwrap_or(Path::new(STAND_IN_HOME))
+        let of_image = self.base.as_ref().and_then(|base| base.home.as_deref());
+        of_image.or(self.home.as_deref()).unwrap_or(Path::new(STAND_IN_HOME))
     }
 
     /// Where commands find the session's logs.
@@ -262,13 +273,6 @@ impl Profile {
     /// Holds all that commands can write besides the workspace and what the owner has granted.
     pub fn scratch_dir(&self) -> PathBuf {
         self.private_dir.join("scratch")
-    }
-
-    /// Holds the session's changes to a directory that is granted as [`Access::Layered`].
-    #[cfg(unix)]
-    pub(crate) fn layer_of(&self, granted: &Path) -> PathBuf {
-        let name = granted.to_string_lossy().replace('%', "%%").replace('/', "%-");
-        self.scratch_dir().join(format!("layer{name}"))
     }
 
     /// Holds what the owner has lent the session. Commands can read it at level `full`.

@@ -8,7 +8,7 @@ use crate::profile::SYSTEM_DIRECTORIES;
 use crate::{Access, Grant, Profile};
 
 /// Of `/proc`, `/dev` and `/sys`, each level shows some and has its own version of the rest.
-const KERNEL_DIRECTORIES: [&str; 3] = ["/proc", "/dev", "/sys"];
+pub(crate) const KERNEL_DIRECTORIES: [&str; 3] = ["/proc", "/dev", "/sys"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
@@ -44,6 +44,7 @@ impl Profile {
         match granted {
             _ if is_in(&self.workspace) || is_in(&self.private_dir) && !is_full => Reach::Write,
             _ if is_in(&self.logs_inside()) => Reach::System,
+            None if self.image().is_some() => Reach::Write,
             _ if self.view.hidden.iter().any(|it| is_in(it)) => Reach::Nothing,
             Some(Access::Write) => Reach::Write,
             Some(Access::Layered) if is_full => Reach::Write,

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use axum::Router;
 use axum::routing::{MethodFilter, any, get, on, post};
 use http::Method;
+use runward_engine::Item;
 use runward_protocol::{
     ACTIONS, Allow, AnswerApproval, Approval, ApprovalList, AwaitChange, ConsoleLink,
     CreateConsoleLink, CreateSession, EnvChanges, GrantAccess, GrantList, Granted, Health,
-    Overview, PolicyRules, PublishPort, PublishedPort, ReadOutput, ReadTimeline, Record, Ruling,
-    SessionEnv, SessionInfo, SessionList, Shutdown, Stream, Timeline,
+    ImageInfo, ImageList, Overview, PolicyRules, PublishPort, PublishedPort, PullImage, ReadOutput,
+    ReadTimeline, Record, Ruling, SessionEnv, SessionInfo, SessionList, Shutdown, SnapshotInfo,
+    SnapshotList, Stream, Timeline,
 };
 use schemars::SchemaGenerator;
 use serde_json::{Map, Value};
@@ -17,8 +19,8 @@ use serde_json::{Map, Value};
 use crate::console::{self, Pass};
 use crate::gate::Endpoint;
 use crate::handlers::{
-    actions, files, jobs, mcp, metrics, output, oversight, service, sessions, tokens, tools,
-    unmatched,
+    actions, files, jobs, mcp, metrics, origins, output, oversight, service, sessions, tokens,
+    tools, unmatched,
 };
 use crate::link;
 use crate::route::{Reply, RequestBody, Route};
@@ -52,6 +54,7 @@ pub fn table() -> impl Iterator<Item = Route> {
     actions
         .chain(session_routes())
         .chain(file_routes())
+        .chain(origin_routes())
         .chain(oversight_routes())
         .chain(job_routes())
         .chain(token_routes())
@@ -76,7 +79,8 @@ fn session_routes() -> Vec<Route> {
             )
             .fields::<CreateSession>(),
         Route::new((GET, ALL), sessions::list, Reply::json::<SessionList>())
-            .named("list_sessions", "List the sessions that the caller may see."),
+            .named("list_sessions", "List the sessions that the caller may see.")
+            .query::<sessions::ListQuery>(),
         Route::new((GET, ONE), sessions::get, Reply::json::<SessionInfo>())
             .named("get_session", "Inspect a session."),
         Route::new((DELETE, ONE), sessions::destroy, Reply::json::<SessionInfo>())
@@ -113,13 +117,60 @@ fn session_routes() -> Vec<Route> {
 
 fn file_routes() -> Vec<Route> {
     const FILE: &str = "/api/v1/sessions/{session_id}/files/{path}";
+    const WORKSPACE: &str = "/api/v1/sessions/{session_id}/tar";
+    const DIRECTORY: &str = "/api/v1/sessions/{session_id}/tar/{path}";
+    let get = |path, item| Route::new((GET, path), move |call| files::get(call, item), Reply::File);
+    let put = |path, item| {
+        Route::new(
+            (PUT, path),
+            move |call| files::put(call, item),
+            Reply::Observation("file_written"),
+        )
+        .body(RequestBody::Bytes)
+    };
     vec![
-        Route::new((GET, FILE), files::get, Reply::File).named("get_file", "Download a file."),
-        Route::new((PUT, FILE), files::put, Reply::Observation("file_written"))
-            .named("put_file", "Create or replace a file with the raw body.")
-            .body(RequestBody::Bytes),
+        get(FILE, Item::File as fn(_) -> _).named("get_file", "Download a file."),
+        put(FILE, Item::File as fn(_) -> _)
+            .named("put_file", "Create or replace a file with the raw body."),
+        get(WORKSPACE, files::directory)
+            .named("get_workspace", "Download the workspace as a tar stream."),
+        put(WORKSPACE, files::directory)
+            .named("put_workspace", "Unpack a tar stream into the workspace."),
+        get(DIRECTORY, files::directory)
+            .named("get_directory", "Download a directory as a tar stream."),
+        put(DIRECTORY, files::directory)
+            .named("put_directory", "Unpack a tar stream into a directory."),
         Route::new((DELETE, FILE), files::delete, Reply::json::<Map<String, Value>>())
             .named("delete_file", "Delete a file."),
+    ]
+}
+
+fn origin_routes() -> Vec<Route> {
+    const TAKE: &str = "/api/v1/sessions/{session_id}/snapshots";
+    const SNAPSHOT: &str = "/api/v1/snapshots/{snapshot_id}";
+    const IMAGES: &str = "/api/v1/images";
+    vec![
+        Route::new((POST, TAKE), origins::take_snapshot, Reply::json::<SnapshotInfo>())
+            .named("take_snapshot", "Keep a scratch session's files, home and environment."),
+        Route::new((GET, "/api/v1/snapshots"), origins::snapshots, Reply::json::<SnapshotList>())
+            .named("list_snapshots", "List the snapshots that the caller may see."),
+        Route::new((DELETE, SNAPSHOT), origins::delete_snapshot, Reply::json::<SnapshotInfo>())
+            .named(
+                "delete_snapshot",
+                "Delete a snapshot. The sessions that started from it go on.",
+            ),
+        Route::new((GET, IMAGES), origins::images, Reply::json::<ImageList>())
+            .named("list_images", "List the caller's images, and how far each pull has got.")
+            .query::<origins::ImagesQuery>(),
+        Route::new((POST, IMAGES), origins::pull, Reply::json::<ImageInfo>())
+            .named("pull_image", "Fetch and unpack an image, or what its tag now stands for.")
+            .fields::<PullImage>(),
+        Route::new((DELETE, IMAGES), origins::prune, Reply::json::<ImageList>())
+            .named(
+                "prune_images",
+                "Remove the images that nothing needs, and list them. Owner only.",
+            )
+            .query::<origins::ImagesQuery>(),
     ]
 }
 

@@ -118,6 +118,12 @@ impl Connection {
         }))
     }
 
+    /// A handle to each of the profile's overlays, or none if the sandbox could not be built.
+    #[cfg(unix)]
+    pub fn take_overlays(&mut self) -> Vec<std::os::fd::OwnedFd> {
+        self.channel.inbox.take_descriptors()
+    }
+
     /// Never waits. If the supervisor has gone, [`Self::receive`] says so.
     pub fn send(&mut self, request: &Request, payload: &[u8]) {
         match request {

@@ -33,7 +33,7 @@ mod windows;
 
 pub use connection::{ConnectError, Connection, Hello};
 pub use message::{
-    Ending, Event, ExitReport, InputOutcome, JobAccess, JobReport, JobSpec, Limit, Limits,
+    Cost, Ending, Event, ExitReport, InputOutcome, JobAccess, JobReport, JobSpec, Limit, Limits,
     NamedShellState, NetworkRules, NetworkState, Outcome, Program, Progress, Request,
     SPARE_SHELL_LIFETIME, Setup, SshCommand, SshTarget, Stdin,
 };

@@ -270,14 +270,23 @@ pub struct Ending {
     /// Milliseconds since the Unix epoch, where that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ended_ms: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Cost>,
     #[serde(rename = "leavings", default, skip_serializing_if = "Option::is_none")]
     pub exit_report: Option<ExitReport>,
+}
+
+/// What a job had used when its command ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cost {
+    pub cpu: Duration,
+    pub peak_memory_bytes: u64,
 }
 
 impl Ending {
     /// For a job whose end nobody saw, or that never began.
     pub fn untimed(outcome: Outcome) -> Self {
-        Self { outcome, duration_ms: 0, ended_ms: None, exit_report: None }
+        Self { outcome, duration_ms: 0, ended_ms: None, cost: None, exit_report: None }
     }
 }
 

@@ -3,7 +3,7 @@
 use runward_protocol::BackgroundProcess;
 use serde::{Deserialize, Serialize};
 
-use crate::{ExitReport, JobSpec, Outcome};
+use crate::{Cost, ExitReport, JobSpec, Outcome};
 
 pub const TERMINAL_ROWS: u16 = 40;
 pub const TERMINAL_COLUMNS: u16 = 120;
@@ -41,6 +41,7 @@ pub enum News {
     Ended {
         outcome: Outcome,
         exit_report: Option<Box<ExitReport>>,
+        cost: Option<Cost>,
         left: Remains,
     },
     Left(Remains),

@@ -11,8 +11,11 @@
 //! change stages every file, then renames each into place. If the process dies midway, [`Workspace::recover`] clears
 //! up from the change's [`Manifest`], which the caller must have stored beforehand.
 //!
+//! [`tree`] reads and writes whole directories, for tar streams, images and snapshots.
+//!
 //! File calls block. `platform` makes them behave on macOS and Windows as they do on Linux, as far as possible.
 
+mod archive;
 mod change;
 mod diff;
 mod edit;
@@ -32,11 +35,13 @@ mod read;
 mod root;
 mod status;
 mod text;
+pub mod tree;
 mod upload;
 mod watch;
 mod workspace;
 mod write;
 
+pub use archive::{Archive, OpenDirectory};
 pub use change::{Change, Manifest, Recovery};
 pub use diff::Differ;
 pub use edit::{ExactPatch, MovedHunk};
@@ -52,7 +57,7 @@ pub use platform::{
     guest_path, host_path, metadata_of, read_at, seekable, set_append, set_mode, strip_root,
     terminal_size, try_set_owner, waiting_bytes, write_at,
 };
-pub use root::{DirEntry, Location, OpenOptions, Outside, Rights, Root, is_protected};
+pub use root::{DirEntry, Location, OpenOptions, Outside, Overlays, Rights, Root, is_protected};
 pub use status::FileStatus;
 pub use upload::Upload;
 pub use watch::{Direction, Watch};

@@ -55,6 +55,43 @@ pub(crate) fn unmask(secrets: &Secrets, text: &str) -> Option<String> {
     unmasked
 }
 
+/// Counts each secret's markers in all that is written to it.
+pub(crate) struct MarkerCounts(Vec<MarkerCount>);
+
+struct MarkerCount {
+    name: String,
+    count: usize,
+    /// The newest bytes, one too few to hold a whole marker.
+    tail: Vec<u8>,
+}
+
+impl MarkerCounts {
+    pub fn new(secrets: &Secrets) -> Self {
+        let names = secrets.variables().iter().map(|(name, _)| name.clone());
+        Self(names.map(|name| MarkerCount { name, count: 0, tail: Vec::new() }).collect())
+    }
+
+    /// The secrets that have any.
+    pub fn each(&self) -> impl Iterator<Item = (&str, usize)> {
+        self.0.iter().filter(|it| it.count > 0).map(|it| (it.name.as_str(), it.count))
+    }
+}
+
+impl std::io::Write for MarkerCounts {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        for MarkerCount { name, count, tail } in &mut self.0 {
+            tail.extend_from_slice(bytes);
+            *count += count_markers(name, tail);
+            tail.drain(..tail.len().saturating_sub(Secrets::marker(name).len() - 1));
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
 pub(crate) fn count_markers(name: &str, bytes: &[u8]) -> usize {
     memmem::find_iter(bytes, &Secrets::marker(name)).count()
 }

@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::Write;
 
-use runward_output::Secrets;
 use runward_protocol::{FileWritten, Result, random_id};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -12,7 +11,7 @@ use crate::change::{
     Attributes, Manifest, Original, create_staged, lock_renames, make_parents, stamp_of_written,
 };
 use crate::failure::{AtPath, changed_meanwhile, read_only};
-use crate::masking::{check_markers, count_markers};
+use crate::masking::{MarkerCounts, check_markers};
 use crate::paths::same_path;
 use crate::root::{Last, Place};
 use crate::workspace::open_regular;
@@ -28,14 +27,7 @@ pub struct Upload {
     is_named: bool,
     size: u64,
     hasher: Xxh3,
-    markers: Vec<MarkerCount>,
-}
-
-struct MarkerCount {
-    name: String,
-    count: usize,
-    /// The newest bytes, one too few to hold a whole marker.
-    tail: Vec<u8>,
+    markers: MarkerCounts,
 }
 
 impl Workspace {
@@ -49,8 +41,7 @@ impl Workspace {
             Ok(file) => (file, false),
             Err(_) => (create_staged(&place.dir, &staged_name, mode).at(path)?, true),
         };
-        let names = self.secrets.variables().iter().map(|(name, _)| name.clone());
-        let markers = names.map(|name| MarkerCount { name, count: 0, tail: Vec::new() }).collect();
+        let markers = MarkerCounts::new(&self.secrets);
         let (workspace, path) = (self.clone(), path.to_owned());
         Ok(Upload {
             workspace,
@@ -68,11 +59,7 @@ impl Workspace {
 
 impl Upload {
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        for MarkerCount { name, count, tail } in &mut self.markers {
-            tail.extend_from_slice(bytes);
-            *count += count_markers(name, tail);
-            tail.drain(..tail.len().saturating_sub(Secrets::marker(name).len() - 1));
-        }
+        self.markers.write_all(bytes).at(&self.path)?;
         self.hasher.update(bytes);
         self.size += bytes.len() as u64;
         self.file.write_all(bytes).at(&self.path)
@@ -97,11 +84,11 @@ impl Upload {
         if !same_path(&target.path, &self.place.path) {
             return Err(changed_meanwhile(path));
         }
-        if self.markers.iter().any(|marker| marker.count > 0) {
+        if self.markers.each().next().is_some() {
             let original = Original::load(&target, path)?;
             let old = original.and_then(|original| original.bytes).unwrap_or_default();
-            for MarkerCount { name, count, .. } in &self.markers {
-                check_markers(&self.workspace.secrets, name, *count, &old, path)?;
+            for (name, count) in self.markers.each() {
+                check_markers(&self.workspace.secrets, name, count, &old, path)?;
             }
         }
         let existing = existing_attributes(&target, path)?;

@@ -2,6 +2,7 @@
 
 use runward_protocol::Result;
 
+use crate::archive::Archive;
 use crate::change::{Change, Manifest};
 use crate::root::Last;
 use crate::upload::Upload;
@@ -11,6 +12,7 @@ use crate::workspace::Workspace;
 pub enum Write {
     Change(Change),
     Upload(Box<Upload>),
+    Archive(Box<Archive>),
     Delete(Workspace, String),
 }
 
@@ -20,6 +22,7 @@ impl Write {
         match self {
             Self::Change(change) => Ok(change.manifest().clone()),
             Self::Upload(upload) => upload.manifest(),
+            Self::Archive(archive) => Ok(archive.manifest()),
             Self::Delete(workspace, path) => {
                 Ok(Manifest::of_one(&workspace.locate(path, Last::Keep)?, None, None))
             }
@@ -31,6 +34,7 @@ impl Write {
         match self {
             Self::Change(change) => change.sizes(),
             Self::Upload(upload) => vec![upload.sizes()],
+            Self::Archive(archive) => archive.sizes(),
             Self::Delete(..) => Vec::new(),
         }
     }
@@ -40,6 +44,7 @@ impl Write {
         match self {
             Self::Change(change) => change.apply(after_each_rename),
             Self::Upload(upload) => upload.finish().map(drop),
+            Self::Archive(archive) => archive.apply(),
             Self::Delete(workspace, path) => workspace.delete(&path),
         }
     }

@@ -15,7 +15,13 @@ fn is_landlock(profile: &Profile) -> bool {
     profile.level == SandboxLevel::Landlock
 }
 
-const LIMITS: [Limit; 6] = [
+const LIMITS: [Limit; 7] = [
+    Limit {
+        applies: |profile| !profile.overlaid().is_empty(),
+        signs: &["Invalid cross-device link", "EXDEV", "Cross-device link"],
+        note: "A directory that came with the session's image or snapshot cannot be renamed in one step. `mv` works, by \
+               copying it.",
+    },
     Limit {
         applies: Profile::needs_proxy,
         signs: &[

@@ -1,4 +1,4 @@
-//! A file's raw bytes, in and out, and its removal.
+//! A file's raw bytes or a directory's tar stream, in and out, and a file's removal.
 
 use std::io::Read;
 use std::sync::Arc;
@@ -10,12 +10,11 @@ use runward_protocol::{Error, FileWritten, Observation, Result};
 use runward_workspace::Write;
 use serde_json::{Map, json};
 
-use super::write::{Prepared, over_disk_limit, with_workspace, write_files};
+use super::streams::{CHUNK_BYTES, spool, written_by};
+use super::write::{Prepared, is_bound_by_modes, over_disk_limit, with_workspace, write_files};
 use crate::backend::{Chunks, RawFile};
 use crate::record::{OpenRecord, error_value};
 use crate::session::Session;
-
-const CHUNK_BYTES: u64 = 256 << 10;
 
 pub async fn download(session: Arc<Session>, path: String) -> Result<RawFile> {
     let record = open_record(&session, "get_file", &path);
@@ -34,7 +33,7 @@ pub async fn download(session: Arc<Session>, path: String) -> Result<RawFile> {
             let Some((mut file, mut held)) = state else { return Ok(None) };
             let mut chunk = Vec::new();
             let finished =
-                (file.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk)? as u64) < CHUNK_BYTES;
+                file.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut chunk)? < CHUNK_BYTES;
             let masked = Bytes::from(secrets.mask_stream(&mut held, &chunk, finished).into_owned());
             Ok(Some((masked, (!finished).then_some((file, held)))))
         };
@@ -51,7 +50,7 @@ pub async fn upload(
 ) -> Result<FileWritten> {
     let record = open_record(session, "put_file", &path);
     let gathered = async {
-        let (limit, path) = (session.context.confinement.limits.disk_bytes, path.clone());
+        let (limit, path) = (session.limits.disk_bytes, path.clone());
         let mut upload =
             session.blocking(move |session| with_workspace(session, |it| it.upload(&path))).await?;
         let mut size = 0;
@@ -72,8 +71,50 @@ pub async fn upload(
             FileWritten { path, size, created: before.is_none(), ..FileWritten::default() };
         Ok(Prepared::new(Write::Upload(Box::new(upload)), Some(written.into())))
     });
-    match written.await? {
-        Some(Observation::FileWritten(written)) => Ok(written),
+    written.await.map(file_written)
+}
+
+pub async fn download_directory(session: Arc<Session>, path: String) -> Result<RawFile> {
+    let record = open_record(&session, "get_directory", &path);
+    let opened = session
+        .blocking(move |session| with_workspace(session, |it| it.open_directory(&path)))
+        .await;
+    record.finish_with(opened.as_ref().map_or_else(error_value, |_| json!({}))).await;
+    let (directory, is_bound) = (opened?, is_bound_by_modes(&session));
+    Ok(written_by(
+        async move |work| session.blocking(|_| work()).await,
+        move |stream| {
+            let _bound = is_bound.then(runward_os::BoundByModes::new);
+            directory.write_tar(stream)
+        },
+    ))
+}
+
+/// Nothing is written until the whole stream has come, and has been checked.
+pub async fn upload_directory(
+    session: &Arc<Session>,
+    path: String,
+    chunks: Chunks,
+) -> Result<FileWritten> {
+    let (record, limit) = (open_record(session, "put_directory", &path), session.limits.disk_bytes);
+    let gathered = async {
+        let file = session.blocking(|it| tempfile::tempfile_in(it.context.state.root())).await;
+        spool(chunks, file.map_err(Error::storage)?, limit, || over_disk_limit(limit)).await
+    };
+    let gathered = gathered.await;
+    let written = write_files(session, record, None, move |workspace| {
+        let (file, size) = gathered?;
+        let archive = workspace.prepare_archive(&path, file)?;
+        let written =
+            FileWritten { path, size, created: archive.is_new(), ..FileWritten::default() };
+        Ok(Prepared::new(Write::Archive(archive.into()), Some(written.into())))
+    });
+    written.await.map(file_written)
+}
+
+fn file_written(observation: Option<Observation>) -> FileWritten {
+    match observation {
+        Some(Observation::FileWritten(written)) => written,
         _ => unreachable!("the observation is the one that was prepared"),
     }
 }

@@ -112,15 +112,19 @@ impl Prepared {
     }
 }
 
-/// Opens the workspace for `work`, with a command's rights: at `landlock`, file modes bind even root. It blocks.
+/// Opens the workspace for `work`, with a command's rights. It blocks.
 pub fn with_workspace<T>(
     session: &Session,
     work: impl FnOnce(Workspace) -> Result<T>,
 ) -> Result<T> {
     let workspace = open_workspace(session)?;
-    let _bound = (session.profile().level == runward_protocol::SandboxLevel::Landlock)
-        .then(runward_os::BoundByModes::new);
+    let _bound = is_bound_by_modes(session).then(runward_os::BoundByModes::new);
     work(workspace)
+}
+
+/// At `landlock`, file modes bind even root's commands.
+pub fn is_bound_by_modes(session: &Session) -> bool {
+    session.profile().level == runward_protocol::SandboxLevel::Landlock
 }
 
 /// It blocks.
@@ -128,14 +132,16 @@ pub fn open_workspace(session: &Session) -> Result<Workspace> {
     let profile = session.profile();
     if session.state.lock().has_ended {
         return Err(no_such_session(&session.id));
-    } else if session.workspace.starts_with(&profile.private_dir) {
-        create_private_dir(&session.workspace).map_err(Error::storage)?;
+    } else if !profile.is_attached() {
+        create_private_dir(&profile.workspace_dir()).map_err(Error::storage)?;
     }
-    let root = Root::open(&session.workspace, profile.protected_paths()).map_err(|error| {
+    let overlays = session.overlays()?;
+    let dir = overlays.open(&profile.workspace_dir()).map_err(|error| {
         let message =
             format!("the workspace {} cannot be opened: {error}", session.workspace.display());
         Error::new(ErrorKind::NotFound, message, "Make a new session.")
     })?;
+    let root = Root::at(dir, &session.workspace).protecting(profile.protected_paths());
     let root = root.hiding(Arc::clone(&session.context.config.sandbox.hide));
     // A write is checked once it is prepared, so that its question can show the change.
     let root = if session.is_guarded() { root.guarding(vec!["".into()]) } else { root };
@@ -143,7 +149,9 @@ pub fn open_workspace(session: &Session) -> Result<Workspace> {
     let root = match session.native && profile.level != runward_protocol::SandboxLevel::Unavailable
     {
         true => {
-            root.reaching(Arc::new(runward_sandbox::FileView::new(profile, session.opened_paths())))
+            let view =
+                runward_sandbox::FileView::new(profile, session.opened_paths(), overlays.clone());
+            root.reaching(Arc::new(view), overlays)
         }
         false => root,
     };
@@ -204,7 +212,10 @@ async fn journal_and_apply(
     let needs_record = !prepared.frees_space();
     let Prepared { operation, mut observation, mut changes, afterwards } = prepared;
     let paths: Vec<_> = manifest.paths_inside().map(str::to_owned).collect();
-    if manifest.paths().any(|path| secrets.appear_in(path)) {
+    // How far an archive got cannot be told afterwards.
+    if matches!(operation, Operation::Write(Write::Archive(_)))
+        || manifest.paths().any(|path| secrets.appear_in(path))
+    {
         manifest = Manifest::default();
     }
     observation.iter_mut().for_each(|observation| observation.set_action_id(&record.record.id));
@@ -272,7 +283,7 @@ fn count(
     manifest: &Manifest,
     sizes: &[(Option<u64>, u64)],
 ) -> Result<()> {
-    let (profile, limit) = (session.profile(), session.context.confinement.limits.disk_bytes);
+    let (profile, limit) = (session.profile(), session.limits.disk_bytes);
     let blocks = |bytes: u64| bytes.max(1).next_multiple_of(BLOCK_BYTES);
     let before: u64 = sizes.iter().filter_map(|(before, _)| before.map(blocks)).sum();
     let after: u64 = sizes.iter().map(|(_, after)| blocks(*after)).sum();
@@ -287,7 +298,7 @@ fn count(
     let at_most =
         |(used, was_free): (u64, u64)| used + disk.written_since.max(was_free.saturating_sub(free));
     if disk.counted.map(at_most).is_none_or(|used| used + growth + MARGIN_BYTES > limit) {
-        let used = if profile.is_attached() { 0 } else { tree_bytes(&session.workspace) }
+        let used = if profile.is_attached() { 0 } else { tree_bytes(&profile.workspace_dir()) }
             + tree_bytes(&profile.scratch_dir());
         *disk = DiskUse { counted: Some((used, free)), written_since: 0 };
         if used + growth > limit {

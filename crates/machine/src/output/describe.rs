@@ -38,6 +38,8 @@ pub fn describe(context: &Context, job: &Job, status: Status, rendered: Rendered
         stderr_bytes: status.progress.totals[1],
         truncated,
         duration_ms,
+        cpu_ms: status.cost.map(|it| runward_journal::millis(it.cpu)),
+        peak_memory_bytes: status.cost.map(|it| it.peak_memory_bytes),
         sandbox: status.sandbox.unwrap_or(context.confinement.level),
         observation_token: ObservationToken {
             offsets: next,

@@ -75,7 +75,8 @@ impl Task {
             }
             status.changes = self.end_tracking(&id, closed).await.or(status.changes);
         }
-        if let Some(Ending { outcome, duration_ms, exit_report, .. }) = ending {
+        if let Some(Ending { outcome, duration_ms, cost, exit_report, .. }) = ending {
+            status.cost = cost;
             let mut exit_report = exit_report.unwrap_or_default();
             status.final_cwd = exit_report.moved_to.take();
             let (left, mut notes) = self.absorb(&id, &outcome, exit_report).await;

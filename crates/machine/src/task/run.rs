@@ -289,6 +289,10 @@ impl Task {
         if self.retry_at.take_if(|due| *due <= Instant::now()).is_some() {
             self.step(Event::Retry);
         }
+        if self.session.state.lock().overlays.as_ref().is_some_and(|it| it.is_in_use()) {
+            // A file action is still at work in the sandbox.
+            self.last_busy = Instant::now();
+        }
         if self.supervisor_expiry().is_some_and(|due| due <= Instant::now()) {
             self.disconnect().await;
         }

@@ -55,6 +55,9 @@ impl Task {
 
     pub(super) fn forget_supervisor(&mut self) -> Option<Connection> {
         let Supervisor { connection, network_requests, .. } = self.supervisor.take()?;
+        // The next supervisor mounts the same layers, which two overlays must not share.
+        let overlays = self.session.state.lock().overlays.take();
+        drop(overlays);
         let gone = || Err(supervisor_error("the session's supervisor has gone", "Send it again."));
         network_requests.into_values().for_each(|reply| _ = reply.send(gone()));
         self.step(Event::Disconnected);
@@ -79,9 +82,8 @@ impl Task {
     async fn open_connection(&mut self) -> Result<(), ConnectError> {
         let directories = self.session.blocking_at_once(|session| {
             let profile = session.profile();
-            let scratch =
-                Some(&profile.workspace).filter(|path| path.starts_with(&profile.private_dir));
-            let mut all = [&profile.log_dir, &profile.private_dir].into_iter().chain(scratch);
+            let scratch = (!profile.is_attached()).then(|| profile.workspace_dir());
+            let mut all = [&profile.log_dir, &profile.private_dir].into_iter().chain(&scratch);
             all.try_for_each(|path| create_private_dir(path))?;
             std::io::Result::Ok(session.context.state.ledger_bytes(&session.id))
         });
@@ -89,7 +91,15 @@ impl Task {
             self.give_up_proof().await.map_err(std::io::Error::other)?;
         }
         let setup = self.setup();
-        let (connection, mut hello) = Connection::open(&setup).await?;
+        #[cfg_attr(windows, allow(unused_mut))]
+        let (mut connection, mut hello) = Connection::open(&setup).await?;
+        #[cfg(unix)]
+        {
+            let (trees, handles) = (setup.profile.overlaid(), connection.take_overlays());
+            self.session.state.lock().overlays = (trees.len() == handles.len()).then(|| {
+                trees.into_iter().zip(handles).map(|(tree, it)| (tree.own, it.into())).collect()
+            });
+        }
         let (reports, ledger_is_whole) = (std::mem::take(&mut hello.jobs), !hello.new_ledger);
         let (inputs, network_requests, fit) = (HashMap::new(), HashMap::new(), fit(&hello, &setup));
         self.supervisor =
@@ -207,7 +217,8 @@ impl Task {
     }
 
     fn setup(&self) -> Setup {
-        let mut setup = self.context.confinement.setup((*self.session.profile()).clone());
+        let mut setup =
+            self.context.confinement.setup((*self.session.profile()).clone(), self.session.limits);
         let allowed = self.session.allowed_hosts();
         let loopback = allowed.iter().filter_map(HostRule::loopback).flatten();
         setup.profile.open_ports(loopback.map(|address| address.port()));

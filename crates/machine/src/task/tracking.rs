@@ -115,7 +115,7 @@ impl Task {
     }
 
     fn overlapping_trackers(&self) -> Vec<Arc<Tracker>> {
-        self.context.trackers.overlapping(&self.session.workspace)
+        self.context.trackers.overlapping(&self.session.profile().workspace_dir())
     }
 
     /// `None` for a job on an SSH host, which cannot reach the workspace.

@@ -9,6 +9,9 @@ use crate::terminal::{age, print_json, print_table};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Only those with this label; can be repeated
+    #[arg(long = "label", value_name = "NAME[=VALUE]")]
+    labels: Vec<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -16,7 +19,8 @@ pub struct Args {
 
 pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
     let link = Link::open(dirs).await?;
-    let list = link.call(Resend::Safe, |client| async move { client.sessions().await }).await?;
+    let mut list = link.call(Resend::Safe, |client| async move { client.sessions().await }).await?;
+    list.sessions.retain(|session| args.labels.iter().all(|label| session.has_labels(label)));
     if args.json {
         print_json(&list)?;
     } else {

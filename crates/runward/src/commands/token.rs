@@ -21,7 +21,7 @@ pub enum Command {
         #[arg(long, value_name = "T")]
         tenant: Option<String>,
         /// Make the token with which runner NAME joins; it can do nothing else
-        #[arg(long, conflicts_with_all = ["no_native", "max_sessions", "max_jobs"])]
+        #[arg(long, conflicts_with_all = ["no_native", "max_sessions", "max_jobs", "allow_hosts"])]
         runner: bool,
         /// Forbid host programs
         #[arg(long)]
@@ -32,6 +32,9 @@ pub enum Command {
         /// How many queued and running jobs the tenant may have [default: 2048]
         #[arg(long, value_name = "N")]
         max_jobs: Option<u32>,
+        /// A host that it may open to the sessions that it makes; can be repeated
+        #[arg(long = "allow-host", value_name = "HOST")]
+        allow_hosts: Vec<String>,
     },
     /// List the tokens that were made
     List {
@@ -50,9 +53,18 @@ pub async fn main(dirs: Dirs, command: Command) -> Result<ExitCode> {
     // Each arm lets go of the keeper before it prints: a slow reader must not keep a server out.
     let keeper = Keeper::find(&dirs).await?;
     match command {
-        Command::Create { name, tenant, runner, no_native, max_sessions, max_jobs } => {
+        Command::Create {
+            name,
+            tenant,
+            runner,
+            no_native,
+            max_sessions,
+            max_jobs,
+            allow_hosts,
+        } => {
             let native = Some(!no_native);
-            let request = CreateToken { name, tenant, runner, native, max_sessions, max_jobs };
+            let request =
+                CreateToken { name, tenant, runner, native, max_sessions, max_jobs, allow_hosts };
             print(&(keeper.create(request).await?.token + "\n"))?;
         }
         Command::List { json: true } => print_json(&keeper.list().await?)?,

@@ -34,6 +34,8 @@ mod metrics;
 #[cfg(target_os = "linux")]
 mod openapi;
 #[cfg(target_os = "linux")]
+mod origins;
+#[cfg(target_os = "linux")]
 mod pools;
 #[cfg(target_os = "linux")]
 mod repository;

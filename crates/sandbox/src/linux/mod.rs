@@ -81,5 +81,8 @@ fn confine(profile: &Profile) -> Result<Confinement, Error> {
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)
         .step("protect our own processes")?;
     seccomp::deny_dangerous_calls().step("filter system calls")?;
+    if profile.image().is_some() {
+        seccomp::pretend_to_change_ids().step("filter system calls")?;
+    }
     Ok(confinement)
 }

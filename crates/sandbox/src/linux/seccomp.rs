@@ -73,6 +73,27 @@ pub fn deny_dangerous_calls() -> io::Result<()> {
     install(&rules, 0).map(drop)
 }
 
+/// An image's programs expect many users, and only one is mapped. So a call that gives a file or a process to another
+/// user does nothing, and succeeds.
+pub fn pretend_to_change_ids() -> io::Result<()> {
+    let calls = [
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_chown,
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_lchown,
+        libc::SYS_fchown,
+        libc::SYS_fchownat,
+        libc::SYS_setuid,
+        libc::SYS_setgid,
+        libc::SYS_setreuid,
+        libc::SYS_setregid,
+        libc::SYS_setresuid,
+        libc::SYS_setresgid,
+        libc::SYS_setgroups,
+    ];
+    install(&calls.map(|call| Rule { call, tests: Vec::new(), action: fail_with(0) }), 0).map(drop)
+}
+
 /// Applies to this process and all that it starts.
 pub fn install(rules: &[Rule], flags: libc::c_ulong) -> io::Result<c_long> {
     rustix::thread::set_no_new_privs(true)?;

@@ -6,6 +6,8 @@ use crate::{Grant, View};
 
 fn profile(workspace: impl Into<PathBuf>) -> Profile {
     Profile {
+        base: None,
+        certificates: Vec::new(),
         level: SandboxLevel::Seatbelt,
         workspace: workspace.into(),
         private_dir: "/Users/u/state/one".into(),

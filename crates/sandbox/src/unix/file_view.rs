@@ -6,10 +6,12 @@ use std::sync::{Arc, OnceLock};
 
 use runward_os::{create_private_dir, real_path};
 use runward_protocol::SandboxLevel;
-use runward_workspace::{Location, Outside, Rights, is_protected};
+use runward_workspace::{Location, Outside, Overlays, Rights, is_protected};
 
 use super::secrets_on_disk::{is_private_place, private_system_files, with_credentials_hidden};
-use crate::profile::SYSTEM_DIRECTORIES;
+use crate::base::ROOT_TREE;
+use crate::profile::{PROVIDED, SYSTEM_DIRECTORIES};
+use crate::reach::KERNEL_DIRECTORIES;
 use crate::{Access, Grant, Profile, linked_home};
 
 #[derive(Debug)]
@@ -17,16 +19,18 @@ pub struct FileView {
     profile: Arc<Profile>,
     /// What the owner has added to the profile's view.
     opened: Vec<Grant>,
+    overlays: Overlays,
     // Each takes a search of the disk, which most paths do not need.
     credentials: OnceLock<Vec<PathBuf>>,
     private_system_files: OnceLock<Vec<PathBuf>>,
 }
 
 impl FileView {
-    pub fn new(profile: Arc<Profile>, opened: Vec<Grant>) -> Self {
+    pub fn new(profile: Arc<Profile>, opened: Vec<Grant>, overlays: Overlays) -> Self {
         Self {
             profile,
             opened,
+            overlays,
             credentials: OnceLock::new(),
             private_system_files: OnceLock::new(),
         }
@@ -60,14 +64,16 @@ impl FileView {
             // Overlayfs must not have its layers changed behind its back.
             Access::Layered if profile.level == SandboxLevel::Full && !path.is_dir() => {
                 let inside = path.strip_prefix(&grant.path).unwrap_or(path);
-                let changed = profile.layer_of(&grant.path).join("upper").join(inside);
-                let found = match changed.symlink_metadata() {
+                let tree = profile.cache_tree(&grant.path);
+                let mut layers =
+                    [&tree.own].into_iter().chain(&tree.lower).map(|it| it.join(inside));
+                let found = match layers.find_map(|it| Some((it.symlink_metadata().ok()?, it))) {
                     // That is how overlayfs marks a file that was removed.
-                    Ok(it) if it.file_type().is_char_device() => {
-                        profile.layer_of(&grant.path).join("removed")
+                    Some((it, _)) if it.file_type().is_char_device() => {
+                        tree.own.with_file_name("removed")
                     }
-                    Ok(_) => changed,
-                    Err(_) => path.into(),
+                    Some((_, changed)) => changed,
+                    None => path.into(),
                 };
                 return Location::At(found, Rights::Read);
             }
@@ -94,9 +100,17 @@ impl FileView {
         create_private_dir(&profile.private_path(top)?).ok()?;
         let host = profile.private_path(path)?;
         // A new file beside the workspace would only seem to be in the owner's directory.
-        let is_used = host.symlink_metadata().is_ok() && !profile.workspace.starts_with(path);
+        let is_used = self.overlays.exists(&host) && !profile.workspace.starts_with(path);
         (!is_beside(path, &profile.workspace, top) || is_used)
             .then_some(Location::At(host, Rights::StandIn))
+    }
+
+    /// All is the session's own, apart from what is mounted on top.
+    fn in_image(&self, path: &Path) -> Option<Location> {
+        let is_mounted =
+            KERNEL_DIRECTORIES.iter().chain([&PROVIDED]).any(|it| path.starts_with(it));
+        let host = self.profile.tree(ROOT_TREE).own.join(path.strip_prefix("/").ok()?);
+        (!is_mounted).then_some(Location::At(host, Rights::Write))
     }
 
     /// Without a sandbox, commands have no bounds. File actions keep to what they would have in one.
@@ -139,6 +153,7 @@ impl Outside for FileView {
         let grant = around.max_by_key(|it| (it.access, it.path.as_os_str().len()));
         let is_system = SYSTEM_DIRECTORIES.iter().any(|it| path.starts_with(it));
         match (grant, profile.level) {
+            (None, _) if profile.image().is_some() => self.in_image(path),
             _ if self.is_hidden(path, grant) => None,
             (Some(grant), _) => Some(self.granted(path, grant)),
             _ if is_system => Some(Location::At(path.into(), Rights::Read)),

@@ -38,6 +38,8 @@ pub struct Confinement {
     pub guards: Guards,
     /// For `Broker::serve`, outside the sandbox.
     pub broker_handles: Vec<OwnedFd>,
+    /// One for each of [`crate::Profile::overlaid`], with nothing mounted below it.
+    pub overlays: Vec<OwnedFd>,
 }
 
 /// Runs `child` in a copy of this process.

@@ -6,6 +6,7 @@ pub mod files;
 pub mod jobs;
 pub mod mcp;
 pub mod metrics;
+pub mod origins;
 pub mod output;
 pub mod oversight;
 pub mod service;

@@ -7,7 +7,7 @@ use futures_util::stream;
 use runward_engine::Control;
 use runward_protocol::{Allow, CreateSession, EnvChanges, Error, ErrorKind, parse_fields};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{BYTES, UNBUFFERED, json};
 use crate::call::Call;
@@ -22,8 +22,17 @@ pub async fn create(mut call: Call) -> Answer {
     })
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListQuery {
+    /// Only those with all of these labels: `NAME=VALUE` or `NAME`, with commas between.
+    label: Option<String>,
+}
+
 pub async fn list(call: Call) -> Answer {
-    json(call.app.engine.sessions(&call.caller))
+    let (ListQuery { label }, mut list) = (call.query()?, call.app.engine.sessions(&call.caller));
+    list.sessions.retain(|session| label.as_ref().is_none_or(|it| session.has_labels(it)));
+    json(list)
 }
 
 pub async fn get(mut call: Call) -> Answer {

@@ -1,6 +1,6 @@
 //! What the owner asks for in a token, and is told of one.
 
-use runward_engine::{Caller, OWNER_TENANT, Rights, RunnerAccess};
+use runward_engine::{Caller, HostRule, OWNER_TENANT, Rights, RunnerAccess};
 use runward_protocol::{Error, ErrorKind, Fields, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -29,14 +29,23 @@ pub struct CreateToken {
     pub max_sessions: Option<u32>,
     /// How many queued and running jobs the tenant may have. The default is 2048.
     pub max_jobs: Option<u32>,
+    /// The hosts that it may open to a session that it makes.
+    #[serde(default)]
+    pub allow_hosts: Vec<String>,
 }
 
 impl Fields for CreateToken {
     fn check(&self) -> Result<()> {
         check_name("name", &self.name)?;
         self.tenant.iter().try_for_each(|tenant| check_name("tenant", tenant))?;
+        for host in &self.allow_hosts {
+            host.parse::<HostRule>().map_err(|error| Error::invalid("allow_hosts", error))?;
+        }
         if self.runner {
-            if self.native == Some(false) || self.max_sessions.or(self.max_jobs).is_some() {
+            if self.native == Some(false)
+                || !self.allow_hosts.is_empty()
+                || self.max_sessions.or(self.max_jobs).is_some()
+            {
                 return Err(Error::invalid(
                     "runner",
                     "a runner sets its own limits, not its token",
@@ -68,6 +77,7 @@ impl CreateToken {
             native: self.native.unwrap_or(true),
             max_sessions: self.max_sessions.unwrap_or(DEFAULT_MAX_SESSIONS),
             max_jobs: self.max_jobs.unwrap_or(DEFAULT_MAX_JOBS),
+            allow_hosts: self.allow_hosts,
             created_at_ms,
         }
     }
@@ -102,6 +112,8 @@ pub struct TokenInfo {
     pub native: bool,
     pub max_sessions: u32,
     pub max_jobs: u32,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allow_hosts: Vec<String>,
     /// Milliseconds since the Unix epoch.
     pub created_at_ms: u64,
 }
@@ -113,7 +125,8 @@ impl TokenInfo {
         match role {
             Role::Agent => {
                 let rights = Rights { native, max_sessions, max_jobs };
-                Holder::Caller(Caller::tenant(&self.tenant).with_rights(rights))
+                let hosts = self.allow_hosts.iter().filter_map(|host| host.parse().ok()).collect();
+                Holder::Caller(Caller::tenant(&self.tenant).with_rights(rights, hosts))
             }
             Role::Runner if self.tenant == EVERY_TENANT => runner(RunnerAccess::Everyone),
             Role::Runner => runner(RunnerAccess::Tenant(self.tenant.clone())),

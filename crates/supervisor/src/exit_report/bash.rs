@@ -12,14 +12,18 @@ use crate::{ExitReport, JobSpec, NamedShellState, Program};
 const EXIT_TRAP: &str = include_str!("exit_trap.bash");
 /// Ends the report of a shell that a program has replaced.
 pub const REPLACED: &[u8] = b"\0exec";
+/// The sections that define no variable and no function.
+const ORIGINS: &str = "the origins";
+const THE_REST: &str = "the rest";
 /// These would change how bash starts, so it gets them afterwards.
 const HELD_BACK: [&str; 3] = ["BASH_ENV", "LD_PRELOAD", "POSIXLY_CORRECT"];
 /// Every bash sets these by itself.
 #[rustfmt::skip]
-const SHELLS_OWN: [&str; 29] = [
+const SHELLS_OWN: [&str; 30] = [
     "_", "BASH", "BASHOPTS", "BASHPID", "COMP_WORDBREAKS", "DIRSTACK", "EPOCHREALTIME", "EPOCHSECONDS", "EUID",
     "FUNCNAME", "GROUPS", "HISTCMD", "HOSTNAME", "HOSTTYPE", "IFS", "LINENO", "MACHTYPE", "OLDPWD", "OPTIND", "OSTYPE",
-    "PIPESTATUS", "PPID", "PWD", "RANDOM", "SECONDS", "SHELLOPTS", "SHLVL", "SRANDOM", "UID",
+    "PIPESTATUS", "POSIXLY_CORRECT",
+    "PPID", "PWD", "RANDOM", "SECONDS", "SHELLOPTS", "SHLVL", "SRANDOM", "UID",
 ];
 
 /// `None` when the shell left no whole report.
@@ -37,20 +41,31 @@ pub fn parse_report(report: &[u8], before: &Env, spec: &JobSpec) -> Option<ExitR
     exit_report.moved_to = (spec.cwd != Path::new(&cwd)).then(|| cwd.clone());
 
     let (mut defined, mut notes) = (Vec::new(), Vec::new());
+    let mut origins = String::new();
     while let (Some(Ok(name)), Some(code)) = (sections.next().map(str::from_utf8), sections.next())
     {
         let is_users = !SHELLS_OWN.contains(&name) && !name.starts_with("__runward_");
-        if !is_users || exported.contains_key(name) || spec.transient.iter().any(|it| it == name) {
+        let variable =
+            name.strip_suffix("()").map_or(name.into(), |it| format!("BASH_FUNC_{it}%%"));
+        if name == ORIGINS {
+            origins = String::from_utf8_lossy(code).into_owned();
+            continue;
+        } else if !is_users || exported.contains_key(name) || spec.transient.contains(&variable) {
             continue;
         }
+        let shown = if name == THE_REST {
+            "The set of aliases, with the umask and the glob options,".into()
+        } else {
+            format!("`{name}`")
+        };
         let holds_secret =
             spec.secrets.appear_in(code) || spec.secrets.appear_in(exports::unquote_all(code));
         match str::from_utf8(code) {
             Ok(_) if holds_secret => {
-                notes.push(format!("`{name}` was not kept: it holds a secret."))
+                notes.push(format!("{shown} was not kept: it holds a secret."))
             }
             Ok(code) => defined.push((name.to_owned(), code.to_owned())),
-            Err(_) => notes.push(format!("`{name}` was not kept: it is not UTF-8.")),
+            Err(_) => notes.push(format!("{shown} was not kept: it is not UTF-8.")),
         }
     }
     if definitions.is_some() {
@@ -58,7 +73,8 @@ pub fn parse_report(report: &[u8], before: &Env, spec: &JobSpec) -> Option<ExitR
         exit_report.named = Some(NamedShellState { cwd, definitions: defined });
     } else {
         let has_changed_exports = exit_report.env.0.keys().any(|it| !spec.transient.contains(it));
-        exit_report.sourced = sourced::changes(spec, command, &defined, has_changed_exports);
+        exit_report.sourced =
+            sourced::changes(spec, command, (&defined, &origins), has_changed_exports);
     }
     Some(exit_report)
 }
@@ -80,20 +96,18 @@ pub fn restoring_script(spec: &JobSpec) -> String {
         }
         // These end by setting the glob options.
         Program::Shell { definitions: Some(code), .. } => {
-            define(code) + "shopt -s expand_aliases\n"
+            define(code) + "builtin shopt -s expand_aliases\n"
         }
         _ if spec.sourced.is_empty() => String::new(),
         _ => {
             let restored = spec.sourced.iter().filter(|(name, _)| !spec.env.contains_key(*name));
+            let has_extglob = spec.env.get("BASHOPTS").is_some_and(|it| it.contains("extglob"));
             define(&restored.map(|(_, code)| code.as_str()).collect::<String>())
-                + "shopt -u extglob\n"
+                + if has_extglob { "" } else { "builtin shopt -u extglob\n" }
         }
     };
     for (name, value) in HELD_BACK.iter().filter_map(|name| spec.env.get_key_value(*name)) {
         script += &format!("export {name}={}\n", quote(value));
-    }
-    if spec.env.contains_key("BASH_ENV") && !spec.env.contains_key("POSIXLY_CORRECT") {
-        script += "[[ ! -r $BASH_ENV ]] || . \"$BASH_ENV\"\n";
     }
     script
 }
@@ -106,6 +120,9 @@ pub fn call_with_trap(
     max_argument_bytes: usize,
 ) -> (String, Vec<String>) {
     let mut prelude = EXIT_TRAP.to_owned() + &restoring_script(spec);
+    if spec.env.contains_key("BASH_ENV") && !spec.env.contains_key("POSIXLY_CORRECT") {
+        prelude += "if [[ -r $BASH_ENV ]]; then . \"$BASH_ENV\" && :; fi\n";
+    }
     if matches!(spec.program, Program::Shell { definitions: Some(_), .. }) {
         prelude += "__runward_is_named=yes\n";
     }

@@ -18,7 +18,10 @@ __runward_definitions() {
   builtin alias -p
   builtin umask -p
   builtin declare -p OLDPWD
-  builtin shopt -p dotglob extglob globstar nocaseglob nullglob
+  builtin shopt -p dotglob extglob failglob globstar nocaseglob nullglob
+  builtin printf '\0the origins\0'
+  builtin shopt -s extdebug
+  for __runward_name in $(builtin compgen -A function); do builtin declare -F "$__runward_name"; done
 }
 __runward_report() {
   builtin local __runward_status=$?

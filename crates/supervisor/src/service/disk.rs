@@ -23,8 +23,8 @@ pub struct DiskUsage {
 
 impl DiskUsage {
     pub fn new(setup: &Setup) -> Self {
-        let scratch_workspace = Some(setup.profile.workspace.clone())
-            .filter(|path| path.starts_with(&setup.profile.private_dir));
+        let scratch_workspace =
+            (!setup.profile.is_attached()).then(|| setup.profile.workspace_dir());
         Self {
             control_dir: setup.profile.private_dir.clone(),
             directories: scratch_workspace

@@ -15,7 +15,7 @@ use crate::orders::{Cause, News, Order, Remains};
 use crate::platform::Reaper;
 use crate::program::spawn_failed;
 use crate::timer::sleep_until_some;
-use crate::{Ending, ExitReport, InputOutcome, JobSpec, Limit, Outcome, Program, Stdin};
+use crate::{Cost, Ending, ExitReport, InputOutcome, JobSpec, Limit, Outcome, Program, Stdin};
 
 /// Output is announced at most this often, and a job that ends sooner costs the server a single message.
 pub const ANNOUNCE_INTERVAL: Duration = Duration::from_millis(4);
@@ -43,6 +43,7 @@ pub(super) struct Job {
     secrets: Secrets,
     pub ended: bool,
     limit: Option<Limit>,
+    cost: Option<Cost>,
 }
 
 pub async fn run(
@@ -65,6 +66,7 @@ pub async fn run(
         secrets: spec.secrets.clone(),
         ended: false,
         limit: None,
+        cost: None,
     };
     match &spec.program {
         #[cfg(unix)]
@@ -73,6 +75,7 @@ pub async fn run(
     }
     job.shared.sandbox.end_job(&job.id);
     job.shared.waits.forget(&job.id);
+    job.shared.watchdog.take_peak(&job.id);
     job.shared.open_to_job(&job.id, &[]).await;
     controls.close();
     while let Ok(control) = controls.try_recv() {
@@ -178,7 +181,12 @@ impl Job {
                     self.shared.watchdog.job_started.notify_one();
                     self.streams.attach(reaper.take_streams(), stdin).map(|()| false)?
                 }
-                Some(News::Ended { outcome, exit_report, left }) => {
+                Some(News::Ended { outcome, exit_report, cost, left }) => {
+                    let sampled = self.shared.watchdog.take_peak(&self.id);
+                    self.cost = cost.map(|it| Cost {
+                        peak_memory_bytes: it.peak_memory_bytes.max(sampled),
+                        ..it
+                    });
                     if exit_report.as_ref().is_some_and(|exit_report| exit_report.out_of_memory) {
                         self.limit = Some(Limit::Memory);
                     }
@@ -295,6 +303,7 @@ impl Job {
                         .elapsed()
                         .ok()
                         .map(|time| time.as_millis() as u64),
+                    cost: self.cost,
                     exit_report,
                 });
             }

@@ -29,6 +29,7 @@ use self::registry::Registry;
 use self::sandbox::Sandbox;
 use self::watchdog::Watchdog;
 use crate::channel::Channel;
+use crate::message::WIRE_VERSION;
 use crate::orders::Order;
 use crate::platform::{Inside, Listener, Reaper, Socket};
 use crate::program::spawn_failed;
@@ -136,7 +137,7 @@ async fn receive(server: &mut Option<Channel>) -> io::Result<Option<(Request, Ve
 }
 
 fn greet(shared: &Shared, socket: Socket) -> Channel {
-    let mut server = Channel::new(socket);
+    let mut server = shared.inside.open_channel(socket, &WIRE_VERSION);
     shared.registry.borrow_mut().greet(&mut server, &shared.setup);
     server
 }

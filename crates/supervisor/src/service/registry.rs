@@ -11,7 +11,6 @@ use tokio::sync::{Notify, mpsc};
 use super::job::Control;
 use crate::channel::Channel;
 use crate::ledger::Ledger;
-use crate::message::WIRE_VERSION;
 use crate::orders::TreeId;
 use crate::{Ending, Event, Hello, InputOutcome, JobReport, Outcome, Progress, Setup};
 
@@ -85,7 +84,6 @@ impl Registry {
         self.unsent.clear();
         self.replies.clear();
         let jobs = self.jobs.values().map(|entry| entry.report.clone()).collect();
-        server.send_later(&WIRE_VERSION, &[]);
         let hello = Hello {
             jobs,
             new_ledger: std::mem::take(&mut self.ledger.is_new),

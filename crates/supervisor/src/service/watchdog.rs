@@ -22,6 +22,8 @@ pub struct Watchdog {
     disk: DiskUsage,
     /// What each job had written when the disk was last measured.
     written: RefCell<HashMap<String, u64>>,
+    /// The most resident memory that each job has had at a look.
+    peaks: RefCell<HashMap<String, u64>>,
 }
 
 impl Watchdog {
@@ -30,7 +32,12 @@ impl Watchdog {
             job_started: Notify::new(),
             disk: DiskUsage::new(setup),
             written: RefCell::default(),
+            peaks: RefCell::default(),
         }
+    }
+
+    pub fn take_peak(&self, job_id: &str) -> u64 {
+        self.peaks.borrow_mut().remove(job_id).unwrap_or(0)
     }
 }
 
@@ -44,6 +51,11 @@ pub async fn run(shared: Rc<Shared>) {
                 break;
             }
             let Some(usages) = shared.inside.measure(&trees) else { break };
+            for (job_id, usage) in jobs.iter().zip(&usages) {
+                let mut peaks = shared.watchdog.peaks.borrow_mut();
+                let peak = peaks.entry(job_id.clone()).or_default();
+                *peak = usage.resident_bytes().max(*peak);
+            }
             if let Some((job_id, limit)) = shared.find_excess(&jobs, &usages).await {
                 shared.registry.borrow_mut().control(job_id, Control::OverLimit(limit));
             }

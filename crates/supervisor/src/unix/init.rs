@@ -23,8 +23,8 @@ use crate::channel::Inbox;
 /// A process that we may not signal, or that is stuck in the kernel, must not hang the session.
 const SWEEP_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Init's first and only message: why there is no sandbox, if so. Otherwise it carries [`Processes::handles`], and then
-/// the [`Confinement::broker_handles`].
+/// Init's first and only message: why there is no sandbox, if so. Otherwise it carries [`Processes::handles`], the
+/// [`Confinement::overlays`] and the [`Confinement::broker_handles`].
 pub type Ready = Result<(), String>;
 
 /// Each comes with one socket. Without [`os::KEEPS_SOCKETS_IN_FLIGHT`], init first says on it that it has arrived.
@@ -75,7 +75,7 @@ pub unsafe fn run(
             Processes::handles().map_err(|error| format!("cannot list processes: {error}"))?;
         Ok((confinement, handles))
     });
-    let (Confinement { guards, broker_handles }, mut handles) = match ready {
+    let (Confinement { guards, broker_handles, overlays }, mut handles) = match ready {
         Ok(ready) => ready,
         Err(reason) => {
             let _ = socket::send(control, &Ready::Err(reason), &[]);
@@ -84,7 +84,7 @@ pub unsafe fn run(
         }
     };
     let Ok(children) = ChildEvents::new() else { return };
-    handles.extend(broker_handles);
+    handles.extend(overlays.into_iter().chain(broker_handles));
     let _ =
         socket::send(control, &Ready::Ok(()), &handles.iter().map(AsFd::as_fd).collect::<Vec<_>>());
     drop(handles);

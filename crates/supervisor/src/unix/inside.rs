@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use runward_sandbox::{Amendments, Broker};
+use runward_sandbox::{Amendments, Broker, Profile};
 use rustix::process::Pid;
 use tokio::io::Interest;
 use tokio::net::TcpSocket;
@@ -29,6 +29,7 @@ pub struct Inside {
     processes: Result<Processes, String>,
     census: RefCell<Census>,
     tag: Option<Tag>,
+    overlays: Vec<OwnedFd>,
     /// Until the broker takes them.
     broker_handles: Cell<Vec<OwnedFd>>,
     /// At level `landlock`, the rules for files that new jobs get.
@@ -62,6 +63,7 @@ impl Inside {
     pub(super) fn new(
         init_pid: Pid,
         init: UnixStream,
+        profile: &Profile,
         cgroup: Option<Cgroup>,
         tag: Option<Tag>,
     ) -> io::Result<Self> {
@@ -78,12 +80,21 @@ impl Inside {
             processes,
             census: RefCell::default(),
             tag,
+            overlays: handles.by_ref().take(profile.overlaid().len()).collect(),
             broker_handles: Cell::new(handles.collect()),
             ruleset: None.into(),
             memory_kills_seen: cgroup.as_ref().map_or(0, Cgroup::memory_kills).into(),
             cgroup,
             terminate: signal(SignalKind::terminate())?.into(),
         })
+    }
+
+    /// The handles to the sandbox's overlays go with the first message, for the server's file actions.
+    pub fn open_channel(&self, server: Socket, first: &impl serde::Serialize) -> Channel {
+        // The socket is new, and so has room. If the server has gone, the channel says so.
+        let _ =
+            socket::send(&server.0, first, &Vec::from_iter(self.overlays.iter().map(AsFd::as_fd)));
+        Channel::new(server)
     }
 
     /// Whether the sandbox was built.

@@ -114,7 +114,7 @@ unsafe fn supervise() -> io::Result<()> {
         setup.cgroup.as_ref().and_then(|path| Cgroup::create(path, &setup.limits, init).ok());
 
     let last_server = service::run(&setup, bindings, || {
-        Ok((Listener::new(listener)?, Inside::new(init, control, cgroup, tag)?))
+        Ok((Listener::new(listener)?, Inside::new(init, control, &setup.profile, cgroup, tag)?))
     });
     if wait_for_exit(init)? != Some(0) {
         // Init was killed, so its descendants have come to us.

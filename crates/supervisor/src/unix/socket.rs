@@ -20,7 +20,7 @@ use tokio::io::Interest;
 use super::os;
 use crate::channel::{Inbox, READ_BYTES, encode};
 
-const MAX_DESCRIPTORS: usize = 4;
+const MAX_DESCRIPTORS: usize = 8;
 
 /// Where a socket is. Its path may be only about 100 bytes long, and its directory's can be longer.
 pub struct Address {

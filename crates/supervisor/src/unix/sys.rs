@@ -4,13 +4,17 @@
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::ExitStatus;
+use std::time::Duration;
 
 use rustix::fs::{OFlags, fcntl_setfl};
+use rustix::process::Pid;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 use super::os;
+use crate::Cost;
 
 /// Closes everything but stdio and `keep`.
 ///
@@ -77,4 +81,22 @@ pub fn block_and_reset_signals() {
 pub fn unblock_signals() {
     // SAFETY: the set is valid.
     unsafe { libc::sigprocmask(libc::SIG_SETMASK, &no_signals(), std::ptr::null_mut()) };
+}
+
+/// Takes a child that has ended, with what it and the children that it waited for have used. An error means that there
+/// is no child left.
+pub fn reap_child() -> io::Result<Option<(Pid, ExitStatus, Cost)>> {
+    // SAFETY: all zeroes is a valid `rusage`, and the kernel writes only to the two values that it is given.
+    let (pid, status, usage) = unsafe {
+        let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());
+        (libc::wait4(-1, &mut status, libc::WNOHANG, &mut usage), status, usage)
+    };
+    if pid < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    let time = |it: libc::timeval| Duration::new(it.tv_sec as u64, it.tv_usec as u32 * 1000);
+    let unit = if cfg!(target_os = "macos") { 1 } else { 1024 };
+    let cpu = time(usage.ru_utime) + time(usage.ru_stime);
+    let cost = Cost { cpu, peak_memory_bytes: usage.ru_maxrss as u64 * unit };
+    Ok(Pid::from_raw(pid).map(|pid| (pid, ExitStatus::from_raw(status), cost)))
 }

@@ -37,6 +37,16 @@ impl Inside {
     /// A supervisor's Job Objects end with it, so none leaves a process behind.
     pub fn kill_strays(&self) {}
 
+    pub fn open_channel(
+        &self,
+        socket: super::Socket,
+        first: &impl serde::Serialize,
+    ) -> crate::channel::Channel {
+        let mut channel = crate::channel::Channel::new(socket);
+        channel.send_later(first, &[]);
+        channel
+    }
+
     pub async fn new_reaper(&self) -> io::Result<Reaper> {
         Ok(Reaper::start(Arc::clone(&self.setup), Rc::clone(&self.trees)))
     }

@@ -18,6 +18,7 @@ use windows_sys::Win32::System::JobObjects::{
 
 use super::process::Process;
 use super::sys::{checked, owned, size};
+use crate::Cost;
 
 /// The list's two counts come before its ids.
 const LIST_HEADER: usize =
@@ -74,6 +75,20 @@ impl JobObject {
         // SAFETY: it holds only numbers.
         unsafe { self.query(JobObjectBasicAndIoAccountingInformation, &mut account) };
         account.IoInfo.WriteTransferCount
+    }
+
+    pub fn cost(&self) -> Cost {
+        let mut account = JOBOBJECT_BASIC_AND_IO_ACCOUNTING_INFORMATION::default();
+        let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
+        // SAFETY: they hold only numbers.
+        unsafe {
+            self.query(JobObjectBasicAndIoAccountingInformation, &mut account);
+            self.query(JobObjectExtendedLimitInformation, &mut limits);
+        }
+        // In tenths of a microsecond.
+        let ticks = account.BasicInfo.TotalUserTime + account.BasicInfo.TotalKernelTime;
+        let cpu = std::time::Duration::from_micros(ticks.unsigned_abs() / 10);
+        Cost { cpu, peak_memory_bytes: limits.PeakJobMemoryUsed as u64 }
     }
 
     /// # Safety

@@ -89,6 +89,7 @@ impl Task {
                 return self.tell(News::Ended {
                     outcome,
                     exit_report: None,
+                    cost: None,
                     left: Remains::Nothing,
                 });
             }
@@ -103,7 +104,7 @@ impl Task {
         let exit_report = prepared.exit_report(&spec, &outcome).map(Box::new);
         drop(prepared);
         let mut told = self.remains(&job, &spec);
-        self.tell(News::Ended { outcome, exit_report, left: told.clone() });
+        self.tell(News::Ended { outcome, exit_report, cost: Some(job.cost()), left: told.clone() });
         while told != Remains::Nothing {
             match timeout(RELIST_INTERVAL, self.orders.recv()).await {
                 Ok(Some(Order::End(_))) => end(&job).await,

@@ -55,6 +55,17 @@ impl Manifest {
             .collect()
     }
 
+    /// Names the files of a write that stages nothing, and so cannot be recovered. `stamp` covers all their content.
+    pub(crate) fn of_paths<'a>(paths: impl Iterator<Item = &'a Path>, stamp: &str) -> Self {
+        let unused = PathBuf::from(random_id(".runward-", 12));
+        let after = Some(stamp.to_owned());
+        let entry = |path: &Path| {
+            let path = path.to_string_lossy().into_owned();
+            Entry { path, staged: unused.clone(), before: None, after: after.clone() }
+        };
+        Self { entries: paths.map(entry).collect() }
+    }
+
     /// For one rename or removal at `place`. `staged` is a name in the deepest directory above it that exists.
     pub(crate) fn of_one(place: &Place, staged: Option<&OsStr>, after: Option<String>) -> Self {
         let directory =

@@ -1,6 +1,7 @@
 //! A directory handle that no path escapes from.
 
 mod outside;
+mod overlays;
 mod posix;
 mod walk;
 
@@ -11,10 +12,12 @@ use std::sync::Arc;
 use runward_guard::{is_guarded, is_setting, leads_to_settings};
 
 pub use outside::{Location, Outside, Rights};
+pub use overlays::Overlays;
+pub(crate) use posix::PERMISSION_BITS;
 #[cfg(unix)]
 pub(crate) use posix::refuse_device;
 pub use posix::{DirEntry, OpenOptions};
-pub(crate) use walk::{Edge, Last, Place, is_anchored};
+pub(crate) use walk::{Edge, Last, MAX_DEPTH, Place, is_anchored};
 
 use crate::paths::may_begin_with;
 use crate::platform::Dir;
@@ -33,31 +36,33 @@ pub struct Root {
     permitted: Option<Arc<[PathBuf]>>,
     hidden: Arc<Hidden>,
     outside: Option<Arc<dyn Outside>>,
+    overlays: Overlays,
 }
 
 impl Root {
     /// `path` is absolute and holds no link. `protected` are relative to it, and cover everything below them.
-    pub fn open(path: &Path, mut protected: Vec<PathBuf>) -> io::Result<Self> {
+    pub fn open(path: &Path, protected: Vec<PathBuf>) -> io::Result<Self> {
         if !path.is_absolute() {
             return Err(Errno::INVAL.into());
         }
-        let dir = Dir::open_top(path)?;
-        let (dir, hidden) = (Arc::new(dir), Arc::default());
-        let root = Self {
-            dir,
-            path: path.into(),
-            protected: Arc::new([]),
-            permitted: None,
-            hidden,
-            outside: None,
-        };
+        Ok(Self::at(Dir::open_top(path)?, path).protecting(protected))
+    }
+
+    /// For a directory that commands know as `path`, wherever it really is.
+    pub fn at(dir: Dir, path: &Path) -> Self {
+        let (protected, permitted, hidden, outside, overlays) = Default::default();
+        Self { dir: dir.into(), path: path.into(), protected, permitted, hidden, outside, overlays }
+    }
+
+    #[must_use]
+    pub fn protecting(self, mut protected: Vec<PathBuf>) -> Self {
         // A protected link would protect nothing unless its target were protected too.
         let targets =
-            protected.iter().filter_map(|path| root.walk(path, Last::Follow, Edge::Refuse).ok());
+            protected.iter().filter_map(|path| self.walk(path, Last::Follow, Edge::Refuse).ok());
         protected.extend(targets.map(|place| place.path).collect::<Vec<_>>());
         protected.sort();
         protected.dedup();
-        Ok(Self { protected: protected.into(), ..root })
+        Self { protected: protected.into(), ..self }
     }
 
     /// Protects the files that the owner's tools obey, wherever they are, apart from those at or below `permitted`.

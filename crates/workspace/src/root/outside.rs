@@ -8,11 +8,10 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::Root;
 use super::walk::{Edge, Last, MAX_LINKS, Place, push_names};
+use super::{Overlays, Root};
 use crate::Errno;
 use crate::paths::{begins_with, ends_in_slash};
-use crate::platform::Dir;
 
 /// What a session's commands find beyond the workspace.
 pub trait Outside: Debug + Send + Sync {
@@ -44,8 +43,8 @@ pub enum Rights {
 impl Root {
     /// Lets the file actions reach beyond the workspace. The [`Place`] of such a file has an absolute path.
     #[must_use]
-    pub fn reaching(self, outside: Arc<dyn Outside>) -> Self {
-        Self { outside: Some(outside), ..self }
+    pub fn reaching(self, outside: Arc<dyn Outside>, overlays: Overlays) -> Self {
+        Self { outside: Some(outside), overlays, ..self }
     }
 
     /// Replaces a leading `~`, `$HOME` or `$TMPDIR`, which a model writes as it would for a shell.
@@ -81,6 +80,15 @@ impl Root {
         if may_change { Ok(()) } else { Err(Errno::ROFS.into()) }
     }
 
+    /// The target of the link at this absolute path in the workspace, if it is one.
+    fn link_inside(&self, path: &Path) -> Option<PathBuf> {
+        let inside = path.strip_prefix(&self.path).ok()?;
+        let mut above = inside.parent()?.iter();
+        let dir =
+            above.try_fold(self.dir.enter(".".as_ref()).ok()?, |dir, name| dir.enter(name).ok())?;
+        dir.read_link(inside.file_name()?).ok()
+    }
+
     pub(super) fn walk_outside(&self, path: &Path, last: Last) -> io::Result<Place> {
         let outside = self.outside.as_ref().ok_or(Errno::XDEV)?;
         let mut is_direct =
@@ -95,12 +103,16 @@ impl Root {
             reached.push(name);
             let location = match reached.starts_with(&self.path) {
                 _ if pending.is_empty() && last == Last::Keep => None,
-                true => Some(Location::At(reached.clone(), Rights::Write)),
+                true => {
+                    self.link_inside(&reached).inspect(|_| is_direct = false).map(Location::Link)
+                }
                 false => outside.locate(&reached),
             };
             let target = match location {
                 Some(Location::Link(target)) => Some(target),
-                Some(Location::At(host, _)) => read_link(&host).inspect(|_| is_direct = false),
+                Some(Location::At(host, _)) => {
+                    read_link(&self.overlays, &host).inspect(|_| is_direct = false)
+                }
                 None => None,
             };
             if let Some(target) = target {
@@ -117,7 +129,7 @@ impl Root {
         let Some(Location::At(host, rights)) = location else {
             return Err(Errno::XDEV.into());
         };
-        let place = place_at(&host, reached, ends_in_slash(path))?;
+        let place = place_at(&self.overlays, &host, reached, ends_in_slash(path))?;
         // Whoever came by `..` or a link meant the owner's directory.
         let is_used = place.metadata().is_ok() && !self.path.starts_with(&place.path);
         if rights == Rights::StandIn && !is_direct && !is_used {
@@ -132,15 +144,24 @@ fn is_for_a_shell(name: &str) -> bool {
     name.starts_with('~') || name.starts_with('$') && !name.contains(char::is_lowercase)
 }
 
-fn read_link(host: &Path) -> Option<PathBuf> {
-    Dir::open_top(host.parent()?).ok()?.read_link(host.file_name()?).ok()
+fn read_link(overlays: &Overlays, host: &Path) -> Option<PathBuf> {
+    overlays.open(host.parent()?).ok()?.read_link(host.file_name()?).ok()
 }
 
-fn place_at(host: &Path, path: PathBuf, wants_directory: bool) -> io::Result<Place> {
+fn place_at(
+    overlays: &Overlays,
+    host: &Path,
+    path: PathBuf,
+    wants_directory: bool,
+) -> io::Result<Place> {
+    if overlays.is_top(host) {
+        let (dir, name) = (overlays.open(host)?.into(), ".".into());
+        return Ok(Place { dir, missing: Vec::new(), name, path, wants_directory });
+    }
     let name = host.file_name().ok_or(Errno::XDEV)?.to_owned();
     let mut missing = Vec::new();
     for directory in host.ancestors().skip(1) {
-        match Dir::open_top(directory) {
+        match overlays.open(directory) {
             Ok(dir) => return Ok(Place { dir: dir.into(), missing, name, path, wants_directory }),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 missing.splice(..0, directory.file_name().map(Into::into));

@@ -11,7 +11,7 @@ use crate::paths::ends_in_slash;
 use crate::{Errno, FileType, Metadata, guest_join, metadata_of};
 
 /// Without set-user-id and set-group-id, which would lend the server's identity to whoever runs the file.
-const PERMISSION_BITS: u32 = 0o1777;
+pub(crate) const PERMISSION_BITS: u32 = 0o1777;
 
 /// As [`std::fs::OpenOptions`]. The default opens for reading.
 #[derive(Clone, Copy, Debug)]

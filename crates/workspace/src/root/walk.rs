@@ -17,7 +17,7 @@ use crate::{Errno, Metadata, guest_path, host_path, strip_root};
 pub(super) const MAX_LINKS: usize = 40;
 const MAX_PATH_BYTES: usize = 4096;
 /// Each level holds a descriptor during the walk.
-const MAX_DEPTH: usize = 256;
+pub(crate) const MAX_DEPTH: usize = 256;
 
 /// What to do when the last name is a link.
 #[derive(Clone, Copy, PartialEq)]

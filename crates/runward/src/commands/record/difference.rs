@@ -9,8 +9,15 @@ use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 use crate::terminal::escaped;
 
 /// These differ on every run.
-const INCIDENTAL: [&str; 5] =
-    ["job_id", "action_id", "approval_id", "duration_ms", "observation_token"];
+const INCIDENTAL: [&str; 7] = [
+    "job_id",
+    "action_id",
+    "approval_id",
+    "duration_ms",
+    "cpu_ms",
+    "peak_memory_bytes",
+    "observation_token",
+];
 /// After this the diff is still right, but may not be the shortest.
 const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 

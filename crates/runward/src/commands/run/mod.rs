@@ -10,6 +10,7 @@ use std::pin::pin;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use runward_images::Source;
 use runward_protocol::limits::MAX_TIMEOUT_SECS;
 use runward_protocol::{
     Action, Answer, CreateSession, Exec, JobOptions, JobRequest, Observation, RunProcess, RunShell,
@@ -20,6 +21,7 @@ pub use self::exit::OWN_FAILURE;
 use self::job::Ending;
 pub use self::job::Job;
 use self::signals::Signals;
+use super::images::showing_progress;
 use super::{approvals, unexpected};
 use crate::connect::{Failure, Link, Resend};
 use crate::dirs::Dirs;
@@ -43,6 +45,9 @@ pub struct Args {
     /// Run the line in the embedded shell, with no host program
     #[arg(long, conflicts_with = "program")]
     embedded: bool,
+    /// Run it in this container image: a registry's reference, oci:DIR[:TAG] or docker-archive:FILE
+    #[arg(long, value_name = "REF")]
+    image: Option<String>,
     /// End the command and all that it started after this long [default: 7 days]
     #[arg(long, value_name = "SECS")]
     timeout: Option<f64>,
@@ -63,11 +68,15 @@ pub enum Audience {
 pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
     let here = workspace::current_dir()?;
     let workspace = Workspace::around(&here, &dirs)?;
+    let mut session = workspace.run_session();
+    if let Some(image) = args.image.as_ref().map(|image| Source::absolute(image, &here)) {
+        session.name = session.name.map(|name| format!("{name} in {image}"));
+        session.image = Some(image);
+    }
     let request = job_request(args, workspace.cwd(&here)?);
     request.check().map_err(refusal::into_error)?;
     let link = Link::open(dirs).await?;
-    let (code, _) =
-        execute(&link, (&workspace, &workspace.run_session()), &request, Audience::Person).await?;
+    let (code, _) = execute(&link, (&workspace, &session), &request, Audience::Person).await?;
     Ok(platform::exit_code(code))
 }
 
@@ -78,9 +87,12 @@ pub async fn execute(
     request: &JobRequest,
     audience: Audience,
 ) -> Result<(i32, Option<Box<ShellOutput>>)> {
-    let session = link
-        .call(Resend::Safe, |client| async move { client.create_session(session).await })
-        .await?;
+    let made =
+        link.call(Resend::Safe, |client| async move { client.create_session(session).await });
+    let session = match &session.image {
+        Some(image) => showing_progress(link, None, image, made).await?,
+        None => made.await?,
+    };
     if let Some(remark) = workspace.notice(&session.workspace) {
         notice(remark);
     }

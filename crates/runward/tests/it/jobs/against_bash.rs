@@ -130,6 +130,36 @@ fn what_is_exported_to_one_command_does_not_last() {
     }
 }
 
+#[test]
+fn the_users_own_bash_env_is_read_as_bash_reads_it() {
+    let server = Server::start();
+    server.write("start", "set -e\ntrap 'echo returned' RETURN\n[ -n \"$UNSET\" ] && echo set\n");
+    server.stdout("export BASH_ENV='$PWD/start'");
+    assert_same(&server, "echo ran $? $-");
+}
+
+#[test]
+fn what_lasts_of_a_sourced_file_follows_the_file_and_not_the_line() {
+    let server = Server::start();
+    let library =
+        |dir| format!("export LIB=1; readonly DIR={dir}; COPY=$OWN; hi() {{ echo $DIR$COPY; }}");
+    server.write("lib", library("/a"));
+    server.shell_with(
+        ". ./lib; echo $DIR # then hi (later)",
+        json!({"env": {"OWN": "for one call"}}),
+    );
+    server.shell_with("true", json!({"env": {"DIR": "hides it"}}));
+    assert_eq!(server.stdout("hi"), "/a\n");
+    server.write("lib", library("/b"));
+    server.stdout("set -e; . ./lib; mine() { :; }");
+    let traced = server.shell_with("hi; declare -F", json!({"env": {"SHELLOPTS": "xtrace"}}));
+    assert_fields(
+        &traced,
+        json!({"stdout": "/b\ndeclare -f hi\n", "stderr": "+ hi\n+ echo /b\n+ declare -F\n"}),
+    );
+    assert_eq!(server.shell("cd /; PWD=/tmp")["final_cwd"], "/");
+}
+
 const WAITING: &str = "bash --norc -c -- :";
 
 /// Each line runs while a shell that was started for the line before it is waiting.

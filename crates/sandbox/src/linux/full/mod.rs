@@ -43,7 +43,7 @@ pub unsafe fn fork_into_namespaces(
         // SAFETY: by this function's contract.
         Err(refusal) => unsafe { crate::fork(|| child(Err(refusal))) },
         Ok(Some(pid)) => {
-            if let Err(error) = map_ids(pid) {
+            if let Err(error) = map_ids(pid, profile.image().is_some()) {
                 write!(verdict_writer, "{error}")?;
             }
             Ok(pid)
@@ -61,8 +61,8 @@ pub unsafe fn fork_into_namespaces(
     }
 }
 
-/// Every id is the same inside as outside. Root maps all that it has, and anybody else only their own.
-fn map_ids(pid: Pid) -> io::Result<()> {
+/// Root maps all the ids that it has, each to itself. Anybody else maps only their own, which may become root's.
+fn map_ids(pid: Pid, is_root_inside: bool) -> io::Result<()> {
     let write = |file: &str, text: &str| std::fs::write(format!("/proc/{pid}/{file}"), text);
     let map_all = |file: &str| {
         let ranges = std::fs::read_to_string(format!("/proc/self/{file}"))?;
@@ -78,7 +78,7 @@ fn map_ids(pid: Pid) -> io::Result<()> {
     write("setgroups", "deny")?;
     for (file, own) in [("uid_map", geteuid().as_raw()), ("gid_map", getegid().as_raw())] {
         if !geteuid().is_root() || map_all(file).is_err() {
-            write(file, &format!("{own} {own} 1"))?;
+            write(file, &format!("{} {own} 1", if is_root_inside { 0 } else { own }))?;
         }
     }
     Ok(())
@@ -97,9 +97,12 @@ pub fn confine(profile: &Profile) -> Result<Confinement, Error> {
         let _ = std::fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
     }
 
-    let private_files = secrets_on_disk::private_system_files(profile);
+    let private_files = match profile.image() {
+        None => secrets_on_disk::private_system_files(profile),
+        Some(_) => Vec::new(),
+    };
     let protections = profile.protections();
-    let (still_visible, openings) = root::enter(profile, &private_files)?;
+    let root::Entered { still_visible, openings, overlays } = root::enter(profile, &private_files)?;
     let masks =
         private_files.into_iter().chain(still_visible).map(|path| (path, Protection::Masked));
     let guards = Guards::new(masks.chain(protections), openings)?;
@@ -116,5 +119,5 @@ pub fn confine(profile: &Profile) -> Result<Confinement, Error> {
             result => result.step("give up capabilities")?,
         }
     }
-    Ok(Confinement { guards, broker_handles: calls::install_filter(profile) })
+    Ok(Confinement { guards, broker_handles: calls::install_filter(profile), overlays })
 }

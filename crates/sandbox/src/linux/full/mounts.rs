@@ -10,9 +10,10 @@ use rustix::mount::{
     fsconfig_set_flag, fsconfig_set_string, fsmount, fsopen, move_mount, open_tree,
 };
 
+use crate::Tree;
 use crate::linux::sys;
 
-// These lie on the sandbox's read-only root, where the agent cannot replace them.
+// These lie on a read-only mount, where the agent cannot replace them.
 pub const EMPTY_FILE: &str = "/run/runward/empty-file";
 pub const EMPTY_DIRECTORY: &str = "/run/runward/empty-directory";
 pub const ANCHORS: &str = "/run/runward/anchors";
@@ -65,20 +66,21 @@ pub fn create(
     )?)
 }
 
-/// Shows `lower`, and keeps every change in `layer`.
-pub fn overlay(lower: &OwnedFd, layer: &Path) -> io::Result<OwnedFd> {
-    let (upper, work) = (layer.join("upper"), layer.join("work"));
+/// Shows the tree's layers, and keeps every change in its own directory. Overlayfs gets `work` to itself.
+pub fn overlay(tree: &Tree, work: &Path) -> io::Result<OwnedFd> {
     // `volatile` spares a sync of the whole disk at each unmount, and leaves a mark that forbids the next mount.
-    let _ = runward_os::remove_tree(&work);
-    [&upper, &work].into_iter().try_for_each(std::fs::create_dir_all)?;
-    let (upper, work) = (open_real(&upper)?, open_real(&work)?);
+    let _ = runward_os::remove_tree(work);
+    [&tree.own, work].into_iter().try_for_each(std::fs::create_dir_all)?;
+    let paths =
+        [&tree.own, work].into_iter().chain(tree.lower.as_deref()).chain(tree.below.as_deref());
+    let handles = paths.map(open_real).collect::<io::Result<Vec<_>>>()?;
     // These paths have none of the characters that overlayfs takes for separators.
-    let [lower, upper, work] =
-        [lower, &upper, &work].map(|handle| format!("/proc/self/fd/{}", handle.as_raw_fd()));
+    let paths: Vec<_> =
+        handles.iter().map(|it| format!("/proc/self/fd/{}", it.as_raw_fd())).collect();
     let options = [
-        ("lowerdir", &*lower),
-        ("upperdir", &upper),
-        ("workdir", &work),
+        ("lowerdir", &*paths[2..].join(":")),
+        ("upperdir", &paths[0]),
+        ("workdir", &paths[1]),
         ("userxattr", ""),
         ("volatile", ""),
     ];

@@ -1,5 +1,6 @@
 //! Builds the sandbox's file system from nothing, and moves into it.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{DirBuilderExt, symlink};
@@ -12,23 +13,25 @@ use rustix::mount::{MountAttrFlags, MountPropagationFlags, UnmountFlags, mount_c
 
 use super::mounts::{self, ANCHORS, EMPTY_DIRECTORY, EMPTY_FILE, open_real};
 use super::{Openings, ssh_config};
+use crate::base::ROOT_TREE;
 use crate::linux::sys;
 use crate::mirrors::CARGO_CONFIG;
 use crate::profile::{LENT, LOGS, PROVIDED, SCRIPTS, SSH, SYSTEM_DIRECTORIES};
 use crate::unix::home_files::write_home_files;
-use crate::{Access, Error, Grant, Profile, Step};
+use crate::{Access, Error, Grant, Profile, Step, Tree, WORKSPACE_TREE};
 
+const RESOLVER: &str = "/etc/resolv.conf";
 const DEVICES: [&str; 6] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
-const LINKS: [(&str, &str); 7] = [
+const LINKS: [(&str, &str); 5] = [
     ("/dev/fd", "/proc/self/fd"),
     ("/dev/stdin", "/proc/self/fd/0"),
     ("/dev/stdout", "/proc/self/fd/1"),
     ("/dev/stderr", "/proc/self/fd/2"),
     ("/dev/ptmx", "/dev/pts/ptmx"),
-    ("/var/tmp", "/tmp"),
-    ("/var/run", "/run"),
 ];
+/// An image has its own.
+const VAR_LINKS: [(&str, &str); 2] = [("/var/tmp", "/tmp"), ("/var/run", "/run")];
 
 struct Mount {
     at: PathBuf,
@@ -50,10 +53,19 @@ struct Plan<'a> {
     profile: &'a Profile,
     mounts: Vec<Mount>,
     links: Vec<(PathBuf, PathBuf)>,
+    /// By its tree's name, each overlay that the server needs a handle to.
+    overlays: BTreeMap<String, OwnedFd>,
 }
 
-/// Returns the hidden files that lie inside a mounted directory, and so still need a mask, as `masked` will get.
-pub fn enter(profile: &Profile, masked: &[PathBuf]) -> Result<(Vec<PathBuf>, Openings), Error> {
+pub struct Entered {
+    /// The hidden files that lie inside a mounted directory, and so still need a mask.
+    pub still_visible: Vec<PathBuf>,
+    pub openings: Openings,
+    pub overlays: Vec<OwnedFd>,
+}
+
+/// `masked` are the files that will get a mask anyway.
+pub fn enter(profile: &Profile, masked: &[PathBuf]) -> Result<Entered, Error> {
     let host = std::fs::File::open("/proc/self/ns/mnt").step("keep the host's mounts")?.into();
     sys::unshare_mounts().step("make a mount namespace")?;
     mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
@@ -62,11 +74,14 @@ pub fn enter(profile: &Profile, masked: &[PathBuf]) -> Result<(Vec<PathBuf>, Ope
         profile,
         mounts: Vec::new(),
         links: LINKS.map(|(at, target)| (at.into(), target.into())).into(),
+        overlays: BTreeMap::new(),
     };
+    let image = profile.image().map(|_| plan.overlay(&profile.tree(ROOT_TREE)));
+    let image = image.transpose().step("mount the image")?;
     plan.add_system()?;
     plan.add_session()?;
     profile.view.grants.iter().for_each(|grant| plan.add_grant(grant));
-    plan.add_host(&profile.workspace, &profile.workspace, false)?;
+    plan.add_tree(&profile.workspace, &profile.tree(WORKSPACE_TREE), Origin::Host)?;
     plan.add_stand_ins();
     let fixed = plan.mounts.iter().map(|mount| &mount.at).chain(&profile.view.hidden).chain(masked);
     let fixed = fixed.cloned().collect();
@@ -76,16 +91,24 @@ pub fn enter(profile: &Profile, masked: &[PathBuf]) -> Result<(Vec<PathBuf>, Ope
     plan.links.extend(profile.view.aliases.iter().cloned());
     let still_visible = plan.cover_hidden()?;
 
-    let new_root = mounts::create("tmpfs", &[("mode", "755")], MountAttrFlags::empty())
+    let mut new_root = mounts::create("tmpfs", &[("mode", "755")], MountAttrFlags::empty())
         .step("make the root")?;
     mounts::attach(&new_root, CWD, &profile.scratch_dir()).step("mount the root")?;
     rustix::process::fchdir(&new_root).step("enter the root")?;
     add_own_files(profile).step("fill the root")?;
     plan.add_ssh_config().step("copy the system's ssh config")?;
+    if let Some(image) = image {
+        plan.move_to_image(&image).step("enter the image")?;
+        new_root = image;
+    }
     let root = mounts::copy_tree(&new_root, Path::new(""), false).step("keep the root")?;
+    let mut overlays = std::mem::take(&mut plan.overlays);
+    let overlays = profile.overlaid().iter().filter_map(|it| overlays.remove(&it.name)).collect();
     plan.build(&new_root)?;
-    sys::set_mount_attributes(&new_root, MountAttrFlags::MOUNT_ATTR_RDONLY, false)
-        .step("make the root read-only")?;
+    if profile.image().is_none() {
+        sys::set_mount_attributes(&new_root, MountAttrFlags::MOUNT_ATTR_RDONLY, false)
+            .step("make the root read-only")?;
+    }
     // This stacks the old root on top of the new one, from where it can be taken off.
     rustix::process::pivot_root(".", ".").step("change the root")?;
     unmount(".", UnmountFlags::DETACH).step("drop the host's mounts")?;
@@ -93,7 +116,7 @@ pub fn enter(profile: &Profile, masked: &[PathBuf]) -> Result<(Vec<PathBuf>, Ope
     // No command runs yet, and only the session's own directories are writable here.
     write_home_files(profile, profile.home_inside());
     let open = opened.into_iter().map(|grant| (grant.clone(), vec![grant.path])).collect();
-    Ok((still_visible, Openings { host, root, fixed, open }))
+    Ok(Entered { still_visible, openings: Openings { host, root, fixed, open }, overlays })
 }
 
 /// The working directory is the new root, and nothing is mounted in it yet.
@@ -148,10 +171,58 @@ impl Plan<'_> {
         )
     }
 
+    fn add_tree(&mut self, at: &Path, tree: &Tree, origin: Origin) -> Result<(), Error> {
+        let mount = match tree.is_overlaid() {
+            true => self.overlay(tree),
+            false => {
+                open_real(&tree.own).and_then(|it| mounts::copy_tree(it, Path::new(""), false))
+            }
+        };
+        self.add(at, mount, origin)
+    }
+
+    /// Keeps a second handle, below which nothing will be mounted.
+    fn overlay(&mut self, tree: &Tree) -> io::Result<OwnedFd> {
+        let (work, itself) = (self.work_dir(tree), Path::new(""));
+        let overlay = mounts::overlay(tree, &work)?;
+        // Before Linux 6.15, only a mount that is attached can be copied.
+        mounts::attach(&overlay, CWD, &work)?;
+        self.overlays.insert(tree.name.clone(), mounts::copy_tree(&overlay, itself, false)?);
+        let copy = mounts::copy_tree(&overlay, itself, false)?;
+        Ok(unmount(&work, UnmountFlags::DETACH).map(|()| copy)?)
+    }
+
+    fn work_dir(&self, tree: &Tree) -> PathBuf {
+        self.profile.scratch_dir().join("work").join(&tree.name)
+    }
+
+    /// The working directory is the empty root with our own files, and afterwards the image.
+    fn move_to_image(&mut self, image: &OwnedFd) -> io::Result<()> {
+        let provided = mounts::copy_tree(CWD, format!(".{PROVIDED}").as_ref(), false)?;
+        self.mounts.push(Mount { at: PROVIDED.into(), tree: provided, origin: Origin::Cover });
+        mounts::attach(image, CWD, &self.profile.scratch_dir())?;
+        // As a mount point it cannot be renamed, which would let a command put its own files in place of ours.
+        make_entry(image, "run".as_ref(), true)?;
+        let run = mounts::copy_tree(image, "run".as_ref(), false)?;
+        self.mounts.push(Mount { at: "/run".into(), tree: run, origin: Origin::Session });
+        Ok(rustix::process::fchdir(image)?)
+    }
+
     fn add_system(&mut self) -> Result<(), Error> {
+        let has_image = self.profile.image().is_some();
+        if has_image {
+            let empty = mounts::create("tmpfs", &[("mode", "755")], MountAttrFlags::empty());
+            self.add("/dev", empty, Origin::Cover)?;
+        } else {
+            self.links.extend(VAR_LINKS.map(|(at, target)| (at.into(), target.into())));
+        }
+        for (name, path) in &self.profile.certificates {
+            let _ = self.add_host(self.profile.provided(name), path, true);
+        }
         // A device can be written through a read-only mount, but root cannot change its mode there.
         SYSTEM_DIRECTORIES
             .into_iter()
+            .filter(|_| !has_image)
             .chain(DEVICES)
             .map(Path::new)
             .filter(|path| open_real(path).is_ok())
@@ -170,28 +241,31 @@ impl Plan<'_> {
         // Runtimes look here for the number of processors, and do without if they must.
         let _ = self.add_host("/sys/devices/system", Path::new("/sys/devices/system"), true);
         if self.profile.open_network
-            && let Ok(resolver) = Path::new("/etc/resolv.conf").canonicalize()
-            && !resolver.starts_with("/etc")
+            && let Ok(resolver) = Path::new(RESOLVER).canonicalize()
+            && (has_image || !resolver.starts_with("/etc"))
         {
-            self.add_host(&resolver, &resolver, true)?;
+            self.add_host(if has_image { RESOLVER.as_ref() } else { &*resolver }, &resolver, true)?;
         }
         Ok(())
     }
 
     fn add_session(&mut self) -> Result<(), Error> {
         let profile = self.profile;
-        for (at, name, mode) in [
-            (Path::new("/tmp"), "tmp", 0o1777),
-            (Path::new("/dev/shm"), "shm", 0o1777),
-            (profile.home_inside(), "home", 0o700),
-        ] {
-            let source = profile.scratch_dir().join(name);
-            let made = std::fs::DirBuilder::new().recursive(true).mode(mode).create(&source);
-            self.add(
-                at,
-                made.and_then(|()| mounts::copy_tree(open_real(&source)?, Path::new(""), false)),
-                Origin::Session,
-            )?;
+        let make = |path: &Path, mode| {
+            std::fs::DirBuilder::new()
+                .recursive(true)
+                .mode(mode)
+                .create(path)
+                .step("make a directory")
+        };
+        let shm = profile.scratch_dir().join("shm");
+        make(&shm, 0o1777)?;
+        let tree = open_real(&shm).and_then(|it| mounts::copy_tree(it, Path::new(""), false));
+        self.add("/dev/shm", tree, Origin::Session)?;
+        let own = [(Path::new("/tmp"), "tmp", 0o1777), (profile.home_inside(), "home", 0o700)];
+        for (at, name, mode) in own.into_iter().filter(|_| profile.image().is_none()) {
+            let tree = profile.tree(name);
+            make(&tree.own, mode).and_then(|()| self.add_tree(at, &tree, Origin::Session))?;
         }
         self.add_host(LOGS, &profile.log_dir, true)?;
         std::fs::create_dir_all(profile.lent_dir()).step("make a directory")?;
@@ -207,15 +281,8 @@ impl Plan<'_> {
     /// A grant that has gone, or that now leads elsewhere, is left out.
     fn add_grant(&mut self, Grant { path, access }: &Grant) {
         if *access == Access::Layered {
-            let layer = self.profile.layer_of(path);
-            if self
-                .add(
-                    path,
-                    open_real(path).and_then(|lower| mounts::overlay(&lower, &layer)),
-                    Origin::Host,
-                )
-                .is_ok()
-            {
+            let tree = self.profile.cache_tree(path);
+            if self.add(path, mounts::overlay(&tree, &self.work_dir(&tree)), Origin::Host).is_ok() {
                 return;
             }
         }

@@ -34,11 +34,14 @@ struct variable {
 };
 enum { EXPORTED = 0x1 };
 enum { NOT_INTERACTIVE = 0x1, NO_HISTORY = 0x4 };
+enum { DOUBLE_QUOTES = 0x1 };
 typedef int builtin(void *words);
 
 #define OF_BASH extern __attribute__((weak))
 OF_BASH char *command_execution_string, *this_command_name;
 OF_BASH void *temporary_env, *shell_variables, *global_variables;
+// The options extdebug, xtrace, verbose and allexport.
+OF_BASH int debugging_mode, echo_command_at_execute, echo_input_at_read, mark_modified_vars;
 OF_BASH time_t shell_start_time;
 // From bash 5.0 on.
 OF_BASH struct timeval shellstart;
@@ -49,6 +52,8 @@ OF_BASH char *get_string_value(const char *name);
 OF_BASH builtin *builtin_address(const char *name);
 OF_BASH void *strvec_to_word_list(char **words, int is_copied, int first);
 OF_BASH int parse_and_execute(char *script, const char *name, int flags);
+OF_BASH char *expand_string_unsplit_to_string(char *text, int quoting);
+OF_BASH int maybe_execute_file(const char *path, int is_not_interactive);
 
 extern char **environ;
 int __cxa_atexit(void (*function)(void *), void *argument, void *library);
@@ -65,6 +70,12 @@ static void call(char *name, char **words) {
 }
 #define CALL(name, ...) call(name, (char *[]){__VA_ARGS__, NULL})
 
+static int swap(int *flag, int value) {
+  int before = *flag;
+  *flag = value;
+  return before;
+}
+
 static void begin_section(const char *name, const char *suffix) {
   printf("%c%s%s%c", 0, name, suffix, 0);
 }
@@ -72,8 +83,8 @@ static void begin_section(const char *name, const char *suffix) {
 // Prints what exit_report/exit_trap.bash does.
 static void print_state(void) {
   CALL("declare", "-px");
-  const char *directory = get_string_value("PWD");
-  printf("%c%s\n", 0, directory ? directory : "");
+  putchar(0);
+  CALL("pwd", "-L");
   struct variable **functions = all_shell_functions();
   if (is_named || (functions && *functions)) {
     for (struct variable **each = all_shell_variables(); each && *each; each++) {
@@ -83,16 +94,20 @@ static void print_state(void) {
       begin_section(name, "");
       CALL("declare", "-p", "--", name);
     }
-    for (; functions && *functions; functions++) {
-      begin_section((*functions)->name, "()");
-      CALL("declare", "-f", "--", (*functions)->name);
+    for (struct variable **each = functions; each && *each; each++) {
+      begin_section((*each)->name, "()");
+      CALL("declare", "-f", "--", (*each)->name);
     }
     begin_section("the rest", "");
     CALL("declare", "-Fx");
     CALL("alias", "-p");
     CALL("umask", "-p");
     CALL("declare", "-p", "OLDPWD");
-    CALL("shopt", "-p", "dotglob", "extglob", "globstar", "nocaseglob", "nullglob");
+    CALL("shopt", "-p", "dotglob", "extglob", "failglob", "globstar", "nocaseglob", "nullglob");
+    begin_section("the origins", "");
+    int was_debugging = swap(&debugging_mode, 1);
+    for (; functions && *functions; functions++) CALL("declare", "-F", "--", (*functions)->name);
+    swap(&debugging_mode, was_debugging);
   }
   printf("%cend", 0);
   fflush(NULL);
@@ -198,17 +213,26 @@ static void await_line(void) {
   if (&shellstart) shellstart = now;
   if (*script) {
     char *last_argument = strdup(get_string_value("_") ?: "");
+    // SHELLOPTS may have turned these on.
+    int options[] = {swap(&echo_command_at_execute, 0), swap(&echo_input_at_read, 0), swap(&mark_modified_vars, 0)};
     parse_and_execute(script, "bash", NOT_INTERACTIVE | NO_HISTORY);
     bind_variable("_", last_argument, 0);
+    echo_command_at_execute = options[0], echo_input_at_read = options[1], mark_modified_vars = options[2];
   }
   is_named = header->is_named;
   reporter = getpid();
+  // The user's own BASH_ENV, which the script has put back, is read as bash would have read it now.
+  char *file = get_string_value("POSIXLY_CORRECT") ? NULL : get_string_value("BASH_ENV");
+  if (file && *file) file = expand_string_unsplit_to_string(file, DOUBLE_QUOTES);
+  if (file && *file) maybe_execute_file(file, 1);
 }
 
 static int has_all_of_bash(void) {
   return &command_execution_string && &this_command_name && &temporary_env && &shell_variables && &global_variables &&
          &shell_start_time && all_shell_variables && all_shell_functions && bind_variable && unbind_variable &&
-         get_string_value && builtin_address && strvec_to_word_list && parse_and_execute;
+         get_string_value && builtin_address && strvec_to_word_list && parse_and_execute && &debugging_mode &&
+         &echo_command_at_execute && &echo_input_at_read && &mark_modified_vars && expand_string_unsplit_to_string &&
+         maybe_execute_file;
 }
 
 int open(const char *path, int flags, ...) {

@@ -17,16 +17,16 @@ mod worker;
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use runward_protocol::SandboxLevel;
 use runward_sandbox::Guards;
-use rustix::process::{
-    Pid, Resource, Rlimit, Signal, WaitOptions, WaitStatus, getpid, getrlimit, setrlimit,
-};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getpid, getrlimit, setrlimit};
 
 use self::input_wait::InputWait;
-use self::program::Prepared;
+use self::program::{Prepared, with_own_shell};
 use self::stdio::{ControllingTerminal, Stdio};
 use self::survivors::Survivors;
 use self::waiting_shell::{Recipe, WaitingShell};
@@ -37,7 +37,7 @@ use super::tree::{self, SWEEP_INTERVAL};
 use crate::channel::Inbox;
 use crate::orders::{Cause, News, Order, Remains};
 use crate::program::spawn_failed;
-use crate::{JobSpec, Outcome, SPARE_SHELL_LIFETIME, Setup, Stdin};
+use crate::{Cost, JobSpec, Outcome, SPARE_SHELL_LIFETIME, Setup, Stdin};
 
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
@@ -65,7 +65,9 @@ struct Reaper<'a> {
 /// A command and all that it started.
 struct Tree {
     main: Pid,
-    status: Option<WaitStatus>,
+    status: Option<ExitStatus>,
+    /// Of the processes that have ended. The memory is that of the largest.
+    cost: Cost,
     empty: bool,
     was_interrupted: bool,
     descendants: Descendants,
@@ -115,8 +117,10 @@ impl Reaper<'_> {
         loop {
             while let Some((order, _)) = self.inbox.take()? {
                 match order {
-                    Order::Run(spec) => return Ok(spec),
-                    Order::Expect(spec) => self.start_ahead(Recipe::to_start_ahead(&spec)),
+                    Order::Run(spec) => return Ok(with_own_shell(spec, self.setup)),
+                    Order::Expect(spec) => {
+                        self.start_ahead(Recipe::to_start_ahead(&with_own_shell(spec, self.setup)))
+                    }
                     // It was for the last job, and crossed the news of its end.
                     _ => {}
                 }
@@ -140,6 +144,7 @@ impl Reaper<'_> {
                 return self.tell(&News::Ended {
                     outcome,
                     exit_report: None,
+                    cost: None,
                     left: Remains::Nothing,
                 });
             }
@@ -219,6 +224,7 @@ impl Reaper<'_> {
         let mut tree = Tree {
             main,
             status: None,
+            cost: Cost::default(),
             empty: false,
             was_interrupted: false,
             descendants: Descendants::new(main),
@@ -229,7 +235,7 @@ impl Reaper<'_> {
         let outcome = match self.watch(&mut tree)? {
             Some(cause) => {
                 self.end(&mut tree, cause);
-                let signal = tree.status.and_then(WaitStatus::terminating_signal);
+                let signal = tree.status.and_then(|status| status.signal());
                 match cause {
                     Cause::Timeout => Outcome::TimedOut { signal },
                     Cause::Stop | Cause::Limit => Outcome::Stopped { signal },
@@ -242,8 +248,7 @@ impl Reaper<'_> {
                     signal == libc::SIGINT
                         && (tree.was_interrupted || spec.stdin == Stdin::Terminal)
                 };
-                match tree.status.map(|status| (status.exit_status(), status.terminating_signal()))
-                {
+                match tree.status.map(|status| (status.code(), status.signal())) {
                     Some((Some(code), _)) => Outcome::Exited { code },
                     // bash says this of a program that it waited for, and whether it waits depends on the spelling.
                     Some((_, Some(signal)))
@@ -261,7 +266,12 @@ impl Reaper<'_> {
         drop(prepared);
         let left = tree.remains(&survivors);
         let _ = self.guards.enforce();
-        self.tell(&News::Ended { outcome, exit_report, left: left.clone() })?;
+        self.tell(&News::Ended {
+            outcome,
+            exit_report,
+            cost: Some(tree.cost),
+            left: left.clone(),
+        })?;
         self.watch_survivors(&mut tree, &survivors, left)
     }
 
@@ -408,11 +418,13 @@ impl Tree {
 
     fn reap(&mut self) {
         loop {
-            match rustix::process::wait(WaitOptions::NOHANG) {
-                Ok(Some((pid, status))) if pid == self.main && self.status.is_none() => {
-                    self.status = Some(status)
+            match super::sys::reap_child() {
+                Ok(Some((pid, status, Cost { cpu, peak_memory_bytes }))) => {
+                    self.status = self.status.or((pid == self.main).then_some(status));
+                    self.cost.cpu += cpu;
+                    self.cost.peak_memory_bytes =
+                        self.cost.peak_memory_bytes.max(peak_memory_bytes);
                 }
-                Ok(Some(_)) => {}
                 Ok(None) => return,
                 Err(_) => return self.empty = !tree::has_orphans(),
             }

@@ -191,6 +191,15 @@ impl Drop for Prepared {
     }
 }
 
+/// An image has shells of its own, and a command may have installed bash since the last job.
+pub fn with_own_shell(mut spec: Box<JobSpec>, setup: &Setup) -> Box<JobSpec> {
+    if let (Program::Shell { path, .. }, Some(_)) = (&mut spec.program, setup.profile.image()) {
+        let mut all = ["/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash"].into_iter();
+        *path = all.find(|bash| Path::new(bash).is_file()).unwrap_or("/bin/sh").into();
+    }
+    spec
+}
+
 /// Looks along the job's own `PATH`, as a shell in the job's directory would.
 fn locate(name: &str, spec: &JobSpec) -> Option<PathBuf> {
     if name.contains('/') {

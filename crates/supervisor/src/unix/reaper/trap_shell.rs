@@ -49,7 +49,9 @@ impl TrapShell {
 }
 
 fn sh_call(command: &str) -> (String, Vec<String>) {
-    let report = format!(r#"{{ export -p; printf "\\0end"; }} >/dev/fd/{REPORT_DESCRIPTOR}"#);
+    let report = format!(
+        r#"{{ export -p; printf "\\0"; pwd; printf "\\0end"; }} >/dev/fd/{REPORT_DESCRIPTOR}"#
+    );
     let prelude = format!("trap '{{ {report}; }} 2>/dev/null' EXIT\neval {}\n", quote(command));
     (prelude, vec!["sh".into(), "-c".into(), format!(". {PRELUDE_PATH}")])
 }

@@ -124,6 +124,12 @@ impl Dir {
     }
 }
 
+impl From<OwnedFd> for Dir {
+    fn from(handle: OwnedFd) -> Self {
+        Self(handle)
+    }
+}
+
 impl AsFd for Dir {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()

@@ -1,0 +1,164 @@
+//! Entries as a tar stream.
+
+use std::cell::Cell;
+use std::io::{self, Read, Write};
+use std::path::{Component, Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use tar::{EntryType, Header};
+
+use super::{Content, Entry, Kind, OPAQUE_ATTRIBUTE, malformed};
+use crate::guest_join;
+
+/// An entry's long names and attributes are held in memory.
+const MAX_HEADER_BYTES: u64 = 1 << 20;
+const WHITEOUT_PREFIX: &str = ".wh.";
+
+/// How a stream says that something was removed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dialect {
+    /// It cannot.
+    Plain,
+    /// By names that start with `.wh.`, as an image's layer does.
+    Image,
+    /// As overlayfs does on a disk, and [`TarWriter`] too.
+    Overlay,
+}
+
+/// Devices are left out. A path with `..` in it is an error.
+pub fn read_tar(
+    stream: impl Read,
+    dialect: Dialect,
+    visit: &mut dyn FnMut(Entry, Content<'_>) -> io::Result<()>,
+) -> io::Result<()> {
+    let allowance = Cell::new(MAX_HEADER_BYTES);
+    let mut archive = tar::Archive::new(Rationed { stream, allowance: &allowance });
+    for member in archive.entries()? {
+        let mut member = member.map_err(|error| match error.raw_os_error() {
+            None => malformed(format!("it is not a whole, uncompressed tar stream ({error})")),
+            Some(_) => error,
+        })?;
+        allowance.set(u64::MAX);
+        if let Some(entry) = describe(&mut member, dialect)? {
+            visit(entry, Content::Stream(&mut member))?;
+        }
+        io::copy(&mut member, &mut io::sink())?;
+        allowance.set(MAX_HEADER_BYTES);
+    }
+    Ok(())
+}
+
+fn describe(member: &mut tar::Entry<'_, impl Read>, dialect: Dialect) -> io::Result<Option<Entry>> {
+    let mut path = inside(&member.path()?)?;
+    let link = || member.link_name()?.ok_or_else(|| malformed("a link has no target"));
+    let name = path.file_name().map(|name| name.to_string_lossy().into_owned());
+    let removed = name.as_deref().and_then(|name| name.strip_prefix(WHITEOUT_PREFIX));
+    let kind = match (removed.filter(|_| dialect == Dialect::Image), member.header().entry_type()) {
+        _ if name.is_none() => return Ok(None),
+        (Some(".wh..opq"), _) => {
+            path.pop();
+            Kind::Emptied
+        }
+        (Some("" | "." | ".."), _) => return Err(leads_out(&path)),
+        (Some(removed), _) => {
+            path.set_file_name(removed);
+            Kind::Whiteout
+        }
+        (_, EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse) => {
+            Kind::File(member.size())
+        }
+        (_, EntryType::Symlink) => Kind::Symlink(link()?.into_owned()),
+        (_, EntryType::Link) => Kind::HardLink(inside(&link()?)?),
+        (_, EntryType::Fifo) => Kind::Fifo,
+        (_, EntryType::Char) if dialect == Dialect::Overlay => Kind::Whiteout,
+        (_, EntryType::Directory) => {
+            let mut attributes = member.pax_extensions()?.into_iter().flatten().flatten();
+            let is_opaque = dialect == Dialect::Overlay
+                && attributes.any(|it| it.key_bytes() == opaque_key().as_bytes());
+            if is_opaque { Kind::OpaqueDirectory } else { Kind::Directory }
+        }
+        _ => return Ok(None),
+    };
+    let since_epoch = Duration::from_secs(member.header().mtime().unwrap_or(0));
+    let modified = UNIX_EPOCH.checked_add(since_epoch).unwrap_or(UNIX_EPOCH);
+    Ok(Some(Entry { path, kind, mode: member.header().mode().unwrap_or(0o644), modified }))
+}
+
+/// As `tar` does, this takes a leading `/` for the top of the tree.
+fn inside(path: &Path) -> io::Result<PathBuf> {
+    path.components().try_fold(PathBuf::new(), |inside, component| match component {
+        Component::Normal(name) => Ok(guest_join(inside, name)),
+        Component::RootDir | Component::CurDir => Ok(inside),
+        Component::ParentDir | Component::Prefix(_) => Err(leads_out(path)),
+    })
+}
+
+fn leads_out(path: &Path) -> io::Error {
+    malformed(format!("{} leads out of the tree", path.display()))
+}
+
+fn opaque_key() -> String {
+    format!("SCHILY.xattr.{OPAQUE_ATTRIBUTE}")
+}
+
+struct Rationed<'a, R> {
+    stream: R,
+    allowance: &'a Cell<u64>,
+}
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        let count = self.stream.read(bytes)?;
+        let left = self.allowance.get().checked_sub(count as u64);
+        self.allowance.set(left.ok_or_else(|| malformed("an entry's header is over 1 MiB"))?);
+        Ok(count)
+    }
+}
+
+/// Dropping it ends the stream as if it were whole, so the reader must hear of an error in another way.
+pub struct TarWriter<W: Write>(tar::Builder<W>);
+
+impl<W: Write> TarWriter<W> {
+    pub fn new(stream: W) -> Self {
+        Self(tar::Builder::new(stream))
+    }
+
+    pub fn add(&mut self, entry: &Entry, content: Content<'_>) -> io::Result<()> {
+        self.append(entry, content).map_err(|error| entry.blame(error))
+    }
+
+    fn append(&mut self, entry: &Entry, content: Content<'_>) -> io::Result<()> {
+        let (mut header, path) = (Header::new_gnu(), &entry.path);
+        header.set_entry_type(match entry.kind {
+            Kind::Directory | Kind::OpaqueDirectory | Kind::Emptied => EntryType::Directory,
+            Kind::File(_) => EntryType::Regular,
+            Kind::Symlink(_) => EntryType::Symlink,
+            Kind::HardLink(_) => EntryType::Link,
+            Kind::Fifo => EntryType::Fifo,
+            Kind::Whiteout => EntryType::Char,
+        });
+        header.set_mode(entry.mode);
+        header.set_mtime(entry.modified.duration_since(UNIX_EPOCH).map_or(0, |it| it.as_secs()));
+        header.set_uid(0);
+        header.set_gid(0);
+        header.set_size(0);
+        match &entry.kind {
+            Kind::File(size) => {
+                header.set_size(*size);
+                return content.read(*size, |bytes| self.0.append_data(&mut header, path, bytes));
+            }
+            Kind::Symlink(target) | Kind::HardLink(target) => {
+                return self.0.append_link(&mut header, path, target);
+            }
+            Kind::OpaqueDirectory | Kind::Emptied => {
+                self.0.append_pax_extensions([(&*opaque_key(), &b"y"[..])])?
+            }
+            Kind::Directory | Kind::Fifo | Kind::Whiteout => {}
+        }
+        self.0.append_data(&mut header, path, io::empty())
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        self.0.into_inner()?.flush()
+    }
+}
