@@ -1,6 +1,7 @@
 //! Other programs that do the same job. scripts/bench installs them.
 
 pub mod bubblewrap;
+pub mod crun;
 pub mod just_bash;
 pub mod swe_rex;
 

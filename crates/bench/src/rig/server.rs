@@ -58,6 +58,10 @@ impl<'a> Host<'a> {
         self.path("workspace")
     }
 
+    pub fn state(&self) -> PathBuf {
+        self.path("state")
+    }
+
     /// Holds each tracked workspace's store.
     pub fn stores(&self) -> PathBuf {
         self.path("state/changes")

@@ -8,6 +8,7 @@ mod embedded;
 mod files;
 mod history;
 mod idle;
+mod images;
 mod mcp;
 mod output;
 mod readers;
@@ -34,6 +35,8 @@ pub enum Subject {
     Clients,
     /// A new session's first command
     Session,
+    /// Sessions from images and snapshots, and very many forks
+    Images,
     /// An idle server's memory
     Idle,
     /// From the start to the first answer
@@ -70,6 +73,7 @@ impl Subject {
             Self::Echo => echo::measure(rig),
             Self::Clients => clients::measure(rig),
             Self::Session => session::measure(rig),
+            Self::Images => images::measure(rig),
             Self::Idle => idle::measure(rig),
             Self::Start => start::measure(rig),
             Self::Output => output::measure(rig),

@@ -40,7 +40,9 @@ fn the_root_is_the_images_and_the_sessions_own() {
     assert_eq!(one.shell_with("tty >>ran", once)["replayed"], true);
     assert_eq!(one.stdout("echo $KEPT; cat /data/ran"), "1\n/dev/pts/0\n");
     assert_eq!(
-        one.shell("wget -q -T 5 http://example.com")["blocked_hosts"],
+        one.shell(
+            r"printf 'CONNECT example.com:443 HTTP/1.1\r\n\r\n' | nc 127.0.0.1 ${HTTP_PROXY##*:}"
+        )["blocked_hosts"],
         json!(["example.com"])
     );
     assert_ne!(one.shell("mv /run /moved || touch /run/runward/x")["exit_code"], 0);

@@ -59,7 +59,10 @@ fn forks_have_the_home_too_at_each_level() {
         );
         let next = fork(&server, &snapshot(&session));
         let temporary = if level == "full" { "temporary\n" } else { "" };
-        assert_eq!(next.shell("cat ~/.local/bin/tool $TMPDIR/file")["stdout"], format!("tool\n{temporary}"));
+        assert_eq!(
+            next.shell("cat ~/.local/bin/tool $TMPDIR/file")["stdout"],
+            format!("tool\n{temporary}")
+        );
         assert_eq!(read(&next, "~%2F.local%2Fbin%2Ftool"), "tool\n");
         // With mounts, what a virtual environment has written down still holds.
         assert_eq!(next.stdout("pwd") == session.stdout("pwd"), level == "full");
