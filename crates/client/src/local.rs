@@ -76,8 +76,8 @@ pub struct LocalServer {
     /// The configuration file that it was started with.
     pub config: Option<PathBuf>,
     /// Plain HTTP on loopback, when `url` is HTTPS.
-    pub(crate) local_url: Option<String>,
-    pub(crate) owner_token: String,
+    pub local_url: Option<String>,
+    pub owner_token: String,
     claim: Arc<File>,
 }
 

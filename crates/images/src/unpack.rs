@@ -40,7 +40,9 @@ impl Image {
             let plain = decompress(Counted(stored, &progress.unpacked)).map_err(explain)?;
             let mut plain = Checked::new(plain.take(max_bytes.saturating_add(MAX_PADDING_BYTES)));
             unpacker.begin_layer();
-            read_tar(&mut plain, Dialect::Image, &mut |entry, content| {
+            read_tar(&mut plain, Dialect::Image, &mut |mut entry, content| {
+                // File actions have only their user's rights, where commands have root's.
+                entry.mode |= if entry.kind == Kind::Directory { 0o700 } else { 0o400 };
                 unpacker.add(&entry, content)
             })
             .map_err(explain)?;
@@ -93,8 +95,9 @@ fn adapt(root: &Root) -> io::Result<()> {
     if root.create_dir("tmp", 0o777).is_ok() {
         root.set_permissions("tmp", 0o1777)?;
     }
+    let hostname = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
     for (path, text) in [
-        ("etc/hosts", "\n127.0.0.1 localhost\n::1 localhost\n"),
+        ("etc/hosts", &*format!("\n127.0.0.1 localhost {}\n::1 localhost\n", hostname.trim())),
         ("etc/apt/apt.conf.d/99runward", "APT::Sandbox::User \"root\";\n"),
     ] {
         if let Ok(mut file) = root.open_file(path, &append) {

@@ -12,8 +12,9 @@ use runward_journal::{JobId, SessionId, SnapshotId};
 use runward_output::Secrets;
 use runward_protocol::{
     Action, ActionDef, Allow, Answer, Approval, EnvChanges, ExecutionState, FileWritten,
-    GrantAccess, JobRequest, Observation, OutputMode, PublishPort, PublishedPort, ReadOutput,
-    ReadTimeline, Result, Ruling, SessionEnv, SessionInfo, ShellOutput, Stream, Until, WakeReason,
+    GrantAccess, JobRequest, Observation, OutputEvent, OutputMode, PublishPort, PublishedPort,
+    ReadOutput, ReadTimeline, Result, Ruling, SessionEnv, SessionInfo, ShellOutput, Stream, Until,
+    WakeReason,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -148,10 +149,7 @@ pub struct JobEvent {
 /// What an event says.
 #[derive(Serialize, Deserialize)]
 pub enum JobEventBody {
-    Output {
-        stream: Stream,
-        text: String,
-    },
+    Output(OutputEvent),
     /// Carries no text.
     State(Box<ShellOutput>),
     /// Like `State`, and the last event.

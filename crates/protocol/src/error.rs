@@ -50,9 +50,19 @@ pub struct Error {
     /// For a change that a crash cut short: the files that did change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changed_files: Vec<String>,
+    /// Why a file action cannot use its path, where a program may want to tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path_problem: Option<PathProblem>,
     /// The request's own size broke the limit, so waiting will not help.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     too_large: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PathProblem {
+    IsADirectory,
+    NotADirectory,
 }
 
 impl Error {
@@ -67,6 +77,7 @@ impl Error {
             approval_id: None,
             action_id: None,
             changed_files: Vec::new(),
+            path_problem: None,
             too_large: false,
         }
     }

@@ -20,6 +20,16 @@ pub enum Stream {
     Stderr,
 }
 
+/// The data of an `output` event.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct OutputEvent {
+    pub stream: Stream,
+    pub text: String,
+    /// Some of the output here is no longer stored, and `text` has a note in its place.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub truncated: bool,
+}
+
 impl Stream {
     pub const BOTH: [Self; 2] = [Self::Stdout, Self::Stderr];
 

@@ -7,8 +7,8 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    access, agent_shell, approvals, changes, console, doctor, images, jobs, logs, mcp, policy,
-    record, run, runner, serve, sessions, setup, shutdown, status, token,
+    access, agent_shell, approvals, changes, console, doctor, endpoint, images, jobs, logs, mcp,
+    policy, record, run, runner, serve, sessions, setup, shutdown, status, token,
 };
 use crate::connect::detach;
 use crate::dirs::Dirs;
@@ -35,6 +35,8 @@ enum Command {
     Setup(setup::Args),
     #[command(hide = true)]
     AgentShell(agent_shell::Args),
+    #[command(hide = true)]
+    Endpoint(endpoint::Args),
     /// Run a command in this directory's session
     Run(run::Args),
     /// Speak MCP on stdin and stdout, in the client's own session
@@ -144,6 +146,7 @@ fn dispatch(Cli { state_dir, config, command }: Cli) -> Result<ExitCode> {
         Command::Runner(args) => runner::main(&dirs()?.of_runner(&args.name), args),
         Command::Setup(args) => setup::main(&dirs()?, args),
         Command::AgentShell(args) => block_on(agent_shell::main(dirs()?, args)),
+        Command::Endpoint(args) => block_on(endpoint::main(dirs()?, args)),
         Command::Run(args) => block_on(run::main(dirs()?, args)),
         Command::Mcp(args) => block_on(mcp::main(dirs()?, args)),
         Command::Console(args) => block_on(console::main(dirs()?, args)),

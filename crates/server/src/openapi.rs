@@ -1,6 +1,8 @@
 //! The OpenAPI 3.1 description, made from the table of routes and the protocol's types.
 
-use runward_protocol::{ActionDef, DEFAULT_SESSION, Observation, VERSION, find_action};
+use runward_protocol::{
+    ActionDef, DEFAULT_SESSION, Observation, OutputEvent, VERSION, find_action,
+};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};
@@ -25,8 +27,10 @@ pub fn describe(base_url: &str) -> Value {
             operation(&route, &mut generator);
     }
     let observations = observation_schemas(&mut generator);
+    let event = event_schema(&mut generator);
     let mut schemas = generator.take_definitions(true);
     schemas.extend(observations);
+    schemas.insert("JobEvent".into(), event);
     json!({
         "openapi": "3.1.0",
         "info": {
@@ -138,9 +142,8 @@ fn successes(reply: &Reply, generator: &mut SchemaGenerator) -> Value {
             json!({"200": {"description": "The file, with secrets masked.", "content": bytes()}})
         }
         Reply::Events => json!({"200": {
-            "description": "`output` events carry `{stream, text}`. `state` events and the final `end` carry a \
-                `shell_output` without text.",
-            "content": {"text/event-stream": {}},
+            "description": "Each event has the schema `JobEvent`, in which `data` stands for its JSON.",
+            "content": {"text/event-stream": {"x-itemSchema": {"$ref": "#/components/schemas/JobEvent"}}},
         }}),
         Reply::Metrics => json!({"200": {
             "description": "Prometheus's text format.",
@@ -151,6 +154,20 @@ fn successes(reply: &Reply, generator: &mut SchemaGenerator) -> Value {
             "content": bytes(),
         }}),
     }
+}
+
+fn event_schema(generator: &mut SchemaGenerator) -> Value {
+    let event = |names: &[&str], data: Value| {
+        let properties = json!({"event": {"type": "string", "enum": names}, "id": {"type": "string"}, "data": data});
+        json!({"type": "object", "properties": properties, "required": ["event", "id", "data"]})
+    };
+    json!({
+        "description": "`state` events and the final `end` carry no text.",
+        "oneOf": [
+            event(&["output"], generator.subschema_for::<OutputEvent>().into()),
+            event(&["state", "end"], observation("shell_output")),
+        ],
+    })
 }
 
 fn json_reply(description: &str, schema: Value) -> Value {

@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read, Seek, Write};
 use std::path::PathBuf;
 
 use runward_output::Secrets;
-use runward_protocol::{Error, Result};
+use runward_protocol::{Error, ErrorKind, Result};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::change::{Manifest, lock_renames, make_parents};
@@ -39,7 +39,16 @@ impl Workspace {
     pub fn open_directory(&self, path: &str) -> Result<OpenDirectory> {
         let place = self.locate(path, Last::Follow)?;
         let dir = place.enter_to_list().at(path)?;
-        Ok(OpenDirectory { workspace: self.clone(), path: place.path, dir })
+        let directory = OpenDirectory { workspace: self.clone(), path: place.path, dir };
+        // Once the stream has begun, an error can only break it off.
+        let readable = directory.walk(&mut |entry, content| match entry.kind {
+            Kind::File(size) => content.read(size, |_| Ok(())).map_err(|error| entry.blame(error)),
+            _ => Ok(()),
+        });
+        let suggestion = "Make it readable, or ask for another directory.";
+        readable
+            .map(|()| directory)
+            .map_err(|error| Error::new(ErrorKind::Forbidden, error.to_string(), suggestion))
     }
 
     /// Refuses the whole stream for one entry that a file action could not write.
@@ -103,11 +112,17 @@ impl Workspace {
 }
 
 impl OpenDirectory {
-    /// Hidden files are left out, and secrets are masked.
+    /// Hidden files are left out.
+    fn walk(&self, visit: &mut dyn FnMut(Entry, Content<'_>) -> io::Result<()>) -> io::Result<()> {
+        let is_shown =
+            |path: &std::path::Path| !self.workspace.root.hides(&guest_join(&self.path, path));
+        tree::walk(&self.dir, Origin::Users, &is_shown, visit)
+    }
+
+    /// Secrets are masked.
     pub fn write_tar(self, stream: impl Write) -> io::Result<()> {
-        let (Workspace { root, secrets, .. }, mut tar) = (&self.workspace, TarWriter::new(stream));
-        let is_shown = |path: &std::path::Path| !root.hides(&guest_join(&self.path, path));
-        tree::walk(&self.dir, Origin::Users, &is_shown, &mut |mut entry, content| {
+        let (secrets, mut tar) = (&self.workspace.secrets, TarWriter::new(stream));
+        self.walk(&mut |mut entry, content| {
             let (Kind::File(size), false) = (&entry.kind, secrets.variables().is_empty()) else {
                 return tar.add(&entry, content);
             };

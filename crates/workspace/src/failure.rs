@@ -2,7 +2,7 @@
 
 use std::io;
 
-use runward_protocol::{Error, ErrorKind, Result};
+use runward_protocol::{Error, ErrorKind, PathProblem, Result};
 
 use crate::Errno;
 
@@ -20,6 +20,11 @@ impl<T, E: Into<io::Error>> AtPath<T> for Result<T, E> {
 fn describe(error: &io::Error, path: &str) -> Error {
     let new =
         |kind, problem: &str, advice: &str| Error::new(kind, format!("{path}: {problem}"), advice);
+    let wrong_kind = |problem, text| {
+        let mut error = bad_path(path, text);
+        error.path_problem = Some(problem);
+        error
+    };
     match Errno::from_io_error(error) {
         Some(Errno::XDEV) => new(
             ErrorKind::PathOutsideWorkspace,
@@ -42,8 +47,10 @@ fn describe(error: &io::Error, path: &str) -> Error {
             "Paths are relative to the workspace. `list_files` shows what is there.",
         ),
         Some(Errno::EXIST) => changed_meanwhile(path),
-        Some(Errno::ISDIR) => bad_path(path, "is a directory"),
-        Some(Errno::NOTDIR) => bad_path(path, "treats a file as a directory"),
+        Some(Errno::ISDIR) => wrong_kind(PathProblem::IsADirectory, "is a directory"),
+        Some(Errno::NOTDIR) => {
+            wrong_kind(PathProblem::NotADirectory, "treats a file as a directory")
+        }
         Some(Errno::NOTEMPTY) => bad_path(path, "is a directory that is not empty"),
         Some(Errno::LOOP) => bad_path(path, "goes through too many links"),
         Some(Errno::NAMETOOLONG) => bad_path(path, "is too long"),

@@ -42,7 +42,7 @@ pub fn installed(rig: &Rig, path: &str) -> Result<PathBuf> {
 }
 
 /// A peer's process, which is killed when this is dropped.
-struct Running(Child);
+pub struct Running(pub Child);
 
 impl Drop for Running {
     fn drop(&mut self) {

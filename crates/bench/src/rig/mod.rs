@@ -42,7 +42,7 @@ impl Rig {
     pub fn new(options: Options) -> Result<Self> {
         let binary = match &options.binary {
             Some(path) => std::path::absolute(path)?,
-            None => std::env::current_exe()?.with_file_name("../dist/runward"),
+            None => std::env::current_exe()?.with_file_name("../distribution/runward"),
         };
         ensure!(binary.is_file(), "there is no {}: build it, or give --binary", binary.display());
         for signal in [SIGHUP, SIGINT, SIGTERM] {

@@ -9,6 +9,7 @@ mod files;
 mod history;
 mod idle;
 mod images;
+mod library;
 mod mcp;
 mod output;
 mod readers;
@@ -31,6 +32,8 @@ use crate::rig::Rig;
 pub enum Subject {
     /// A small command by each way in, beside a bare spawn and other sandboxes
     Echo,
+    /// What the Python library adds to a call
+    Library,
     /// The rate of many clients at once
     Clients,
     /// A new session's first command
@@ -71,6 +74,7 @@ impl Subject {
     pub fn measure(self, rig: &Rig) -> Result<Vec<Row>> {
         match self {
             Self::Echo => echo::measure(rig),
+            Self::Library => library::measure(rig),
             Self::Clients => clients::measure(rig),
             Self::Session => session::measure(rig),
             Self::Images => images::measure(rig),

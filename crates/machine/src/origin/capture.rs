@@ -8,13 +8,15 @@ use runward_journal::{SnapshotId, now_ms};
 use runward_os::create_private_dir;
 use runward_protocol::{Error, Result, SnapshotInfo};
 use runward_sandbox::{Tree, WORKSPACE_TREE};
-use runward_workspace::tree::{self, Origin, Removals, Unpacker};
+use runward_workspace::tree::{self, Content, Kind, Origin, Removals, Unpacker};
 use runward_workspace::{Dir, Root};
 
 use super::snapshots::{Manifest, files_in};
 use crate::error::no_such_session;
 use crate::files::write::over_disk_limit;
 use crate::session::Session;
+
+const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 
 /// Commands go on meanwhile, and file actions wait. Do not drop the future.
 pub async fn take_snapshot(session: &Arc<Session>, id: &SnapshotId) -> Result<Manifest> {
@@ -84,7 +86,9 @@ fn capture(
         unpacker.links_files = is_frozen;
         // It is made with the session's first sandbox.
         if layer.exists() {
-            add_all(layer, &mut unpacker)?;
+            tree::walk(&Dir::open_top(layer)?, Origin::Ours, &|_| true, &mut |entry, content| {
+                unpacker.add(&entry, content)
+            })?;
         }
     }
     unpacker.finish()?;
@@ -95,20 +99,41 @@ fn capture(
     Ok(())
 }
 
-/// It blocks.
-pub fn copy(from: &Path, to: &Path, max_bytes: u64) -> Result<()> {
+/// With `moved`, the workspace's old path becomes its new one in links and scripts. Otherwise a fork's virtual environment
+/// would still work on the first session's files. It blocks.
+pub fn copy(
+    from: &Path,
+    to: &Path,
+    moved: Option<&(String, String)>,
+    max_bytes: u64,
+) -> Result<()> {
     let copy = || {
         create_private_dir(to)?;
         let mut unpacker = Unpacker::new(Root::open(to, Vec::new())?, Removals::Applied, max_bytes);
-        add_all(from, &mut unpacker).and_then(|()| unpacker.finish().map(drop))
+        tree::walk(&Dir::open_top(from)?, Origin::Ours, &|_| true, &mut |mut entry, content| {
+            match (&mut entry.kind, moved) {
+                (Kind::Symlink(target), Some((old, new))) => {
+                    *target = target
+                        .strip_prefix(old)
+                        .map_or(target.clone(), |rest| Path::new(new).join(rest))
+                }
+                (Kind::File(size @ ..=MAX_SCRIPT_BYTES), Some((old, new))) => {
+                    let mut bytes = Vec::new();
+                    content.read(*size, |file| file.read_to_end(&mut bytes))?;
+                    if let Some(text) = str::from_utf8(&bytes).ok().filter(|it| !it.contains('\0'))
+                    {
+                        bytes = text.replace(old, new).into();
+                    }
+                    *size = bytes.len() as u64;
+                    return unpacker.add(&entry, Content::Stream(&mut &*bytes));
+                }
+                _ => {}
+            }
+            unpacker.add(&entry, content)
+        })?;
+        unpacker.finish().map(drop)
     };
     copy().map_err(|error| explain(error, over_disk_limit(max_bytes)))
-}
-
-fn add_all(from: &Path, unpacker: &mut Unpacker) -> io::Result<()> {
-    tree::walk(&Dir::open_top(from)?, Origin::Ours, &|_| true, &mut |entry, content| {
-        unpacker.add(&entry, content)
-    })
 }
 
 fn explain(error: io::Error, over_limit: Error) -> Error {

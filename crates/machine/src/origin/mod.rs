@@ -91,16 +91,23 @@ pub async fn prepare(
     if overlays.is_err() {
         base.lower.clear();
     }
-    match base.workspace.as_deref().filter(|_| !context.confinement.has_mounts()) {
-        Some(old) => move_workspace(record, old, &context.state.scratch_workspace(&record.id)),
+    // Without mounts a fork's workspace has a path of its own.
+    let text = |path: &Path| path.to_string_lossy().into_owned();
+    let old = base.workspace.as_deref().filter(|_| !context.confinement.has_mounts());
+    let moved = old.map(|old| (text(old), text(&context.state.scratch_workspace(&record.id))));
+    match &moved {
+        Some((old, new)) => {
+            let exported = record.env.0.values_mut().flatten().chain(record.sourced.values_mut());
+            exported.for_each(|value| *value = value.replace(old, new));
+        }
         None => record.base = Some(base),
     }
     let profile = context.confinement.profile(&context.state, record);
     let limit = context.confinement.limits_of(record).disk_bytes;
     let copy = move || {
-        copies
-            .iter()
-            .try_for_each(|(name, from)| capture::copy(from, &profile.tree(name).own, limit))
+        copies.iter().try_for_each(|(name, from)| {
+            capture::copy(from, &profile.tree(name).own, moved.as_ref(), limit)
+        })
     };
     blocking(copy).await.map(|()| holds)
 }
@@ -131,14 +138,6 @@ fn check_workspace(path: &Path) -> Result<()> {
         return Err(Error::invalid("image", format!("{} cannot be a workspace", path.display())));
     }
     Ok(())
-}
-
-/// Without mounts a fork's workspace has a path of its own, and what was exported must follow it.
-fn move_workspace(record: &mut SessionRecord, old: &Path, new: &Path) {
-    let (old, new) = (old.to_string_lossy(), new.to_string_lossy());
-    for text in record.env.0.values_mut().flatten().chain(record.sourced.values_mut()) {
-        *text = text.replace(&*old, &new);
-    }
 }
 
 /// Puts all that was written below `directory` on its disk, so that a rename can then publish it. It blocks.

@@ -3,7 +3,9 @@
 use bytes::Bytes;
 use runward_journal::Status;
 use runward_output::{Piece, Rendered};
-use runward_protocol::{Error, ErrorKind, ExecutionState, ObservationToken, Result, Stream};
+use runward_protocol::{
+    Error, ErrorKind, ExecutionState, ObservationToken, OutputEvent, Result, Stream,
+};
 
 use super::describe::describe;
 use super::read::JobOutput;
@@ -100,19 +102,21 @@ impl JobOutput<'_> {
                 && from < status.progress.totals[index]
             {
                 let page = self.read(status, cursor.offsets, move |logs| {
-                    runward_output::read_from(&logs[index], from, view)
+                    let page = runward_output::read_from(&logs[index], from, view)?;
+                    Ok((logs[index].first_gap(from..page.next_offset).is_some(), page))
                 });
-                let page = page.await?;
+                let (truncated, page) = page.await?;
                 if page.next_offset <= from {
                     break;
                 }
                 cursor.offsets[index] = page.next_offset;
                 if !page.content.is_empty() {
                     cursor.streams.reverse();
-                    return Ok(Some(JobEventBody::Output {
+                    return Ok(Some(JobEventBody::Output(OutputEvent {
                         stream,
                         text: self.mask(page.content),
-                    }));
+                        truncated,
+                    })));
                 }
             }
         }

@@ -6,6 +6,7 @@ pub mod approvals;
 pub mod changes;
 pub mod console;
 pub mod doctor;
+pub mod endpoint;
 pub mod images;
 pub mod jobs;
 pub mod logs;

@@ -10,7 +10,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 pub use discover::{Connected, find_running};
-pub use link::{Cause, Failure, Link, Resend, Retries};
+pub use link::{Failure, Link};
+pub use runward_client::{Cause, Resend, Retries};
 pub use supervisors::Supervisors;
 
 /// A setting in seconds from the environment.

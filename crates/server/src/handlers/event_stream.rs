@@ -13,7 +13,6 @@ use futures_util::stream::{BoxStream, unfold};
 use futures_util::{StreamExt, TryFutureExt};
 use runward_engine::{JobEvent, JobEventBody};
 use runward_protocol::Observation;
-use serde_json::json;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::UNBUFFERED;
@@ -32,7 +31,8 @@ pub fn respond(events: BoxStream<'static, JobEvent>) -> Response {
 }
 
 async fn encode_off_runtime(event: JobEvent) -> Result<Event, axum::Error> {
-    if !matches!(&event.body, JobEventBody::Output { text, .. } if text.len() > INLINE_TEXT_BYTES) {
+    if !matches!(&event.body, JobEventBody::Output(output) if output.text.len() > INLINE_TEXT_BYTES)
+    {
         return encode(event);
     }
     let _encoder = ENCODERS.acquire().await;
@@ -43,9 +43,7 @@ async fn encode_off_runtime(event: JobEvent) -> Result<Event, axum::Error> {
 fn encode(JobEvent { id, body }: JobEvent) -> Result<Event, axum::Error> {
     let event = Event::default().id(id);
     match body {
-        JobEventBody::Output { stream, text } => {
-            event.event("output").json_data(json!({"stream": stream, "text": text}))
-        }
+        JobEventBody::Output(output) => event.event("output").json_data(output),
         JobEventBody::State(job) => event.event("state").json_data(Observation::ShellOutput(job)),
         JobEventBody::End(job) => event.event("end").json_data(Observation::ShellOutput(job)),
     }

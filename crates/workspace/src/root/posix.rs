@@ -1,6 +1,6 @@
 //! The plain file system calls, with their usual errors.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use super::{Edge, Last, Place, Root};
 use crate::paths::ends_in_slash;
-use crate::{Errno, FileType, Metadata, guest_join, metadata_of};
+use crate::{Dir, Errno, FileType, Metadata, MetadataExt, guest_join, metadata_of};
 
 /// Without set-user-id and set-group-id, which would lend the server's identity to whoever runs the file.
 pub(crate) const PERMISSION_BITS: u32 = 0o1777;
@@ -135,7 +135,7 @@ impl Root {
         }
         // Where both lead to one file, the point is to change the letter case.
         let name = spelled.filter(|_| from.path == to.path && to.name != ".").unwrap_or(&to.name);
-        from.parent()?.rename(&from.name, to.parent()?, name)
+        rename((from.parent()?, &from.name), (to.parent()?, name))
     }
 
     /// `target` is stored as it is given.
@@ -178,6 +178,28 @@ impl Root {
         self.check_content(&place.path)?;
         place.parent()?.set_times(&place.name, accessed, modified)
     }
+}
+
+/// An overlay cannot rename a directory of its lower layer, so that is moved entry by entry.
+fn rename((from, name): (&Dir, &OsStr), (to, new_name): (&Dir, &OsStr)) -> io::Result<()> {
+    let found = match from.rename(name, to, new_name) {
+        Err(error) if Errno::from_io_error(&error) == Some(Errno::XDEV) => {
+            let found = from.metadata(name)?;
+            (found.is_dir() && found.dev() == to.metadata(".".as_ref())?.dev())
+                .then_some(found)
+                .ok_or(error)?
+        }
+        renamed => return renamed,
+    };
+    if to.metadata(new_name).is_ok() {
+        to.remove_dir(new_name)?;
+    }
+    to.create_dir(new_name, 0o700)?;
+    let (old, new) = (from.enter_to_list(name)?, to.enter(new_name)?);
+    for DirEntry { name, .. } in old.entries()?.collect::<io::Result<Vec<_>>>()? {
+        rename((&old, &name), (&new, &name))?;
+    }
+    to.set_mode(new_name, found.mode() & PERMISSION_BITS).and_then(|()| from.remove_dir(name))
 }
 
 pub(crate) fn refuse_device(found: Metadata) -> io::Result<()> {

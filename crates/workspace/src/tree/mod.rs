@@ -63,7 +63,7 @@ impl Entry {
     }
 
     /// Names the entry in an error.
-    fn blame(&self, error: io::Error) -> io::Error {
+    pub(crate) fn blame(&self, error: io::Error) -> io::Error {
         io::Error::new(error.kind(), format!("{}: {error}", self.path.display()))
     }
 }

@@ -1,6 +1,7 @@
 //! Entries as a tar stream.
 
 use std::cell::Cell;
+use std::collections::HashMap;
 use std::io::{self, Read, Write};
 use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
@@ -32,7 +33,8 @@ pub fn read_tar(
     visit: &mut dyn FnMut(Entry, Content<'_>) -> io::Result<()>,
 ) -> io::Result<()> {
     let allowance = Cell::new(MAX_HEADER_BYTES);
-    let mut archive = tar::Archive::new(Rationed { stream, allowance: &allowance });
+    let mut archive =
+        tar::Archive::new(Rationed { stream, allowance: &allowance, has_ended: false });
     for member in archive.entries()? {
         let mut member = member.map_err(|error| match error.raw_os_error() {
             None => malformed(format!("it is not a whole, uncompressed tar stream ({error})")),
@@ -45,11 +47,30 @@ pub fn read_tar(
         io::copy(&mut member, &mut io::sink())?;
         allowance.set(MAX_HEADER_BYTES);
     }
+    // Some tools write layers with no end mark, and a layer has its digest.
+    if archive.into_inner().has_ended && dialect != Dialect::Image {
+        return Err(malformed("the tar stream is cut short"));
+    }
     Ok(())
 }
 
 fn describe(member: &mut tar::Entry<'_, impl Read>, dialect: Dialect) -> io::Result<Option<Entry>> {
     let mut path = inside(&member.path()?)?;
+    let mut attributes = HashMap::new();
+    for attribute in member.pax_extensions()?.into_iter().flatten().flatten() {
+        attributes.extend(
+            attribute
+                .key()
+                .ok()
+                .zip(attribute.value().ok())
+                .map(|(key, value)| (key.to_owned(), value.to_owned())),
+        );
+    }
+    if attributes.keys().any(|key| key.starts_with("GNU.sparse")) {
+        return Err(malformed(
+            "it has a sparse file in the pax format; make it without `tar --sparse`",
+        ));
+    }
     let link = || member.link_name()?.ok_or_else(|| malformed("a link has no target"));
     let name = path.file_name().map(|name| name.to_string_lossy().into_owned());
     let removed = name.as_deref().and_then(|name| name.strip_prefix(WHITEOUT_PREFIX));
@@ -71,15 +92,19 @@ fn describe(member: &mut tar::Entry<'_, impl Read>, dialect: Dialect) -> io::Res
         (_, EntryType::Link) => Kind::HardLink(inside(&link()?)?),
         (_, EntryType::Fifo) => Kind::Fifo,
         (_, EntryType::Char) if dialect == Dialect::Overlay => Kind::Whiteout,
-        (_, EntryType::Directory) => {
-            let mut attributes = member.pax_extensions()?.into_iter().flatten().flatten();
-            let is_opaque = dialect == Dialect::Overlay
-                && attributes.any(|it| it.key_bytes() == opaque_key().as_bytes());
-            if is_opaque { Kind::OpaqueDirectory } else { Kind::Directory }
+        (_, EntryType::Directory)
+            if dialect == Dialect::Overlay && attributes.contains_key(&opaque_key()) =>
+        {
+            Kind::OpaqueDirectory
         }
+        (_, EntryType::Directory) => Kind::Directory,
         _ => return Ok(None),
     };
-    let since_epoch = Duration::from_secs(member.header().mtime().unwrap_or(0));
+    let exact = attributes.get("mtime").and_then(|text| {
+        let (seconds, fraction) = text.split_once('.')?;
+        Some(Duration::new(seconds.parse().ok()?, format!("{fraction:0<9.9}").parse().ok()?))
+    });
+    let since_epoch = exact.unwrap_or(Duration::from_secs(member.header().mtime().unwrap_or(0)));
     let modified = UNIX_EPOCH.checked_add(since_epoch).unwrap_or(UNIX_EPOCH);
     Ok(Some(Entry { path, kind, mode: member.header().mode().unwrap_or(0o644), modified }))
 }
@@ -104,11 +129,13 @@ fn opaque_key() -> String {
 struct Rationed<'a, R> {
     stream: R,
     allowance: &'a Cell<u64>,
+    has_ended: bool,
 }
 
 impl<R: Read> Read for Rationed<'_, R> {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
         let count = self.stream.read(bytes)?;
+        self.has_ended |= count == 0 && !bytes.is_empty();
         let left = self.allowance.get().checked_sub(count as u64);
         self.allowance.set(left.ok_or_else(|| malformed("an entry's header is over 1 MiB"))?);
         Ok(count)
@@ -138,22 +165,29 @@ impl<W: Write> TarWriter<W> {
             Kind::Whiteout => EntryType::Char,
         });
         header.set_mode(entry.mode);
-        header.set_mtime(entry.modified.duration_since(UNIX_EPOCH).map_or(0, |it| it.as_secs()));
+        let modified = entry.modified.duration_since(UNIX_EPOCH).unwrap_or_default();
+        header.set_mtime(modified.as_secs());
         header.set_uid(0);
         header.set_gid(0);
         header.set_size(0);
+        // `make` tells files apart by less than a second.
+        let exact = format!("{}.{:09}", modified.as_secs(), modified.subsec_nanos());
+        let (opaque, mut attributes) = (opaque_key(), Vec::new());
+        attributes.extend((modified.subsec_nanos() > 0).then_some(("mtime", exact.as_bytes())));
         match &entry.kind {
-            Kind::File(size) => {
-                header.set_size(*size);
-                return content.read(*size, |bytes| self.0.append_data(&mut header, path, bytes));
-            }
             Kind::Symlink(target) | Kind::HardLink(target) => {
-                return self.0.append_link(&mut header, path, target);
+                let target = target.as_os_str().as_encoded_bytes();
+                attributes.extend(
+                    header.set_link_name_literal(target).err().map(|_| ("linkpath", target)),
+                );
             }
-            Kind::OpaqueDirectory | Kind::Emptied => {
-                self.0.append_pax_extensions([(&*opaque_key(), &b"y"[..])])?
-            }
-            Kind::Directory | Kind::Fifo | Kind::Whiteout => {}
+            Kind::OpaqueDirectory | Kind::Emptied => attributes.push((&opaque, b"y")),
+            Kind::Directory | Kind::File(_) | Kind::Fifo | Kind::Whiteout => {}
+        }
+        self.0.append_pax_extensions(attributes)?;
+        if let Kind::File(size) = entry.kind {
+            header.set_size(size);
+            return content.read(size, |bytes| self.0.append_data(&mut header, path, bytes));
         }
         self.0.append_data(&mut header, path, io::empty())
     }

@@ -1,7 +1,8 @@
 //! Writes entries into a directory. Paths are resolved by a [`Root`], so no link or name in them leads out of it.
 
 use std::collections::{BTreeMap, HashSet};
-use std::io;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -87,6 +88,14 @@ impl Unpacker {
             return self.empty(&place.path);
         }
         let mut place = self.locate(path)?;
+        let original = match kind {
+            Kind::HardLink(original) => Some(self.linkable(original)?),
+            _ => None,
+        };
+        // That is how tar writes a file that it was given twice.
+        if original.as_ref().is_some_and(|original| original.path == place.path) {
+            return Ok(());
+        }
         let existing = place.metadata().ok();
         let is_directory = matches!(kind, Kind::Directory | Kind::OpaqueDirectory);
         match &existing {
@@ -132,7 +141,7 @@ impl Unpacker {
                     ..Default::default()
                 };
                 let copied =
-                    content.read(*size, |bytes| io::copy(bytes, &mut dir.open(name, &new)?))?;
+                    content.read(*size, |bytes| copy_with_holes(bytes, dir.open(name, &new)?))?;
                 if copied != *size {
                     return Err(malformed("the stream ends in the middle of it"));
                 }
@@ -143,17 +152,8 @@ impl Unpacker {
                 dir.symlink(target, name)?;
                 dir.set_times(name, None, Some(*modified))?;
             }
-            (Kind::HardLink(original), _) => {
-                let original = self.locate(original)?;
-                // Any other file may be one that the sender cannot read.
-                if matches!(self.removals, Removals::Refused)
-                    && !self.in_layer.contains(&original.path)
-                {
-                    return Err(malformed(
-                        "it is a hard link to a file that the stream does not hold",
-                    ));
-                }
-                original.parent()?.hard_link(&original.name, dir, name)?;
+            (Kind::HardLink(_), _) => {
+                original.iter().try_for_each(|it| it.dir.hard_link(&it.name, dir, name))?
             }
             (Kind::Fifo, _) => dir.create_fifo(name)?,
             (Kind::Whiteout, _) => marks::make_whiteout(dir, name)?,
@@ -172,6 +172,15 @@ impl Unpacker {
             return Err(malformed("its path goes through a link"));
         }
         Ok(place)
+    }
+
+    fn linkable(&self, original: &Path) -> io::Result<Place> {
+        let original = self.locate(original)?;
+        // Any other file may be one that the sender cannot read.
+        if matches!(self.removals, Removals::Refused) && !self.in_layer.contains(&original.path) {
+            return Err(malformed("it is a hard link to a file that the stream does not hold"));
+        }
+        original.metadata().map(|_| original)
     }
 
     fn make_parents(&mut self, place: &mut Place) -> io::Result<()> {
@@ -218,6 +227,23 @@ impl Unpacker {
             true => runward_os::remove_tree(&self.root.path().join(&place.path)),
         }
     }
+}
+
+/// Leaves a hole for each long run of zeroes. Returns the file's size.
+fn copy_with_holes(from: &mut dyn Read, mut to: File) -> io::Result<u64> {
+    const CHUNK_BYTES: usize = 64 << 10;
+    static ZEROES: [u8; CHUNK_BYTES] = [0; CHUNK_BYTES];
+    let (mut chunk, mut size) = (Vec::with_capacity(CHUNK_BYTES), 0);
+    while from.take(CHUNK_BYTES as u64).read_to_end(&mut chunk)? > 0 {
+        size += chunk.len() as u64;
+        if chunk == ZEROES {
+            to.set_len(size).and_then(|()| to.seek(SeekFrom::End(0)))?;
+        } else {
+            to.write_all(&chunk)?;
+        }
+        chunk.clear();
+    }
+    Ok(size)
 }
 
 #[cfg(target_os = "linux")]

@@ -161,9 +161,9 @@ impl Bridge {
             Err(failure) if failure.is(ErrorKind::NotFound) => {
                 let opened = self.open_session(seat).await;
                 // The action that led here has not been carried out, whatever became of this call.
-                opened
-                    .map(|()| true)
-                    .map_err(|failure| Failure { may_have_acted: false, ..failure })
+                opened.map(|()| true).map_err(|Failure(it)| {
+                    Failure(runward_client::Failure { may_have_acted: false, ..it })
+                })
             }
             _ => Ok(false),
         }
@@ -182,7 +182,7 @@ impl Backend for Bridge {
     async fn meet(&self, client: Introduction) -> Result<(), Error> {
         let seat = self.0.seat.get_or_try_init(|| self.take_seat(client)).await;
         seat.map(Seat::note_use).map_err(|error| match error.downcast::<Failure>() {
-            Ok(failure) => as_error(failure.cause),
+            Ok(Failure(failure)) => as_error(failure.cause),
             Err(error) => as_error(Cause::NoAnswer(format!("{error:#}"))),
         })
     }
@@ -213,7 +213,7 @@ impl Backend for Bridge {
 
     async fn actions(&self, _: Option<&Parts>) -> Result<Vec<&'static ActionDef>, Error> {
         let list = |client: Client, id: String| async move { client.actions(&id).await };
-        self.call(Resend::Safe, list).await.map_err(|failure| as_error(failure.cause))
+        self.call(Resend::Safe, list).await.map_err(|failure| as_error(failure.0.cause))
     }
 
     async fn describe(&self, _: Option<&Parts>) -> Result<Connection, Error> {
@@ -238,18 +238,20 @@ impl Backend for Bridge {
     async fn approval(&self, _: Option<&Parts>, id: &str) -> Result<Approval, Error> {
         let found = approvals::find(&self.0.link, id).await;
         runward_mcp::own_approval(
-            found.map_err(|failure| as_error(failure.cause))?,
+            found.map_err(|failure| as_error(failure.0.cause))?,
             &self.session_id(),
         )
     }
 
     async fn answer(&self, _: Option<&Parts>, id: &str, answer: Answer) -> Result<Approval, Error> {
-        approvals::answer(&self.0.link, id, answer).await.map_err(|failure| as_error(failure.cause))
+        approvals::answer(&self.0.link, id, answer)
+            .await
+            .map_err(|failure| as_error(failure.0.cause))
     }
 }
 
 /// Tells the model what went wrong, and truthfully whether the action was carried out.
-fn explain(failure: Failure, action: &ActionDef) -> Error {
+fn explain(Failure(failure): Failure, action: &ActionDef) -> Error {
     let mut error = as_error(failure.cause);
     if !failure.may_have_acted || action.read_only {
         return action.refusal(error);

@@ -22,7 +22,7 @@ use super::signals::Signals;
 use super::stdin;
 use crate::commands::approvals::ask_at_terminal;
 use crate::commands::unexpected;
-use crate::connect::{Cause, Failure, Link, Resend};
+use crate::connect::{Failure, Link, Resend};
 use crate::output::{Extent, ReaderGone, copy_both, write};
 use crate::platform::Signal;
 
@@ -125,7 +125,7 @@ impl Job<'_> {
             signal = self.signal_to_stop(signals, &is_over) => Ok(signal),
         };
         if let Err(error) = &outcome
-            && let Some(Failure { cause: Cause::NoAnswer(_), .. }) = error.downcast_ref()
+            && error.downcast_ref().is_some_and(|failure: &Failure| failure.refusal().is_none())
         {
             return Err(self.left_running(error));
         }

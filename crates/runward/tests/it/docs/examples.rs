@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{Block, pages};
 use crate::cli::user::Editor;
-use crate::harness::{GATE, Host, RUNWARD, Server, assert_fields, text, wait_for, wait_until};
+use crate::harness::{GATE, Host, RUNWARD, Server, assert_fields, repository, text, tool, wait_for, wait_until};
 use crate::mcp::peer::Peer;
 use crate::runners::site::is_online;
 
@@ -19,6 +19,7 @@ use crate::runners::site::is_online;
 const NOT_RUN: &[(&str, &str, &str)] = &[
     ("README.md", "cargo install", "it builds the project and runs this test"),
     ("docs/figures.md", "SOAK_JOBS", "it is the long form of a test in this suite"),
+    ("docs/images.md", "runward run --image", "it pulls from a public registry"),
     ("docs/install.md", "docker ", "it needs Docker"),
     ("docs/mcp.md", "claude mcp add", "it needs Claude Code"),
     ("docs/pools.md", "nomad namespace", "it needs a Nomad cluster with ACLs"),
@@ -53,6 +54,17 @@ const RUN: &[(&str, &str, Trial)] = &[
     }),
     ("README.md", "curl ", |server, example| {
         assert_says(&shell(server, example), &[r#""stdout":"hello\n""#]);
+    }),
+    ("README.md", "import runward", |server, example| assert_eq!(python(server, example), "42\n")),
+    ("README.md", "import {", |server, example| assert_eq!(node(server, example), "42\n")),
+    ("docs/libraries.md", "runward.connect()", |server, example| {
+        assert_eq!(python(server, example), "1\n2\n3\nHELLO\ndraft\nready\n");
+    }),
+    ("docs/libraries.md", "asyncio", |server, example| {
+        assert_eq!(python(server, example), "['0\\n', '1\\n', '4\\n']\n");
+    }),
+    ("docs/libraries.md", "import {", |server, example| {
+        assert_eq!(node(server, example), "1\n2\n3\nHELLO\n");
     }),
     ("docs/approvals.md", "runward deny", |server, example| {
         let removal = json!({"command": "rm -r src"});
@@ -203,6 +215,18 @@ fn shell(server: &Server, script: &str) -> String {
     said
 }
 
+fn python(server: &Server, example: &str) -> String {
+    server.write("example.py", example);
+    shell(server, &format!("{} example.py", tool("venv/bin/python").display()))
+}
+
+fn node(server: &Server, example: &str) -> String {
+    server.write("example.mjs", example);
+    let library = repository().join("sdk/typescript");
+    let install = format!("mkdir node_modules; ln -s {} node_modules/runward", library.display());
+    shell(server, &format!("{install}; node example.mjs"))
+}
+
 /// Starts a web server in the session, and returns its entry in `background`.
 fn listening_process(server: &Server, port: u16) -> Value {
     let job = server.shell(&format!("python3 -m http.server --bind 127.0.0.1 {port} &"));
@@ -258,7 +282,7 @@ fn each_toml_example_is_a_valid_configuration() {
 }
 
 #[test]
-#[ignore = "needs curl, make and python3: run scripts/test-with-tools"]
+#[ignore = "needs curl, make, Python and Node: run scripts/test-with-tools"]
 fn the_examples_do_what_the_manual_says() {
     for (page, words, trial) in RUN {
         for example in picked(page, words) {

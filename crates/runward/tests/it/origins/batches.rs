@@ -32,12 +32,12 @@ fn a_directory_goes_in_and_out_as_one_stream(way: Way) {
     let site = Site::new(way);
     let host = &site.server.host;
     sh(host, "mkdir -p in/empty in/$(printf %0200d 0); head -c 900000 /dev/urandom >in/large; echo x >'in/a b'; chmod 555 'in/a b'
-              ln -s large in/link; ln in/large in/twin; tar -C in -cf in.tar .");
+              ln -s .//large in/link; ln in/large in/twin; tar -C in --format posix -cf in.tar . ./large");
     let (status, written) =
         put(&site, "/new/dir", &std::fs::read(host.root.join("in.tar")).unwrap());
     assert_eq!((status, &written["created"]), (200, &json!(true)), "{written}");
     std::fs::write(host.root.join("out.tar"), get(&site, "")).unwrap();
-    let list = "find . -mindepth 1 -printf '%p %y %m %n %Ts\\n' | sort";
+    let list = "find . -mindepth 1 -printf '%p %y %m %n %l %T@\\n' | sort";
     sh(
         host,
         &format!(
@@ -64,6 +64,7 @@ fn a_stream_obeys_all_that_a_file_action_does(way: Way) {
     for (stream, kind) in [
         (stream.clone(), "invalid_arguments"),
         (whole[..1000].to_vec(), "invalid_arguments"),
+        (whole[..2560].to_vec(), "invalid_arguments"),
         (b"not a tar stream".repeat(64), "invalid_arguments"),
         (tar_of(&[(Regular, "../home/canary", "bad")]), "invalid_arguments"),
         (tar_of(&[(Symlink, "out", home), (Regular, "out/canary", "bad")]), "invalid_arguments"),

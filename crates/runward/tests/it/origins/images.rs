@@ -167,6 +167,18 @@ fn a_snapshot_of_a_fork_keeps_what_each_removed() {
 
 #[test]
 #[ignore = "needs root, busybox and umoci"]
+fn the_working_directory_may_have_the_path_of_one_that_the_host_hides_things_in() {
+    let (server, image) = with_busybox("");
+    sh(
+        &server.host,
+        "umoci config --image layout:busybox --config.workingdir $PWD; chmod -R a+rX layout",
+    );
+    let session = server.owner_api.in_new_session(json!({"image": image}));
+    assert_eq!(session.stdout("pwd; ls -A"), format!("{}\n", server.host.root.display()));
+}
+
+#[test]
+#[ignore = "needs root, busybox and umoci"]
 fn limits_hold_in_an_image() {
     let (server, image) = with_busybox("");
     let session =

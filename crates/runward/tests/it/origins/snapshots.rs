@@ -13,7 +13,7 @@ fn forks_are_whole_and_independent(builder: ServerBuilder) -> (Server, Api) {
     let origin = server.in_new_session(json!({}));
     origin.stdout(
         "mkdir -p dir/empty; echo one >dir/file; ln -s dir/file link; mkfifo pipe; touch .wh.name; chmod 700 .wh.name
-         export KEPT=yes TOP=$PWD; sleep 300 &",
+         echo \"test $PWD = \\$PWD\" >script; truncate -s 50M sparse; export KEPT=yes TOP=$PWD; sleep 300 &",
     );
     let (before, id) = (origin.stdout(LIST), snapshot(&origin));
     origin.stdout("echo later >dir/file");
@@ -23,7 +23,8 @@ fn forks_are_whole_and_independent(builder: ServerBuilder) -> (Server, Api) {
     assert_eq!(read(&one, "dir/file"), "one\n");
     assert_eq!(one.stdout(LIST), before);
     assert_eq!(server.host.count("sleep 300"), 0);
-    one.stdout("test $TOP = $PWD && rm -r dir/empty link && echo two >>dir/file");
+    one.stdout("test $TOP = $PWD && sh script && test $(du -k sparse | cut -f1) -lt 999 && rm -r dir/empty link && echo two >>dir/file");
+    assert_eq!(one.act("exec", json!({"command": "mv dir moved && mv moved dir"}))["exit_code"], 0);
     one.act("write_file", json!({"path": "dir/new", "content": ""}));
     let grandchild = fork(&server, &snapshot(&one));
     assert_eq!(grandchild.stdout(LIST), one.stdout(LIST));

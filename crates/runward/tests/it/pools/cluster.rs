@@ -29,6 +29,7 @@ fn nomad_places_sessions_and_is_left_empty() {
         let mut server = start_server(&nomad);
         let [kept, doomed, spare] = three_sessions_get_a_runner_each(&nomad, &server);
         a_join_token_works_once(&nomad, &server, &kept);
+        let spare = a_snapshot_outlasts_its_runner(&nomad, &server, spare);
         an_allocation_ends_with_its_session(&nomad, spare);
         a_dead_allocation_makes_its_job_unknown(&nomad, doomed);
         each_failure_to_start_says_why(&nomad, &server);
@@ -82,7 +83,12 @@ struct PoolSession {
 
 impl PoolSession {
     fn new(server: &Server) -> Self {
-        let info = server.post("/api/v1/sessions", json!({"pool": "main"})).ok();
+        Self::from_snapshot(server, None)
+    }
+
+    fn from_snapshot(server: &Server, snapshot: Option<&str>) -> Self {
+        let info =
+            server.post("/api/v1/sessions", json!({"pool": "main", "snapshot": snapshot})).ok();
         assert_eq!(info["pool"], "main");
         let api = Api { session: text(&info, "session_id").into(), ..server.api.clone() };
         Self { api, runner: text(&info, "runner").into() }
@@ -111,6 +117,20 @@ fn await_gone(nomad: &Nomad, runner: &str) {
         let is_running = nomad.host.processes().iter().any(|one| one.command.contains(runner));
         !is_running && nomad.jobs(runner).is_empty()
     });
+}
+
+fn a_snapshot_outlasts_its_runner(
+    nomad: &Nomad,
+    server: &Server,
+    first: PoolSession,
+) -> PoolSession {
+    let before = first.api.stdout("ls; pwd");
+    let taken = first.api.post(&first.api.session_path("/snapshots"), json!({})).ok();
+    first.destroy();
+    await_gone(nomad, &first.runner);
+    let fork = PoolSession::from_snapshot(server, Some(text(&taken, "snapshot_id")));
+    assert_eq!(fork.api.stdout("ls; pwd"), before);
+    fork
 }
 
 fn three_sessions_get_a_runner_each(nomad: &Nomad, server: &Server) -> [PoolSession; 3] {

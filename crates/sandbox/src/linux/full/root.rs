@@ -81,7 +81,8 @@ pub fn enter(profile: &Profile, masked: &[PathBuf]) -> Result<Entered, Error> {
     plan.add_system()?;
     plan.add_session()?;
     profile.view.grants.iter().for_each(|grant| plan.add_grant(grant));
-    plan.add_tree(&profile.workspace, &profile.tree(WORKSPACE_TREE), Origin::Host)?;
+    let origin = if profile.is_relocated() { Origin::Session } else { Origin::Host };
+    plan.add_tree(&profile.workspace, &profile.tree(WORKSPACE_TREE), origin)?;
     plan.add_stand_ins();
     let fixed = plan.mounts.iter().map(|mount| &mount.at).chain(&profile.view.hidden).chain(masked);
     let fixed = fixed.cloned().collect();

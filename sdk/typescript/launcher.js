@@ -3,18 +3,14 @@
 import { spawn } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { constants } from "node:os";
-import { join } from "node:path";
 import { isatty } from "node:tty";
-import { fileURLToPath } from "node:url";
+
+import { binaries, carriedBinary as binary, platform } from "./dist/local.js";
 
 // As in `runward run`, whose caller takes other codes for the command's own.
 const OWN_FAILURE = 125;
-const SYSTEMS = { darwin: "macos", win32: "windows" };
 
 const onWindows = process.platform === "win32";
-const platform = `${SYSTEMS[process.platform] ?? process.platform}-${process.arch}`;
-const binaries = fileURLToPath(new URL("binaries", import.meta.url));
-const binary = join(binaries, platform, onWindows ? "runward.exe" : "runward");
 
 function fail(message) {
   console.error(`runward: ${message}`);
