@@ -27,7 +27,8 @@ for _ in sys.stdin:
 pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     let host = Host::new(rig)?;
     let server = host.serve()?;
-    let mut command = Bare::like_jobs_of(&server)?.command(installed(rig, "python-library/bin/python")?);
+    let mut command =
+        Bare::like_jobs_of(&server)?.command(installed(rig, "python-library/bin/python")?);
     command.args(["-c", CALLER]).env("RUNWARD_STATE_DIR", host.state());
     let mut python = Running(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?);
     let mut times = BufReader::new(python.0.stdout.take().context("no stdout")?).lines();
@@ -37,7 +38,8 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     };
     let (mut client, mut keys) = (server.owner_client()?, 0..);
     let mut by_hand = || {
-        let keyed = json!({"command": "echo hi", "idempotency_key": format!("key-{:?}", keys.next())});
+        let keyed =
+            json!({"command": "echo hi", "idempotency_key": format!("key-{:?}", keys.next())});
         Ok(client.run("run_shell", &keyed)?.took)
     };
     let samples = interleave(rig.scale(30, 2), rig.scale(20, 3), [&mut by_library, &mut by_hand])?;

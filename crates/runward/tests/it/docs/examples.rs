@@ -11,7 +11,9 @@ use serde_json::{Value, json};
 
 use super::{Block, pages};
 use crate::cli::user::Editor;
-use crate::harness::{GATE, Host, RUNWARD, Server, assert_fields, repository, text, tool, wait_for, wait_until};
+use crate::harness::{
+    GATE, Host, RUNWARD, Server, assert_fields, repository, text, tool, wait_for, wait_until,
+};
 use crate::mcp::peer::Peer;
 use crate::runners::site::is_online;
 

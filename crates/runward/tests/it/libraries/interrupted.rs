@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use runward_client::Resending;
-use runward_protocol::Action;
+use runward_protocol::find_action;
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -33,7 +33,8 @@ impl Cutter {
         thread::spawn(move || {
             for client in listener.incoming().map_while(Result::ok) {
                 let Ok(server) = TcpStream::connect(&*upstream.lock().unwrap()) else { continue };
-                let bytes = least_bytes + connections.fetch_add(1, Ordering::Relaxed) * 7919 % least_bytes;
+                let bytes =
+                    least_bytes + connections.fetch_add(1, Ordering::Relaxed) * 7919 % least_bytes;
                 relay(client.try_clone().unwrap(), server.try_clone().unwrap(), u64::MAX);
                 relay(server, client, bytes);
             }
@@ -62,7 +63,13 @@ fn programs() -> [fn(&Server) -> Command; 2] {
     [
         |server| with_script(python(server), &[], "sdk/python/tests/interrupted.py"),
         // A heap that cannot hold the stream.
-        |server| with_script(node(server), &["--max-old-space-size=32"], "sdk/typescript/test/interrupted.js"),
+        |server| {
+            with_script(
+                node(server),
+                &["--max-old-space-size=32"],
+                "sdk/typescript/test/interrupted.js",
+            )
+        },
     ]
 }
 
@@ -111,10 +118,12 @@ fn a_call_from_rust_outlasts_its_server_and_runs_once() {
     let mut server = Server::start();
     let state = server.host.state.clone();
     let line = format!("echo once >>ran; {GATE}; echo done");
-    let action: Action = serde_json::from_value(json!({"RunShell": {"command": line}})).unwrap();
+    let fields = [("command".into(), line.into())].into_iter().collect();
+    let action = find_action("run_shell").unwrap().parse(fields).unwrap();
     let caller = thread::spawn(move || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        runtime.block_on(async { Resending::open(state).await.unwrap().act("default", action).await })
+        runtime
+            .block_on(async { Resending::open(state).await.unwrap().act("default", action).await })
     });
     wait_until("the command to start", || server.file("ran").is_some());
     server.end_with(Signal::KILL);
