@@ -11,6 +11,11 @@ if sys.argv[1] == "calls":
     for number in range(500):
         assert session.run(f"echo {number} | tee -a ran").stdout == f"{number}\n"
         print(number, flush=True)
+elif sys.argv[1] == "lost":
+    try:
+        session.run("echo once >>ran; sleep 600")
+    except runward.OutcomeUnknownError:
+        print("unknown")
 else:
     tracemalloc.start()
     print(sum(len(event["text"]) for event in session.stream("yes $(seq 99) | head -c 100000000")))

@@ -1,6 +1,7 @@
 import asyncio
 import socket
 
+import httpx
 import pytest
 import runward
 
@@ -17,6 +18,7 @@ def test_a_failure_is_a_result_until_it_is_checked(session):
 
 def test_input_of_any_size_arrives(session):
     assert session.run(["wc", "-c"], input=b"\xff" * 3_000_000).stdout == "3000000\n"
+    assert session.run("cat", input="a\n", pty=True).exit_code == 0
     job = session.start("read name; echo hello $name", keep_stdin=True)
     job.send("you\n")
     assert job.wait().stdout == "hello you\n"
@@ -27,6 +29,8 @@ def test_files_and_directories_go_both_ways(session, tmp_path):
     (tmp_path / "in/sub/a b?#%.txt").write_text("one")
     session.upload(tmp_path / "in")
     session.edit(path="sub/a b?#%.txt", old_text="one", new_text="two")
+    session.run("ln -s /usr/bin/env outward")
+    session.download(tmp_path / "out")
     session.download(tmp_path / "out")
     assert (tmp_path / "out/sub/a b?#%.txt").read_text() == "two"
     session.delete("sub/a b?#%.txt")
@@ -66,6 +70,38 @@ def test_a_call_that_reaches_no_server_says_so():
         with pytest.raises(runward.ConnectionLostError) as lost:
             nobody.session()
     assert not lost.value.may_have_acted
+
+
+class Failing(httpx.HTTPTransport):
+    """Raises `error` in place of the reply to the first request whose path ends with `ending`."""
+
+    def __init__(self, ending, error):
+        super().__init__()
+        self.ending, self.error = ending, error
+
+    def handle_request(self, request):
+        reply = super().handle_request(request)
+        if self.ending and request.url.path.endswith(self.ending):
+            self.ending = None
+            reply.close()
+            raise self.error
+        return reply
+
+
+def test_a_server_lost_after_it_took_a_command_may_have_acted(address, session):
+    lost = Failing("observe_jobs", httpx.ConnectError("refused"))
+    job = runward.connect(*address, retry_secs=0, transport=lost).attach(session.id).start("true")
+    with pytest.raises(runward.ConnectionLostError) as error:
+        job.wait()
+    assert error.value.may_have_acted
+
+
+def test_a_session_that_is_interrupted_as_it_opens_is_ended(address, server):
+    with pytest.raises(KeyboardInterrupt):
+        runward.connect(*address, transport=Failing("sessions", KeyboardInterrupt())).session(
+            labels={"interrupted": "yes"}
+        )
+    assert server.sessions("interrupted=yes") == []
 
 
 async def test_cancelling_stops_the_command(address):

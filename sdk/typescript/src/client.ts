@@ -15,6 +15,8 @@ export interface ConnectOptions {
 /** With no `url`, it is your own server, which is started if need be, and you are its owner. */
 export async function connect(url?: string, token?: string, options: ConnectOptions = {}): Promise<Client> {
   if ((url === undefined) !== (token === undefined)) throw new TypeError("give both `url` and `token`, or neither");
+  if (url === "") throw new TypeError("`url` is empty");
+  if (token !== undefined && !/^[!-~]+$/.test(token.trim())) throw new TypeError("`token` must be one word of ASCII");
   const endpoint = url && token ? { url: new URL(url).href.replace(/\/+$/, ""), token: token.trim() } : await find(true);
   return new Client(new Connection(endpoint, (options.retry_secs ?? 60) * 1000, options.fetch ?? fetch));
 }

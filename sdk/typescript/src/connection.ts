@@ -26,6 +26,8 @@ export interface Request {
   signal?: AbortSignal;
   /** Set once some attempt may have been carried out. */
   mayHaveActed?: boolean;
+  /** Lowers the time for which it is sent again. */
+  retryMs?: number;
 }
 
 export function refusal(body: ErrorBody): RefusedError {
@@ -91,7 +93,7 @@ export class Connection {
         if (request.mayHaveActed && request.isUnsafe) throw failure;
       }
       firstFailure ??= performance.now();
-      const limit = Math.min(this.retryMs, failure instanceof RefusedError ? UNAVAILABLE_MS : Infinity);
+      const limit = Math.min(this.retryMs, request.retryMs ?? Infinity, failure instanceof RefusedError ? UNAVAILABLE_MS : Infinity);
       if (performance.now() - firstFailure >= limit) throw failure;
       await sleep(pause);
       // A server of ours would keep out the one that was started by hand.

@@ -7,7 +7,10 @@ import type { JobsObserved, OutputEvent, RunOptions, ShellOutput, Stream } from 
 export const MAX_OUTPUT_BYTES = 64 << 20;
 export const INPUT_PIECE_BYTES = 1 << 20;
 
-export type View = Pick<RunOptions, "output" | "max_output_bytes">;
+/** If a request about a job loses the server, the command has still been accepted. */
+const ACCEPTED = { mayHaveActed: true };
+
+type View = Pick<RunOptions, "output" | "max_output_bytes">;
 
 /** A signal ends the wait, and not the job. */
 interface Waiting {
@@ -42,7 +45,7 @@ export class Job {
   /** Yields its text from the start until it exits, with nothing repeated or skipped. */
   async *stream({ signal }: Waiting = {}): AsyncGenerator<OutputEvent> {
     const headers: Record<string, string> = {};
-    const locate = () => ({ method: "GET" as const, path: `jobs/${this.id}/events`, headers, signal });
+    const locate = () => ({ method: "GET" as const, path: `jobs/${this.id}/events`, headers, signal, ...ACCEPTED });
     for (;;) {
       let [decoder, pending] = [new TextDecoder(), ""];
       for await (const chunk of this.#connection.stream(locate)) {
@@ -68,7 +71,8 @@ export class Job {
   /** Yields one stream's raw bytes from the start until the command exits. */
   async *bytes(stream: Stream = "stdout", { signal }: Waiting = {}): AsyncGenerator<Uint8Array> {
     let offset = 0;
-    const locate = () => ({ method: "GET" as const, path: `jobs/${this.id}/${stream}?follow=exit&offset=${offset}`, signal });
+    const path = `jobs/${this.id}/${stream}?follow=exit&offset=`;
+    const locate = () => ({ method: "GET" as const, path: `${path}${offset}`, signal, ...ACCEPTED });
     try {
       for await (const chunk of this.#connection.stream(locate)) {
         offset += chunk?.length ?? 0;
@@ -77,7 +81,7 @@ export class Job {
     } catch (error) {
       throw error instanceof NotFoundError ? new OutputCutError(error.body.message) : error;
     }
-    throwUnlessRan(await this.#connection.call({ method: "GET", path: `jobs/${this.id}?max_output_bytes=0` }));
+    throwUnlessRan(await this.#connection.call({ method: "GET", path: `jobs/${this.id}?max_output_bytes=0`, ...ACCEPTED }));
   }
 
   /** Feeds a job that has `keep_stdin` or `pty`, in the order of the calls. Says whether it still reads. */
@@ -101,7 +105,7 @@ export class Job {
     for (let start = 0; start < (bytes.length || 1); start += INPUT_PIECE_BYTES) {
       const body = bytes.subarray(start, start + INPUT_PIECE_BYTES);
       const path = `jobs/${this.id}/stdin?offset=${this.#sentBytes}&close=${close && start + body.length === bytes.length}`;
-      const { open } = await this.#connection.call<{ open: boolean }>({ method: "POST", path, body, signal });
+      const { open } = await this.#connection.call<{ open: boolean }>({ method: "POST", path, body, signal, ...ACCEPTED });
       this.#sentBytes += body.length;
       if (!open) return false;
     }
@@ -112,7 +116,8 @@ export class Job {
     const { output, max_output_bytes = MAX_OUTPUT_BYTES } = this.#view;
     const fields = { jobs: [{ job_id: this.id }], wait_secs: WAIT_SECS, output, max_output_bytes, ...condition };
     for (;;) {
-      const reply = await this.#connection.call<JobsObserved>({ method: "POST", path: "observe_jobs", fields, signal });
+      const request = { method: "POST" as const, path: "observe_jobs", fields, signal, ...ACCEPTED };
+      const reply = await this.#connection.call<JobsObserved>(request);
       const [job] = reply.jobs;
       if ("kind" in job) throw refusal(job);
       throwUnlessRan(job);

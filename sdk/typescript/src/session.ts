@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 
 import { type Connection, type Request, WAIT_SECS } from "./connection.js";
 import { ConnectionLostError, NotStartedError, RunwardError } from "./errors.js";
-import { INPUT_PIECE_BYTES, Job, MAX_OUTPUT_BYTES, toBytes, type View } from "./job.js";
+import { INPUT_PIECE_BYTES, Job, MAX_OUTPUT_BYTES, toBytes } from "./job.js";
 import { NotFoundError } from "./refusals.js";
 import { Result, throwUnlessRan } from "./result.js";
 import { pack, unpack } from "./tar.js";
@@ -23,6 +23,8 @@ interface Attending {
 }
 
 const MAX_TIMEOUT_SECS = 7 * 24 * 3600;
+/** One who has given a command up does not wait long for a server that is away. */
+const CLEAN_UP_MS = 2000;
 
 /** A workspace and an environment. `close`, or the end of `await using`, ends its processes and its scratch files. */
 export class Session implements AsyncDisposable {
@@ -65,14 +67,18 @@ export class Session implements AsyncDisposable {
   }
 
   /** Yields a command's text as it comes. Leaving early stops it, and failing throws. */
-  async *stream(command: Command, options: StartOptions = {}): AsyncGenerator<api.OutputEvent> {
+  async *stream(
+    command: Command,
+    { signal, ...options }: StartOptions & { signal?: AbortSignal } = {},
+  ): AsyncGenerator<api.OutputEvent> {
+    signal?.throwIfAborted();
     const job = await this.start(command, { ...options, max_output_bytes: 4096 });
     let isOver = false;
     try {
-      yield* job.stream();
+      yield* job.stream({ signal });
       isOver = true;
     } finally {
-      if (!isOver) await job.stop().catch(() => {});
+      if (!isOver) await this.#abandon(job.id);
     }
     (await job.wait()).check();
   }
@@ -95,7 +101,7 @@ export class Session implements AsyncDisposable {
     let tries = 0;
     const once = (stream: AsyncIterable<Uint8Array>) => () => {
       if (tries++) throw new ConnectionLostError("the upload broke off, and its source cannot be read again", true);
-      return stream;
+      return withOwnErrors(stream);
     };
     const body = typeof content === "string" || content instanceof Uint8Array ? toBytes(content) : once(content);
     return this.#connection.call({ method: "PUT", path: this.#at("files", path), body });
@@ -150,8 +156,8 @@ export class Session implements AsyncDisposable {
     await this.#act("allow", { host });
   }
 
-  async #run(action: string, given: View, { input, signal }: Attending): Promise<Result> {
-    const isInline = typeof input === "string" && input.length <= INPUT_PIECE_BYTES;
+  async #run(action: string, given: StartOptions, { input, signal }: Attending): Promise<Result> {
+    const isInline = typeof input === "string" && input.length <= INPUT_PIECE_BYTES && !given.pty;
     const feeding = isInline ? { stdin: input } : input === undefined ? {} : { keep_stdin: true, wait_secs: 0 };
     const max_output_bytes = given.max_output_bytes ?? MAX_OUTPUT_BYTES;
     const fields = { wait_secs: WAIT_SECS, ...given, max_output_bytes, ...feeding };
@@ -168,13 +174,21 @@ export class Session implements AsyncDisposable {
       } catch (error) {
         // The server restarted while it was queued, and has given its key back.
         if (error instanceof NotStartedError && error.job.failure_kind === "interrupted") continue;
-        if (!(error instanceof RunwardError) && request.mayHaveActed) {
-          // Only a resend tells the id of a job whose first reply has not come.
-          const id = job?.id ?? (await this.#act<api.ShellOutput>(action, { ...fields, wait_secs: 0 })).job_id;
-          await new Job(this.#connection, id, {}).stop();
-        }
+        if (!(error instanceof RunwardError) && request.mayHaveActed) await this.#abandon(job?.id ?? request);
         throw error;
       }
+    }
+  }
+
+  /** Stops a job, given its id or the request whose reply has not come. */
+  async #abandon(job: string | Request): Promise<void> {
+    const post = (path: string, fields: object) =>
+      this.#connection.call<api.ShellOutput>({ method: "POST", path, fields, retryMs: CLEAN_UP_MS });
+    try {
+      const job_id = typeof job === "string" ? job : (await post(job.path, { ...job.fields, wait_secs: 0 })).job_id;
+      await post("stop_job", { job_id });
+    } catch (failure) {
+      process.emitWarning(`a command that was given up may still run: ${String(failure)}`);
     }
   }
 
@@ -197,12 +211,21 @@ export function unlessNotFound(error: unknown): void {
   if (!(error instanceof NotFoundError)) throw error;
 }
 
-function work(command: Command, options: StartOptions): [string, View] {
+/** `fetch` would report a source that cannot be read as a broken connection. */
+async function* withOwnErrors(source: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  try {
+    yield* source;
+  } catch (cause) {
+    throw new RunwardError(`cannot read what is to be written: ${String(cause)}`, { cause });
+  }
+}
+
+function work(command: Command, options: StartOptions): [string, StartOptions] {
   if (typeof command === "string") return ["run_shell", jobFields({ ...options, command })];
   return ["run_process", jobFields({ ...options, executable: command[0], args: command.slice(1) })];
 }
 
-function jobFields<T extends StartOptions>(fields: T): T & View {
+function jobFields<T extends StartOptions>(fields: T): T & StartOptions {
   return keyed({ ...fields, timeout_secs: fields.timeout_secs ?? MAX_TIMEOUT_SECS });
 }
 

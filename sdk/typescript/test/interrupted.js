@@ -9,6 +9,9 @@ if (process.argv[2] === "calls") {
     assert.equal((await session.run(`echo ${number} | tee -a ran`)).stdout, `${number}\n`);
     console.log(number);
   }
+} else if (process.argv[2] === "lost") {
+  await assert.rejects(session.run("echo once >>ran; sleep 600"), { name: "OutcomeUnknownError" });
+  console.log("unknown");
 } else {
   let length = 0;
   for await (const { text } of session.stream("yes $(seq 99) | head -c 100000000")) length += text.length;

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createReadStream, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 
 import * as runward from "runward";
@@ -47,6 +47,22 @@ test("cut output is given only to one who asks for it", async (t) => {
   assert.match((await session.run("seq 100000", { max_output_bytes: 100 })).stdout, /left out/);
   const result = await session.run("yes $(seq 99) | head -c 70000000");
   assert.throws(() => result.stdout, runward.OutputCutError);
+});
+
+test("an empty token is not taken for none", async () => {
+  await assert.rejects(runward.connect(process.env.RUNWARD_URL, ""), TypeError);
+});
+
+test("a source that cannot be read is named", async (t) => {
+  await assert.rejects((await sessionFor(t)).write("file", createReadStream("missing")), /ENOENT/);
+});
+
+test("a signal ends a silent stream", async (t) => {
+  const controller = new AbortController();
+  const events = (await sessionFor(t)).stream("echo started; sleep 600", { signal: controller.signal });
+  await events.next();
+  controller.abort();
+  await assert.rejects(events.next(), { name: "AbortError" });
 });
 
 test("a signal stops the command", async (t) => {

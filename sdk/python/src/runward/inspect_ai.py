@@ -51,7 +51,11 @@ class RunwardSandbox(SandboxEnvironment):
         options = config.model_dump() if isinstance(config, BaseModel) else {"image": config}
         url = os.environ.get("RUNWARD_URL")
         client = await connect_async(url, url and os.environ["RUNWARD_TOKEN"])
-        session = await client.session(**cast(SessionOptions, {"client": "inspect", **options}))
+        try:
+            session = await client.session(**cast(SessionOptions, {"client": "inspect", **options}))
+        except BaseException:
+            await client.aclose()
+            raise
         return {"default": cls(client, session)}
 
     @classmethod

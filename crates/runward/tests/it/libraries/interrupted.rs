@@ -114,6 +114,24 @@ fn a_stream_of_100_mb_arrives_whole_and_is_not_held() {
 }
 
 #[test]
+#[ignore = "needs both libraries: run scripts/test-with-tools"]
+fn a_lost_outcome_is_raised_and_the_command_is_not_sent_again() {
+    for program in programs() {
+        let server = Server::start();
+        thread::scope(|scope| {
+            let mut command = program(&server);
+            let said = scope.spawn(move || succeed(command.arg("lost")));
+            wait_until("the command to start", || {
+                server.file("ran").is_some_and(|it| !it.is_empty())
+            });
+            server.host.supervisors().iter().for_each(|it| it.signal(Signal::KILL));
+            assert_eq!(said.join().unwrap(), "unknown\n");
+        });
+        assert_eq!(server.file("ran").unwrap(), "once\n");
+    }
+}
+
+#[test]
 fn a_call_from_rust_outlasts_its_server_and_runs_once() {
     let mut server = Server::start();
     let state = server.host.state.clone();

@@ -1,5 +1,6 @@
 """A server: its sessions, images, snapshots and approvals."""
 
+import re
 import uuid
 from contextlib import suppress
 from typing import Any, Self, Unpack, cast
@@ -8,9 +9,10 @@ from urllib.parse import quote
 import httpx
 
 from .. import _local, types
+from .._errors import RunwardError
 from .._refusals import NotFoundError
-from .._waiting_async import Opening, offload
-from .connection import AsyncConnection
+from .._waiting_async import Opening, offload, shielded
+from .connection import AsyncConnection, Delivery
 from .session import AsyncSession
 
 
@@ -28,6 +30,8 @@ def connect_async(
     """
     if (url is None) != (token is None):
         raise TypeError("give both `url` and `token`, or neither")
+    if token is not None and not re.fullmatch(r"[!-~]+", token.strip()):
+        raise ValueError("`token` must be one word of ASCII")
 
     async def open_client() -> AsyncClient:
         if url is None or token is None:
@@ -95,11 +99,21 @@ class AsyncClient:
         # A name makes a resend return the first session. One on a runner cannot have a name.
         is_safe = not (options.get("runner") or options.get("pool"))
         fields = {"client": "python", **options}
-        if is_safe and not options.get("name"):
+        is_ours, delivery = is_safe and not options.get("name"), Delivery()
+        if is_ours:
             fields["name"] = uuid.uuid4().hex
-        info = await self._connection.call(
-            "POST", "sessions", fields, is_safe=is_safe, is_long=True
-        )
+        try:
+            info = await self._connection.call(
+                "POST", "sessions", fields, is_safe=is_safe, is_long=True, delivery=delivery
+            )
+        except BaseException as error:
+            # With an image, learning the session's id would mean waiting for the pull.
+            is_cancelled = delivery.may_have_acted and not isinstance(error, RunwardError)
+            if is_cancelled and is_ours and not options.get("image"):
+                with shielded(), suppress(RunwardError):
+                    made = await self._connection.clean_up("POST", "sessions", fields)
+                    await self._connection.clean_up("DELETE", f"sessions/{made['session_id']}")
+            raise
         return AsyncSession(self._connection, info)
 
     async def _call(self, method: str, path: str, *ids: str) -> Any:

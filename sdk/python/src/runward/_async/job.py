@@ -10,7 +10,7 @@ from .._errors import OutputCutError, RefusedError
 from .._refusals import NotFoundError
 from .._result import Result, raise_unless_ran
 from ..types import OutputEvent, ShellOutput
-from .connection import WAIT_SECS, AsyncConnection
+from .connection import WAIT_SECS, AsyncConnection, Delivery
 
 MAX_OUTPUT_BYTES = 64 << 20
 INPUT_PIECE_BYTES = 1 << 20
@@ -73,7 +73,7 @@ class AsyncJob:
                         yield chunk
         except NotFoundError as gap:
             raise OutputCutError(gap.body["message"]) from gap
-        raise_unless_ran(await self._connection.call("GET", f"jobs/{self.id}?max_output_bytes=0"))
+        raise_unless_ran(await self._follow_up("GET", f"jobs/{self.id}?max_output_bytes=0"))
 
     async def send(self, data: str | bytes = b"", *, close: bool = False) -> bool:
         """Feeds a job that has `keep_stdin` or `pty`. Returns whether it still reads."""
@@ -82,7 +82,7 @@ class AsyncJob:
             piece = data[start : start + INPUT_PIECE_BYTES]
             closes = json.dumps(close and start + len(piece) == len(data))
             path = f"jobs/{self.id}/stdin?offset={self._sent_bytes}&close={closes}"
-            reply = await self._connection.call("POST", path, body=piece, is_long=True)
+            reply = await self._follow_up("POST", path, body=piece, is_long=True)
             self._sent_bytes += len(piece)
             if not reply["open"]:
                 return False
@@ -96,12 +96,16 @@ class AsyncJob:
         """Ends it and every process that it started."""
         await self._connection.call("POST", "stop_job", {"job_id": self.id})
 
+    async def _follow_up(self, method: str, path: str, fields: object = None, **how: Any) -> Any:
+        """If this loses the server, the command has still been accepted."""
+        return await self._connection.call(method, path, fields, delivery=Delivery(True), **how)
+
     async def _observe(self, condition: dict[str, str], timeout: float | None) -> ShellOutput:
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         fields = {"jobs": [{"job_id": self.id}], "max_output_bytes": MAX_OUTPUT_BYTES, **self._view}
         while True:
             fields["wait_secs"] = max(0, min(WAIT_SECS, deadline - time.monotonic()))
-            reply = await self._connection.call("POST", "observe_jobs", fields | condition)
+            reply = await self._follow_up("POST", "observe_jobs", fields | condition)
             job, reason = reply["jobs"][0], reply["wake_reason"]
             if job["type"] == "error":
                 raise RefusedError.of(job)

@@ -6,6 +6,7 @@ import tempfile
 import uuid
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import aclosing, suppress
+from pathlib import Path
 from typing import IO, Any, Self, Unpack, cast
 from urllib.parse import quote
 
@@ -71,23 +72,28 @@ class AsyncSession:
     ) -> AsyncJob:
         """Returns as soon as the command is accepted."""
         action, fields = _work(command, timeout, options)
-        accepted = await self._submit(action, fields | {"wait_secs": 0, "max_output_bytes": 0})
+        request, delivery = fields | {"wait_secs": 0, "max_output_bytes": 0}, Delivery()
+        try:
+            accepted = await self._submit(action, request, delivery)
+        except BaseException as error:
+            if delivery.may_have_acted and not isinstance(error, RunwardError):
+                await self._abandon(error, (action, request))
+            raise
         raise_unless_ran(accepted)
         return self._job(accepted, fields)
 
     async def stream(
         self, command: Command, *, timeout: float | None = None, **options: Unpack[types.RunOptions]
     ) -> AsyncGenerator[types.OutputEvent, None]:
-        """Yields a command's text as it comes. Leaving early stops it, and failing raises."""
+        """Yields a command's text as it comes. Closing the generator stops it, and failing raises."""
         options["max_output_bytes"] = 4096
         job = await self.start(command, timeout=timeout, **options)
         try:
             async with aclosing(job.stream()) as events:
                 async for event in events:
                     yield event
-        except BaseException:
-            with shielded(), suppress(RunwardError):
-                await job.stop()
+        except BaseException as error:
+            await self._abandon(error, job.id)
             raise
         (await job.wait()).check()
 
@@ -140,8 +146,7 @@ class AsyncSession:
                 file.write(chunk)
             file.seek(0)
             os.makedirs(directory, exist_ok=True)
-            with tarfile.open(fileobj=file) as archive:
-                await offload(lambda: archive.extractall(directory, filter="tar"))
+            await offload(lambda: _extract(file, directory))
 
     async def changes(self, **which: Unpack[types.ChangesOptions]) -> types.ChangeList:
         """What the session changed, or with `id` or `since` some of its actions."""
@@ -162,7 +167,7 @@ class AsyncSession:
 
     async def _run(self, action: str, fields: dict[str, Any], input: str | bytes | None) -> Result:
         request = {"wait_secs": WAIT_SECS, "max_output_bytes": MAX_OUTPUT_BYTES, **fields}
-        if isinstance(input, str) and len(input) <= INPUT_PIECE_BYTES:
+        if isinstance(input, str) and len(input) <= INPUT_PIECE_BYTES and not fields.get("pty"):
             request["stdin"], input = input, None
         elif input is not None:
             request |= {"keep_stdin": True, "wait_secs": 0}
@@ -190,21 +195,24 @@ class AsyncSession:
             if input is not None:
                 await job.send(input, close=True)
             return await job.wait()
-        except RunwardError:
-            raise
-        except BaseException:
-            if delivery.may_have_acted:
-                with shielded(), suppress(RunwardError):
-                    # Only a resend tells the id of a job whose first reply has not come.
-                    job = job or self._job(
-                        await self._submit(action, request | {"wait_secs": 0}), {}
-                    )
-                    await job.stop()
+        except BaseException as error:
+            if delivery.may_have_acted and not isinstance(error, RunwardError):
+                await self._abandon(error, job.id if job else (action, request))
             raise
 
-    async def _submit(
-        self, action: str, request: object, delivery: Delivery | None = None
-    ) -> types.ShellOutput:
+    async def _abandon(self, error: BaseException, job: str | tuple[str, dict[str, Any]]) -> None:
+        """Stops a job, given its id or the request whose reply has not come."""
+        clean_up = self._connection.clean_up
+        with shielded():
+            try:
+                if not isinstance(job, str):
+                    path, request = f"{self._path}/{job[0]}", job[1] | {"wait_secs": 0}
+                    job = (await clean_up("POST", path, request))["job_id"]
+                await clean_up("POST", "stop_job", {"job_id": job})
+            except RunwardError as failure:
+                error.add_note(f"The command may still run: {failure}")
+
+    async def _submit(self, action: str, request: object, delivery: Delivery) -> types.ShellOutput:
         path = f"{self._path}/{action}"
         return cast(
             types.ShellOutput, await self._connection.call("POST", path, request, delivery=delivery)
@@ -232,6 +240,22 @@ class AsyncSession:
         return cast(
             types.FileWritten, await self._connection.call("PUT", path, body=body, is_long=True)
         )
+
+
+def _extract(file: IO[bytes], directory: LocalPath) -> None:
+    def replace_links(member: tarfile.TarInfo, root: str) -> tarfile.TarInfo | None:
+        # An earlier download may have left a link here, which the filter would follow.
+        target = Path(root, member.name)
+        is_inside = target.parent.resolve().is_relative_to(Path(root).resolve())
+        if is_inside and target != Path(root) and target.is_symlink():
+            target.unlink()
+        return tarfile.tar_filter(member, root)
+
+    try:
+        with tarfile.open(fileobj=file) as archive:
+            archive.extractall(directory, filter=replace_links)
+    except tarfile.TarError as error:
+        raise RunwardError(f"cannot unpack into {directory}: {error}") from error
 
 
 def _chunks(file: IO[bytes]) -> Body:

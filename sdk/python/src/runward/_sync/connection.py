@@ -6,6 +6,7 @@ import time
 from collections.abc import Generator, Iterable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import httpx
@@ -23,6 +24,11 @@ CONNECT_SECS = 10
 UNAVAILABLE_SECS = 5
 GATEWAY_FAILURES = (502, 503, 504)
 UNDELIVERED = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+# One who has cancelled a call does not wait long for a server that is away.
+CLEAN_UP_SECS = 2
+
+# Parsing a URL is a large part of what a call costs.
+_parse_url = lru_cache(httpx.URL)
 
 
 @dataclass
@@ -30,6 +36,7 @@ class Delivery:
     """Whether some attempt at a call may have been carried out."""
 
     may_have_acted: bool = False
+    retry_secs: float = float("inf")
 
 
 class Connection:
@@ -66,13 +73,18 @@ class Connection:
         reply = self.send(method, path, body, {}, is_safe, is_long, delivery or Delivery())
         return json.loads(reply.content)
 
+    def clean_up(self, method: str, path: str, fields: object = None) -> Any:
+        return self.call(method, path, fields, delivery=Delivery(True, CLEAN_UP_SECS))
+
     def stream(
         self, locate: Callable[[], tuple[str, dict[str, str]]], *, resumes: bool = True
     ) -> Generator[bytes | None, None]:
         """Yields a body's chunks, and `None` before it goes on from where `locate` then says."""
         while True:
             path, headers = locate()
-            reply = self.send("GET", path, b"", headers, True, True, Delivery(), reads=False)
+            # What resumes is the output of a job, which has been accepted.
+            delivery = Delivery(may_have_acted=resumes)
+            reply = self.send("GET", path, b"", headers, True, True, delivery, reads=False)
             try:
                 for chunk in reply.iter_raw():
                     yield chunk
@@ -102,7 +114,7 @@ class Connection:
             endpoint, had_acted = self._endpoint, delivery.may_have_acted
             request = httpx.Request(
                 method,
-                f"{endpoint.url}/api/v1/{path}",
+                _parse_url(f"{endpoint.url}/api/v1/{path}"),
                 headers={"authorization": f"Bearer {endpoint.token}", **headers},
                 content=body if isinstance(body, bytes) else body(),
                 extensions={"timeout": timeout},
@@ -131,7 +143,9 @@ class Connection:
                     raise failure from error
             first_failure = first_failure or time.monotonic()
             limit = UNAVAILABLE_SECS if isinstance(failure, RefusedError) else self._retry_secs
-            if time.monotonic() - first_failure >= min(limit, self._retry_secs):
+            if time.monotonic() - first_failure >= min(
+                limit, self._retry_secs, delivery.retry_secs
+            ):
                 raise failure
             sleep(pause)
             pause = min(2 * pause, 0.5)

@@ -11,7 +11,7 @@ from .._errors import OutputCutError, RefusedError
 from .._refusals import NotFoundError
 from .._result import Result, raise_unless_ran
 from ..types import OutputEvent, ShellOutput
-from .connection import WAIT_SECS, Connection
+from .connection import WAIT_SECS, Connection, Delivery
 
 MAX_OUTPUT_BYTES = 64 << 20
 INPUT_PIECE_BYTES = 1 << 20
@@ -74,7 +74,7 @@ class Job:
                         yield chunk
         except NotFoundError as gap:
             raise OutputCutError(gap.body["message"]) from gap
-        raise_unless_ran(self._connection.call("GET", f"jobs/{self.id}?max_output_bytes=0"))
+        raise_unless_ran(self._follow_up("GET", f"jobs/{self.id}?max_output_bytes=0"))
 
     def send(self, data: str | bytes = b"", *, close: bool = False) -> bool:
         """Feeds a job that has `keep_stdin` or `pty`. Returns whether it still reads."""
@@ -83,7 +83,7 @@ class Job:
             piece = data[start : start + INPUT_PIECE_BYTES]
             closes = json.dumps(close and start + len(piece) == len(data))
             path = f"jobs/{self.id}/stdin?offset={self._sent_bytes}&close={closes}"
-            reply = self._connection.call("POST", path, body=piece, is_long=True)
+            reply = self._follow_up("POST", path, body=piece, is_long=True)
             self._sent_bytes += len(piece)
             if not reply["open"]:
                 return False
@@ -97,12 +97,16 @@ class Job:
         """Ends it and every process that it started."""
         self._connection.call("POST", "stop_job", {"job_id": self.id})
 
+    def _follow_up(self, method: str, path: str, fields: object = None, **how: Any) -> Any:
+        """If this loses the server, the command has still been accepted."""
+        return self._connection.call(method, path, fields, delivery=Delivery(True), **how)
+
     def _observe(self, condition: dict[str, str], timeout: float | None) -> ShellOutput:
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         fields = {"jobs": [{"job_id": self.id}], "max_output_bytes": MAX_OUTPUT_BYTES, **self._view}
         while True:
             fields["wait_secs"] = max(0, min(WAIT_SECS, deadline - time.monotonic()))
-            reply = self._connection.call("POST", "observe_jobs", fields | condition)
+            reply = self._follow_up("POST", "observe_jobs", fields | condition)
             job, reason = reply["jobs"][0], reply["wake_reason"]
             if job["type"] == "error":
                 raise RefusedError.of(job)

@@ -7,6 +7,7 @@ import tempfile
 import uuid
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import IO, Any, Self, Unpack, cast
 from urllib.parse import quote
 
@@ -72,23 +73,28 @@ class Session:
     ) -> Job:
         """Returns as soon as the command is accepted."""
         action, fields = _work(command, timeout, options)
-        accepted = self._submit(action, fields | {"wait_secs": 0, "max_output_bytes": 0})
+        request, delivery = fields | {"wait_secs": 0, "max_output_bytes": 0}, Delivery()
+        try:
+            accepted = self._submit(action, request, delivery)
+        except BaseException as error:
+            if delivery.may_have_acted and not isinstance(error, RunwardError):
+                self._abandon(error, (action, request))
+            raise
         raise_unless_ran(accepted)
         return self._job(accepted, fields)
 
     def stream(
         self, command: Command, *, timeout: float | None = None, **options: Unpack[types.RunOptions]
     ) -> Generator[types.OutputEvent, None]:
-        """Yields a command's text as it comes. Leaving early stops it, and failing raises."""
+        """Yields a command's text as it comes. Closing the generator stops it, and failing raises."""
         options["max_output_bytes"] = 4096
         job = self.start(command, timeout=timeout, **options)
         try:
             with closing(job.stream()) as events:
                 for event in events:
                     yield event
-        except BaseException:
-            with shielded(), suppress(RunwardError):
-                job.stop()
+        except BaseException as error:
+            self._abandon(error, job.id)
             raise
         (job.wait()).check()
 
@@ -141,8 +147,7 @@ class Session:
                 file.write(chunk)
             file.seek(0)
             os.makedirs(directory, exist_ok=True)
-            with tarfile.open(fileobj=file) as archive:
-                offload(lambda: archive.extractall(directory, filter="tar"))
+            offload(lambda: _extract(file, directory))
 
     def changes(self, **which: Unpack[types.ChangesOptions]) -> types.ChangeList:
         """What the session changed, or with `id` or `since` some of its actions."""
@@ -163,7 +168,7 @@ class Session:
 
     def _run(self, action: str, fields: dict[str, Any], input: str | bytes | None) -> Result:
         request = {"wait_secs": WAIT_SECS, "max_output_bytes": MAX_OUTPUT_BYTES, **fields}
-        if isinstance(input, str) and len(input) <= INPUT_PIECE_BYTES:
+        if isinstance(input, str) and len(input) <= INPUT_PIECE_BYTES and not fields.get("pty"):
             request["stdin"], input = input, None
         elif input is not None:
             request |= {"keep_stdin": True, "wait_secs": 0}
@@ -191,21 +196,24 @@ class Session:
             if input is not None:
                 job.send(input, close=True)
             return job.wait()
-        except RunwardError:
-            raise
-        except BaseException:
-            if delivery.may_have_acted:
-                with shielded(), suppress(RunwardError):
-                    # Only a resend tells the id of a job whose first reply has not come.
-                    job = job or self._job(
-                        self._submit(action, request | {"wait_secs": 0}), {}
-                    )
-                    job.stop()
+        except BaseException as error:
+            if delivery.may_have_acted and not isinstance(error, RunwardError):
+                self._abandon(error, job.id if job else (action, request))
             raise
 
-    def _submit(
-        self, action: str, request: object, delivery: Delivery | None = None
-    ) -> types.ShellOutput:
+    def _abandon(self, error: BaseException, job: str | tuple[str, dict[str, Any]]) -> None:
+        """Stops a job, given its id or the request whose reply has not come."""
+        clean_up = self._connection.clean_up
+        with shielded():
+            try:
+                if not isinstance(job, str):
+                    path, request = f"{self._path}/{job[0]}", job[1] | {"wait_secs": 0}
+                    job = (clean_up("POST", path, request))["job_id"]
+                clean_up("POST", "stop_job", {"job_id": job})
+            except RunwardError as failure:
+                error.add_note(f"The command may still run: {failure}")
+
+    def _submit(self, action: str, request: object, delivery: Delivery) -> types.ShellOutput:
         path = f"{self._path}/{action}"
         return cast(
             types.ShellOutput, self._connection.call("POST", path, request, delivery=delivery)
@@ -233,6 +241,22 @@ class Session:
         return cast(
             types.FileWritten, self._connection.call("PUT", path, body=body, is_long=True)
         )
+
+
+def _extract(file: IO[bytes], directory: LocalPath) -> None:
+    def replace_links(member: tarfile.TarInfo, root: str) -> tarfile.TarInfo | None:
+        # An earlier download may have left a link here, which the filter would follow.
+        target = Path(root, member.name)
+        is_inside = target.parent.resolve().is_relative_to(Path(root).resolve())
+        if is_inside and target != Path(root) and target.is_symlink():
+            target.unlink()
+        return tarfile.tar_filter(member, root)
+
+    try:
+        with tarfile.open(fileobj=file) as archive:
+            archive.extractall(directory, filter=replace_links)
+    except tarfile.TarError as error:
+        raise RunwardError(f"cannot unpack into {directory}: {error}") from error
 
 
 def _chunks(file: IO[bytes]) -> Body:
