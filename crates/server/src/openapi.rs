@@ -142,8 +142,10 @@ fn successes(reply: &Reply, generator: &mut SchemaGenerator) -> Value {
             json!({"200": {"description": "The file, with secrets masked.", "content": bytes()}})
         }
         Reply::Events => json!({"200": {
-            "description": "Each event has the schema `JobEvent`, in which `data` stands for its JSON.",
-            "content": {"text/event-stream": {"x-itemSchema": {"$ref": "#/components/schemas/JobEvent"}}},
+            "description": "The schema shows the events as a list, and each one's `data` as the JSON that it holds.",
+            "content": {"text/event-stream": {
+                "schema": {"type": "array", "items": {"$ref": "#/components/schemas/JobEvent"}},
+            }},
         }}),
         Reply::Metrics => json!({"200": {
             "description": "Prometheus's text format.",

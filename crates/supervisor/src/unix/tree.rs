@@ -27,7 +27,6 @@ pub struct Process {
 }
 
 /// A process that is blocked until input comes.
-#[cfg_attr(target_os = "macos", expect(dead_code, reason = "none is ever found"))]
 pub struct Reader {
     pub pid: Pid,
     /// It is in `poll` or the like, and other events would wake it too.
