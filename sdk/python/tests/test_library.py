@@ -38,6 +38,11 @@ def test_files_and_directories_go_both_ways(session, tmp_path):
         session.delete("sub/a b?#%.txt")
 
 
+def test_a_cell_sees_what_an_earlier_one_set(session):
+    session.cell("x = 6").check()
+    assert session.cell("print(x * 7)").stdout == "42\n"
+
+
 def test_a_snapshot_forks(server, session):
     session.write("prepared", "yes")
     snapshot = session.snapshot()

@@ -49,6 +49,12 @@ test("cut output is given only to one who asks for it", async (t) => {
   assert.throws(() => result.stdout, runward.OutputCutError);
 });
 
+test("a cell sees what an earlier one set", async (t) => {
+  const session = await sessionFor(t);
+  (await session.cell("x = 6")).check();
+  assert.equal((await session.cell("print(x * 7)")).stdout, "42\n");
+});
+
 test("an empty token is not taken for none", async () => {
   await assert.rejects(runward.connect(process.env.RUNWARD_URL, ""), TypeError);
 });

@@ -31,14 +31,18 @@ fn succeed(command: &mut Command) -> String {
     said
 }
 
-/// Returns the report's last line. Root would pass over the permissions that some cases set.
+/// Root would pass over the permissions that some cases set.
 #[track_caller]
-fn pytest(file: &str, options: &[&str]) -> String {
-    let server = Server::builder().unprivileged().start();
+fn conformance(file: &str, options: &[&str]) -> String {
+    pytest(&Server::builder().unprivileged().start(), file, options)
+}
+
+/// Returns the report's last line.
+#[track_caller]
+fn pytest(server: &Server, file: &str, options: &[&str]) -> String {
     let tests = repository().join("sdk/python/tests").join(file);
-    let report = succeed(
-        python(&server).args(["-m", "pytest", "-q", "--tb=short"]).args(options).arg(tests),
-    );
+    let report =
+        succeed(python(server).args(["-m", "pytest", "-q", "--tb=short"]).args(options).arg(tests));
     println!("{report}");
     report.lines().last().unwrap().into()
 }
@@ -46,7 +50,7 @@ fn pytest(file: &str, options: &[&str]) -> String {
 #[test]
 #[ignore = "needs the Python library: run scripts/test-with-tools"]
 fn the_python_library_works() {
-    pytest("test_library.py", &[]);
+    pytest(&Server::start(), "test_library.py", &[]);
 }
 
 #[test]
@@ -60,27 +64,27 @@ fn the_typescript_library_works_and_serves_the_ai_sdk() {
 #[test]
 #[ignore = "needs deepagents: run scripts/test-with-tools"]
 fn the_conformance_suite_of_deepagents_passes() {
-    assert!(!pytest("test_deepagents.py", &[]).contains("skipped"));
+    assert!(!conformance("test_deepagents.py", &[]).contains("skipped"));
 }
 
 #[test]
 #[ignore = "needs pydantic-ai: run scripts/test-with-tools"]
 fn the_conformance_suite_of_pydantic_ai_passes() {
     // It brings anyio's plugin, and skips the case for a backend that resolves paths without a shell.
-    let summary = pytest("test_pydantic_ai.py", &["-p", "no:asyncio"]);
+    let summary = conformance("test_pydantic_ai.py", &["-p", "no:asyncio"]);
     assert!(summary.contains(" passed, 1 skipped"), "{summary}");
 }
 
 #[test]
 #[ignore = "needs Inspect: run scripts/test-with-tools"]
 fn the_conformance_suite_of_inspect_passes() {
-    assert!(!pytest("test_inspect.py", &[]).contains("skipped"));
+    assert!(!conformance("test_inspect.py", &[]).contains("skipped"));
 }
 
 #[test]
 #[ignore = "needs the OpenAI Agents SDK: run scripts/test-with-tools"]
 fn an_openai_agent_runs_its_commands_here() {
-    pytest("test_openai_agents.py", &[]);
+    pytest(&Server::start(), "test_openai_agents.py", &[]);
 }
 
 #[test]
