@@ -1,5 +1,6 @@
 //! Lists, pipelines, simple commands and redirections.
 
+use crate::compound::ODD_FUNCTION_NAME;
 use crate::scanner::ends_word;
 use crate::words::has_literal;
 use crate::{
@@ -8,6 +9,8 @@ use crate::{
 };
 
 const CLOSERS: [&str; 8] = ["then", "elif", "else", "fi", "do", "done", "esac", "}"];
+/// Keywords that neither open nor close a list.
+const MISPLACED: [&str; 3] = ["in", "]]", "!"];
 const DECLARERS: [&[u8]; 5] = [b"declare", b"typeset", b"local", b"export", b"readonly"];
 /// Bash reads `name=(…)` after these builtins too.
 const OTHER_ARRAY_TAKERS: [&[u8]; 3] = [b"let", b"eval", b"alias"];
@@ -129,11 +132,14 @@ impl Parser<'_> {
 
     pub(crate) fn command(&mut self) -> Result<Command> {
         self.blanks();
-        let (line, mut redirects) = (self.line(), Vec::new());
+        let (mut line, mut redirects) = (self.line(), Vec::new());
         let kind = match self.nested(Self::compound)? {
             Some(kind) => kind,
             None if self.sees_closer() => return Err(self.unexpected()),
-            None => self.simple(&mut redirects)?,
+            None if !self.is_tolerant && MISPLACED.iter().any(|word| self.sees_keyword(word)) => {
+                return Err(self.unexpected());
+            }
+            None => self.simple(&mut redirects, &mut line)?,
         };
         while let Some(redirect) = self.redirect()? {
             self.push(&mut redirects, redirect);
@@ -141,11 +147,15 @@ impl Parser<'_> {
         Ok(Command { kind, redirects, line })
     }
 
-    fn simple(&mut self, redirects: &mut Vec<Redirect>) -> Result<Kind> {
+    fn simple(&mut self, redirects: &mut Vec<Redirect>, line: &mut usize) -> Result<Kind> {
         let (mut assignments, mut arguments, mut declares) = (Vec::new(), Vec::new(), false);
         // Bash lets a subscript span blanks only until the assignments are interrupted.
         let mut spans_blanks = true;
         loop {
+            let read = assignments.len() + arguments.len() + redirects.len();
+            if read == 1 || (read == 2 && arguments.first().is_some() && assignments.is_empty()) {
+                *line = self.line();
+            }
             if let Some(redirect) = self.redirect()? {
                 self.push(redirects, redirect);
                 spans_blanks &= assignments.is_empty();
@@ -172,6 +182,16 @@ impl Parser<'_> {
                     if let Some(name) = name.filter(|_| assignments.is_empty() && self.sees("(")) {
                         return self.nested(|parser| parser.function(name.into()));
                     }
+                    self.refuse_if(self.sees("()"), ODD_FUNCTION_NAME)?;
+                } else if let (Some(Argument::Word(name)), true) =
+                    (arguments.first(), self.sees("("))
+                {
+                    let takes_array =
+                        plain(name).is_some_and(|name| OTHER_ARRAY_TAKERS.contains(&name));
+                    self.refuse_if(
+                        takes_array,
+                        "unquoted parentheses after `eval`, `let` or `alias`",
+                    )?;
                 }
                 self.push(&mut arguments, Argument::Word(word));
             }
@@ -195,6 +215,7 @@ impl Parser<'_> {
         };
         self.count_block(name.len());
         let array = self.eat("(").then(|| self.array()).transpose()?;
+        self.refuse_if(array.is_some() && self.sees_word(), "text that follows an array's `)`")?;
         if array.is_none() || self.is_tolerant {
             element.value = self.optional_word()?;
         }
@@ -230,6 +251,7 @@ impl Parser<'_> {
             }
             Err(error @ SyntaxError::Unsupported(_)) => return Err(error),
             // To bash, a subscript that is never closed is a syntax error.
+            Err(error) if spans_blanks && !self.is_tolerant => return Err(error),
             Err(_) => self.has_gap |= spans_blanks,
             Ok(_) => {}
         }
@@ -239,10 +261,14 @@ impl Parser<'_> {
     /// The name in `{name}>file`, after the brace. A tolerant parser passes over a subscript.
     fn descriptor_variable(&mut self) -> Option<String> {
         let name = self.name()?;
-        if self.is_tolerant && self.sees("[") {
-            self.take_while(|byte| !ends_word(*byte) && !b"`}".contains(byte));
-        }
-        self.eat("}").then_some(name)
+        let subscript = if self.sees("[") {
+            self.take_while(|byte| !ends_word(*byte) && !b"`}".contains(byte))
+        } else {
+            b""
+        };
+        let subscript =
+            if self.is_tolerant { "".into() } else { String::from_utf8_lossy(subscript) };
+        self.eat("}").then_some(name + &subscript)
     }
 
     fn redirect(&mut self) -> Result<Option<Redirect>> {

@@ -10,6 +10,8 @@ use crate::{
 /// The keywords that start a compound command.
 const OPENERS: [&str; 8] = ["{", "if", "while", "until", "for", "select", "case", "[["];
 
+pub(crate) const ODD_FUNCTION_NAME: &str = "quotes or expansions in a function's name";
+
 /// The operators of `test` and `[[ … ]]` that stand between two words, apart from `=~`.
 pub const BINARY_TESTS: [&str; 14] =
     ["==", "=", "!=", "<", ">", "-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-nt", "-ot", "-ef"];
@@ -17,7 +19,7 @@ pub const BINARY_TESTS: [&str; 14] =
 /// The letter of an operator such as `-f`.
 pub fn unary_test(word: &[u8]) -> Option<u8> {
     word.strip_prefix(b"-")
-        .filter(|letter| letter.len() == 1 && b"abcdefghknoprstuvwxzGLOS".contains(&letter[0]))
+        .filter(|letter| letter.len() == 1 && b"abcdefghknoprstuvwxzGLNORS".contains(&letter[0]))
         .map(|letter| letter[0])
 }
 
@@ -72,7 +74,8 @@ impl Parser<'_> {
     /// `function name`, after which a parenthesis may also open a subshell that is the body.
     fn function_after_keyword(&mut self) -> Result<Kind> {
         self.blanks();
-        let name = self.take_while(|byte| !ends_word(*byte)).into();
+        let name: Bytes = self.take_while(|byte| !ends_word(*byte)).into();
+        self.refuse_if(name.iter().any(|byte| b"$`'\"\\".contains(byte)), ODD_FUNCTION_NAME)?;
         let after_name = self.at;
         if self.empty_parentheses().is_err() {
             self.at = after_name;
@@ -149,7 +152,12 @@ impl Parser<'_> {
     /// `name in words`, of `for` and `select`.
     fn loop_variable(&mut self) -> Result<(String, Option<Vec<Word>>)> {
         self.blanks();
-        let name = self.name().ok_or_else(|| self.unexpected())?;
+        let name = self.name();
+        self.refuse_if(
+            self.peek().is_some_and(|byte| !ends_word(byte)),
+            "a loop variable that is not a name",
+        )?;
+        let name = name.ok_or_else(|| self.unexpected())?;
         self.count_block(name.len());
         self.newlines()?;
         let mut words = self.keyword("in").then(Vec::new);
@@ -225,14 +233,10 @@ impl Parser<'_> {
             let inner = self.any_condition()?;
             return self.expect(")").map(|()| inner);
         }
-        let left = self.word()?;
+        let left = self.condition_operand(false)?;
         self.blanks();
-        let test = match plain(&left) {
-            Some([b'-', letter @ (b'N' | b'R')]) if self.is_tolerant => Some(*letter),
-            word => word.and_then(unary_test),
-        };
-        if let Some(test) = test {
-            return Ok(Condition::Unary(test, self.word()?));
+        if let Some(test) = plain(&left).and_then(unary_test) {
+            return Ok(Condition::Unary(test, self.condition_operand(false)?));
         }
         if self.keyword("=~") {
             return Ok(Condition::Binary(left, "=~", self.regex()?));
@@ -240,8 +244,23 @@ impl Parser<'_> {
         let is_next =
             |test: &&str| self.keyword(test) || (matches!(*test, "<" | ">") && self.eat(test));
         Ok(match BINARY_TESTS.into_iter().find(is_next) {
-            Some(test) => Condition::Binary(left, test, self.word()?),
+            Some(test) => {
+                Condition::Binary(left, test, self.condition_operand(test.contains('='))?)
+            }
             None => Condition::Unary(b'n', left),
         })
+    }
+
+    /// A pattern in `[[ … ]]` may have groups even without `extglob`.
+    fn condition_operand(&mut self, is_pattern: bool) -> Result<Word> {
+        self.blanks();
+        if !self.is_tolerant && self.sees_keyword("]]") {
+            return Err(self.unexpected());
+        }
+        let settings = self.settings;
+        self.settings.extglob |= is_pattern;
+        let word = self.word();
+        self.settings = settings;
+        word
     }
 }

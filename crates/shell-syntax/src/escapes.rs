@@ -28,13 +28,13 @@ const NAMED: [(u8, u8); 9] = [
 ];
 
 /// Appends the decoded `text` to `out`. False if `\c` ended the output.
-pub fn decode(mut text: &[u8], dialect: Dialect, out: &mut Bytes) -> bool {
+pub fn decode(mut text: &[u8], dialect: Dialect, unicode: bool, out: &mut Bytes) -> bool {
     let prints = matches!(dialect, Dialect::Echo | Dialect::Argument);
     while let [first, rest @ ..] = text {
         text = rest;
         match (first, rest) {
             (b'\\', [b'c', ..]) if prints => return false,
-            (b'\\', _) => text = &rest[decode_one(rest, dialect, out)..],
+            (b'\\', _) => text = &rest[decode_one(rest, dialect, unicode, out)..],
             _ => out.push(*first),
         }
     }
@@ -42,7 +42,7 @@ pub fn decode(mut text: &[u8], dialect: Dialect, out: &mut Bytes) -> bool {
 }
 
 /// `text` follows a backslash. Returns how much of it was used.
-pub fn decode_one(text: &[u8], dialect: Dialect, out: &mut Bytes) -> usize {
+pub fn decode_one(text: &[u8], dialect: Dialect, unicode: bool, out: &mut Bytes) -> usize {
     let digits = |skip: usize, most: usize, radix: u32| {
         let digits =
             text[skip..].iter().take(most).map_while(|byte| char::from(*byte).to_digit(radix));
@@ -55,10 +55,11 @@ pub fn decode_one(text: &[u8], dialect: Dialect, out: &mut Bytes) -> usize {
         [b'x', next, ..] if next.is_ascii_hexdigit() => digits(1, 2, 16),
         [letter @ (b'u' | b'U'), next, ..] if next.is_ascii_hexdigit() => {
             let (value, used) = digits(1, if letter == b'u' { 4 } else { 8 }, 16);
-            let character = char::from_u32(value).unwrap_or(char::REPLACEMENT_CHARACTER);
-            out.extend(character.encode_utf8(&mut [0; 4]).bytes());
+            push_code_point(value, unicode, out);
             return used;
         }
+        [b'c', b'?', ..] if dialect == Dialect::Quote => (0x7f, 2),
+        [b'c', b'\\', b'\\', ..] if dialect == Dialect::Quote => (0x1c, 3),
         [b'c', letter, ..] if dialect == Dialect::Quote => (u32::from(letter & 0x1f), 2),
         [b'\\', ..] => (b'\\'.into(), 1),
         [byte @ (b'\'' | b'"' | b'?'), ..] if !prints => (byte.into(), 1),
@@ -71,22 +72,57 @@ pub fn decode_one(text: &[u8], dialect: Dialect, out: &mut Bytes) -> usize {
     used
 }
 
-/// `$'…'`, for text that needs it.
-fn c_quoted(text: &[u8]) -> Option<Bytes> {
-    if text.iter().all(|byte| (b' '..=b'~').contains(byte)) {
-        return None;
-    }
-    let mut out = b"$'".to_vec();
-    for &byte in text {
-        match (NAMED.iter().find(|(_, value)| *value == byte), byte) {
-            (Some((letter, _)), _) => out.extend([b'\\', *letter]),
-            (_, b'\\' | b'\'') => out.extend([b'\\', byte]),
-            (_, b' '..=b'~') => out.push(byte),
-            _ => out.extend(format!("\\{byte:03o}").bytes()),
+/// Bash encodes any 31 bits as UTF-8 once did, and in the C locale leaves the escape as text.
+fn push_code_point(value: u32, unicode: bool, out: &mut Bytes) {
+    match value {
+        ..0x80 => out.push(value as u8),
+        0x8000_0000.. => {}
+        ..0x1_0000 if !unicode => out.extend(format!("\\u{value:04X}").bytes()),
+        _ if !unicode => out.extend(format!("\\U{value:08X}").bytes()),
+        _ => {
+            let trailing = (value.ilog2() - 1) / 5;
+            out.push((0xff80 >> trailing | value >> (6 * trailing)) as u8);
+            out.extend((0..trailing).rev().map(|index| 0x80 | (value >> (6 * index)) as u8 & 0x3f));
         }
     }
+}
+
+/// `$'…'`, for text that has something unprintable.
+fn c_quoted(text: &[u8], unicode: bool) -> Option<Bytes> {
+    let (mut out, mut is_needed) = (b"$'".to_vec(), false);
+    let mut escape = |byte: u8, out: &mut Bytes| {
+        is_needed = true;
+        match NAMED.iter().find(|(_, value)| *value == byte) {
+            Some((letter, _)) => out.extend([b'\\', *letter]),
+            None => out.extend(format!("\\{byte:03o}").bytes()),
+        }
+    };
+    for chunk in text.utf8_chunks() {
+        for letter in chunk.valid().chars() {
+            let is_printable = !letter.is_control() && (unicode || letter.is_ascii());
+            out.extend(matches!(letter, '\\' | '\'').then_some(b'\\'));
+            for byte in letter.encode_utf8(&mut [0; 4]).bytes() {
+                if is_printable { out.push(byte) } else { escape(byte, &mut out) }
+            }
+        }
+        chunk.invalid().iter().for_each(|byte| escape(*byte, &mut out));
+    }
     out.push(b'\'');
-    Some(out)
+    is_needed.then_some(out)
+}
+
+/// Whether the shell would give the byte at `at` a meaning if the word were not quoted.
+fn is_special(text: &[u8], at: usize) -> bool {
+    match text[at] {
+        b'#' => at == 0,
+        b'~' => at == 0 || b"=:".contains(&text[at - 1]),
+        byte => b" \t\n!\"$&'()*;<>?[\\]^`{|}".contains(&byte),
+    }
+}
+
+/// Whether bash quotes `text` when it lists a variable or a key.
+pub fn needs_quotes(text: &[u8], unicode: bool) -> bool {
+    (0..text.len()).any(|at| is_special(text, at)) || c_quoted(text, unicode).is_some()
 }
 
 /// `text` with a backslash before each byte that is in `special`.
@@ -96,24 +132,34 @@ pub fn backslashed(text: &[u8], special: &[u8]) -> Bytes {
         .collect()
 }
 
-/// As `${name@Q}`.
-pub fn single_quoted(text: &[u8]) -> Bytes {
+/// As `trap` and `alias` list their text.
+pub fn plainly_quoted(text: &[u8]) -> Bytes {
     let pieces: Vec<_> = text.split(|byte| *byte == b'\'').collect();
-    c_quoted(text).unwrap_or_else(|| [b"'", &pieces.join(&b"'\\''"[..])[..], b"'"].concat())
+    if text == b"'" {
+        b"\\'".into()
+    } else {
+        [b"'", &pieces.join(&b"'\\''"[..])[..], b"'"].concat()
+    }
+}
+
+/// As `${name@Q}`.
+pub fn single_quoted(text: &[u8], unicode: bool) -> Bytes {
+    c_quoted(text, unicode).unwrap_or_else(|| plainly_quoted(text))
 }
 
 /// As `declare -p`.
-pub fn double_quoted(text: &[u8]) -> Bytes {
-    c_quoted(text).unwrap_or_else(|| [b"\"", &backslashed(text, b"\"\\$`")[..], b"\""].concat())
+pub fn double_quoted(text: &[u8], unicode: bool) -> Bytes {
+    c_quoted(text, unicode)
+        .unwrap_or_else(|| [b"\"", &backslashed(text, b"\"\\$`")[..], b"\""].concat())
 }
 
 /// As `printf %q`.
-pub fn word(text: &[u8]) -> Bytes {
-    let start: &[u8] = match text {
-        [] => b"''",
-        [b'#' | b'~', ..] => b"\\",
-        _ => b"",
+pub fn word(text: &[u8], unicode: bool) -> Bytes {
+    let escaped = |at| {
+        (is_special(text, at) || text[at] == b',').then_some(b'\\').into_iter().chain([text[at]])
     };
-    c_quoted(text)
-        .unwrap_or_else(|| [start, &backslashed(text, b" !\"$&'()*,;<>?[\\]^`{|}")].concat())
+    match text {
+        [] => b"''".into(),
+        _ => c_quoted(text, unicode).unwrap_or_else(|| (0..text.len()).flat_map(escaped).collect()),
+    }
 }

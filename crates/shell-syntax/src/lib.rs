@@ -35,7 +35,7 @@ mod tree;
 mod words;
 
 pub use compound::{BINARY_TESTS, unary_test};
-pub use scanner::{Parser, SyntaxError, is_name};
+pub use scanner::{Parser, Settings, SyntaxError, is_name};
 pub use tolerant::{Parsed, TolerantParser};
 pub use tree::*;
 

@@ -13,12 +13,7 @@ impl Parser<'_> {
     pub fn reference(&mut self) -> Option<Parameter> {
         let (name, subscript) = self.name_and_subscript().ok()?;
         let is_whole = !name.is_empty() && self.peek().is_none();
-        is_whole.then_some(Parameter {
-            name,
-            subscript,
-            indirect: false,
-            operation: Operation::Value,
-        })
+        is_whole.then_some(Parameter { subscript, ..Parameter::bare(name) })
     }
 
     fn name_and_subscript(&mut self) -> Result<(String, Option<Word>)> {
@@ -30,7 +25,8 @@ impl Parser<'_> {
     }
 
     pub(crate) fn braced_parameter(&mut self, context: Context) -> Result<Parameter> {
-        let has_prefix = self.rest().get(1).is_some_and(|next| !b"}:-=+".contains(next));
+        let has_prefix =
+            self.sees("#-}") || self.rest().get(1).is_some_and(|next| !b"}:-=+".contains(next));
         let length = has_prefix && self.eat("#");
         let indirect = has_prefix && !length && self.eat("!");
         let (name, subscript) = self.name_and_subscript()?;
@@ -50,7 +46,7 @@ impl Parser<'_> {
             operation = Operation::Invalid(excess);
         }
         self.expect("}")?;
-        Ok(Parameter { name, subscript, indirect, operation })
+        Ok(Parameter { name, subscript, indirect, is_braced: true, operation })
     }
 
     fn operand(&mut self) -> Result<Word> {
@@ -94,8 +90,10 @@ impl Parser<'_> {
                 self.eat("/");
                 Operation::Replace { place, pattern, replacement: self.operand()? }
             }
+            b':' if self.sees("}") => Operation::Invalid(Vec::new()),
             b':' => {
                 let offset = self.until(b"}:", Context::Bare)?;
+                self.refuse_if(has_literal(&offset, b"?"), "`?` in a substring's offset")?;
                 Operation::Slice {
                     offset,
                     length: self.eat(":").then(|| self.operand()).transpose()?,

@@ -18,8 +18,19 @@ pub enum SyntaxError {
     Unsupported(String),
 }
 
+/// The parts of a shell's state that change how text is read.
+#[derive(Clone, Copy)]
+pub struct Settings {
+    /// `@(a|b)` and its kin are patterns.
+    pub extglob: bool,
+    /// `$'\u00e9'` gives UTF-8.
+    pub unicode: bool,
+}
+
 /// Parses a script one line at a time. The deepest text needs a stack of a few megabytes.
 pub struct Parser<'a> {
+    /// May be changed between lines.
+    pub settings: Settings,
     pub(crate) text: &'a [u8],
     pub(crate) at: usize,
     pub(crate) pending_documents: Vec<PendingDocument>,
@@ -57,6 +68,7 @@ pub(crate) fn ends_word(byte: u8) -> bool {
 impl<'a> Parser<'a> {
     pub fn new(text: &'a [u8]) -> Self {
         Self {
+            settings: Settings { extglob: true, unicode: true },
             text,
             at: 0,
             pending_documents: Vec::new(),
@@ -89,6 +101,7 @@ impl<'a> Parser<'a> {
         parse: impl FnOnce(&mut Parser<'_>) -> Result<T>,
     ) -> Result<T> {
         let mut inner = Parser {
+            settings: self.settings,
             limits: self.limits,
             refused_keywords: self.refused_keywords,
             is_tolerant: self.is_tolerant,
@@ -98,7 +111,13 @@ impl<'a> Parser<'a> {
         inner.limits.depth = self.limits.depth;
         self.limits = inner.limits;
         self.has_gap |= inner.has_gap || inner.is_cut;
-        self.tolerate(parsed)
+        // Bash meets such an error only when it expands the text, and runs what comes before.
+        self.tolerate(parsed).map_err(|error| match error {
+            SyntaxError::Invalid(message) => SyntaxError::Unsupported(format!(
+                "backquotes or a here-document with an error inside ({message})"
+            )),
+            unsupported => unsupported,
+        })
     }
 
     /// Passes over an error that bash would meet only on expansion, and so run the rest.
@@ -116,6 +135,20 @@ impl<'a> Parser<'a> {
         let lines = passed.iter().filter(|byte| **byte == b'\n').count();
         self.counted = (self.at.max(self.counted.0), self.counted.1 + lines);
         self.counted.1
+    }
+
+    /// How many bytes have been read.
+    pub fn position(&self) -> usize {
+        self.at
+    }
+
+    /// Fails unless the parser is tolerant, for a form that the tree cannot hold as bash reads it.
+    pub(crate) fn refuse_if(&self, applies: bool, form: &str) -> Result<()> {
+        if applies && !self.is_tolerant {
+            Err(SyntaxError::Unsupported(form.into()))
+        } else {
+            Ok(())
+        }
     }
 
     pub(crate) fn rest(&self) -> &'a [u8] {

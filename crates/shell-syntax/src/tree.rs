@@ -37,14 +37,16 @@ pub struct Pipeline {
 }
 
 /// One stage of a pipeline.
+#[derive(Clone)]
 pub struct Command {
     pub kind: Kind,
     pub redirects: Vec<Redirect>,
-    /// The number of the line on which the command starts.
+    /// What `$LINENO` gives: the line on which the command starts, or a simple command's second word ends.
     pub line: usize,
 }
 
 /// A command without its redirections.
+#[derive(Clone)]
 pub enum Kind {
     /// `name=value program argument`. Both lists may be empty.
     Simple { assignments: Vec<Assignment>, arguments: Vec<Argument> },
@@ -75,6 +77,7 @@ pub enum Kind {
 }
 
 /// A simple command's name, or one of its arguments.
+#[derive(Clone)]
 pub enum Argument {
     Word(Word),
     /// After `declare`, `export` and the like. Boxed, since nearly all arguments are words.
@@ -82,6 +85,7 @@ pub enum Argument {
 }
 
 /// `name[subscript]+=value` or `name=(…)`.
+#[derive(Clone)]
 pub struct Assignment {
     pub name: String,
     /// For an array, the value is empty.
@@ -90,6 +94,7 @@ pub struct Assignment {
 }
 
 /// `[subscript]+=value`. In an array, the value may stand alone.
+#[derive(Clone)]
 pub struct Element {
     pub subscript: Option<Word>,
     pub append: bool,
@@ -97,6 +102,7 @@ pub struct Element {
 }
 
 /// `pattern | pattern) body ;;`
+#[derive(Clone)]
 pub struct Arm {
     pub patterns: Vec<Word>,
     pub body: List,
@@ -115,6 +121,7 @@ pub enum ArmEnd {
 }
 
 /// What is between `[[` and `]]`.
+#[derive(Clone)]
 pub enum Condition {
     Not(Box<Condition>),
     All(Vec<Condition>),
@@ -125,12 +132,14 @@ pub enum Condition {
 }
 
 /// Connects a descriptor to a source.
+#[derive(Clone)]
 pub struct Redirect {
     pub descriptor: Descriptor,
     pub source: Source,
 }
 
 /// The left side of a redirection.
+#[derive(Clone)]
 pub enum Descriptor {
     /// As written, or the operator's default.
     Number(i32),
@@ -141,6 +150,7 @@ pub enum Descriptor {
 }
 
 /// The operator and right side of a redirection.
+#[derive(Clone)]
 pub enum Source {
     File(Access, Word),
     /// `<&` or `>&`
@@ -191,7 +201,22 @@ pub struct Parameter {
     pub subscript: Option<Word>,
     /// Starts with `!`.
     pub indirect: bool,
+    /// Without braces, text that a brace expansion puts after the name becomes part of it.
+    pub is_braced: bool,
     pub operation: Operation,
+}
+
+impl Parameter {
+    /// `$name`
+    pub fn bare(name: String) -> Self {
+        Self {
+            name,
+            subscript: None,
+            indirect: false,
+            is_braced: false,
+            operation: Operation::Value,
+        }
+    }
 }
 
 /// What an expansion does with its parameter.

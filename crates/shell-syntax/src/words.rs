@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::escapes::{self, Dialect};
 use crate::scanner::ends_word;
-use crate::{Bytes, List, Operation, Parameter, Parser, Part, Result, SyntaxError, Word};
+use crate::{Bytes, List, Parameter, Parser, Part, Result, SyntaxError, Word};
 
 /// What quotes and backslashes mean where the parser is.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,7 +57,7 @@ impl<'a> Parser<'a> {
         while self.sees_word() {
             match *self.rest() {
                 [b'<' | b'>', ..] => self.process_substitution(&mut word)?,
-                [b'?' | b'*' | b'+' | b'@' | b'!', b'(', ..] => {
+                [b'?' | b'*' | b'+' | b'@' | b'!', b'(', ..] if self.settings.extglob => {
                     self.part(&mut word, Context::Bare)?;
                     self.group(&mut word)?;
                 }
@@ -99,6 +99,7 @@ impl<'a> Parser<'a> {
         self.blanks();
         let mut word = Vec::new();
         while let Some(byte) = self.peek().filter(|byte| !b" \t\n;&)".contains(byte)) {
+            self.refuse_if(b"<>".contains(&byte), "an unquoted `<` or `>` after `=~`")?;
             if byte == b'(' { self.group(&mut word) } else { self.part(&mut word, Context::Bare) }?;
         }
         Ok(word)
@@ -172,7 +173,8 @@ impl<'a> Parser<'a> {
 
     fn part(&mut self, word: &mut Word, context: Context) -> Result<()> {
         // As in `${x:-<(a)}`. In a subscript these bytes are a comparison, so this reading may be wrong.
-        if self.is_tolerant && context == Context::Bare && self.sees_process() {
+        if context == Context::Bare && self.sees_process() {
+            self.refuse_if(true, "`<(` or `>(` inside `${…}` or a subscript")?;
             return self.process_substitution(word);
         }
         let Some(byte) = self.advance() else { return Ok(()) };
@@ -181,7 +183,7 @@ impl<'a> Parser<'a> {
             (b'\\', _) => self.escaped(context),
             (b'\'', Context::Bare) => Some(Part::Quoted(self.single_quoted()?.into())),
             (b'\'', Context::QuotedOperand) => {
-                self.note_ambiguous_quote();
+                self.note_ambiguous_quote()?;
                 None
             }
             (b'"', Context::Bare | Context::QuotedOperand) => {
@@ -208,13 +210,19 @@ impl<'a> Parser<'a> {
 
     /// Bash pairs single quotes while it looks for the end of a quoted operand. `sh` and this parser
     /// do not, so the readings may differ if the quotes hold something that could end the operand.
-    fn note_ambiguous_quote(&mut self) {
-        if self.is_tolerant && self.at > self.quotes_noted_until {
+    fn note_ambiguous_quote(&mut self) -> Result<()> {
+        if self.at > self.quotes_noted_until {
             let length = self.rest().iter().position(|byte| *byte == b'\'');
             let quoted = &self.rest()[..length.unwrap_or(self.rest().len())];
             self.has_gap |= length.is_none() || quoted.iter().any(|byte| b"\"})]".contains(byte));
             self.quotes_noted_until = self.at + quoted.len() + 1;
+            let is_odd = length.is_none() || quoted.iter().any(|byte| b"\"}".contains(byte));
+            self.refuse_if(
+                is_odd,
+                "a single quote around `\"` or `}` inside `\"${…}\"` or `((…))`",
+            )?;
         }
+        Ok(())
     }
 
     fn escaped(&mut self, context: Context) -> Option<Part> {
@@ -265,8 +273,7 @@ impl<'a> Parser<'a> {
         } else if context == Context::Bare && self.eat("\"") {
             Part::DoubleQuoted(self.through(b'"', Context::DoubleQuoted)?)
         } else if let Some(name) = self.name().or_else(|| self.special_name()) {
-            let operation = Operation::Value;
-            self.parameter_part(Parameter { name, subscript: None, indirect: false, operation })
+            self.parameter_part(Parameter::bare(name))
         } else {
             return Ok(None);
         };
@@ -290,7 +297,12 @@ impl<'a> Parser<'a> {
             }
         }
         let mut text = Vec::new();
-        escapes::decode(&self.text[start..self.at - 1], Dialect::Quote, &mut text);
+        escapes::decode(
+            &self.text[start..self.at - 1],
+            Dialect::Quote,
+            self.settings.unicode,
+            &mut text,
+        );
         text.truncate(text.iter().position(|byte| *byte == 0).unwrap_or(text.len()));
         Ok(text)
     }

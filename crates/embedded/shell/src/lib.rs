@@ -15,6 +15,7 @@ mod expand;
 mod flags;
 mod limits;
 mod notes;
+mod options;
 mod platform;
 mod run;
 mod shell;
@@ -62,6 +63,12 @@ fn dispatch(job: EmbeddedJob, cache: wasm::Cache, report: &mut WorkerReport) -> 
     // These name places on the host.
     env.remove("OLDPWD");
     env.remove("TMPDIR");
+    env.remove("BASH_ENV");
+    if let Some(path) =
+        env.get_mut("PATH").filter(|path| !path.split(':').any(run::search::is_system_directory))
+    {
+        path.push_str(if path.is_empty() { "/usr/bin" } else { ":/usr/bin" });
+    }
     // In the place of a file's name, so that the arguments are `process.argv.slice(2)` either way.
     let name = matches!(job.code, EmbeddedCode::Source(_)).then(|| "[source]".into());
     let hidden = Hidden::new(&job.hidden).map_err(io::Error::other)?;

@@ -13,10 +13,9 @@ use runward_workspace::Guest;
 
 use crate::notes::Notes;
 use crate::platform::{self, STACK_BYTES, private_bytes};
-use crate::shell::{Job, Shell};
+use crate::shell::{Job, REFUSED, Shell};
 
 pub const SAMPLE_EVERY: Duration = Duration::from_millis(10);
-pub const FAILED: i32 = 70;
 const KILLED: i32 = 137;
 
 pub fn run_watched(
@@ -37,7 +36,7 @@ pub fn run_watched(
         let code = platform::run_first(&shells_notes, || {
             let given = job.env.clone();
             let mut shell = Shell::new(job, shells_notes.clone());
-            let outcome = shell.run_script(script.as_bytes());
+            let outcome = shell.start_variables().and_then(|()| shell.run_main(script.as_bytes()));
             let code = shell.finish(outcome);
             changes = shell.exported_changes(&given);
             code
@@ -51,8 +50,8 @@ pub fn run_watched(
                 break code;
             }
             Err(RecvTimeoutError::Disconnected) => {
-                notes.add("The embedded shell failed with an internal error.");
-                break FAILED;
+                notes.add("The embedded shell does not support this input (an internal error), so it stopped there.");
+                break REFUSED;
             }
             Err(RecvTimeoutError::Timeout) if private_bytes() > Some(memory_bytes) => {
                 notes.out_of_memory(memory_bytes);

@@ -12,6 +12,7 @@ use runward_workspace::{Root, guest_join, guest_path};
 
 use crate::builtins::traps::Traps;
 use crate::notes::Notes;
+use crate::options::Options;
 use crate::platform::{self, Pid};
 use crate::run::process::Processes;
 use crate::stream::Stream;
@@ -28,6 +29,8 @@ pub enum Flow {
     Exit(i32),
     /// An expansion failed, which drops the rest of the line.
     Abandon,
+    /// An error that also leaves every `eval` and `source`, and so ends a `bash -c`.
+    AbandonAll,
     /// Something could not be done as bash would. Nothing more runs, since it would work on a wrong result.
     Refused,
 }
@@ -73,10 +76,14 @@ pub struct Job {
 pub struct Script {
     pub name: Bytes,
     pub arguments: Vec<Bytes>,
-    pub functions: BTreeMap<Bytes, Arc<Command>>,
+    /// By `set`, since the running `source` began.
+    pub arguments_were_set: bool,
+    pub origin: Origin,
+    pub functions: BTreeMap<Bytes, Function>,
+    /// They can be listed, and as in any script are never expanded.
+    pub aliases: BTreeMap<Bytes, Bytes>,
     pub exported_functions: BTreeSet<Bytes>,
-    /// Of `set` and of `shopt`.
-    pub options: BTreeSet<&'static str>,
+    pub options: Options,
     pub traps: Traps,
     pub status: i32,
     /// Of the last command substitution.
@@ -85,25 +92,72 @@ pub struct Script {
     pub loops: usize,
     /// How many enclosing commands test the status, which suspends `set -e`.
     pub tested: usize,
-    pub calls: Vec<Bytes>,
-    pub sources: Vec<Bytes>,
-    pub sourcing: usize,
+    /// The call stack, outermost first.
+    pub frames: Vec<Frame>,
+    pub is_subshell: bool,
+    /// `None` in a pipeline or a job, where bash's count depends on how it starts each command.
+    pub subshell_level: Option<usize>,
     pub directories: Vec<PathBuf>,
-    /// How far `getopts` is into the argument that this `OPTIND` names.
-    pub option_cursor: (usize, usize),
-    pub started: Option<Instant>,
+    /// Where `getopts` stopped inside a word such as `-abc`: the word, and an offset.
+    pub option_cursor: Option<(Bytes, usize)>,
+    /// What `SECONDS` was set to, and when.
+    pub seconds: Option<(i64, Instant)>,
     pub pid: Pid,
+}
+
+/// Where a shell reads its commands.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Origin {
+    #[default]
+    Argument,
+    File,
+    Stdin,
+}
+
+impl Origin {
+    /// In `$-`.
+    pub fn letter(self) -> Option<u8> {
+        match self {
+            Self::Argument => Some(b'c'),
+            Self::File => None,
+            Self::Stdin => Some(b's'),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Function {
+    pub body: Arc<Command>,
+    /// The file that defined it.
+    pub source: Bytes,
+}
+
+#[derive(Clone)]
+pub struct Frame {
+    pub kind: FrameKind,
+    pub name: Bytes,
+    pub source: Bytes,
+    /// Where it was called.
+    pub line: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum FrameKind {
+    Main,
+    Sourced,
+    Function,
 }
 
 impl Script {
     pub fn new(name: Bytes, arguments: Vec<Bytes>) -> Self {
-        let (started, pid) = (Some(Instant::now()), platform::own_pid());
-        Self { name, arguments, started, pid, ..Self::default() }
+        let (seconds, pid) = (Some((0, Instant::now())), platform::own_pid());
+        Self { name, arguments, seconds, pid, subshell_level: Some(0), ..Self::default() }
     }
 }
 
 impl Shell {
     pub fn new(job: Job, notes: Notes) -> Self {
+        let processes = Processes::new(&job.streams[1..]);
         Self {
             root: job.root,
             cwd: job.cwd,
@@ -112,7 +166,7 @@ impl Shell {
             notes,
             descriptors: (0..).zip(job.streams).collect(),
             saved_descriptors: Vec::new(),
-            processes: Processes::default(),
+            processes,
             variables: Variables::new(
                 job.env.into_iter().map(|(name, value)| (name, value.into())),
             ),
@@ -123,7 +177,7 @@ impl Shell {
     }
 
     pub fn option(&self, name: &str) -> bool {
-        self.script.options.contains(name)
+        self.script.options.is_on(name)
     }
 
     pub fn path(&self, name: &[u8]) -> PathBuf {
@@ -162,6 +216,19 @@ impl Shell {
     pub fn abandon(&self, message: impl Display) -> Flow {
         self.complain(message);
         Flow::Abandon
+    }
+
+    /// For an error that bash goes on after, unless `set -e` is on. What it does then depends on the caller.
+    pub fn report(&self, message: impl Display) -> Outcome<()> {
+        self.complain(&message);
+        if self.option("errexit") {
+            return Err(self.refuse(format_args!("going on under `set -e` after `{message}`")));
+        }
+        Ok(())
+    }
+
+    pub fn escalate(&self, flow: Flow) -> Flow {
+        if flow == Flow::Abandon { Flow::AbandonAll } else { flow }
     }
 
     pub fn refuse(&self, what: impl Display) -> Flow {

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use runward_utilities::Descriptor;
 use runward_workspace::{Errno, FileType, metadata_of};
@@ -44,6 +44,14 @@ impl Stream {
     pub fn file(&self) -> Option<&File> {
         match self {
             Self::File(file) => Some(file),
+            _ => None,
+        }
+    }
+
+    /// Identifies a file without keeping it open.
+    pub fn downgrade(&self) -> Option<Weak<File>> {
+        match self {
+            Self::File(file) => Some(Arc::downgrade(file)),
             _ => None,
         }
     }

@@ -27,6 +27,7 @@ enum Member {
 pub struct Glob {
     tokens: Vec<Token>,
     syntax: GlobSyntax,
+    is_malformed: bool,
 }
 
 /// How a [`Glob`] reads its pattern and its text.
@@ -82,6 +83,7 @@ struct Reader<'a> {
     rest: &'a [u8],
     /// How many bytes follow the last `]`. No set can start among them.
     tail: usize,
+    is_malformed: bool,
     syntax: GlobSyntax,
 }
 
@@ -102,13 +104,17 @@ impl Reader<'_> {
     fn tokens(&mut self, depth: usize) -> Vec<Token> {
         let mut tokens = Vec::new();
         while self.rest.first().is_some_and(|next| depth == 0 || !b"|)".contains(next)) {
-            let start = *self;
+            let mut start = *self;
             let special = self.group(depth).or_else(|| {
+                start.is_malformed |= self.syntax.has_groups
+                    && matches!(start.rest, [b'?' | b'*' | b'+' | b'@' | b'!', b'(', ..]);
                 *self = start;
                 self.wildcard()
             });
             tokens.extend(special.or_else(|| {
                 *self = start;
+                self.is_malformed |=
+                    matches!(self.rest, [b'\\'] | [b'[', b'[', b':' | b'.' | b'=', ..]);
                 self.character().map(Token::Character)
             }));
         }
@@ -158,6 +164,10 @@ impl Reader<'_> {
                 self.rest = rest;
                 continue;
             }
+            self.is_malformed |= matches!(
+                self.rest,
+                [b'[', b':' | b'.' | b'=', ..] | [_, b'-', b'[', b':' | b'.' | b'=', ..]
+            );
             let low = self.character()?;
             let high = if !self.rest.starts_with(b"-]") && self.eat(b'-') {
                 self.character()?
@@ -173,7 +183,13 @@ impl Reader<'_> {
 impl Glob {
     pub fn new(text: &[u8], syntax: GlobSyntax) -> Self {
         let tail = text.iter().rev().take_while(|byte| **byte != b']').count();
-        Self { tokens: Reader { rest: text, tail, syntax }.tokens(0), syntax }
+        let mut reader = Reader { rest: text, tail, is_malformed: false, syntax };
+        Self { tokens: reader.tokens(0), syntax, is_malformed: reader.is_malformed }
+    }
+
+    /// Whether it has a group or a class that is not closed, or a backslash at its end. Matchers differ on these.
+    pub fn is_malformed(&self) -> bool {
+        self.is_malformed
     }
 
     pub fn is_empty(&self) -> bool {
@@ -246,27 +262,21 @@ impl Glob {
     }
 
     fn accepts(&self, token: &Token, value: u32) -> bool {
-        let forms = [value, if self.syntax.ignores_case { other_case(value) } else { value }];
+        let fold = |value: u32| if self.syntax.ignores_case { lower_case(value) } else { value };
         let holds = |member: &Member| match member {
-            Member::Range(low, high) => forms.iter().any(|form| (low..=high).contains(&form)),
+            Member::Range(low, high) => (fold(*low)..=fold(*high)).contains(&fold(value)),
             Member::Class(holds) => char::from_u32(value).is_some_and(holds),
         };
         match token {
-            Token::Character(wanted) => forms.contains(wanted),
+            Token::Character(wanted) => fold(*wanted) == fold(value),
             Token::Set { negated, members } => members.iter().any(holds) != *negated,
             _ => true,
         }
     }
 }
 
-fn other_case(value: u32) -> u32 {
-    let Some(letter) = char::from_u32(value) else { return value };
-    let other: Vec<_> = if letter.is_lowercase() {
-        letter.to_uppercase().collect()
-    } else {
-        letter.to_lowercase().collect()
-    };
-    if let [other] = other[..] { other.into() } else { value }
+fn lower_case(value: u32) -> u32 {
+    char::from_u32(value).and_then(|letter| letter.to_lowercase().next()).map_or(value, u32::from)
 }
 
 /// For options such as `--exclude`, in which a slash at the end means nothing.

@@ -92,6 +92,20 @@ pub fn match_start(text: &[u8], pattern: &[u8], utf8: bool) -> Option<Vec<u8>> {
     Some(text[groups.and_then(|groups| groups[1].clone()).unwrap_or_default()].to_vec())
 }
 
+/// The shell's `=~`: the match and its groups, or nothing. `None` if the pattern is invalid or unsupported.
+pub fn match_groups(
+    text: &[u8],
+    pattern: &[u8],
+    utf8: bool,
+    ignore_case: bool,
+) -> Option<Vec<Vec<u8>>> {
+    let pattern =
+        Pattern::new(pattern, Syntax { ignore_case, ..Syntax::new(Dialect::Extended, utf8) })
+            .ok()?;
+    let groups = pattern.groups(text, 0).ok()?.unwrap_or_default();
+    Some(groups.into_iter().map(|group| text[group.unwrap_or_default()].to_vec()).collect())
+}
+
 macro_rules! commands {
     ($($name:literal => $command:path,)*) => {
         pub fn find(name: &str) -> Option<Utility> {

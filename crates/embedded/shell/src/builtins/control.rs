@@ -1,130 +1,115 @@
 //! Builtins that decide what runs next.
 
-use crate::shell::{Flow, Outcome, Shell};
-use crate::{Bytes, commands, lossy, number, reason};
+use crate::shell::{Flow, Frame, FrameKind, Outcome, Shell};
+use crate::{Bytes, lossy, number, reason};
+
+/// The operands of a builtin that has no flags.
+pub fn operands(words: &[Bytes]) -> &[Bytes] {
+    &words[if words.get(1).is_some_and(|word| word == b"--") { 2 } else { 1 }..]
+}
+
+/// The only operand, or `default` if there is none. `None` if it is no number.
+pub fn count(shell: &Shell, words: &[Bytes], default: i64) -> Outcome<Option<i64>> {
+    let Some((word, excess)) = operands(words).split_first() else { return Ok(Some(default)) };
+    match number(word) {
+        None => shell.complain(format_args!(
+            "{}: {}: numeric argument required",
+            lossy(&words[0]),
+            lossy(word)
+        )),
+        Some(_) if !excess.is_empty() => {
+            return Err(shell.escalate(
+                shell.abandon(format_args!("{}: too many arguments", lossy(&words[0]))),
+            ));
+        }
+        count => return Ok(count),
+    }
+    Ok(None)
+}
 
 pub fn leave(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let status = match words.get(1).map(|word| number::<i64>(word)) {
-        None => shell.script.status,
-        Some(Some(status)) => (status & 0xff) as i32,
-        Some(None) => shell.fail(2, "numeric argument required")?,
-    };
-    match &words[0][..] {
-        b"exit" => Err(Flow::Exit(status)),
-        _ if shell.script.calls.is_empty() && shell.script.sourcing == 0 => {
-            shell.fail(2, "return: can only `return' from a function or sourced script")
+    let is_exit = words[0] == b"exit";
+    let default = shell.script.traps.status_to_leave_with(is_exit).unwrap_or(shell.script.status);
+    let status = count(shell, words, default.into())?.map_or(2, |status| (status & 0xff) as i32);
+    match () {
+        () if is_exit => Err(Flow::Exit(status)),
+        () if shell.script.frames.iter().any(|frame| frame.kind != FrameKind::Main) => {
+            Err(Flow::Return(status))
         }
-        _ => Err(Flow::Return(status)),
+        () => shell.fail(2, "return: can only `return' from a function or sourced script"),
     }
 }
 
 pub fn leave_loop(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    match words
-        .get(1)
-        .map_or(Some(1), |word| number::<usize>(word))
-        .map(|levels| levels.min(shell.script.loops))
-    {
-        _ if shell.script.loops == 0 => {
-            shell.fail(0, "only meaningful in a `for', `while', or `until' loop")
-        }
-        None | Some(0) => Err(shell.abandon("loop count out of range")),
-        Some(levels) if words[0] == b"break" => Err(Flow::Break(levels)),
-        Some(levels) => Err(Flow::Continue(levels)),
+    if shell.script.loops == 0 {
+        return shell.fail(0, "only meaningful in a `for', `while', or `until' loop");
     }
+    let levels = count(shell, words, 1)?.filter(|levels| *levels > 0);
+    let levels = levels.ok_or_else(|| shell.refuse("a count of loops that is not positive"))?;
+    let levels = (levels as usize).min(shell.script.loops);
+    Err(if words[0] == b"break" { Flow::Break(levels) } else { Flow::Continue(levels) })
 }
 
 pub fn eval(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    shell.run_lines(&words[1..].join(&b' '), shell.script.line)
+    shell.run_lines(&shell.flags(words, "+")?.operands.join(&b' '), shell.script.line)
 }
 
 pub fn source(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let [_, name, arguments @ ..] = words else {
+    let [name, arguments @ ..] = &shell.flags(words, "+")?.operands[..] else {
         return shell.fail(2, "source: filename argument required");
     };
-    let text = match shell.read_all(name) {
+    let on_path = shell
+        .candidates(name)
+        .map(|(_, path)| path)
+        .find(|path| !name.contains(&b'/') && shell.is_file(path));
+    let source = on_path.unwrap_or_else(|| name.clone());
+    let text = match shell.read_all(&source) {
+        Ok(text) if text.contains(&0) => return Err(shell.refuse("a script that holds a NUL")),
         Ok(text) => text,
         Err(error) => return shell.fail(1, format_args!("{}: {}", lossy(name), reason(&error))),
     };
     let outer = (!arguments.is_empty())
         .then(|| std::mem::replace(&mut shell.script.arguments, arguments.into()));
-    shell.script.sources.push(name.clone());
-    shell.script.sourcing += 1;
-    let outcome = shell.run_script(&text);
-    shell.script.sourcing -= 1;
-    shell.script.sources.pop();
-    if let Some(outer) = outer {
+    let (line, were_set) =
+        (shell.script.line, std::mem::take(&mut shell.script.arguments_were_set));
+    shell.script.frames.push(Frame {
+        kind: FrameKind::Sourced,
+        name: b"source".into(),
+        source,
+        line,
+    });
+    let outcome = shell.run_lines(&text, 1);
+    shell.script.frames.pop();
+    // What the file gave to `set` stays, unless a function sourced it.
+    let is_kept = shell.script.arguments_were_set && shell.variables.function_scope().is_none();
+    shell.script.arguments_were_set = outer.is_none() && (were_set || is_kept);
+    if let Some(outer) = outer.filter(|_| !is_kept) {
         shell.script.arguments = outer;
     }
-    if let Err(Flow::Return(status)) = outcome { Ok(status) } else { outcome }
+    let status = if let Err(Flow::Return(status)) = outcome { status } else { outcome? };
+    shell.run_trap("RETURN").map(|()| status)
 }
 
 pub fn exec(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let command = shell.flags(words, "+")?.operands;
-    if command.is_empty() {
-        return Ok(0);
+    let Some(name) = command.first() else { return Ok(0) };
+    if shell.locate(name).next().is_some() {
+        shell.reset_traps();
     }
-    shell.reset_traps();
     Err(Flow::Exit(shell.run_program(&command, false)?))
 }
 
 pub fn calculate(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    match words[1..].iter().try_fold(0, |_, word| shell.arithmetic(word)) {
+    match operands(words).iter().try_fold(0, |_, word| shell.arithmetic(word)) {
         Err(Flow::Abandon) => Ok(1),
         value => Ok((value? == 0).into()),
     }
 }
 
-pub fn command(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let flags = shell.flags(words, "+p v")?;
-    if !flags.has("v") {
-        return shell.deeper(|shell| shell.run_program(&flags.operands, false));
+pub fn builtin(shell: &mut Shell, words: &[Bytes]) -> Outcome {
+    let command = shell.flags(words, "+")?.operands;
+    match command.first().map(|name| lossy(name)).filter(|name| super::find(name).is_none()) {
+        Some(name) => shell.fail(1, format_args!("builtin: {name}: not a shell builtin")),
+        None => shell.deeper(|shell| shell.run_builtin_or_program(&command, false)),
     }
-    let mut status = 1;
-    for name in &flags.operands {
-        match meaning(shell, name) {
-            Some(("file", path)) => status = shell.print_line(path)?,
-            Some(_) => status = shell.print_line(name)?,
-            None => {}
-        }
-    }
-    Ok(status)
-}
-
-/// The kind of thing that a name is, and the end of a sentence about it.
-fn meaning(shell: &Shell, name: &[u8]) -> Option<(&'static str, Bytes)> {
-    let keywords =
-        "if then else elif fi for in while until do done case esac function time ! { } [[ ]]";
-    Some(match () {
-        () if keywords.split(' ').any(|keyword| keyword.as_bytes() == name) => {
-            ("keyword", b"a shell keyword".into())
-        }
-        () if shell.script.functions.contains_key(name) => ("function", b"a function".into()),
-        () if super::find(&lossy(name)).is_some() => ("builtin", b"a shell builtin".into()),
-        () => ("file", commands::programs::locate(shell, name)?),
-    })
-}
-
-/// There is nothing to remember, but scripts use it to see whether a command exists.
-pub fn hash(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    match shell.flags(words, "+r")?.operands.iter().find(|name| meaning(shell, name).is_none()) {
-        Some(name) => shell.fail(1, format_args!("hash: {}: not found", lossy(name))),
-        None => Ok(0),
-    }
-}
-
-pub fn describe(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let (flags, mut status) = (shell.flags(words, "+t P|p")?, 0);
-    for name in &flags.operands {
-        status |= match meaning(shell, name) {
-            Some((kind, _)) if flags.has("t") => shell.print_line(kind),
-            Some(("file", path)) if flags.has("P") => shell.print_line(path),
-            Some(_) if flags.has("P") => Ok(0),
-            Some((_, what)) => shell.print_line([name, &b" is "[..], &what].concat()),
-            None if flags.given.is_empty() => {
-                shell.fail(1, format_args!("type: {}: not found", lossy(name)))
-            }
-            None => Ok(1),
-        }?;
-    }
-    Ok(status)
 }

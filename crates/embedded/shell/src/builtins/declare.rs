@@ -1,204 +1,356 @@
 //! `declare` and its kin, and `unset`.
 
-use crate::shell::{Flow, Outcome, Shell};
-use crate::syntax::escapes::{double_quoted, word};
-use crate::syntax::is_name;
-use crate::variables::{FIRST, Setting, Value, Variable};
+use super::listing::{self, ATTRIBUTES};
+use crate::expand::has_braces;
+use crate::shell::{Outcome, Shell};
+use crate::syntax::{Assignment, Kind, Parser, is_name};
+use crate::variables::assign::{Item, Setting, succeeds};
+use crate::variables::{FIRST, Key, Variable};
 use crate::{Bytes, lossy};
 
-const ATTRIBUTES: &str = "aAinrxlu";
-
-/// `settings` are the arguments that were written as assignments.
-pub fn with_settings(shell: &mut Shell, words: &[Bytes], settings: Vec<Setting>) -> Outcome {
-    let command = lossy(&words[0]);
-    let (mut on, mut off) = (String::new(), String::new());
-    let mut operands = &words[1..];
-    while let Some([sign @ (b'-' | b'+'), letters @ ..]) = operands.first().map(Vec::as_slice) {
-        *if *sign == b'-' { &mut on } else { &mut off } += lossy(letters).trim_start_matches('-');
-        operands = &operands[1..];
-    }
-    if let Some(letter) = on
-        .chars()
-        .chain(off.chars())
-        .find(|letter| !ATTRIBUTES.contains(*letter) && !"gpfF".contains(*letter))
-    {
-        return Err(shell.refuse(format_args!("`{command} -{letter}`")));
-    }
-    match &*command {
-        _ if on.contains(['f', 'F']) => {
-            return functions(shell, command == "export" || on.contains('x'), &on, operands);
-        }
-        "export" if on.contains('n') => (on, off) = (String::new(), "x".into()),
-        "export" => on.push('x'),
-        "readonly" => on.push('r'),
-        "local" if shell.script.calls.is_empty() => {
-            return shell.fail(1, "local: can only be used in a function");
-        }
-        _ => {}
-    }
-    if settings.is_empty() && (operands.is_empty() || on.contains('p')) {
-        return list(shell, &on, operands);
-    }
-    let scope = match &*command {
-        "export" | "readonly" => None,
-        _ if on.contains('g') => Some(0),
-        _ => shell.variables.scopes.iter().rposition(|scope| scope.is_function),
-    };
-    let (mut declared, mut status) = (Vec::new(), 0);
-    for operand in operands {
-        let mut halves = operand.splitn(2, |byte| *byte == b'=');
-        match shell.place(halves.next().unwrap_or_default())? {
-            Some((name, subscript)) => {
-                let value = halves.next().map(|text| Value::One { subscript, text: text.into() });
-                declared.push((
-                    name.clone(),
-                    value.map(|value| Setting { name, append: false, value }),
-                ));
-            }
-            None => {
-                status = shell.fail(
-                    1,
-                    format_args!("{command}: `{}': not a valid identifier", lossy(operand)),
-                )?
-            }
-        }
-    }
-    declared.extend(settings.into_iter().map(|setting| (setting.name.clone(), Some(setting))));
-    for (name, setting) in declared {
-        match declare(shell, &name, setting, scope, (&on, &off)) {
-            Err(Flow::Abandon) => status = 1,
-            outcome => outcome?,
-        }
-    }
-    Ok(status)
+/// A command's name and flags.
+struct Declaration {
+    command: String,
+    on: String,
+    off: String,
 }
 
-fn declare(
+impl Declaration {
+    /// Also returns the operands.
+    fn read<'a>(shell: &Shell, words: &'a [Bytes]) -> Outcome<(Self, &'a [Bytes])> {
+        let (command, mut operands) = (lossy(&words[0]).into_owned(), &words[1..]);
+        let (mut on, mut off) = (String::new(), String::new());
+        let (known_on, known_off) = match &*command {
+            "export" => ("fnp", ""),
+            "readonly" => ("aAp", ""),
+            "local" => ("aAinrxlup", "inxlu"),
+            _ => ("aAinrxlugpfF", "inxlu"),
+        };
+        while let Some([sign @ (b'-' | b'+'), letters @ ..]) =
+            operands.first().map(Vec::as_slice).filter(|word| word.len() > 1)
+        {
+            operands = &operands[1..];
+            let (given, known) =
+                if *sign == b'-' { (&mut on, known_on) } else { (&mut off, known_off) };
+            match lossy(letters) {
+                letters if letters == "-" => break,
+                letters if letters.chars().all(|letter| known.contains(letter)) => {
+                    *given += &letters
+                }
+                letters => {
+                    return Err(
+                        shell.refuse(format_args!("`{command} {}{letters}`", char::from(*sign)))
+                    );
+                }
+            }
+        }
+        let both = format!("{on}{off}");
+        let conflicts = [("n", "aAilu"), ("a", "A"), ("l", "u"), ("fF", "aAinrlug")].iter().any(
+            |(some, others)| {
+                both.contains(|letter| some.contains(letter))
+                    && both.contains(|letter| others.contains(letter))
+            },
+        );
+        if conflicts || on.contains(|letter| off.contains(letter)) {
+            return Err(shell.refuse(format_args!("these flags of `{command}` together")));
+        }
+        match &*command {
+            "export" if on.contains('n') => (on, off) = (String::new(), "x".into()),
+            "export" => on.push('x'),
+            "readonly" => on.push('r'),
+            _ => {}
+        }
+        Ok((Self { command, on, off }, operands))
+    }
+
+    /// `export` and `readonly` change the variable that is visible, and make no local one.
+    fn only_marks(&self) -> bool {
+        matches!(&*self.command, "export" | "readonly")
+    }
+
+    /// Makes the variable if need be, and gives it every attribute but `r`. Returns the name under which to assign.
+    fn prepare(&self, shell: &mut Shell, name: &str, assigns: bool) -> Outcome<String> {
+        let is_reference = self.on.contains('n') || self.off.contains('n');
+        let local = shell
+            .variables
+            .function_scope()
+            .filter(|_| !self.only_marks() && !self.on.contains('g'));
+        let follows = !is_reference
+            && local.is_none_or(|local| shell.variables.scope_of(name) == Some(local));
+        let target = if follows { shell.variables.resolve(name) } else { name }.to_owned();
+        let (scope, old) = (
+            shell.variables.scope_of(&target),
+            shell.variables.own(&target).cloned().unwrap_or_default(),
+        );
+        let is_new_local = local.is_some() && scope != local;
+        shell.check_change(&target, false)?;
+        if (self.on.contains('g') && scope > Some(0))
+            || (shell.variables.is_temporary(&target) && (!is_new_local || scope > local))
+            || (target != name && is_new_local)
+            || (old.is('n') && !is_reference && !is_new_local)
+        {
+            return Err(shell.refuse(format_args!(
+                "`{}` of `{name}` while it is hidden, temporary or a reference",
+                self.command
+            )));
+        }
+        if old.is('r') && if is_new_local { scope == Some(0) } else { assigns } {
+            return Err(shell.abandon(format_args!("{name}: readonly variable")));
+        }
+        if let Some(local) = local.filter(|_| is_new_local) {
+            let fresh = match shell.variables.is_temporary(&target) {
+                true => old,
+                false => Variable {
+                    attributes: if old.is('x') { "x" } else { "" }.into(),
+                    ..Variable::default()
+                },
+            };
+            shell.variables.scopes[local].variables.insert(target.clone(), fresh);
+        }
+        if scope.is_some() || !self.only_marks() || assigns || !self.on.is_empty() {
+            self.mark(shell, &target, assigns)?;
+        }
+        Ok(target)
+    }
+
+    fn mark(&self, shell: &mut Shell, name: &str, assigns: bool) -> Outcome<()> {
+        let variable = shell.variables.own_entry(name);
+        if (self.on.contains('a') && variable.is('A'))
+            || (self.on.contains('A') && variable.is('a'))
+        {
+            return Err(shell.refuse("changing an array between indexed and associative"));
+        }
+        if self.on.contains('n') && (variable.is_array() || variable.is('r')) {
+            return Err(shell.refuse("turning an array or a readonly variable into a reference"));
+        }
+        let kinds = if self.only_marks() && !assigns { "rx" } else { ATTRIBUTES };
+        for letter in self.on.chars().filter(|letter| *letter != 'r' && kinds.contains(*letter)) {
+            variable
+                .attributes
+                .retain(|present| !matches!((letter, present), ('l', 'u') | ('u', 'l')));
+            variable.mark(letter, true);
+        }
+        self.off.chars().for_each(|letter| variable.mark(letter, false));
+        if let Some(value) = variable.is('A').then(|| variable.items.remove(&FIRST)).flatten() {
+            variable.items.insert(Key::Name(b"0".into()), value);
+        }
+        match variable.items.get(&FIRST).cloned().filter(|_| self.on.contains('n') && !assigns) {
+            Some(target) => shell.set_reference(name, target),
+            None => Ok(()),
+        }
+    }
+
+    /// `name`, `name=value` or `name[subscript]+=value`. False if it is none of these.
+    fn apply(&self, shell: &mut Shell, operand: &[u8]) -> Outcome<bool> {
+        let name_length = operand
+            .iter()
+            .take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_')
+            .count();
+        let (name, mut rest) = operand.split_at(name_length);
+        let mut subscript = None;
+        if rest.starts_with(b"[") && !self.only_marks() {
+            let end = (0..rest.len())
+                .find(|at| matches!(rest[*at..], [b']', b'=', ..] | [b']', b'+', b'=', ..]));
+            let end = end
+                .filter(|_| !self.on.contains(['n', 'r']))
+                .ok_or_else(|| shell.refuse("this declaration of an element"))?;
+            subscript = rest.split_off(..=end);
+        }
+        let (append, text) = match rest {
+            _ if !is_name(name) => return Ok(false),
+            [] => (false, None),
+            [b'=', text @ ..] => (false, Some(text)),
+            [b'+', b'=', text @ ..] => (true, Some(text)),
+            _ => return Ok(false),
+        };
+        let name = self.prepare(shell, &lossy(name), text.is_some())?;
+        let takes_list = self.on.contains(['a', 'A'])
+            || (!self.only_marks() && shell.variables.own_entry(&name).is_array());
+        match (text, subscript) {
+            (None, _) => {}
+            (Some(text), None) if self.on.contains('n') && !append => {
+                shell.set_reference(&name, text.into())?
+            }
+            (Some(_), _) if self.on.contains('n') || self.off.contains('n') => {
+                return Err(shell.refuse("this assignment to a reference"));
+            }
+            (Some(list @ [b'(', .., b')']), _) if takes_list => {
+                assign_list(shell, &name, subscript.is_some(), append, list)?
+            }
+            (Some(text), Some(subscript)) => {
+                let place = shell.place(&[name.as_bytes(), subscript].concat())?;
+                let (_, subscript) =
+                    place.ok_or_else(|| shell.refuse("this declaration of an element"))?;
+                shell.set_item(&name, Item { subscript, append, text: text.into() })?
+            }
+            (Some(text), None) => {
+                shell.set_item(&name, Item { subscript: None, append, text: text.into() })?
+            }
+        }
+        if self.on.contains('r') {
+            shell.variables.own_entry(&name).mark('r', true);
+        }
+        Ok(true)
+    }
+}
+
+/// `declare -a name='(a b)'`, where the value is read as an array's parentheses.
+fn assign_list(
     shell: &mut Shell,
     name: &str,
-    setting: Option<Setting>,
-    scope: Option<usize>,
-    (on, off): (&str, &str),
+    has_subscript: bool,
+    append: bool,
+    list: &[u8],
 ) -> Outcome<()> {
-    if setting.is_some() && shell.variables.own(name).is_some_and(|found| found.is('r')) {
-        return Err(shell.abandon(format_args!("{name}: readonly variable")));
-    }
-    if let Some(scope) = scope {
-        let attributes =
-            if shell.variables.own(name).is_some_and(|outer| outer.is('x')) { "x" } else { "" };
-        let fresh = Variable { attributes: attributes.into(), ..Variable::default() };
-        shell.variables.scopes[scope].variables.entry(name.into()).or_insert(fresh);
-    }
-    let is_reference = on.contains('n') || off.contains('n');
-    let variable =
-        if is_reference { shell.variables.own_entry(name) } else { shell.variables.entry(name) };
-    for attribute in ATTRIBUTES
-        .chars()
-        .filter(|letter| *letter != 'r' && (on.contains(*letter) || off.contains(*letter)))
+    let text = [name.as_bytes(), if append { b"+=" } else { b"=" }, list].concat();
+    let mut parser = Parser::new(&text);
+    if let Ok(Some([line])) = parser.next_line().as_ref().map(Option::as_deref)
+        && let ([only], [], false) = (&line.first.commands[..], &line.rest[..], has_subscript)
+        && let Kind::Simple { assignments, arguments } = &only.kind
+        && let ([assignment], [], true) =
+            (&assignments[..], &arguments[..], parser.position() == text.len())
     {
-        variable.mark(attribute, on.contains(attribute));
+        return shell.assign(assignment);
     }
-    match setting {
-        Some(Setting { value: Value::One { text, .. }, .. }) if on.contains('n') => {
-            if !is_name(&text) || text == name.as_bytes() {
-                return Err(
-                    shell.refuse(format_args!("a reference from `{name}` to `{}`", lossy(&text)))
-                );
+    Err(shell.refuse("this text as the elements of an array"))
+}
+
+/// An argument that was written as an assignment. As in bash, an array is assigned here, while the words are being
+/// expanded, and the command gets only its name. `before` are the words so far.
+pub fn expand_argument(
+    shell: &mut Shell,
+    before: &[Bytes],
+    assignment: &Assignment,
+) -> Outcome<Bytes> {
+    let Assignment { name, element, array } = assignment;
+    if has_braces(&element.value)
+        || (array.is_some() && shell.script.functions.contains_key(&before[0]))
+    {
+        return Err(shell.refuse(format_args!("this value after `{}`", lossy(&before[0]))));
+    }
+    if array.is_none() {
+        let subscript =
+            element.subscript.as_ref().map(|word| shell.text_without_tildes(word)).transpose()?;
+        let subscript = subscript.map(|text| [b"[", &text[..], b"]"].concat()).unwrap_or_default();
+        let operator: &[u8] = if element.append { b"+=" } else { b"=" };
+        return Ok(
+            [name.as_bytes(), &subscript, operator, &shell.assigned_text(&element.value)?].concat()
+        );
+    }
+    let (declaration, _) = Declaration::read(shell, before)?;
+    let is_local = shell.variables.function_scope().is_some()
+        && !declaration.only_marks()
+        && !declaration.on.contains('g');
+    let is_new = is_local && shell.variables.scope_of(name) != shell.variables.function_scope();
+    let is_refused = declaration.on.contains(['n', 'p', 'f', 'F']) || !declaration.off.is_empty();
+    if is_refused
+        || (declaration.command == "local" && !is_local)
+        || shell.variables.get(name).is_some_and(|old| old.is('r'))
+    {
+        return Err(shell.refuse(format_args!("this array after `{}`", declaration.command)));
+    }
+    let is_associative = declaration.on.contains('A') || (!is_new && shell.is_associative(name));
+    let Setting { append, value, .. } = shell.setting(assignment, is_associative)?;
+    let target = declaration.prepare(shell, name, true)?;
+    shell.apply(Setting { name: target, append, value })?;
+    Ok(name.clone().into())
+}
+
+pub fn declare(shell: &mut Shell, words: &[Bytes]) -> Outcome {
+    let (declaration, operands) = Declaration::read(shell, words)?;
+    let Declaration { command, on, off } = &declaration;
+    let is_local = command == "local";
+    match operands {
+        _ if is_local && shell.variables.function_scope().is_none() => {
+            shell.fail(1, "local: can only be used in a function")
+        }
+        [_, ..] if on.contains('f') && on.contains('x') => {
+            operands.iter().try_fold(0, |status, name| {
+                shell
+                    .script
+                    .exported_functions
+                    .extend(shell.script.functions.contains_key(name).then(|| name.clone()));
+                Ok(status | i32::from(!shell.script.functions.contains_key(name)))
+            })
+        }
+        _ if on.contains(['f', 'F']) && (on.contains(['x', 'p']) || !off.is_empty()) => {
+            Err(shell.refuse("this listing of functions"))
+        }
+        _ if on.contains(['f', 'F']) => listing::functions(shell, operands, !on.contains('F')),
+        [] if !off.is_empty() || (is_local && on.contains(|letter| letter != 'p')) => {
+            Err(shell.refuse(format_args!("this listing with `{command}`")))
+        }
+        [] if !is_local && on.chars().all(|letter| letter == 'g') => listing::assignments(shell),
+        [] => listing::all(shell, on, is_local),
+        _ if on.contains('p') && !declaration.only_marks() => {
+            listing::named(shell, operands, is_local)
+        }
+        _ => operands.iter().try_fold(0, |status, operand| {
+            let mut is_valid = true;
+            match succeeds(declaration.apply(shell, operand).map(|valid| is_valid = valid))? {
+                _ if is_local && operand == b"-" => Err(shell.refuse("`local -`")),
+                _ if !is_valid => shell.fail(
+                    1,
+                    format_args!("{command}: `{}': not a valid identifier", lossy(operand)),
+                ),
+                is_done => Ok(if is_done { status } else { 1 }),
             }
-            variable.items.insert(FIRST, text);
-        }
-        Some(Setting { value: Value::One { text, .. }, .. })
-            if on.contains(['a', 'A']) && text.starts_with(b"(") =>
-        {
-            shell.run_script(&[name.as_bytes(), b"=", &text].concat())?;
-        }
-        Some(setting) => shell.apply(setting)?,
-        None => {}
+        }),
     }
-    if on.contains('r') {
-        shell.variables.entry(name).mark('r', true);
-    }
-    Ok(())
-}
-
-fn functions(shell: &mut Shell, exports: bool, on: &str, names: &[Bytes]) -> Outcome {
-    let (known, unknown): (Vec<_>, Vec<_>) =
-        names.iter().cloned().partition(|name| shell.script.functions.contains_key(name));
-    if exports {
-        shell.script.exported_functions.extend(known);
-    } else if on.contains('F') && !names.is_empty() {
-        known.iter().try_fold(0, |_, name| shell.print_line(name))?;
-    } else if on.contains('F') {
-        shell
-            .script
-            .functions
-            .keys()
-            .try_fold(0, |_, name| shell.print_line([b"declare -f ", &name[..]].concat()))?;
-    } else if (names.is_empty() || !known.is_empty()) && shell.stream(1).file().is_some() {
-        return Err(shell.refuse("printing a function's definition"));
-    }
-    Ok((!unknown.is_empty()).into())
-}
-
-fn definition(name: &str, variable: &Variable) -> Bytes {
-    let letters: String = ATTRIBUTES.chars().filter(|letter| variable.is(*letter)).collect();
-    let mut line =
-        format!("declare -{} {name}", if letters.is_empty() { "-" } else { &letters }).into_bytes();
-    if variable.is('a') || variable.is('A') {
-        let entry = |(key, value): (&crate::variables::Key, &Bytes)| {
-            let key = key.text();
-            let key = if word(&key) == key { key } else { double_quoted(&key) };
-            [b"[", &key[..], b"]=", &double_quoted(value)].concat()
-        };
-        let entries: Vec<_> = variable.entries().into_iter().map(entry).collect();
-        let end: &[u8] = if variable.is('A') && !entries.is_empty() { b" )" } else { b")" };
-        line.extend([b"=(", &entries.join(&b' ')[..], end].concat());
-    } else if let Some(value) = variable.items.get(&FIRST) {
-        line.extend([b"=", &double_quoted(value)[..]].concat());
-    }
-    line
-}
-
-fn list(shell: &Shell, on: &str, names: &[Bytes]) -> Outcome {
-    if names.is_empty() {
-        let is_wanted =
-            |variable: &Variable| on.chars().all(|letter| letter == 'p' || variable.is(letter));
-        let mut wanted =
-            shell.variables.visible().into_iter().filter(|(_, variable)| is_wanted(variable));
-        return wanted
-            .try_fold(0, |_, (name, variable)| shell.print_line(definition(name, variable)));
-    }
-    names.iter().map(|name| lossy(name)).try_fold(0, |status, name| {
-        match shell.variables.own(&name) {
-            Some(variable) => Ok(status | shell.print_line(definition(&name, variable))?),
-            None => shell.fail(1, format_args!("declare: {name}: not found")),
-        }
-    })
 }
 
 pub fn unset(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let (flags, mut status) = (shell.flags(words, "+f v n")?, 0);
-    for operand in &flags.operands {
-        let place = shell
-            .place(operand)?
-            .filter(|(name, _)| !flags.has("f") && shell.variables.own(name).is_some());
-        let Some((name, subscript)) = place else {
-            shell.script.functions.retain(|name, _| name != operand || flags.has("v"));
-            continue;
-        };
-        let name = if flags.has("n") { name } else { shell.variables.resolve(&name).to_owned() };
-        match subscript {
-            _ if shell.variables.own(&name).is_some_and(|found| found.is('r')) => {
-                status = shell
-                    .fail(1, format_args!("unset: {name}: cannot unset: readonly variable"))?;
-            }
-            None => shell.variables.remove(&name),
-            Some(all) if all == b"@" || all == b"*" => shell.variables.entry(&name).items.clear(),
-            Some(subscript) => {
-                let key = shell.key(&name, Some(&subscript))?;
-                shell.variables.entry(&name).items.remove(&key);
-            }
-        }
+    let flags = shell.flags(words, "+f v n")?;
+    if flags.has("f") && flags.has("v") {
+        return shell.fail(1, "unset: cannot simultaneously unset a function and a variable");
     }
-    Ok(status)
+    flags.operands.iter().try_fold(0, |status, operand| {
+        let name = operand.split(|byte| *byte == b'[').next().unwrap_or_default();
+        let is_variable =
+            !flags.has("f") && is_name(name) && shell.look_up_own(&lossy(name))?.is_some();
+        let place = if is_variable { shell.place(operand)? } else { None };
+        let complaint = match place {
+            Some((name, subscript)) => unset_variable(shell, &name, subscript, flags.has("n"))?,
+            None if flags.has("v") => {
+                (!is_name(name) || is_variable).then_some("not a valid identifier")
+            }
+            None => {
+                shell.script.functions.remove(operand);
+                shell.script.exported_functions.remove(operand);
+                None
+            }
+        };
+        complaint.map_or(Ok(status), |why| {
+            shell.fail(1, format_args!("unset: {}: {why}", lossy(operand)))
+        })
+    })
+}
+
+/// Returns why it cannot be done.
+fn unset_variable(
+    shell: &mut Shell,
+    name: &str,
+    subscript: Option<Bytes>,
+    is_reference: bool,
+) -> Outcome<Option<&'static str>> {
+    let name = if is_reference { name } else { shell.variables.resolve(name) }.to_owned();
+    shell.check_change(&name, true)?;
+    let Some(found) = shell.variables.own(&name) else { return Ok(None) };
+    let is_array = found.is_array();
+    match subscript.as_deref() {
+        _ if is_reference && !found.is('n') => {}
+        _ if found.is('r') => return Ok(Some("cannot unset: readonly variable")),
+        None => shell.variables.remove(&name),
+        Some(b"@" | b"*") if !is_array => return Ok(Some("not an array variable")),
+        Some(b"@" | b"*") if found.is('a') => shell.variables.entry(&name).items.clear(),
+        subscript => match shell.key(&name, subscript)? {
+            Some(key) if is_array => drop(shell.variables.entry(&name).items.remove(&key)),
+            Some(FIRST) => shell.variables.remove(&name),
+            _ => return Ok(Some("bad array subscript")),
+        },
+    }
+    if name == "OPTIND" {
+        shell.script.option_cursor = None;
+    }
+    Ok(None)
 }

@@ -21,17 +21,35 @@ fn tidy(path: &Path) -> PathBuf {
     guest_path(&[b"/", &kept.join(&b'/')[..]].concat()).into_owned()
 }
 
+/// For a name that the script gave.
+fn search_and_enter(shell: &mut Shell, name: &[u8], physical: bool) -> Outcome {
+    let is_searched = !matches!(name.split(|byte| *byte == b'/').next(), Some(b"" | b"." | b".."));
+    if is_searched && shell.variables.text("CDPATH").is_some_and(|places| !places.is_empty()) {
+        return Err(shell.refuse("`cd` to a relative name while `CDPATH` is set"));
+    }
+    enter(shell, name, physical)
+}
+
 pub fn enter(shell: &mut Shell, name: &[u8], physical: bool) -> Outcome {
+    if matches!(name, [b'/', b'/'] | [b'/', b'/', ..=b'.' | b'0'.., ..]) {
+        return Err(shell.refuse("`cd` to a path that starts with `//`"));
+    }
     let resolve = |path: PathBuf| -> io::Result<PathBuf> {
-        shell.root.metadata(&path)?;
-        let path = if physical { shell.root.canonicalize(path)? } else { tidy(&path) };
+        // Bash checks what precedes each `..`, and where the path as text leads nowhere it follows the links.
+        let is_directory =
+            |path: &Path| shell.root.metadata(tidy(path)).is_ok_and(|found| found.is_dir());
+        let is_logical = !physical && path.ancestors().all(is_directory);
+        let path = if is_logical { tidy(&path) } else { shell.root.canonicalize(path)? };
         if shell.root.metadata(&path)?.is_dir() { Ok(path) } else { Err(Errno::NOTDIR.into()) }
     };
     match resolve(shell.path(if name.is_empty() { b"." } else { name })) {
         Ok(path) => {
-            shell.set("PWD", guest_bytes(&path))?;
-            let old = std::mem::replace(&mut shell.cwd, path);
-            shell.set("OLDPWD", guest_bytes(&old)).map(|()| 0)
+            let old = shell.variables.text("PWD").map(<[u8]>::to_vec);
+            let old = old.ok_or_else(|| shell.refuse("`cd` while `PWD` is unset"))?;
+            shell.cwd = path;
+            let is_set = shell.set_named(b"OLDPWD", old)?
+                & shell.set_named(b"PWD", guest_bytes(&shell.cwd).into())?;
+            Ok((!is_set).into())
         }
         Err(error) => {
             shell.explain_path(name, &error);
@@ -42,16 +60,17 @@ pub fn enter(shell: &mut Shell, name: &[u8], physical: bool) -> Outcome {
 
 pub fn cd(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let flags = shell.flags(words, "+L P")?;
+    let physical = flags.choice(&["L", "P"]) == "P";
     let (variable, prints) = match &flags.operands[..] {
         [] => ("HOME", false),
         [dash] if dash == b"-" => ("OLDPWD", true),
-        [name] => return enter(shell, name, flags.has("P")),
+        [name] => return search_and_enter(shell, name, physical),
         _ => return shell.fail(1, "cd: too many arguments"),
     };
     let Some(name) = shell.variables.text(variable).map(<[u8]>::to_vec) else {
         return shell.fail(1, format_args!("cd: {variable} not set"));
     };
-    match enter(shell, &name, flags.has("P"))? {
+    match enter(shell, &name, physical)? {
         0 if prints => shell.print_line(name),
         status => Ok(status),
     }
@@ -59,8 +78,9 @@ pub fn cd(shell: &mut Shell, words: &[Bytes]) -> Outcome {
 
 pub fn pwd(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let physical = shell
-        .flags(words, "L P")?
-        .has("P")
+        .flags(words, "+L P")?
+        .choice(&["L", "P"])
+        .eq("P")
         .then(|| shell.root.canonicalize(&shell.cwd).ok())
         .flatten();
     shell.print_line(guest_bytes(physical.as_ref().unwrap_or(&shell.cwd)))
@@ -69,21 +89,36 @@ pub fn pwd(shell: &mut Shell, words: &[Bytes]) -> Outcome {
 pub fn stack(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let here = shell.cwd.clone();
     match (&words[0][..], &shell.flags(words, "")?.operands[..]) {
-        (b"pushd", [name]) if !name.starts_with(b"+") => match enter(shell, name, false)? {
-            0 => shell.script.directories.push(here),
-            status => return Ok(status),
-        },
+        (b"pushd", [name]) if !name.starts_with(b"+") && name != b"-" => {
+            match search_and_enter(shell, name, false)? {
+                0 => shell.script.directories.push(here),
+                status => return Ok(status),
+            }
+        }
         (b"popd", []) => {
-            let Some(top) = shell.script.directories.pop() else {
+            let Some(top) = shell.script.directories.last().cloned() else {
                 return shell.fail(1, "popd: directory stack empty");
             };
             if enter(shell, &guest_bytes(&top), false)? != 0 {
                 return Ok(1);
             }
+            shell.script.directories.pop();
         }
         (b"dirs", []) => {}
-        _ => return Err(shell.refuse("rotating the directory stack")),
+        _ => return Err(shell.refuse(format_args!("these operands of `{}`", lossy(&words[0])))),
     }
-    let all = std::iter::once(&shell.cwd).chain(shell.script.directories.iter().rev());
-    shell.print_line(all.map(guest_bytes).collect::<Vec<_>>().join(&b' '))
+    let home = shell.variables.text("HOME").filter(|home| home.len() > 1);
+    let shorten = |path: Bytes| match home.and_then(|home| path.strip_prefix(home)) {
+        Some(rest @ ([] | [b'/', ..])) => [b"~", rest].concat(),
+        _ => path,
+    };
+    shell.print_line(shell.directory_stack().map(shorten).collect::<Vec<_>>().join(&b' '))
+}
+
+impl Shell {
+    pub fn directory_stack(&self) -> impl Iterator<Item = Bytes> {
+        std::iter::once(&self.cwd)
+            .chain(self.script.directories.iter().rev())
+            .map(|path| guest_bytes(path).into())
+    }
 }

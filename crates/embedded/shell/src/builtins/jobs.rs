@@ -14,6 +14,15 @@ pub fn signal(shell: &Shell, word: &[u8]) -> Outcome<(&'static str, Signal)> {
     found.ok_or_else(|| shell.refuse(format_args!("the signal `{upper}`")))
 }
 
+/// Refuses a job that is named by its text or as the previous one, and a process group.
+fn pids(shell: &Shell, words: &[Bytes]) -> Outcome<Vec<Option<Pid>>> {
+    let is_odd = |word: &&Bytes| matches!(word[..], [b'%', ..=b'$' | b','..=b'/' | b':'.., ..] | [b'-', _, ..] | [b'0']);
+    match words.iter().find(is_odd) {
+        Some(word) => Err(shell.refuse(format_args!("`{}` as the name of a job", lossy(word)))),
+        None => Ok(words.iter().map(|word| pid(shell, word)).collect()),
+    }
+}
+
 fn pid(shell: &Shell, word: &[u8]) -> Option<Pid> {
     match word {
         b"%" | b"%%" | b"%+" => shell.processes.last_job,
@@ -26,7 +35,12 @@ fn pid(shell: &Shell, word: &[u8]) -> Option<Pid> {
 
 pub fn wait(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let flags = shell.flags(words, "+n")?;
-    let named: Vec<_> = flags.operands.iter().map(|word| pid(shell, word)).collect();
+    if let Some(word) =
+        flags.operands.iter().find(|word| !word.starts_with(b"%") && number::<u32>(word).is_none())
+    {
+        return shell.fail(1, format_args!("wait: `{}': not a pid or valid job spec", lossy(word)));
+    }
+    let named = pids(shell, &flags.operands)?;
     let is_named = |pid: &Pid| named.is_empty() || named.contains(&Some(*pid));
     while flags.has("n") && shell.processes.jobs.iter().any(|(pid, _)| is_named(pid)) {
         shell.collect_jobs();
@@ -65,20 +79,21 @@ pub fn wait(shell: &mut Shell, words: &[Bytes]) -> Outcome {
 pub fn kill(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let (name, targets) = match &words[1..] {
         [flag, name, targets @ ..] if flag == b"-s" || flag == b"-n" => (&name[..], targets),
+        [dashes, targets @ ..] if dashes == b"--" => (&b"TERM"[..], targets),
         [flag, targets @ ..] if flag.starts_with(b"-") => (&flag[1..], targets),
         targets => (&b"TERM"[..], targets),
     };
     let signal = (name != b"0").then(|| signal(shell, name)).transpose()?;
     shell.collect_jobs();
     let mut status = if targets.is_empty() { 2 } else { 0 };
-    for target in targets {
+    for (target, found) in targets.iter().zip(pids(shell, targets)?) {
         let is_ours = |pid: &Pid| {
             [shell.script.pid, platform::own_pid()].contains(pid)
                 || shell.processes.jobs.contains(&(*pid, None))
                 || shell.processes.inherited_jobs.contains(pid)
         };
         let send = |pid| platform::send(pid, signal.map(|(_, signal)| signal));
-        match pid(shell, target) {
+        match found {
             found if found.filter(is_ours).is_some_and(send) => {}
             found => {
                 if !shell.processes.jobs.iter().any(|(pid, _)| Some(*pid) == found) {
@@ -111,7 +126,7 @@ pub fn jobs(shell: &mut Shell, words: &[Bytes]) -> Outcome {
 
 pub fn disown(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let flags = shell.flags(words, "a h")?;
-    let named: Vec<_> = flags.operands.iter().map(|word| pid(shell, word)).collect();
+    let named = pids(shell, &flags.operands)?;
     let named = if named.is_empty() { vec![shell.processes.last_job] } else { named };
     let is_released = |(pid, _): &mut (Pid, _)| {
         !flags.has("h") && (flags.has("a") || named.contains(&Some(*pid)))

@@ -2,8 +2,11 @@
 
 mod control;
 pub mod declare;
+mod describe;
 pub mod directories;
+mod getopts;
 pub mod jobs;
+mod listing;
 pub mod options;
 mod print;
 mod read;
@@ -12,11 +15,21 @@ pub mod traps;
 use crate::run::condition;
 use crate::run::dispatch::Builtin;
 
+/// The rest of bash's builtins.
+const REFUSED: &str =
+    "bg bind caller compgen complete compopt enable fc fg help history logout suspend times ulimit";
+
+/// To the others, `--help` is an ordinary word.
+pub fn has_help(name: &[u8]) -> bool {
+    !matches!(name, b":" | b"true" | b"false" | b"echo" | b"test" | b"[")
+}
+
 pub fn find(name: &str) -> Option<Builtin> {
     Some(match name {
-        // Aliases are not expanded in a script.
-        ":" | "true" | "alias" | "unalias" => |_, _| Ok(0),
-        "hash" => control::hash,
+        ":" | "true" => |_, _| Ok(0),
+        "alias" => describe::alias,
+        "unalias" => describe::unalias,
+        "hash" => describe::hash,
         "false" => |_, _| Ok(1),
         "test" | "[" => condition::test,
         "echo" => print::echo,
@@ -26,14 +39,12 @@ pub fn find(name: &str) -> Option<Builtin> {
         "cd" => directories::cd,
         "pwd" => directories::pwd,
         "pushd" | "popd" | "dirs" => directories::stack,
-        "declare" | "typeset" | "local" | "export" | "readonly" => {
-            |shell, words| declare::with_settings(shell, words, Vec::new())
-        }
+        "declare" | "typeset" | "local" | "export" | "readonly" => declare::declare,
         "unset" => declare::unset,
         "set" => options::set,
         "shopt" => options::shopt,
         "shift" => options::shift,
-        "getopts" => options::getopts,
+        "getopts" => getopts::getopts,
         "umask" => options::umask,
         "exit" | "return" => control::leave,
         "break" | "continue" => control::leave_loop,
@@ -41,14 +52,15 @@ pub fn find(name: &str) -> Option<Builtin> {
         "source" | "." => control::source,
         "exec" => control::exec,
         "let" => control::calculate,
-        "command" | "builtin" => control::command,
-        "type" => control::describe,
+        "command" => describe::command,
+        "builtin" => control::builtin,
+        "type" => describe::describe,
         "trap" => traps::trap,
         "wait" => jobs::wait,
         "kill" => jobs::kill,
         "jobs" => jobs::jobs,
         "disown" => jobs::disown,
-        "ulimit" | "compgen" | "caller" | "enable" | "times" | "fg" | "bg" | "history" | "help" => {
+        _ if REFUSED.split(' ').any(|refused| refused == name) => {
             |shell, words| Err(shell.refuse(format_args!("`{}`", crate::lossy(&words[0]))))
         }
         _ => return None,

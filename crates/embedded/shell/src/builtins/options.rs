@@ -1,38 +1,32 @@
-//! The shell's options and arguments.
+//! `set`, `shopt`, `shift` and `umask`.
 
+use super::{control, listing};
+use crate::options::{LETTERS, SET, SHOPT, Table};
 use crate::shell::{Outcome, Shell};
-use crate::syntax::escapes::{single_quoted, word};
-use crate::variables::FIRST;
-use crate::{Bytes, digits, lossy, number};
+use crate::{Bytes, lossy};
 
-pub const SET_OPTIONS: [(&str, Option<u8>); 9] = [
-    ("allexport", Some(b'a')),
-    ("errexit", Some(b'e')),
-    ("noglob", Some(b'f')),
-    ("noexec", Some(b'n')),
-    ("nounset", Some(b'u')),
-    ("xtrace", Some(b'x')),
-    ("noclobber", Some(b'C')),
-    ("errtrace", Some(b'E')),
-    ("pipefail", None),
-];
-const SHOPT_OPTIONS: [&str; 8] = [
-    "dotglob",
-    "extglob",
-    "failglob",
-    "globstar",
-    "inherit_errexit",
-    "nocaseglob",
-    "nocasematch",
-    "nullglob",
-];
+fn find(shell: &Shell, table: &Table, name: &[u8]) -> Outcome<&'static str> {
+    table.find(name).ok_or_else(|| shell.refuse(format_args!("the shell option `{}`", lossy(name))))
+}
 
-fn switch(shell: &mut Shell, name: &'static str, on: bool) {
-    if on {
-        shell.script.options.insert(name)
-    } else {
-        shell.script.options.remove(name)
-    };
+fn switch(shell: &mut Shell, table: &Table, name: &'static str, on: bool) -> Outcome<()> {
+    if table.is_fixed(name) && shell.option(name) != on {
+        return Err(shell.refuse(format_args!(
+            "turning the shell option `{name}` {}",
+            if on { "on" } else { "off" }
+        )));
+    }
+    shell.script.options.switch(name, on);
+    Ok(())
+}
+
+/// As a table, or else as the `command` that would restore it.
+fn print(shell: &Shell, name: &str, command: Option<&str>) -> Outcome {
+    shell.print_line(match (command, shell.option(name)) {
+        (None, on) => format!("{name:15}\t{}", if on { "on" } else { "off" }),
+        (Some("set"), on) => format!("set {}o {name}", if on { '-' } else { '+' }),
+        (Some(_), on) => format!("shopt -{} {name}", if on { 's' } else { 'u' }),
+    })
 }
 
 /// Applies the flags at the start of `words`. Returns what follows, and those of the letters in `other` that were there.
@@ -43,30 +37,27 @@ pub fn apply<'a>(
 ) -> Outcome<(&'a [Bytes], Bytes)> {
     let mut seen = Vec::new();
     while let Some([sign @ (b'-' | b'+'), letters @ ..]) =
-        words.first().map(Vec::as_slice).filter(|word| *word != b"--")
+        words.first().map(Vec::as_slice).filter(|word| !matches!(*word, b"--" | b"-"))
     {
+        let is_on = *sign == b'-';
         words = &words[1..];
         for letter in letters {
-            let long = if *letter == b'o' {
-                words.split_off_first().map_or("".into(), |name| lossy(name))
-            } else {
-                "".into()
-            };
-            match SET_OPTIONS.iter().find(|(name, short)| *name == long || *short == Some(*letter))
-            {
-                Some((name, _)) => switch(shell, name, *sign == b'-'),
-                None if other.contains(letter) => seen.push(*letter),
-                // History expansion and job control are off already.
-                None if *sign == b'+'
-                    && (b"Hmv".contains(letter) || ["history", "histexpand"].contains(&&*long)) => {
+            let name = match LETTERS.iter().find(|(known, _)| known == letter) {
+                Some((_, name)) => name,
+                None if other.contains(letter) => {
+                    seen.push(*letter);
+                    continue;
                 }
+                None if *letter != b'o' => find(shell, &SET, &[*sign, *letter])?,
+                None if let Some(name) = words.split_off_first() => find(shell, &SET, name)?,
                 None => {
-                    return Err(shell.refuse(format_args!(
-                        "the shell option `{}`",
-                        format!("-{} {long}", char::from(*letter)).trim()
-                    )));
+                    SET.names()
+                        .into_iter()
+                        .try_fold(0, |_, name| print(shell, name, (!is_on).then_some("set")))?;
+                    continue;
                 }
-            }
+            };
+            switch(shell, &SET, name, is_on)?;
         }
     }
     Ok((words, seen))
@@ -74,106 +65,60 @@ pub fn apply<'a>(
 
 pub fn set(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     if words.len() == 1 {
-        let mut values = shell
-            .variables
-            .visible()
-            .into_iter()
-            .filter_map(|(name, found)| Some((name, found.items.get(&FIRST)?)));
-        return values.try_fold(0, |_, (name, value)| {
-            let quoted = if word(value) == *value { value.clone() } else { single_quoted(value) };
-            shell.print_line([name.as_bytes(), b"=", &quoted].concat())
-        });
+        return listing::assignments(shell);
     }
-    match apply(shell, &words[1..], b"")?.0 {
-        [] => {}
-        [dashes, arguments @ ..] if dashes == b"--" => shell.script.arguments = arguments.into(),
-        arguments => shell.script.arguments = arguments.into(),
+    let arguments = match apply(shell, &words[1..], b"")?.0 {
+        [dashes, arguments @ ..] if dashes == b"--" => Some(arguments),
+        [dash, arguments @ ..] if dash == b"-" => {
+            shell.script.options.switch("xtrace", false);
+            (!arguments.is_empty()).then_some(arguments)
+        }
+        arguments => (!arguments.is_empty()).then_some(arguments),
+    };
+    if let Some(arguments) = arguments {
+        (shell.script.arguments, shell.script.arguments_were_set) = (arguments.into(), true);
     }
     Ok(0)
 }
 
 pub fn shopt(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let (flags, mut status) = (shell.flags(words, "+s u q")?, 0);
+    let flags = shell.flags(words, "+s u q p o")?;
+    let (table, command) = if flags.has("o") { (&SET, "set") } else { (&SHOPT, "shopt") };
+    let wanted = flags.last(&["s", "u"]).map(|(flag, _)| flag == "s");
+    if flags.has("s") && flags.has("u") {
+        return shell.fail(1, "shopt: cannot set and unset shell options simultaneously");
+    }
+    let show = |shell: &Shell, name| {
+        if flags.has("q") { Ok(0) } else { print(shell, name, flags.has("p").then_some(command)) }
+    };
     if flags.operands.is_empty() {
-        return Err(shell.refuse("listing the shell's options"));
+        let mut names = table
+            .names()
+            .into_iter()
+            .filter(|name| wanted.is_none_or(|on| shell.option(name) == on));
+        return names.try_fold(0, |_, name| show(shell, name));
     }
-    for operand in &flags.operands {
-        let name = SHOPT_OPTIONS.into_iter().find(|name| name.as_bytes() == operand);
-        let name = name
-            .ok_or_else(|| shell.refuse(format_args!("the shell option `{}`", lossy(operand))))?;
-        if let Some((change, _)) = flags.last(&["s", "u"]) {
-            switch(shell, name, change == "s");
-            continue;
+    flags.operands.iter().try_fold(0, |status, operand| {
+        match (find(shell, table, operand)?, wanted) {
+            (name, Some(on)) => switch(shell, table, name, on).map(|()| status),
+            (name, None) => Ok(status | show(shell, name)? | i32::from(!shell.option(name))),
         }
-        status |= i32::from(!shell.option(name));
-        if !flags.has("q") {
-            shell.print_line(format!(
-                "{name:15}\t{}",
-                if shell.option(name) { "on" } else { "off" }
-            ))?;
-        }
-    }
-    Ok(status)
+    })
 }
 
 pub fn shift(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let count = words
-        .get(1)
-        .map_or(Some(1), |word| number(word))
-        .filter(|count| *count <= shell.script.arguments.len());
+    let count = control::count(shell, words, 1)?.and_then(|count| usize::try_from(count).ok());
+    let count = count.filter(|count| *count <= shell.script.arguments.len());
     Ok(count.map(|count| shell.script.arguments.drain(..count)).is_none().into())
 }
 
 pub fn umask(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let Some(mask) = shell.flags(words, "")?.operands.pop() else {
+    let Some(mask) = shell.flags(words, "+")?.operands.into_iter().next() else {
         return shell.print_line(format!("{:04o}", shell.umask));
     };
-    shell.umask = u32::from_str_radix(&lossy(&mask), 8)
-        .map_err(|_| shell.refuse("a umask that is not octal"))?
-        & 0o777;
+    let mask =
+        u32::from_str_radix(&lossy(&mask), 8).ok().filter(|bits| *bits <= 0o777 && mask[0] != b'+');
+    shell.umask = mask.ok_or_else(|| shell.refuse("a umask that is not three octal digits"))?;
     crate::platform::set_umask(shell.umask);
     Ok(0)
-}
-
-pub fn getopts(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let [_, known, name, given @ ..] = words else {
-        return shell.fail(2, "usage: getopts optstring name [arg ...]");
-    };
-    let arguments = if given.is_empty() { shell.script.arguments.clone() } else { given.to_vec() };
-    let mut index = shell.variables.text("OPTIND").and_then(number).unwrap_or(1).max(1);
-    let mut offset =
-        if shell.script.option_cursor.0 == index { shell.script.option_cursor.1 } else { 1 };
-    shell.variables.remove("OPTARG");
-    let argument = arguments.get(index - 1).map_or(&[][..], Vec::as_slice);
-    let Some(&letter) =
-        argument.get(offset).filter(|_| argument.starts_with(b"-") && argument != b"--")
-    else {
-        shell.set("OPTIND", digits(index + usize::from(argument == b"--")))?;
-        return shell.set_named(name, b"?".into()).map(|_| 1);
-    };
-    let (position, attached) =
-        (known.iter().position(|byte| *byte == letter && letter != b':'), &argument[offset + 1..]);
-    let takes_value = position.is_some_and(|position| known.get(position + 1) == Some(&b':'));
-    (index, offset) =
-        if takes_value || attached.is_empty() { (index + 1, 1) } else { (index, offset + 1) };
-    let value = match () {
-        () if !takes_value => None,
-        () if attached.is_empty() => arguments.get(index - 1).cloned().inspect(|_| index += 1),
-        () => Some(attached.to_vec()),
-    };
-    let (result, value) =
-        match (position.is_none() || (takes_value && value.is_none()), known.starts_with(b":")) {
-            (false, _) => (letter, value),
-            (true, true) => (if takes_value { b':' } else { b'?' }, Some(vec![letter])),
-            (true, false) => {
-                let problem =
-                    if takes_value { "option requires an argument" } else { "illegal option" };
-                shell.complain(format_args!("{problem} -- {}", char::from(letter)));
-                (b'?', None)
-            }
-        };
-    value.map(|value| shell.set("OPTARG", value)).transpose()?;
-    shell.script.option_cursor = (index, offset);
-    shell.set("OPTIND", digits(index))?;
-    shell.set_named(name, vec![result]).map(|_| 0)
 }

@@ -6,6 +6,7 @@ use bigdecimal::{BigDecimal, RoundingMode};
 
 use crate::shell::{Outcome, Shell};
 use crate::syntax::escapes::{self, Dialect};
+use crate::syntax::is_name;
 use crate::{Bytes, commands, lossy, number};
 
 const MAX_WIDTH: usize = 1 << 28;
@@ -17,7 +18,12 @@ pub fn echo(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let (flags, mut text) = (flags.concat(), words.join(&b' '));
     let mut ends_line = !flags.contains(&b'n');
     if flags.iter().rfind(|letter| b"eE".contains(letter)) == Some(&b'e') {
-        ends_line &= escapes::decode(&std::mem::take(&mut text), Dialect::Echo, &mut text);
+        ends_line &= escapes::decode(
+            &std::mem::take(&mut text),
+            Dialect::Echo,
+            shell.is_unicode(),
+            &mut text,
+        );
     }
     text.extend(ends_line.then_some(b'\n'));
     shell.print(text)
@@ -33,6 +39,12 @@ pub fn printf(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let [format, arguments @ ..] = &flags.operands[..] else {
         return shell.fail(2, "printf: usage: printf format [arguments]");
     };
+    if flags
+        .value("v")
+        .is_some_and(|name| !is_name(name.split(|byte| *byte == b'[').next().unwrap_or_default()))
+    {
+        return shell.fail(2, "printf: -v: not a valid identifier");
+    }
     let mut printer = Printer { shell, arguments, out: Vec::new(), status: 0 };
     while printer.pass(format)? && (1..arguments.len()).contains(&printer.arguments.len()) {}
     let Printer { out, status, .. } = printer;
@@ -94,11 +106,15 @@ impl Layout {
             b'u' => ("", (value as u64).to_string()),
             _ => (self.sign(value < 0), value.unsigned_abs().to_string()),
         };
+        let keeps_zero =
+            self.precision != Some(0) || (conversion == b'o' && self.flags.contains(&b'#'));
+        let digits = if value != 0 || keeps_zero { digits } else { String::new() };
         let zeros = "0".repeat(self.precision.unwrap_or(0).saturating_sub(digits.len()));
+        let prefix = if prefix == "0" && !zeros.is_empty() { "" } else { prefix };
         self.pad(prefix, (zeros + &digits).as_bytes(), self.precision.is_none())
     }
 
-    fn float(&self, value: &BigDecimal, conversion: u8) -> Bytes {
+    fn float(&self, (is_negative, value): &(bool, BigDecimal), conversion: u8) -> Bytes {
         let (size, precision) = (value.abs(), self.precision.unwrap_or(6) as i64);
         let fixed = |size: &BigDecimal, places| {
             size.with_scale_round(places, RoundingMode::HalfEven).to_plain_string()
@@ -121,10 +137,13 @@ impl Layout {
         if general && body.contains('.') && !self.flags.contains(&b'#') {
             body.truncate(body.trim_end_matches('0').trim_end_matches('.').len());
         }
+        if self.flags.contains(&b'#') && !body.contains('.') {
+            body.push('.');
+        }
         body.extend(exponent.map(|exponent| {
             format!("{}{exponent:+03}", if conversion.is_ascii_uppercase() { 'E' } else { 'e' })
         }));
-        self.pad(self.sign(*value < 0), body.as_bytes(), true)
+        self.pad(self.sign(*is_negative), body.as_bytes(), true)
     }
 }
 
@@ -165,11 +184,16 @@ impl<'a> Printer<'a> {
     }
 
     fn wide_integer(&mut self) -> i128 {
-        let given = self.argument().trim_ascii_start();
+        let whole = self.argument();
+        let given = whole.trim_ascii_start();
         let (radix, digits) =
             match given.strip_prefix(b"-").or(given.strip_prefix(b"+")).unwrap_or(given) {
-                [b'\'' | b'"', rest @ ..] => {
-                    let letter = lossy(rest).chars().next().filter(|_| self.shell.is_unicode());
+                [b'\'' | b'"', rest @ ..] if rest.len() + 1 == whole.len() => {
+                    let letter = rest
+                        .utf8_chunks()
+                        .next()
+                        .and_then(|chunk| chunk.valid().chars().next())
+                        .filter(|_| self.shell.is_unicode());
                     return letter.map_or(rest.first().copied().unwrap_or(0).into(), |letter| {
                         letter as i128
                     });
@@ -179,7 +203,7 @@ impl<'a> Printer<'a> {
             };
         let valid: Vec<_> =
             digits.iter().map_while(|byte| char::from(*byte).to_digit(radix)).collect();
-        if valid.len() < digits.len() {
+        if valid.len() < digits.len() || (valid.is_empty() && !whole.is_empty()) {
             self.invalid(given);
         }
         let size = valid.into_iter().fold(0_i128, |size, digit| {
@@ -188,22 +212,29 @@ impl<'a> Printer<'a> {
         if given.starts_with(b"-") { -size } else { size }
     }
 
-    fn float(&mut self) -> Outcome<BigDecimal> {
-        let given = self.argument().trim_ascii_start();
+    /// With its sign apart, since a zero has one too.
+    fn float(&mut self) -> Outcome<(bool, BigDecimal)> {
+        if matches!(self.arguments.first().map(Vec::as_slice), Some([b'\'' | b'"', ..])) {
+            return Ok((false, self.integer().into()));
+        }
+        let whole = self.argument();
+        let given = whole.trim_ascii_start();
         let text = lossy(given).to_lowercase();
         let length = text.bytes().take_while(|byte| b"+-.e0123456789".contains(byte)).count();
         let parsed = (1..=length).rev().find(|end| text[..*end].parse::<f64>().is_ok());
-        if parsed.unwrap_or(0) < text.len() {
+        if parsed.map_or(!whole.is_empty(), |end| end < text.len()) {
             self.invalid(given);
         }
         let value =
             parsed.and_then(|end| BigDecimal::from_str(&text[..end]).ok()).unwrap_or_default();
-        if ["inf", "nan", "0x"].iter().any(|start| text.trim_start_matches('-').starts_with(start))
+        if ["inf", "nan", "0x"]
+            .iter()
+            .any(|start| text.trim_start_matches(['-', '+']).starts_with(start))
             || value.order_of_magnitude().abs() > MAX_EXPONENT
         {
             return Err(self.shell.refuse(format_args!("`printf` of the number `{text}`")));
         }
-        Ok(as_long_double(value))
+        Ok((parsed.is_some() && text.starts_with('-'), as_long_double(value)))
     }
 
     fn count(&mut self, format: &mut &[u8]) -> Outcome<i64> {
@@ -223,7 +254,12 @@ impl<'a> Printer<'a> {
         while let Some(byte) = format.split_off_first() {
             match (byte, format) {
                 (b'\\', _) => {
-                    format = &format[escapes::decode_one(format, Dialect::Format, &mut self.out)..]
+                    format = &format[escapes::decode_one(
+                        format,
+                        Dialect::Format,
+                        self.shell.is_unicode(),
+                        &mut self.out,
+                    )..]
                 }
                 (b'%', [b'%', ..]) => self.out.extend(format.split_off_first()),
                 (b'%', _) if !self.conversion(&mut format)? => return Ok(false),
@@ -238,18 +274,26 @@ impl<'a> Printer<'a> {
         let mut flags = take(format, b"-+ #0'").to_vec();
         let width = self.count(format)?;
         flags.extend((width < 0).then_some(b'-'));
-        let precision =
-            if take(format, b".").is_empty() { None } else { self.count(format)?.try_into().ok() };
+        let precision = if format.strip_prefix(b".").inspect(|rest| *format = rest).is_none() {
+            None
+        } else {
+            self.count(format)?.try_into().ok()
+        };
         let (layout, mut goes_on) =
             (Layout { flags, width: width.unsigned_abs() as usize, precision }, true);
         take(format, b"hlLjzt");
         let text = match format.split_off_first().copied().unwrap_or(b'%') {
             b's' => layout.text(self.argument()),
-            b'c' => layout.text(self.argument().get(..1).unwrap_or(b"\0")),
-            b'q' => layout.text(&escapes::word(self.argument())),
+            b'c' => layout.pad("", self.argument().get(..1).unwrap_or(b"\0"), false),
+            b'q' => layout.text(&escapes::word(self.argument(), self.shell.is_unicode())),
             b'b' => {
                 let mut decoded = Vec::new();
-                goes_on = escapes::decode(self.argument(), Dialect::Argument, &mut decoded);
+                goes_on = escapes::decode(
+                    self.argument(),
+                    Dialect::Argument,
+                    self.shell.is_unicode(),
+                    &mut decoded,
+                );
                 layout.text(&decoded)
             }
             conversion @ (b'd' | b'i') => layout.integer(self.integer(), conversion),
@@ -259,14 +303,19 @@ impl<'a> Printer<'a> {
             }
             b'(' if let Some(end) = format.windows(2).position(|pair| pair == b")T") => {
                 let seconds = if self.arguments.is_empty() { -1 } else { self.integer() };
+                if seconds < -1 {
+                    return Err(self
+                        .shell
+                        .refuse("`printf` of a time before 1970, or of the shell's start"));
+                }
                 let time = format.split_off(..end + 2).unwrap_or_default();
                 layout.text(&commands::utilities::format_time(
                     self.shell,
                     (seconds >= 0).then_some(seconds),
-                    &time[..end],
+                    if end == 0 { b"%X" } else { &time[..end] },
                 )?)
             }
-            other @ (b'a' | b'A' | b'n' | b'Q') => {
+            other @ (b'a' | b'A' | b'n' | b'Q' | b'(' | b'-') => {
                 return Err(self.shell.refuse(format_args!("`printf %{}`", char::from(other))));
             }
             other => {

@@ -1,12 +1,15 @@
 //! `read` and `mapfile`. They take no more from a stream than they use.
 
 use std::io::{self, Read, Seek, SeekFrom};
+use std::str::FromStr;
 use std::time::{Duration, Instant};
 
+use crate::expand::is_blank;
 use crate::flags::Flags;
 use crate::shell::{Outcome, Shell};
 use crate::stream::Stream;
-use crate::variables::{Setting, Value};
+use crate::syntax::is_name;
+use crate::variables::assign::{Item, Setting, Value, succeeds};
 use crate::{Bytes, lossy, number, platform};
 
 const TIMED_OUT: i32 = 142;
@@ -20,10 +23,15 @@ struct Input {
 }
 
 impl Input {
-    fn new(shell: &Shell, flags: &Flags<'_>, deadline: Option<Instant>) -> Self {
-        let stream = shell.stream(flags.value("u").and_then(number).unwrap_or(0));
+    fn new(shell: &Shell, flags: &Flags<'_>, deadline: Option<Instant>) -> Outcome<Self> {
+        let stream = shell.stream(numeric(shell, flags, "u")?.unwrap_or(0));
+        if matches!(stream, Stream::Closed)
+            || stream.file().is_some_and(|file| file.metadata().is_ok_and(|found| found.is_dir()))
+        {
+            return Err(shell.refuse("reading from a closed descriptor or a directory"));
+        }
         let buffer = vec![0; if stream.regular_file().is_some() { 1024 } else { 1 }];
-        Self { stream, buffer, unread: 0..0, deadline }
+        Ok(Self { stream, buffer, unread: 0..0, deadline })
     }
 
     fn is_ready(&self) -> bool {
@@ -55,13 +63,23 @@ impl Drop for Input {
     }
 }
 
+fn numeric<T: FromStr>(shell: &Shell, flags: &Flags<'_>, flag: &str) -> Outcome<Option<T>> {
+    let read = |text: &[u8]| number(text).filter(|_| !text.starts_with(b"-"));
+    let refuse = |text| shell.refuse(format_args!("`-{flag} {}`, which is no count", lossy(text)));
+    flags.value(flag).map(|text| read(text).ok_or_else(|| refuse(text))).transpose()
+}
+
 fn delimiter(flags: &Flags<'_>) -> u8 {
     flags.value("d").map_or(b'\n', |given| given.first().copied().unwrap_or(0))
 }
 
-fn set_array(shell: &mut Shell, name: &[u8], items: Vec<Bytes>) -> Outcome<()> {
-    let value = Value::Array(items.into_iter().map(|item| (None, item)).collect());
-    shell.apply(Setting { name: lossy(name).into(), append: false, value })
+fn set_array(shell: &mut Shell, name: &[u8], items: Vec<Bytes>) -> Outcome {
+    if !is_name(name) || shell.is_associative(&lossy(name)) {
+        return shell.fail(1, format_args!("{}: not an indexed array", lossy(name)));
+    }
+    let value =
+        Value::Array(items.into_iter().map(|text| Item { text, ..Item::default() }).collect());
+    Ok((!succeeds(shell.apply(Setting { name: lossy(name).into(), append: false, value }))?).into())
 }
 
 /// A byte, and whether a backslash protected it.
@@ -70,10 +88,10 @@ type Marked = (u8, bool);
 /// At most `most` fields, the last of which takes the rest.
 fn split(mut line: &[Marked], separators: &[u8], most: usize) -> Vec<Bytes> {
     let is_separator = |(byte, escaped): &Marked| !escaped && separators.contains(byte);
-    let is_blank = |marked: &&Marked| is_separator(marked) && b" \t\n".contains(&marked.0);
-    let blanks = |line: &[Marked]| line.iter().take_while(is_blank).count();
+    let is_space = |marked: &&Marked| is_separator(marked) && is_blank(marked.0);
+    let blanks = |line: &[Marked]| line.iter().take_while(is_space).count();
     line = &line[blanks(line)..];
-    line = &line[..line.len() - line.iter().rev().take_while(is_blank).count()];
+    line = &line[..line.len() - line.iter().rev().take_while(is_space).count()];
     let mut fields = Vec::new();
     while !line.is_empty() {
         let (mut field, mut rest) =
@@ -93,12 +111,10 @@ fn split(mut line: &[Marked], separators: &[u8], most: usize) -> Vec<Bytes> {
 
 pub fn read(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let flags = shell.flags(words, "+r e s a= d= n= N= p= t= u=")?;
-    let wait = flags
-        .value("t")
-        .and_then(number)
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let wait =
+        numeric(shell, &flags, "t")?.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let mut input =
-        Input::new(shell, &flags, wait.and_then(|wait| Instant::now().checked_add(wait)));
+        Input::new(shell, &flags, wait.and_then(|wait| Instant::now().checked_add(wait)))?;
     if wait == Some(Duration::ZERO) {
         return Ok((!input.is_ready()).into());
     }
@@ -108,7 +124,7 @@ pub fn read(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         }
         io::Write::write_all(&mut shell.stream(2), flags.value("p").unwrap_or_default()).ok();
     }
-    let mut left = flags.value("n").or(flags.value("N")).and_then(number).unwrap_or(usize::MAX);
+    let mut left = numeric(shell, &flags, flags.choice(&["n", "N"]))?.unwrap_or(usize::MAX);
     let (end, raw, unicode) =
         ((!flags.has("N")).then(|| delimiter(&flags)), flags.has("r"), shell.is_unicode());
     let (mut line, mut escaped, mut status) = (Vec::<Marked>::new(), false, 0);
@@ -134,23 +150,26 @@ pub fn read(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let separators = if flags.has("N") || (flags.operands.is_empty() && !flags.has("a")) {
         b""
     } else {
-        shell.separators()
+        shell.separators()?
     };
     if let Some(name) = flags.value("a") {
         let fields = split(&line, separators, usize::MAX);
-        return set_array(shell, name, fields).map(|()| status);
+        return Ok(status.max(set_array(shell, name, fields)?));
     }
     let names = if flags.operands.is_empty() { vec![b"REPLY".to_vec()] } else { flags.operands };
     let mut fields = split(&line, separators, names.len()).into_iter();
-    names.iter().try_fold(status, |status, name| {
-        Ok(if shell.set_named(name, fields.next().unwrap_or_default())? { status } else { 1 })
-    })
+    for name in names {
+        if !shell.set_named(&name, fields.next().unwrap_or_default())? {
+            return Ok(1);
+        }
+    }
+    Ok(status)
 }
 
 pub fn mapfile(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let flags = shell.flags(words, "+t d= n= s= u=")?;
-    let (mut input, end) = (Input::new(shell, &flags, None), delimiter(&flags));
-    let most = flags.value("n").and_then(number).filter(|most| *most > 0).unwrap_or(usize::MAX);
+    let (mut input, end) = (Input::new(shell, &flags, None)?, delimiter(&flags));
+    let most = numeric(shell, &flags, "n")?.filter(|most| *most > 0).unwrap_or(usize::MAX);
     if most == usize::MAX {
         input.buffer.resize(1 << 16, 0);
     }
@@ -160,9 +179,10 @@ pub fn mapfile(shell: &mut Shell, words: &[Bytes]) -> Outcome {
             let Ok(byte) = input.byte() else { return Some(line).filter(|line| !line.is_empty()) };
             line.push(byte);
         }
-        line.pop_if(|_| flags.has("t") || end == 0);
+        line.pop_if(|_| flags.has("t"));
         Some(line)
     });
-    let lines = lines.skip(flags.value("s").and_then(number).unwrap_or(0)).take(most).collect();
-    set_array(shell, flags.operands.first().map_or(b"MAPFILE", |name| name), lines).map(|()| 0)
+    let lines = lines.map(|line| line.into_iter().take_while(|byte| *byte != 0).collect());
+    let lines = lines.skip(numeric(shell, &flags, "s")?.unwrap_or(0)).take(most).collect();
+    set_array(shell, flags.operands.first().map_or(b"MAPFILE", |name| name), lines)
 }

@@ -2,20 +2,33 @@
 
 use std::collections::BTreeMap;
 
-use crate::platform::Handler;
+use crate::platform::{Handler, SIGNALS};
 use crate::shell::{Flow, Outcome, Shell};
-use crate::syntax::escapes::single_quoted;
+use crate::syntax::escapes::plainly_quoted;
 use crate::{Bytes, number};
 
 #[derive(Clone, Default)]
 pub struct Traps {
     actions: BTreeMap<&'static str, Bytes>,
     handlers: BTreeMap<&'static str, Handler>,
+    /// A subshell lists its parent's traps until it sets one.
+    inherited: Option<BTreeMap<&'static str, Bytes>>,
+    /// The trap that is running, and the status before it.
+    running: Option<(&'static str, i32)>,
 }
 
 impl Traps {
     pub fn catches_signals(&self) -> bool {
         !self.handlers.is_empty()
+    }
+
+    pub fn catches_errors(&self) -> bool {
+        self.actions.contains_key("ERR")
+    }
+
+    /// For a bare `exit` in the `EXIT` trap.
+    pub fn status_to_leave_with(&self, is_exit: bool) -> Option<i32> {
+        self.running.filter(|(name, _)| is_exit && *name == "EXIT").map(|(_, status)| status)
     }
 
     fn update_handlers(&self) {
@@ -28,28 +41,16 @@ impl Traps {
 pub fn trap(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let flags = shell.flags(words, "+p")?;
     let (action, conditions) = match &flags.operands[..] {
-        operands if operands.is_empty() || flags.has("p") => {
-            return shell.script.traps.actions.iter().try_fold(0, |_, (name, action)| {
-                let prefix =
-                    if shell.script.traps.handlers.contains_key(name) { " SIG" } else { " " };
-                shell.print_line(
-                    [b"trap -- ", &single_quoted(action)[..], prefix.as_bytes(), name.as_bytes()]
-                        .concat(),
-                )
-            });
-        }
+        operands if operands.is_empty() || flags.has("p") => return list(shell, operands),
         [action, conditions @ ..] if !conditions.is_empty() && number::<u8>(action).is_none() => {
             ((action != b"-").then_some(action), conditions)
         }
         conditions => (None, conditions),
     };
-    for condition in conditions {
-        let name = match &condition.to_ascii_uppercase()[..] {
-            b"0" | b"EXIT" => "EXIT",
-            b"ERR" => "ERR",
-            b"RETURN" => "RETURN",
-            other => install(shell, other)?,
-        };
+    shell.script.traps.inherited = None;
+    for word in conditions {
+        let name = condition(shell, word)?;
+        install(shell, name)?;
         match action {
             Some(action) => shell.script.traps.actions.insert(name, action.clone()),
             None => shell.script.traps.actions.remove(name),
@@ -59,39 +60,75 @@ pub fn trap(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     Ok(0)
 }
 
-fn install(shell: &mut Shell, word: &[u8]) -> Outcome<&'static str> {
-    let (name, signal) = super::jobs::signal(shell, word)?;
+fn condition(shell: &Shell, word: &[u8]) -> Outcome<&'static str> {
+    Ok(match &word.to_ascii_uppercase()[..] {
+        b"0" | b"EXIT" => "EXIT",
+        b"ERR" => "ERR",
+        b"RETURN" => "RETURN",
+        other => super::jobs::signal(shell, other)?.0,
+    })
+}
+
+fn list(shell: &Shell, words: &[Bytes]) -> Outcome {
+    let mut signals = SIGNALS;
+    signals.sort_by_key(|(_, number)| *number);
+    let names = match words {
+        [] => Ok([&["EXIT"][..], &signals.map(|(name, _)| name), &["ERR", "RETURN"]].concat()),
+        _ => words.iter().map(|word| condition(shell, word)).collect(),
+    };
+    let Traps { actions, inherited, .. } = &shell.script.traps;
+    names?.into_iter().try_fold(0, |status, name| {
+        let Some(action) = inherited.as_ref().unwrap_or(actions).get(name) else {
+            return Ok(status);
+        };
+        let prefix = if signals.iter().any(|(signal, _)| *signal == name) { " SIG" } else { " " };
+        shell.print_line(
+            [b"trap -- ", &plainly_quoted(action)[..], prefix.as_bytes(), name.as_bytes()].concat(),
+        )
+    })
+}
+
+fn install(shell: &mut Shell, name: &'static str) -> Outcome<()> {
+    let Some((_, signal)) = SIGNALS.into_iter().find(|(signal, _)| *signal == name) else {
+        return Ok(());
+    };
     if !shell.script.traps.handlers.contains_key(name)
         && let Some(handler) = shell.obtain(Handler::install(signal))?
     {
         shell.script.traps.handlers.insert(name, handler);
     }
-    Ok(name)
+    Ok(())
 }
 
 impl Shell {
     /// As in a subshell, where only ignored signals stay so.
     pub fn reset_traps(&mut self) {
         let keeps_error = self.option("errtrace");
-        self.script
-            .traps
-            .actions
-            .retain(|name, action| action.is_empty() || (keeps_error && *name == "ERR"));
+        let traps = &mut self.script.traps;
+        traps.inherited.get_or_insert_with(|| traps.actions.clone());
+        traps.running = None;
+        traps.actions.retain(|name, action| action.is_empty() || (keeps_error && *name == "ERR"));
         self.script.traps.update_handlers();
     }
 
-    fn run_trap(&mut self, name: &'static str) -> Outcome<()> {
-        // It is out of the table while it runs, so that it does not set itself off.
-        let Some(action) = self.script.traps.actions.remove(name) else { return Ok(()) };
-        let status = self.script.status;
-        let outcome = self.run_lines(&action, self.script.line);
-        self.script.traps.actions.entry(name).or_insert(action);
-        self.script.status = status;
+    pub fn run_trap(&mut self, name: &'static str) -> Outcome<()> {
+        let traps = &self.script.traps;
+        let is_running = traps.running.is_some_and(|(running, _)| running == name);
+        let Some(action) = traps.actions.get(name).filter(|_| !is_running).cloned() else {
+            return Ok(());
+        };
+        let (status, line) = (self.script.status, self.script.line);
+        let kept = ["PIPESTATUS", "_"].map(|name| (name, self.variables.own_entry(name).clone()));
+        let outer = self.script.traps.running.replace((name, status));
+        let outcome =
+            self.run_lines(&action, if matches!(name, "ERR" | "RETURN") { line } else { 1 });
+        self.script.traps.running = outer;
+        if outcome.is_ok() {
+            kept.into_iter()
+                .for_each(|(name, variable)| *self.variables.own_entry(name) = variable);
+        }
+        (self.script.status, self.script.line) = (status, line);
         outcome.map(drop)
-    }
-
-    pub fn run_error_trap(&mut self) -> Outcome<()> {
-        self.run_trap("ERR")
     }
 
     pub fn run_signal_traps(&mut self) -> Outcome<()> {
@@ -119,7 +156,11 @@ impl Shell {
         let outer: Vec<_> =
             hidden.iter().filter_map(|name| self.script.traps.actions.remove_entry(name)).collect();
         let outcome = run(self);
-        let trapped = self.run_trap("RETURN");
+        let trapped = if matches!(outcome, Ok(_) | Err(Flow::Return(_))) {
+            self.run_trap("RETURN")
+        } else {
+            Ok(())
+        };
         for (name, action) in outer {
             self.script.traps.actions.entry(name).or_insert(action);
         }

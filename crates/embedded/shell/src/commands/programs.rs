@@ -1,15 +1,14 @@
 //! Commands that run other commands.
 
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::time::Instant;
 
 use runward_workspace::MetadataExt;
 
 use super::system;
-use crate::builtins::{self, directories, jobs, options};
+use crate::builtins::{directories, jobs, options};
 use crate::platform::{self, HAS_MODES, KILL};
-use crate::run::dispatch::program_name;
-use crate::shell::{Outcome, Script, Shell};
+use crate::shell::{Frame, FrameKind, Origin, Outcome, Script, Shell};
 use crate::syntax::Access;
 use crate::variables::{Variable, Variables};
 use crate::{Bytes, lossy, reason};
@@ -17,7 +16,7 @@ use crate::{Bytes, lossy, reason};
 const TIMED_OUT: i32 = 124;
 
 /// Forgets what a new process would not inherit.
-fn become_new_shell(shell: &mut Shell) {
+fn become_new_shell(shell: &mut Shell) -> Outcome<()> {
     shell.variables = Variables::new(shell.variables.exported());
     let old = std::mem::replace(&mut shell.script, Script::new(b"bash".into(), Vec::new()));
     shell.script.functions = old
@@ -27,18 +26,25 @@ fn become_new_shell(shell: &mut Shell) {
         .collect();
     shell.script.exported_functions = old.exported_functions;
     shell.processes.inherited_jobs.clear();
+    shell.start_variables()
 }
 
 pub fn bash(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    become_new_shell(shell);
+    become_new_shell(shell)?;
+    shell.script.name = words[0].clone();
     if let Some(long) = words.get(1).filter(|word| word.len() > 2 && word.starts_with(b"--")) {
         return Err(shell.refuse(format_args!("`bash {}`", lossy(long))));
     }
     let (mut rest, seen) = options::apply(shell, &words[1..], b"cls")?;
-    rest = rest.strip_prefix(&[b"--".to_vec()]).unwrap_or(rest);
+    rest = &rest[usize::from(rest.first().is_some_and(|word| matches!(&word[..], b"-" | b"--")))..];
     let text = match rest.first().filter(|_| !seen.contains(&b's')) {
         None if seen.contains(&b'c') => return shell.fail(2, "-c: option requires an argument"),
-        None => shell.read_all(b"/dev/stdin").unwrap_or_default(),
+        None => {
+            let text = shell.read_all(b"/dev/stdin").unwrap_or_default();
+            shell.descriptors.insert(0, shell.obtain(platform::holding(&text))?);
+            shell.script.origin = Origin::Stdin;
+            text
+        }
         Some(text) if seen.contains(&b'c') => {
             shell.script.name = rest.get(1).unwrap_or(&words[0]).clone();
             rest = rest.get(2..).unwrap_or_default();
@@ -46,15 +52,29 @@ pub fn bash(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         }
         Some(name) => {
             (shell.script.name, rest) = (name.clone(), &rest[1..]);
-            shell.script.sources.push(name.clone());
+            shell.script.origin = Origin::File;
+            shell.script.frames.push(Frame {
+                kind: FrameKind::Main,
+                name: b"main".into(),
+                source: name.clone(),
+                line: 0,
+            });
             match shell.read_all(name) {
                 Ok(text) => text,
-                Err(error) => return shell.fail(127, reason(&error)),
+                Err(error) => {
+                    return shell.fail(
+                        if error.kind() == ErrorKind::NotFound { 127 } else { 126 },
+                        reason(&error),
+                    );
+                }
             }
         }
     };
     shell.script.arguments = rest.into();
-    shell.run_script(&text)
+    if text.contains(&0) {
+        return Err(shell.refuse("a script that holds a NUL"));
+    }
+    shell.run_main(&text)
 }
 
 /// An executable file of the workspace: a script for one of our commands, or WebAssembly.
@@ -63,10 +83,10 @@ pub fn run_file(shell: &mut Shell, file: &[u8], arguments: &[Bytes]) -> Outcome 
     if let Err(error) =
         shell.open(file, Access::Read).and_then(|stream| stream.take(256).read_to_end(&mut start))
     {
-        if error.kind() == std::io::ErrorKind::NotFound && file.starts_with(b"/") {
+        if error.kind() == ErrorKind::NotFound && file.starts_with(b"/") {
             return shell.not_found(file);
         }
-        let status = if error.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 };
+        let status = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
         return shell.fail(status, format_args!("{}: {}", lossy(file), reason(&error)));
     }
     if HAS_MODES
@@ -76,9 +96,9 @@ pub fn run_file(shell: &mut Shell, file: &[u8], arguments: &[Bytes]) -> Outcome 
     }
     let interpreter: &[u8] = match &start[..] {
         [b'#', b'!', rest @ ..] => rest.split(|byte| *byte == b'\n').next().unwrap_or_default(),
-        [0, b'a', b's', b'm', ..] => b"wasm",
+        [0, b'a', b's', b'm', ..] => b"/bin/wasm",
         _ if start.contains(&0) => return shell.not_found(file),
-        _ => b"bash",
+        _ => b"/bin/bash",
     };
     let mut words: Vec<Bytes> = interpreter
         .split(|byte| b" \t".contains(byte))
@@ -92,19 +112,30 @@ pub fn run_file(shell: &mut Shell, file: &[u8], arguments: &[Bytes]) -> Outcome 
 
 pub fn env(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let flags = shell.flags(words, "+i|ignore-environment u|unset= C|chdir= 0|null")?;
-    let mut environment =
-        if flags.has("i") { Default::default() } else { shell.variables.exported() };
+    let (mut command, mut is_empty) = (&flags.operands[..], flags.has("i"));
+    is_empty |= command
+        .split_first()
+        .filter(|(first, _)| *first == b"-")
+        .inspect(|(_, rest)| command = rest)
+        .is_some();
+    let mut environment = if is_empty { Default::default() } else { shell.variables.exported() };
     environment.retain(|name, _| !flags.values("u").contains(&name.as_bytes()));
-    let mut command = &flags.operands[..];
     while let Some(equals) =
         command.first().and_then(|word| word.iter().position(|byte| *byte == b'='))
     {
         environment.insert(lossy(&command[0][..equals]).into(), command[0][equals + 1..].into());
         command = &command[1..];
     }
+    // As `execvp` does, it looks in the system's directories if there is no `PATH`.
+    let path = (!environment.contains_key("PATH"))
+        .then(|| ("PATH".into(), Variable::scalar(b"/bin:/usr/bin".into(), "")));
+    shell.script.exported_functions.retain(|_| !is_empty);
     shell.variables.scopes.truncate(1);
-    shell.variables.scopes[0].variables =
-        environment.into_iter().map(|(name, value)| (name, Variable::scalar(value, "x"))).collect();
+    shell.variables.scopes[0].variables = environment
+        .into_iter()
+        .map(|(name, value)| (name, Variable::scalar(value, "x")))
+        .chain(path)
+        .collect();
     if let Some(directory) = flags.value("C")
         && directories::enter(shell, directory, true)? != 0
     {
@@ -152,22 +183,10 @@ pub fn timeout(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     Ok(if timed_out && status != 137 && !flags.has("preserve-status") { TIMED_OUT } else { status })
 }
 
-/// A path that runs the command of this name.
-pub fn locate(shell: &Shell, name: &[u8]) -> Option<Bytes> {
-    let is_also_program = ["echo", "printf", "test", "true", "false", "pwd", "kill"];
-    let short = lossy(program_name(name));
-    if super::find(&short).is_some()
-        || (builtins::find(&short).is_some() && is_also_program.contains(&&*short))
-    {
-        let directory: &[u8] = if name.starts_with(b"/") { b"" } else { b"/usr/bin/" };
-        return Some([directory, name].concat());
-    }
-    shell.find_file(name).filter(|file| shell.is_program(file))
-}
-
 pub fn which(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let names = shell.flags(words, "a")?.operands;
-    names.iter().try_fold(0, |status, name| {
-        Ok(status | locate(shell, name).map_or(Ok(1), |path| shell.print_line(path))?)
+    let flags = shell.flags(words, "+a")?;
+    flags.operands.iter().try_fold(flags.operands.is_empty().into(), |status, name| {
+        let mut paths = shell.locate(name).take(if flags.has("a") { usize::MAX } else { 1 });
+        Ok(status | paths.try_fold(1, |_, path| shell.print_line(path))?)
     })
 }

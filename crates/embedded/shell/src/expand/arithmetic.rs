@@ -1,8 +1,8 @@
 //! `$((…))`, evaluated as it is read.
 
 use crate::shell::{Flow, Outcome, Shell};
-use crate::syntax::Parser;
-use crate::{Bytes, digits, lossy};
+use crate::variables::assign::{Item, Place};
+use crate::{digits, lossy};
 
 /// With their precedence. Longer ones come before their prefixes.
 const OPERATORS: [(&str, u8); 19] = [
@@ -36,8 +36,6 @@ struct Evaluator<'a> {
     live: bool,
 }
 
-type Place = (String, Option<Bytes>);
-
 impl Shell {
     pub fn arithmetic(&mut self, text: &[u8]) -> Outcome<i64> {
         if text.trim_ascii().is_empty() {
@@ -53,17 +51,30 @@ impl Shell {
     }
 }
 
+fn starts_with_name(text: &[u8]) -> bool {
+    text.trim_ascii_start()
+        .first()
+        .is_some_and(|first| first.is_ascii_alphabetic() || *first == b'_')
+}
+
 fn literal(token: &str) -> Option<i64> {
     let (base, digits) = match (token.split_once('#'), token.as_bytes()) {
+        (Some((_, "")), _) | (Some(_), [b'0', ..]) => return None,
         (Some((base, digits)), _) => {
-            (base.parse().ok().filter(|base| (2..=36).contains(base))?, digits)
+            (base.parse().ok().filter(|base| (2..=64).contains(base))?, digits)
         }
         (_, [b'0', b'x' | b'X', ..]) => (16, &token[2..]),
         (_, [b'0', ..]) => (8, token),
         _ => (10, token),
     };
     digits.chars().try_fold(0_i64, |value, digit| {
-        Some(value.wrapping_mul(base.into()).wrapping_add(digit.to_digit(base)?.into()))
+        let digit = match digit {
+            '@' => 62,
+            '_' => 63,
+            'A'..='Z' if base > 36 => digit.to_digit(36)? + 26,
+            _ => digit.to_digit(36)?,
+        };
+        (digit < base).then(|| value.wrapping_mul(base.into()).wrapping_add(digit.into()))
     })
 }
 
@@ -91,11 +102,11 @@ impl Evaluator<'_> {
         if self.eat(token) { Ok(()) } else { Err(self.error(&format!("`{token}' expected"))) }
     }
 
-    fn token(&mut self) -> String {
+    fn token(&mut self, punctuation: &[u8]) -> String {
         let length = self
             .rest
             .iter()
-            .take_while(|byte| byte.is_ascii_alphanumeric() || b"_#".contains(byte))
+            .take_while(|byte| byte.is_ascii_alphanumeric() || punctuation.contains(byte))
             .count();
         lossy(self.rest.split_off(..length).unwrap_or_default()).into_owned()
     }
@@ -131,19 +142,25 @@ impl Evaluator<'_> {
         {
             let old = if operator == "=" { 0 } else { self.load(&mut place)? };
             let mut value = self.branch(true, Self::assignment)?;
-            if operator != "=" {
+            if operator == "=" {
+                self.settle(&mut place)?;
+            } else {
                 value = self.combine(operator.trim_end_matches('='), old, value)?;
             }
-            return self.store(&mut place, value);
+            return self.store(place, value);
         }
         self.rest = start;
+        self.conditional()
+    }
+
+    fn conditional(&mut self) -> Outcome<i64> {
         let condition = self.binary(1)?;
         if !self.eat("?") {
             return Ok(condition);
         }
         let yes = self.branch(condition != 0, Self::sequence)?;
         self.expect(":")?;
-        let no = self.branch(condition == 0, Self::assignment)?;
+        let no = self.branch(condition == 0, Self::conditional)?;
         Ok(if condition != 0 { yes } else { no })
     }
 
@@ -154,6 +171,11 @@ impl Evaluator<'_> {
             && level >= lowest
         {
             self.eat(operator);
+            if matches!(operator, "+" | "-")
+                && self.rest.strip_prefix(operator.as_bytes()).is_some_and(starts_with_name)
+            {
+                return Err(self.error("syntax error in expression"));
+            }
             let taken = !matches!((operator, left != 0), ("&&", false) | ("||", true));
             let right =
                 self.branch(taken, |this| this.binary(level + u8::from(operator != "**")))?;
@@ -164,10 +186,12 @@ impl Evaluator<'_> {
 
     fn combine(&self, operator: &str, left: i64, right: i64) -> Outcome<i64> {
         Ok(match operator {
-            _ if !self.live => 0,
+            "/" | "%" if right == 0 && !self.live => left,
             "/" | "%" if right == 0 => return Err(self.error("division by 0")),
-            "**" => left
-                .wrapping_pow(right.try_into().map_err(|_| self.error("exponent out of range"))?),
+            "**" if right < 0 => return Err(self.error("exponent less than 0")),
+            "**" => left.wrapping_pow(
+                right.try_into().map_err(|_| self.shell.refuse("an exponent this large"))?,
+            ),
             "+" => left.wrapping_add(right),
             "-" => left.wrapping_sub(right),
             "*" => left.wrapping_mul(right),
@@ -198,10 +222,10 @@ impl Evaluator<'_> {
         if let Some(mut place) = self.place() {
             let value = self.load(&mut place)?;
             if let Some(step) = before {
-                return self.store(&mut place, value.wrapping_add(step));
+                return self.store(place, value.wrapping_add(step));
             }
             if let Some(step) = self.step() {
-                self.store(&mut place, value.wrapping_add(step))?;
+                self.store(place, value.wrapping_add(step))?;
             }
             return Ok(value);
         }
@@ -214,7 +238,7 @@ impl Evaluator<'_> {
                 "~" => !value,
                 _ => value,
             }),
-            None => match self.token().as_str() {
+            None => match self.token(b"_#@").as_str() {
                 "" => Err(self.error("syntax error: operand expected")),
                 token => literal(token).ok_or_else(|| self.error("value too great for base")),
             },
@@ -223,31 +247,34 @@ impl Evaluator<'_> {
 
     fn place(&mut self) -> Option<Place> {
         self.rest = self.rest.trim_ascii_start();
-        self.rest.first().filter(|first| first.is_ascii_alphabetic() || **first == b'_')?;
-        let name = self.token();
+        starts_with_name(self.rest).then_some(())?;
+        let name = self.token(b"_");
         if !self.rest.starts_with(b"[") {
             return Some((name, None));
         }
-        let mut open = 0;
+        let (mut open, mut is_escaped) = (0, false);
         let end = self.rest.iter().position(|byte| {
-            open += i32::from(*byte == b'[') - i32::from(*byte == b']');
+            if !std::mem::take(&mut is_escaped) {
+                is_escaped = *byte == b'\\';
+                open += i32::from(*byte == b'[') - i32::from(*byte == b']');
+            }
             open == 0
         })?;
-        let subscript = &self.rest.split_off(..=end)?[1..end];
-        let unquoted = subscript.strip_prefix(b"'").and_then(|rest| rest.strip_suffix(b"'"));
-        Some((name, Some(unquoted.unwrap_or(subscript).into())))
+        Some((name, Some(self.rest.split_off(..=end)?[1..end].into())))
     }
 
     /// Settles the subscript, so that its side effects happen once.
     fn settle(&mut self, (name, subscript): &mut Place) -> Outcome<()> {
-        if let Some(subscript) = subscript.as_mut().filter(|_| self.live) {
-            if subscript.starts_with(b"$")
-                && let Ok(word) = Parser::new(subscript).document()
-            {
-                *subscript = self.shell.text(&word)?;
-            }
-            *subscript = self.shell.key(name, Some(subscript))?.text();
-        }
+        let Some(subscript) = subscript.as_mut().filter(|_| self.live) else { return Ok(()) };
+        let written = [name.as_bytes(), b"[", subscript, b"]"].concat();
+        let expanded = self.shell.place(&written)?.and_then(|(_, expanded)| expanded);
+        let key = expanded
+            .filter(|text| !matches!(&text[..], b"@" | b"*"))
+            .map(|text| self.shell.key(name, Some(&text)));
+        let key = key.transpose()?.flatten();
+        *subscript = key
+            .ok_or_else(|| self.shell.refuse(format_args!("`{}` in arithmetic", lossy(&written))))?
+            .text();
         Ok(())
     }
 
@@ -258,17 +285,18 @@ impl Evaluator<'_> {
         self.settle(place)?;
         match self.shell.item(&place.0, place.1.as_deref())? {
             Some(text) => self.shell.arithmetic(&text),
-            None if self.shell.option("nounset") && place.1.is_none() => {
+            None if self.shell.option("nounset")
+                && !self.shell.look_up(&place.0)?.is_some_and(|found| found.has_value) =>
+            {
                 Err(self.shell.unset_error(&place.0, "unbound variable"))
             }
             None => Ok(0),
         }
     }
 
-    fn store(&mut self, place: &mut Place, value: i64) -> Outcome<i64> {
+    fn store(&mut self, (name, subscript): Place, value: i64) -> Outcome<i64> {
         if self.live {
-            self.settle(place)?;
-            self.shell.set_item(&place.0, place.1.as_deref(), digits(value), false)?;
+            self.shell.set_item(&name, Item { subscript, append: false, text: digits(value) })?;
         }
         Ok(value)
     }

@@ -1,9 +1,10 @@
 //! `{a,b}` and `{1..9}`.
 
-use crate::syntax::{Part, Word};
+use crate::syntax::{Parameter, Part, Word, is_name};
 
 const MAX_WORDS: usize = 2_000_000;
 const MAX_BRACES: usize = 1000;
+const AMBIGUOUS: &str = "a brace expansion that makes `$`, a backquote or a backslash";
 const TOO_MANY: &str = "a brace expansion of more than 2,000,000 words or 1,000 braces";
 
 #[derive(Clone, Copy)]
@@ -14,7 +15,11 @@ enum Atom<'a> {
 
 type Atoms<'a> = Vec<Atom<'a>>;
 
-/// `None` for a word without braces.
+pub fn has_braces(word: &[Part]) -> bool {
+    !matches!(expand(word), Ok(None))
+}
+
+/// `None` for a word that braces do not change.
 pub fn expand(word: &[Part]) -> Result<Option<Vec<Word>>, &'static str> {
     let count = |part: &Part| match part {
         Part::Literal(text) => text.iter().filter(|byte| **byte == b'{').count(),
@@ -32,49 +37,90 @@ pub fn expand(word: &[Part]) -> Result<Option<Vec<Word>>, &'static str> {
             _ => atoms.push(Atom::Part(part)),
         }
     }
-    let mut words = Vec::new();
-    expand_from(&atoms, 0, &mut words)?;
-    Ok(Some(words))
+    let words = alternatives(&atoms)?;
+    if matches!(&words[..], [only] if only.len() == atoms.len()) {
+        return Ok(None);
+    }
+    words.iter().map(|atoms| assemble(atoms)).collect::<Result<_, _>>().map(Some)
 }
 
-fn expand_from(atoms: &[Atom<'_>], from: usize, words: &mut Vec<Word>) -> Result<(), &'static str> {
-    for open in (from..atoms.len()).filter(|at| matches!(atoms[*at], Atom::Byte(b'{'))) {
-        let Some((mut choices, rest)) = group(&atoms[open + 1..]) else { continue };
-        if let [only] = &choices[..] {
-            let Some(items) = sequence(only) else { continue };
-            let items = items.take(MAX_WORDS + 1);
-            choices = items.map(|item| item.bytes().map(Atom::Byte).collect()).collect();
+fn alternatives<'a>(atoms: &[Atom<'a>]) -> Result<Vec<Atoms<'a>>, &'static str> {
+    let opens = |at: &usize| {
+        matches!(atoms[*at..], [Atom::Byte(b'{'), ..])
+            && !matches!((at, atoms), (0, [_, Atom::Byte(b'}'), ..]))
+    };
+    let found =
+        (0..atoms.len()).filter(opens).find_map(|open| Some((open, group(&atoms[open + 1..])?)));
+    let Some((open, (choices, rest))) = found else { return Ok(vec![atoms.into()]) };
+    let mut middles = Vec::new();
+    match &choices[..] {
+        [only] if !only.iter().any(|atom| matches!(atom, Atom::Byte(b','))) => match sequence(only)
+        {
+            Some(items) => middles.extend(
+                items.take(MAX_WORDS + 1).map(|item| item.bytes().map(Atom::Byte).collect()),
+            ),
+            None => middles.push(atoms[open..atoms.len() - rest.len()].to_vec()),
+        },
+        _ => {
+            for choice in choices {
+                middles.extend(alternatives(choice)?);
+                if middles.len() > MAX_WORDS {
+                    return Err(TOO_MANY);
+                }
+            }
         }
-        return choices.iter().try_for_each(|choice| {
-            expand_from(&[&atoms[..open], choice, rest].concat(), open, words)
-        });
     }
+    let ends = alternatives(rest)?;
+    if middles.len() * ends.len() > MAX_WORDS {
+        return Err(TOO_MANY);
+    }
+    Ok(middles
+        .iter()
+        .flat_map(|middle| ends.iter().map(|end| [&atoms[..open], &middle[..], end].concat()))
+        .collect())
+}
+
+/// Bash expands braces in the word's text, so `$a{b,c}` is `$ab $ac`.
+fn assemble(atoms: &[Atom<'_>]) -> Result<Word, &'static str> {
     let mut word = Vec::new();
     for atom in atoms {
         match (atom, word.last_mut()) {
+            (Atom::Byte(b'\\' | b'`'), _) => return Err(AMBIGUOUS),
+            (_, Some(Part::Literal(text))) if text.ends_with(b"$") => return Err(AMBIGUOUS),
             (Atom::Byte(byte), Some(Part::Literal(text))) => text.push(*byte),
+            (Atom::Byte(byte), Some(Part::Parameter(parameter)))
+                if !parameter.is_braced
+                    && is_name(&[parameter.name.as_bytes(), &[*byte]].concat()) =>
+            {
+                *parameter =
+                    Parameter::bare(format!("{}{}", parameter.name, char::from(*byte))).into()
+            }
             (Atom::Byte(byte), _) => word.push(Part::Literal(vec![*byte])),
             (Atom::Part(part), _) => word.push((*part).clone()),
         }
     }
-    words.push(word);
-    if words.len() > MAX_WORDS { Err(TOO_MANY) } else { Ok(()) }
+    Ok(word)
 }
 
-/// What lies between the commas, and what follows the closing brace.
-fn group<'a, 'b>(atoms: &'b [Atom<'a>]) -> Option<(Vec<Atoms<'a>>, &'b [Atom<'a>])> {
-    let (mut choices, mut start, mut depth) = (Vec::new(), 0, 0);
+/// What lies between the commas, and what follows the closing brace. A brace closes only after a comma or `..`.
+fn group<'a, 'b>(atoms: &'b [Atom<'a>]) -> Option<(Vec<&'b [Atom<'a>]>, &'b [Atom<'a>])> {
+    let (mut choices, mut start, mut depth, mut has_dots) = (Vec::new(), 0, 0_usize, false);
     for (at, atom) in atoms.iter().enumerate() {
         match atom {
-            Atom::Byte(byte @ (b',' | b'}')) if depth == 0 => {
-                choices.push(atoms[start..at].to_vec());
+            Atom::Byte(byte)
+                if depth == 0 && (*byte == b',' || (*byte == b'}' && (has_dots || start > 0))) =>
+            {
+                choices.push(&atoms[start..at]);
                 start = at + 1;
                 if *byte == b'}' {
                     return Some((choices, &atoms[start..]));
                 }
             }
+            Atom::Byte(b'.') if depth == 0 => {
+                has_dots |= matches!(atoms[at + 1..], [Atom::Byte(b'.'), next, ..] if !matches!(next, Atom::Byte(b'}')))
+            }
             Atom::Byte(b'{') => depth += 1,
-            Atom::Byte(b'}') => depth -= 1,
+            Atom::Byte(b'}') => depth = depth.saturating_sub(1),
             _ => {}
         }
     }
@@ -93,7 +139,7 @@ fn sequence(atoms: &[Atom<'_>]) -> Option<impl Iterator<Item = String> + use<>> 
         }
         _ => (first.parse().ok()?, last.parse().ok()?, false),
     };
-    let is_padded = |end: &str| end.trim_start_matches('-').starts_with('0') && end.len() > 1;
+    let is_padded = |end: &str| matches!(end.trim_start_matches('-').as_bytes(), [b'0', _, ..]);
     let width = if is_padded(first) || is_padded(last) { first.len().max(last.len()) } else { 0 };
     let step = step.parse::<i64>().ok()?.unsigned_abs().max(1);
     Some((0..=from.abs_diff(to) / step).map(move |count| {

@@ -2,8 +2,8 @@
 
 use runward_workspace::FileType;
 
-use crate::Bytes;
-use crate::shell::Shell;
+use crate::shell::{Outcome, Shell};
+use crate::{Bytes, lossy};
 
 fn unescaped(text: &[u8]) -> Bytes {
     let mut bytes = text.iter().copied();
@@ -15,11 +15,38 @@ fn unescaped(text: &[u8]) -> Bytes {
 
 impl Shell {
     /// `None` if it is no pattern after all.
-    pub(super) fn glob(&self, pattern: &[u8]) -> Option<Vec<Bytes>> {
-        let compile = |text| (text, self.compile_glob(text, "nocaseglob"));
-        let steps: Vec<_> = pattern.split(|byte| *byte == b'/').map(compile).collect();
+    pub(super) fn glob(&self, pattern: &[u8]) -> Outcome<Option<Vec<Bytes>>> {
+        let compile = |text| Ok((text, self.compile_glob(text, self.option("nocaseglob"), false)?));
+        let mut steps =
+            pattern.split(|byte| *byte == b'/').map(compile).collect::<Outcome<Vec<_>>>()?;
         if steps.iter().all(|(_, pattern)| pattern.is_literal()) {
-            return None;
+            // A `[` before a `]` makes a pattern, even if they form no set.
+            let from_bracket =
+                pattern.iter().skip_while(|byte| **byte != b'[').take_while(|byte| **byte != b'/');
+            let is_odd =
+                from_bracket.copied().any(|byte| byte == b']') && !pattern.contains(&b'\\');
+            return Ok(is_odd.then(|| {
+                self.root
+                    .symlink_metadata(self.path(pattern))
+                    .map_or(vec![], |_| vec![pattern.into()])
+            }));
+        }
+        if self.variables.text("GLOBIGNORE").is_some_and(|ignored| !ignored.is_empty()) {
+            return Err(self.refuse("matching file names while `GLOBIGNORE` is set"));
+        }
+        let is_globstar = |text: &[u8]| text == b"**" && self.option("globstar");
+        steps.dedup_by(|(text, _), (before, _)| is_globstar(text) && is_globstar(before));
+        // Bash's answers to these follow no rule: a name twice, a slash dropped, a hidden file in or out.
+        let has_dot_in_group =
+            |text: &[u8]| text.windows(2).any(|pair| matches!(pair, b"(." | b"|." | b")."));
+        if steps.iter().filter(|(text, _)| is_globstar(text)).count() > 1
+            || pattern.windows(2).any(|pair| pair == b"//")
+            || (self.option("extglob")
+                && steps.iter().any(|(text, _)| {
+                    text.get(1) == Some(&b'(') && has_dot_in_group(text) && !text.starts_with(b"!")
+                }))
+        {
+            return Err(self.refuse(format_args!("the pattern `{}`", lossy(pattern))));
         }
         let mut paths = vec![Vec::new()];
         for (index, (text, pattern)) in steps.iter().enumerate() {
@@ -28,12 +55,22 @@ impl Shell {
             for directory in std::mem::take(&mut paths) {
                 if pattern.is_literal() {
                     paths.push([&directory, &unescaped(text), slash].concat());
-                } else if *text == b"**" && self.option("globstar") {
-                    paths.push(directory.clone());
-                    self.descend(&directory, is_last, &mut paths);
+                } else if is_globstar(text) {
+                    // After a wildcard, the directory itself is given without its slash.
+                    let is_bare =
+                        is_last && steps[..index].iter().any(|(_, step)| !step.is_literal());
+                    let is_directory =
+                        self.root.metadata(self.path(&[&directory[..], b"."].concat())).is_ok();
+                    paths.extend(
+                        is_directory
+                            .then(|| directory[..directory.len() - usize::from(is_bare)].into()),
+                    );
+                    let lists_links =
+                        index > 0 || steps[1..].iter().all(|(text, _)| text.is_empty());
+                    self.descend(&directory, is_last, lists_links, &mut paths);
                 } else {
                     let names = self
-                        .names(&directory, text.starts_with(b"."))
+                        .names(&directory, unescaped(text).starts_with(b"."))
                         .filter(|(name, _)| pattern.matches(name));
                     paths.extend(names.map(|(name, _)| [&directory, &name, slash].concat()));
                 }
@@ -41,7 +78,7 @@ impl Shell {
         }
         paths.retain(|path| self.root.symlink_metadata(self.path(path)).is_ok());
         paths.sort();
-        Some(paths)
+        Ok(Some(paths))
     }
 
     fn names(
@@ -57,14 +94,22 @@ impl Shell {
         names.filter(move |(name, _)| with_hidden || !name.starts_with(b"."))
     }
 
-    fn descend(&self, directory: &[u8], with_files: bool, paths: &mut Vec<Bytes>) {
+    fn descend(
+        &self,
+        directory: &[u8],
+        with_files: bool,
+        with_links: bool,
+        paths: &mut Vec<Bytes>,
+    ) {
         for (name, kind) in self.names(directory, false) {
             let mut path = [directory, &name].concat();
             paths.extend(with_files.then(|| path.clone()));
+            path.push(b'/');
+            let is_listed =
+                kind == FileType::Directory || (with_links && kind == FileType::Symlink);
+            paths.extend((is_listed && !with_files).then(|| path.clone()));
             if kind == FileType::Directory {
-                path.push(b'/');
-                paths.extend((!with_files).then(|| path.clone()));
-                self.descend(&path, with_files, paths);
+                self.descend(&path, with_files, with_links, paths);
             }
         }
     }

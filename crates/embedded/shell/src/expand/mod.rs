@@ -5,16 +5,20 @@ mod braces;
 mod glob;
 mod parameter;
 mod strings;
+mod tilde;
 
 use runward_utilities::{Glob, GlobSyntax};
-use runward_workspace::guest_bytes;
 
 use crate::shell::{Outcome, Shell};
 use crate::syntax::escapes::backslashed;
 use crate::syntax::{Part, is_name};
-use crate::{Bytes, digits};
+use crate::{Bytes, digits, lossy};
 
-const PATTERN_BYTES: &[u8] = b"\\*?[]()|!@+^-";
+pub use braces::has_braces;
+pub use strings::Case;
+use tilde::Tildes;
+
+const PATTERN_BYTES: &[u8] = b"\\*?[]()|!@+^-#%:=.";
 
 enum Piece {
     Quoted(Bytes),
@@ -22,8 +26,11 @@ enum Piece {
     Literal(Bytes),
     /// The result of an unquoted expansion.
     Expanded(Bytes),
-    /// Between the elements of `$@`.
-    Gap,
+    /// Between the elements of `$@`. Where no fields are made, it is `joint`.
+    Gap {
+        quoted: bool,
+        joint: Option<u8>,
+    },
 }
 
 impl Piece {
@@ -52,7 +59,7 @@ fn join(pieces: Vec<Piece>, escape: &[u8]) -> Bytes {
     let texts = pieces.into_iter().map(|piece| match piece {
         Piece::Quoted(text) if !escape.is_empty() => backslashed(&text, escape),
         Piece::Quoted(text) | Piece::Literal(text) | Piece::Expanded(text) => text,
-        Piece::Gap => b" ".into(),
+        Piece::Gap { joint, .. } => joint.into_iter().collect(),
     });
     let joined = texts.reduce(|mut all, text| {
         all.extend(text);
@@ -61,15 +68,23 @@ fn join(pieces: Vec<Piece>, escape: &[u8]) -> Bytes {
     joined.unwrap_or_default()
 }
 
+/// Such separators count once in a row, and not at either end.
+pub fn is_blank(separator: u8) -> bool {
+    b" \t\n\r\x0b\x0c".contains(&separator)
+}
+
 fn split(pieces: Vec<Piece>, separators: &[u8]) -> Vec<Field> {
     let (mut fields, mut open) = (Vec::new(), None::<Field>);
     let may_glob =
         pieces.iter().any(|piece| matches!(piece, Piece::Literal(_) | Piece::Expanded(_)));
     // Blanks and one other separator next to them are a single break.
     let mut ended_by_blank = false;
-    for piece in pieces {
+    for mut piece in pieces {
+        if let (Piece::Gap { quoted: false, .. }, [first, ..]) = (&piece, separators) {
+            piece = Piece::Expanded(vec![*first]);
+        }
         match piece {
-            Piece::Gap => fields.extend(open.take()),
+            Piece::Gap { .. } => fields.extend(open.take()),
             Piece::Literal(text) => open.get_or_insert_default().push_unquoted(&text),
             Piece::Quoted(text) => {
                 let field = open.get_or_insert_default();
@@ -82,7 +97,7 @@ fn split(pieces: Vec<Piece>, separators: &[u8]) -> Vec<Field> {
                 for byte in text {
                     if !separators.contains(&byte) {
                         open.get_or_insert_default().push_unquoted(&[byte]);
-                    } else if b" \t\n".contains(&byte) {
+                    } else if is_blank(byte) {
                         ended_by_blank |= open.is_some();
                         fields.extend(open.take());
                     } else {
@@ -99,37 +114,54 @@ fn split(pieces: Vec<Piece>, separators: &[u8]) -> Vec<Field> {
 }
 
 impl Shell {
-    pub fn separators(&self) -> &[u8] {
-        self.variables.text("IFS").unwrap_or(b" \t\n")
+    pub fn separators(&self) -> Outcome<&[u8]> {
+        match self.variables.text("IFS") {
+            Some(given) if !given.is_ascii() && self.is_unicode() => {
+                Err(self.refuse("an `IFS` that is not ASCII"))
+            }
+            given => Ok(given.unwrap_or(b" \t\n")),
+        }
     }
 
     /// Every expansion, then splitting and file names.
     pub fn fields(&mut self, word: &[Part]) -> Outcome<Vec<Bytes>> {
+        let is_assignment = matches!(word.first(), Some(Part::Literal(text))
+            if text.iter().position(|byte| b"=+[".contains(byte)).is_some_and(|end| is_name(&text[..end])));
+        self.braced_fields(word, if is_assignment { Tildes::AfterEquals } else { Tildes::AtStart })
+    }
+
+    /// For a word in an array's parentheses.
+    pub fn element_fields(&mut self, word: &[Part]) -> Outcome<Vec<Bytes>> {
+        self.braced_fields(word, Tildes::AtStart)
+    }
+
+    fn braced_fields(&mut self, word: &[Part], tildes: Tildes) -> Outcome<Vec<Bytes>> {
         let mut fields = Vec::new();
-        match braces::expand(word) {
-            Ok(None) => self.push_fields(word, &mut fields)?,
-            Ok(Some(words)) => {
-                words.iter().try_for_each(|word| self.push_fields(word, &mut fields))?
-            }
+        match braces::expand(word).map(|words| words.filter(|_| self.option("braceexpand"))) {
+            Ok(None) => self.push_fields(word, tildes, &mut fields)?,
+            Ok(Some(words)) => words
+                .iter()
+                .try_for_each(|word| self.push_fields(word, Tildes::AtStart, &mut fields))?,
             Err(limit) => return Err(self.refuse(limit)),
         }
         Ok(fields)
     }
 
-    fn push_fields(&mut self, word: &[Part], fields: &mut Vec<Bytes>) -> Outcome<()> {
-        let is_assignment = matches!(word.first(), Some(Part::Literal(text))
-            if text.iter().position(|byte| *byte == b'=').is_some_and(|end| is_name(&text[..end])));
-        let pieces = self.pieces(word, if is_assignment { b"=:" } else { b"" })?;
-        for field in split(pieces, self.separators()) {
-            match (field.has_wildcard && !self.option("noglob"))
-                .then(|| self.glob(&field.pattern))
-                .flatten()
-            {
+    fn push_fields(
+        &mut self,
+        word: &[Part],
+        tildes: Tildes,
+        fields: &mut Vec<Bytes>,
+    ) -> Outcome<()> {
+        let pieces = self.pieces(word, tildes)?;
+        let splits =
+            pieces.iter().any(|piece| matches!(piece, Piece::Expanded(_) | Piece::Gap { .. }));
+        for field in split(pieces, if splits { self.separators()? } else { b"" }) {
+            let globs = field.has_wildcard && !self.option("noglob");
+            match if globs { self.glob(&field.pattern)? } else { None } {
                 Some(names) if !names.is_empty() => fields.extend(names),
                 Some(_) if self.option("failglob") => {
-                    return Err(
-                        self.abandon(format_args!("no match: {}", crate::lossy(&field.text)))
-                    );
+                    return Err(self.abandon(format_args!("no match: {}", lossy(&field.text))));
                 }
                 Some(_) if self.option("nullglob") => {}
                 _ => fields.push(field.text),
@@ -144,39 +176,66 @@ impl Shell {
     }
 
     pub fn assigned_text(&mut self, word: &[Part]) -> Outcome<Bytes> {
-        Ok(join(self.pieces(word, b":")?, b""))
+        Ok(join(self.pieces(word, Tildes::AfterColons)?, b""))
+    }
+
+    pub fn text_without_tildes(&mut self, word: &[Part]) -> Outcome<Bytes> {
+        Ok(join(self.pieces(word, Tildes::Nowhere)?, b""))
     }
 
     /// With a backslash before those of `special` that were quoted.
     pub fn escaped_text(&mut self, word: &[Part], special: &[u8]) -> Outcome<Bytes> {
-        Ok(join(self.pieces(word, b"")?, special))
+        Ok(join(self.pieces(word, Tildes::AtStart)?, special))
     }
 
     /// With a NUL, which no word holds, before each quoted punctuation mark.
     pub fn regex(&mut self, word: &[Part]) -> Outcome<Bytes> {
         let mark = |byte: u8| byte.is_ascii_punctuation().then_some(0).into_iter().chain([byte]);
-        let pieces = self.pieces(word, b"")?.into_iter().map(|piece| match piece {
+        let pieces = self.pieces(word, Tildes::AtStart)?.into_iter().map(|piece| match piece {
             Piece::Quoted(text) => Piece::Literal(text.into_iter().flat_map(mark).collect()),
             other => other,
         });
         Ok(join(pieces.collect(), b""))
     }
 
-    pub fn pattern(&mut self, word: &[Part]) -> Outcome<Glob> {
+    /// For `case` and `[[ … ]]`.
+    pub fn pattern(&mut self, word: &[Part], has_groups: bool) -> Outcome<Glob> {
         let text = self.escaped_text(word, PATTERN_BYTES)?;
-        Ok(self.compile_glob(&text, "nocasematch"))
+        self.compile_glob(&text, self.option("nocasematch"), has_groups)
     }
 
-    fn compile_glob(&self, text: &[u8], case_option: &str) -> Glob {
-        let (unicode, ignores_case) = (self.is_unicode(), self.option(case_option));
-        Glob::new(text, GlobSyntax { unicode, ignores_case, has_groups: true })
+    fn compile_glob(&self, text: &[u8], ignores_case: bool, has_groups: bool) -> Outcome<Glob> {
+        let has_groups = has_groups || self.option("extglob");
+        let glob =
+            Glob::new(text, GlobSyntax { unicode: self.is_unicode(), ignores_case, has_groups });
+        if glob.is_malformed() {
+            return Err(self.refuse(format_args!("the pattern `{}`", lossy(text))));
+        }
+        Ok(glob)
     }
 
-    /// In arithmetic, `~` is an operator.
+    /// Text for the calculator, in which `~` is an operator. What an expansion puts inside a subscript is escaped, so
+    /// that it cannot end the subscript or be expanded again.
     pub fn expression(&mut self, word: &[Part]) -> Outcome<Bytes> {
-        let mut pieces = Vec::new();
-        word.iter().try_for_each(|part| self.expand_part(part, true, &mut pieces))?;
-        Ok(join(pieces, b""))
+        let (mut text, mut open_brackets) = (Vec::new(), 0);
+        for part in word {
+            let mut pieces = Vec::new();
+            match part {
+                Part::Literal(literal) => {
+                    open_brackets += literal
+                        .iter()
+                        .map(|byte| i32::from(*byte == b'[') - i32::from(*byte == b']'))
+                        .sum::<i32>();
+                    text.extend(literal);
+                }
+                Part::Quoted(_) => {
+                    return Err(self.refuse("single quotes or a backslash in arithmetic"));
+                }
+                _ => self.expand_part(part, true, &mut pieces)?,
+            }
+            text.extend(join(pieces, if open_brackets > 0 { b"\\[]$`'\"~" } else { b"" }));
+        }
+        Ok(text)
     }
 
     pub fn calculate(&mut self, word: &[Part]) -> Outcome<i64> {
@@ -184,35 +243,19 @@ impl Shell {
         self.arithmetic(&text)
     }
 
-    /// A tilde counts at the start, and after any of `tilde_after`.
-    fn pieces(&mut self, word: &[Part], tilde_after: &[u8]) -> Outcome<Vec<Piece>> {
+    fn pieces(&mut self, word: &[Part], mut tildes: Tildes) -> Outcome<Vec<Piece>> {
         let mut pieces = Vec::new();
         for (index, part) in word.iter().enumerate() {
             match part {
-                Part::Literal(text) if text.contains(&b'~') => {
-                    let mut chunks = text
-                        .split_inclusive(|byte| tilde_after.contains(byte))
-                        .enumerate()
-                        .peekable();
-                    while let Some((position, chunk)) = chunks.next() {
-                        let end = chunk.iter().position(|byte| b"/:".contains(byte));
-                        let is_whole =
-                            end.is_some() || (index + 1 == word.len() && chunks.peek().is_none());
-                        let (prefix, rest) = chunk.split_at(end.unwrap_or(chunk.len()));
-                        match self
-                            .tilde(prefix)
-                            .filter(|_| is_whole && (index == 0 || position > 0))
-                        {
-                            // The home is `/`, and `//name` would surprise.
-                            Some(home) if home == b"/" && rest.starts_with(b"/") => {
-                                pieces.push(Piece::Literal(rest.into()))
-                            }
-                            Some(home) => {
-                                pieces.extend([Piece::Quoted(home), Piece::Literal(rest.into())])
-                            }
-                            None => pieces.push(Piece::Literal(chunk.into())),
-                        }
-                    }
+                Part::Literal(text) => self.expand_tildes(
+                    text,
+                    &mut tildes,
+                    index == 0,
+                    index + 1 == word.len(),
+                    &mut pieces,
+                )?,
+                Part::Parameter(parameter) => {
+                    self.expand_parameter(parameter, false, tildes, &mut pieces)?
                 }
                 _ => self.expand_part(part, false, &mut pieces)?,
             }
@@ -220,25 +263,13 @@ impl Shell {
         Ok(pieces)
     }
 
-    fn tilde(&self, prefix: &[u8]) -> Option<Bytes> {
-        let directory = match prefix {
-            b"~" => self.variables.text("HOME").unwrap_or(b"/"),
-            b"~+" => &guest_bytes(&self.cwd),
-            b"~-" => self.variables.text("OLDPWD")?,
-            _ => return None,
-        };
-        Some(directory.into())
-    }
-
     fn expand_part(&mut self, part: &Part, quoted: bool, out: &mut Vec<Piece>) -> Outcome<()> {
         match part {
-            Part::Literal(text) if !quoted => out.push(Piece::Literal(text.clone())),
             Part::Literal(text) | Part::Quoted(text) => out.push(Piece::Quoted(text.clone())),
-            Part::DoubleQuoted(parts) if parts.is_empty() => out.push(Piece::Quoted(Vec::new())),
-            Part::DoubleQuoted(parts) => {
-                parts.iter().try_for_each(|part| self.expand_part(part, true, out))?
+            Part::DoubleQuoted(parts) => self.expand_quoted(parts, out)?,
+            Part::Parameter(parameter) => {
+                self.expand_parameter(parameter, quoted, Tildes::Nowhere, out)?
             }
-            Part::Parameter(parameter) => self.expand_parameter(parameter, quoted, out)?,
             Part::Command(list) => out.push(Piece::result(self.substitute(list)?, quoted)),
             Part::Arithmetic(word) => {
                 out.push(Piece::result(digits(self.calculate(word)?), quoted))
@@ -247,6 +278,25 @@ impl Shell {
                 out.push(Piece::Quoted(self.substitute_process(list, *is_read)?))
             }
         }
+        Ok(())
+    }
+
+    /// Quotes make a field even of nothing, unless they hold a `$@` that has no elements.
+    fn expand_quoted(&mut self, parts: &[Part], out: &mut Vec<Piece>) -> Outcome<()> {
+        let (start, mut has_empty_list) = (out.len(), false);
+        for part in parts {
+            let before = out.len();
+            self.expand_part(part, true, out)?;
+            has_empty_list |= out.len() == before;
+        }
+        if has_empty_list
+            && out[start..]
+                .iter()
+                .all(|piece| matches!(piece, Piece::Quoted(text) if text.is_empty()))
+        {
+            out.truncate(start);
+        }
+        out.extend(parts.is_empty().then(|| Piece::Quoted(Vec::new())));
         Ok(())
     }
 }

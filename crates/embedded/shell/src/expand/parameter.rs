@@ -1,24 +1,31 @@
 //! `$name` and `${name…}`.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use runward_utilities::{Glob, boundaries};
 
-use runward_utilities::boundaries;
-
-use super::{Piece, strings};
-use crate::builtins::options::SET_OPTIONS;
-use crate::shell::{Flow, Outcome, Shell};
+use super::{Case, PATTERN_BYTES, Piece, Tildes, strings};
+use crate::shell::{Flow, Origin, Outcome, Shell};
 use crate::syntax::escapes::{self, Dialect};
-use crate::syntax::{Operation, Parameter, Parser, Part, Word, is_name, plain};
-use crate::variables::{Key, Variable};
+use crate::syntax::{Operation, Parameter, Parser, Part, Place, Word, is_name, plain};
+use crate::variables::assign::Item;
+use crate::variables::{Key, special};
 use crate::{Bytes, digits, lossy};
 
-enum Values {
-    One(Option<Bytes>),
-    /// `joined` for `*`, as against `@`.
-    Many {
-        items: Vec<Bytes>,
+/// What an expansion reads, once its subscript is expanded and its `!` followed.
+enum Target {
+    One(String, Option<Bytes>),
+    /// `$@`, or `${name[@]}`. `joined` for `*`, as against `@`.
+    All {
+        name: String,
         joined: bool,
     },
+    /// Nothing that can be assigned to.
+    Constant(Values),
+}
+
+#[derive(Clone)]
+enum Values {
+    One(Option<Bytes>),
+    Many { items: Vec<Bytes>, joined: bool },
 }
 
 impl Values {
@@ -30,139 +37,128 @@ impl Values {
             }
         }
     }
-
-    fn is_missing(&self, or_empty: bool) -> bool {
-        match self {
-            Self::One(text) => text.as_ref().is_none_or(|text| or_empty && text.is_empty()),
-            Self::Many { items, .. } => {
-                items.is_empty() || (or_empty && items.len() == 1 && items[0].is_empty())
-            }
-        }
-    }
 }
 
-/// For `[@]` and `[*]`, whether it is the latter.
-fn whole_array(parameter: &Parameter) -> Option<bool> {
-    let subscript = plain(parameter.subscript.as_ref()?)?;
-    matches!(subscript, b"@" | b"*").then(|| subscript == b"*")
+/// For `@` and `*`, whether it is the latter.
+fn joins(text: &[u8]) -> Option<bool> {
+    matches!(text, b"@" | b"*").then(|| text == b"*")
 }
 
 impl Shell {
-    /// A parameter that the shell works out each time.
-    pub fn computed(&self, name: &str) -> Option<Variable> {
-        let script = &self.script;
-        let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        let text = match name {
-            "?" => digits(script.status),
-            "#" => digits(script.arguments.len()),
-            "$" => digits(script.pid),
-            "!" => digits(self.processes.last_job?),
-            "-" => SET_OPTIONS
-                .iter()
-                .filter(|(name, _)| self.option(name))
-                .filter_map(|(_, letter)| *letter)
-                .chain(*b"hBc")
-                .collect(),
-            "0" => script.name.clone(),
-            "BASHPID" => digits(crate::platform::own_pid()),
-            "BASH_SUBSHELL" => digits(self.processes.depth),
-            "LINENO" => digits(script.line),
-            "UID" | "EUID" => digits(crate::platform::user()?.0),
-            "RANDOM" => digits(getrandom::u32().ok()? % 32768),
-            "SRANDOM" => digits(getrandom::u32().ok()?),
-            "EPOCHSECONDS" => digits(now().as_secs()),
-            "EPOCHREALTIME" => format!("{}.{:06}", now().as_secs(), now().subsec_micros()).into(),
-            "SECONDS" => {
-                let base = self.variables.text(name).and_then(crate::number::<u64>).unwrap_or(0);
-                digits(base.saturating_add(script.started?.elapsed().as_secs()))
+    fn direct_target(&mut self, Parameter { name, subscript, .. }: &Parameter) -> Outcome<Target> {
+        let whole = subscript.as_deref().map_or(Some(name.as_bytes()), plain).and_then(joins);
+        match (subscript, whole) {
+            (Some(_), _) if !is_name(name.as_bytes()) => {
+                Err(self.abandon(format_args!("${{{name}[…]}}: bad substitution")))
             }
-            "FUNCNAME" => return Some(Variable::array(script.calls.iter().rev().cloned())),
-            "BASH_SOURCE" => return Some(Variable::array(script.sources.iter().rev().cloned())),
-            _ => script.arguments.get(name.parse::<usize>().ok()?.checked_sub(1)?)?.clone(),
-        };
-        Some(Variable::scalar(text, ""))
+            (_, Some(joined)) => Ok(Target::All { name: name.clone(), joined }),
+            (Some(word), _) => Ok(Target::One(
+                name.clone(),
+                Some(self.subscript(self.is_associative(name), word)?),
+            )),
+            (None, _) => Ok(Target::One(name.clone(), None)),
+        }
     }
 
-    pub fn item(&mut self, name: &str, subscript: Option<&[u8]>) -> Outcome<Option<Bytes>> {
-        let key = self.key(name, subscript)?;
-        let computed = self.computed(name);
-        Ok(computed
-            .as_ref()
-            .or(self.variables.get(name))
-            .and_then(|found| found.items.get(&key))
-            .cloned())
-    }
-
-    fn values(&mut self, parameter: &Parameter) -> Outcome<Values> {
-        let name = parameter.name.as_str();
-        if matches!(name, "@" | "*") {
-            return Ok(Values::Many { items: self.script.arguments.clone(), joined: name == "*" });
-        }
-        if let Some(joined) = whole_array(parameter) {
-            let computed = self.computed(name);
-            let entries = computed
-                .as_ref()
-                .or(self.variables.get(name))
-                .map(Variable::entries)
-                .unwrap_or_default();
-            let pick = |(key, value): (&Key, &Bytes)| {
-                if parameter.indirect { key.text() } else { value.clone() }
-            };
-            return Ok(Values::Many { items: entries.into_iter().map(pick).collect(), joined });
-        }
-        let subscript =
-            parameter.subscript.as_ref().map(|word| self.expression(word)).transpose()?;
-        if parameter.indirect && self.variables.own(name).is_some_and(|found| found.is('n')) {
-            return Ok(Values::One(Some(self.variables.resolve(name).into())));
-        }
-        let value = self.item(name, subscript.as_deref())?;
+    fn target(&mut self, parameter: &Parameter) -> Outcome<Target> {
+        let target = self.direct_target(parameter)?;
         if !parameter.indirect {
-            return Ok(Values::One(value));
+            return Ok(target);
         }
-        match Parser::new(&value.unwrap_or_default()).reference() {
-            Some(target) => self.deeper(|shell| shell.values(&target)),
-            None => Err(self.abandon(format_args!("{name}: invalid indirect expansion"))),
+        let (name, is_plain) = (&parameter.name, matches!(parameter.operation, Operation::Value));
+        let is_reference = self.variables.own(name).is_some_and(|found| found.is('n'));
+        let pointer = match target {
+            Target::All { joined, .. } if is_plain && parameter.subscript.is_some() => {
+                let found = self.look_up(name)?;
+                let items =
+                    found.iter().flat_map(|found| found.entries()).map(|(key, _)| key.text());
+                return Ok(Target::Constant(Values::Many { items: items.collect(), joined }));
+            }
+            Target::One(_, None)
+                if is_reference && is_plain && self.variables.resolve(name) != name =>
+            {
+                return Ok(Target::Constant(Values::One(Some(
+                    self.variables.resolve(name).into(),
+                ))));
+            }
+            Target::One(_, subscript) if !is_reference => self.item(name, subscript.as_deref())?,
+            _ => return Err(self.refuse(format_args!("this use of `${{!{name}…}}`"))),
+        };
+        match pointer.as_deref().map(|pointer| Parser::new(pointer).reference()) {
+            Some(Some(pointed)) => self.deeper(|shell| shell.direct_target(&pointed)),
+            Some(None) => Err(self.abandon(format_args!(
+                "{}: invalid variable name",
+                lossy(&pointer.unwrap_or_default())
+            ))),
+            None if is_name(name.as_bytes()) && self.look_up(name)?.is_none() => {
+                Err(self.abandon(format_args!("{name}: invalid indirect expansion")))
+            }
+            None => Ok(Target::Constant(Values::One(None))),
         }
+    }
+
+    fn values(&mut self, target: &Target) -> Outcome<Values> {
+        Ok(match target {
+            Target::One(name, subscript) => Values::One(self.item(name, subscript.as_deref())?),
+            Target::All { name, joined } if joins(name.as_bytes()).is_some() => {
+                Values::Many { items: self.script.arguments.clone(), joined: *joined }
+            }
+            Target::All { name, joined } => {
+                let found = self.look_up(name)?;
+                let items =
+                    found.iter().flat_map(|found| found.entries()).map(|(_, text)| text.clone());
+                Values::Many { items: items.collect(), joined: *joined }
+            }
+            Target::Constant(values) => values.clone(),
+        })
     }
 
     pub(super) fn unset_error(&self, name: &str, message: &str) -> Flow {
         self.complain(format_args!("{name}: {message}"));
-        let is_command_line = self.processes.depth == 0 && !self.option("errexit");
-        Flow::Exit(if is_command_line { 127 } else { 1 })
+        let is_command_line = self.script.origin == Origin::Argument && !self.script.is_subshell;
+        Flow::Exit(if is_command_line && !self.option("errexit") { 127 } else { 1 })
+    }
+
+    /// A form that only bash may know is refused.
+    fn bad_substitution(&self, name: &str, excess: &[Part]) -> Flow {
+        let is_ordinary = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        match excess.first() {
+            Some(Part::Literal(text)) if b"~%#/^,@*[".contains(&text[0]) || !is_ordinary => {
+                self.refuse(format_args!("this form of `${{{name}…}}`"))
+            }
+            _ => self.abandon(format_args!("${{{name}…}}: bad substitution")),
+        }
     }
 
     pub(super) fn expand_parameter(
         &mut self,
         parameter: &Parameter,
         quoted: bool,
+        tildes: Tildes,
         out: &mut Vec<Piece>,
     ) -> Outcome<()> {
         let Parameter { name, operation, .. } = parameter;
         let values = match operation {
-            Operation::Invalid(_) => {
-                return Err(self.abandon(format_args!("${{{name}…}}: bad substitution")));
-            }
+            Operation::Invalid(excess) => return Err(self.bad_substitution(name, excess)),
             Operation::Names { joined } => {
-                let names =
-                    self.variables.visible().into_keys().filter(|found| found.starts_with(name));
-                Values::Many {
-                    items: names.map(|name| name.clone().into()).collect(),
-                    joined: *joined,
-                }
+                let set = self.variables.visible().into_iter().filter(|(_, found)| found.has_value);
+                let all = set
+                    .map(|(name, _)| name.as_str())
+                    .chain(special::names().filter(|name| *name != "FUNCNAME"));
+                let mut items: Vec<Bytes> =
+                    all.filter(|found| found.starts_with(name)).map(Into::into).collect();
+                items.sort();
+                Values::Many { items, joined: *joined }
             }
-            // Without copying the array, since loops ask at every turn.
-            Operation::Length
-                if whole_array(parameter).is_some() && self.computed(name).is_none() =>
-            {
-                Values::One(Some(digits(
-                    self.variables.get(name).map_or(0, |found| found.items.len()),
-                )))
-            }
+            Operation::Length => Values::One(Some(digits(self.length(parameter)?))),
             Operation::Fallback { operator, or_empty, word } => {
-                let values = self.values(parameter)?;
-                match (operator, values.is_missing(*or_empty)) {
-                    (b'-', true) | (b'+', false) => return self.expand_operand(word, quoted, out),
-                    (b'=', true) => self.assign_default(parameter, word)?,
+                let target = self.target(parameter)?;
+                let values = self.values(&target)?;
+                match (operator, self.is_missing(&values, *or_empty, quoted)?) {
+                    (b'-', true) | (b'+', false) => {
+                        return self.expand_operand(word, quoted, tildes, out);
+                    }
+                    (b'=', true) => self.assign_default(target, word, quoted)?,
                     (b'?', true) => {
                         let message = if word.is_empty() {
                             b"parameter null or not set".into()
@@ -171,136 +167,250 @@ impl Shell {
                         };
                         return Err(self.unset_error(name, &lossy(&message)));
                     }
+                    (b'+', true) if !matches!(&values, Values::Many { items, .. } if items.is_empty()) => {
+                        Values::One(None)
+                    }
                     _ => values,
                 }
             }
-            _ => match self.values(parameter)? {
-                Values::One(None) if self.option("nounset") => {
-                    return Err(self.unset_error(name, "unbound variable"));
+            _ => {
+                let target = self.target(parameter)?;
+                match self.values(&target)? {
+                    Values::One(None) if self.option("nounset") => {
+                        return Err(self.unset_error(name, "unbound variable"));
+                    }
+                    values @ Values::One(None) if !matches!(operation, Operation::Transform(_)) => {
+                        values
+                    }
+                    values => self.operate(operation, &target, values)?,
                 }
-                values => self.operate(parameter, values)?,
-            },
+            }
         };
         match values {
             Values::One(text) => out.push(Piece::result(text.unwrap_or_default(), quoted)),
-            Values::Many { items, joined: true } if quoted || !self.separators().is_empty() => {
-                out.push(Piece::result(
-                    items.join(self.separators().get(..1).unwrap_or_default()),
-                    quoted,
-                ));
+            Values::Many { items, joined: true } if quoted => {
+                out.push(Piece::Quoted(items.join(self.separators()?.get(..1).unwrap_or_default())))
             }
-            Values::Many { items, .. } => {
-                out.extend(
-                    items
-                        .into_iter()
-                        .flat_map(|item| [Piece::Gap, Piece::result(item, quoted)])
-                        .skip(1),
-                );
+            Values::Many { items, joined } => {
+                let joint = if joined { self.separators()?.first().copied() } else { Some(b' ') };
+                let pieces = items
+                    .into_iter()
+                    .flat_map(|item| [Piece::Gap { quoted, joint }, Piece::result(item, quoted)]);
+                out.extend(pieces.skip(1));
             }
         }
         Ok(())
     }
 
-    fn expand_operand(&mut self, word: &[Part], quoted: bool, out: &mut Vec<Piece>) -> Outcome<()> {
-        if quoted {
-            return self.expand_part(&Part::DoubleQuoted(word.into()), true, out);
+    fn is_missing(&self, values: &Values, or_empty: bool, quoted: bool) -> Outcome<bool> {
+        Ok(match values {
+            Values::One(text) => text.as_ref().is_none_or(|text| or_empty && text.is_empty()),
+            Values::Many { items, joined } => {
+                let has_joints =
+                    items.len() > 1 && !(*joined && quoted && self.separators()?.is_empty());
+                items.is_empty() || (or_empty && !has_joints && items.iter().all(Vec::is_empty))
+            }
+        })
+    }
+
+    /// Without copying an array, since loops ask at every turn.
+    fn length(&mut self, parameter: &Parameter) -> Outcome<usize> {
+        let (name, is_strict) = (&parameter.name, self.option("nounset"));
+        if parameter.subscript.is_some()
+            && !self
+                .look_up(name)?
+                .is_some_and(|found| found.has_value && (found.is_array() || !is_strict))
+        {
+            return if is_strict {
+                Err(self.abandon(format_args!("{name}: unbound variable")))
+            } else {
+                Ok(0)
+            };
         }
-        out.extend(self.pieces(word, b"")?.into_iter().map(|piece| match piece {
+        let text = match self.direct_target(parameter)? {
+            Target::One(_, subscript) => {
+                let key = self.key(name, subscript.as_deref())?;
+                let key =
+                    key.ok_or_else(|| self.abandon(format_args!("{name}: bad array subscript")))?;
+                self.look_up(name)?.and_then(|found| found.items.get(&key).cloned())
+            }
+            _ if parameter.subscript.is_none() => return Ok(self.script.arguments.len()),
+            _ => return Ok(self.look_up(name)?.map_or(0, |found| found.items.len())),
+        };
+        match text {
+            Some(text) if !text.is_ascii() => Ok(boundaries(&text, self.is_unicode()).len() - 1),
+            None if is_strict && parameter.subscript.is_none() => {
+                Err(self.unset_error(name, "unbound variable"))
+            }
+            text => Ok(text.map_or(0, |text| text.len())),
+        }
+    }
+
+    fn expand_operand(
+        &mut self,
+        word: &[Part],
+        quoted: bool,
+        tildes: Tildes,
+        out: &mut Vec<Piece>,
+    ) -> Outcome<()> {
+        if quoted {
+            out.push(Piece::Quoted(Vec::new()));
+            return self.expand_quoted(word, out);
+        }
+        let tildes = if tildes == Tildes::AfterColons { tildes } else { Tildes::AtStart };
+        out.extend(self.pieces(word, tildes)?.into_iter().map(|piece| match piece {
             Piece::Literal(text) => Piece::Expanded(text),
             other => other,
         }));
         Ok(())
     }
 
-    fn assign_default(
-        &mut self,
-        Parameter { name, subscript, .. }: &Parameter,
-        word: &Word,
-    ) -> Outcome<Values> {
-        if !is_name(name.as_bytes()) {
-            return Err(self.abandon(format_args!("${name}: cannot assign in this way")));
+    fn assign_default(&mut self, target: Target, word: &Word, quoted: bool) -> Outcome<Values> {
+        let (name, subscript) = match target {
+            Target::One(name, subscript) if is_name(name.as_bytes()) => (name, subscript),
+            Target::One(name, _) => {
+                return Err(self.abandon(format_args!("${name}: cannot assign in this way")));
+            }
+            _ => return Err(self.refuse("`${name=…}` on a whole array or on nothing")),
+        };
+        let text = if quoted { self.text_without_tildes(word)? } else { self.text(word)? };
+        match self.set_item(&name, Item { subscript: subscript.clone(), append: false, text }) {
+            Err(Flow::Abandon) => {
+                Err(self.refuse(format_args!("`${{{name}=…}}` where it cannot assign")))
+            }
+            assigned => {
+                assigned.and_then(|()| self.item(&name, subscript.as_deref()).map(Values::One))
+            }
         }
-        let subscript = subscript.as_ref().map(|word| self.expression(word)).transpose()?;
-        let text = self.text(word)?;
-        self.set_item(name, subscript.as_deref(), text.clone(), false)?;
-        Ok(Values::One(Some(text)))
     }
 
-    fn operate(&mut self, parameter: &Parameter, values: Values) -> Outcome<Values> {
-        if matches!(parameter.operation, Operation::Value) {
+    /// `nocasematch` does not reach these.
+    fn exact_pattern(&mut self, word: &[Part]) -> Outcome<Glob> {
+        let text = self.escaped_text(word, PATTERN_BYTES)?;
+        self.compile_glob(&text, false, false)
+    }
+
+    fn operate(
+        &mut self,
+        operation: &Operation,
+        target: &Target,
+        values: Values,
+    ) -> Outcome<Values> {
+        if matches!(operation, Operation::Value) {
             return Ok(values);
         }
         let unicode = self.is_unicode();
-        Ok(match &parameter.operation {
-            Operation::Length => Values::One(Some(digits(match values {
-                Values::One(Some(text)) if unicode && !text.is_ascii() => {
-                    boundaries(&text, true).len() - 1
-                }
-                Values::One(text) => text.map_or(0, |text| text.len()),
-                Values::Many { items, .. } => items.len(),
-            }))),
+        let is_empty = matches!(&values, Values::Many { items, .. } if items.is_empty());
+        Ok(match operation {
+            Operation::Slice { offset, length } => {
+                self.slice(target, values, offset, length.as_ref())?
+            }
+            Operation::Transform(b'Q') => values.map(|text| escapes::single_quoted(text, unicode)),
+            Operation::Transform(b'E') => values.map(|text| {
+                let mut decoded = Vec::new();
+                escapes::decode(text, Dialect::Quote, unicode, &mut decoded);
+                decoded.into_iter().take_while(|byte| *byte != 0).collect()
+            }),
+            Operation::Transform(b'L') => {
+                values.map(|text| Case::Lower.apply(text, None, true, unicode))
+            }
+            Operation::Transform(letter @ (b'U' | b'u')) => {
+                values.map(|text| Case::Upper.apply(text, None, *letter == b'U', unicode))
+            }
+            Operation::Transform(letter) => {
+                return Err(self.refuse(format_args!("`${{name@{}}}`", char::from(*letter))));
+            }
+            // Bash does not expand a pattern that it has no use for.
+            _ if is_empty => values,
+            Operation::Trim { .. } if matches!(&values, Values::One(Some(text)) if text.is_empty()) => {
+                values
+            }
             Operation::Trim { suffix, longest, pattern } => {
-                let pattern = self.pattern(pattern)?;
+                let pattern = self.exact_pattern(pattern)?;
                 values.map(|text| strings::trim(text, &pattern, *suffix, *longest, unicode))
             }
             Operation::Replace { place, pattern, replacement } => {
-                let (pattern, replacement) =
-                    (self.pattern(pattern)?, self.escaped_text(replacement, b"&\\")?);
-                values.map(|text| strings::replace(text, &pattern, &replacement, *place, unicode))
+                let pattern = self.escaped_text(pattern, PATTERN_BYTES)?;
+                let (place, pattern) = match (place, &pattern[..]) {
+                    (Place::First, [b'#', rest @ ..]) => (Place::Start, rest),
+                    (Place::First, [b'%', rest @ ..]) => (Place::End, rest),
+                    (place, whole) => (*place, whole),
+                };
+                let pattern = self.compile_glob(pattern, self.option("nocasematch"), false)?;
+                let replacement = self.escaped_text(replacement, b"&\\")?;
+                values.map(|text| strings::replace(text, &pattern, &replacement, place, unicode))
             }
-            Operation::Case { upper, all, pattern } => {
-                let only = Some(self.pattern(pattern)?).filter(|pattern| !pattern.is_empty());
-                values.map(|text| strings::change_case(text, only.as_ref(), *upper, *all, unicode))
-            }
-            Operation::Slice { offset, length } => {
-                let offset = self.calculate(offset)?;
-                let length = length.as_ref().map(|word| self.calculate(word)).transpose()?;
-                let sliced = self.slice(parameter, values, offset, length);
-                sliced.ok_or_else(|| self.abandon("substring expression < 0"))?
-            }
-            Operation::Transform(b'Q') => values.map(escapes::single_quoted),
-            Operation::Transform(b'E') => values.map(|text| {
-                let mut decoded = Vec::new();
-                escapes::decode(text, Dialect::Quote, &mut decoded);
-                decoded
-            }),
-            Operation::Transform(letter @ (b'U' | b'u' | b'L')) => values.map(|text| {
-                strings::change_case(text, None, *letter != b'L', *letter != b'u', unicode)
-            }),
-            Operation::Transform(letter) => {
-                return Err(self.refuse(format_args!("`${{name@{}}}`", char::from(*letter))));
+            Operation::Case { upper, all, pattern: word } => {
+                let is_quoted =
+                    word.iter().any(|part| matches!(part, Part::Quoted(_) | Part::DoubleQuoted(_)));
+                let only = Some(self.exact_pattern(word)?)
+                    .filter(|pattern| is_quoted || !pattern.is_empty());
+                let case = if *upper { Case::Upper } else { Case::Lower };
+                values.map(|text| case.apply(text, only.as_ref(), *all, unicode))
             }
             _ => values,
         })
     }
 
+    /// The length is calculated only if the offset is within the value.
     fn slice(
-        &self,
-        parameter: &Parameter,
+        &mut self,
+        target: &Target,
         values: Values,
-        mut offset: i64,
-        length: Option<i64>,
-    ) -> Option<Values> {
-        match values {
-            Values::One(text) => {
-                let text = text.unwrap_or_default();
+        offset: &Word,
+        length: Option<&Word>,
+    ) -> Outcome<Values> {
+        let (mut items, joined, name) = match (values, target) {
+            (Values::Many { items, joined }, Target::All { name, .. }) => (items, joined, name),
+            (Values::One(Some(text)), _) => {
                 let ends = boundaries(&text, self.is_unicode());
-                let range = strings::slice(ends.len() - 1, offset, length)?;
-                Some(Values::One(Some(text[ends[range.start]..ends[range.end]].into())))
+                let range = self.range(ends.len() as i64 - 1, offset, length, true)?;
+                return Ok(Values::One(Some(
+                    range
+                        .map_or(&[][..], |(from, to)| {
+                            &text[ends[from]..ends[to.min(ends.len() - 1)]]
+                        })
+                        .into(),
+                )));
             }
-            Values::Many { .. } if length.is_some_and(|length| length < 0) => None,
-            Values::Many { mut items, joined } => {
-                if matches!(parameter.name.as_str(), "@" | "*") {
-                    items.insert(0, self.script.name.clone());
-                } else if let Some(array) =
-                    self.variables.get(&parameter.name).filter(|found| found.is('a') && offset > 0)
-                {
-                    // The offset is an index, and an array may have holes.
-                    offset = array.items.range(..Key::Index(offset)).count() as i64;
-                }
-                let range = strings::slice(items.len(), offset, length)?;
-                Some(Values::Many { items: items.drain(range).collect(), joined })
+            (values, _) => return Ok(values),
+        };
+        let is_arguments = joins(name.as_bytes()).is_some();
+        let end = match self.look_up(name)?.filter(|_| !is_arguments) {
+            _ if is_arguments => items.len() as i64 + 1,
+            _ if items.is_empty() => return Ok(Values::Many { items, joined }),
+            Some(array) if array.is('a') => array.next_index(),
+            _ => return Err(self.refuse("a slice of `[@]` that is no indexed array")),
+        };
+        items.splice(..0, is_arguments.then(|| self.script.name.clone()));
+        let (mut from, to) = self.range(end, offset, length, false)?.unwrap_or_default();
+        let count = to - from;
+        // The offset is an index, and an array may have holes.
+        if let Some(array) = self.look_up(name)?.filter(|_| !is_arguments) {
+            from = array.items.range(..Key::Index(from as i64)).count();
+        }
+        Ok(Values::Many { items: items.into_iter().skip(from).take(count).collect(), joined })
+    }
+
+    /// Where a slice of `total` things starts and ends. The end may lie past them.
+    fn range(
+        &mut self,
+        total: i64,
+        offset: &Word,
+        length: Option<&Word>,
+        is_text: bool,
+    ) -> Outcome<Option<(usize, usize)>> {
+        let offset = self.calculate(offset)?;
+        let start = if offset < 0 { total + offset } else { offset };
+        if !(0..total + i64::from(is_text)).contains(&start) {
+            return Ok(None);
+        }
+        match length.map_or(Ok(i64::MAX), |word| self.calculate(word))? {
+            length @ 0.. => Ok(Some((start as usize, start.saturating_add(length) as usize))),
+            length if is_text && total + length >= start => {
+                Ok(Some((start as usize, (total + length) as usize)))
             }
+            _ => Err(self.abandon("substring expression < 0")),
         }
     }
 }

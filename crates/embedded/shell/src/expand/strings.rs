@@ -58,36 +58,31 @@ pub fn replace(
     out
 }
 
-pub fn change_case(
-    text: &[u8],
-    only: Option<&Glob>,
-    upper: bool,
-    all: bool,
-    unicode: bool,
-) -> Bytes {
-    let mut out = Vec::new();
-    for (index, ends) in boundaries(text, unicode).windows(2).enumerate() {
-        let letter = &text[ends[0]..ends[1]];
-        match str::from_utf8(letter) {
-            Ok(valid) if (all || index == 0) && only.is_none_or(|only| only.matches(letter)) => {
-                let changed = if upper { valid.to_uppercase() } else { valid.to_lowercase() };
-                out.extend(if changed.chars().count() == 1 { changed.as_bytes() } else { letter });
-            }
-            _ => out.extend(letter),
-        }
-    }
-    out
+#[derive(Clone, Copy)]
+pub enum Case {
+    Lower,
+    Upper,
 }
 
-/// The range that `:offset:length` takes of `total` things. `None` if it would end before it starts.
-pub fn slice(total: usize, offset: i64, length: Option<i64>) -> Option<std::ops::Range<usize>> {
-    let total = total as i64;
-    let start = if offset < 0 { total + offset } else { offset };
-    if !(0..=total).contains(&start) {
-        return Some(0..0);
+impl Case {
+    /// Changes the first letter or `all`, and with `only` just those that match it.
+    pub fn apply(self, text: &[u8], only: Option<&Glob>, all: bool, unicode: bool) -> Bytes {
+        let mut out = Vec::new();
+        for (index, ends) in boundaries(text, unicode).windows(2).enumerate() {
+            let letter = &text[ends[0]..ends[1]];
+            let is_chosen = (all || index == 0) && only.is_none_or(|only| only.matches(letter));
+            let changed =
+                str::from_utf8(letter).ok().filter(|_| is_chosen).map(|valid| match self {
+                    Self::Lower => valid.to_lowercase(),
+                    Self::Upper => valid.to_uppercase(),
+                });
+            out.extend(
+                changed
+                    .as_ref()
+                    .filter(|changed| changed.chars().count() == 1)
+                    .map_or(letter, String::as_bytes),
+            );
+        }
+        out
     }
-    let end = length.map_or(total, |length| {
-        if length < 0 { total + length } else { start.saturating_add(length) }
-    });
-    (end >= start).then(|| start as usize..end.min(total) as usize)
 }

@@ -2,11 +2,13 @@
 
 use std::io::IsTerminal;
 
-use fancy_regex::{BytesMode, RegexBuilder};
+use runward_utilities::match_groups;
 use runward_workspace::{FileType, Metadata, MetadataExt};
 
+use crate::options::SET;
 use crate::platform::{self, HAS_MODES};
 use crate::shell::{Flow, Outcome, Shell};
+use crate::syntax::escapes::backslashed;
 use crate::syntax::{BINARY_TESTS, Condition, unary_test};
 use crate::variables::Variable;
 use crate::{Bytes, lossy, number};
@@ -30,47 +32,49 @@ fn compare(left: i64, test: &str, right: i64) -> bool {
     }
 }
 
-/// A POSIX extended expression in the spelling of `fancy_regex`. A NUL marks what was quoted.
-fn translate(expression: &str) -> String {
-    let (mut out, mut rest) = (String::new(), expression.chars().peekable());
-    while let Some(next) = rest.next() {
-        match next {
-            '\0' => out.extend(
-                rest.next().map(|quoted| fancy_regex::escape(&quoted.to_string()).into_owned()),
-            ),
-            '\\' => match rest.next().unwrap_or('\\') {
-                kept if "wWsSbB<>123456789".contains(kept) => out.extend(['\\', kept]),
-                other => out += &fancy_regex::escape(&other.to_string()),
-            },
-            '[' => {
-                out.push('[');
-                out.extend(rest.next_if_eq(&'^'));
-                out.extend(rest.next_if_eq(&']').map(|_| "\\]"));
-                while let Some(member) = rest.next_if(|member| *member != ']') {
-                    let member =
-                        if member == '\0' { rest.next().unwrap_or(member) } else { member };
-                    if member == '[' && rest.peek() == Some(&':') {
-                        out.push('[');
-                        out.extend(rest.by_ref().take_while(|letter| *letter != ']').chain([']']));
-                    } else {
-                        out.extend(
-                            "\\[]&~".contains(member).then_some('\\').into_iter().chain([member]),
-                        );
+/// Turns the NULs that mark quoted bytes into backslashes, where these are needed. `None` for a repetition of nothing,
+/// which `grep` takes and bash does not.
+fn unmarked(expression: &[u8]) -> Option<Bytes> {
+    let (mut out, mut bytes) = (Vec::new(), expression.iter().copied().peekable());
+    let mut is_repeatable = false;
+    while let Some(byte) = bytes.next() {
+        match byte {
+            0 => out.extend(backslashed(&[bytes.next()?], b"\\.*+?^$|()[{")),
+            b'\\' => out.extend([byte, bytes.next()?]),
+            b'*' | b'+' | b'?' | b'{' if !is_repeatable => return None,
+            b'{' if !bytes.peek()?.is_ascii_digit() || !bytes.clone().any(|byte| byte == b'}') => {
+                return None;
+            }
+            b'[' => {
+                out.extend(
+                    [Some(byte), bytes.next_if_eq(&b'^'), bytes.next_if_eq(&b']')]
+                        .into_iter()
+                        .flatten(),
+                );
+                loop {
+                    match bytes.next()? {
+                        0 => out.push(bytes.next().filter(|quoted| !b"]^[".contains(quoted))?),
+                        b'[' if bytes.peek() == Some(&b':') => out.extend(
+                            [b'[']
+                                .into_iter()
+                                .chain(bytes.by_ref().take_while(|byte| *byte != b']'))
+                                .chain([b']']),
+                        ),
+                        b']' => break out.push(b']'),
+                        member => out.push(member),
                     }
                 }
             }
-            other => out.push(other),
+            _ => out.push(byte),
         }
+        is_repeatable = !b"(|^$".contains(&byte);
     }
-    out
+    Some(out)
 }
 
 impl Shell {
     pub(super) fn run_condition(&mut self, condition: &Condition) -> Outcome {
-        match self.evaluate(condition) {
-            Err(Flow::Abandon) => Ok(1),
-            holds => Ok((!holds?).into()),
-        }
+        Ok((!self.evaluate(condition)?).into())
     }
 
     fn evaluate(&mut self, condition: &Condition) -> Outcome<bool> {
@@ -88,10 +92,19 @@ impl Shell {
             Condition::Binary(left, test, right) => {
                 let left = self.text(left)?;
                 match *test {
-                    "=" | "==" | "!=" => Ok(self.pattern(right)?.matches(&left) != (*test == "!=")),
+                    "=" | "==" | "!=" => {
+                        Ok(self.pattern(right, true)?.matches(&left) != (*test == "!="))
+                    }
                     "=~" => self.regex(right).and_then(|regex| self.search(&left, &regex)),
                     _ if compares_numbers(test) => {
-                        Ok(compare(self.arithmetic(&left)?, test, self.calculate(right)?))
+                        let right = self.text(right)?;
+                        match self
+                            .arithmetic(&left)
+                            .and_then(|left| Ok(compare(left, test, self.arithmetic(&right)?)))
+                        {
+                            Err(Flow::Abandon) => Ok(false),
+                            holds => holds,
+                        }
                     }
                     _ => self.text(right).and_then(|right| self.binary(&left, test, &right)),
                 }
@@ -100,25 +113,19 @@ impl Shell {
     }
 
     fn search(&mut self, text: &[u8], expression: &[u8]) -> Outcome<bool> {
-        let unicode = self.is_unicode() || !expression.is_ascii();
         let search = || {
-            let mut builder = RegexBuilder::new(&translate(str::from_utf8(expression).ok()?));
-            builder.bytes_mode(if unicode { BytesMode::UnicodeBytes } else { BytesMode::Ascii });
-            builder.dot_matches_new_line(true).case_insensitive(self.option("nocasematch"));
-            let regex = builder.leftmost_longest(expression.contains(&b'|')).build().ok()?;
-            let found = regex.captures(text).ok()?;
-            let groups = found.iter().flat_map(|found| found.iter());
-            Some(
-                groups
-                    .map(|group| text[group.map_or(0..0, |group| group.range())].to_vec())
-                    .collect::<Vec<_>>(),
+            match_groups(
+                text,
+                &unmarked(expression)?,
+                self.is_unicode(),
+                self.option("nocasematch"),
             )
         };
         let shown = || lossy(expression).replace('\0', "\\");
         let groups = search()
             .ok_or_else(|| self.refuse(format_args!("the regular expression `{}`", shown())))?;
         let is_found = !groups.is_empty();
-        *self.variables.own_entry("BASH_REMATCH") = Variable::array(groups);
+        self.variables.scopes[0].variables.insert("BASH_REMATCH".into(), Variable::array(groups));
         Ok(is_found)
     }
 
@@ -126,19 +133,36 @@ impl Shell {
         let path = || self.path(operand);
         let file = |holds: &dyn Fn(Metadata) -> bool| self.root.metadata(path()).is_ok_and(holds);
         let mode = |bits: u32| file(&|found| found.mode() & bits != 0);
+        let permits = |access: u32| {
+            file(&|found| match platform::user() {
+                Some((0, _)) => access != 1 || found.is_dir() || found.mode() & 0o111 != 0,
+                Some((user, _)) if found.uid() == user => found.mode() & access << 6 != 0,
+                Some((_, group)) if found.gid() == group => found.mode() & access << 3 != 0,
+                _ => found.mode() & if HAS_MODES { access } else { access * 0o111 } != 0,
+            })
+        };
         Ok(match test {
             b'n' => !operand.is_empty(),
             b'z' => operand.is_empty(),
-            b'o' => self.option(&lossy(operand)),
+            b'o' => SET.find(operand).is_some_and(|name| self.option(name)),
+            b'R' => self
+                .variables
+                .own(&lossy(operand))
+                .is_some_and(|found| found.is('n') && found.has_value),
+            b'N' => return Err(self.refuse("the test `-N`")),
             b't' => number(operand).is_some_and(|number| {
                 self.stream(number).file().is_some_and(IsTerminal::is_terminal)
             }),
             b'v' => match self.place(operand)? {
-                Some((name, Some(all))) if all == b"@" => {
-                    self.variables.get(&name).is_some_and(|found| !found.items.is_empty())
+                Some((name, Some(all)))
+                    if matches!(&all[..], b"@" | b"*") && !self.is_associative(&name) =>
+                {
+                    self.look_up(&name)?.is_some_and(|found| !found.items.is_empty())
                 }
+                Some((name, _)) if self.look_up(&name)?.is_none() => false,
                 Some((name, subscript)) => self.item(&name, subscript.as_deref())?.is_some(),
-                None => self.computed(&lossy(operand)).is_some(),
+                None => number(operand)
+                    .is_some_and(|position: usize| position <= self.script.arguments.len()),
             },
             _ if let Some(device) = self.device(operand) => match test {
                 b'p' => device.is_pipe(),
@@ -154,10 +178,10 @@ impl Shell {
             b'S' => file(&|found| FileType::of(&found) == FileType::Socket),
             b'O' => file(&|found| platform::user().is_none_or(|(user, _)| found.uid() == user)),
             b'G' => file(&|found| platform::user().is_none_or(|(_, group)| found.gid() == group)),
-            b'r' => mode(0o444),
-            b'w' => mode(0o222) && !self.root.is_protected(path()),
+            b'r' => permits(4),
+            b'w' => permits(2) && !self.root.is_protected(path()),
             b'x' if !HAS_MODES && file(&|found| found.is_file()) => self.is_program(operand),
-            b'x' => mode(0o111),
+            b'x' => permits(1),
             b'u' => mode(0o4000),
             b'g' => mode(0o2000),
             b'k' => mode(0o1000),
@@ -198,6 +222,8 @@ impl Shell {
             [left, b"-o", right] => Ok(!left.is_empty() || !right.is_empty()),
             [b"!", ref rest @ ..] if rest.len() <= 3 => Ok(!self.test_words(rest)?),
             [b"(", ref inner @ .., b")"] if matches!(inner.len(), 1 | 2) => self.test_words(inner),
+            [test, operand] if let Some(test) = unary_test(test) => self.unary(test, operand),
+            [_, _] | [_, _, _] => Err(self.abandon("[: operator expected")),
             _ => {
                 let mut rest = words;
                 let holds = self.test_alternatives(&mut rest)?;
@@ -234,6 +260,7 @@ impl Shell {
                 *rest = after;
                 self.binary(first, test, right)
             }
+            (b"-t", [operand, ..]) if number::<i64>(operand).is_none() => Ok(false),
             (_, [operand, after @ ..]) if let Some(test) = unary_test(first) => {
                 *rest = after;
                 self.unary(test, operand)

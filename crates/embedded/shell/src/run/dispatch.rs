@@ -1,27 +1,15 @@
-//! Simple commands: what a name stands for, and running it.
+//! Simple commands: their words, the assignments before them, and running what the first word names.
 
-use std::io::Read;
-use std::sync::Arc;
-
-use runward_workspace::MetadataExt;
-
-use crate::platform::HAS_MODES;
-use crate::shell::{Flow, Outcome, Shell};
-use crate::syntax::escapes::single_quoted;
-use crate::syntax::{Access, Argument, Assignment, Command, Redirect};
-use crate::variables::{Scope, Setting, Value, Variable};
+use super::search::Program;
+use crate::builtins::declare;
+use crate::shell::{Flow, Frame, FrameKind, Function, Outcome, Shell};
+use crate::syntax::{Argument, Assignment, Descriptor, Operation, Part, Redirect, Source};
+use crate::variables::assign::Value;
+use crate::variables::{Scope, Variable};
 use crate::{Bytes, builtins, commands, lossy};
 
 /// It gets its own name first.
 pub type Builtin = fn(&mut Shell, &[Bytes]) -> Outcome;
-
-/// `/bin/ls` is `ls`.
-pub fn program_name(name: &[u8]) -> &[u8] {
-    [&b"/bin/"[..], b"/usr/bin/", b"/usr/local/bin/"]
-        .iter()
-        .find_map(|directory| name.strip_prefix(*directory))
-        .unwrap_or(name)
-}
 
 impl Shell {
     pub(super) fn run_simple(
@@ -32,121 +20,207 @@ impl Shell {
         is_last: bool,
     ) -> Outcome {
         self.script.substitution_status = None;
-        let (mut words, mut settings) = (Vec::new(), Vec::new());
+        let mut words = Vec::new();
         for argument in arguments {
-            match argument {
-                Argument::Word(word) => words.extend(self.fields(word)?),
-                Argument::Assignment(assignment) => settings.push(self.setting(assignment)?),
-            }
+            let more = match argument {
+                Argument::Word(word) => self.fields(word)?,
+                Argument::Assignment(assignment) => {
+                    vec![declare::expand_argument(self, &words, assignment)?]
+                }
+            };
+            words.extend(more);
         }
-        let Some(last_word) = words.last() else {
-            for assignment in assignments {
-                let setting = self.setting(assignment)?;
-                self.trace(&[], std::slice::from_ref(&setting));
-                self.apply(setting)?;
-            }
-            let status = self.redirected(redirects, is_last, |shell| {
-                Ok(shell.script.substitution_status.unwrap_or(0))
-            })?;
-            return Ok(status.unwrap_or(1));
+        let outcome = match words.is_empty() {
+            true => assignments.iter().try_for_each(|assignment| self.assign(assignment)).and_then(
+                |()| {
+                    self.redirected(redirects, is_last, |shell| {
+                        Ok(shell.script.substitution_status.unwrap_or(0))
+                    })
+                },
+            ),
+            false => self
+                .temporary_scope(assignments)
+                .and_then(|scope| self.run_words(&words, scope, redirects, is_last)),
         };
-        self.trace(&words, &settings);
-        let scopes = self.variables.scopes.len();
-        self.variables.scopes.extend((!assignments.is_empty()).then(Scope::default));
-        let outcome = assignments
-            .iter()
-            .try_for_each(|assignment| self.assign_for_command(assignment))
-            .and_then(|()| {
-                let lasting = is_last || words == [b"exec"];
-                self.redirected(redirects, lasting, |shell| {
-                    match shell.script.functions.get(&words[0]).cloned() {
-                        _ if !settings.is_empty() => {
-                            builtins::declare::with_settings(shell, &words, settings)
-                        }
-                        Some(body) => shell.call(body, &words),
-                        None => shell.run_program(&words, is_last),
-                    }
-                })
-            });
-        self.variables.scopes.truncate(scopes);
-        *self.variables.own_entry("_") = Variable::scalar(last_word.clone(), "");
+        *self.variables.own_entry("_") = Variable::scalar(words.pop().unwrap_or_default(), "");
         Ok(outcome?.unwrap_or(1))
     }
 
-    fn assign_for_command(&mut self, assignment: &Assignment) -> Outcome<()> {
-        let setting = self.setting(assignment)?;
-        let old = self.variables.text(&setting.name).unwrap_or_default().to_vec();
-        if let Some(scope) = self.variables.scopes.last_mut() {
-            scope.variables.insert(setting.name.clone(), Variable::scalar(old, "x"));
+    /// What the assignments before a command give it. Each sees those before it, and the redirections see none.
+    fn temporary_scope(&mut self, assignments: &[Assignment]) -> Outcome<Option<Scope>> {
+        if assignments.is_empty() {
+            return Ok(None);
         }
-        self.apply(setting)
+        self.variables.scopes.push(Scope::default());
+        let assigned =
+            assignments.iter().try_for_each(|assignment| self.assign_temporarily(assignment));
+        let scope = self.variables.scopes.pop();
+        assigned.map(|()| scope)
     }
 
-    fn trace(&self, words: &[Bytes], settings: &[Setting]) {
-        if !self.option("xtrace") {
-            return;
+    fn assign_temporarily(&mut self, assignment: &Assignment) -> Outcome<()> {
+        let name = &assignment.name;
+        let is_odd = |old: &Variable| {
+            old.is('n') || (assignment.element.append && old.attributes.contains(['i', 'l', 'u']))
+        };
+        if assignment.array.is_some()
+            || assignment.element.subscript.is_some()
+            || self.variables.own(name).is_some_and(is_odd)
+        {
+            return Err(
+                self.refuse("an array, a reference or a sum in an assignment before a command")
+            );
         }
-        let quote = |word: &Bytes| {
-            let is_plain = !word.is_empty()
-                && word
-                    .iter()
-                    .all(|byte| byte.is_ascii_alphanumeric() || b"_-+=/.:@%,".contains(byte));
-            lossy(&if is_plain { word.clone() } else { single_quoted(word) }).into_owned()
-        };
-        let show = |Setting { name, value, .. }: &Setting| match value {
-            Value::One { text, .. } => format!("{name}={}", quote(text)),
-            Value::Array(items) => format!(
-                "{name}=({})",
-                items.iter().map(|(_, text)| quote(text)).collect::<Vec<_>>().join(" ")
-            ),
-        };
-        let shown: Vec<_> = words.iter().map(quote).chain(settings.iter().map(show)).collect();
-        self.print_error(format_args!("+ {}", shown.join(" ")));
+        if self.variables.own(name).is_some_and(|old| old.is('r')) {
+            return self.report(format_args!("{name}: readonly variable"));
+        }
+        self.check_change(name, false)?;
+        let setting = self.setting(assignment, false)?;
+        self.trace_setting(&setting)?;
+        let old = self.variables.text(name).filter(|_| setting.append).unwrap_or_default().to_vec();
+        if let (Value::One(item), Some(scope)) = (setting.value, self.variables.scopes.last_mut()) {
+            scope.variables.insert(name.clone(), Variable::scalar([old, item.text].concat(), "x"));
+        }
+        Ok(())
     }
 
-    fn call(&mut self, body: Arc<Command>, words: &[Bytes]) -> Outcome {
+    fn run_words(
+        &mut self,
+        words: &[Bytes],
+        scope: Option<Scope>,
+        redirects: &[Redirect],
+        is_last: bool,
+    ) -> Outcome<Option<i32>> {
+        self.trace_words(words)?;
+        let function = self.script.functions.get(&words[0]).cloned();
+        // For a program, bash expands the redirections in the child, which keeps their effects and their errors.
+        let is_program = function.is_none() && builtins::find(&lossy(&words[0])).is_none();
+        if is_program && !is_last && redirects.iter().any(|redirect| !self.is_harmless(redirect)) {
+            let (words, redirects) = (words.to_vec(), redirects.to_vec());
+            return self
+                .in_subshell(move |shell| {
+                    shell.script.options.switch("xtrace", false);
+                    shell
+                        .run_words(&words, scope, &redirects, true)
+                        .map(|status| status.unwrap_or(1))
+                })
+                .map(Some);
+        }
+        let is_only_exec = match words {
+            [first, second] => {
+                (first == b"exec" && second == b"--") || (first == b"command" && second == b"exec")
+            }
+            _ => words == [b"exec"],
+        };
+        let lasting = if function.is_some() { false } else { is_last || is_only_exec };
+        self.redirected(redirects, lasting, |shell| {
+            let scopes = shell.variables.scopes.len();
+            shell.variables.scopes.extend(scope);
+            let outcome = match function {
+                Some(function) => shell.call(function, words),
+                None => shell.run_builtin_or_program(words, is_last),
+            };
+            shell.variables.scopes.truncate(scopes);
+            outcome
+        })
+    }
+
+    /// Whether expanding it can neither fail nor change a variable.
+    fn is_harmless(&self, redirect: &Redirect) -> bool {
+        fn is_inert(part: &Part, is_strict: bool) -> bool {
+            match part {
+                Part::DoubleQuoted(parts) => parts.iter().all(|part| is_inert(part, is_strict)),
+                Part::Parameter(found) => {
+                    !is_strict
+                        && !found.indirect
+                        && found.subscript.is_none()
+                        && matches!(found.operation, Operation::Value)
+                }
+                _ => !matches!(part, Part::Arithmetic(_)),
+            }
+        }
+        let word = match &redirect.source {
+            Source::File(_, word) | Source::Duplicate(word) | Source::HereString(word) => word,
+            Source::HereDocument(body) => body.get().map_or(&[][..], Vec::as_slice),
+        };
+        !matches!(redirect.descriptor, Descriptor::Variable(_))
+            && word.iter().all(|part| is_inert(part, self.option("nounset")))
+    }
+
+    fn call(&mut self, Function { body, source }: Function, words: &[Bytes]) -> Outcome {
         let arguments = std::mem::replace(&mut self.script.arguments, words[1..].to_vec());
-        let loops = std::mem::take(&mut self.script.loops);
-        self.script.calls.push(words[0].clone());
+        let (loops, cursor) =
+            (std::mem::take(&mut self.script.loops), self.script.option_cursor.clone());
+        let (name, line) = (words[0].clone(), self.script.line);
+        self.script.frames.push(Frame { kind: FrameKind::Function, name, source, line });
         self.variables.scopes.push(Scope { is_function: true, ..Scope::default() });
         let outcome = self.with_function_traps(|shell| shell.run_command(&body, false));
-        self.variables.scopes.pop();
-        self.script.calls.pop();
+        if self.variables.scopes.pop().is_some_and(|locals| locals.variables.contains_key("OPTIND"))
+        {
+            self.script.option_cursor = cursor;
+        }
+        self.script.frames.pop();
         (self.script.arguments, self.script.loops) = (arguments, loops);
         if let Err(Flow::Return(status)) = outcome { Ok(status) } else { outcome }
     }
 
     /// Anything but a function.
+    pub fn run_builtin_or_program(&mut self, words: &[Bytes], is_last: bool) -> Outcome {
+        match words.first().and_then(|name| builtins::find(&lossy(name))) {
+            Some(_)
+                if words.get(1).is_some_and(|word| word == b"--help")
+                    && builtins::has_help(&words[0]) =>
+            {
+                Err(self.refuse("a builtin's `--help`"))
+            }
+            Some(builtin) => builtin(self, words),
+            None => self.run_program(words, is_last),
+        }
+    }
+
     pub fn run_program(&mut self, words: &[Bytes], is_last: bool) -> Outcome {
-        let Some(given) = words.first() else { return Ok(0) };
-        let name = program_name(given);
-        if name.len() < given.len() && self.root.metadata(self.path(given)).is_err() {
-            return self.run_program(&[&[name.to_vec()], &words[1..]].concat(), is_last);
-        }
-        if let Some(builtin) = builtins::find(&lossy(given)) {
-            return builtin(self, words);
-        }
-        if let Some((command, is_isolated)) = commands::find(&lossy(given)) {
-            // A signal meant for the command must not land on the shell.
-            let risks_signal =
-                self.script.traps.catches_signals() || !self.processes.substitutions.is_empty();
-            return match !is_last && (is_isolated || risks_signal) {
-                true => {
-                    let words = words.to_vec();
-                    self.in_subshell(move |shell| command(shell, &words))
+        let Some((name, arguments)) = words.split_first() else { return Ok(0) };
+        let found = self.programs(name).next();
+        match found {
+            Some(Program::Own { run, needs_process, path }) => {
+                let short = path.rsplit(|byte| *byte == b'/').next().unwrap_or_default();
+                let words = [&[short.to_vec()], arguments].concat();
+                match !is_last && (needs_process || self.risks_signal()) {
+                    true => self.in_subshell(move |shell| run(shell, &words)),
+                    false => self.deeper(|shell| run(shell, &words)),
                 }
-                false => self.deeper(|shell| command(shell, words)),
-            };
-        }
-        match self.find_file(given) {
-            Some(file) => {
-                let arguments = words[1..].to_vec();
+            }
+            Some(Program::File(file)) => {
+                let arguments = arguments.to_vec();
                 self.in_subshell(move |shell| {
                     commands::programs::run_file(shell, &file, &arguments)
                 })
             }
-            None => self.not_found(given),
+            None if self.script.functions.contains_key(&b"command_not_found_handle"[..]) => {
+                Err(self.refuse("`command_not_found_handle`"))
+            }
+            None => match self.candidates(name).find(|(_, path)| self.is_file(path)) {
+                Some((_, path)) => {
+                    self.fail(126, format_args!("{}: Permission denied", lossy(&path)))
+                }
+                None => self.not_found(name),
+            },
         }
+    }
+
+    /// A signal meant for a program, such as that of a closed pipe, must not land on the shell.
+    fn risks_signal(&self) -> bool {
+        let may_close = |number| {
+            !self.processes.is_job_output(&self.stream(number)) && self.stream(number).is_pipe()
+        };
+        self.script.traps.catches_signals()
+            || !self.processes.substitutions.is_empty()
+            || may_close(1)
+            || may_close(2)
+    }
+
+    pub fn is_file(&self, name: &[u8]) -> bool {
+        self.root.metadata(self.path(name)).is_ok_and(|found| found.is_file())
     }
 
     pub fn not_found(&self, name: &[u8]) -> Outcome {
@@ -155,33 +229,5 @@ impl Shell {
             "The embedded shell has no command `{name}`, and no host program runs here."
         ));
         self.fail(127, format_args!("{name}: command not found"))
-    }
-
-    /// `PATH` names directories of the workspace.
-    pub fn find_file(&self, name: &[u8]) -> Option<Bytes> {
-        if name.contains(&b'/') {
-            return Some(name.into());
-        }
-        let directories = self
-            .variables
-            .text("PATH")?
-            .split(|byte| *byte == b':')
-            .filter(|directory| !directory.is_empty());
-        directories
-            .map(|directory| [directory, b"/", name].concat())
-            .find(|path| self.is_program(path))
-    }
-
-    /// Where files have no modes, a program is known by how it starts.
-    pub fn is_program(&self, name: &[u8]) -> bool {
-        let starts_as_one = || {
-            let mut start = Vec::new();
-            let file = self.open(name, Access::Read);
-            file.and_then(|file| file.take(4).read_to_end(&mut start)).ok();
-            start.starts_with(b"#!") || start == b"\0asm"
-        };
-        self.root.metadata(self.path(name)).is_ok_and(|found| {
-            found.is_file() && if HAS_MODES { found.mode() & 0o111 != 0 } else { starts_as_one() }
-        })
     }
 }

@@ -4,40 +4,89 @@ pub mod condition;
 pub mod dispatch;
 pub mod process;
 pub mod redirect;
+pub mod search;
+mod trace;
 
+use std::io::{Seek, SeekFrom};
 use std::time::Instant;
 
-use crate::shell::{Flow, Outcome, REFUSED, Shell};
-use crate::syntax::{Arm, ArmEnd, Command, Item, Joint, Kind, Parser, Pipeline, SyntaxError, Word};
+use crate::shell::{Flow, Function, Origin, Outcome, REFUSED, Shell};
+use crate::syntax::{
+    Arm, ArmEnd, Command, Item, Joint, Kind, Parser, Part, Pipeline, Settings, SyntaxError, Word,
+};
 use crate::variables::Variable;
+use crate::variables::assign::succeeds;
 use crate::{digits, platform};
 
 const MAX_DEPTH: usize = 2000;
 /// A line that has one of these is refused before any of it runs.
 const UNSUPPORTED_KEYWORDS: &[&str] = &["select", "coproc"];
 
+/// What a loop does next.
+enum Turn {
+    Again,
+    Done,
+    Failed,
+}
+
+impl From<bool> for Turn {
+    fn from(goes_on: bool) -> Self {
+        if goes_on { Self::Again } else { Self::Done }
+    }
+}
+
 impl Shell {
-    pub fn run_script(&mut self, text: &[u8]) -> Outcome {
-        self.run_lines(text, 1)
+    /// A shell's own script.
+    pub fn run_main(&mut self, text: &[u8]) -> Outcome {
+        self.run_text(text, 1, true)
     }
 
+    /// The text of `eval`, `source` or a trap.
     pub fn run_lines(&mut self, text: &[u8], first_line: usize) -> Outcome {
+        self.run_text(text, first_line, false)
+    }
+
+    fn run_text(&mut self, text: &[u8], first_line: usize, is_main: bool) -> Outcome {
         let mut parser = Parser::starting_at(text, first_line).refusing(UNSUPPORTED_KEYWORDS);
+        let own_input = (is_main && self.script.origin == Origin::Stdin).then(|| self.stream(0));
+        let mut own_input = own_input.as_ref().and_then(|input| input.file());
         let mut status = 0;
         loop {
-            let line = parser.next_line().inspect_err(|_| self.script.line = parser.line());
-            status = match line {
-                Ok(Some(_)) if self.option("noexec") => 0,
+            parser.settings =
+                Settings { extglob: self.option("extglob"), unicode: self.is_unicode() };
+            let list = match parser.next_line().inspect_err(|_| self.script.line = parser.line()) {
+                Ok(Some(list)) => list,
                 Ok(None) => return Ok(status),
-                Ok(Some(list)) => match self.run_list(&list) {
-                    Err(Flow::Abandon) if !self.option("errexit") => 1,
-                    outcome => outcome?,
-                },
                 Err(SyntaxError::Invalid(message)) => return self.fail(2, message),
                 Err(SyntaxError::Unsupported(what)) => return Err(self.refuse(what)),
             };
+            let position = own_input
+                .as_mut()
+                .and_then(|file| file.seek(SeekFrom::Start(parser.position() as u64)).ok());
+            status = match self.run_list(&list) {
+                Err(Flow::Abandon) if !self.script.is_subshell => self.resume()?,
+                Err(Flow::AbandonAll) if is_main && self.script.origin != Origin::Argument => {
+                    self.resume()?
+                }
+                outcome => outcome?,
+            };
+            if own_input.as_mut().and_then(|file| file.stream_position().ok()) != position {
+                return Err(
+                    self.refuse("a command that reads the rest of its own script from stdin")
+                );
+            }
             self.script.status = status;
         }
+    }
+
+    /// After an error has dropped the rest of a line. Under `set -e` that ends the shell, or in bash some errors do not.
+    fn resume(&mut self) -> Outcome {
+        self.set_statuses(&[1]);
+        if self.option("errexit") { Err(Flow::Exit(1)) } else { Ok(1) }
+    }
+
+    fn set_statuses(&mut self, statuses: &[i32]) {
+        *self.variables.own_entry("PIPESTATUS") = Variable::array(statuses.iter().map(digits));
     }
 
     /// The exit code of a shell or subshell, after its `EXIT` trap.
@@ -45,7 +94,7 @@ impl Shell {
         let status = match outcome {
             Ok(status) | Err(Flow::Exit(status) | Flow::Return(status)) => status,
             Err(Flow::Break(_) | Flow::Continue(_)) => 0,
-            Err(Flow::Abandon) => 1,
+            Err(Flow::Abandon | Flow::AbandonAll) => 1,
             Err(Flow::Refused) => REFUSED,
         };
         let status = self.run_exit_trap(status, outcome == Err(Flow::Refused));
@@ -102,7 +151,14 @@ impl Shell {
     }
 
     fn run_pipeline(&mut self, Pipeline { negated, timed, commands }: &Pipeline) -> Outcome {
-        let started = timed.then(Instant::now);
+        if self.option("noexec") {
+            return Ok(0);
+        }
+        if *timed && self.variables.text("TIMEFORMAT").is_some() {
+            return Err(self.refuse("`TIMEFORMAT`"));
+        }
+        let (started, had_error_trap) =
+            (timed.then(Instant::now), self.script.traps.catches_errors());
         // A group or a loop has the status of a command inside, which was judged there.
         let is_judged = matches!(&commands[..], [only] if matches!(only.kind,
             Kind::Group(_) | Kind::If { .. } | Kind::While { .. } | Kind::For { .. } | Kind::ArithmeticFor { .. } | Kind::Case { .. }));
@@ -111,9 +167,9 @@ impl Shell {
                 [only] => vec![shell.run_command(only, false)?],
                 _ => shell.run_stages(commands)?,
             };
-            if !is_judged {
-                *shell.variables.own_entry("PIPESTATUS") =
-                    Variable::array(statuses.iter().map(digits));
+            if !is_judged && !matches!(commands[..], [Command { kind: Kind::Function { .. }, .. }])
+            {
+                shell.set_statuses(&statuses);
             }
             let counts = |status: &i32| *status != 0 || !shell.option("pipefail");
             Ok(statuses.into_iter().rfind(counts).unwrap_or(0))
@@ -128,15 +184,17 @@ impl Shell {
         self.script.status = if *negated { (status == 0).into() } else { status };
         self.run_signal_traps()?;
         if status != 0 && !negated && !is_judged {
-            self.judge_failure(status)?;
+            self.judge_failure(status, had_error_trap)?;
         }
         Ok(self.script.status)
     }
 
-    fn judge_failure(&mut self, status: i32) -> Outcome {
+    fn judge_failure(&mut self, status: i32, runs_trap: bool) -> Outcome {
         if self.script.tested == 0 {
             self.script.status = status;
-            self.run_error_trap()?;
+            if runs_trap {
+                self.run_trap("ERR")?;
+            }
             if self.option("errexit") {
                 return Err(Flow::Exit(status));
             }
@@ -154,10 +212,17 @@ impl Shell {
             Kind::Simple { assignments, arguments } => {
                 self.run_simple(assignments, arguments, &command.redirects, is_last)
             }
+            Kind::Subshell(_) if !is_last => {
+                let command = command.clone();
+                self.in_subshell(move |shell| {
+                    shell.script.loops = 0;
+                    shell.run_command(&command, true)
+                })
+            }
             kind => match self
-                .redirected(&command.redirects, is_last, |shell| shell.run_compound(kind, is_last))
+                .redirected(&command.redirects, is_last, |shell| shell.run_compound(kind))
             {
-                Ok(None) => self.judge_failure(1),
+                Ok(None) => self.judge_failure(1, true),
                 outcome => outcome.map(Option::unwrap_or_default),
             },
         };
@@ -165,15 +230,11 @@ impl Shell {
         self.end_substitutions(substitutions).and(outcome)
     }
 
-    fn run_compound(&mut self, kind: &Kind, is_last: bool) -> Outcome {
+    fn run_compound(&mut self, kind: &Kind) -> Outcome {
         match kind {
             Kind::Simple { .. } => unreachable!("run_command takes these"),
             Kind::Group(list) => self.run_list(list),
-            Kind::Subshell(list) if is_last => self.run_last(list),
-            Kind::Subshell(list) => {
-                let list = list.clone();
-                self.in_subshell(move |shell| shell.run_last(&list))
-            }
+            Kind::Subshell(list) => self.run_last(list),
             Kind::If { branches, otherwise } => {
                 for (condition, body) in branches {
                     if self.holds(condition)? {
@@ -183,7 +244,7 @@ impl Shell {
                 self.run_list(otherwise)
             }
             Kind::While { until, condition, body } => {
-                self.repeat(body, |shell| Ok(shell.holds(condition)? != *until))
+                self.repeat(body, |shell| Ok((shell.holds(condition)? != *until).into()))
             }
             Kind::For { name, words, body } => {
                 let mut items =
@@ -192,48 +253,74 @@ impl Shell {
                     items.extend(self.fields(word)?);
                 }
                 let mut items = items.into_iter();
-                self.repeat(body, |shell| {
-                    items.next().map_or(Ok(false), |item| shell.set(name, item).map(|()| true))
+                self.repeat(body, |shell| match items.next() {
+                    Some(item) if shell.variables.own(name).is_some_and(|found| found.is('n')) => {
+                        shell.set_reference(name, item).map(|()| Turn::Again)
+                    }
+                    Some(item) => Ok(if succeeds(shell.set(name, item))? {
+                        Turn::Again
+                    } else {
+                        Turn::Failed
+                    }),
+                    None => Ok(Turn::Done),
                 })
             }
             Kind::ArithmeticFor { start, condition, step, body } => {
                 let mut before = start;
                 self.repeat(body, |shell| {
-                    shell.calculate(before)?;
-                    before = step;
-                    let condition = shell.expression(condition)?;
-                    Ok(condition.trim_ascii().is_empty() || shell.arithmetic(&condition)? != 0)
+                    if shell.try_calculate(std::mem::replace(&mut before, step))?.is_none() {
+                        return Ok(Turn::Failed);
+                    }
+                    let is_blank = condition.iter().all(
+                        |part| matches!(part, Part::Literal(text) if text.trim_ascii().is_empty()),
+                    );
+                    let value = if is_blank { Some(1) } else { shell.try_calculate(condition)? };
+                    Ok(value.map_or(Turn::Failed, |value| (value != 0).into()))
                 })
             }
             Kind::Case { subject, arms } => self.run_case(subject, arms),
-            Kind::Arithmetic(word) => match self.calculate(word) {
-                Err(Flow::Abandon) => Ok(1),
-                value => Ok((value? == 0).into()),
-            },
+            Kind::Arithmetic(word) => {
+                Ok(self.try_calculate(word)?.is_none_or(|value| value == 0).into())
+            }
             Kind::Condition(condition) => self.run_condition(condition),
             // Only in a subscript, which is parsed as it is expanded.
             Kind::Select { .. } => Err(self.refuse("`select`")),
             Kind::Coprocess { .. } => Err(self.refuse("`coproc`")),
             Kind::Function { name, body } => {
-                self.script.functions.insert(name.clone(), body.clone());
+                let outside: &[u8] =
+                    if self.script.origin == Origin::Stdin { b"main" } else { b"environment" };
+                let source =
+                    self.script.frames.last().map_or(outside, |frame| &frame.source).into();
+                self.script.functions.insert(name.clone(), Function { body: body.clone(), source });
                 Ok(0)
             }
+        }
+    }
+
+    /// `None` if the calculation fails, which only fails the command. A failed expansion drops the line.
+    fn try_calculate(&mut self, word: &Word) -> Outcome<Option<i64>> {
+        let text = self.expression(word)?;
+        match self.arithmetic(&text) {
+            Err(Flow::Abandon) => Ok(None),
+            value => value.map(Some),
         }
     }
 
     fn repeat(
         &mut self,
         body: &[Item],
-        mut goes_on: impl FnMut(&mut Self) -> Outcome<bool>,
+        mut goes_on: impl FnMut(&mut Self) -> Outcome<Turn>,
     ) -> Outcome {
         self.script.loops += 1;
         let mut status = 0;
         let outcome = loop {
-            status = match goes_on(self)
-                .and_then(|goes_on| goes_on.then(|| self.run_list(body)).transpose())
-            {
-                Ok(Some(status)) => status,
-                Ok(None) => break Ok(status),
+            let turn = match goes_on(self) {
+                Ok(Turn::Done) => break Ok(status),
+                Ok(Turn::Failed) => break Ok(1),
+                turn => turn.and_then(|_| self.run_list(body)),
+            };
+            status = match turn {
+                Ok(status) => status,
                 Err(Flow::Continue(1)) => 0,
                 Err(Flow::Break(1)) => break Ok(0),
                 Err(Flow::Continue(levels)) => break Err(Flow::Continue(levels - 1)),
@@ -250,7 +337,7 @@ impl Shell {
         for arm in arms {
             let mut runs = falls_through;
             for pattern in &arm.patterns {
-                runs = runs || self.pattern(pattern)?.matches(&subject);
+                runs = runs || self.pattern(pattern, false)?.matches(&subject);
             }
             if runs {
                 status = self.run_list(&arm.body)?;
@@ -265,8 +352,11 @@ impl Shell {
 
     /// A list that is all that a child does.
     fn run_last(&mut self, list: &[Item]) -> Outcome {
+        self.script.subshell_level = self.script.subshell_level.map(|level| level + 1);
         match list {
-            [item] if !item.background => self.run_last_item(item),
+            [item] if !item.background && !self.script.traps.catches_errors() => {
+                self.run_last_item(item)
+            }
             _ => self.run_list(list),
         }
     }

@@ -1,9 +1,10 @@
 //! Subshells, pipelines and jobs, each a child process.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use crate::platform::{self, Ending, Pid, SharedLog};
@@ -37,6 +38,8 @@ pub struct Processes {
     stragglers: Vec<Pid>,
     /// Shared by the processes that one another's results depend on. Not empty once any of them was refused.
     refusal: Option<SharedLog>,
+    /// The job's stdout and stderr, whose reader never goes away.
+    job_output: Vec<Weak<File>>,
 }
 
 #[derive(Clone)]
@@ -47,6 +50,19 @@ pub struct Substitution {
 }
 
 impl Processes {
+    pub fn new(job_output: &[Stream]) -> Self {
+        Self {
+            job_output: job_output.iter().filter_map(Stream::downgrade).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub fn is_job_output(&self, stream: &Stream) -> bool {
+        stream
+            .downgrade()
+            .is_some_and(|file| self.job_output.iter().any(|output| output.ptr_eq(&file)))
+    }
+
     pub fn announce_refusal(&self) -> Flow {
         if let Some(log) = &self.refusal {
             log.append(b"!");
@@ -109,6 +125,7 @@ impl Shell {
         );
         processes.stragglers.clear();
         self.saved_descriptors.clear();
+        self.script.is_subshell = true;
         self.reset_traps();
         let code = catch_unwind(AssertUnwindSafe(|| {
             let outcome = child(self);
@@ -152,6 +169,7 @@ impl Shell {
                 shell
                     .descriptors
                     .extend(replaced.into_iter().filter_map(|(number, end)| Some((number, end?))));
+                shell.script.subshell_level = None;
                 shell.run_command(&commands[index], true)
             })?);
             input = next_input;
@@ -161,11 +179,12 @@ impl Shell {
     }
 
     pub(super) fn start_job(&mut self, item: &Item) -> Outcome {
-        let has_own_input = !self.saved_descriptors.is_empty() || self.processes.depth > 0;
+        let has_own_input = !self.saved_descriptors.is_empty() || self.script.is_subshell;
         let item = item.clone();
         let pid = self.fork(&mut None, move |shell| {
             shell.processes.forget_refusals();
             shell.descriptors.extend((!has_own_input).then_some((0, Stream::Null)));
+            (shell.script.subshell_level, shell.script.loops) = (None, 0);
             shell.run_last_item(&item)
         })?;
         self.collect_jobs();
@@ -201,7 +220,7 @@ impl Shell {
         let list = list.clone();
         let (pid, mut output) = self.fork_piped(1, move |shell| {
             if !shell.option("inherit_errexit") {
-                shell.script.options.remove("errexit");
+                shell.script.options.switch("errexit", false);
             }
             let Some(redirects) = lone_input(&list) else { return shell.run_last(&list) };
             let copy = |shell: &mut Self| {

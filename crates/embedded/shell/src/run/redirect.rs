@@ -11,6 +11,7 @@ use crate::platform;
 use crate::shell::{Flow, Outcome, Shell};
 use crate::stream::Stream;
 use crate::syntax::{Access, Descriptor, Redirect, Source, Word};
+use crate::variables::assign::succeeds;
 use crate::{Bytes, digits, lossy, number, reason};
 
 const MAX_BACKUP_BYTES: u64 = 64 << 20;
@@ -180,12 +181,18 @@ impl Shell {
                 Some(self.obtain(platform::holding(&text))?)
             }
             Source::File(access, word) => {
-                self.target(word)?.and_then(|name| self.open_target(&name, *access, backups))
+                let name = self.only_field(word)?;
+                if name.as_ref().is_some_and(|name| {
+                    name.starts_with(b"/dev/tcp/") || name.starts_with(b"/dev/udp/")
+                }) {
+                    return Err(self.refuse("network connections"));
+                }
+                name.and_then(|name| self.open_target(&name, *access, backups))
             }
-            Source::Duplicate(word) => match self.target(word)? {
+            Source::Duplicate(word) => match self.only_field(word)? {
                 None => None,
                 Some(name) if name == b"-" => Some(Stream::Closed),
-                Some(name) => match number(&name) {
+                Some(name) => match number(&name).filter(|_| name.iter().all(u8::is_ascii_digit)) {
                     Some(original) => self.descriptors.get(&original).cloned().or_else(|| {
                         self.complain(format_args!("{original}: Bad file descriptor"));
                         None
@@ -208,14 +215,23 @@ impl Shell {
         let first = match descriptor {
             Descriptor::Number(number) => *number,
             Descriptor::Both => 1,
+            Descriptor::Variable(name) if name.contains('[') => {
+                return Err(self.refuse("`{name[…]}` in a redirection"));
+            }
             Descriptor::Variable(name) if matches!(stream, Stream::Closed) => {
-                self.variables.text(name).and_then(number).unwrap_or(-1)
+                let Some(open) = self.variables.text(name).and_then(number) else {
+                    return self.fail(1, format_args!("{name}: ambiguous redirect")).map(|_| false);
+                };
+                open
             }
             Descriptor::Variable(name) => {
                 let free = (10..)
                     .find(|number| !self.descriptors.contains_key(number))
                     .unwrap_or_default();
-                self.set(name, digits(free)).map(|()| free)?
+                // Such a descriptor stays open after its command.
+                let is_set = succeeds(self.set(name, digits(free)))?;
+                self.descriptors.extend(is_set.then_some((free, stream)));
+                return Ok(is_set);
             }
         };
         for number in std::iter::once(first).chain(both.then_some(2)) {
@@ -230,7 +246,7 @@ impl Shell {
         Ok(true)
     }
 
-    fn target(&mut self, word: &Word) -> Outcome<Option<Bytes>> {
+    fn only_field(&mut self, word: &Word) -> Outcome<Option<Bytes>> {
         let only = <[Bytes; 1]>::try_from(self.fields(word)?)
             .inspect_err(|_| self.complain("ambiguous redirect"));
         Ok(only.ok().map(|[name]| name))

@@ -57,6 +57,10 @@ pub fn own_pid() -> Pid {
     process::getpid().as_raw_pid()
 }
 
+pub fn parent_pid() -> Pid {
+    process::Pid::as_raw(process::getppid())
+}
+
 fn checked(pid: Pid) -> Option<process::Pid> {
     process::Pid::from_raw(pid.max(0))
 }

@@ -97,9 +97,7 @@ impl Process {
         RUNNING.change(|running| running.remove(&self.pid));
         let status = match &outcome {
             Ok(status) => *status,
-            Err(payload) => {
-                payload.downcast_ref().map_or(crate::limits::FAILED, |Killed(status)| *status)
-            }
+            Err(payload) => payload.downcast_ref().map_or(REFUSED, |Killed(status)| *status),
         };
         self.status.change(|slot| *slot = Some(status));
         match outcome {
@@ -152,6 +150,11 @@ pub(super) fn spawn(body: impl FnOnce() -> i32 + Send + 'static) -> io::Result<P
     });
     heed_signals();
     started.inspect(|pid| drop(CHILDREN.with_borrow_mut(|children| children.insert(*pid, process))))
+}
+
+/// A script cannot reach any process of the host, so any number will do.
+pub fn parent_pid() -> Pid {
+    1
 }
 
 pub fn own_pid() -> Pid {

@@ -1,0 +1,264 @@
+//! Subscripts and assignments.
+
+use std::time::Instant;
+
+use super::{FIRST, Key, Variable};
+use crate::expand::{Case, has_braces};
+use crate::shell::{Flow, Outcome, Shell};
+use crate::syntax::{Assignment, Element, Parser, Part, is_name};
+use crate::{Bytes, digits, lossy, number};
+
+/// A variable's name, and a subscript that is expanded but not yet calculated.
+pub type Place = (String, Option<Bytes>);
+
+/// An assignment whose words are expanded.
+pub struct Setting {
+    pub name: String,
+    pub append: bool,
+    pub value: Value,
+}
+
+pub enum Value {
+    One(Item),
+    Array(Vec<Item>),
+}
+
+/// `[subscript]+=text`
+#[derive(Default)]
+pub struct Item {
+    pub subscript: Option<Bytes>,
+    pub append: bool,
+    pub text: Bytes,
+}
+
+impl Shell {
+    pub fn is_associative(&self, name: &str) -> bool {
+        self.variables.get(name).is_some_and(|found| found.is('A'))
+    }
+
+    pub fn subscript(&mut self, is_associative: bool, word: &[Part]) -> Outcome<Bytes> {
+        match word {
+            [] => Err(self.refuse("an empty subscript")),
+            _ if is_associative => self.text(word),
+            _ => self.expression(word),
+        }
+    }
+
+    /// `None` for a subscript that no element can have.
+    pub fn key(&mut self, name: &str, subscript: Option<&[u8]>) -> Outcome<Option<Key>> {
+        let Some(subscript) = subscript else {
+            return Ok(Some(self.variables.get(name).map_or(FIRST, Variable::first_key)));
+        };
+        if self.is_associative(name) {
+            return Ok((!subscript.is_empty()).then(|| Key::Name(subscript.into())));
+        }
+        let mut index = self.arithmetic(subscript).map_err(|flow| self.escalate(flow))?;
+        if index < 0 {
+            index += self
+                .look_up(name)?
+                .filter(|found| found.is_array())
+                .map_or(0, |found| found.next_index());
+        }
+        Ok((index >= 0).then_some(Key::Index(index)))
+    }
+
+    pub fn item(&mut self, name: &str, subscript: Option<&[u8]>) -> Outcome<Option<Bytes>> {
+        let Some(key) = self.key(name, subscript)? else {
+            return self.report(format_args!("{name}: bad array subscript")).map(|()| None);
+        };
+        Ok(self.look_up(name)?.and_then(|found| found.items.get(&key).cloned()))
+    }
+
+    /// Reads `name[subscript]`.
+    pub fn place(&mut self, text: &[u8]) -> Outcome<Option<Place>> {
+        let found = Parser::new(text).reference().filter(|found| is_name(found.name.as_bytes()));
+        let Some(found) = found else { return Ok(None) };
+        let is_associative = self.is_associative(&found.name);
+        let subscript = found.subscript.map(|word| self.subscript(is_associative, &word));
+        Ok(Some((found.name, subscript.transpose()?)))
+    }
+
+    pub fn set(&mut self, name: &str, text: impl Into<Bytes>) -> Outcome<()> {
+        self.set_item(name, Item { text: text.into(), ..Item::default() })
+    }
+
+    /// For a name that a builtin was given. False if that is no name, or cannot be set.
+    pub fn set_named(&mut self, place: &[u8], mut text: Bytes) -> Outcome<bool> {
+        let Some((name, subscript)) = self.place(place)? else {
+            self.complain(format_args!("`{}': not a valid identifier", lossy(place)));
+            return Ok(false);
+        };
+        text.truncate(text.iter().position(|byte| *byte == 0).unwrap_or(text.len()));
+        succeeds(self.set_item(&name, Item { subscript, append: false, text }))
+    }
+
+    pub fn writable(&mut self, name: &str) -> Outcome<&mut Variable> {
+        self.check_change(self.variables.resolve(name), false)?;
+        if self.variables.get(name).is_some_and(|found| found.is('r')) {
+            return Err(self.abandon(format_args!("{name}: readonly variable")));
+        }
+        Ok(self.variables.entry(name))
+    }
+
+    /// Makes the reference `name` point at `target`.
+    pub fn set_reference(&mut self, name: &str, target: Bytes) -> Outcome<()> {
+        let is_valid = is_name(&target) && !self.variables.own_entry(name).is('r');
+        let old = self.variables.own_entry(name).clone();
+        let attributes = if old.is('x') { "nx" } else { "n" };
+        *self.variables.own_entry(name) = Variable::scalar(target.clone(), attributes);
+        if is_valid && !self.variables.get(name).is_some_and(|end| end.is('n') && end.has_value) {
+            return Ok(());
+        }
+        *self.variables.own_entry(name) = old;
+        Err(self.refuse(format_args!("a reference from `{name}` to `{}`", lossy(&target))))
+    }
+
+    pub fn set_item(&mut self, name: &str, Item { subscript, append, text }: Item) -> Outcome<()> {
+        if let ("SECONDS", None, false, Some(base)) = (name, &subscript, append, number(&text)) {
+            self.script.seconds = Some((base, Instant::now()));
+            return Ok(());
+        }
+        let is_whole_array =
+            matches!(subscript.as_deref(), Some(b"@" | b"*")) && !self.is_associative(name);
+        let key = if is_whole_array { None } else { self.key(name, subscript.as_deref())? };
+        let key = key.ok_or_else(|| self.abandon(format_args!("{name}: bad array subscript")))?;
+        let exports = subscript.is_none() && self.option("allexport");
+        let variable = self.writable(name)?;
+        if variable.is('n') {
+            let name = self.variables.resolve(name).to_owned();
+            return self.set_reference(&name, if subscript.is_none() { text } else { Vec::new() });
+        }
+        if subscript.is_some() && !variable.is_array() {
+            variable.mark('a', true);
+        }
+        if exports && !variable.is_array() {
+            variable.mark('x', true);
+        }
+        self.store(name, key, append, text)
+    }
+
+    fn store(&mut self, name: &str, key: Key, mut append: bool, mut text: Bytes) -> Outcome<()> {
+        let variable = self.variables.entry(name);
+        let case = [('l', Case::Lower), ('u', Case::Upper)]
+            .into_iter()
+            .find(|(letter, _)| variable.is(*letter));
+        if variable.is('i') {
+            let old = variable.items.get(&key).filter(|_| append).cloned().unwrap_or_default();
+            let sum =
+                self.arithmetic(&old).and_then(|old| Ok(old.wrapping_add(self.arithmetic(&text)?)));
+            (text, append) = (digits(sum.map_err(|flow| self.escalate(flow))?), false);
+        } else if let Some((_, case)) = case {
+            let old = variable.items.get(&key).filter(|_| append).cloned().unwrap_or_default();
+            (text, append) =
+                (case.apply(&[old, text].concat(), None, true, self.is_unicode()), false);
+        }
+        if name == "OPTIND" && number::<i64>(&text).is_none_or(|index| index <= 1) {
+            self.script.option_cursor = None;
+        }
+        let variable = self.variables.entry(name);
+        variable.has_value = true;
+        let item = variable.items.entry(key).or_default();
+        if append {
+            item.extend(text)
+        } else {
+            *item = text
+        }
+        Ok(())
+    }
+
+    fn expand_element(&mut self, element: &Element, is_associative: bool) -> Outcome<Item> {
+        let text = self.assigned_text(&element.value)?;
+        let subscript = element.subscript.as_ref().map(|word| self.subscript(is_associative, word));
+        Ok(Item { subscript: subscript.transpose()?, append: element.append, text })
+    }
+
+    pub fn setting(&mut self, assignment: &Assignment, is_associative: bool) -> Outcome<Setting> {
+        let Assignment { name, element, array } = assignment;
+        let value = match array {
+            None => Value::One(self.expand_element(element, is_associative)?),
+            Some(_) if element.subscript.is_some() => {
+                return Err(
+                    self.abandon(format_args!("{name}: cannot assign list to array member"))
+                );
+            }
+            Some(elements) if is_associative => Value::Array(self.named_items(elements)?),
+            Some(elements) => Value::Array(self.indexed_items(elements)?),
+        };
+        Ok(Setting { name: name.clone(), append: element.append, value })
+    }
+
+    fn indexed_items(&mut self, elements: &[Element]) -> Outcome<Vec<Item>> {
+        let mut items = Vec::new();
+        for element in elements {
+            if element.subscript.is_none() {
+                let fields = self.element_fields(&element.value)?.into_iter();
+                items.extend(fields.map(|text| Item { text, ..Item::default() }));
+            } else if has_braces(&element.value) {
+                return Err(self.refuse("braces after a subscript in an array's parentheses"));
+            } else {
+                items.push(self.expand_element(element, false)?);
+            }
+        }
+        Ok(items)
+    }
+
+    /// `([key]=value …)` or `(key value …)`. Neither is split into fields.
+    fn named_items(&mut self, elements: &[Element]) -> Outcome<Vec<Item>> {
+        let is_pairs = elements.first().is_some_and(|first| first.subscript.is_none());
+        if elements.iter().any(|element| element.append || element.subscript.is_none() != is_pairs)
+        {
+            return Err(
+                self.refuse("`+=`, or a mix of forms, in an associative array's parentheses")
+            );
+        }
+        let mut expand = |word: Option<&[Part]>| self.text_without_tildes(word.unwrap_or_default());
+        let items = elements.chunks(if is_pairs { 2 } else { 1 }).map(|chunk| {
+            let key = expand(chunk[0].subscript.as_deref().or(Some(&chunk[0].value)))?;
+            let text = expand(chunk.get(usize::from(is_pairs)).map(|element| &element.value[..]))?;
+            Ok(Item { subscript: Some(key), append: false, text })
+        });
+        items.collect()
+    }
+
+    pub fn apply(&mut self, Setting { name, append, value }: Setting) -> Outcome<()> {
+        let items = match value {
+            Value::One(item) => return self.set_item(&name, item),
+            Value::Array(items) => items,
+        };
+        let variable = self.writable(&name)?;
+        if variable.is('n') {
+            return Err(self.refuse("an array in a reference that points nowhere"));
+        }
+        variable.has_value = true;
+        variable.mark('a', !variable.is('A'));
+        if !append {
+            variable.items.clear();
+        }
+        let mut next = variable.next_index();
+        for Item { subscript, append, text } in items {
+            let key = if subscript.is_some() {
+                self.key(&name, subscript.as_deref())?
+            } else {
+                Some(Key::Index(next))
+            };
+            let key =
+                key.ok_or_else(|| self.refuse("a bad subscript in an array's parentheses"))?;
+            if let Key::Index(index) = key {
+                next = index.saturating_add(1);
+            }
+            self.store(&name, key, append, text)?;
+        }
+        Ok(())
+    }
+
+    pub fn assign(&mut self, assignment: &Assignment) -> Outcome<()> {
+        let setting = self.setting(assignment, self.is_associative(&assignment.name))?;
+        self.trace_setting(&setting)?;
+        self.apply(setting)
+    }
+}
+
+/// An assignment that fails inside a builtin fails only that builtin.
+pub fn succeeds(outcome: Outcome<()>) -> Outcome<bool> {
+    if outcome == Err(Flow::Abandon) { Ok(false) } else { outcome.map(|()| true) }
+}

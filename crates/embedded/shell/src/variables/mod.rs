@@ -1,0 +1,177 @@
+//! Variables and their scopes.
+
+pub mod assign;
+pub mod special;
+
+use std::collections::BTreeMap;
+
+use crate::{Bytes, digits};
+
+const MAX_REFERENCE_HOPS: usize = 8;
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Key {
+    Index(i64),
+    Name(Bytes),
+}
+
+pub const FIRST: Key = Key::Index(0);
+
+impl Key {
+    pub fn text(&self) -> Bytes {
+        match self {
+            Self::Index(index) => digits(index),
+            Self::Name(name) => name.clone(),
+        }
+    }
+}
+
+/// A scalar is an array with only index 0, as in bash.
+#[derive(Clone, Default)]
+pub struct Variable {
+    pub items: BTreeMap<Key, Bytes>,
+    /// The letters of `declare`.
+    pub attributes: String,
+    /// `declare -a name` has no value, and `name=()` has one.
+    pub has_value: bool,
+}
+
+impl Variable {
+    pub fn scalar(value: Bytes, attributes: &str) -> Self {
+        Self { items: [(FIRST, value)].into(), attributes: attributes.into(), has_value: true }
+    }
+
+    pub fn array(values: impl IntoIterator<Item = Bytes>) -> Self {
+        Self {
+            items: (0..).map(Key::Index).zip(values).collect(),
+            attributes: "a".into(),
+            has_value: true,
+        }
+    }
+
+    pub fn is(&self, attribute: char) -> bool {
+        self.attributes.contains(attribute)
+    }
+
+    pub fn is_array(&self) -> bool {
+        self.attributes.contains(['a', 'A'])
+    }
+
+    /// The key that the bare name stands for.
+    pub fn first_key(&self) -> Key {
+        if self.is('A') { Key::Name(b"0".into()) } else { FIRST }
+    }
+
+    pub fn mark(&mut self, attribute: char, on: bool) {
+        self.attributes.retain(|present| present != attribute);
+        self.attributes.extend(on.then_some(attribute));
+    }
+
+    pub fn next_index(&self) -> i64 {
+        match self.items.last_key_value() {
+            Some((Key::Index(last), _)) => last.saturating_add(1),
+            _ => 0,
+        }
+    }
+
+    /// In bash's order, which for names is that of its hash table.
+    pub fn entries(&self) -> Vec<(&Key, &Bytes)> {
+        let mut entries: Vec<_> = self.items.iter().collect();
+        if self.is('A') {
+            let fnv = |hash: u32, byte: &u8| hash.wrapping_mul(16_777_619) ^ *byte as i8 as u32;
+            entries
+                .sort_by_cached_key(|(key, _)| key.text().iter().fold(2_166_136_261, fnv) % 1024);
+        }
+        entries
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Scope {
+    pub variables: BTreeMap<String, Variable>,
+    /// Otherwise it is global, or holds the assignments before one command.
+    pub is_function: bool,
+}
+
+#[derive(Clone)]
+pub struct Variables {
+    pub scopes: Vec<Scope>,
+}
+
+impl Variables {
+    pub fn new(environment: impl IntoIterator<Item = (String, Bytes)>) -> Self {
+        let exported =
+            environment.into_iter().map(|(name, value)| (name, Variable::scalar(value, "x")));
+        Self { scopes: vec![Scope { variables: exported.collect(), is_function: false }] }
+    }
+
+    /// The innermost scope that has the name.
+    pub fn scope_of(&self, name: &str) -> Option<usize> {
+        self.scopes.iter().rposition(|scope| scope.variables.contains_key(name))
+    }
+
+    pub fn function_scope(&self) -> Option<usize> {
+        self.scopes.iter().rposition(|scope| scope.is_function)
+    }
+
+    /// Whether the name was assigned before a command that is still running.
+    pub fn is_temporary(&self, name: &str) -> bool {
+        self.scope_of(name).is_some_and(|scope| scope > 0 && !self.scopes[scope].is_function)
+    }
+
+    /// Without following a reference.
+    pub fn own(&self, name: &str) -> Option<&Variable> {
+        self.scopes.iter().rev().find_map(|scope| scope.variables.get(name))
+    }
+
+    pub fn resolve<'a>(&'a self, mut name: &'a str) -> &'a str {
+        for _ in 0..MAX_REFERENCE_HOPS {
+            let target = self
+                .own(name)
+                .filter(|found| found.is('n'))
+                .and_then(|found| found.items.get(&FIRST));
+            let Some(Ok(target)) = target.map(|target| str::from_utf8(target)) else { break };
+            name = target;
+        }
+        name
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Variable> {
+        self.own(self.resolve(name))
+    }
+
+    pub fn text(&self, name: &str) -> Option<&[u8]> {
+        self.get(name)?.items.get(&FIRST).map(Vec::as_slice)
+    }
+
+    pub fn own_entry(&mut self, name: &str) -> &mut Variable {
+        let scope = self.scope_of(name).unwrap_or(0);
+        self.scopes[scope].variables.entry(name.into()).or_default()
+    }
+
+    pub fn entry(&mut self, name: &str) -> &mut Variable {
+        let name = self.resolve(name).to_owned();
+        self.own_entry(&name)
+    }
+
+    /// A local of the running function goes on hiding outer variables. That of a caller does not.
+    pub fn remove(&mut self, name: &str) {
+        let Some(scope) = self.scope_of(name) else { return };
+        self.scopes[scope].variables.remove(name);
+        if Some(scope) == self.function_scope() {
+            self.scopes[scope].variables.insert(name.into(), Variable::default());
+        }
+    }
+
+    pub fn visible(&self) -> BTreeMap<&String, &Variable> {
+        self.scopes.iter().flat_map(|scope| &scope.variables).collect()
+    }
+
+    /// A local that is unset or not exported leaves an outer variable in the environment.
+    pub fn exported(&self) -> BTreeMap<String, Bytes> {
+        let all = self.scopes.iter().flat_map(|scope| &scope.variables);
+        all.filter(|(_, found)| found.is('x') && !found.is_array())
+            .filter_map(|(name, found)| Some((name.clone(), found.items.get(&FIRST)?.clone())))
+            .collect()
+    }
+}
