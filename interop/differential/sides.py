@@ -19,7 +19,7 @@ from typing import Any, Literal
 import httpx
 from case import Case
 
-BATCH_TIMEOUT_SECS = 90
+BATCH_TIMEOUT_SECS = 45
 SETTINGS = "export LC_ALL=C TZ=UTC HOME=/home/user\nunset LANG\numask 022\n"
 PRINT_END = r"printf '\0end of case %d\0' $?"
 END = re.compile(rb"\0end of case (\d+)\0")
@@ -111,7 +111,7 @@ class Side:
             # The name of the working directory is the same everywhere, and so is all that `..` holds.
             shutil.copytree(self.fixture, self.workspace / place / "top", symlinks=True)
         steps = [
-            f'cd "$top"/{place}/top; bash -c {shlex.quote(case.line)} </dev/null 2>/dev/null; {PRINT_END}\n'
+            f'cd "$top"/{place}/top; unset OLDPWD; bash -c {shlex.quote(case.line)} </dev/null 2>/dev/null; {PRINT_END}\n'
             for place, case in zip(places, cases, strict=True)
         ]
         outcomes: list[Outcome] = []
@@ -133,6 +133,8 @@ class Side:
             "wait_secs": 2 * BATCH_TIMEOUT_SECS,
         }
         job = self._post(f"/sessions/{self.session}/{self.action}", request)
+        if job["execution_state"] not in ("completed", "timed_out", "memory_limit"):
+            raise RuntimeError(f"{self.action}: {job}")
         *ended, rest = END.split(
             self.api.get(f"/jobs/{job['job_id']}/stdout").raise_for_status().content
         )

@@ -214,7 +214,12 @@ impl Parser<'_> {
             return Ok(None);
         };
         self.count_block(name.len());
-        let array = self.eat("(").then(|| self.array()).transpose()?;
+        let array = self.eat("(").then(|| self.array()).transpose();
+        self.refuse_if(
+            matches!(array, Err(SyntaxError::Invalid(_))),
+            "an array's parentheses that are not well formed",
+        )?;
+        let array = array?;
         self.refuse_if(array.is_some() && self.sees_word(), "text that follows an array's `)`")?;
         if array.is_none() || self.is_tolerant {
             element.value = self.optional_word()?;

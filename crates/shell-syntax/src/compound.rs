@@ -44,9 +44,14 @@ impl Parser<'_> {
         } else if self.keyword("case") {
             self.case()?
         } else if self.keyword("[[") {
-            let condition = self.any_condition()?;
-            self.expect_keyword("]]")?;
-            Kind::Condition(condition)
+            let condition =
+                self.any_condition().and_then(|all| self.expect_keyword("]]").map(|()| all));
+            // After such an error bash stops, but with the status of the command before.
+            self.refuse_if(
+                matches!(condition, Err(SyntaxError::Invalid(_))),
+                "a `[[ … ]]` that is not well formed",
+            )?;
+            Kind::Condition(condition?)
         } else if self.keyword("function") {
             self.function_after_keyword()?
         } else if self.keyword("select") {

@@ -187,7 +187,10 @@ impl<'a> Parser<'a> {
                 None
             }
             (b'"', Context::Bare | Context::QuotedOperand) => {
-                Some(Part::DoubleQuoted(self.through(b'"', Context::DoubleQuoted)?))
+                let inner = self.through(b'"', Context::DoubleQuoted)?;
+                let is_odd = context == Context::QuotedOperand && has_literal(&inner, b"\\");
+                self.refuse_if(is_odd, "a backslash in double quotes inside `\"${…}\"`")?;
+                Some(Part::DoubleQuoted(inner))
             }
             (b'`', _) => Some(self.backquotes(context)?),
             (b'$', _) => self.dollar(context)?,
@@ -292,7 +295,9 @@ impl<'a> Parser<'a> {
         loop {
             match self.advance().ok_or_else(|| unmatched(b'\''))? {
                 b'\'' => break,
-                b'\\' => drop(self.advance()),
+                b'\\' => {
+                    self.refuse_if(self.sees("x{"), "`\\x{…}`").map(|()| _ = self.advance())?
+                }
                 _ => {}
             }
         }

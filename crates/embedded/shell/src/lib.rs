@@ -100,7 +100,7 @@ fn lossy(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 fn number<T: FromStr>(bytes: &[u8]) -> Option<T> {
-    str::from_utf8(bytes).ok()?.trim().parse().ok()
+    str::from_utf8(bytes.trim_ascii_start()).ok()?.trim_end_matches([' ', '\t']).parse().ok()
 }
 
 fn digits(number: impl ToString) -> Bytes {

@@ -60,11 +60,13 @@ pub const LETTERS: [(u8, &str); 19] = [
 
 impl Table {
     /// In the order in which bash lists them.
-    pub fn names(&self) -> BTreeSet<&'static str> {
-        [self.implemented, self.without_effect, self.fixed]
+    pub fn names(&self) -> Vec<&'static str> {
+        let mut names: Vec<_> = [self.implemented, self.without_effect, self.fixed]
             .into_iter()
             .flat_map(str::split_whitespace)
-            .collect()
+            .collect();
+        names.sort_by_key(|name| (*name != "autocd", *name));
+        names
     }
 
     pub fn find(&self, name: &[u8]) -> Option<&'static str> {
@@ -104,7 +106,7 @@ impl Options {
 
     /// Those of `table` that are on, as `SHELLOPTS` lists them.
     pub fn joined(&self, table: &Table) -> Bytes {
-        let on: Vec<_> = table.names().intersection(&self.0).copied().collect();
+        let on: Vec<_> = table.names().into_iter().filter(|name| self.is_on(name)).collect();
         on.join(":").into()
     }
 }

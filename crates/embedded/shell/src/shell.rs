@@ -213,18 +213,27 @@ impl Shell {
         Ok(status)
     }
 
-    pub fn abandon(&self, message: impl Display) -> Flow {
-        self.complain(message);
-        Flow::Abandon
-    }
-
-    /// For an error that bash goes on after, unless `set -e` is on. What it does then depends on the caller.
+    /// An error that bash goes on after, unless `set -e` is on. Where the status is tested, it does either.
     pub fn report(&self, message: impl Display) -> Outcome<()> {
         self.complain(&message);
-        if self.option("errexit") {
-            return Err(self.refuse(format_args!("going on under `set -e` after `{message}`")));
+        match (self.option("errexit"), self.script.tested) {
+            (false, _) => Ok(()),
+            (true, 0) => Err(Flow::Exit(1)),
+            (true, _) => {
+                Err(self.refuse(format_args!("`{message}` in a condition under `set -e`")))
+            }
         }
-        Ok(())
+    }
+
+    /// An error that drops the rest of the line.
+    pub fn abandon(&self, message: impl Display) -> Flow {
+        self.report(message).err().unwrap_or(Flow::Abandon)
+    }
+
+    /// As `abandon`, for an error that `set -e` passes over, such as one in arithmetic.
+    pub fn abandon_leniently(&self, message: impl Display) -> Flow {
+        self.complain(message);
+        Flow::Abandon
     }
 
     pub fn escalate(&self, flow: Flow) -> Flow {

@@ -19,7 +19,7 @@ pub fn count(shell: &Shell, words: &[Bytes], default: i64) -> Outcome<Option<i64
         )),
         Some(_) if !excess.is_empty() => {
             return Err(shell.escalate(
-                shell.abandon(format_args!("{}: too many arguments", lossy(&words[0]))),
+                shell.abandon_leniently(format_args!("{}: too many arguments", lossy(&words[0]))),
             ));
         }
         count => return Ok(count),
@@ -58,11 +58,7 @@ pub fn source(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let [name, arguments @ ..] = &shell.flags(words, "+")?.operands[..] else {
         return shell.fail(2, "source: filename argument required");
     };
-    let on_path = shell
-        .candidates(name)
-        .map(|(_, path)| path)
-        .find(|path| !name.contains(&b'/') && shell.is_file(path));
-    let source = on_path.unwrap_or_else(|| name.clone());
+    let source = shell.file_on_path(name).unwrap_or_else(|| name.clone());
     let text = match shell.read_all(&source) {
         Ok(text) if text.contains(&0) => return Err(shell.refuse("a script that holds a NUL")),
         Ok(text) => text,

@@ -84,8 +84,18 @@ impl Declaration {
         );
         let is_new_local = local.is_some() && scope != local;
         shell.check_change(&target, false)?;
+        if shell.option("allexport")
+            && !self.only_marks()
+            && (is_reference || !assigns || old.is_array() || !self.off.is_empty() || self.on.contains(['a', 'A']))
+        {
+            return Err(shell.refuse(format_args!(
+                "`{}` of an array, a reference or no value under `set -a`",
+                self.command
+            )));
+        }
         if (self.on.contains('g') && scope > Some(0))
-            || (shell.variables.is_temporary(&target) && (!is_new_local || scope > local))
+            || (shell.variables.is_temporary(&target)
+                && (!is_new_local || scope > local || self.on.contains(['r', 'x'])))
             || (target != name && is_new_local)
             || (old.is('n') && !is_reference && !is_new_local)
         {
@@ -95,6 +105,9 @@ impl Declaration {
             )));
         }
         if old.is('r') && if is_new_local { scope == Some(0) } else { assigns } {
+            if self.only_marks() {
+                self.mark(shell, &target, assigns)?;
+            }
             return Err(shell.abandon(format_args!("{name}: readonly variable")));
         }
         if let Some(local) = local.filter(|_| is_new_local) {
@@ -105,6 +118,10 @@ impl Declaration {
                     ..Variable::default()
                 },
             };
+            // The assignments before a call are in one scope with its locals.
+            if shell.variables.is_temporary(&target) && scope == Some(local - 1) {
+                shell.variables.remove(&target);
+            }
             shell.variables.scopes[local].variables.insert(target.clone(), fresh);
         }
         if scope.is_some() || !self.only_marks() || assigns || !self.on.is_empty() {
@@ -250,6 +267,11 @@ pub fn expand_argument(
         return Err(shell.refuse(format_args!("this array after `{}`", declaration.command)));
     }
     let is_associative = declaration.on.contains('A') || (!is_new && shell.is_associative(name));
+    if is_associative && declaration.only_marks() && !declaration.on.contains('A') {
+        return Err(
+            shell.refuse(format_args!("an associative array after `{}`", declaration.command))
+        );
+    }
     let Setting { append, value, .. } = shell.setting(assignment, is_associative)?;
     let target = declaration.prepare(shell, name, true)?;
     shell.apply(Setting { name: target, append, value })?;

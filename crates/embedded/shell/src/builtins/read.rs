@@ -101,7 +101,9 @@ fn split(mut line: &[Marked], separators: &[u8], most: usize) -> Vec<Bytes> {
             rest = &rest[1 + blanks(&rest[1..])..];
         }
         if fields.len() + 1 == most && !rest.is_empty() {
-            (field, rest) = (line, &[]);
+            // Here bash drops blanks at the end even if a backslash protects them.
+            let spaces = line.iter().rev().take_while(|(byte, _)| is_space(&&(*byte, false))).count();
+            (field, rest) = (&line[..line.len() - spaces], &[]);
         }
         fields.push(field.iter().map(|(byte, _)| *byte).collect());
         line = rest;

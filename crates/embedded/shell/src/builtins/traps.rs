@@ -122,7 +122,8 @@ impl Shell {
         let outer = self.script.traps.running.replace((name, status));
         let outcome =
             self.run_lines(&action, if matches!(name, "ERR" | "RETURN") { line } else { 1 });
-        self.script.traps.running = outer;
+        // Bash has one place for that status, whichever trap ran last.
+        self.script.traps.running = outer.map(|(name, _)| (name, status));
         if outcome.is_ok() {
             kept.into_iter()
                 .for_each(|(name, variable)| *self.variables.own_entry(name) = variable);

@@ -80,7 +80,7 @@ fn literal(token: &str) -> Option<i64> {
 
 impl Evaluator<'_> {
     fn error(&self, what: &str) -> Flow {
-        self.shell.abandon(format_args!(
+        self.shell.abandon_leniently(format_args!(
             "{}: {what} (error token is \"{}\")",
             lossy(self.text),
             lossy(self.rest)
@@ -142,6 +142,15 @@ impl Evaluator<'_> {
         {
             let old = if operator == "=" { 0 } else { self.load(&mut place)? };
             let mut value = self.branch(true, Self::assignment)?;
+            // Bash has read the next token by now, so a wrong one comes before the assignment.
+            if self
+                .rest
+                .trim_ascii_start()
+                .first()
+                .is_some_and(|next| !next.is_ascii_alphanumeric() && !b"),:_".contains(next))
+            {
+                return Err(self.error("syntax error in expression"));
+            }
             if operator == "=" {
                 self.settle(&mut place)?;
             } else {

@@ -11,7 +11,7 @@ use runward_utilities::{Glob, GlobSyntax};
 
 use crate::shell::{Outcome, Shell};
 use crate::syntax::escapes::backslashed;
-use crate::syntax::{Part, is_name};
+use crate::syntax::{Operation, Part, is_name};
 use crate::{Bytes, digits, lossy};
 
 pub use braces::has_braces;
@@ -26,6 +26,12 @@ enum Piece {
     Literal(Bytes),
     /// The result of an unquoted expansion.
     Expanded(Bytes),
+    /// Starts a list such as `$@` or, if `joined`, `$*`. It is `changed` if an operator was applied to it.
+    List {
+        joined: bool,
+        changed: bool,
+        is_empty: bool,
+    },
     /// Between the elements of `$@`. Where no fields are made, it is `joint`.
     Gap {
         quoted: bool,
@@ -59,6 +65,7 @@ fn join(pieces: Vec<Piece>, escape: &[u8]) -> Bytes {
     let texts = pieces.into_iter().map(|piece| match piece {
         Piece::Quoted(text) if !escape.is_empty() => backslashed(&text, escape),
         Piece::Quoted(text) | Piece::Literal(text) | Piece::Expanded(text) => text,
+        Piece::List { .. } => Vec::new(),
         Piece::Gap { joint, .. } => joint.into_iter().collect(),
     });
     let joined = texts.reduce(|mut all, text| {
@@ -84,6 +91,7 @@ fn split(pieces: Vec<Piece>, separators: &[u8]) -> Vec<Field> {
             piece = Piece::Expanded(vec![*first]);
         }
         match piece {
+            Piece::List { .. } => {}
             Piece::Gap { .. } => fields.extend(open.take()),
             Piece::Literal(text) => open.get_or_insert_default().push_unquoted(&text),
             Piece::Quoted(text) => {
@@ -175,17 +183,47 @@ impl Shell {
         self.escaped_text(word, b"")
     }
 
+    /// A here-document, in which bash joins `$*` in ways of its own.
+    pub fn document_text(&mut self, word: &[Part]) -> Outcome<Bytes> {
+        let pieces = self.unsplit_pieces(word, Tildes::Nowhere)?;
+        let is_odd = |piece: &Piece| matches!(piece, Piece::List { joined: true, changed, .. } if *changed || !self.joins_with_space());
+        if pieces.iter().any(is_odd) {
+            return Err(self.refuse("`$*` in a here-document, with an operator or a changed `IFS`"));
+        }
+        Ok(join(pieces, b""))
+    }
+
+    fn joins_with_space(&self) -> bool {
+        self.variables.text("IFS").is_none_or(|separators| separators.starts_with(b" "))
+    }
+
+    /// Where no fields are made, what bash puts between the elements of a changed `$@` depends on the operator.
+    fn unsplit_pieces(&mut self, word: &[Part], tildes: Tildes) -> Outcome<Vec<Piece>> {
+        let pieces = self.pieces(word, tildes)?;
+        let is_changed =
+            pieces.iter().any(|piece| matches!(piece, Piece::List { changed: true, .. }));
+        if is_changed
+            && pieces.iter().any(|piece| matches!(piece, Piece::Gap { .. }))
+            && !self.joins_with_space()
+        {
+            return Err(
+                self.refuse("an operator on `$@` that gives one string, with a changed `IFS`")
+            );
+        }
+        Ok(pieces)
+    }
+
     pub fn assigned_text(&mut self, word: &[Part]) -> Outcome<Bytes> {
-        Ok(join(self.pieces(word, Tildes::AfterColons)?, b""))
+        Ok(join(self.unsplit_pieces(word, Tildes::AfterColons)?, b""))
     }
 
     pub fn text_without_tildes(&mut self, word: &[Part]) -> Outcome<Bytes> {
-        Ok(join(self.pieces(word, Tildes::Nowhere)?, b""))
+        Ok(join(self.unsplit_pieces(word, Tildes::Nowhere)?, b""))
     }
 
     /// With a backslash before those of `special` that were quoted.
     pub fn escaped_text(&mut self, word: &[Part], special: &[u8]) -> Outcome<Bytes> {
-        Ok(join(self.pieces(word, Tildes::AtStart)?, special))
+        Ok(join(self.unsplit_pieces(word, Tildes::AtStart)?, special))
     }
 
     /// With a NUL, which no word holds, before each quoted punctuation mark.
@@ -283,17 +321,26 @@ impl Shell {
 
     /// Quotes make a field even of nothing, unless they hold a `$@` that has no elements.
     fn expand_quoted(&mut self, parts: &[Part], out: &mut Vec<Piece>) -> Outcome<()> {
-        let (start, mut has_empty_list) = (out.len(), false);
-        for part in parts {
-            let before = out.len();
-            self.expand_part(part, true, out)?;
-            has_empty_list |= out.len() == before;
-        }
-        if has_empty_list
-            && out[start..]
+        let start = out.len();
+        parts.iter().try_for_each(|part| self.expand_part(part, true, out))?;
+        let has = |wanted| {
+            out[start..]
                 .iter()
-                .all(|piece| matches!(piece, Piece::Quoted(text) if text.is_empty()))
-        {
+                .any(|piece| matches!(piece, Piece::List { joined, .. } if *joined == wanted))
+        };
+        if has(true) && has(false) {
+            return Err(self.refuse("`$@` and `$*` in one pair of quotes"));
+        }
+        let is_empty_list =
+            |piece: &Piece| matches!(piece, Piece::List { joined: false, is_empty: true, .. });
+        let is_nothing = |piece: &Piece| {
+            is_empty_list(piece) || matches!(piece, Piece::Quoted(text) if text.is_empty())
+        };
+        if out[start..].iter().all(is_nothing) && out[start..].iter().any(is_empty_list) {
+            let has_operator = |part: &Part| matches!(part, Part::Parameter(found) if !matches!(found.operation, Operation::Value));
+            if parts.len() > 1 && parts.iter().any(has_operator) {
+                return Err(self.refuse("an empty `$@` in quotes with an operator that gives nothing"));
+            }
             out.truncate(start);
         }
         out.extend(parts.is_empty().then(|| Piece::Quoted(Vec::new())));

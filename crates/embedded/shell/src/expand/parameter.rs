@@ -28,6 +28,13 @@ enum Values {
     Many { items: Vec<Bytes>, joined: bool },
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Sliced {
+    Text,
+    Arguments,
+    Array,
+}
+
 impl Values {
     fn map(self, change: impl Fn(&[u8]) -> Bytes) -> Self {
         match self {
@@ -72,6 +79,9 @@ impl Shell {
                 let found = self.look_up(name)?;
                 let items =
                     found.iter().flat_map(|found| found.entries()).map(|(key, _)| key.text());
+                if joined && self.separators()?.is_empty() {
+                    return Err(self.refuse("`${!name[*]}` while `IFS` is empty"));
+                }
                 return Ok(Target::Constant(Values::Many { items: items.collect(), joined }));
             }
             Target::One(_, None)
@@ -85,7 +95,12 @@ impl Shell {
             _ => return Err(self.refuse(format_args!("this use of `${{!{name}…}}`"))),
         };
         match pointer.as_deref().map(|pointer| Parser::new(pointer).reference()) {
-            Some(Some(pointed)) => self.deeper(|shell| shell.direct_target(&pointed)),
+            Some(Some(pointed)) => match self.deeper(|shell| shell.direct_target(&pointed))? {
+                Target::All { .. } if !is_plain => {
+                    Err(self.refuse("an operator on a list that `${!name}` names"))
+                }
+                target => Ok(target),
+            },
             Some(None) => Err(self.abandon(format_args!(
                 "{}: invalid variable name",
                 lossy(&pointer.unwrap_or_default())
@@ -140,14 +155,21 @@ impl Shell {
         let Parameter { name, operation, .. } = parameter;
         let values = match operation {
             Operation::Invalid(excess) => return Err(self.bad_substitution(name, excess)),
+            Operation::Case { .. } if "?#-$!".contains(name.as_str()) => return Err(self.refuse(format_args!("changing the case of `${name}`"))),
             Operation::Names { joined } => {
-                let set = self.variables.visible().into_iter().filter(|(_, found)| found.has_value);
+                let set = self
+                    .variables
+                    .scopes
+                    .iter()
+                    .flat_map(|scope| &scope.variables)
+                    .filter(|(_, found)| found.has_value);
                 let all = set
                     .map(|(name, _)| name.as_str())
                     .chain(special::names().filter(|name| *name != "FUNCNAME"));
                 let mut items: Vec<Bytes> =
                     all.filter(|found| found.starts_with(name)).map(Into::into).collect();
                 items.sort();
+                items.dedup();
                 Values::Many { items, joined: *joined }
             }
             Operation::Length => Values::One(Some(digits(self.length(parameter)?))),
@@ -158,7 +180,9 @@ impl Shell {
                     (b'-', true) | (b'+', false) => {
                         return self.expand_operand(word, quoted, tildes, out);
                     }
-                    (b'=', true) => self.assign_default(target, word, quoted)?,
+                    (b'=', true) => {
+                        self.assign_default(target, parameter.indirect, word, quoted)?
+                    }
                     (b'?', true) => {
                         let message = if word.is_empty() {
                             b"parameter null or not set".into()
@@ -186,6 +210,10 @@ impl Shell {
                 }
             }
         };
+        if let Values::Many { items, joined } = &values {
+            let changed = parameter.indirect || !matches!(operation, Operation::Value);
+            out.push(Piece::List { joined: *joined, changed, is_empty: items.is_empty() });
+        }
         match values {
             Values::One(text) => out.push(Piece::result(text.unwrap_or_default(), quoted)),
             Values::Many { items, joined: true } if quoted => {
@@ -205,6 +233,11 @@ impl Shell {
     fn is_missing(&self, values: &Values, or_empty: bool, quoted: bool) -> Outcome<bool> {
         Ok(match values {
             Values::One(text) => text.as_ref().is_none_or(|text| or_empty && text.is_empty()),
+            Values::Many { items, .. }
+                if or_empty && !quoted && !items.is_empty() && items.iter().all(Vec::is_empty) =>
+            {
+                return Err(self.refuse("`:-` and its kin, unquoted, on a list of empty strings"));
+            }
             Values::Many { items, joined } => {
                 let has_joints =
                     items.len() > 1 && !(*joined && quoted && self.separators()?.is_empty());
@@ -257,6 +290,10 @@ impl Shell {
             out.push(Piece::Quoted(Vec::new()));
             return self.expand_quoted(word, out);
         }
+        let has_late_tilde = |part: &Part| matches!(part, Part::Literal(text) if text.windows(2).any(|pair| pair == b":~"));
+        if tildes != Tildes::AfterColons && word.iter().any(has_late_tilde) {
+            return Err(self.refuse("`:~` inside `${…}` outside an assignment"));
+        }
         let tildes = if tildes == Tildes::AfterColons { tildes } else { Tildes::AtStart };
         out.extend(self.pieces(word, tildes)?.into_iter().map(|piece| match piece {
             Piece::Literal(text) => Piece::Expanded(text),
@@ -265,8 +302,17 @@ impl Shell {
         Ok(())
     }
 
-    fn assign_default(&mut self, target: Target, word: &Word, quoted: bool) -> Outcome<Values> {
+    fn assign_default(
+        &mut self,
+        target: Target,
+        is_indirect: bool,
+        word: &Word,
+        quoted: bool,
+    ) -> Outcome<Values> {
         let (name, subscript) = match target {
+            Target::One(_, Some(_)) if is_indirect => {
+                return Err(self.refuse("`${!name=…}` on an element"));
+            }
             Target::One(name, subscript) if is_name(name.as_bytes()) => (name, subscript),
             Target::One(name, _) => {
                 return Err(self.abandon(format_args!("${name}: cannot assign in this way")));
@@ -364,7 +410,7 @@ impl Shell {
             (Values::Many { items, joined }, Target::All { name, .. }) => (items, joined, name),
             (Values::One(Some(text)), _) => {
                 let ends = boundaries(&text, self.is_unicode());
-                let range = self.range(ends.len() as i64 - 1, offset, length, true)?;
+                let range = self.range(ends.len() as i64 - 1, offset, length, Sliced::Text)?;
                 return Ok(Values::One(Some(
                     range
                         .map_or(&[][..], |(from, to)| {
@@ -383,7 +429,14 @@ impl Shell {
             _ => return Err(self.refuse("a slice of `[@]` that is no indexed array")),
         };
         items.splice(..0, is_arguments.then(|| self.script.name.clone()));
-        let (mut from, to) = self.range(end, offset, length, false)?.unwrap_or_default();
+        let (mut from, to) = self
+            .range(
+                end,
+                offset,
+                length,
+                if is_arguments { Sliced::Arguments } else { Sliced::Array },
+            )?
+            .unwrap_or_default();
         let count = to - from;
         // The offset is an index, and an array may have holes.
         if let Some(array) = self.look_up(name)?.filter(|_| !is_arguments) {
@@ -398,19 +451,19 @@ impl Shell {
         total: i64,
         offset: &Word,
         length: Option<&Word>,
-        is_text: bool,
+        sliced: Sliced,
     ) -> Outcome<Option<(usize, usize)>> {
         let offset = self.calculate(offset)?;
         let start = if offset < 0 { total + offset } else { offset };
-        if !(0..total + i64::from(is_text)).contains(&start) {
+        if !(0..total + i64::from(sliced != Sliced::Array)).contains(&start) {
             return Ok(None);
         }
         match length.map_or(Ok(i64::MAX), |word| self.calculate(word))? {
             length @ 0.. => Ok(Some((start as usize, start.saturating_add(length) as usize))),
-            length if is_text && total + length >= start => {
+            length if sliced == Sliced::Text && total + length >= start => {
                 Ok(Some((start as usize, (total + length) as usize)))
             }
-            _ => Err(self.abandon("substring expression < 0")),
+            _ => Err(self.abandon_leniently("substring expression < 0")),
         }
     }
 }

@@ -159,7 +159,6 @@ impl Shell {
                 {
                     self.look_up(&name)?.is_some_and(|found| !found.items.is_empty())
                 }
-                Some((name, _)) if self.look_up(&name)?.is_none() => false,
                 Some((name, subscript)) => self.item(&name, subscript.as_deref())?.is_some(),
                 None => number(operand)
                     .is_some_and(|position: usize| position <= self.script.arguments.len()),
@@ -195,7 +194,10 @@ impl Shell {
         let identity = |name| file(name).map(|found| (found.dev(), found.ino()));
         let integer = |text| {
             number(text).ok_or_else(|| {
-                self.abandon(format_args!("[: {}: integer expression expected", lossy(text)))
+                self.abandon_leniently(format_args!(
+                    "[: {}: integer expression expected",
+                    lossy(text)
+                ))
             })
         };
         Ok(match test {
@@ -223,11 +225,15 @@ impl Shell {
             [b"!", ref rest @ ..] if rest.len() <= 3 => Ok(!self.test_words(rest)?),
             [b"(", ref inner @ .., b")"] if matches!(inner.len(), 1 | 2) => self.test_words(inner),
             [test, operand] if let Some(test) = unary_test(test) => self.unary(test, operand),
-            [_, _] | [_, _, _] => Err(self.abandon("[: operator expected")),
+            [_, _] | [_, _, _] => Err(self.abandon_leniently("[: operator expected")),
             _ => {
                 let mut rest = words;
                 let holds = self.test_alternatives(&mut rest)?;
-                if rest.is_empty() { Ok(holds) } else { Err(self.abandon("[: too many arguments")) }
+                if rest.is_empty() {
+                    Ok(holds)
+                } else {
+                    Err(self.abandon_leniently("[: too many arguments"))
+                }
             }
         }
     }
@@ -246,7 +252,9 @@ impl Shell {
     }
 
     fn test_term(&mut self, rest: &mut &[&[u8]]) -> Outcome<bool> {
-        let first = *rest.split_off_first().ok_or_else(|| self.abandon("[: argument expected"))?;
+        let first = *rest
+            .split_off_first()
+            .ok_or_else(|| self.abandon_leniently("[: argument expected"))?;
         match (first, *rest) {
             (b"!", _) => Ok(!self.deeper(|shell| shell.test_term(rest))?),
             (b"(", _) => {
@@ -254,7 +262,7 @@ impl Shell {
                 rest.split_off_first()
                     .filter(|closer| **closer == b")")
                     .map(|_| holds)
-                    .ok_or_else(|| self.abandon("[: `)' expected"))
+                    .ok_or_else(|| self.abandon_leniently("[: `)' expected"))
             }
             (_, [test, right, after @ ..]) if let Some(test) = binary_test(test) => {
                 *rest = after;

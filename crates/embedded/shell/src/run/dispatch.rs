@@ -96,10 +96,11 @@ impl Shell {
         // For a program, bash expands the redirections in the child, which keeps their effects and their errors.
         let is_program = function.is_none() && builtins::find(&lossy(&words[0])).is_none();
         if is_program && !is_last && redirects.iter().any(|redirect| !self.is_harmless(redirect)) {
-            let (words, redirects) = (words.to_vec(), redirects.to_vec());
+            let (words, redirects, is_subshell) = (words.to_vec(), redirects.to_vec(), self.script.is_subshell);
             return self
                 .in_subshell(move |shell| {
                     shell.script.options.switch("xtrace", false);
+ shell.script.is_subshell = is_subshell;
                     shell
                         .run_words(&words, scope, &redirects, true)
                         .map(|status| status.unwrap_or(1))
@@ -199,10 +200,8 @@ impl Shell {
             None if self.script.functions.contains_key(&b"command_not_found_handle"[..]) => {
                 Err(self.refuse("`command_not_found_handle`"))
             }
-            None => match self.candidates(name).find(|(_, path)| self.is_file(path)) {
-                Some((_, path)) => {
-                    self.fail(126, format_args!("{}: Permission denied", lossy(&path)))
-                }
+            None => match self.file_on_path(name) {
+                Some(path) => self.fail(126, format_args!("{}: Permission denied", lossy(&path))),
                 None => self.not_found(name),
             },
         }
@@ -217,10 +216,6 @@ impl Shell {
             || !self.processes.substitutions.is_empty()
             || may_close(1)
             || may_close(2)
-    }
-
-    pub fn is_file(&self, name: &[u8]) -> bool {
-        self.root.metadata(self.path(name)).is_ok_and(|found| found.is_file())
     }
 
     pub fn not_found(&self, name: &[u8]) -> Outcome {

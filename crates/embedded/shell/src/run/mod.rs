@@ -64,9 +64,12 @@ impl Shell {
                 .as_mut()
                 .and_then(|file| file.seek(SeekFrom::Start(parser.position() as u64)).ok());
             status = match self.run_list(&list) {
-                Err(Flow::Abandon) if !self.script.is_subshell => self.resume()?,
+                Err(Flow::Abandon) if !self.script.is_subshell => self.end_with(1),
                 Err(Flow::AbandonAll) if is_main && self.script.origin != Origin::Argument => {
-                    self.resume()?
+                    self.end_with(1)
+                }
+                Err(Flow::Break(_) | Flow::Continue(_)) if is_main => {
+                    return Err(self.refuse("leaving a loop that an error has ended"));
                 }
                 outcome => outcome?,
             };
@@ -79,10 +82,11 @@ impl Shell {
         }
     }
 
-    /// After an error has dropped the rest of a line. Under `set -e` that ends the shell, or in bash some errors do not.
-    fn resume(&mut self) -> Outcome {
-        self.set_statuses(&[1]);
-        if self.option("errexit") { Err(Flow::Exit(1)) } else { Ok(1) }
+    /// For a command that was left by a jump.
+    fn end_with(&mut self, status: i32) -> i32 {
+        self.set_statuses(&[status]);
+        self.script.status = status;
+        status
     }
 
     fn set_statuses(&mut self, statuses: &[i32]) {
@@ -162,7 +166,7 @@ impl Shell {
         // A group or a loop has the status of a command inside, which was judged there.
         let is_judged = matches!(&commands[..], [only] if matches!(only.kind,
             Kind::Group(_) | Kind::If { .. } | Kind::While { .. } | Kind::For { .. } | Kind::ArithmeticFor { .. } | Kind::Case { .. }));
-        let status = self.tested(*negated, |shell| {
+        let status = self.tested(*negated && self.option("errexit"), |shell| {
             let statuses = match &commands[..] {
                 [only] => vec![shell.run_command(only, false)?],
                 _ => shell.run_stages(commands)?,
@@ -173,7 +177,11 @@ impl Shell {
             }
             let counts = |status: &i32| *status != 0 || !shell.option("pipefail");
             Ok(statuses.into_iter().rfind(counts).unwrap_or(0))
-        })?;
+        });
+        if *negated && matches!(status, Err(Flow::Break(_) | Flow::Continue(_))) {
+            return Err(self.refuse("`break` or `continue` under `!`"));
+        }
+        let status = status?;
         if let Some(seconds) = started.map(|started| started.elapsed().as_secs_f64()) {
             self.print_error(format_args!(
                 "\nreal\t{}m{:.3}s",
@@ -244,7 +252,11 @@ impl Shell {
                 self.run_list(otherwise)
             }
             Kind::While { until, condition, body } => {
-                self.repeat(body, |shell| Ok((shell.holds(condition)? != *until).into()))
+                self.repeat(body, |shell| match shell.holds(condition) {
+                    // Its status of 0 ends an `until`.
+                    Err(Flow::Continue(1)) if *until => Ok(Turn::Done),
+                    holds => Ok((holds? != *until).into()),
+                })
             }
             Kind::For { name, words, body } => {
                 let mut items =
@@ -321,14 +333,15 @@ impl Shell {
             };
             status = match turn {
                 Ok(status) => status,
-                Err(Flow::Continue(1)) => 0,
-                Err(Flow::Break(1)) => break Ok(0),
+                Err(Flow::Continue(1)) => self.end_with(0),
+                Err(Flow::Break(1)) => break Ok(self.end_with(0)),
                 Err(Flow::Continue(levels)) => break Err(Flow::Continue(levels - 1)),
                 Err(Flow::Break(levels)) => break Err(Flow::Break(levels - 1)),
                 Err(other) => break Err(other),
             };
         };
-        self.script.loops -= 1;
+        // After an error bash still counts the loop, and a later `break` does strange things.
+        self.script.loops -= usize::from(outcome != Err(Flow::Abandon));
         outcome
     }
 

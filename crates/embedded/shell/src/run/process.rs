@@ -36,7 +36,7 @@ pub struct Processes {
     pub substitutions: Vec<Substitution>,
     /// Those that may still be running after their command.
     stragglers: Vec<Pid>,
-    /// Shared by the processes that one another's results depend on. Not empty once any of them was refused.
+    /// Shared by all of a script's processes. Not empty once any of them was refused.
     refusal: Option<SharedLog>,
     /// The job's stdout and stderr, whose reader never goes away.
     job_output: Vec<Weak<File>>,
@@ -160,6 +160,11 @@ impl Shell {
     }
 
     pub(super) fn run_stages(&mut self, commands: &Arc<[Command]>) -> Outcome<Vec<i32>> {
+        if self.script.traps.catches_errors()
+            && commands.last().is_some_and(|last| matches!(last.kind, Kind::Subshell(_)))
+        {
+            return Err(self.refuse("an `ERR` trap and a pipeline that ends in `( … )`"));
+        }
         let (mut input, mut pids) = (None, Vec::new());
         for index in 0..commands.len() {
             let ends = (index + 1 < commands.len()).then(platform::pipe).transpose();
@@ -179,10 +184,12 @@ impl Shell {
     }
 
     pub(super) fn start_job(&mut self, item: &Item) -> Outcome {
+        if item.first.negated && item.rest.is_empty() {
+            return Err(self.refuse("`!` before a command that ends with `&`"));
+        }
         let has_own_input = !self.saved_descriptors.is_empty() || self.script.is_subshell;
         let item = item.clone();
         let pid = self.fork(&mut None, move |shell| {
-            shell.processes.forget_refusals();
             shell.descriptors.extend((!has_own_input).then_some((0, Stream::Null)));
             (shell.script.subshell_level, shell.script.loops) = (None, 0);
             shell.run_last_item(&item)

@@ -177,7 +177,7 @@ impl Shell {
                 .and_then(|text| self.obtain(platform::holding(&[&text[..], b"\n"].concat())))
                 .map(Some)?,
             Source::HereDocument(body) => {
-                let text = self.text(body.get().map_or(&[], Vec::as_slice))?;
+                let text = self.document_text(body.get().map_or(&[], Vec::as_slice))?;
                 Some(self.obtain(platform::holding(&text))?)
             }
             Source::File(access, word) => {

@@ -41,7 +41,7 @@ fn own_program(directory: &str, name: &str) -> Option<Program> {
 
 impl Shell {
     /// Where `PATH` says to look for `name`.
-    pub fn candidates(&self, name: &[u8]) -> impl Iterator<Item = (&[u8], Bytes)> {
+    fn candidates(&self, name: &[u8]) -> impl Iterator<Item = (&[u8], Bytes)> {
         let directories =
             self.variables.text("PATH").unwrap_or_default().split(|byte| *byte == b':');
         directories.map(move |directory| match directory {
@@ -68,6 +68,13 @@ impl Shell {
             },
         );
         named.into_iter().chain(searched)
+    }
+
+    /// The first file of this name on `PATH`, whether or not it can be run.
+    pub fn file_on_path(&self, name: &[u8]) -> Option<Bytes> {
+        let is_file =
+            |path: &Bytes| self.root.metadata(self.path(path)).is_ok_and(|found| found.is_file());
+        self.candidates(name).map(|(_, path)| path).filter(|_| !name.contains(&b'/')).find(is_file)
     }
 
     /// The paths that would run under this name.

@@ -54,10 +54,10 @@ impl Shell {
         }
         let mut index = self.arithmetic(subscript).map_err(|flow| self.escalate(flow))?;
         if index < 0 {
-            index += self
-                .look_up(name)?
-                .filter(|found| found.is_array())
-                .map_or(0, |found| found.next_index());
+            let array = self.look_up(name)?.filter(|found| found.is_array());
+            index += array
+                .ok_or_else(|| self.refuse("a negative subscript on what is no array"))?
+                .next_index();
         }
         Ok((index >= 0).then_some(Key::Index(index)))
     }
@@ -131,7 +131,7 @@ impl Shell {
         if subscript.is_some() && !variable.is_array() {
             variable.mark('a', true);
         }
-        if exports && !variable.is_array() {
+        if exports {
             variable.mark('x', true);
         }
         self.store(name, key, append, text)
@@ -220,17 +220,24 @@ impl Shell {
         items.collect()
     }
 
+    fn make_array(&mut self, name: &str) -> Outcome<&mut Variable> {
+        if self.variables.get(name).is_some_and(|found| found.is('n')) {
+            return Err(self.refuse("an array in a reference that points nowhere"));
+        }
+        let is_new = self.variables.get(name).is_none();
+        let variable = self.writable(name)?;
+        variable.has_value |= is_new;
+        variable.mark('a', !variable.is('A'));
+        Ok(variable)
+    }
+
     pub fn apply(&mut self, Setting { name, append, value }: Setting) -> Outcome<()> {
         let items = match value {
             Value::One(item) => return self.set_item(&name, item),
             Value::Array(items) => items,
         };
-        let variable = self.writable(&name)?;
-        if variable.is('n') {
-            return Err(self.refuse("an array in a reference that points nowhere"));
-        }
+        let variable = self.make_array(&name)?;
         variable.has_value = true;
-        variable.mark('a', !variable.is('A'));
         if !append {
             variable.items.clear();
         }
@@ -241,8 +248,9 @@ impl Shell {
             } else {
                 Some(Key::Index(next))
             };
-            let key =
-                key.ok_or_else(|| self.refuse("a bad subscript in an array's parentheses"))?;
+            let key = key
+                .filter(|_| subscript.is_none_or(|text| !text.is_empty()))
+                .ok_or_else(|| self.refuse("a bad subscript in an array's parentheses"))?;
             if let Key::Index(index) = key {
                 next = index.saturating_add(1);
             }
@@ -252,6 +260,9 @@ impl Shell {
     }
 
     pub fn assign(&mut self, assignment: &Assignment) -> Outcome<()> {
+        if assignment.array.is_some() && assignment.element.subscript.is_none() {
+            self.make_array(&assignment.name)?;
+        }
         let setting = self.setting(assignment, self.is_associative(&assignment.name))?;
         self.trace_setting(&setting)?;
         self.apply(setting)
