@@ -118,7 +118,7 @@ module.exports = Object.assign(assert, {
     });
   },
 });
-lack(assert, "assert", "CallTracker partialDeepStrictEqual");
+lack(assert, "assert", "Assert CallTracker partialDeepStrictEqual");
 
 assert.strict = Object.assign((...args) => ok(...args), assert, {
   equal: assert.strictEqual,

@@ -129,7 +129,16 @@ Object.assign(Buffer.prototype, {
     return `<Buffer ${this.toString("hex", 0, 50).replace(/..\B/g, "$& ")}${more}>`;
   },
 });
-lack(Buffer.prototype, "Buffer", "swap16 swap32 swap64");
+for (const size of [2, 4, 8]) {
+  Buffer.prototype[`swap${size * 8}`] = function () {
+    if (this.length % size)
+      throw coded(RangeError, "ERR_INVALID_BUFFER_SIZE", `Buffer size must be a multiple of ${size * 8}-bits`);
+    this.set(bytesOf(this).map((_, at) => this[at ^ (size - 1)]));
+    return this;
+  };
+}
+lack(Buffer.prototype, "Buffer", "latin1Slice utf8Slice utf8Write");
+lack(Buffer, "Buffer", "copyBytesFrom of");
 
 function viewAt(buffer, at, size) {
   if (buffer.length < size)
@@ -193,4 +202,4 @@ module.exports = {
   constants: { MAX_LENGTH },
   isUtf8: (it) => host.isUtf8(bytesOf(it)),
 };
-lack(module.exports, "buffer", "Blob File isAscii transcode");
+lack(module.exports, "buffer", "Blob File SlowBuffer isAscii kStringMaxLength. resolveObjectURL transcode");

@@ -57,7 +57,9 @@ module.exports = {
     starts.delete(label);
   },
   clear() {},
-  Console: function () {
-    throw require("internal/errors").lacking("console.Console");
-  },
 };
+for (const name of ["Console", "dirxml", "profile", "profileEnd", "timeStamp"]) {
+  module.exports[name] = function () {
+    require("internal/errors").refuse(`console.${name}`);
+  };
+}

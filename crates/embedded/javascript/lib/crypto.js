@@ -2,7 +2,7 @@
 
 const { Buffer } = require("buffer");
 const { bytesOf, find } = require("internal/encodings");
-const { coded, expect, expectInteger, lack, lacking, wrongType } = require("internal/errors");
+const { coded, expect, expectInteger, lack, refuse, wrongType } = require("internal/errors");
 const loop = require("internal/loop");
 
 const BLOCK_BYTES = { md5: 64, sha1: 64, sha224: 64, sha256: 64, sha384: 128, sha512: 128 };
@@ -21,7 +21,7 @@ class Hash {
   constructor(algorithm, finish = (digest) => digest) {
     this.#hasher = host.hasher(canonical(algorithm));
     this.#finish = finish;
-    if (!this.#hasher) throw lacking(`the hash ${algorithm}`);
+    if (!this.#hasher) refuse(`the hash ${algorithm}`);
   }
 
   #feed(data) {
@@ -109,7 +109,9 @@ lack(
   "crypto",
   `createCipheriv createDecipheriv createDiffieHellman createECDH createPrivateKey createPublicKey
   createSecretKey createSign createVerify generateKeyPair generateKeyPairSync hkdf hkdfSync pbkdf2 pbkdf2Sync privateDecrypt
-  publicEncrypt randomFill scrypt scryptSync sign verify`,
+  publicEncrypt randomFill scrypt scryptSync sign verify Certificate Cipheriv Decipheriv DiffieHellman ECDH Hash Hmac
+  KeyObject Sign Verify X509Certificate checkPrime checkPrimeSync constants. diffieHellman generateKey generateKeySync
+  generatePrime generatePrimeSync getCipherInfo getCiphers getCurves getDiffieHellman getFips privateEncrypt publicDecrypt`,
 );
 // The global `crypto` has all of the module, as it does under `node -e`.
 module.exports.webcrypto = module.exports;

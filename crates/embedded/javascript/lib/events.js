@@ -1,7 +1,8 @@
-const { aborted, coded, expect, lack } = require("internal/errors");
+const { aborted, coded, expect, lack, refuseOptions } = require("internal/errors");
 
 // A plain function, because older packages call it on objects of their own.
-function EventEmitter() {
+function EventEmitter(options) {
+  refuseOptions("EventEmitter", options, ["captureRejections"]);
   table(this);
 }
 module.exports = EventEmitter;
@@ -143,4 +144,7 @@ function on(emitter, name, { signal, close = [] } = {}) {
 }
 
 Object.assign(EventEmitter, { EventEmitter, once, on, defaultMaxListeners: 10, setMaxListeners() {} });
-lack(EventEmitter, "events", "addAbortListener getEventListeners EventEmitterAsyncResource");
+EventEmitter.captureRejectionSymbol = Symbol.for("nodejs.rejection");
+EventEmitter.listenerCount = (emitter, name) => emitter.listenerCount(name);
+lack(EventEmitter, "events", "EventEmitterAsyncResource addAbortListener errorMonitor. getEventListeners");
+lack(EventEmitter, "events", "getMaxListeners init");

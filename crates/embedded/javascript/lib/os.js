@@ -7,6 +7,7 @@ Object.assign(exports, {
   devNull: "/dev/null",
   arch: () => require("process").arch,
   availableParallelism: () => 1,
+  cpus: () => [{ model: "unknown", speed: 0, times: { user: 0, nice: 0, sys: 0, idle: 0, irq: 0 } }],
   endianness: () => "LE",
   homedir: () => "/",
   hostname: () => "localhost",
@@ -14,8 +15,7 @@ Object.assign(exports, {
   tmpdir: () => "/tmp",
   type: () => "Linux",
 });
-lack(
-  exports,
-  "os",
-  "cpus freemem getPriority loadavg machine networkInterfaces release totalmem uptime userInfo version",
-);
+host.lazy(exports, "constants", () => lack(require("constants").os, "os.constants", "dlopen. priority."));
+Object.defineProperty(exports, "constants", { enumerable: true });
+lack(exports, "os", "freemem getPriority loadavg machine networkInterfaces release setPriority totalmem uptime");
+lack(exports, "os", "userInfo version");

@@ -62,7 +62,7 @@ Object.assign(
     sep: "/",
     delimiter: ":",
     posix: exports,
-    win32: {},
+    win32: { sep: "\\", delimiter: ";" },
     join: (...paths) => normalize(paths.filter(checked).join("/")),
     isAbsolute: (path) => checked(path).startsWith("/"),
     toNamespacedPath: (path) => path,
@@ -70,3 +70,4 @@ Object.assign(
 );
 lack(exports, "path", "matchesGlob");
 lack(exports.win32, "path.win32", "basename dirname extname format isAbsolute join normalize parse relative resolve");
+lack(exports.win32, "path.win32", "matchesGlob toNamespacedPath");

@@ -1,5 +1,5 @@
 const EventEmitter = require("events");
-const { expect, lack, lacking, systemError, wrongType } = require("internal/errors");
+const { expect, lack, systemError, wrongType } = require("internal/errors");
 const loop = require("internal/loop");
 
 const process = (module.exports = loop.process = new EventEmitter());
@@ -28,6 +28,7 @@ Object.assign(process, {
   version: "v22.12.0",
   versions: { node: "22.12.0" },
   release: { name: "node" },
+  features: { inspector: false, require_module: true, typescript: false },
   hrtime,
   uptime: () => (performance.now() - start) / 1000,
   cwd: () => host.cwd,
@@ -60,11 +61,12 @@ Object.assign(process, {
     const builtins = require("internal/builtins");
     return builtins.isBuiltin(name) ? builtins.load(name) : undefined;
   },
-  binding() {
-    throw lacking("process.binding");
-  },
 });
-lack(process, "process", "abort cpuUsage dlopen kill loadEnvFile memoryUsage resourceUsage umask");
+const MISSING = `abort allowedNodeEnvironmentFlags. availableMemory binding config. constrainedMemory cpuUsage dlopen
+  execve getActiveResourcesInfo getegid geteuid getgid getgroups getuid hasUncaughtExceptionCaptureCallback kill
+  loadEnvFile memoryUsage openStdin ppid. reallyExit report. resourceUsage setSourceMapsEnabled
+  setUncaughtExceptionCaptureCallback setegid seteuid setgid setgroups setuid umask`;
+lack(process, "process", MISSING);
 
 const expose = (name, get, set) =>
   Object.defineProperty(process, name, { get, set, enumerable: true, configurable: true });
@@ -81,5 +83,5 @@ expose(
 
 host.streams = [];
 ["stdin", "stdout", "stderr"].forEach((name, fd) =>
-  expose(name, () => (host.streams[fd] ??= require("internal/streams").standard(fd))),
+  expose(name, () => (host.streams[fd] ??= require("internal/stream/standard")(fd))),
 );

@@ -91,5 +91,9 @@ class PromisesInterface extends Interface {
 }
 
 const moduleOf = (Type) => ({ Interface: Type, createInterface: (...args) => new Type(...args) });
-module.exports = { ...moduleOf(Interface), promises: moduleOf(PromisesInterface) };
+module.exports = {
+  ...moduleOf(Interface),
+  promises: lack(moduleOf(PromisesInterface), "readline/promises", "Readline"),
+};
+lack(Interface.prototype, "readline.Interface", "getCursorPos getPrompt write");
 lack(module.exports, "readline", "clearLine clearScreenDown cursorTo emitKeypressEvents moveCursor");

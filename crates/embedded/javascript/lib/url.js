@@ -188,4 +188,4 @@ function pathToFileURL(file) {
 }
 
 module.exports = { URL, URLSearchParams, fileURLToPath, pathToFileURL };
-lack(module.exports, "url", "domainToASCII domainToUnicode format parse resolve urlToHttpOptions");
+lack(module.exports, "url", "Url domainToASCII domainToUnicode format parse resolve resolveObject urlToHttpOptions");

@@ -1,4 +1,4 @@
-const { expect, lack } = require("internal/errors");
+const { expect, lack, refuse } = require("internal/errors");
 const { inspect } = require("internal/inspect");
 const format = require("internal/format");
 const { TextDecoder, TextEncoder } = require("internal/text");
@@ -44,6 +44,12 @@ function debuglog(section) {
   return Object.assign(log, { enabled });
 }
 
+// Node leaves the text plain unless it is for a terminal.
+function styleText(format, text, { validateStream = true, stream = process.stdout } = {}) {
+  if (!validateStream || stream.isTTY || host.env.FORCE_COLOR) refuse("colours in util.styleText");
+  return expect("string", "text", text);
+}
+
 const tagOf = (value) => (Object(value) === value ? Object.prototype.toString.call(value).slice(8, -1) : "");
 const tagged = (pattern) => (value) => pattern.test(tagOf(value));
 const types = {
@@ -60,10 +66,11 @@ const types = {
 const NAMED_TYPES = `ArrayBuffer BigInt64Array BigUint64Array DataView Date Float32Array Float64Array Int8Array Int16Array
   Int32Array Map Promise RegExp Set SharedArrayBuffer Uint8Array Uint8ClampedArray Uint16Array Uint32Array WeakMap WeakSet`;
 for (const name of NAMED_TYPES.split(/\s+/)) types[`is${name}`] = (value) => tagOf(value) === name;
-lack(types, "util.types", "isExternal isModuleNamespaceObject isProxy");
+lack(types, "util.types", "isBigIntObject isBooleanObject isCryptoKey isExternal isKeyObject isMapIterator isProxy");
+lack(types, "util.types", "isModuleNamespaceObject isNumberObject isSetIterator isStringObject isSymbolObject");
 
 module.exports = {
-  ...{ TextDecoder, TextEncoder, callbackify, debuglog, deprecate, inherits, inspect, promisify, types },
+  ...{ TextDecoder, TextEncoder, callbackify, debuglog, deprecate, inherits, inspect, promisify, styleText, types },
   format: (...args) => format({}, args),
   formatWithOptions: (options, ...args) => format(options, args),
   parseArgs: (config) => require("internal/arguments")(config),
@@ -71,4 +78,7 @@ module.exports = {
   isDeepStrictEqual: (a, b) => require("internal/equal")(a, b, true),
   stripVTControlCharacters: require("internal/layout").stripEscapes,
 };
-lack(module.exports, "util", "MIMEType aborted getSystemErrorMap getSystemErrorName parseEnv styleText");
+const MISSING = `MIMEParams MIMEType _extend aborted debug diff getCallSites getSystemErrorMap getSystemErrorMessage
+  getSystemErrorName isBoolean isBuffer isDate isError isFunction isNull isNullOrUndefined isNumber isObject isPrimitive
+  isRegExp isString isSymbol isUndefined log parseEnv toUSVString transferableAbortSignal`;
+lack(module.exports, "util", MISSING);

@@ -18,15 +18,17 @@ mod state;
 use std::rc::Rc;
 
 use rquickjs::function::IntoArgs;
-use rquickjs::{Context, Ctx, FromJs, Function, Object, Promise, Runtime, Undefined, Value};
+use rquickjs::{Context, Ctx, FromJs, Function, Object, Promise, Runtime, Undefined, Value, qjs};
 use runward_workspace::{Guest, guest_text};
 
+use bytes::Bytes;
 use state::{Ending, State, define};
 
 /// Of the caller's 8 MiB. The rest is for the frames around and between the engine's checks.
 const STACK_BYTES: usize = 6 << 20;
 /// What Node exits with when its heap is full.
 const OUT_OF_MEMORY_CODE: i32 = 134;
+const REFUSED_CODE: i32 = 2;
 
 pub enum Program {
     /// As `node -e`: the arguments follow `process.argv[0]` directly.
@@ -36,6 +38,11 @@ pub enum Program {
 
 /// Runs the program until nothing is left to wait for, and returns its exit code.
 pub fn run(program: Program, guest: Guest<'_>) -> i32 {
+    try_run(program, guest).unwrap_or(REFUSED_CODE)
+}
+
+/// As [`run`], but `None` if the program was stopped for using what the runtime lacks. The report says what.
+pub fn try_run(program: Program, guest: Guest<'_>) -> Option<i32> {
     let Guest { root, cwd, args, env, stdin, stdout, stderr, memory_bytes, report } = guest;
     let state = Rc::new(State::new(root, [stdin, stdout, stderr], memory_bytes));
     let outcome = execute(&state, |host| {
@@ -49,21 +56,23 @@ pub fn run(program: Program, guest: Guest<'_>) -> i32 {
         host.set("pid", std::process::id())?;
         host.set("arch", std::env::consts::ARCH)
     });
-    report.notes.append(&mut state.notes.borrow_mut());
-    match (state.ending.get(), outcome) {
-        (Some(Ending::Exit(code)), _) => code,
+    let code = match (state.ending.get(), outcome) {
+        (Some(Ending::Exit(code)), _) => Some(code),
+        (Some(Ending::Refused), _) => None,
         (Some(Ending::OutOfMemory), _) | (None, Err(rquickjs::Error::Allocation)) => {
             let limit = memory_bytes >> 20;
             state.complain("JavaScript heap out of memory");
             report.notes.push(format!("JavaScript ran into its memory limit of {limit} MiB."));
             report.out_of_memory = true;
-            OUT_OF_MEMORY_CODE
+            Some(OUT_OF_MEMORY_CODE)
         }
         (None, _) => {
-            state.complain("The program failed, and so did describing the error");
-            1
+            state.refuse("a way to describe the error that ended the program");
+            None
         }
-    }
+    };
+    report.notes.append(&mut state.notes.borrow_mut());
+    code
 }
 
 fn execute(
@@ -74,7 +83,7 @@ fn execute(
     runtime.set_memory_limit(usize::try_from(state.memory_bytes).unwrap_or(usize::MAX));
     runtime.set_max_stack_size(STACK_BYTES);
     runtime.set_loader(modules::Imports, modules::Imports);
-    // The only error that a program cannot catch, so `process.exit` ends by way of it.
+    // The only error that a program cannot catch, so `process.exit` and refusals end by way of it.
     let watched = state.clone();
     runtime.set_interrupt_handler(Some(Box::new(move || watched.has_ended())));
     let tracked = state.clone();
@@ -131,6 +140,10 @@ fn install<'js>(host: &Object<'js>, state: &Rc<State>) -> rquickjs::Result<()> {
             state.end(Ending::Exit(code & 0xff));
             Ok(())
         },
+        refuse(what: Bytes) => {
+            state.refuse(&what.into_text());
+            Ok(())
+        },
         note(sentence: String) => {
             state.note(sentence);
             Ok(())
@@ -145,5 +158,14 @@ fn install<'js>(host: &Object<'js>, state: &Rc<State>) -> rquickjs::Result<()> {
         promise.result::<Value>().transpose().map(|value| value.map(|value| vec![value]))
     };
     host.set("runJobs", Function::new(host.ctx().clone(), run_jobs)?)?;
+    host.set("disguise", Function::new(host.ctx().clone(), disguise)?)?;
     host.set("peek", Function::new(host.ctx().clone(), peek)?)
+}
+
+/// Makes `typeof` and tests of truth take the object for `undefined`, as browsers do with `document.all`.
+#[expect(unsafe_code)]
+fn disguise<'js>(ctx: Ctx<'js>, object: Object<'js>) -> Object<'js> {
+    // SAFETY: the context and the object are alive, and the call only sets a flag of the object.
+    unsafe { qjs::JS_SetIsHTMLDDA(ctx.as_raw().as_ptr(), object.as_raw()) };
+    object
 }

@@ -9,13 +9,16 @@ macro_rules! sources {
 }
 
 const SOURCES: &[(&str, &str)] = sources! {
-    "assert" "buffer" "console" "crypto" "events" "fs" "fs/promises" "internal/abort"
+    "assert" "buffer" "console" "constants" "crypto" "events" "fs" "fs/promises" "internal/abort"
     "internal/arguments" "internal/boot" "internal/builtins" "internal/clone" "internal/commonjs"
     "internal/directories" "internal/encodings" "internal/equal" "internal/errors" "internal/esm"
-    "internal/exported" "internal/files" "internal/format" "internal/heap" "internal/inspect"
-    "internal/layout" "internal/locale" "internal/loop" "internal/resolve" "internal/shapes"
-    "internal/stack" "internal/stats" "internal/streams" "internal/table" "internal/text"
-    "internal/uncaught" "os" "path" "process" "readline" "timers" "timers/promises" "url" "util"
+    "internal/exported" "internal/files" "internal/format" "internal/globals" "internal/heap"
+    "internal/inspect" "internal/layout" "internal/locale" "internal/loop" "internal/missing"
+    "internal/resolve" "internal/shapes" "internal/stack" "internal/stats" "internal/stream/base"
+    "internal/stream/duplex" "internal/stream/files" "internal/stream/pipeline"
+    "internal/stream/readable" "internal/stream/standard" "internal/stream/writable"
+    "internal/table" "internal/text" "internal/uncaught" "os" "path" "process" "readline" "stream"
+    "timers" "timers/promises" "url" "util"
 };
 
 /// The function that the file is the body of.

@@ -14,6 +14,7 @@ const MAX_NOTE_CHARS: usize = 300;
 pub enum Ending {
     Exit(i32),
     OutOfMemory,
+    Refused,
 }
 
 pub struct State {
@@ -76,6 +77,14 @@ impl State {
         if notes.len() < MAX_NOTES && !notes.contains(&sentence) {
             notes.push(sentence);
         }
+    }
+
+    pub fn refuse(&self, what: &str) {
+        self.complain(&format!("node: not supported: {what}"));
+        self.note(format!(
+            "The embedded JavaScript runtime lacks {what:.200}, so it stopped there."
+        ));
+        self.end(Ending::Refused);
     }
 
     pub fn complain(&self, line: &str) {

@@ -68,6 +68,11 @@ fn execute(
             "WASI has no working directory: unless {path} follows $PWD, its relative paths started at /, not at {cwd}."
         ));
     }
+    if let Some(calls) = failure::list(store.data().unsupported.iter().map(ToString::to_string)) {
+        guest.report.notes.push(format!(
+            "The embedded runtime does not support what {path} asked of {calls}, and answered ENOTSUP."
+        ));
+    }
     store.data().print(&outcome?)
 }
 

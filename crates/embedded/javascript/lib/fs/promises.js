@@ -1,5 +1,8 @@
 const fs = require("fs");
-const { aborted, lack } = require("internal/errors");
+const { aborted, lack, refuse } = require("internal/errors");
+
+const isIterable = (it) =>
+  typeof it === "object" && !ArrayBuffer.isView(it) && (it?.[Symbol.asyncIterator] ?? it?.[Symbol.iterator]);
 
 function promised(name) {
   const operation = fs[name];
@@ -7,12 +10,13 @@ function promised(name) {
     new Promise((resolve, reject) => {
       const signal = args.at(-1)?.signal;
       if (signal?.aborted) throw aborted(signal);
+      if (name.endsWith("File") && isIterable(args[1])) refuse(`fs/promises.${name} from an iterable`);
       operation(...args, (error, result) => (error ? reject(error) : resolve(result)));
     });
 }
 
-const NAMES = `access appendFile chmod copyFile cp link lstat mkdir mkdtemp readFile readdir readlink realpath rename rm rmdir
-  stat symlink truncate unlink utimes writeFile`;
+const NAMES = `access appendFile chmod copyFile cp link lstat mkdir mkdtemp opendir readFile readdir readlink realpath
+  rename rm rmdir stat symlink truncate unlink utimes writeFile`;
 for (const name of NAMES.split(/\s+/)) exports[name] = promised(name);
 
 class FileHandle {
@@ -36,19 +40,16 @@ class FileHandle {
     if (fd >= 0) await promised("close")(fd);
   }
 
-  // The handle keeps the descriptor, or a later `close` would close whatever came to have its number.
   createReadStream(options) {
-    return fs.createReadStream(null, { ...options, fd: this.fd, autoClose: false });
+    return fs.createReadStream(null, { ...options, fd: this });
   }
 
   createWriteStream(options) {
-    return fs.createWriteStream(null, { ...options, fd: this.fd, autoClose: false });
+    return fs.createWriteStream(null, { ...options, fd: this });
   }
 
   readLines(options) {
-    return require("readline").createInterface({
-      input: this.createReadStream(options).on("close", () => this.close()),
-    });
+    return require("readline").createInterface({ input: this.createReadStream(options) });
   }
 }
 
@@ -61,5 +62,6 @@ for (const name of ["readFile", "writeFile", "appendFile", ...Object.keys(ON_DES
 lack(FileHandle.prototype, "FileHandle", "chmod chown readableWebStream readv utimes writev");
 
 exports.open = async (...args) => new FileHandle(await promised("open")(...args));
+host.hide(exports, "handleOf", (fd) => new FileHandle(fd));
 exports.constants = fs.constants;
-lack(exports, "fs/promises", "chown glob lchown lutimes opendir statfs watch");
+lack(exports, "fs/promises", "chown glob lchmod lchown lutimes statfs watch");

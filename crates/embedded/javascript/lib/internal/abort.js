@@ -54,6 +54,8 @@ class AbortSignal extends EventTarget {
 
   static abort = (reason) => abort(new AbortSignal(), reason);
 
+  static any = () => require("internal/errors").refuse("AbortSignal.any");
+
   static timeout(delay) {
     const signal = new AbortSignal();
     const expire = () => abort(signal, new DOMException("The operation was aborted due to timeout", "TimeoutError"));

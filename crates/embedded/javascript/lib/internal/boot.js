@@ -40,6 +40,14 @@ for (const file in GLOBALS) {
 lazy(globalThis, "console", () => library("console"));
 lazy(globalThis, "process", () => library("process"));
 lazy(globalThis, "crypto", () => library("crypto").webcrypto);
+const MISSING =
+  "Blob BroadcastChannel CompressionStream CustomEvent DecompressionStream File FormData Headers Intl MessageChannel " +
+  "PerformanceObserver ReadableStream Request Response TextDecoderStream TextEncoderStream TransformStream WebAssembly " +
+  "WebSocket WritableStream fetch navigator";
+for (const name of MISSING.split(" ")) lazy(globalThis, name, () => library("internal/globals")(name));
+for (const name of ["clearMarks", "getEntries", "getEntriesByName", "getEntriesByType", "mark", "measure"]) {
+  lazy(performance, name, () => library("internal/globals")(`performance.${name}`));
+}
 hide(globalThis, "global", globalThis);
 
 // The engine's own versions of these ignore the locale without saying so.

@@ -1,6 +1,6 @@
 // `structuredClone`.
 
-const { lacking } = require("internal/errors");
+const { refuse } = require("internal/errors");
 
 const ERRORS = { EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError };
 const UNCLONABLE = [Function, Symbol, Promise, WeakMap, WeakSet, WeakRef];
@@ -20,7 +20,7 @@ function cloneLeaf(value, copyOf) {
 }
 
 exports.structuredClone = (original, options) => {
-  if (options?.transfer?.length) throw lacking("the option transfer of structuredClone");
+  if (options?.transfer?.length) refuse("the option transfer of structuredClone");
   const copies = new Map();
   const remember = (value, copy) => copies.set(value, copy).get(value);
 

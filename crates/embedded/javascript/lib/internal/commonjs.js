@@ -2,17 +2,21 @@
 
 const path = require("path");
 const builtins = require("internal/builtins");
-const { expect, lack, lacking } = require("internal/errors");
+const { expect, lack, refuse } = require("internal/errors");
 const { enclosingManifest, readJson, readSource, resolve } = require("internal/resolve");
 
 const cache = Object.create(null);
+// Packages add to this as they load. That is refused only when a file would go to their handler.
+const ownHandler = () => refuse("require.extensions");
+const extensions = { __proto__: null, ".js": ownHandler, ".json": ownHandler, ".node": ownHandler };
 
 // `{ json }`, `{ source, body }` for CommonJS, or `{ source }` for an ES module.
 function compile(file) {
   const extension = path.extname(file);
+  if ((extensions[extension] ?? extensions[".js"]) !== ownHandler) ownHandler();
   if (extension === ".json") return { json: true };
-  if (extension === ".node") throw lacking(`native addons (${file})`);
-  if (/^\.([cm]?ts|[jt]sx)$/.test(extension)) throw lacking(`TypeScript and JSX (${file})`);
+  if (extension === ".node") refuse(`native addons (${file})`);
+  if (/^\.([cm]?ts|[jt]sx)$/.test(extension)) refuse(`TypeScript and JSX (${file})`);
   const source = readSource(file);
   const type = { ".mjs": "module", ".cjs": "commonjs" }[extension] ?? enclosingManifest(path.dirname(file))?.type;
   if (type === "module") return { source };
@@ -48,9 +52,9 @@ class Module {
     Object.assign(this, { id: filename, path: path.dirname(filename), exports: {}, filename, loaded: false });
     const find = (id) => resolve(expect("string", "id", id), filename, "require");
     const require = (id) => load(find(id), this);
-    require.cache = cache;
+    Object.assign(require, { cache, extensions });
     require.resolve = (id, options) => {
-      if (options?.paths) throw lacking("the option paths of require.resolve");
+      if (options?.paths) refuse("the option paths of require.resolve");
       return builtins.isBuiltin(id) ? id : find(id);
     };
     Object.defineProperty(require, "main", { get: () => Module.main });
@@ -59,14 +63,23 @@ class Module {
   }
 
   static Module = Module;
+  static _extensions = extensions;
   static builtinModules = builtins.names;
+  // The status says that the cache is disabled.
+  static enableCompileCache = () => ({ status: 3 });
   static isBuiltin = builtins.isBuiltin;
   static createRequire = (from) => {
     const file = String(from).startsWith("file:") ? require("url").fileURLToPath(from) : from;
     return new Module(file.endsWith("/") ? `${file}index.js` : file).require;
   };
 }
-lack(Module, "module", "register registerHooks findSourceMap syncBuiltinESMExports");
+lack(Module, "module", "SourceMap _cache. _nodeModulePaths constants. findPackageJSON findSourceMap flushCompileCache");
+lack(Module, "module", "globalPaths. register registerHooks runMain stripTypeScriptTypes syncBuiltinESMExports wrap");
+// Packages replace these to change how modules are loaded.
+for (const name of ["_findPath", "_load", "_resolveFilename", "_compile", "load"]) {
+  const use = () => refuse(`Module's ${name}`);
+  for (const it of [Module, Module.prototype]) Object.defineProperty(it, name, { get: () => use, set: use });
+}
 
 function runEntry() {
   host.entry = path.resolve(host.entry);

@@ -1,9 +1,9 @@
 // The operations of `fs` on directories and whole trees.
 
 const path = require("path");
-const { coded, lacking } = require("internal/errors");
+const { coded, refuse } = require("internal/errors");
 const { call, modeOf, nameOf, operations: files, optionsOf } = require("internal/files");
-const { Dirent } = require("internal/stats");
+const { Dir, Dirent } = require("internal/stats");
 
 const IF_ANY = { throwIfNoEntry: false };
 const namesIn = (directory) => call("scandir", [directory]).map(([name]) => name);
@@ -22,6 +22,8 @@ function readdir(top, options) {
   }
   return encoding === "buffer" && !withFileTypes ? found.map((name) => Buffer.from(name)) : found;
 }
+
+const opendir = (top, options) => new Dir(top, readdir(top, { ...optionsOf(options), withFileTypes: true }));
 
 // With `recursive`, returns the first directory that it made.
 function mkdir(directory, options) {
@@ -59,7 +61,7 @@ function cp(source, target, options = {}) {
   const { recursive, force = true, errorOnExist, filter, dereference, preserveTimestamps, verbatimSymlinks } = options;
   const [from, to] = [nameOf(source), nameOf(target)];
   const isWanted = filter ? filter(from, to) : true;
-  if (isWanted?.then) throw lacking("asynchronous filters in fs.cp");
+  if (isWanted?.then) refuse("asynchronous filters in fs.cp");
   if (!isWanted) return;
   const stats = dereference ? files.stat(from) : files.lstat(from);
   if (`${path.resolve(to)}/`.startsWith(path.join(path.resolve(from), "/"))) {
@@ -86,4 +88,4 @@ function cp(source, target, options = {}) {
   if (preserveTimestamps) files.utimes(to, stats.atime, stats.mtime);
 }
 
-module.exports = { cp, mkdir, mkdtemp, readdir, rm, rmdir };
+module.exports = { cp, mkdir, mkdtemp, opendir, readdir, rm, rmdir };

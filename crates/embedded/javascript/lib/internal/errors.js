@@ -1,6 +1,6 @@
 // Errors with Node's codes.
 
-const ERRNOS = {
+exports.ERRNOS = {
   1: ["EPERM", "operation not permitted"],
   2: ["ENOENT", "no such file or directory"],
   5: ["EIO", "i/o error"],
@@ -27,7 +27,7 @@ const ERRNOS = {
 };
 
 exports.systemError = (errno, syscall, path, dest) => {
-  const [code, text] = ERRNOS[errno] ?? ["UNKNOWN", "unknown error"];
+  const [code, text] = exports.ERRNOS[errno] ?? ["UNKNOWN", "unknown error"];
   const paths = [path, dest].filter((it) => it !== undefined).map((it) => ` '${it}'`);
   const error = new Error(`${code}: ${text}, ${syscall}${paths.join(" ->")}`);
   Object.assign(error, { errno: -errno, code, syscall });
@@ -71,23 +71,27 @@ exports.aborted = (signal) =>
     name: "AbortError",
   });
 
-exports.noteLack = (what) => host.note(`The embedded JavaScript runtime lacks ${what}.`);
+exports.wrongChunk = (chunk) =>
+  exports.wrongType("chunk", "of type string or an instance of Buffer, TypedArray, or DataView", chunk);
+exports.nullChunk = () => coded(TypeError, "ERR_STREAM_NULL_VALUES", "May not write null values to stream");
 
-// The note reaches the caller even if the program catches the error.
-exports.lacking = (what) => {
-  exports.noteLack(what);
-  return coded(Error, "ERR_NOT_SUPPORTED", `The embedded JavaScript runtime lacks ${what}`);
-};
+// Ends the program. An error could be caught, and taken for an ordinary failure.
+const refuse = (exports.refuse = (what) => {
+  host.refuse(what);
+  for (;;); // Until the engine next looks for an interrupt.
+});
 
 exports.refuseOptions = (what, options, names) => {
-  for (const name of names) if (options?.[name]) throw exports.lacking(`the option ${name} of ${what}`);
+  for (const name of names) if (options?.[name]) refuse(`the option ${name} of ${what}`);
 };
 
-// Gives `object` functions that fail by name.
+// Gives `object` functions that refuse when called. A name that ends in a dot is a value, which refuses when looked into.
 exports.lack = (object, prefix, names) => {
-  for (const name of names.trim().split(/\s+/)) {
-    object[name] = function () {
-      throw exports.lacking(`${prefix}.${name}`);
+  for (const [, name, isValue] of names.matchAll(/(\w+)(\.)?/g)) {
+    const use = function () {
+      refuse(`${prefix}.${name}`);
     };
+    object[name] = isValue ? new Proxy({}, { get: use, has: use, set: use, ownKeys: use }) : use;
   }
+  return object;
 };

@@ -3,9 +3,9 @@
 const path = require("path");
 const builtins = require("internal/builtins");
 const commonjs = require("internal/commonjs");
-const { coded, lacking } = require("internal/errors");
+const { coded, refuse } = require("internal/errors");
 const loop = require("internal/loop");
-const { resolve } = require("internal/resolve");
+const { readSource, resolve } = require("internal/resolve");
 
 // A module's name is its path, followed by this and the query that it was imported with, if any.
 const QUERY = "//?";
@@ -25,15 +25,32 @@ exports.expectModule = (source, error) => {
   if (!(error instanceof SyntaxError && /\b(import|export|await)\b/.test(source))) throw error;
 };
 
+// The engine does not say which file gave code to `eval` or `Function`, so all that could have must agree.
+function resolveEvaluated(target) {
+  const textOf = (file) => (file.endsWith("/[source]") ? host.source : readSource(file));
+  const files = [...new Set([...host.wrapperLengths.keys()].map(fileOf))].filter((it) => it.startsWith("/"));
+  const makers = files.filter((it) => /\b(eval|\w*Function)\b|\.constructor\b/.test(textOf(it)));
+  const outcomes = makers.map((it) => {
+    try {
+      return resolve(target, it, "import");
+    } catch {
+      return null;
+    }
+  });
+  if (new Set(outcomes).size !== 1) refuse(`import("${target}") in evaluated code, whose file cannot be told`);
+  return resolve(target, makers[0], "import");
+}
+
 exports.resolve = (specifier, parent, type) => {
-  if (type !== undefined && type !== "json") throw lacking(`imports of type "${type}"`);
-  if (/^(https?|data):/.test(specifier)) throw lacking(`imports from ${specifier.split(":")[0]}: URLs`);
+  if (type !== undefined && type !== "json") refuse(`imports of type "${type}"`);
+  if (/^(https?|data):/.test(specifier)) refuse(`imports from ${specifier.split(":")[0]}: URLs`);
   let [, target, query] = /^(.[^?#]*)(.*)$/s.exec(specifier) ?? ["", "", ""];
   if (parent.startsWith("node:")) [target, query] = [specifier, ""];
   else if (target.startsWith("file:")) target = require("url").fileURLToPath(target);
   else if (/^[./]/.test(target)) target = decodeURIComponent(target);
-  const from = parent.startsWith("/") ? fileOf(parent) : path.resolve("[source]");
-  const name = resolve(target, from, "import") + (query && QUERY + query);
+  const isAnchored = parent.startsWith("/") || /^(\/|node:)/.test(target);
+  const file = isAnchored ? resolve(target, fileOf(parent), "import") : resolveEvaluated(target);
+  const name = file + (query && QUERY + query);
   if (broken.has(name)) throw broken.get(name);
   if (loading.has(name)) inCycle.add(name);
   return name;
@@ -59,7 +76,7 @@ exports.read = (name) => {
 };
 
 exports.begin = (name) => {
-  if (!loaders.has(name)) host.wrapperLengths.delete(name);
+  if (!loaders.has(name)) host.wrapperLengths.set(name, 0);
   loading.set(name, []);
 };
 

@@ -1,11 +1,11 @@
 // The operations of `fs` on single files and descriptors, each synchronous and under its plain name.
 
 const { bytesOf, named } = require("internal/encodings");
-const { coded, expect, refuseOptions, systemError, wrongType } = require("internal/errors");
+const { coded, expect, systemError, wrongType } = require("internal/errors");
 const { Stats } = require("internal/stats");
 
 const FLAGS = { r: 0, "r+": 2, w: 0o1101, "w+": 0o1102, a: 0o2101, "a+": 0o2102 };
-const [EXCLUSIVE, EACCES, EISDIR, EINVAL, EROFS] = [0o200, 13, 21, 22, 30];
+const [EXCLUSIVE, DIRECTORY, EACCES, EISDIR, EINVAL, EROFS] = [0o200, 0o200000, 13, 21, 22, 30];
 
 function nameOf(path) {
   if (path instanceof Uint8Array) path = host.decode(path);
@@ -52,7 +52,8 @@ function dataOf(data, encoding) {
 }
 
 function open(path, flags, mode) {
-  return call("open", [path], (it) => host.open(it, flagsOf(flags ?? "r"), modeOf(mode ?? 0o666)));
+  const bits = flagsOf(flags ?? "r");
+  return call("open", [path], (it) => host.open(bits & DIRECTORY ? `${it}/` : it, bits, modeOf(mode ?? 0o666)));
 }
 
 function withOpen(file, flags, mode, act) {
@@ -67,9 +68,8 @@ function withOpen(file, flags, mode, act) {
 
 function statter(syscall) {
   return (path, options) => {
-    refuseOptions(`fs.${syscall}`, options, ["bigint"]);
     try {
-      return new Stats(syscall === "fstat" ? onFile(syscall, path) : call(syscall, [path]));
+      return new Stats(syscall === "fstat" ? onFile(syscall, path) : call(syscall, [path]), options?.bigint);
     } catch (error) {
       if (options?.throwIfNoEntry !== false || !["ENOENT", "ENOTDIR"].includes(error.code)) throw error;
     }

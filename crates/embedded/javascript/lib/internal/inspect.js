@@ -123,7 +123,7 @@ class Inspection {
 function inspect(value, options, depth, colors) {
   const given = typeof options === "object" ? options : { showHidden: options };
   const legacy = { ...(depth !== undefined && { depth }), ...(colors && { colors }) };
-  if (given?.numericSeparator) throw require("internal/errors").lacking("the option numericSeparator of util.inspect");
+  if (given?.numericSeparator) throw require("internal/errors").refuse("the option numericSeparator of util.inspect");
   return new Inspection({ ...inspect.defaultOptions, ...given, ...legacy }).value(value);
 }
 inspect.custom = CUSTOM;

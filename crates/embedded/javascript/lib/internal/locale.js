@@ -1,12 +1,12 @@
 // The locale-sensitive methods, for en-US. Other locales and most options are refused.
 
-const { lacking } = require("internal/errors");
+const { refuse } = require("internal/errors");
 
 function check(method, locales, options, known) {
   const [locale = "en"] = [locales ?? []].flat();
-  if (!/^(en|en-US|default)$/i.test(locale)) throw lacking(`the locale ${locale}`);
+  if (!/^(en|en-US|default)$/i.test(locale)) refuse(`the locale ${locale}`);
   const unknown = Object.keys(options ?? {}).find((name) => !known.includes(name));
-  if (unknown) throw lacking(`the option ${unknown} of ${method}`);
+  if (unknown) refuse(`the option ${unknown} of ${method}`);
   return options ?? {};
 }
 
@@ -73,7 +73,7 @@ function formatNumber(boxed, locales, given) {
   } = check("toLocaleString", locales, given, known);
   const symbol = style === "currency" ? { USD: "$", EUR: "€", GBP: "£" }[currency] : "";
   const usual = { decimal: [0, 3], currency: [2, 2], percent: [0, 0] }[style];
-  if (!usual || symbol === undefined) throw lacking(`the number style ${currency ?? style}`);
+  if (!usual || symbol === undefined) refuse(`the number style ${currency ?? style}`);
   const least = options.minimumFractionDigits ?? Math.min(usual[0], options.maximumFractionDigits ?? usual[0]);
   const most = options.maximumFractionDigits ?? Math.max(usual[1], least);
   const value = boxed.valueOf();
@@ -94,7 +94,7 @@ const time = (get) =>
 function dateFormat(...parts) {
   return (date, locales, options) => {
     const { timeZone } = check("Date's toLocale methods", locales, options, ["timeZone"]);
-    if (timeZone && timeZone !== "UTC") throw lacking(`the time zone ${timeZone}`);
+    if (timeZone && timeZone !== "UTC") refuse(`the time zone ${timeZone}`);
     const get = (field) => date[`get${timeZone ?? ""}${field}`]();
     return Number.isNaN(+date) ? "Invalid Date" : parts.map((part) => part(get)).join(", ");
   };

@@ -131,7 +131,7 @@ function inPackage(specifier, directory, mode) {
 }
 
 function find(specifier, directory, mode) {
-  if (isBuiltin(specifier)) return `node:${specifier.replace(/^node:/, "")}`;
+  if (specifier.startsWith("node:") || isBuiltin(specifier)) return `node:${specifier.replace(/^node:/, "")}`;
   if (specifier.startsWith("#")) return imported(specifier, directory, mode);
   if (!/^(\/|\.\.?(\/|$))/.test(specifier)) return inPackage(specifier, directory, mode);
   const namesDirectory = /(^|\/)\.{0,2}$/.test(specifier);

@@ -1,20 +1,16 @@
 // What happens to errors that nothing caught.
 
-const { coded, noteLack } = require("internal/errors");
+const { coded, refuse } = require("internal/errors");
 const { inspect } = require("internal/inspect");
 const loop = require("internal/loop");
 
-// These stay undefined, so that `typeof` tells a program the truth.
-const MISSING_GLOBAL =
-  /^(fetch|Intl|WebAssembly|WebSocket|Blob|File|FormData|Headers|Request|Response|\w+Stream|\w+Channel|navigator) is not defined$/;
-
 function report(error) {
-  const missing = error instanceof ReferenceError && MISSING_GLOBAL.exec(error.message);
-  if (missing) noteLack(missing[1]);
   host.write(2, `${error instanceof Error ? "" : "Uncaught "}${inspect(error)}\n`, null);
 }
 
 exports.handle = (error) => {
+  const missing = error instanceof ReferenceError && /^(Blob|WebAssembly) is not defined$/.exec(error.message);
+  if (missing) refuse(missing[1]);
   try {
     if (loop.process?.emit("uncaughtException", error, "uncaughtException")) return;
   } catch (second) {

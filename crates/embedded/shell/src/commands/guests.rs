@@ -12,10 +12,11 @@ fn text(shell: &Shell, bytes: &[u8]) -> Outcome<String> {
         .map_err(|_| shell.refuse("code or arguments for `node` or `wasm` that are not UTF-8"))
 }
 
+/// `start` gives no status for a program that was refused, which ends the script too.
 fn run(
     shell: &Shell,
     arguments: &[Bytes],
-    start: impl FnOnce(Guest<'_>) -> i32 + Send + 'static,
+    start: impl FnOnce(Guest<'_>) -> Option<i32> + Send + 'static,
 ) -> Outcome {
     let (root, env, memory_bytes) = (shell.root.clone(), shell.environment(), shell.memory_bytes);
     let cwd = root.canonicalize(&shell.cwd).unwrap_or_else(|_| shell.cwd.clone());
@@ -40,7 +41,7 @@ fn run(
     if report.out_of_memory {
         shell.notes.mark_out_of_memory();
     }
-    Ok(status)
+    status.ok_or_else(|| shell.processes.announce_refusal())
 }
 
 pub fn node(shell: &mut Shell, words: &[Bytes]) -> Outcome {
@@ -65,7 +66,7 @@ pub fn node(shell: &mut Shell, words: &[Bytes]) -> Outcome {
             arguments,
         ),
     };
-    run(shell, arguments, |guest| runward_javascript::run(program, guest))
+    run(shell, arguments, |guest| runward_javascript::try_run(program, guest))
 }
 
 pub fn wasm(shell: &mut Shell, words: &[Bytes]) -> Outcome {
@@ -77,6 +78,6 @@ pub fn wasm(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         (text(shell, file)?, flags.value("function").map(|name| text(shell, name)).transpose()?);
     let wasm_cache = shell.wasm_cache.clone();
     run(shell, arguments, move |guest| {
-        crate::wasm::run(&file, function.as_deref(), &wasm_cache, guest)
+        Some(crate::wasm::run(&file, function.as_deref(), &wasm_cache, guest))
     })
 }

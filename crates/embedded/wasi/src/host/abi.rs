@@ -9,10 +9,15 @@ pub const RIGHT_READ: u64 = 1 << 1;
 pub const RIGHT_WRITE: u64 = 1 << 6;
 pub const RIGHTS_SEEK_AND_TELL: u64 = (1 << 2) | (1 << 5);
 pub const RIGHTS_ALL: u64 = (1 << 28) - 1;
+/// Listing, and the calls that take a path.
+pub const RIGHTS_ONLY_OF_DIRECTORIES: u64 = (0xfff << 9) | (0b111 << 24);
+/// Seeking, advice, allocating and setting sizes.
+pub const RIGHTS_ONLY_OF_FILES: u64 = RIGHTS_SEEK_AND_TELL | (0b11 << 7) | (1 << 19) | (1 << 22);
 
 pub const FLAG_APPEND: u32 = 1;
 pub const FLAG_NONBLOCK: u32 = 1 << 2;
 pub const FLAGS_SYNC: u32 = (1 << 1) | (1 << 3) | (1 << 4);
+pub const FLAGS_ALL: u32 = FLAG_APPEND | FLAG_NONBLOCK | FLAGS_SYNC;
 
 const MAX_VECTORS: u32 = 1024;
 
@@ -143,6 +148,11 @@ impl Memory<'_> {
     }
 }
 
+/// `EINVAL` unless every bit of `flags` is among the `known`.
+pub fn check_flags(flags: u32, known: u32) -> Result<u32> {
+    if flags & !known == 0 { Ok(flags) } else { Err(Errno::Inval.into()) }
+}
+
 pub fn words(bytes: &[u8]) -> impl Iterator<Item = u64> {
     bytes.as_chunks::<8>().0.iter().map(|word| u64::from_le_bytes(*word))
 }
@@ -184,6 +194,7 @@ pub fn filestat(found: &Metadata) -> [u64; 8] {
 
 /// The access and modification times to set. Each has two bits in `flags`: the time given, and now.
 pub fn times(accessed: u64, modified: u64, flags: u32) -> Result<[Option<SystemTime>; 2]> {
+    check_flags(flags, 0b1111)?;
     let choose = |nanos, bits: u32| match bits & 0b11 {
         0b00 => Ok(None),
         0b01 => Ok(Some(UNIX_EPOCH + Duration::from_nanos(nanos))),

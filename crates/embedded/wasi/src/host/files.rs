@@ -9,9 +9,19 @@ use super::Call;
 use super::abi::{self, Errno, FLAG_APPEND, RIGHT_READ, RIGHT_WRITE, Result};
 use super::descriptors::{Descriptor, Kind};
 
+const LAST_ADVICE: u32 = 5;
+
 impl Call<'_> {
     fn file(&self, fd: u32) -> Result<&File> {
         Ok(&self.state.descriptors.get(fd)?.file)
+    }
+
+    /// For the calls that WASI denies to a directory, though the kernel allows them.
+    fn non_directory(&self, fd: u32) -> Result<&File> {
+        match self.state.descriptors.get(fd)? {
+            Descriptor { kind: Kind::Directory { .. }, .. } => Err(Errno::Badf.into()),
+            Descriptor { file, .. } => Ok(file),
+        }
     }
 
     /// Gives `step` each buffer in turn, with the count so far, until it falls short of one.
@@ -74,7 +84,7 @@ impl Call<'_> {
     }
 
     pub fn fd_seek(&mut self, fd: u32, offset: i64, whence: u32, out: u32) -> Result {
-        let position = seekable(self.file(fd)?)?.seek(match whence {
+        let position = seekable(self.non_directory(fd)?)?.seek(match whence {
             0 => SeekFrom::Start(offset.try_into().map_err(|_| Errno::Inval)?),
             1 => SeekFrom::Current(offset),
             2 => SeekFrom::End(offset),
@@ -110,8 +120,9 @@ impl Call<'_> {
     }
 
     /// Advice may be ignored.
-    pub fn fd_advise(&mut self, fd: u32, _offset: u64, _length: u64, _advice: u32) -> Result {
-        self.file(fd).map(drop)
+    pub fn fd_advise(&mut self, fd: u32, _offset: u64, _length: u64, advice: u32) -> Result {
+        self.non_directory(fd)?;
+        if advice > LAST_ADVICE { Err(Errno::Inval.into()) } else { Ok(()) }
     }
 
     pub fn fd_allocate(&mut self, fd: u32, offset: u64, length: u64) -> Result {
@@ -120,8 +131,12 @@ impl Call<'_> {
     }
 
     pub fn fd_fdstat_get(&mut self, fd: u32, out: u32) -> Result {
-        let Descriptor { file, access, flags, .. } = self.state.descriptors.get(fd)?;
+        let Descriptor { file, kind, access, flags, .. } = self.state.descriptors.get(fd)?;
         let mut rights = (abi::RIGHTS_ALL & !(RIGHT_READ | RIGHT_WRITE)) | access;
+        rights &= match kind {
+            Kind::Directory { .. } => !abi::RIGHTS_ONLY_OF_FILES,
+            _ => !abi::RIGHTS_ONLY_OF_DIRECTORIES,
+        };
         // This is how wasi-libc's `isatty` tells.
         if file.is_terminal() {
             rights &= !abi::RIGHTS_SEEK_AND_TELL;
@@ -132,7 +147,7 @@ impl Call<'_> {
 
     pub fn fd_fdstat_set_flags(&mut self, fd: u32, flags: u32) -> Result {
         let descriptor = self.state.descriptors.get_mut(fd)?;
-        if (flags ^ descriptor.flags) & FLAG_APPEND != 0 {
+        if (abi::check_flags(flags, abi::FLAGS_ALL)? ^ descriptor.flags) & FLAG_APPEND != 0 {
             set_append(&descriptor.file, flags & FLAG_APPEND != 0)?;
         }
         descriptor.flags = flags;

@@ -9,13 +9,14 @@ mod paths;
 mod poll;
 mod process;
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 use std::{fmt, io, iter};
 
 use runward_workspace::{Guest, Poller, Root, guest_text};
 use wasmtime::{Caller, Engine, Error, Extern, Linker, format_err};
 
-use self::abi::{Fault, Memory, Result};
+use self::abi::{Errno, Fault, Memory, Result};
 use self::descriptors::{Descriptor, Descriptors};
 use self::process::Strings;
 use crate::failure::Failure;
@@ -38,6 +39,8 @@ impl std::error::Error for Exit {}
 
 pub struct State {
     pub limits: Limits,
+    /// The calls that were answered with `ENOTSUP`.
+    pub unsupported: BTreeSet<&'static str>,
     args: Strings,
     env: Strings,
     /// Where the monotonic clock reads zero.
@@ -63,6 +66,7 @@ impl State {
             .chain(others.map(|(name, value)| format!("{name}={value}")));
         Ok(Self {
             limits: Limits::new(guest.memory_bytes),
+            unsupported: BTreeSet::new(),
             args: Strings::new(iter::once(program.into()).chain(args.iter().cloned())),
             env: Strings::new(env),
             started: Instant::now(),
@@ -103,7 +107,7 @@ pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
     macro_rules! define {
         ($($name:ident($($arg:ident),*))*) => {$(
             linker.func_wrap(MODULE, stringify!($name), |mut caller: Caller<'_, State>, $($arg),*| {
-                dispatch(&mut caller, |call| call.$name($($arg),*))
+                dispatch(&mut caller, stringify!($name), |call| call.$name($($arg),*))
             })?;
         )*};
     }
@@ -159,6 +163,7 @@ pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<State>> {
 
 fn dispatch(
     caller: &mut Caller<'_, State>,
+    name: &'static str,
     body: impl FnOnce(&mut Call<'_>) -> Result,
 ) -> wasmtime::Result<i32> {
     let Some(Extern::Memory(memory)) = caller.get_export("memory") else {
@@ -167,7 +172,10 @@ fn dispatch(
     let (bytes, state) = memory.data_and_store_mut(caller);
     match body(&mut Call { state, memory: Memory(bytes) }) {
         Ok(()) => Ok(0),
-        Err(Fault::Errno(errno)) => Ok(errno as i32),
+        Err(Fault::Errno(errno)) => {
+            state.unsupported.extend(matches!(errno, Errno::Notsup).then_some(name));
+            Ok(errno as i32)
+        }
         Err(Fault::BrokenPipe) => Err(Error::new(Exit(BROKEN_PIPE_EXIT))),
     }
 }

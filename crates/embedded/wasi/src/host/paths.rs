@@ -1,7 +1,7 @@
 //! The calls that name a path or list a directory. `Root` decides where each leads and whether it may change.
 #![expect(clippy::too_many_arguments, reason = "WASI fixes the signatures")]
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use runward_workspace::{
     DirEntry, FileType, MetadataExt, OpenOptions, guest_bytes, guest_join, guest_path,
@@ -32,9 +32,21 @@ impl Call<'_> {
         self.state.named_a_path = true;
         let name = self.name(at, length)?;
         match &self.state.descriptors.get(fd)?.kind {
+            // The workspace's own descriptor is the guest's `/`, where `..` stops.
+            Kind::Directory { preopened: false, .. } if leads_out(&name) => Err(Errno::Perm.into()),
             Kind::Directory { path, .. } => Ok(guest_join(path, name)),
             _ => Err(Errno::Notdir.into()),
         }
+    }
+
+    /// Where a link is to be made. With a trailing slash, only a directory could be.
+    fn link_path(&mut self, fd: u32, at: u32, length: u32) -> Result<PathBuf> {
+        let path = self.path(fd, at, length)?;
+        if ends_in_slash(&path) {
+            self.state.root.metadata(&path)?;
+            return Err(Errno::Exist.into());
+        }
+        Ok(path)
     }
 
     fn preopened(&self, fd: u32) -> Result<PathBuf> {
@@ -70,6 +82,8 @@ impl Call<'_> {
         out: u32,
     ) -> Result {
         let path = self.path(fd, path, length)?;
+        abi::check_flags(flags, abi::FLAGS_ALL)?;
+        abi::check_flags(how, CREATE | DIRECTORY | EXCLUSIVE | TRUNCATE)?;
         let wants_directory = how & DIRECTORY != 0;
         if wants_directory && how != DIRECTORY {
             return Err(Errno::Inval.into());
@@ -82,12 +96,15 @@ impl Call<'_> {
             truncate: how & TRUNCATE != 0,
             create: how & CREATE != 0,
             create_new: how & CREATE != 0 && how & EXCLUSIVE != 0,
-            no_follow: lookup & FOLLOW == 0,
+            no_follow: !follows(lookup)? && !ends_in_slash(&path),
             ..OpenOptions::default()
         };
         let root = &self.state.root;
         let file = root.open_file(&path, &options)?;
         let kind = if file.metadata()?.is_dir() {
+            if rights & RIGHT_WRITE != 0 {
+                return Err(Errno::Isdir.into());
+            }
             Kind::Directory {
                 path: root.canonicalize(&path)?,
                 preopened: false,
@@ -156,7 +173,7 @@ impl Call<'_> {
         let path = self.path(fd, path, length)?;
         let root = &self.state.root;
         let found =
-            if lookup & FOLLOW != 0 { root.metadata(path) } else { root.symlink_metadata(path) };
+            if follows(lookup)? { root.metadata(path) } else { root.symlink_metadata(path) };
         self.memory.put_words(out, &abi::filestat(&found?))
     }
 
@@ -172,7 +189,7 @@ impl Call<'_> {
     ) -> Result {
         let path = self.path(fd, path, length)?;
         let [accessed, modified] = abi::times(accessed, modified, flags)?;
-        if lookup & FOLLOW == 0 && self.state.root.symlink_metadata(&path)?.is_symlink() {
+        if !follows(lookup)? && self.state.root.symlink_metadata(&path)?.is_symlink() {
             return Err(Errno::Notsup.into());
         }
         Ok(self.state.root.set_times(path, accessed, modified)?)
@@ -224,8 +241,9 @@ impl Call<'_> {
         new_path: u32,
         new_length: u32,
     ) -> Result {
-        let (from, to) = (self.path(fd, path, length)?, self.path(new_fd, new_path, new_length)?);
-        let from = if lookup & FOLLOW != 0 { self.state.root.canonicalize(from)? } else { from };
+        let from = self.path(fd, path, length)?;
+        let to = self.link_path(new_fd, new_path, new_length)?;
+        let from = if follows(lookup)? { self.state.root.canonicalize(from)? } else { from };
         Ok(self.state.root.hard_link(from, to)?)
     }
 
@@ -237,7 +255,10 @@ impl Call<'_> {
         path: u32,
         length: u32,
     ) -> Result {
-        let (target, link) = (self.name(target, target_length)?, self.path(fd, path, length)?);
+        let (target, link) = (self.name(target, target_length)?, self.link_path(fd, path, length)?);
+        if target.has_root() {
+            return Err(Errno::Perm.into());
+        }
         Ok(self.state.root.symlink(target, link)?)
     }
 
@@ -257,6 +278,25 @@ impl Call<'_> {
         self.memory.put(buffer, bytes)?;
         self.memory.put_size(out, bytes.len())
     }
+}
+
+fn follows(lookup: u32) -> Result<bool> {
+    Ok(abi::check_flags(lookup, FOLLOW)? != 0)
+}
+
+fn ends_in_slash(path: &Path) -> bool {
+    guest_bytes(path).ends_with(b"/")
+}
+
+/// Whether the path is absolute, or climbs above the directory that it starts from.
+fn leads_out(path: &Path) -> bool {
+    let step = |depth: usize, part| match part {
+        Component::RootDir => None,
+        Component::ParentDir => depth.checked_sub(1),
+        Component::CurDir => Some(depth),
+        _ => Some(depth + 1),
+    };
+    path.components().try_fold(0, step).is_none()
 }
 
 fn follow_move(open: &mut PathBuf, old: &Path, new: &Path) {

@@ -3,6 +3,7 @@
 mod limits;
 mod modules;
 mod node;
+mod refusals;
 
 use serde_json::{Value, json};
 
@@ -68,25 +69,6 @@ fn an_uncaught_error_names_its_file_and_line() {
         let output = source(&server, code);
         assert_eq!(output["exit_code"], 1, "{output}");
         assert!(expected.iter().all(|part| text(&output, "stderr").contains(part)), "{output}");
-    }
-}
-
-#[test]
-fn what_is_lacking_fails_by_name_even_if_the_error_is_caught() {
-    let server = Server::start();
-    for (code, name) in [
-        ("require('child_process')", "node:child_process"),
-        ("await import('node:http')", "node:http"),
-        ("require('fs').watch('.')", "fs.watch"),
-        ("require('crypto').createHash('sha3-256')", "sha3-256"),
-        ("(1).toLocaleString('de-DE')", "de-DE"),
-    ] {
-        let output = source(&server, code);
-        assert_eq!(output["exit_code"], 1, "{output}");
-        assert!(text(&output, "stderr").contains(name), "{output}");
-        let caught = source(&server, &format!("try {{ {code} }} catch {{}}"));
-        assert_eq!(caught["exit_code"], 0, "{caught}");
-        assert!(text(&caught, "message").contains(name), "{caught}");
     }
 }
 

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::assert_prints;
-use crate::harness::Server;
+use super::{assert_prints, source};
+use crate::harness::{Server, assert_fields, text};
 
 fn server_with(files: &[(&str, &str)]) -> Server {
     let server = Server::start();
@@ -95,4 +95,25 @@ fn cycles_load_and_a_broken_one_stays_broken() {
     let code = "import './c.mjs'; console.log(require('./a').seen);
         for (const name of ['./e.mjs', './f.mjs']) await import(name).catch((error) => console.log(error.code));";
     assert_prints(&server, code, "c\n[ 'early' ]\nERR_MODULE_NOT_FOUND\nERR_MODULE_NOT_FOUND\n");
+}
+
+#[test]
+fn evaluated_code_imports_from_the_file_that_made_it_or_is_refused() {
+    let makers = r#"module.exports = [
+        new Function("m", "return import(m)"), (m) => eval("import(m)"), (0, eval)("(m) => import(m)"),
+        (async () => {}).constructor("m", "return import(m)"),
+    ];"#;
+    let server = server_with(&[
+        ("m.mjs", "export default 'top';"),
+        ("p/m.mjs", "export default 'p';"),
+        ("p/a.cjs", makers),
+        ("b.cjs", makers),
+    ]);
+    let each = "for (const load of require('./p/a.cjs')) console.log((await load(NAME)).default);";
+    assert_prints(&server, &each.replace("NAME", "'./m.mjs'"), "p\np\np\np\n");
+    let among_two = |name| format!("require('./b.cjs'); {}", each.replace("NAME", name));
+    assert_prints(&server, &among_two("'file:///m.mjs'"), "top\ntop\ntop\ntop\n");
+    let output = source(&server, &among_two("'./m.mjs'"));
+    assert_fields(&output, json!({"exit_code": 2, "stdout": ""}));
+    assert!(text(&output, "message").contains("in evaluated code"), "{output}");
 }

@@ -40,7 +40,7 @@ const CHANGES: [&str; 8] = [
 ];
 
 /// Runs `call` with PATH standing for `path`, and returns what it printed, then its error code.
-fn attempt(server: &Server, call: &str, path: &str) -> String {
+pub fn attempt(server: &Server, call: &str, path: &str) -> String {
     let call = call
         .replace("TOP", "(i32.const 3)")
         .replace("OTHER", "(i32.const 1024) (i32.const 5)")

@@ -35,7 +35,7 @@ static void use_a_descriptor(void) {
     CHECK(lseek(fd, -3, SEEK_END) == 1 && read(fd, bytes, 9) == 3 && !strcmp(bytes, "Xcd"));
     CHECK(futimens(fd, (struct timespec[]){{5, 0}, {7, 0}}) == 0 && !isatty(fd));
     CHECK(poll(&(struct pollfd){fd, POLLIN, 0}, 1, -1) == 1 && close(fd) == 0);
-    CHECK(symlink("/scratch", "out/link") == 0 && readlink("out/link", bytes, 16) == 8);
+    CHECK(symlink("../scratch", "out/link") == 0 && readlink("out/link", bytes, 16) == 10);
     CHECK(lstat("out/link", &found) == 0 && S_ISLNK(found.st_mode));
     CHECK(stat("out/link", &found) == 0 && found.st_size == 4 && found.st_mtime == 7);
 }

@@ -158,4 +158,5 @@ fn a_program_has_clocks_and_no_sockets() {
     // Success, EFAULT, EINVAL, success, ENOTSUP, ENOTSOCK and EBADF.
     let job = run(&server, json!({"function": "errors"}));
     assert_fields(&job, json!({"stdout": "0\n21\n28\n0\n58\n57\n8\n"}));
+    assert!(text(&job, "message").contains("`proc_raise`, and answered ENOTSUP"), "{job}");
 }
