@@ -37,11 +37,8 @@ fs.exists = (path, callback) => fs.access(path, (error) => callback(!error));
 
 const PROMISIFIED = Symbol.for("nodejs.util.promisify.custom");
 fs.exists[PROMISIFIED] = (path) => new Promise((resolve) => fs.exists(path, resolve));
-for (const name of ["read", "write"])
-  fs[name][PROMISIFIED] = async (fd, ...args) =>
-    require("fs/promises")
-      .handleOf(fd)
-      [name](...args);
+const handleOf = (fd) => new (require("fs/promises").FileHandle)(fd);
+for (const name of ["read", "write"]) fs[name][PROMISIFIED] = (fd, ...args) => handleOf(fd)[name](...args);
 
 for (const name of ["ReadStream", "WriteStream"]) {
   host.lazy(fs, name, () => require("internal/stream/files")[name]);

@@ -62,6 +62,6 @@ for (const name of ["readFile", "writeFile", "appendFile", ...Object.keys(ON_DES
 lack(FileHandle.prototype, "FileHandle", "chmod chown readableWebStream readv utimes writev");
 
 exports.open = async (...args) => new FileHandle(await promised("open")(...args));
-host.hide(exports, "handleOf", (fd) => new FileHandle(fd));
+host.hide(exports, "FileHandle", FileHandle);
 exports.constants = fs.constants;
 lack(exports, "fs/promises", "chown glob lchmod lchown lutimes statfs watch");

@@ -106,7 +106,8 @@ if (host.source === undefined) {
   lazy(globalThis, "module", module);
   lazy(globalThis, "exports", () => module().exports);
   lazy(globalThis, "require", () => (library("internal/commonjs").Module.main = module()).require);
-  for (const it of ["fs", "os", "path", "util"]) lazy(globalThis, it, () => library("internal/builtins").load(it));
+  const modules = "assert child_process events fs http https net os path readline stream url util vm zlib";
+  for (const it of modules.split(" ")) lazy(globalThis, it, () => library("internal/builtins").load(it));
   hide(globalThis, "__filename", name);
   hide(globalThis, "__dirname", host.cwd);
   try {

@@ -2,7 +2,7 @@
 
 const { lack, systemError } = require("internal/errors");
 const loop = require("internal/loop");
-const { LIFE, UNHARMED, tick } = require("internal/stream/base");
+const { LIFE, UNHARMED } = require("internal/stream/base");
 
 // Gives `done` the error, if there is one.
 function transfer(syscall, act, done) {
@@ -21,10 +21,14 @@ function input() {
     loop.onStdin = null;
     transfer("read", () => host.read(0, 65536, null), take);
   }
-  const stream = new (require("internal/stream/readable"))({ read: () => (loop.onStdin = receive) });
-  // Unless it is being read, it does not keep the program alive.
-  const release = () => stream.readableFlowing || (loop.onStdin = stream._readableState.reading = null);
-  return stream.on("pause", () => tick(release)).on("close", () => (loop.onStdin = null));
+  // While it is paused, it does not keep the program alive.
+  function watch() {
+    const state = stream._readableState;
+    state.reading &&= !state.paused || !!state.readableListening;
+    loop.onStdin = state.reading ? receive : null;
+  }
+  const stream = new (require("internal/stream/readable"))({ read: watch });
+  return stream.on("pause", watch).on("close", () => (loop.onStdin = null));
 }
 
 function output(fd) {

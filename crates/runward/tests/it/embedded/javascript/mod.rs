@@ -46,6 +46,19 @@ fn source_may_mix_import_require_and_await() {
 }
 
 #[test]
+fn stdin_that_stays_open_holds_the_program_only_while_it_is_read() {
+    let server = Server::start();
+    for code in [
+        "process.stdin.once('data', (it) => { process.stdout.write(it); process.stdin.pause(); })",
+        "const lines = readline.createInterface(process.stdin); lines.question('', (it) => lines.close(console.log(it)))",
+        "for await (const it of process.stdin) { process.stdout.write(it); break; }",
+    ] {
+        let output = exec(&server, json!({"source": code, "stdin": "one\n", "keep_stdin": true}));
+        assert_fields(&output, json!({"stdout": "one\n", "exit_code": 0}));
+    }
+}
+
+#[test]
 fn an_uncaught_error_names_its_file_and_line() {
     let server = Server::start();
     server.write(
