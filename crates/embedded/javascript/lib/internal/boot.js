@@ -40,6 +40,14 @@ for (const file in GLOBALS) {
 lazy(globalThis, "console", () => library("console"));
 lazy(globalThis, "process", () => library("process"));
 lazy(globalThis, "crypto", () => library("crypto").webcrypto);
+const MISSING =
+  "Blob BroadcastChannel CompressionStream CustomEvent DecompressionStream File FormData Headers Intl MessageChannel " +
+  "PerformanceObserver ReadableStream Request Response TextDecoderStream TextEncoderStream TransformStream WebAssembly " +
+  "WebSocket WritableStream fetch navigator";
+for (const name of MISSING.split(" ")) lazy(globalThis, name, () => library("internal/globals")(name));
+for (const name of ["clearMarks", "getEntries", "getEntriesByName", "getEntriesByType", "mark", "measure"]) {
+  lazy(performance, name, () => library("internal/globals")(`performance.${name}`));
+}
 hide(globalThis, "global", globalThis);
 
 // The engine's own versions of these ignore the locale without saying so.
@@ -98,7 +106,8 @@ if (host.source === undefined) {
   lazy(globalThis, "module", module);
   lazy(globalThis, "exports", () => module().exports);
   lazy(globalThis, "require", () => (library("internal/commonjs").Module.main = module()).require);
-  for (const it of ["fs", "os", "path", "util"]) lazy(globalThis, it, () => library("internal/builtins").load(it));
+  const modules = "assert child_process events fs http https net os path readline stream url util vm zlib";
+  for (const it of modules.split(" ")) lazy(globalThis, it, () => library("internal/builtins").load(it));
   hide(globalThis, "__filename", name);
   hide(globalThis, "__dirname", host.cwd);
   try {

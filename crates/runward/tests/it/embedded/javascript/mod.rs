@@ -3,6 +3,7 @@
 mod limits;
 mod modules;
 mod node;
+mod refusals;
 
 use serde_json::{Value, json};
 
@@ -45,6 +46,19 @@ fn source_may_mix_import_require_and_await() {
 }
 
 #[test]
+fn stdin_that_stays_open_holds_the_program_only_while_it_is_read() {
+    let server = Server::start();
+    for code in [
+        "process.stdin.once('data', (it) => { process.stdout.write(it); process.stdin.pause(); })",
+        "const lines = readline.createInterface(process.stdin); lines.question('', (it) => lines.close(console.log(it)))",
+        "for await (const it of process.stdin) { process.stdout.write(it); break; }",
+    ] {
+        let output = exec(&server, json!({"source": code, "stdin": "one\n", "keep_stdin": true}));
+        assert_fields(&output, json!({"stdout": "one\n", "exit_code": 0}));
+    }
+}
+
+#[test]
 fn an_uncaught_error_names_its_file_and_line() {
     let server = Server::start();
     server.write(
@@ -68,25 +82,6 @@ fn an_uncaught_error_names_its_file_and_line() {
         let output = source(&server, code);
         assert_eq!(output["exit_code"], 1, "{output}");
         assert!(expected.iter().all(|part| text(&output, "stderr").contains(part)), "{output}");
-    }
-}
-
-#[test]
-fn what_is_lacking_fails_by_name_even_if_the_error_is_caught() {
-    let server = Server::start();
-    for (code, name) in [
-        ("require('child_process')", "node:child_process"),
-        ("await import('node:http')", "node:http"),
-        ("require('fs').watch('.')", "fs.watch"),
-        ("require('crypto').createHash('sha3-256')", "sha3-256"),
-        ("(1).toLocaleString('de-DE')", "de-DE"),
-    ] {
-        let output = source(&server, code);
-        assert_eq!(output["exit_code"], 1, "{output}");
-        assert!(text(&output, "stderr").contains(name), "{output}");
-        let caught = source(&server, &format!("try {{ {code} }} catch {{}}"));
-        assert_eq!(caught["exit_code"], 0, "{caught}");
-        assert!(text(&caught, "message").contains(name), "{caught}");
     }
 }
 
