@@ -100,9 +100,13 @@ impl Parser<'_> {
                 }
             }
             _ => {
+                let (start, is_document) = (self.at, context == Context::Document);
                 let context =
                     if context == Context::Bare { context } else { Context::QuotedOperand };
                 let word = self.until(b"}", context)?;
+                let has_c_string =
+                    is_document && self.text[start..self.at].windows(2).any(|pair| pair == b"$'");
+                self.refuse_if(has_c_string, "`$'…'` inside `${…}` in a here-document")?;
                 // A quoted `<(…)` is not parsed, but runs if the result is fed to a shell.
                 self.has_gap |= has_literal(&word, b"<>") && has_literal(&word, b"(");
                 Operation::Fallback { operator, or_empty, word }

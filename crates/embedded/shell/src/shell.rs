@@ -236,8 +236,14 @@ impl Shell {
         Flow::Abandon
     }
 
+    /// For an error in a subscript or in an integer's value.
     pub fn escalate(&self, flow: Flow) -> Flow {
-        if flow == Flow::Abandon { Flow::AbandonAll } else { flow }
+        match flow {
+            Flow::Abandon => Flow::AbandonAll,
+            Flow::Exit(_) => self
+                .refuse("an unset variable in a subscript or an integer's value, under `set -u`"),
+            _ => flow,
+        }
     }
 
     pub fn refuse(&self, what: impl Display) -> Flow {
@@ -245,6 +251,10 @@ impl Shell {
         self.notes
             .add(&format!("The embedded shell does not support {what}, so it stopped there."));
         self.processes.announce_refusal()
+    }
+
+    pub fn refuse_if(&self, applies: bool, what: impl Display) -> Outcome<()> {
+        if applies { Err(self.refuse(what)) } else { Ok(()) }
     }
 
     pub fn run_out_of_memory(&self) -> Flow {

@@ -62,7 +62,10 @@ pub fn source(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let text = match shell.read_all(&source) {
         Ok(text) if text.contains(&0) => return Err(shell.refuse("a script that holds a NUL")),
         Ok(text) => text,
-        Err(error) => return shell.fail(1, format_args!("{}: {}", lossy(name), reason(&error))),
+        Err(error) => {
+            shell.complain(format_args!("{}: {}", lossy(name), reason(&error)));
+            return shell.run_trap("RETURN").map(|()| 1);
+        }
     };
     let outer = (!arguments.is_empty())
         .then(|| std::mem::replace(&mut shell.script.arguments, arguments.into()));

@@ -51,9 +51,10 @@ impl Declaration {
                     && both.contains(|letter| others.contains(letter))
             },
         );
-        if conflicts || on.contains(|letter| off.contains(letter)) {
-            return Err(shell.refuse(format_args!("these flags of `{command}` together")));
-        }
+        shell.refuse_if(
+            conflicts || on.contains(|letter| off.contains(letter)),
+            format_args!("these flags of `{command}` together"),
+        )?;
         match &*command {
             "export" if on.contains('n') => (on, off) = (String::new(), "x".into()),
             "export" => on.push('x'),
@@ -80,30 +81,39 @@ impl Declaration {
         let target = if follows { shell.variables.resolve(name) } else { name }.to_owned();
         let (scope, old) = (
             shell.variables.scope_of(&target),
-            shell.variables.own(&target).cloned().unwrap_or_default(),
+            shell.variables.own(&target).map(Variable::without_elements).unwrap_or_default(),
         );
         let is_new_local = local.is_some() && scope != local;
+        let is_local_scalar = local.is_some()
+            && (scope == local || shell.variables.is_temporary(&target))
+            && old.has_value
+            && !old.is_array();
+        shell.refuse_if(
+            is_local_scalar && self.on.contains(['a', 'A']),
+            "turning a local string into an array",
+        )?;
         shell.check_change(&target, false)?;
-        if shell.option("allexport")
-            && !self.only_marks()
-            && (is_reference || !assigns || old.is_array() || !self.off.is_empty() || self.on.contains(['a', 'A']))
-        {
-            return Err(shell.refuse(format_args!(
-                "`{}` of an array, a reference or no value under `set -a`",
-                self.command
-            )));
-        }
-        if (self.on.contains('g') && scope > Some(0))
-            || (shell.variables.is_temporary(&target)
-                && (!is_new_local || scope > local || self.on.contains(['r', 'x'])))
-            || (target != name && is_new_local)
-            || (old.is('n') && !is_reference && !is_new_local)
-        {
-            return Err(shell.refuse(format_args!(
+        shell.refuse_if(
+            shell.option("allexport")
+                && !self.only_marks()
+                && (is_reference
+                    || !assigns
+                    || old.is_array()
+                    || !self.off.is_empty()
+                    || self.on.contains(['a', 'A'])),
+            format_args!("`{}` of an array, a reference or no value under `set -a`", self.command),
+        )?;
+        shell.refuse_if(
+            (self.on.contains('g') && scope > Some(0))
+                || (shell.variables.is_temporary(&target)
+                    && (!is_new_local || scope > local || self.on.contains(['r', 'x'])))
+                || (target != name && is_new_local)
+                || (old.is('n') && !is_reference && !is_new_local),
+            format_args!(
                 "`{}` of `{name}` while it is hidden, temporary or a reference",
                 self.command
-            )));
-        }
+            ),
+        )?;
         if old.is('r') && if is_new_local { scope == Some(0) } else { assigns } {
             if self.only_marks() {
                 self.mark(shell, &target, assigns)?;
@@ -131,15 +141,17 @@ impl Declaration {
     }
 
     fn mark(&self, shell: &mut Shell, name: &str, assigns: bool) -> Outcome<()> {
+        let variable = shell.variables.own_entry(name).without_elements();
+        shell.refuse_if(
+            (self.on.contains('a') && variable.is('A'))
+                || (self.on.contains('A') && variable.is('a')),
+            "changing an array between indexed and associative",
+        )?;
+        shell.refuse_if(
+            self.on.contains('n') && (variable.is_array() || variable.is('r')),
+            "turning an array or a readonly variable into a reference",
+        )?;
         let variable = shell.variables.own_entry(name);
-        if (self.on.contains('a') && variable.is('A'))
-            || (self.on.contains('A') && variable.is('a'))
-        {
-            return Err(shell.refuse("changing an array between indexed and associative"));
-        }
-        if self.on.contains('n') && (variable.is_array() || variable.is('r')) {
-            return Err(shell.refuse("turning an array or a readonly variable into a reference"));
-        }
         let kinds = if self.only_marks() && !assigns { "rx" } else { ATTRIBUTES };
         for letter in self.on.chars().filter(|letter| *letter != 'r' && kinds.contains(*letter)) {
             variable
@@ -259,19 +271,22 @@ pub fn expand_argument(
         && !declaration.only_marks()
         && !declaration.on.contains('g');
     let is_new = is_local && shell.variables.scope_of(name) != shell.variables.function_scope();
-    let is_refused = declaration.on.contains(['n', 'p', 'f', 'F']) || !declaration.off.is_empty();
-    if is_refused
-        || (declaration.command == "local" && !is_local)
-        || shell.variables.get(name).is_some_and(|old| old.is('r'))
-    {
-        return Err(shell.refuse(format_args!("this array after `{}`", declaration.command)));
-    }
+    let is_refused = declaration.on.contains(['n', 'p', 'f', 'F'])
+        || !declaration.off.is_empty()
+        || shell.option("allexport")
+        || shell.variables.is_temporary(name);
+    shell.refuse_if(
+        is_refused
+            || (declaration.command == "local" && !is_local)
+            || shell.variables.get(name).is_some_and(|old| old.is('r')),
+        format_args!("this array after `{}`", declaration.command),
+    )?;
+    let is_pairs = array.iter().flatten().any(|element| element.subscript.is_none());
     let is_associative = declaration.on.contains('A') || (!is_new && shell.is_associative(name));
-    if is_associative && declaration.only_marks() && !declaration.on.contains('A') {
-        return Err(
-            shell.refuse(format_args!("an associative array after `{}`", declaration.command))
-        );
-    }
+    shell.refuse_if(
+        is_associative && !declaration.on.contains('A') && (declaration.only_marks() || is_pairs),
+        format_args!("an associative array after `{}`", declaration.command),
+    )?;
     let Setting { append, value, .. } = shell.setting(assignment, is_associative)?;
     let target = declaration.prepare(shell, name, true)?;
     shell.apply(Setting { name: target, append, value })?;

@@ -43,12 +43,12 @@ fn tell(
     let found: Vec<_> =
         meanings(shell, name).filter(|(kind, _)| is_wanted(kind)).take(most).collect();
     // Bash then names the file that could not be run.
-    if found.iter().all(|(kind, _)| *kind == "file")
-        && shell.locate(name).next().is_none()
-        && shell.file_on_path(name).is_some()
-    {
-        return Err(shell.refuse("describing a file on `PATH` that is not executable"));
-    }
+    shell.refuse_if(
+        found.iter().all(|(kind, _)| *kind == "file")
+            && shell.locate(name).next().is_none()
+            && shell.file_on_path(name).is_some(),
+        "describing a file on `PATH` that is not executable",
+    )?;
     for (kind, what) in &found {
         match (style, *kind) {
             (Style::Sentence, "function") => super::listing::definition(shell),
@@ -93,11 +93,11 @@ pub fn command(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         "" => shell.deeper(|shell| shell.run_builtin_or_program(&flags.operands, false)),
         flag => {
             flags.operands.iter().try_fold((!flags.operands.is_empty()).into(), |status, name| {
-                if flag == "V"
-                    && shell.locate(name).next().is_some_and(|path| !path.starts_with(b"/"))
-                {
-                    return Err(shell.refuse("`command -V` of a relative path"));
-                }
+                shell.refuse_if(
+                    flag == "V"
+                        && shell.locate(name).next().is_some_and(|path| !path.starts_with(b"/")),
+                    "`command -V` of a relative path",
+                )?;
                 let style = if flag == "v" { Style::Name } else { Style::Sentence };
                 Ok(if tell(shell, name, style, |_| true, 1)? { 0 } else { status })
             })

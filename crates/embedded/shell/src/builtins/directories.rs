@@ -24,16 +24,18 @@ fn tidy(path: &Path) -> PathBuf {
 /// For a name that the script gave.
 fn search_and_enter(shell: &mut Shell, name: &[u8], physical: bool) -> Outcome {
     let is_searched = !matches!(name.split(|byte| *byte == b'/').next(), Some(b"" | b"." | b".."));
-    if is_searched && shell.variables.text("CDPATH").is_some_and(|places| !places.is_empty()) {
-        return Err(shell.refuse("`cd` to a relative name while `CDPATH` is set"));
-    }
+    shell.refuse_if(
+        is_searched && shell.variables.text("CDPATH").is_some_and(|places| !places.is_empty()),
+        "`cd` to a relative name while `CDPATH` is set",
+    )?;
     enter(shell, name, physical)
 }
 
 pub fn enter(shell: &mut Shell, name: &[u8], physical: bool) -> Outcome {
-    if matches!(name, [b'/', b'/'] | [b'/', b'/', ..=b'.' | b'0'.., ..]) {
-        return Err(shell.refuse("`cd` to a path that starts with `//`"));
-    }
+    shell.refuse_if(
+        matches!(name, [b'/', b'/'] | [b'/', b'/', ..=b'.' | b'0'.., ..]),
+        "`cd` to a path that starts with `//`",
+    )?;
     let resolve = |path: PathBuf| -> io::Result<PathBuf> {
         // Bash checks what precedes each `..`, and where the path as text leads nowhere it follows the links.
         let is_directory =

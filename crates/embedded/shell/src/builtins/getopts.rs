@@ -11,9 +11,10 @@ pub fn getopts(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let is_odd = |name: &str| {
         shell.variables.own(name).is_some_and(|found| found.attributes.contains(['r', 'n']))
     };
-    if !is_name(name) || ["OPTIND", "OPTARG", &lossy(name)].into_iter().any(is_odd) {
-        return Err(shell.refuse("`getopts` with a variable that it cannot simply set"));
-    }
+    shell.refuse_if(
+        !is_name(name) || ["OPTIND", "OPTARG", &lossy(name)].into_iter().any(is_odd),
+        "`getopts` with a variable that it cannot simply set",
+    )?;
     let arguments = if given.is_empty() { shell.script.arguments.clone() } else { given.to_vec() };
     let mut index =
         shell.variables.text("OPTIND").and_then(number).unwrap_or(1).clamp(1, arguments.len() + 1);

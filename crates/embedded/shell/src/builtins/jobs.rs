@@ -110,9 +110,7 @@ pub fn kill(shell: &mut Shell, words: &[Bytes]) -> Outcome {
 }
 
 pub fn jobs(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    if !shell.flags(words, "p r")?.has("p") {
-        return Err(shell.refuse("`jobs` without `-p`"));
-    }
+    shell.refuse_if(!shell.flags(words, "p r")?.has("p"), "`jobs` without `-p`")?;
     shell.collect_jobs();
     let own =
         shell.processes.jobs.iter().filter(|(_, status)| status.is_none()).map(|(pid, _)| pid);

@@ -10,12 +10,10 @@ fn find(shell: &Shell, table: &Table, name: &[u8]) -> Outcome<&'static str> {
 }
 
 fn switch(shell: &mut Shell, table: &Table, name: &'static str, on: bool) -> Outcome<()> {
-    if table.is_fixed(name) && shell.option(name) != on {
-        return Err(shell.refuse(format_args!(
-            "turning the shell option `{name}` {}",
-            if on { "on" } else { "off" }
-        )));
-    }
+    shell.refuse_if(
+        table.is_fixed(name) && shell.option(name) != on,
+        format_args!("turning the shell option `{name}` {}", if on { "on" } else { "off" }),
+    )?;
     shell.script.options.switch(name, on);
     Ok(())
 }

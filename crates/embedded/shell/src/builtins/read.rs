@@ -25,11 +25,13 @@ struct Input {
 impl Input {
     fn new(shell: &Shell, flags: &Flags<'_>, deadline: Option<Instant>) -> Outcome<Self> {
         let stream = shell.stream(numeric(shell, flags, "u")?.unwrap_or(0));
-        if matches!(stream, Stream::Closed)
-            || stream.file().is_some_and(|file| file.metadata().is_ok_and(|found| found.is_dir()))
-        {
-            return Err(shell.refuse("reading from a closed descriptor or a directory"));
-        }
+        shell.refuse_if(
+            matches!(stream, Stream::Closed)
+                || stream
+                    .file()
+                    .is_some_and(|file| file.metadata().is_ok_and(|found| found.is_dir())),
+            "reading from a closed descriptor or a directory",
+        )?;
         let buffer = vec![0; if stream.regular_file().is_some() { 1024 } else { 1 }];
         Ok(Self { stream, buffer, unread: 0..0, deadline })
     }
@@ -102,7 +104,8 @@ fn split(mut line: &[Marked], separators: &[u8], most: usize) -> Vec<Bytes> {
         }
         if fields.len() + 1 == most && !rest.is_empty() {
             // Here bash drops blanks at the end even if a backslash protects them.
-            let spaces = line.iter().rev().take_while(|(byte, _)| is_space(&&(*byte, false))).count();
+            let spaces =
+                line.iter().rev().take_while(|(byte, _)| is_space(&&(*byte, false))).count();
             (field, rest) = (&line[..line.len() - spaces], &[]);
         }
         fields.push(field.iter().map(|(byte, _)| *byte).collect());
@@ -121,9 +124,7 @@ pub fn read(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         return Ok((!input.is_ready()).into());
     }
     if input.stream.file().is_some_and(io::IsTerminal::is_terminal) {
-        if flags.has("s") {
-            return Err(shell.refuse("`read -s` on a terminal"));
-        }
+        shell.refuse_if(flags.has("s"), "`read -s` on a terminal")?;
         io::Write::write_all(&mut shell.stream(2), flags.value("p").unwrap_or_default()).ok();
     }
     let mut left = numeric(shell, &flags, flags.choice(&["n", "N"]))?.unwrap_or(usize::MAX);

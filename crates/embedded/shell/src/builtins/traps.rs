@@ -26,6 +26,10 @@ impl Traps {
         self.actions.contains_key("ERR")
     }
 
+    pub fn parent_catches_exit(&self) -> bool {
+        self.inherited.as_ref().is_some_and(|actions| actions.contains_key("EXIT"))
+    }
+
     /// For a bare `exit` in the `EXIT` trap.
     pub fn status_to_leave_with(&self, is_exit: bool) -> Option<i32> {
         self.running.filter(|(name, _)| is_exit && *name == "EXIT").map(|(_, status)| status)

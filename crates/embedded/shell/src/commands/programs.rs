@@ -71,9 +71,7 @@ pub fn bash(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         }
     };
     shell.script.arguments = rest.into();
-    if text.contains(&0) {
-        return Err(shell.refuse("a script that holds a NUL"));
-    }
+    shell.refuse_if(text.contains(&0), "a script that holds a NUL")?;
     shell.run_main(&text)
 }
 

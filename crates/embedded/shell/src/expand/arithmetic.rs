@@ -291,16 +291,14 @@ impl Evaluator<'_> {
         if !self.live {
             return Ok(0);
         }
-        self.settle(place)?;
-        match self.shell.item(&place.0, place.1.as_deref())? {
-            Some(text) => self.shell.arithmetic(&text),
-            None if self.shell.option("nounset")
-                && !self.shell.look_up(&place.0)?.is_some_and(|found| found.has_value) =>
-            {
-                Err(self.shell.unset_error(&place.0, "unbound variable"))
-            }
-            None => Ok(0),
+        if self.shell.option("nounset")
+            && !self.shell.look_up(&place.0)?.is_some_and(|found| found.has_value)
+        {
+            return Err(self.shell.unset_error(&place.0, "unbound variable"));
         }
+        self.settle(place)?;
+        let text = self.shell.item(&place.0, place.1.as_deref())?;
+        self.shell.arithmetic(&text.unwrap_or_default())
     }
 
     fn store(&mut self, (name, subscript): Place, value: i64) -> Outcome<i64> {

@@ -187,9 +187,10 @@ impl Shell {
     pub fn document_text(&mut self, word: &[Part]) -> Outcome<Bytes> {
         let pieces = self.unsplit_pieces(word, Tildes::Nowhere)?;
         let is_odd = |piece: &Piece| matches!(piece, Piece::List { joined: true, changed, .. } if *changed || !self.joins_with_space());
-        if pieces.iter().any(is_odd) {
-            return Err(self.refuse("`$*` in a here-document, with an operator or a changed `IFS`"));
-        }
+        self.refuse_if(
+            pieces.iter().any(is_odd),
+            "`$*` in a here-document, with an operator or a changed `IFS`",
+        )?;
         Ok(join(pieces, b""))
     }
 
@@ -202,14 +203,12 @@ impl Shell {
         let pieces = self.pieces(word, tildes)?;
         let is_changed =
             pieces.iter().any(|piece| matches!(piece, Piece::List { changed: true, .. }));
-        if is_changed
-            && pieces.iter().any(|piece| matches!(piece, Piece::Gap { .. }))
-            && !self.joins_with_space()
-        {
-            return Err(
-                self.refuse("an operator on `$@` that gives one string, with a changed `IFS`")
-            );
-        }
+        self.refuse_if(
+            is_changed
+                && pieces.iter().any(|piece| matches!(piece, Piece::Gap { .. }))
+                && !self.joins_with_space(),
+            "an operator on `$@` that gives one string, with a changed `IFS`",
+        )?;
         Ok(pieces)
     }
 
@@ -328,9 +327,7 @@ impl Shell {
                 .iter()
                 .any(|piece| matches!(piece, Piece::List { joined, .. } if *joined == wanted))
         };
-        if has(true) && has(false) {
-            return Err(self.refuse("`$@` and `$*` in one pair of quotes"));
-        }
+        self.refuse_if(has(true) && has(false), "`$@` and `$*` in one pair of quotes")?;
         let is_empty_list =
             |piece: &Piece| matches!(piece, Piece::List { joined: false, is_empty: true, .. });
         let is_nothing = |piece: &Piece| {
@@ -338,9 +335,10 @@ impl Shell {
         };
         if out[start..].iter().all(is_nothing) && out[start..].iter().any(is_empty_list) {
             let has_operator = |part: &Part| matches!(part, Part::Parameter(found) if !matches!(found.operation, Operation::Value));
-            if parts.len() > 1 && parts.iter().any(has_operator) {
-                return Err(self.refuse("an empty `$@` in quotes with an operator that gives nothing"));
-            }
+            self.refuse_if(
+                parts.len() > 1 && parts.iter().any(has_operator),
+                "an empty `$@` in quotes with an operator that gives nothing",
+            )?;
             out.truncate(start);
         }
         out.extend(parts.is_empty().then(|| Piece::Quoted(Vec::new())));

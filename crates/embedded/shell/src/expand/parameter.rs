@@ -2,7 +2,7 @@
 
 use runward_utilities::{Glob, boundaries};
 
-use super::{Case, PATTERN_BYTES, Piece, Tildes, strings};
+use super::{Case, PATTERN_BYTES, Piece, Tildes, join, strings};
 use crate::shell::{Flow, Origin, Outcome, Shell};
 use crate::syntax::escapes::{self, Dialect};
 use crate::syntax::{Operation, Parameter, Parser, Part, Place, Word, is_name, plain};
@@ -79,9 +79,10 @@ impl Shell {
                 let found = self.look_up(name)?;
                 let items =
                     found.iter().flat_map(|found| found.entries()).map(|(key, _)| key.text());
-                if joined && self.separators()?.is_empty() {
-                    return Err(self.refuse("`${!name[*]}` while `IFS` is empty"));
-                }
+                self.refuse_if(
+                    joined && self.separators()?.is_empty(),
+                    "`${!name[*]}` while `IFS` is empty",
+                )?;
                 return Ok(Target::Constant(Values::Many { items: items.collect(), joined }));
             }
             Target::One(_, None)
@@ -137,12 +138,12 @@ impl Shell {
     /// A form that only bash may know is refused.
     fn bad_substitution(&self, name: &str, excess: &[Part]) -> Flow {
         let is_ordinary = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        match excess.first() {
-            Some(Part::Literal(text)) if b"~%#/^,@*[".contains(&text[0]) || !is_ordinary => {
-                self.refuse(format_args!("this form of `${{{name}…}}`"))
-            }
-            _ => self.abandon(format_args!("${{{name}…}}: bad substitution")),
+        let is_operator =
+            matches!(excess.first(), Some(Part::Literal(text)) if b"~%#/^,@*[".contains(&text[0]));
+        if is_operator || !is_ordinary {
+            return self.refuse(format_args!("this form of `${{{name}…}}`"));
         }
+        self.abandon(format_args!("${{{name}…}}: bad substitution"))
     }
 
     pub(super) fn expand_parameter(
@@ -155,7 +156,12 @@ impl Shell {
         let Parameter { name, operation, .. } = parameter;
         let values = match operation {
             Operation::Invalid(excess) => return Err(self.bad_substitution(name, excess)),
-            Operation::Case { .. } if "?#-$!".contains(name.as_str()) => return Err(self.refuse(format_args!("changing the case of `${name}`"))),
+            Operation::Case { .. } if "?#-$!".contains(name.as_str()) => {
+                return Err(self.refuse(format_args!("changing the case of `${name}`")));
+            }
+            Operation::Fallback { or_empty: false, word, .. } if name == "#" && word.is_empty() => {
+                return Err(self.refuse("this form of `${#…}`"));
+            }
             Operation::Names { joined } => {
                 let set = self
                     .variables
@@ -291,11 +297,18 @@ impl Shell {
             return self.expand_quoted(word, out);
         }
         let has_late_tilde = |part: &Part| matches!(part, Part::Literal(text) if text.windows(2).any(|pair| pair == b":~"));
-        if tildes != Tildes::AfterColons && word.iter().any(has_late_tilde) {
-            return Err(self.refuse("`:~` inside `${…}` outside an assignment"));
-        }
+        self.refuse_if(
+            tildes != Tildes::AfterColons && word.iter().any(has_late_tilde),
+            "`:~` inside `${…}` outside an assignment",
+        )?;
         let tildes = if tildes == Tildes::AfterColons { tildes } else { Tildes::AtStart };
-        out.extend(self.pieces(word, tildes)?.into_iter().map(|piece| match piece {
+        let pieces = self.pieces(word, tildes)?;
+        let has_list = pieces.iter().any(|piece| matches!(piece, Piece::Gap { quoted: false, .. }));
+        self.refuse_if(
+            has_list && !self.joins_with_space(),
+            "an unquoted `$@` inside `${…}`, with a changed `IFS`",
+        )?;
+        out.extend(pieces.into_iter().map(|piece| match piece {
             Piece::Literal(text) => Piece::Expanded(text),
             other => other,
         }));
@@ -310,8 +323,12 @@ impl Shell {
         quoted: bool,
     ) -> Outcome<Values> {
         let (name, subscript) = match target {
-            Target::One(_, Some(_)) if is_indirect => {
-                return Err(self.refuse("`${!name=…}` on an element"));
+            Target::One(_, Some(subscript))
+                if is_indirect || subscript.iter().any(|byte| b"+-=".contains(byte)) =>
+            {
+                return Err(
+                    self.refuse("`${name=…}` on an element that is named indirectly or calculated")
+                );
             }
             Target::One(name, subscript) if is_name(name.as_bytes()) => (name, subscript),
             Target::One(name, _) => {
@@ -383,7 +400,10 @@ impl Shell {
                     (place, whole) => (*place, whole),
                 };
                 let pattern = self.compile_glob(pattern, self.option("nocasematch"), false)?;
-                let replacement = self.escaped_text(replacement, b"&\\")?;
+                let replacement = self.unsplit_pieces(replacement, Tildes::AtStart)?;
+                let has_list = replacement.iter().any(|piece| matches!(piece, Piece::Gap { .. }));
+                self.refuse_if(has_list, "`$@` in the replacement of `${name/…/…}`")?;
+                let replacement = join(replacement, b"&\\");
                 values.map(|text| strings::replace(text, &pattern, &replacement, place, unicode))
             }
             Operation::Case { upper, all, pattern: word } => {

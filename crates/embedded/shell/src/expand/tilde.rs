@@ -39,14 +39,14 @@ impl Shell {
             let end = chunk.iter().position(|byte| b"/:".contains(byte));
             let (prefix, rest) = chunk.split_at(end.unwrap_or(chunk.len()));
             let counts = std::mem::replace(&mut is_start, true) && (end.is_some() || is_last);
-            if counts
-                && prefix.starts_with(b"~")
-                && rest.starts_with(b":")
-                && *tildes == Tildes::AtStart
-                && !is_last
-            {
-                return Err(self.refuse("`~:` before a quote or an expansion"));
-            }
+            self.refuse_if(
+                counts
+                    && prefix.starts_with(b"~")
+                    && rest.starts_with(b":")
+                    && *tildes == Tildes::AtStart
+                    && !is_last,
+                "`~:` before a quote or an expansion",
+            )?;
             match if counts { self.tilde(prefix)? } else { None } {
                 // The home is `/`, and `//name` would surprise.
                 Some(home) if home == b"/" && rest.starts_with(b"/") => {

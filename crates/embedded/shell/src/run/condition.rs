@@ -166,7 +166,10 @@ impl Shell {
             _ if let Some(device) = self.device(operand) => match test {
                 b'p' => device.is_pipe(),
                 b'c' => !device.is_file_or_pipe(),
-                _ => b"aerw".contains(&test),
+                b'a' | b'e' | b'r' | b'w' => true,
+                b'b' | b'd' | b'g' | b'k' | b'u' | b'x' => false,
+                b'f' | b's' if device.regular_file().is_none() => false,
+                _ => return Err(self.refuse("this test of a file in /dev")),
             },
             b'h' | b'L' => self.root.symlink_metadata(path()).is_ok_and(|found| found.is_symlink()),
             b'a' | b'e' => file(&|_| true),

@@ -63,14 +63,12 @@ impl Shell {
         let is_odd = |old: &Variable| {
             old.is('n') || (assignment.element.append && old.attributes.contains(['i', 'l', 'u']))
         };
-        if assignment.array.is_some()
-            || assignment.element.subscript.is_some()
-            || self.variables.own(name).is_some_and(is_odd)
-        {
-            return Err(
-                self.refuse("an array, a reference or a sum in an assignment before a command")
-            );
-        }
+        self.refuse_if(
+            assignment.array.is_some()
+                || assignment.element.subscript.is_some()
+                || self.variables.own(name).is_some_and(is_odd),
+            "an array, a reference or a sum in an assignment before a command",
+        )?;
         if self.variables.own(name).is_some_and(|old| old.is('r')) {
             return self.report(format_args!("{name}: readonly variable"));
         }
@@ -96,11 +94,12 @@ impl Shell {
         // For a program, bash expands the redirections in the child, which keeps their effects and their errors.
         let is_program = function.is_none() && builtins::find(&lossy(&words[0])).is_none();
         if is_program && !is_last && redirects.iter().any(|redirect| !self.is_harmless(redirect)) {
-            let (words, redirects, is_subshell) = (words.to_vec(), redirects.to_vec(), self.script.is_subshell);
+            let (words, redirects, is_subshell) =
+                (words.to_vec(), redirects.to_vec(), self.script.is_subshell);
             return self
                 .in_subshell(move |shell| {
                     shell.script.options.switch("xtrace", false);
- shell.script.is_subshell = is_subshell;
+                    shell.script.is_subshell = is_subshell;
                     shell
                         .run_words(&words, scope, &redirects, true)
                         .map(|status| status.unwrap_or(1))

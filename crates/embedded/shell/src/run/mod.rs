@@ -73,11 +73,10 @@ impl Shell {
                 }
                 outcome => outcome?,
             };
-            if own_input.as_mut().and_then(|file| file.stream_position().ok()) != position {
-                return Err(
-                    self.refuse("a command that reads the rest of its own script from stdin")
-                );
-            }
+            self.refuse_if(
+                own_input.as_mut().and_then(|file| file.stream_position().ok()) != position,
+                "a command that reads the rest of its own script from stdin",
+            )?;
             self.script.status = status;
         }
     }
@@ -107,9 +106,10 @@ impl Shell {
     }
 
     pub fn descend_one(&mut self) -> Outcome<()> {
-        if self.depth >= MAX_DEPTH {
-            return Err(self.refuse(format_args!("recursion deeper than {MAX_DEPTH} levels")));
-        }
+        self.refuse_if(
+            self.depth >= MAX_DEPTH,
+            format_args!("recursion deeper than {MAX_DEPTH} levels"),
+        )?;
         self.depth += 1;
         Ok(())
     }
@@ -158,9 +158,7 @@ impl Shell {
         if self.option("noexec") {
             return Ok(0);
         }
-        if *timed && self.variables.text("TIMEFORMAT").is_some() {
-            return Err(self.refuse("`TIMEFORMAT`"));
-        }
+        self.refuse_if(*timed && self.variables.text("TIMEFORMAT").is_some(), "`TIMEFORMAT`")?;
         let (started, had_error_trap) =
             (timed.then(Instant::now), self.script.traps.catches_errors());
         // A group or a loop has the status of a command inside, which was judged there.
@@ -168,6 +166,13 @@ impl Shell {
             Kind::Group(_) | Kind::If { .. } | Kind::While { .. } | Kind::For { .. } | Kind::ArithmeticFor { .. } | Kind::Case { .. }));
         let status = self.tested(*negated && self.option("errexit"), |shell| {
             let statuses = match &commands[..] {
+                [only] if *negated => {
+                    let status = shell.try_command(only, false)?;
+                    vec![
+                        status
+                            .ok_or_else(|| shell.refuse("`!` before a redirection that fails"))?,
+                    ]
+                }
                 [only] => vec![shell.run_command(only, false)?],
                 _ => shell.run_stages(commands)?,
             };
@@ -178,9 +183,12 @@ impl Shell {
             let counts = |status: &i32| *status != 0 || !shell.option("pipefail");
             Ok(statuses.into_iter().rfind(counts).unwrap_or(0))
         });
-        if *negated && matches!(status, Err(Flow::Break(_) | Flow::Continue(_))) {
-            return Err(self.refuse("`break` or `continue` under `!`"));
-        }
+        let is_jump = match status {
+            Err(Flow::Break(_) | Flow::Continue(_)) => true,
+            Err(Flow::Abandon | Flow::AbandonAll | Flow::Exit(_)) => self.script.is_subshell,
+            _ => false,
+        };
+        self.refuse_if(*negated && is_jump, "leaving a loop or a subshell from under `!`")?;
         let status = status?;
         if let Some(seconds) = started.map(|started| started.elapsed().as_secs_f64()) {
             self.print_error(format_args!(
@@ -190,6 +198,14 @@ impl Shell {
             ));
         }
         self.script.status = if *negated { (status == 0).into() } else { status };
+        if *negated
+            && matches!(
+                commands[..],
+                [Command { kind: Kind::Arithmetic(_) | Kind::Condition(_), .. }]
+            )
+        {
+            self.end_with(self.script.status);
+        }
         self.run_signal_traps()?;
         if status != 0 && !negated && !is_judged {
             self.judge_failure(status, had_error_trap)?;
@@ -212,13 +228,18 @@ impl Shell {
 
     /// `is_last`: this process ends with the command, so it need not keep anything or fork again.
     pub fn run_command(&mut self, command: &Command, is_last: bool) -> Outcome {
+        self.try_command(command, is_last)?.map_or_else(|| self.judge_failure(1, true), Ok)
+    }
+
+    /// `None` if the redirection of a compound command fails.
+    fn try_command(&mut self, command: &Command, is_last: bool) -> Outcome<Option<i32>> {
         platform::heed_signals();
         self.processes.check_refusal()?;
         self.script.line = command.line;
         let substitutions = self.processes.substitutions.len();
         let outcome = match &command.kind {
             Kind::Simple { assignments, arguments } => {
-                self.run_simple(assignments, arguments, &command.redirects, is_last)
+                self.run_simple(assignments, arguments, &command.redirects, is_last).map(Some)
             }
             Kind::Subshell(_) if !is_last => {
                 let command = command.clone();
@@ -226,13 +247,9 @@ impl Shell {
                     shell.script.loops = 0;
                     shell.run_command(&command, true)
                 })
+                .map(Some)
             }
-            kind => match self
-                .redirected(&command.redirects, is_last, |shell| shell.run_compound(kind))
-            {
-                Ok(None) => self.judge_failure(1, true),
-                outcome => outcome.map(Option::unwrap_or_default),
-            },
+            kind => self.redirected(&command.redirects, is_last, |shell| shell.run_compound(kind)),
         };
         self.script.line = command.line;
         self.end_substitutions(substitutions).and(outcome)

@@ -105,11 +105,10 @@ impl Shell {
 
     /// `child` runs in the new process, which does not get `withheld`. The parent keeps nothing that `child` owns.
     pub fn fork(&mut self, withheld: &mut Option<Stream>, child: impl Work) -> Outcome<Pid> {
-        if self.processes.depth >= MAX_SUBSHELL_DEPTH {
-            return Err(
-                self.refuse(format_args!("recursion deeper than {MAX_SUBSHELL_DEPTH} subshells"))
-            );
-        }
+        self.refuse_if(
+            self.processes.depth >= MAX_SUBSHELL_DEPTH,
+            format_args!("recursion deeper than {MAX_SUBSHELL_DEPTH} subshells"),
+        )?;
         if self.processes.refusal.is_none() {
             self.processes.refusal = Some(self.obtain(SharedLog::new())?);
         }
@@ -160,11 +159,11 @@ impl Shell {
     }
 
     pub(super) fn run_stages(&mut self, commands: &Arc<[Command]>) -> Outcome<Vec<i32>> {
-        if self.script.traps.catches_errors()
-            && commands.last().is_some_and(|last| matches!(last.kind, Kind::Subshell(_)))
-        {
-            return Err(self.refuse("an `ERR` trap and a pipeline that ends in `( … )`"));
-        }
+        self.refuse_if(
+            self.script.traps.catches_errors()
+                && commands.last().is_some_and(|last| matches!(last.kind, Kind::Subshell(_))),
+            "an `ERR` trap and a pipeline that ends in `( … )`",
+        )?;
         let (mut input, mut pids) = (None, Vec::new());
         for index in 0..commands.len() {
             let ends = (index + 1 < commands.len()).then(platform::pipe).transpose();
@@ -175,7 +174,16 @@ impl Shell {
                     .descriptors
                     .extend(replaced.into_iter().filter_map(|(number, end)| Some((number, end?))));
                 shell.script.subshell_level = None;
-                shell.run_command(&commands[index], true)
+                let is_simple = matches!(commands[index].kind, Kind::Simple { .. });
+                shell.script.loops *= usize::from(is_simple);
+                let outcome = shell.run_command(&commands[index], true);
+                // Bash then runs the trap in the stage too.
+                let is_odd = is_simple
+                    && matches!(outcome, Err(Flow::Abandon | Flow::AbandonAll))
+                    && shell.script.traps.parent_catches_exit();
+                shell
+                    .refuse_if(is_odd, "a failed expansion in a pipeline, with an `EXIT` trap")
+                    .and(outcome)
             })?);
             input = next_input;
         }
@@ -184,9 +192,10 @@ impl Shell {
     }
 
     pub(super) fn start_job(&mut self, item: &Item) -> Outcome {
-        if item.first.negated && item.rest.is_empty() {
-            return Err(self.refuse("`!` before a command that ends with `&`"));
-        }
+        self.refuse_if(
+            item.first.negated && item.rest.is_empty(),
+            "`!` before a command that ends with `&`",
+        )?;
         let has_own_input = !self.saved_descriptors.is_empty() || self.script.is_subshell;
         let item = item.clone();
         let pid = self.fork(&mut None, move |shell| {

@@ -40,7 +40,14 @@ impl Shell {
         match word {
             [] => Err(self.refuse("an empty subscript")),
             _ if is_associative => self.text(word),
-            _ => self.expression(word),
+            [Part::Literal(text)] => Ok(text.clone()),
+            _ => self.expression(word).and_then(|text| {
+                self.refuse_if(
+                    text == b"@" || text == b"*",
+                    "a subscript that expands to `@` or `*`",
+                )
+                .map(|()| text)
+            }),
         }
     }
 
@@ -123,6 +130,10 @@ impl Shell {
         let key = if is_whole_array { None } else { self.key(name, subscript.as_deref())? };
         let key = key.ok_or_else(|| self.abandon(format_args!("{name}: bad array subscript")))?;
         let exports = subscript.is_none() && self.option("allexport");
+        self.refuse_if(
+            exports && self.variables.get(name).is_some_and(Variable::is_array),
+            "assigning to an array's name under `set -a`",
+        )?;
         let variable = self.writable(name)?;
         if variable.is('n') {
             let name = self.variables.resolve(name).to_owned();
@@ -205,12 +216,12 @@ impl Shell {
     /// `([key]=value …)` or `(key value …)`. Neither is split into fields.
     fn named_items(&mut self, elements: &[Element]) -> Outcome<Vec<Item>> {
         let is_pairs = elements.first().is_some_and(|first| first.subscript.is_none());
-        if elements.iter().any(|element| element.append || element.subscript.is_none() != is_pairs)
-        {
-            return Err(
-                self.refuse("`+=`, or a mix of forms, in an associative array's parentheses")
-            );
-        }
+        self.refuse_if(
+            elements
+                .iter()
+                .any(|element| element.append || element.subscript.is_none() != is_pairs),
+            "`+=`, or a mix of forms, in an associative array's parentheses",
+        )?;
         let mut expand = |word: Option<&[Part]>| self.text_without_tildes(word.unwrap_or_default());
         let items = elements.chunks(if is_pairs { 2 } else { 1 }).map(|chunk| {
             let key = expand(chunk[0].subscript.as_deref().or(Some(&chunk[0].value)))?;
@@ -221,9 +232,10 @@ impl Shell {
     }
 
     fn make_array(&mut self, name: &str) -> Outcome<&mut Variable> {
-        if self.variables.get(name).is_some_and(|found| found.is('n')) {
-            return Err(self.refuse("an array in a reference that points nowhere"));
-        }
+        self.refuse_if(
+            self.variables.get(name).is_some_and(|found| found.is('n')),
+            "an array in a reference that points nowhere",
+        )?;
         let is_new = self.variables.get(name).is_none();
         let variable = self.writable(name)?;
         variable.has_value |= is_new;

@@ -57,6 +57,12 @@ impl Variable {
         self.attributes.contains(['a', 'A'])
     }
 
+    /// A copy that is cheap whatever an array's size.
+    pub fn without_elements(&self) -> Self {
+        let items = if self.is_array() { BTreeMap::new() } else { self.items.clone() };
+        Self { items, attributes: self.attributes.clone(), has_value: self.has_value }
+    }
+
     /// The key that the bare name stands for.
     pub fn first_key(&self) -> Key {
         if self.is('A') { Key::Name(b"0".into()) } else { FIRST }
@@ -170,7 +176,10 @@ impl Variables {
     /// A local that is unset or not exported leaves an outer variable in the environment.
     pub fn exported(&self) -> BTreeMap<String, Bytes> {
         let all = self.scopes.iter().flat_map(|scope| &scope.variables);
-        all.filter(|(_, found)| found.is('x') && !found.is_array())
+        let exported: BTreeMap<_, _> =
+            all.filter(|(_, found)| found.is('x') && found.has_value).collect();
+        let scalars = exported.into_iter().filter(|(_, found)| !found.is_array());
+        scalars
             .filter_map(|(name, found)| Some((name.clone(), found.items.get(&FIRST)?.clone())))
             .collect()
     }

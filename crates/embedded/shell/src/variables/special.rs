@@ -175,11 +175,11 @@ impl Shell {
     /// Refuses a change that would mean something to bash.
     pub fn check_change(&self, name: &str, is_removal: bool) -> Outcome<()> {
         let switches = if is_removal { &[][..] } else { &SWITCHES };
-        if may_be_special(name)
-            && names().chain(switches.iter().copied()).any(|special| special == name)
-        {
-            return Err(self.refuse(format_args!("changing `{name}`")));
-        }
+        self.refuse_if(
+            may_be_special(name)
+                && names().chain(switches.iter().copied()).any(|special| special == name),
+            format_args!("changing `{name}`"),
+        )?;
         Ok(())
     }
 }
