@@ -34,7 +34,7 @@ type Trial = fn(&Server, &str);
 
 /// A page, words that pick its block, and how that is tried.
 const RUN: &[(&str, &str, Trial)] = &[
-    ("README.md", "runward run -c", |server, example| {
+    ("docs/guide-agents.md", "runward run -c", |server, example| {
         shell(
             server,
             "git init -q; git -c user.name=t -c user.email=t@example.com commit -qm first --allow-empty",
@@ -54,7 +54,27 @@ const RUN: &[(&str, &str, Trial)] = &[
     ("docs/agents.md", "runward setup", |server, example| {
         assert_says(&shell(server, example), &["In force: Claude Code", "its own shell again"]);
     }),
-    ("README.md", "curl ", |server, example| {
+    ("docs/guide-agents.md", "runward setup", |server, example| {
+        assert_says(&shell(server, example), &["Commands can run", "In force: Claude Code"]);
+    }),
+    ("docs/guide-programs.md", "greet.sh", |server, example| {
+        assert_eq!(python(server, example), "completed 3 hello\n");
+    }),
+    ("docs/guide-programs.md", "http.server", |server, example| {
+        assert_eq!(python(server, example), "it works\n");
+    }),
+    ("docs/guide-programs.md", "ledger.txt", |server, example| {
+        assert_eq!(python(server, example), "paid\n");
+    }),
+    ("docs/guide-programs.md", "session.undo", |server, example| {
+        let listed = "[{'path': 'runward-demo.txt', 'change': 'created'}]\n";
+        assert_eq!(python(server, example), listed);
+        assert_eq!(server.file("runward-demo.txt"), None);
+    }),
+    ("docs/guide-programs.md", "first.snapshot", |server, example| {
+        assert_eq!(python(server, example), "prepared task 0\nprepared task 1\n");
+    }),
+    ("docs/guide-programs.md", "/run_shell", |server, example| {
         assert_says(&shell(server, example), &[r#""stdout":"hello\n""#]);
     }),
     ("README.md", "import runward", |server, example| assert_eq!(python(server, example), "42\n")),
