@@ -182,6 +182,18 @@ impl<'a> Parser<'a> {
             (b'\\', _) if self.eat("\n") => return Ok(()),
             (b'\\', _) => self.escaped(context),
             (b'\'', Context::Bare) => Some(Part::Quoted(self.single_quoted()?.into())),
+            // Bash keeps the quotes, and a brace between them does not end the operand.
+            (b'\'', Context::QuotedOperand)
+                if !self.is_tolerant
+                    && self.at > self.quotes_noted_until
+                    && let Some(length) = self.plainly_quoted() =>
+            {
+                self.at += length + 1;
+                self.text[self.at - length - 2..self.at]
+                    .iter()
+                    .for_each(|byte| self.push_literal(word, *byte));
+                return Ok(());
+            }
             (b'\'', Context::QuotedOperand) => {
                 self.note_ambiguous_quote()?;
                 None
@@ -204,6 +216,14 @@ impl<'a> Parser<'a> {
             None => self.push_literal(word, byte),
         }
         Ok(())
+    }
+
+    /// The length of the text up to the next single quote, if nothing in it is expanded.
+    fn plainly_quoted(&self) -> Option<usize> {
+        self.rest()
+            .iter()
+            .position(|byte| b"'\"$`\\".contains(byte))
+            .filter(|end| self.rest()[*end] == b'\'')
     }
 
     fn single_quoted(&mut self) -> Result<&'a [u8]> {

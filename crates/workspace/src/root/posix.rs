@@ -113,7 +113,7 @@ impl Root {
     }
 
     pub fn create_fifo(&self, path: impl AsRef<Path>) -> io::Result<()> {
-        let place = self.changeable_entry(path)?;
+        let place = self.changeable_entry(self.for_no_directory(path)?)?;
         place.parent()?.create_fifo(&place.name)
     }
 
@@ -140,13 +140,25 @@ impl Root {
 
     /// `target` is stored as it is given.
     pub fn symlink(&self, target: impl AsRef<Path>, link: impl AsRef<Path>) -> io::Result<()> {
-        let link = self.changeable_entry(link)?;
+        let link = self.changeable_entry(self.for_no_directory(link)?)?;
         link.parent()?.symlink(target.as_ref(), &link.name)
     }
 
     pub fn hard_link(&self, original: impl AsRef<Path>, link: impl AsRef<Path>) -> io::Result<()> {
-        let (from, to) = (self.changeable_entry(original)?, self.changeable_entry(link)?);
+        let (from, to) = (
+            self.changeable_entry(original)?,
+            self.changeable_entry(self.for_no_directory(link)?)?,
+        );
         from.parent()?.hard_link(&from.name, to.parent()?, &to.name)
+    }
+
+    /// Checks the name of a new link or FIFO. With a slash at its end, only a directory could have it.
+    fn for_no_directory<P: AsRef<Path>>(&self, path: P) -> io::Result<P> {
+        if ends_in_slash(path.as_ref()) {
+            self.metadata(&path)?;
+            return Err(Errno::EXIST.into());
+        }
+        Ok(path)
     }
 
     pub fn read_link(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {

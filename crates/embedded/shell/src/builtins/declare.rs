@@ -5,7 +5,7 @@ use crate::expand::has_braces;
 use crate::shell::{Outcome, Shell};
 use crate::syntax::{Assignment, Kind, Parser, is_name};
 use crate::variables::assign::{Item, Setting, succeeds};
-use crate::variables::{FIRST, Key, Variable};
+use crate::variables::{FIRST, Key, OUTLASTS_CALL, Variable};
 use crate::{Bytes, lossy};
 
 /// A command's name and flags.
@@ -93,6 +93,16 @@ impl Declaration {
             "turning a local string into an array",
         )?;
         shell.check_change(&target, false)?;
+        let is_calls_own = scope.map(|scope| scope + 1) == shell.variables.function_scope();
+        if self.on == "x"
+            && self.only_marks()
+            && is_calls_own
+            && shell.variables.is_temporary(&target)
+            && shell.variables.is_plain_below(&target)
+        {
+            shell.variables.own_entry(&target).mark(OUTLASTS_CALL, true);
+            return Ok(target);
+        }
         shell.refuse_if(
             shell.option("allexport")
                 && !self.only_marks()
@@ -106,7 +116,10 @@ impl Declaration {
         shell.refuse_if(
             (self.on.contains('g') && scope > Some(0))
                 || (shell.variables.is_temporary(&target)
-                    && (!is_new_local || scope > local || self.on.contains(['r', 'x'])))
+                    && (!is_new_local
+                        || scope > local
+                        || old.is(OUTLASTS_CALL)
+                        || self.on.contains(['r', 'x'])))
                 || (target != name && is_new_local)
                 || (old.is('n') && !is_reference && !is_new_local),
             format_args!(

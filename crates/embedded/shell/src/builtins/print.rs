@@ -6,7 +6,7 @@ use bigdecimal::{BigDecimal, RoundingMode};
 
 use crate::shell::{Outcome, Shell};
 use crate::syntax::escapes::{self, Dialect};
-use crate::syntax::is_name;
+use crate::syntax::{Parser, is_name};
 use crate::{Bytes, commands, lossy, number};
 
 const MAX_WIDTH: usize = 1 << 28;
@@ -39,10 +39,9 @@ pub fn printf(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let [format, arguments @ ..] = &flags.operands[..] else {
         return shell.fail(2, "printf: usage: printf format [arguments]");
     };
-    if flags
-        .value("v")
-        .is_some_and(|name| !is_name(name.split(|byte| *byte == b'[').next().unwrap_or_default()))
-    {
+    if flags.value("v").is_some_and(|name| {
+        !Parser::new(name).reference().is_some_and(|found| is_name(found.name.as_bytes()))
+    }) {
         return shell.fail(2, "printf: -v: not a valid identifier");
     }
     let mut printer = Printer { shell, arguments, out: Vec::new(), status: 0 };

@@ -38,12 +38,12 @@ struct Evaluator<'a> {
 
 impl Shell {
     pub fn arithmetic(&mut self, text: &[u8]) -> Outcome<i64> {
-        if text.trim_ascii().is_empty() {
+        if skip_blanks(text).is_empty() {
             return Ok(0);
         }
         let mut evaluator = Evaluator { shell: self, text, rest: text, live: true };
         let value = evaluator.sequence()?;
-        if evaluator.rest.trim_ascii().is_empty() {
+        if skip_blanks(evaluator.rest).is_empty() {
             Ok(value)
         } else {
             Err(evaluator.error("syntax error in expression"))
@@ -51,10 +51,12 @@ impl Shell {
     }
 }
 
+fn skip_blanks(text: &[u8]) -> &[u8] {
+    &text[text.iter().take_while(|byte| b" \t\n".contains(byte)).count()..]
+}
+
 fn starts_with_name(text: &[u8]) -> bool {
-    text.trim_ascii_start()
-        .first()
-        .is_some_and(|first| first.is_ascii_alphabetic() || *first == b'_')
+    skip_blanks(text).first().is_some_and(|first| first.is_ascii_alphabetic() || *first == b'_')
 }
 
 fn literal(token: &str) -> Option<i64> {
@@ -88,7 +90,7 @@ impl Evaluator<'_> {
     }
 
     fn sees(&mut self, token: &str) -> bool {
-        self.rest = self.rest.trim_ascii_start();
+        self.rest = skip_blanks(self.rest);
         self.rest.starts_with(token.as_bytes())
     }
 
@@ -143,9 +145,7 @@ impl Evaluator<'_> {
             let old = if operator == "=" { 0 } else { self.load(&mut place)? };
             let mut value = self.branch(true, Self::assignment)?;
             // Bash has read the next token by now, so a wrong one comes before the assignment.
-            if self
-                .rest
-                .trim_ascii_start()
+            if skip_blanks(self.rest)
                 .first()
                 .is_some_and(|next| !next.is_ascii_alphanumeric() && !b"),:_".contains(next))
             {
@@ -255,7 +255,7 @@ impl Evaluator<'_> {
     }
 
     fn place(&mut self) -> Option<Place> {
-        self.rest = self.rest.trim_ascii_start();
+        self.rest = skip_blanks(self.rest);
         starts_with_name(self.rest).then_some(())?;
         let name = self.token(b"_");
         if !self.rest.starts_with(b"[") {

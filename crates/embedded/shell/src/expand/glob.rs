@@ -38,16 +38,16 @@ impl Shell {
         let is_globstar = |text: &[u8]| text == b"**" && self.option("globstar");
         steps.dedup_by(|(text, _), (before, _)| is_globstar(text) && is_globstar(before));
         // Bash's answers to these follow no rule: a name twice, a slash dropped, a hidden file in or out.
-        let has_dot_in_group =
-            |text: &[u8]| text.windows(2).any(|pair| matches!(pair, b"(." | b"|." | b")."));
-        if steps.iter().filter(|(text, _)| is_globstar(text)).count() > 1
-            || pattern.windows(2).any(|pair| pair == b"//")
-            || (self.option("extglob")
-                && steps.iter().any(|(text, _)| {
-                    text.get(1) == Some(&b'(') && has_dot_in_group(text) && !text.starts_with(b"!")
-                }))
-        {
-            return Err(self.refuse(format_args!("the pattern `{}`", lossy(pattern))));
+        let has_dot_in_group = |text: &[u8]| match text {
+            [b'?' | b'*', b'(', ..] if text.windows(2).any(|pair| pair == b").") => true,
+            [b'?' | b'*' | b'+' | b'@', b'(', ..] => {
+                text.windows(2).any(|pair| matches!(pair, b"(." | b"|."))
+            }
+            _ => false,
+        };
+        let refuse = || Err(self.refuse(format_args!("the pattern `{}`", lossy(pattern))));
+        if self.option("extglob") && steps.iter().any(|(text, _)| has_dot_in_group(text)) {
+            return refuse();
         }
         let mut paths = vec![Vec::new()];
         for (index, (text, pattern)) in steps.iter().enumerate() {
@@ -78,6 +78,13 @@ impl Shell {
             }
         }
         paths.retain(|path| self.root.symlink_metadata(self.path(path)).is_ok());
+        let mut late_steps =
+            steps[..steps.len() - 1].iter().skip_while(|(_, step)| step.is_literal());
+        let is_odd = late_steps.any(|(text, _)| text.is_empty())
+            || steps.iter().filter(|(text, _)| is_globstar(text)).count() > 1;
+        if is_odd && !paths.is_empty() {
+            return refuse();
+        }
         paths.sort();
         Ok(Some(paths))
     }

@@ -11,7 +11,7 @@ use runward_utilities::{Glob, GlobSyntax};
 
 use crate::shell::{Outcome, Shell};
 use crate::syntax::escapes::backslashed;
-use crate::syntax::{Operation, Part, is_name};
+use crate::syntax::{Operation, Parser, Part, is_name};
 use crate::{Bytes, digits, lossy};
 
 pub use braces::has_braces;
@@ -19,6 +19,7 @@ pub use strings::Case;
 use tilde::Tildes;
 
 const PATTERN_BYTES: &[u8] = b"\\*?[]()|!@+^-#%:=.";
+const SUBSCRIPT_BYTES: &[u8] = b"\\[]$`'\"~";
 
 enum Piece {
     Quoted(Bytes),
@@ -31,6 +32,7 @@ enum Piece {
         joined: bool,
         changed: bool,
         is_empty: bool,
+        has_empty_item: bool,
     },
     /// Between the elements of `$@`. Where no fields are made, it is `joint`.
     Gap {
@@ -73,6 +75,26 @@ fn join(pieces: Vec<Piece>, escape: &[u8]) -> Bytes {
         all
     });
     joined.unwrap_or_default()
+}
+
+fn looks_assigned(text: &[u8]) -> bool {
+    let Some(equals) = text.iter().position(|byte| *byte == b'=') else { return false };
+    Parser::new(text[..equals].strip_suffix(b"+").unwrap_or(&text[..equals]))
+        .reference()
+        .is_some_and(|found| is_name(found.name.as_bytes()))
+}
+
+/// Bash expands the subscript of a word written as `name[…]` once. This keeps a builtin from expanding it again.
+pub fn protect_subscript(word: &[Part], text: Bytes) -> Bytes {
+    match (word.first(), text.iter().position(|byte| *byte == b'[')) {
+        (Some(Part::Literal(start)), Some(open))
+            if start.contains(&b'[') && text.ends_with(b"]") =>
+        {
+            [&text[..=open], &backslashed(&text[open + 1..text.len() - 1], SUBSCRIPT_BYTES), b"]"]
+                .concat()
+        }
+        _ => text,
+    }
 }
 
 /// Such separators count once in a row, and not at either end.
@@ -123,6 +145,10 @@ fn split(pieces: Vec<Piece>, separators: &[u8]) -> Vec<Field> {
 
 impl Shell {
     pub fn separators(&self) -> Outcome<&[u8]> {
+        self.refuse_if(
+            self.variables.get("IFS").is_some_and(|found| found.is_array()),
+            "an array as `IFS`",
+        )?;
         match self.variables.text("IFS") {
             Some(given) if !given.is_ascii() && self.is_unicode() => {
                 Err(self.refuse("an `IFS` that is not ASCII"))
@@ -133,8 +159,8 @@ impl Shell {
 
     /// Every expansion, then splitting and file names.
     pub fn fields(&mut self, word: &[Part]) -> Outcome<Vec<Bytes>> {
-        let is_assignment = matches!(word.first(), Some(Part::Literal(text))
-            if text.iter().position(|byte| b"=+[".contains(byte)).is_some_and(|end| is_name(&text[..end])));
+        let is_assignment =
+            matches!(word.first(), Some(Part::Literal(text)) if looks_assigned(text));
         self.braced_fields(word, if is_assignment { Tildes::AfterEquals } else { Tildes::AtStart })
     }
 
@@ -186,10 +212,10 @@ impl Shell {
     /// A here-document, in which bash joins `$*` in ways of its own.
     pub fn document_text(&mut self, word: &[Part]) -> Outcome<Bytes> {
         let pieces = self.unsplit_pieces(word, Tildes::Nowhere)?;
-        let is_odd = |piece: &Piece| matches!(piece, Piece::List { joined: true, changed, .. } if *changed || !self.joins_with_space());
+        let is_odd = |piece: &Piece| matches!(piece, Piece::List { joined: true, changed, has_empty_item, .. } if (*changed && *has_empty_item) || !self.joins_with_space());
         self.refuse_if(
             pieces.iter().any(is_odd),
-            "`$*` in a here-document, with an operator or a changed `IFS`",
+            "`$*` in a here-document, with empty elements or a changed `IFS`",
         )?;
         Ok(join(pieces, b""))
     }
@@ -270,7 +296,7 @@ impl Shell {
                 }
                 _ => self.expand_part(part, true, &mut pieces)?,
             }
-            text.extend(join(pieces, if open_brackets > 0 { b"\\[]$`'\"~" } else { b"" }));
+            text.extend(join(pieces, if open_brackets > 0 { SUBSCRIPT_BYTES } else { b"" }));
         }
         Ok(text)
     }
@@ -322,12 +348,10 @@ impl Shell {
     fn expand_quoted(&mut self, parts: &[Part], out: &mut Vec<Piece>) -> Outcome<()> {
         let start = out.len();
         parts.iter().try_for_each(|part| self.expand_part(part, true, out))?;
-        let has = |wanted| {
-            out[start..]
-                .iter()
-                .any(|piece| matches!(piece, Piece::List { joined, .. } if *joined == wanted))
-        };
-        self.refuse_if(has(true) && has(false), "`$@` and `$*` in one pair of quotes")?;
+        let has = |wanted: fn(&Piece) -> bool| out[start..].iter().any(wanted);
+        let is_mixed = has(|piece| matches!(piece, Piece::List { joined: false, .. }))
+            && has(|piece| matches!(piece, Piece::List { joined: true, changed: true, .. }));
+        self.refuse_if(is_mixed, "`$@`, and an operator on `$*`, in one pair of quotes")?;
         let is_empty_list =
             |piece: &Piece| matches!(piece, Piece::List { joined: false, is_empty: true, .. });
         let is_nothing = |piece: &Piece| {

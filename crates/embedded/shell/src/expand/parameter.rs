@@ -97,7 +97,9 @@ impl Shell {
         };
         match pointer.as_deref().map(|pointer| Parser::new(pointer).reference()) {
             Some(Some(pointed)) => match self.deeper(|shell| shell.direct_target(&pointed))? {
-                Target::All { .. } if !is_plain => {
+                Target::All { .. }
+                    if !is_plain && !matches!(parameter.operation, Operation::Fallback { .. }) =>
+                {
                     Err(self.refuse("an operator on a list that `${!name}` names"))
                 }
                 target => Ok(target),
@@ -176,6 +178,10 @@ impl Shell {
                     all.filter(|found| found.starts_with(name)).map(Into::into).collect();
                 items.sort();
                 items.dedup();
+                self.refuse_if(
+                    *joined && self.separators()?.is_empty(),
+                    "`${!prefix*}` while `IFS` is empty",
+                )?;
                 Values::Many { items, joined: *joined }
             }
             Operation::Length => Values::One(Some(digits(self.length(parameter)?))),
@@ -218,7 +224,12 @@ impl Shell {
         };
         if let Values::Many { items, joined } = &values {
             let changed = parameter.indirect || !matches!(operation, Operation::Value);
-            out.push(Piece::List { joined: *joined, changed, is_empty: items.is_empty() });
+            out.push(Piece::List {
+                joined: *joined,
+                changed,
+                is_empty: items.is_empty(),
+                has_empty_item: items.iter().any(Vec::is_empty),
+            });
         }
         match values {
             Values::One(text) => out.push(Piece::result(text.unwrap_or_default(), quoted)),
@@ -323,8 +334,10 @@ impl Shell {
         quoted: bool,
     ) -> Outcome<Values> {
         let (name, subscript) = match target {
-            Target::One(_, Some(subscript))
-                if is_indirect || subscript.iter().any(|byte| b"+-=".contains(byte)) =>
+            Target::One(name, Some(subscript))
+                if is_indirect
+                    || (!self.is_associative(&name)
+                        && subscript.iter().any(|byte| b"+-=".contains(byte))) =>
             {
                 return Err(
                     self.refuse("`${name=…}` on an element that is named indirectly or calculated")
@@ -394,6 +407,8 @@ impl Shell {
             }
             Operation::Replace { place, pattern, replacement } => {
                 let pattern = self.escaped_text(pattern, PATTERN_BYTES)?;
+                let is_odd = pattern.windows(3).any(|three| matches!(three, b"[^]" | b"[!]"));
+                self.refuse_if(is_odd, "`[^]…]` in the pattern of `${name/…}`")?;
                 let (place, pattern) = match (place, &pattern[..]) {
                     (Place::First, [b'#', rest @ ..]) => (Place::Start, rest),
                     (Place::First, [b'%', rest @ ..]) => (Place::End, rest),

@@ -36,7 +36,7 @@ pub fn replace(
             continue;
         };
         if (place == Place::End && end < text.len())
-            || (end == start && !is_anchored && !text.is_empty())
+            || (start == text.len() && !is_anchored && !text.is_empty())
         {
             continue;
         }

@@ -61,16 +61,12 @@ impl Shell {
 
     fn tilde(&self, prefix: &[u8]) -> Outcome<Option<Bytes>> {
         let Some(name) = prefix.strip_prefix(b"~") else { return Ok(None) };
-        let position = name.strip_prefix(b"+").or(name.strip_prefix(b"-")).unwrap_or(name);
         let directory = match name {
             b"" => self.variables.text("HOME"),
             b"+" => return Ok(self.variables.text("PWD").map(Into::into)),
             b"-" => return Ok(self.variables.text("OLDPWD").map(Into::into)),
-            // A host would know these users, and bash its directory stack.
-            _ if name == b"root"
-                || Some(name) == self.variables.text("USER")
-                || position.iter().all(u8::is_ascii_digit) =>
-            {
+            // A host would know its users, and bash its directory stack.
+            _ if name.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+-_".contains(byte)) => {
                 None
             }
             _ => return Ok(None),

@@ -5,11 +5,12 @@ use std::io::IsTerminal;
 use runward_utilities::match_groups;
 use runward_workspace::{FileType, Metadata, MetadataExt};
 
+use crate::expand::protect_subscript;
 use crate::options::SET;
 use crate::platform::{self, HAS_MODES};
 use crate::shell::{Flow, Outcome, Shell};
 use crate::syntax::escapes::backslashed;
-use crate::syntax::{BINARY_TESTS, Condition, unary_test};
+use crate::syntax::{BINARY_TESTS, Condition, Part, unary_test};
 use crate::variables::Variable;
 use crate::{Bytes, lossy, number};
 
@@ -51,8 +52,12 @@ fn unmarked(expression: &[u8]) -> Option<Bytes> {
                         .into_iter()
                         .flatten(),
                 );
+                let first = out.len();
                 loop {
                     match bytes.next()? {
+                        0 if out.len() == first && bytes.peek() == Some(&b']') => {
+                            out.extend(bytes.next())
+                        }
                         0 => out.push(bytes.next().filter(|quoted| !b"]^[".contains(quoted))?),
                         b'[' if bytes.peek() == Some(&b':') => out.extend(
                             [b'[']
@@ -85,6 +90,12 @@ impl Shell {
             }
             Condition::Any(any) => {
                 any.iter().try_fold(false, |holds, next| Ok(holds || self.evaluate(next)?))
+            }
+            Condition::Unary(b'v', word) => {
+                let written =
+                    if let [Part::DoubleQuoted(inner)] = &word[..] { inner } else { word };
+                self.text(word)
+                    .and_then(|operand| self.unary(b'v', &protect_subscript(written, operand)))
             }
             Condition::Unary(test, word) => {
                 self.text(word).and_then(|operand| self.unary(*test, &operand))

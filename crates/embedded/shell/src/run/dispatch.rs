@@ -2,6 +2,7 @@
 
 use super::search::Program;
 use crate::builtins::declare;
+use crate::expand::protect_subscript;
 use crate::shell::{Flow, Frame, FrameKind, Function, Outcome, Shell};
 use crate::syntax::{Argument, Assignment, Descriptor, Operation, Part, Redirect, Source};
 use crate::variables::assign::Value;
@@ -20,9 +21,14 @@ impl Shell {
         is_last: bool,
     ) -> Outcome {
         self.script.substitution_status = None;
-        let mut words = Vec::new();
+        let mut words: Vec<Bytes> = Vec::new();
         for argument in arguments {
             let more = match argument {
+                Argument::Word(word) if words.first().is_some_and(|name| name == b"unset") => self
+                    .fields(word)?
+                    .into_iter()
+                    .map(|text| protect_subscript(word, text))
+                    .collect(),
                 Argument::Word(word) => self.fields(word)?,
                 Argument::Assignment(assignment) => {
                     vec![declare::expand_argument(self, &words, assignment)?]
@@ -120,7 +126,7 @@ impl Shell {
                 Some(function) => shell.call(function, words),
                 None => shell.run_builtin_or_program(words, is_last),
             };
-            shell.variables.scopes.truncate(scopes);
+            shell.variables.end_temporary_scope(scopes);
             outcome
         })
     }

@@ -295,8 +295,9 @@ impl Shell {
                 })
             }
             Kind::ArithmeticFor { start, condition, step, body } => {
-                let mut before = start;
+                let (mut before, line) = (start, self.script.line);
                 self.repeat(body, |shell| {
+                    shell.script.line = line;
                     if shell.try_calculate(std::mem::replace(&mut before, step))?.is_none() {
                         return Ok(Turn::Failed);
                     }

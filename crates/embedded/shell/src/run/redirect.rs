@@ -173,7 +173,7 @@ impl Shell {
         let mut both = matches!(descriptor, Descriptor::Both);
         let stream = match source {
             Source::HereString(word) => self
-                .text(word)
+                .assigned_text(word)
                 .and_then(|text| self.obtain(platform::holding(&[&text[..], b"\n"].concat())))
                 .map(Some)?,
             Source::HereDocument(body) => {

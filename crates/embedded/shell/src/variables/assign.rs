@@ -8,6 +8,8 @@ use crate::shell::{Flow, Outcome, Shell};
 use crate::syntax::{Assignment, Element, Parser, Part, is_name};
 use crate::{Bytes, digits, lossy, number};
 
+const MIXED_FORMS: &str = "`+=`, or a mix of forms, in an associative array's parentheses";
+
 /// A variable's name, and a subscript that is expanded but not yet calculated.
 pub type Place = (String, Option<Bytes>);
 
@@ -61,10 +63,12 @@ impl Shell {
         }
         let mut index = self.arithmetic(subscript).map_err(|flow| self.escalate(flow))?;
         if index < 0 {
-            let array = self.look_up(name)?.filter(|found| found.is_array());
-            index += array
-                .ok_or_else(|| self.refuse("a negative subscript on what is no array"))?
-                .next_index();
+            let array = self.look_up(name)?.unwrap_or_default();
+            self.refuse_if(
+                array.has_value && !array.is_array(),
+                "a negative subscript on a string",
+            )?;
+            index += array.next_index();
         }
         Ok((index >= 0).then_some(Key::Index(index)))
     }
@@ -166,9 +170,7 @@ impl Shell {
         if name == "OPTIND" && number::<i64>(&text).is_none_or(|index| index <= 1) {
             self.script.option_cursor = None;
         }
-        let variable = self.variables.entry(name);
-        variable.has_value = true;
-        let item = variable.items.entry(key).or_default();
+        let item = self.variables.entry(name).element(key);
         if append {
             item.extend(text)
         } else {
@@ -220,7 +222,7 @@ impl Shell {
             elements
                 .iter()
                 .any(|element| element.append || element.subscript.is_none() != is_pairs),
-            "`+=`, or a mix of forms, in an associative array's parentheses",
+            MIXED_FORMS,
         )?;
         let mut expand = |word: Option<&[Part]>| self.text_without_tildes(word.unwrap_or_default());
         let items = elements.chunks(if is_pairs { 2 } else { 1 }).map(|chunk| {
@@ -251,7 +253,7 @@ impl Shell {
         let variable = self.make_array(&name)?;
         variable.has_value = true;
         if !append {
-            variable.items.clear();
+            (variable.items, variable.chains) = Default::default();
         }
         let mut next = variable.next_index();
         for Item { subscript, append, text } in items {
@@ -264,6 +266,7 @@ impl Shell {
                 .filter(|_| subscript.is_none_or(|text| !text.is_empty()))
                 .ok_or_else(|| self.refuse("a bad subscript in an array's parentheses"))?;
             if let Key::Index(index) = key {
+                self.refuse_if(index == i64::MAX, "an index this large in an array's parentheses")?;
                 next = index.saturating_add(1);
             }
             self.store(&name, key, append, text)?;
@@ -274,6 +277,23 @@ impl Shell {
     pub fn assign(&mut self, assignment: &Assignment) -> Outcome<()> {
         if assignment.array.is_some() && assignment.element.subscript.is_none() {
             self.make_array(&assignment.name)?;
+        }
+        // Bash adds to an associative array as it reads, so an element sees those before it.
+        let is_read_in_turn = assignment.element.append && self.is_associative(&assignment.name);
+        if let Some(elements @ [Element { subscript: Some(_), .. }, _, ..]) =
+            assignment.array.as_deref().filter(|_| is_read_in_turn)
+        {
+            self.refuse_if(
+                elements.iter().any(|element| element.subscript.is_none()),
+                MIXED_FORMS,
+            )?;
+            return elements.iter().try_for_each(|one| {
+                self.assign(&Assignment {
+                    array: Some(vec![one.clone()]),
+                    name: assignment.name.clone(),
+                    element: assignment.element.clone(),
+                })
+            });
         }
         let setting = self.setting(assignment, self.is_associative(&assignment.name))?;
         self.trace_setting(&setting)?;

@@ -3,6 +3,7 @@
 pub mod assign;
 pub mod special;
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use crate::{Bytes, digits};
@@ -16,6 +17,8 @@ pub enum Key {
 }
 
 pub const FIRST: Key = Key::Index(0);
+/// An attribute of our own, for a variable that was assigned before a call and exported during it.
+pub const OUTLASTS_CALL: char = 'P';
 
 impl Key {
     pub fn text(&self) -> Bytes {
@@ -34,11 +37,32 @@ pub struct Variable {
     pub attributes: String,
     /// `declare -a name` has no value, and `name=()` has one.
     pub has_value: bool,
+    pub chains: Chains,
+}
+
+/// What decides the order of an associative array in bash: its hash table's size, and the order within each bucket.
+#[derive(Clone, Default)]
+pub struct Chains {
+    /// The highest comes first.
+    ranks: BTreeMap<Key, i64>,
+    inserted: i64,
+    growths: u32,
+}
+
+impl Chains {
+    fn buckets(&self) -> usize {
+        1024 << (2 * self.growths)
+    }
 }
 
 impl Variable {
     pub fn scalar(value: Bytes, attributes: &str) -> Self {
-        Self { items: [(FIRST, value)].into(), attributes: attributes.into(), has_value: true }
+        Self {
+            items: [(FIRST, value)].into(),
+            attributes: attributes.into(),
+            has_value: true,
+            ..Self::default()
+        }
     }
 
     pub fn array(values: impl IntoIterator<Item = Bytes>) -> Self {
@@ -46,6 +70,7 @@ impl Variable {
             items: (0..).map(Key::Index).zip(values).collect(),
             attributes: "a".into(),
             has_value: true,
+            ..Self::default()
         }
     }
 
@@ -60,7 +85,12 @@ impl Variable {
     /// A copy that is cheap whatever an array's size.
     pub fn without_elements(&self) -> Self {
         let items = if self.is_array() { BTreeMap::new() } else { self.items.clone() };
-        Self { items, attributes: self.attributes.clone(), has_value: self.has_value }
+        Self {
+            items,
+            attributes: self.attributes.clone(),
+            has_value: self.has_value,
+            ..Self::default()
+        }
     }
 
     /// The key that the bare name stands for.
@@ -71,6 +101,22 @@ impl Variable {
     pub fn mark(&mut self, attribute: char, on: bool) {
         self.attributes.retain(|present| present != attribute);
         self.attributes.extend(on.then_some(attribute));
+    }
+
+    /// The element, which is made if need be.
+    pub fn element(&mut self, key: Key) -> &mut Bytes {
+        if self.is('A') && !self.items.contains_key(&key) {
+            let chains = &mut self.chains;
+            // Growing the table turns each chain round.
+            if self.items.len() >= 2 * chains.buckets() {
+                chains.growths += 1;
+                chains.ranks.values_mut().for_each(|rank| *rank = -*rank);
+            }
+            chains.inserted += 1;
+            chains.ranks.insert(key.clone(), chains.inserted);
+        }
+        self.has_value = true;
+        self.items.entry(key).or_default()
     }
 
     pub fn next_index(&self) -> i64 {
@@ -85,8 +131,11 @@ impl Variable {
         let mut entries: Vec<_> = self.items.iter().collect();
         if self.is('A') {
             let fnv = |hash: u32, byte: &u8| hash.wrapping_mul(16_777_619) ^ *byte as i8 as u32;
+            let bucket = |key: &Key| {
+                key.text().iter().fold(2_166_136_261, fnv) as usize % self.chains.buckets()
+            };
             entries
-                .sort_by_cached_key(|(key, _)| key.text().iter().fold(2_166_136_261, fnv) % 1024);
+                .sort_by_cached_key(|(key, _)| (bucket(key), Reverse(self.chains.ranks.get(key))));
         }
         entries
     }
@@ -123,6 +172,17 @@ impl Variables {
     /// Whether the name was assigned before a command that is still running.
     pub fn is_temporary(&self, name: &str) -> bool {
         self.scope_of(name).is_some_and(|scope| scope > 0 && !self.scopes[scope].is_function)
+    }
+
+    /// Whether the variable that `name` hides is none, or an ordinary global string.
+    pub fn is_plain_below(&self, name: &str) -> bool {
+        let mut hidden = self
+            .scopes
+            .iter()
+            .enumerate()
+            .filter_map(|(at, scope)| Some((at, scope.variables.get(name)?)))
+            .rev();
+        hidden.nth(1).is_none_or(|(at, found)| at == 0 && matches!(&*found.attributes, "" | "x"))
     }
 
     /// Without following a reference.
@@ -166,6 +226,15 @@ impl Variables {
         self.scopes[scope].variables.remove(name);
         if Some(scope) == self.function_scope() {
             self.scopes[scope].variables.insert(name.into(), Variable::default());
+        }
+    }
+
+    /// Drops the scope of the assignments before a command, if there is one. Those that a function exported stay.
+    pub fn end_temporary_scope(&mut self, outer_scopes: usize) {
+        let ended =
+            self.scopes.split_off(outer_scopes).into_iter().flat_map(|scope| scope.variables);
+        for (name, kept) in ended.filter(|(_, found)| found.is(OUTLASTS_CALL)) {
+            *self.own_entry(&name) = Variable { attributes: "x".into(), ..kept };
         }
     }
 

@@ -125,6 +125,7 @@ impl Shell {
             ("_", Variable::scalar(b"/usr/bin/bash".into(), "")),
         ];
         let globals = &mut self.variables.scopes[0].variables;
+        globals.retain(|name, _| !matches!(name.as_str(), "PS1" | "PS2"));
         globals.extend(always.map(|(name, variable)| (name.into(), variable)));
         for (name, value, attributes) in given_or_default {
             if let Some(value) = value {

@@ -39,16 +39,6 @@ impl Call<'_> {
         }
     }
 
-    /// Where a link is to be made. With a trailing slash, only a directory could be.
-    fn link_path(&mut self, fd: u32, at: u32, length: u32) -> Result<PathBuf> {
-        let path = self.path(fd, at, length)?;
-        if ends_in_slash(&path) {
-            self.state.root.metadata(&path)?;
-            return Err(Errno::Exist.into());
-        }
-        Ok(path)
-    }
-
     fn preopened(&self, fd: u32) -> Result<PathBuf> {
         match &self.state.descriptors.get(fd)?.kind {
             Kind::Directory { path, preopened: true, .. } => Ok(path.clone()),
@@ -242,7 +232,7 @@ impl Call<'_> {
         new_length: u32,
     ) -> Result {
         let from = self.path(fd, path, length)?;
-        let to = self.link_path(new_fd, new_path, new_length)?;
+        let to = self.path(new_fd, new_path, new_length)?;
         let from = if follows(lookup)? { self.state.root.canonicalize(from)? } else { from };
         Ok(self.state.root.hard_link(from, to)?)
     }
@@ -255,7 +245,7 @@ impl Call<'_> {
         path: u32,
         length: u32,
     ) -> Result {
-        let (target, link) = (self.name(target, target_length)?, self.link_path(fd, path, length)?);
+        let (target, link) = (self.name(target, target_length)?, self.path(fd, path, length)?);
         if target.has_root() {
             return Err(Errno::Perm.into());
         }

@@ -1,5 +1,6 @@
 //! The embedded runtime, through the `exec` action.
 
+mod generated;
 mod javascript;
 pub mod shell;
 mod wasi;

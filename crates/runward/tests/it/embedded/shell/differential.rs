@@ -10,7 +10,7 @@ use std::process::Command;
 use serde_json::json;
 
 use super::exec;
-use crate::harness::{Api, Server, text};
+use crate::harness::{Api, Server, text, tool};
 
 const FIXTURE: &str = include_str!("../shell-fixture.sh");
 const CASES: [&str; 3] = [
@@ -19,8 +19,8 @@ const CASES: [&str; 3] = [
     include_str!("../jq-cases.txt"),
 ];
 /// Not on every machine that has bash.
-const EXTRA_PROGRAMS: [&str; 9] =
-    ["hexdump", "iconv", "strings", "jq", "bc", "xxd", "column", "patch", "rev"];
+const EXTRA_PROGRAMS: [&str; 10] =
+    ["gawk", "hexdump", "iconv", "strings", "jq", "bc", "xxd", "column", "patch", "rev"];
 /// By default, removing a tree needs an approval.
 pub const CONFIG: &str = "[policy]
 rules = [{ command = ['rm'], decision = 'allow' }, { command = ['find'], decision = 'allow' }]";
@@ -125,9 +125,8 @@ fn write_tree(top: &Path, tree: &Tree) {
 
 fn bash(directory: &Path, line: &str) -> std::process::Output {
     let mut bash = Command::new("bash");
-    bash.env_clear()
-        .env("PATH", std::env::var_os("PATH").unwrap())
-        .envs([("LC_ALL", "C"), ("TZ", "UTC")]);
+    let path = format!("{}:{}", tool("jq/bin").display(), std::env::var("PATH").unwrap());
+    bash.env_clear().env("PATH", path).envs([("LC_ALL", "C"), ("TZ", "UTC")]);
     bash.args(["-c", line]).current_dir(directory).output().unwrap()
 }
 
@@ -171,7 +170,8 @@ fn judge<S: Subject>(server: &S, name: &str, fixture: &Tree, line: &str) -> Verd
     ))
 }
 
-pub fn compare<S: Subject>(cases: &[Case]) {
+/// Returns how many were refused.
+pub fn compare<S: Subject>(cases: &[Case]) -> usize {
     let template = tempfile::tempdir().unwrap();
     assert!(bash(template.path(), FIXTURE).status.success());
     let fixture = &read_tree(template.path(), true);
@@ -212,20 +212,21 @@ pub fn compare<S: Subject>(cases: &[Case]) {
         cases.len()
     );
     assert!(!cases.is_empty() && wrong == 0 && typical_refused * 50 <= typical);
+    refused
 }
 
 #[test]
 fn lines_agree_with_bash_or_are_refused() {
-    compare::<Server>(&cases(false));
+    assert_eq!(compare::<Server>(&cases(false)), 0, "the number of refusals has changed");
 }
 
 #[test]
 fn children_act_as_those_of_bash() {
-    compare::<Server>(&process_cases());
+    assert_eq!(compare::<Server>(&process_cases()), 0);
 }
 
 #[test]
-#[ignore = "needs hexdump, iconv, strings, jq, bc, xxd, column, patch and rev"]
+#[ignore = "needs gawk, hexdump, iconv, strings, jq, bc, xxd, column, patch and rev"]
 fn so_do_those_that_need_more_programs() {
-    compare::<Server>(&cases(true));
+    assert_eq!(compare::<Server>(&cases(true)), 0, "the number of refusals has changed");
 }

@@ -20,6 +20,7 @@ fn a_refusal_is_heard_and_leaves_the_target_as_it_was() {
         "cat <(REFUSED) > kept",
         "echo a | xargs REFUSED > kept",
         "bash -c 'REFUSED' > kept || rm kept",
+        "REFUSED > new & wait; echo done > kept",
     ];
     server.write("kept", "precious\n");
     for line in lines {
@@ -31,6 +32,30 @@ fn a_refusal_is_heard_and_leaves_the_target_as_it_was() {
             ("precious\n", None),
             "{line}"
         );
+    }
+}
+
+#[test]
+fn what_bash_gives_a_meaning_and_we_do_not_is_refused_when_used() {
+    let server = Server::start();
+    server.write("keep", "precious\n");
+    let uses = [
+        ("GLOBIGNORE=keep; rm *", "GLOBIGNORE"),
+        ("CDPATH=/; cd keep", "CDPATH"),
+        ("echo $BASH_COMMAND", "BASH_COMMAND"),
+        ("RANDOM=1", "RANDOM"),
+        ("POSIXLY_CORRECT=1 true", "POSIXLY_CORRECT"),
+        ("shopt -s lastpipe", "lastpipe"),
+        ("set -o no-such-option", "no-such-option"),
+        ("compopt", "compopt"),
+        ("x=a; echo ${x~~}", "${x…}"),
+        ("f() { :; }; type f", "definition"),
+    ];
+    for (line, words) in uses {
+        let output = run(&server, &format!("{line}; rm keep"));
+        assert_fields(&output, json!({"exit_code": 2}));
+        assert_says(&output, words);
+        assert!(server.file("keep").is_some(), "{line}");
     }
 }
 
