@@ -134,7 +134,12 @@ impl Parser<'_> {
         self.blanks();
         let (mut line, mut redirects) = (self.line(), Vec::new());
         let kind = match self.nested(Self::compound)? {
-            Some(kind) => kind,
+            Some(kind) => {
+                let counts_from_end =
+                    matches!(kind, Kind::Subshell(_) | Kind::Condition(_) | Kind::Arithmetic(_));
+                line = if counts_from_end { self.line() } else { line };
+                kind
+            }
             None if self.sees_closer() => return Err(self.unexpected()),
             None if !self.is_tolerant && MISPLACED.iter().any(|word| self.sees_keyword(word)) => {
                 return Err(self.unexpected());

@@ -38,6 +38,10 @@ impl Parser<'_> {
             }
             expands = false;
         }
+        self.refuse_if(
+            expands && delimiter.contains(&b'$') && (delimiter.contains(&b'{') || self.sees("(")),
+            "an expansion as a here-document's delimiter",
+        )?;
         // The text ends inside a quote, or at least before the body.
         self.has_gap |= self.peek().is_none();
         let is_too_many = self.is_tolerant && self.pending_documents.len() >= MAX_PENDING;

@@ -41,7 +41,8 @@ pub struct Pipeline {
 pub struct Command {
     pub kind: Kind,
     pub redirects: Vec<Redirect>,
-    /// What `$LINENO` gives: the line on which the command starts, or a simple command's second word ends.
+    /// What `$LINENO` gives: the line on which the command starts. For `( )`, `(( ))` and `[[ ]]` it is the last line,
+    /// and for a simple command the line on which its second word ends.
     pub line: usize,
 }
 

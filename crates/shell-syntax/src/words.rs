@@ -82,8 +82,13 @@ impl<'a> Parser<'a> {
         let list = self.nested(Self::list);
         self.in_substitution = was_inside;
         self.restore_documents(outer_documents);
+        let list = list.and_then(|list| self.expect(")").map(|()| list));
+        // Bash ends with other statuses then, unless the text has just run out.
+        self.refuse_if(
+            matches!(list, Err(SyntaxError::Invalid(_))) && self.peek().is_some(),
+            "a `$(…)` that is not well formed",
+        )?;
         let list = list?;
-        self.expect(")")?;
         self.count_block(size_of::<List>());
         Ok(list.into())
     }

@@ -14,9 +14,9 @@ pub struct Table {
 }
 
 pub const SET: Table = Table {
-    implemented: "allexport braceexpand errexit errtrace noclobber noexec noglob nounset pipefail xtrace",
+    implemented: "allexport braceexpand errexit errtrace functrace noclobber noexec noglob nounset pipefail xtrace",
     without_effect: "hashall nolog notify",
-    fixed: "emacs functrace histexpand history ignoreeof interactive-comments keyword monitor onecmd physical posix \
+    fixed: "emacs histexpand history ignoreeof interactive-comments keyword monitor onecmd physical posix \
             privileged verbose vi",
 };
 

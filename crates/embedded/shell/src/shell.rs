@@ -44,8 +44,10 @@ const NEVER_REPORTED: [&str; 5] = ["HOME", "PWD", "OLDPWD", "SHLVL", "_"];
 #[derive(Clone)]
 pub struct Shell {
     pub root: Root,
-    /// As it was reached, links and all.
+    /// Without links, so that changing one does not move the shell.
     pub cwd: PathBuf,
+    /// As it was reached, links and all.
+    pub logical_cwd: PathBuf,
     pub wasm_cache: crate::wasm::Cache,
     pub memory_bytes: u64,
     pub notes: Notes,
@@ -95,6 +97,8 @@ pub struct Script {
     /// The call stack, outermost first.
     pub frames: Vec<Frame>,
     pub is_subshell: bool,
+    /// By `set -e`.
+    pub is_ending_on_error: bool,
     /// `None` in a pipeline or a job, where bash's count depends on how it starts each command.
     pub subshell_level: Option<usize>,
     pub directories: Vec<PathBuf>,
@@ -159,8 +163,9 @@ impl Shell {
     pub fn new(job: Job, notes: Notes) -> Self {
         let processes = Processes::new(&job.streams[1..]);
         Self {
+            cwd: job.root.canonicalize(&job.cwd).unwrap_or_else(|_| job.cwd.clone()),
+            logical_cwd: job.cwd,
             root: job.root,
-            cwd: job.cwd,
             wasm_cache: job.wasm_cache,
             memory_bytes: job.memory_bytes,
             notes,

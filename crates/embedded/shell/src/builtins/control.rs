@@ -92,7 +92,7 @@ pub fn source(shell: &mut Shell, words: &[Bytes]) -> Outcome {
 pub fn exec(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let command = shell.flags(words, "+")?.operands;
     let Some(name) = command.first() else { return Ok(0) };
-    if shell.locate(name).next().is_some() {
+    if shell.locate(name).next().is_some() || shell.root.metadata(shell.path(name)).is_ok() {
         shell.reset_traps();
     }
     Err(Flow::Exit(shell.run_program(&command, false)?))

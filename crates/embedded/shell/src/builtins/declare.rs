@@ -5,7 +5,7 @@ use crate::expand::has_braces;
 use crate::shell::{Outcome, Shell};
 use crate::syntax::{Assignment, Kind, Parser, is_name};
 use crate::variables::assign::{Item, Setting, succeeds};
-use crate::variables::{FIRST, Key, OUTLASTS_CALL, Variable};
+use crate::variables::{FIRST, Key, OUTLASTS_CALL, Variable, WAS_TEMPORARY};
 use crate::{Bytes, lossy};
 
 /// A command's name and flags.
@@ -93,6 +93,11 @@ impl Declaration {
             "turning a local string into an array",
         )?;
         shell.check_change(&target, false)?;
+        shell.refuse_if(
+            old.is(WAS_TEMPORARY) && self.on.contains(['r', 'x']),
+            "exporting a local that was assigned before the call",
+        )?;
+        shell.script.option_cursor.take_if(|_| target == "OPTIND");
         let is_calls_own = scope.map(|scope| scope + 1) == shell.variables.function_scope();
         if self.on == "x"
             && self.only_marks()
@@ -135,7 +140,7 @@ impl Declaration {
         }
         if let Some(local) = local.filter(|_| is_new_local) {
             let fresh = match shell.variables.is_temporary(&target) {
-                true => old,
+                true => Variable { attributes: format!("x{WAS_TEMPORARY}"), ..old },
                 false => Variable {
                     attributes: if old.is('x') { "x" } else { "" }.into(),
                     ..Variable::default()

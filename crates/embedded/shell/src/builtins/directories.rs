@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use runward_workspace::{Errno, guest_bytes, guest_path};
+use runward_workspace::{Errno, guest_bytes, guest_join, guest_path};
 
 use crate::shell::{Outcome, Shell};
 use crate::{Bytes, lossy, reason};
@@ -31,26 +31,36 @@ fn search_and_enter(shell: &mut Shell, name: &[u8], physical: bool) -> Outcome {
     enter(shell, name, physical)
 }
 
-pub fn enter(shell: &mut Shell, name: &[u8], physical: bool) -> Outcome {
+pub fn find_directory(shell: &Shell, path: PathBuf) -> io::Result<PathBuf> {
+    if shell.root.metadata(&path)?.is_dir() {
+        shell.root.canonicalize(path)
+    } else {
+        Err(Errno::NOTDIR.into())
+    }
+}
+
+fn enter(shell: &mut Shell, name: &[u8], physical: bool) -> Outcome {
     shell.refuse_if(
         matches!(name, [b'/', b'/'] | [b'/', b'/', ..=b'.' | b'0'.., ..]),
         "`cd` to a path that starts with `//`",
     )?;
-    let resolve = |path: PathBuf| -> io::Result<PathBuf> {
-        // Bash checks what precedes each `..`, and where the path as text leads nowhere it follows the links.
-        let is_directory =
-            |path: &Path| shell.root.metadata(tidy(path)).is_ok_and(|found| found.is_dir());
-        let is_logical = !physical && path.ancestors().all(is_directory);
-        let path = if is_logical { tidy(&path) } else { shell.root.canonicalize(path)? };
-        if shell.root.metadata(&path)?.is_dir() { Ok(path) } else { Err(Errno::NOTDIR.into()) }
+    let name = if name.is_empty() { b"." } else { name };
+    // Bash checks what precedes each `..`, and where the path as text leads nowhere it follows the links. A directory
+    // that was removed can still be left by its `..`.
+    let as_text = guest_join(&shell.logical_cwd, guest_path(name));
+    let is_directory =
+        |path: &Path| shell.root.metadata(tidy(path)).is_ok_and(|found| found.is_dir());
+    let is_passable = |path: &Path| {
+        is_directory(path) || (path != as_text && shell.logical_cwd.starts_with(tidy(path)))
     };
-    match resolve(shell.path(if name.is_empty() { b"." } else { name })) {
+    let logical = (!physical && as_text.ancestors().all(is_passable)).then(|| tidy(&as_text));
+    match find_directory(shell, logical.clone().unwrap_or_else(|| shell.path(name))) {
         Ok(path) => {
             let old = shell.variables.text("PWD").map(<[u8]>::to_vec);
             let old = old.ok_or_else(|| shell.refuse("`cd` while `PWD` is unset"))?;
-            shell.cwd = path;
+            (shell.logical_cwd, shell.cwd) = (logical.unwrap_or_else(|| path.clone()), path);
             let is_set = shell.set_named(b"OLDPWD", old)?
-                & shell.set_named(b"PWD", guest_bytes(&shell.cwd).into())?;
+                & shell.set_named(b"PWD", guest_bytes(&shell.logical_cwd).into())?;
             Ok((!is_set).into())
         }
         Err(error) => {
@@ -79,17 +89,12 @@ pub fn cd(shell: &mut Shell, words: &[Bytes]) -> Outcome {
 }
 
 pub fn pwd(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let physical = shell
-        .flags(words, "+L P")?
-        .choice(&["L", "P"])
-        .eq("P")
-        .then(|| shell.root.canonicalize(&shell.cwd).ok())
-        .flatten();
-    shell.print_line(guest_bytes(physical.as_ref().unwrap_or(&shell.cwd)))
+    let is_physical = shell.flags(words, "+L P")?.choice(&["L", "P"]) == "P";
+    shell.print_line(guest_bytes(if is_physical { &shell.cwd } else { &shell.logical_cwd }))
 }
 
 pub fn stack(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let here = shell.cwd.clone();
+    let here = shell.logical_cwd.clone();
     match (&words[0][..], &shell.flags(words, "")?.operands[..]) {
         (b"pushd", [name]) if !name.starts_with(b"+") && name != b"-" => {
             match search_and_enter(shell, name, false)? {
@@ -119,7 +124,7 @@ pub fn stack(shell: &mut Shell, words: &[Bytes]) -> Outcome {
 
 impl Shell {
     pub fn directory_stack(&self) -> impl Iterator<Item = Bytes> {
-        std::iter::once(&self.cwd)
+        std::iter::once(&self.logical_cwd)
             .chain(self.script.directories.iter().rev())
             .map(|path| guest_bytes(path).into())
     }

@@ -9,7 +9,7 @@ use crate::{Bytes, digits, lossy, number};
 pub fn signal(shell: &Shell, word: &[u8]) -> Outcome<(&'static str, Signal)> {
     let upper = lossy(word).to_uppercase();
     let found = SIGNALS.into_iter().find(|(name, signal)| {
-        *name == upper.trim_start_matches("SIG") || number(word) == Some(*signal)
+        *name == upper.strip_prefix("SIG").unwrap_or(&upper) || number(word) == Some(*signal)
     });
     found.ok_or_else(|| shell.refuse(format_args!("the signal `{upper}`")))
 }
@@ -25,7 +25,7 @@ fn pids(shell: &Shell, words: &[Bytes]) -> Outcome<Vec<Option<Pid>>> {
 
 fn pid(shell: &Shell, word: &[u8]) -> Option<Pid> {
     match word {
-        b"%" | b"%%" | b"%+" => shell.processes.last_job,
+        b"%" | b"%%" | b"%+" => shell.processes.numbered_jobs.iter().rev().find_map(|job| *job),
         [b'%', index @ ..] => {
             *shell.processes.numbered_jobs.get(number::<usize>(index)?.checked_sub(1)?)?
         }
@@ -42,37 +42,35 @@ pub fn wait(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     }
     let named = pids(shell, &flags.operands)?;
     let is_named = |pid: &Pid| named.is_empty() || named.contains(&Some(*pid));
-    while flags.has("n") && shell.processes.jobs.iter().any(|(pid, _)| is_named(pid)) {
-        shell.collect_jobs();
-        match shell
-            .processes
-            .jobs
-            .iter()
-            .position(|(pid, status)| is_named(pid) && status.is_some())
-        {
-            Some(index) => return Ok(shell.processes.jobs.remove(index).1.unwrap_or(127)),
-            None => platform::sleep(Duration::from_millis(2)),
+    let is_awaited = |job: &Option<Pid>| job.is_some_and(|pid| is_named(&pid));
+    let mut first_status = None;
+    while first_status.is_none() && shell.processes.numbered_jobs.iter().any(is_awaited) {
+        // Blocking would pass over a trapped signal, and over the other jobs.
+        let blocks = !flags.has("n") && !shell.script.traps.catches_signals();
+        for index in 0..shell.processes.numbered_jobs.len() {
+            let job = shell.processes.numbered_jobs[index]
+                .filter(|pid| is_named(pid) && first_status.is_none());
+            if let Some(status) = job.and_then(|pid| shell.job_status(pid, blocks)) {
+                shell.processes.numbered_jobs[index] = None;
+                first_status = flags.has("n").then_some(status);
+            }
+        }
+        if let Some(signal) = shell.run_signal_traps()? {
+            return Ok(128 + signal);
+        }
+        if !blocks && first_status.is_none() {
+            platform::sleep(Duration::from_millis(2));
         }
     }
-    shell
-        .processes
-        .numbered_jobs
-        .iter_mut()
-        .for_each(|job| *job = job.filter(|pid| !is_named(pid)));
-    if named.is_empty() {
-        for (pid, status) in std::mem::take(&mut shell.processes.jobs) {
-            status.or_else(|| shell.reap(pid, true));
-        }
-        return Ok(if flags.has("n") { 127 } else { 0 });
+    if flags.has("n") {
+        return Ok(first_status.unwrap_or(127));
     }
+    shell.processes.jobs.retain(|_| !named.is_empty());
     named.iter().try_fold(0, |_, wanted| {
-        let Some(index) = shell.processes.jobs.iter().position(|(pid, _)| Some(*pid) == *wanted)
-        else {
-            return shell.fail(127, "wait: not a child of this shell");
-        };
-        let (pid, status) = shell.processes.jobs[index];
-        shell.processes.jobs[index].1 = status.or_else(|| shell.reap(pid, true));
-        Ok(shell.processes.jobs[index].1.unwrap_or(127))
+        match shell.processes.jobs.iter().find(|(pid, _)| Some(*pid) == *wanted) {
+            Some((_, status)) => Ok(status.unwrap_or(127)),
+            None => shell.fail(127, "wait: not a child of this shell"),
+        }
     })
 }
 
@@ -92,7 +90,12 @@ pub fn kill(shell: &mut Shell, words: &[Bytes]) -> Outcome {
                 || shell.processes.jobs.contains(&(*pid, None))
                 || shell.processes.inherited_jobs.contains(pid)
         };
-        let send = |pid| platform::send(pid, signal.map(|(_, signal)| signal));
+        // A pipeline's job leads a group of its stages.
+        let is_job = |pid| shell.processes.jobs.contains(&(pid, None));
+        let send = |pid| {
+            signal.is_some_and(|(_, signal)| is_job(pid) && platform::send_to_group(pid, signal))
+                || platform::send(pid, signal.map(|(_, signal)| signal))
+        };
         match found {
             found if found.filter(is_ours).is_some_and(send) => {}
             found => {
@@ -110,6 +113,10 @@ pub fn kill(shell: &mut Shell, words: &[Bytes]) -> Outcome {
 }
 
 pub fn jobs(shell: &mut Shell, words: &[Bytes]) -> Outcome {
+    shell.refuse_if(
+        words[1..].iter().any(|word| !word.starts_with(b"-")),
+        "`jobs` with an operand",
+    )?;
     shell.refuse_if(!shell.flags(words, "p r")?.has("p"), "`jobs` without `-p`")?;
     shell.collect_jobs();
     let own =
@@ -125,7 +132,10 @@ pub fn jobs(shell: &mut Shell, words: &[Bytes]) -> Outcome {
 pub fn disown(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let flags = shell.flags(words, "a h")?;
     let named = pids(shell, &flags.operands)?;
-    let named = if named.is_empty() { vec![shell.processes.last_job] } else { named };
+    let named = if named.is_empty() { vec![pid(shell, b"%")] } else { named };
+    if named == [None] && !flags.has("a") {
+        return shell.fail(1, "disown: no such job");
+    }
     let is_released = |(pid, _): &mut (Pid, _)| {
         !flags.has("h") && (flags.has("a") || named.contains(&Some(*pid)))
     };

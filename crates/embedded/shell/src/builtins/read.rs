@@ -116,6 +116,11 @@ fn split(mut line: &[Marked], separators: &[u8], most: usize) -> Vec<Bytes> {
 
 pub fn read(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let flags = shell.flags(words, "+r e s a= d= n= N= p= t= u=")?;
+    if let Some(name) =
+        flags.operands.first().filter(|name| !name.contains(&b'[') && !is_name(name))
+    {
+        return shell.fail(1, format_args!("read: `{}': not a valid identifier", lossy(name)));
+    }
     let wait =
         numeric(shell, &flags, "t")?.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let mut input =

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::platform::{Handler, SIGNALS};
+use crate::platform::{Handler, SIGNALS, Signal};
 use crate::shell::{Flow, Outcome, Shell};
 use crate::syntax::escapes::plainly_quoted;
 use crate::{Bytes, number};
@@ -107,11 +107,15 @@ fn install(shell: &mut Shell, name: &'static str) -> Outcome<()> {
 impl Shell {
     /// As in a subshell, where only ignored signals stay so.
     pub fn reset_traps(&mut self) {
-        let keeps_error = self.option("errtrace");
+        let (keeps_error, keeps_return) = (self.option("errtrace"), self.option("functrace"));
         let traps = &mut self.script.traps;
         traps.inherited.get_or_insert_with(|| traps.actions.clone());
         traps.running = None;
-        traps.actions.retain(|name, action| action.is_empty() || (keeps_error && *name == "ERR"));
+        traps.actions.retain(|name, action| {
+            action.is_empty()
+                || (keeps_error && *name == "ERR")
+                || (keeps_return && *name == "RETURN")
+        });
         self.script.traps.update_handlers();
     }
 
@@ -136,11 +140,35 @@ impl Shell {
         outcome.map(drop)
     }
 
-    pub fn run_signal_traps(&mut self) -> Outcome<()> {
+    /// Returns a signal that had arrived, and was not ignored.
+    pub fn run_signal_traps(&mut self) -> Outcome<Option<Signal>> {
         let arrived =
             self.script.traps.handlers.iter().filter(|(_, handler)| handler.take_arrival());
         let names: Vec<_> = arrived.map(|(name, _)| *name).collect();
-        names.into_iter().try_for_each(|name| self.run_trap(name))
+        let is_heeded = |name: &str| {
+            names.contains(&name)
+                && self.script.traps.actions.get(name).is_some_and(|action| !action.is_empty())
+        };
+        let heeded =
+            SIGNALS.into_iter().find(|(name, _)| is_heeded(name)).map(|(_, signal)| signal);
+        names.into_iter().try_for_each(|name| self.run_trap(name)).map(|()| heeded)
+    }
+
+    /// The `EXIT` trap runs where the shell exits, with the locals and redirections of that place. Only `set -e` leaves
+    /// the functions first.
+    pub fn exit_here(&mut self, outcome: Outcome) -> Outcome {
+        let traps = &self.script.traps;
+        match outcome {
+            Err(Flow::Exit(status))
+                if !self.script.is_ending_on_error
+                    && traps.running.is_none_or(|(name, _)| name != "EXIT") =>
+            {
+                let status = self.run_exit_trap(status, false);
+                self.script.traps.actions.remove("EXIT");
+                Err(Flow::Exit(status))
+            }
+            _ => outcome,
+        }
     }
 
     pub fn run_exit_trap(&mut self, status: i32, was_refused: bool) -> i32 {
@@ -157,9 +185,13 @@ impl Shell {
 
     /// A function does not see its caller's `ERR` and `RETURN` traps.
     pub fn with_function_traps(&mut self, run: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
-        let hidden = if self.option("errtrace") { &["RETURN"][..] } else { &["RETURN", "ERR"] };
-        let outer: Vec<_> =
-            hidden.iter().filter_map(|name| self.script.traps.actions.remove_entry(name)).collect();
+        let hidden = [("ERR", "errtrace"), ("RETURN", "functrace")]
+            .map(|(name, option)| (name, self.option(option)));
+        let outer: Vec<_> = hidden
+            .iter()
+            .filter(|(_, is_seen)| !is_seen)
+            .filter_map(|(name, _)| self.script.traps.actions.remove_entry(name))
+            .collect();
         let outcome = run(self);
         let trapped = if matches!(outcome, Ok(_) | Err(Flow::Return(_))) {
             self.run_trap("RETURN")

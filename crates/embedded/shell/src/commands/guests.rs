@@ -19,7 +19,7 @@ fn run(
     start: impl FnOnce(Guest<'_>) -> Option<i32> + Send + 'static,
 ) -> Outcome {
     let (root, env, memory_bytes) = (shell.root.clone(), shell.environment(), shell.memory_bytes);
-    let cwd = root.canonicalize(&shell.cwd).unwrap_or_else(|_| shell.cwd.clone());
+    let cwd = shell.cwd.clone();
     let args = arguments.iter().map(|argument| text(shell, argument)).collect::<Outcome<_>>()?;
     let (status, report) =
         shell.obtain(platform::run_guest(shell, move |[stdin, stdout, stderr]| {

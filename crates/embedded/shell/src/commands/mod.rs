@@ -20,6 +20,7 @@ pub fn find(name: &str) -> Option<(Builtin, bool)> {
     let isolated: Option<Builtin> = match name {
         "bash" | "sh" => Some(programs::bash),
         "env" => Some(programs::env),
+        "timeout" => Some(programs::timeout),
         "nohup" => Some(programs::nohup),
         "node" | "js" => Some(guests::node),
         "wasm" => Some(guests::wasm),
@@ -27,7 +28,6 @@ pub fn find(name: &str) -> Option<(Builtin, bool)> {
     };
     let inline: Builtin = match name {
         _ if isolated.is_some() => return isolated.zip(Some(true)),
-        "timeout" => programs::timeout,
         "bc" => bc::bc,
         "column" => column::column,
         "expr" => expr::expr,

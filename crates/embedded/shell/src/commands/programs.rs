@@ -1,19 +1,20 @@
 //! Commands that run other commands.
 
 use std::io::{ErrorKind, Read};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use runward_workspace::MetadataExt;
 
 use super::system;
 use crate::builtins::{directories, jobs, options};
-use crate::platform::{self, HAS_MODES, KILL};
+use crate::platform::{self, HAS_MODES, Handler, KILL, SIGNALS};
 use crate::shell::{Frame, FrameKind, Origin, Outcome, Script, Shell};
 use crate::syntax::Access;
 use crate::variables::{Variable, Variables};
 use crate::{Bytes, lossy, reason};
 
 const TIMED_OUT: i32 = 124;
+const HEED_SIGNALS_EVERY: Duration = Duration::from_millis(50);
 
 /// Forgets what a new process would not inherit.
 fn become_new_shell(shell: &mut Shell) -> Outcome<()> {
@@ -32,10 +33,15 @@ fn become_new_shell(shell: &mut Shell) -> Outcome<()> {
 pub fn bash(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     become_new_shell(shell)?;
     shell.script.name = words[0].clone();
-    if let Some(long) = words.get(1).filter(|word| word.len() > 2 && word.starts_with(b"--")) {
+    // There are no start-up files to leave out.
+    let first = 1 + words[1..]
+        .iter()
+        .take_while(|word| matches!(&word[..], b"--noprofile" | b"--norc"))
+        .count();
+    if let Some(long) = words.get(first).filter(|word| word.len() > 2 && word.starts_with(b"--")) {
         return Err(shell.refuse(format_args!("`bash {}`", lossy(long))));
     }
-    let (mut rest, seen) = options::apply(shell, &words[1..], b"cls")?;
+    let (mut rest, seen) = options::apply(shell, &words[first..], b"cls")?;
     rest = &rest[usize::from(rest.first().is_some_and(|word| matches!(&word[..], b"-" | b"--")))..];
     let text = match rest.first().filter(|_| !seen.contains(&b's')) {
         None if seen.contains(&b'c') => return shell.fail(2, "-c: option requires an argument"),
@@ -52,6 +58,10 @@ pub fn bash(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         }
         Some(name) => {
             (shell.script.name, rest) = (name.clone(), &rest[1..]);
+            let name = &shell
+                .file_on_path(name)
+                .filter(|_| shell.root.metadata(shell.path(name)).is_err())
+                .unwrap_or(name.clone());
             shell.script.origin = Origin::File;
             shell.script.frames.push(Frame {
                 kind: FrameKind::Main,
@@ -134,10 +144,16 @@ pub fn env(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         .map(|(name, value)| (name, Variable::scalar(value, "x")))
         .chain(path)
         .collect();
-    if let Some(directory) = flags.value("C")
-        && directories::enter(shell, directory, true)? != 0
-    {
-        return Ok(125);
+    let has_bad_name = flags.values("u").iter().any(|name| name.is_empty() || name.contains(&b'='));
+    if has_bad_name || flags.has(if command.is_empty() { "C" } else { "0" }) {
+        return shell.fail(125, "env: these options do not go together");
+    }
+    match directories::find_directory(shell, shell.path(flags.value("C").unwrap_or(b"."))) {
+        Ok(path) => (shell.logical_cwd, shell.cwd) = (path.clone(), path),
+        Err(error) if flags.has("C") => {
+            return shell.fail(125, format_args!("env: {}", reason(&error)));
+        }
+        Err(_) => {}
     }
     if command.is_empty() {
         system::print_environment(shell, if flags.has("0") { 0 } else { b'\n' })
@@ -146,15 +162,21 @@ pub fn env(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     }
 }
 
-/// Nothing here sends a hang-up.
 pub fn nohup(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    shell.run_program(&shell.flags(words, "+")?.operands, true)
+    let command = shell.flags(words, "+")?.operands;
+    let _ignored = Handler::install(jobs::signal(shell, b"HUP")?.1);
+    if command.is_empty() {
+        shell.fail(125, "nohup: missing operand")
+    } else {
+        shell.run_program(&command, true)
+    }
 }
 
 pub fn timeout(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let flags = shell.flags(words, "+s|signal= k|kill-after= preserve-status foreground")?;
-    let limit = flags.operands.first().and_then(|word| system::duration(word));
-    let (Some(limit), Some(command @ [_, ..])) = (limit, flags.operands.get(1..)) else {
+    let grace = flags.value("k").map_or(Some(Duration::ZERO), system::duration);
+    let limit = flags.operands.first().and_then(|word| system::duration(word)).zip(grace);
+    let (Some((limit, grace)), Some(command @ [_, ..])) = (limit, flags.operands.get(1..)) else {
         return shell.fail(125, "timeout: needs a duration and a command");
     };
     let (_, signal) = jobs::signal(shell, flags.value("s").unwrap_or(b"TERM"))?;
@@ -165,17 +187,34 @@ pub fn timeout(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         shell.run_program(&command, true)
     })?;
     platform::lead_group(pid);
-    let mut timed_out = false;
-    let mut steps =
-        [(Some(limit), signal), (flags.value("k").and_then(system::duration), KILL)].into_iter();
+    let passed_on =
+        SIGNALS.into_iter().filter(|(name, _)| ["HUP", "INT", "QUIT", "TERM"].contains(name));
+    let passed_on: Vec<_> = passed_on
+        .filter_map(|(_, signal)| Some((signal, Handler::install(signal).ok()??)))
+        .collect();
+    let send = |signal| {
+        if flags.has("foreground") {
+            platform::send(pid, Some(signal))
+        } else {
+            platform::send_to_group(pid, signal)
+        }
+    };
+    let after = |wait: Duration| Instant::now().checked_add(wait).filter(|_| !wait.is_zero());
+    let (mut timed_out, mut next) = (false, after(limit).zip(Some(signal)));
     let status = loop {
-        let step = steps.next().and_then(|(wait, signal)| {
-            Some((Instant::now().checked_add(wait.filter(|wait| !wait.is_zero())?)?, signal))
-        });
-        let Some((deadline, signal)) = step else { break shell.wait(pid)? };
-        match shell.reap_by(pid, deadline) {
-            Some(status) => break status,
-            None => timed_out |= platform::send_to_group(pid, signal),
+        let look_again = Instant::now() + HEED_SIGNALS_EVERY;
+        if let Some(status) =
+            shell.reap_by(pid, next.map_or(look_again, |(deadline, _)| deadline.min(look_again)))
+        {
+            break shell.processes.check_refusal().map(|()| status)?;
+        }
+        passed_on
+            .iter()
+            .filter(|(_, handler)| handler.take_arrival())
+            .for_each(|(signal, _)| _ = send(*signal));
+        if let Some((_, signal)) = next.take_if(|(deadline, _)| *deadline <= Instant::now()) {
+            next = after(grace).zip(Some(KILL)).filter(|_| !timed_out);
+            timed_out |= send(signal);
         }
     };
     Ok(if timed_out && status != 137 && !flags.has("preserve-status") { TIMED_OUT } else { status })

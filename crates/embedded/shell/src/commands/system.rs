@@ -19,11 +19,12 @@ pub fn duration(word: &[u8]) -> Option<Duration> {
 }
 
 pub fn sleep(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    match words[1..]
+    let operands = shell.flags(words, "")?.operands;
+    match operands
         .iter()
         .try_fold(Duration::ZERO, |total, word| Some(total.saturating_add(duration(word)?)))
     {
-        Some(total) if words.len() > 1 => platform::sleep(total),
+        Some(total) if !operands.is_empty() => platform::sleep(total),
         _ => return shell.fail(1, "sleep: invalid time interval"),
     }
     Ok(0)

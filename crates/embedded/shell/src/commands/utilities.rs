@@ -35,7 +35,18 @@ pub fn run(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let written = arguments.iter().filter(|argument| name == "tee" && !argument.starts_with(b"-"));
     let backups: Vec<_> = written.filter_map(|file| shell.back_up(file, appends)).collect();
     let (mut stdout, mut stderr) = (shell.stream(1), shell.stream(2));
+    let place = |shell: &Shell| {
+        shell.root.metadata(&shell.cwd).ok().map(|found| (found.dev(), found.ino()))
+    };
+    let climbs = arguments.iter().any(|argument| argument == b".." || argument.starts_with(b"../"));
+    shell.refuse_if(climbs && place(shell).is_none(), "`..` from a directory that was removed")?;
+    let before = (name == "mv").then(|| place(shell));
     let outcome = call(shell, &name, arguments, &mut stdout, &mut stderr);
+    // The shell knows its directory by path, and would not follow it.
+    shell.refuse_if(
+        before.is_some_and(|before| before != place(shell)),
+        "going on after its working directory has moved",
+    )?;
     if outcome == Err(Flow::Refused) {
         backups.into_iter().for_each(|backup| shell.restore(backup));
     }

@@ -212,7 +212,7 @@ impl Shell {
     /// A here-document, in which bash joins `$*` in ways of its own.
     pub fn document_text(&mut self, word: &[Part]) -> Outcome<Bytes> {
         let pieces = self.unsplit_pieces(word, Tildes::Nowhere)?;
-        let is_odd = |piece: &Piece| matches!(piece, Piece::List { joined: true, changed, has_empty_item, .. } if (*changed && *has_empty_item) || !self.joins_with_space());
+        let is_odd = |piece: &Piece| matches!(piece, Piece::List { joined: true, has_empty_item, .. } if *has_empty_item || !self.joins_with_space());
         self.refuse_if(
             pieces.iter().any(is_odd),
             "`$*` in a here-document, with empty elements or a changed `IFS`",

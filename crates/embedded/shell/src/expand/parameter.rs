@@ -56,7 +56,7 @@ impl Shell {
         let whole = subscript.as_deref().map_or(Some(name.as_bytes()), plain).and_then(joins);
         match (subscript, whole) {
             (Some(_), _) if !is_name(name.as_bytes()) => {
-                Err(self.abandon(format_args!("${{{name}[…]}}: bad substitution")))
+                Err(self.refuse(format_args!("a subscript after `${name}`")))
             }
             (_, Some(joined)) => Ok(Target::All { name: name.clone(), joined }),
             (Some(word), _) => Ok(Target::One(
@@ -134,7 +134,8 @@ impl Shell {
     pub(super) fn unset_error(&self, name: &str, message: &str) -> Flow {
         self.complain(format_args!("{name}: {message}"));
         let is_command_line = self.script.origin == Origin::Argument && !self.script.is_subshell;
-        Flow::Exit(if is_command_line && !self.option("errexit") { 127 } else { 1 })
+        let status = if is_command_line && !self.option("errexit") { 127 } else { 1 };
+        Flow::Exit(self.script.traps.status_to_leave_with(true).unwrap_or(status))
     }
 
     /// A form that only bash may know is refused.

@@ -203,6 +203,11 @@ impl Shell {
     }
 
     fn binary(&self, left: &[u8], test: &str, right: &[u8]) -> Outcome<bool> {
+        let is_device = self.device(left).or_else(|| self.device(right)).is_some();
+        self.refuse_if(
+            is_device && matches!(test, "-nt" | "-ot" | "-ef"),
+            "comparing a file in /dev",
+        )?;
         let file = |name| self.root.metadata(self.path(name)).ok();
         let time = |name| file(name).and_then(|found| found.modified().ok());
         let identity = |name| file(name).map(|found| (found.dev(), found.ino()));

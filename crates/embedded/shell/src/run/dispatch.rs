@@ -112,6 +112,7 @@ impl Shell {
                 })
                 .map(Some);
         }
+        self.script.is_subshell |= is_last && !is_program;
         let is_only_exec = match words {
             [first, second] => {
                 (first == b"exec" && second == b"--") || (first == b"command" && second == b"exec")
@@ -126,6 +127,7 @@ impl Shell {
                 Some(function) => shell.call(function, words),
                 None => shell.run_builtin_or_program(words, is_last),
             };
+            let outcome = shell.exit_here(outcome);
             shell.variables.end_temporary_scope(scopes);
             outcome
         })
@@ -161,6 +163,7 @@ impl Shell {
         self.script.frames.push(Frame { kind: FrameKind::Function, name, source, line });
         self.variables.scopes.push(Scope { is_function: true, ..Scope::default() });
         let outcome = self.with_function_traps(|shell| shell.run_command(&body, false));
+        let outcome = self.exit_here(outcome);
         if self.variables.scopes.pop().is_some_and(|locals| locals.variables.contains_key("OPTIND"))
         {
             self.script.option_cursor = cursor;
@@ -195,6 +198,9 @@ impl Shell {
                     true => self.in_subshell(move |shell| run(shell, &words)),
                     false => self.deeper(|shell| run(shell, &words)),
                 }
+            }
+            Some(Program::File(file)) if is_last => {
+                self.deeper(|shell| commands::programs::run_file(shell, &file, arguments))
             }
             Some(Program::File(file)) => {
                 let arguments = arguments.to_vec();

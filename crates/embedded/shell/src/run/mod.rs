@@ -220,6 +220,7 @@ impl Shell {
                 self.run_trap("ERR")?;
             }
             if self.option("errexit") {
+                self.script.is_ending_on_error = true;
                 return Err(Flow::Exit(status));
             }
         }
@@ -321,6 +322,9 @@ impl Shell {
                     if self.script.origin == Origin::Stdin { b"main" } else { b"environment" };
                 let source =
                     self.script.frames.last().map_or(outside, |frame| &frame.source).into();
+                self.script
+                    .exported_functions
+                    .extend(self.option("allexport").then(|| name.clone()));
                 self.script.functions.insert(name.clone(), Function { body: body.clone(), source });
                 Ok(0)
             }

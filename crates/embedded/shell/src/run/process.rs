@@ -28,6 +28,8 @@ pub struct Processes {
     /// In the order of their start, with the status of those that have ended.
     pub jobs: Vec<(Pid, Option<i32>)>,
     pub last_job: Option<Pid>,
+    /// To bash, `$!` is then a `<(…)` or `>(…)` that came later.
+    pub is_last_job_hidden: bool,
     /// `%1` onwards. A job gives up its number once it has been waited for.
     pub numbered_jobs: Vec<Option<Pid>>,
     /// Jobs of the shells above, which may be signalled but not waited for.
@@ -109,6 +111,8 @@ impl Shell {
             self.processes.depth >= MAX_SUBSHELL_DEPTH,
             format_args!("recursion deeper than {MAX_SUBSHELL_DEPTH} subshells"),
         )?;
+        // The child can list the jobs, but cannot learn which have ended.
+        self.collect_jobs();
         if self.processes.refusal.is_none() {
             self.processes.refusal = Some(self.obtain(SharedLog::new())?);
         }
@@ -168,6 +172,7 @@ impl Shell {
         for index in 0..commands.len() {
             let ends = (index + 1 < commands.len()).then(platform::pipe).transpose();
             let (mut next_input, output) = self.obtain(ends)?.unzip();
+            let is_subshell = self.script.is_subshell;
             let (replaced, commands) = ([(0, input.take()), (1, output)], commands.clone());
             pids.push(self.fork(&mut next_input, move |shell| {
                 shell
@@ -175,6 +180,8 @@ impl Shell {
                     .extend(replaced.into_iter().filter_map(|(number, end)| Some((number, end?))));
                 shell.script.subshell_level = None;
                 let is_simple = matches!(commands[index].kind, Kind::Simple { .. });
+                // While a stage's words are expanded, an error ends it as it would end its parent.
+                shell.script.is_subshell = is_subshell || !is_simple;
                 shell.script.loops *= usize::from(is_simple);
                 let outcome = shell.run_command(&commands[index], true);
                 // Bash then runs the trap in the stage too.
@@ -187,6 +194,9 @@ impl Shell {
             })?);
             input = next_input;
         }
+        let last_simple =
+            commands.iter().rfind(|command| matches!(command.kind, Kind::Simple { .. }));
+        self.script.line = last_simple.map_or(self.script.line, |command| command.line);
         let statuses: Vec<_> = pids.into_iter().map(|pid| self.wait(pid)).collect();
         statuses.into_iter().collect()
     }
@@ -197,18 +207,31 @@ impl Shell {
             "`!` before a command that ends with `&`",
         )?;
         let has_own_input = !self.saved_descriptors.is_empty() || self.script.is_subshell;
-        let item = item.clone();
+        let (is_pipeline, item) =
+            (item.first.commands.len() > 1 && item.rest.is_empty(), item.clone());
         let pid = self.fork(&mut None, move |shell| {
+            is_pipeline.then(|| platform::lead_group(platform::own_pid()));
             shell.descriptors.extend((!has_own_input).then_some((0, Stream::Null)));
             (shell.script.subshell_level, shell.script.loops) = (None, 0);
             shell.run_last_item(&item)
         })?;
-        self.collect_jobs();
+        is_pipeline.then(|| platform::lead_group(pid));
+        self.processes.is_last_job_hidden = false;
         self.processes.jobs.push((pid, None));
         self.processes.last_job = Some(pid);
         while self.processes.numbered_jobs.pop_if(|job| job.is_none()).is_some() {}
         self.processes.numbered_jobs.push(Some(pid));
         Ok(0)
+    }
+
+    /// `None` while it runs. One that was disowned counts as ended.
+    pub fn job_status(&mut self, pid: Pid, blocks: bool) -> Option<i32> {
+        let Some(index) = self.processes.jobs.iter().position(|(job, _)| *job == pid) else {
+            return Some(127);
+        };
+        self.processes.jobs[index].1 =
+            self.processes.jobs[index].1.or_else(|| self.reap(pid, blocks));
+        self.processes.jobs[index].1
     }
 
     pub fn collect_jobs(&mut self) {
@@ -271,6 +294,7 @@ impl Shell {
         let descriptor =
             numbers.find(|number| !self.descriptors.contains_key(number)).unwrap_or_default();
         self.descriptors.insert(descriptor, end);
+        self.processes.is_last_job_hidden = true;
         self.processes.substitutions.push(Substitution { descriptor, pid, is_read });
         Ok(format!("/dev/fd/{descriptor}").into())
     }

@@ -52,7 +52,11 @@ impl Shell {
         let path = self.path(name);
         if access == Access::Write
             && self.option("noclobber")
-            && self.root.metadata(&path).is_ok_and(|found| found.is_file())
+            && self
+                .root
+                .metadata(&path)
+                .or_else(|_| self.root.symlink_metadata(&path))
+                .is_ok_and(|found| found.is_file() || found.is_symlink())
         {
             return Err(io::Error::other("cannot overwrite existing file"));
         }
@@ -145,7 +149,9 @@ impl Shell {
         let applied = redirects.iter().try_fold(true, |fine, redirect| {
             Ok(fine && self.redirect(redirect, lasting, &mut backups)?)
         });
-        let outcome = applied.and_then(|fine| fine.then(|| run(self)).transpose());
+        let outcome = applied.and_then(|fine| {
+            fine.then(|| run(self)).map(|outcome| self.exit_here(outcome)).transpose()
+        });
         let outcome = self.processes.check_refusal().and(outcome);
         if !lasting {
             self.descriptors.extend(self.saved_descriptors.pop().unwrap_or_default());
@@ -193,6 +199,10 @@ impl Shell {
                 None => None,
                 Some(name) if name == b"-" => Some(Stream::Closed),
                 Some(name) => match number(&name).filter(|_| name.iter().all(u8::is_ascii_digit)) {
+                    Some(original) if matches!(descriptor, Descriptor::Number(same) if *same == original) =>
+                    {
+                        return Ok(true);
+                    }
                     Some(original) => self.descriptors.get(&original).cloned().or_else(|| {
                         self.complain(format_args!("{original}: Bad file descriptor"));
                         None

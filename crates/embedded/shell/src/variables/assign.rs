@@ -132,6 +132,10 @@ impl Shell {
         let is_whole_array =
             matches!(subscript.as_deref(), Some(b"@" | b"*")) && !self.is_associative(name);
         let key = if is_whole_array { None } else { self.key(name, subscript.as_deref())? };
+        self.refuse_if(
+            key.is_none() && !self.variables.get(name).is_some_and(Variable::is_array),
+            "a bad subscript on what is no array",
+        )?;
         let key = key.ok_or_else(|| self.abandon(format_args!("{name}: bad array subscript")))?;
         let exports = subscript.is_none() && self.option("allexport");
         self.refuse_if(

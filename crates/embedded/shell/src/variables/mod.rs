@@ -17,6 +17,8 @@ pub enum Key {
 }
 
 pub const FIRST: Key = Key::Index(0);
+/// An attribute of our own, for a local that took the place of a variable assigned before the call.
+pub const WAS_TEMPORARY: char = 'T';
 /// An attribute of our own, for a variable that was assigned before a call and exported during it.
 pub const OUTLASTS_CALL: char = 'P';
 
@@ -223,9 +225,15 @@ impl Variables {
     /// A local of the running function goes on hiding outer variables. That of a caller does not.
     pub fn remove(&mut self, name: &str) {
         let Some(scope) = self.scope_of(name) else { return };
-        self.scopes[scope].variables.remove(name);
+        let old = self.scopes[scope].variables.remove(name).unwrap_or_default();
         if Some(scope) == self.function_scope() {
-            self.scopes[scope].variables.insert(name.into(), Variable::default());
+            self.scopes[scope].variables.insert(
+                name.into(),
+                Variable {
+                    attributes: if old.is(WAS_TEMPORARY) { "xT" } else { "" }.into(),
+                    ..Variable::default()
+                },
+            );
         }
     }
 

@@ -120,7 +120,7 @@ impl Shell {
             ("OPTERR", Variable::scalar(digits(1), "")),
             ("OPTIND", Variable::scalar(digits(1), "i")),
             ("PPID", Variable::scalar(digits(platform::parent_pid()), "ir")),
-            ("PWD", Variable::scalar(guest_bytes(&self.cwd).into(), "x")),
+            ("PWD", Variable::scalar(guest_bytes(&self.logical_cwd).into(), "x")),
             ("SHLVL", Variable::scalar(digits(level.saturating_add(1).max(0)), "x")),
             ("_", Variable::scalar(b"/usr/bin/bash".into(), "")),
         ];
@@ -155,6 +155,10 @@ impl Shell {
     /// Any variable or parameter, without following a reference.
     pub fn look_up_own(&self, name: &str) -> Outcome<Option<Cow<'_, Variable>>> {
         if !name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') {
+            self.refuse_if(
+                name == "!" && self.processes.is_last_job_hidden,
+                "`$!` after `<(…)` or `>(…)`",
+            )?;
             return Ok(self.parameter(name).map(|text| Cow::Owned(Variable::scalar(text, ""))));
         }
         if !may_be_special(name) || !names().any(|special| special == name) {
