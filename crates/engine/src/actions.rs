@@ -67,7 +67,10 @@ impl Engine {
         let found = self.hold_job(caller, action.job_id().unwrap_or_default()).await;
         let allowed = |held: HeldJob| match action {
             Action::SendInput(_) => caller.require_input_for(&held.job).map(|()| held),
-            _ => Ok(held),
+            _ => action
+                .needs_owner()
+                .map_or(Ok(()), |what| caller.require_owner(what))
+                .map(|()| held),
         };
         let held = match found.and_then(allowed) {
             Ok(held) => held,
@@ -82,7 +85,7 @@ impl Engine {
             .0
             .with_action(&action);
         let stopped = async {
-            held.backend.stop(&held.job).await?;
+            held.backend.stop(&held.job, request.by_user).await?;
             show(&held, None, request.output, request.max_output_bytes).await
         };
         record.finish(stopped.await.map(Observation::from)).await

@@ -167,7 +167,8 @@ impl Engine {
     pub async fn stop_all_jobs(&self) -> Result<()> {
         self.context.lifecycle.refuse_jobs();
         let jobs = self.context.jobs.select(|_| true);
-        let each = join_all(jobs.iter().map(|job| async { self.backend_of(job).stop(job).await }));
+        let each =
+            join_all(jobs.iter().map(|job| async { self.backend_of(job).stop(job, false).await }));
         let (here, each) = tokio::join!(self.machine.stop_all_jobs(), each);
         // A runner that is away must not keep the server from stopping.
         let is_offline = |result: &Result<()>| {

@@ -13,6 +13,7 @@
 mod actions;
 mod caller;
 mod console;
+mod decisions;
 mod directory;
 mod inspect;
 mod observe;

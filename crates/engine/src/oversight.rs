@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::caller::Caller;
+use crate::decisions::Decision;
 use crate::directory::Engine;
 
 impl Engine {
@@ -67,7 +68,10 @@ impl Engine {
 
     pub async fn revoke_grant(&self, caller: &Caller, id: &str) -> Result<Granted> {
         caller.require_owner("revoke grants")?;
-        self.find_anywhere(Query::Revoke(id.into())).await
+        let revoked: Granted = self.find_anywhere(Query::Revoke(id.into())).await?;
+        let session_id = revoked.session_id.as_deref().unwrap_or_default();
+        self.record_decision(caller, session_id, Decision::of_revocation(&revoked)).await;
+        Ok(revoked)
     }
 
     pub fn policy(&self) -> PolicyRules {

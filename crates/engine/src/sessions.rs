@@ -17,6 +17,7 @@ use runward_protocol::{
 use runward_proxy::HostRule;
 
 use crate::caller::Caller;
+use crate::decisions::Decision;
 use crate::directory::{Engine, Session};
 
 const SCRATCH_IDLE_SECS: u32 = 3600;
@@ -146,7 +147,11 @@ impl Engine {
         if matches!(control, Control::Env(Some(_))) && backend.describe(&record.id)?.native {
             caller.require_native()?;
         }
+        let decision = Decision::of_request(&control);
         let mut reply = backend.control(&record.id, control).await?;
+        if let Some(decision) = decision.or_else(|| Decision::of_reply(&reply)) {
+            self.record_decision(caller, id, decision).await;
+        }
         if let ControlReply::Session(info) = &mut reply {
             self.count_jobs(std::slice::from_mut(info));
         }

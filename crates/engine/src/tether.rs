@@ -29,7 +29,7 @@ impl Drop for Tether {
     fn drop(&mut self) {
         let (job, backend) = (self.held.job.clone(), self.held.backend.clone());
         if !job.state().is_over() && !self.engine.context.lifecycle.is_shutting_down() {
-            tokio::spawn(async move { backend.stop(&job).await });
+            tokio::spawn(async move { backend.stop(&job, false).await });
         }
     }
 }

@@ -58,11 +58,12 @@ impl Transaction {
         self.with(sql, json!([id, duration_ms, failure.map(to_json), frees_key]))
     }
 
-    /// Removes up to `limit` old actions, and old approvals.
+    /// Removes up to `limit` old actions, and the approvals and sessions that ended long ago.
     pub fn delete_actions_before(self, cutoff_ms: u64, limit: u32) -> Self {
         let sql = "DELETE FROM actions WHERE seq IN (SELECT seq FROM actions ORDER BY seq LIMIT ?2)
                    AND created_ms < ?1";
         self.with("DELETE FROM approvals WHERE expires_ms < ?", json!([cutoff_ms]))
+            .with("DELETE FROM ended_sessions WHERE ended_ms < ?", json!([cutoff_ms]))
             .with(sql, json!([cutoff_ms, limit]))
     }
 

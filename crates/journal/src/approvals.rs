@@ -1,6 +1,6 @@
 //! Questions to the owner, and their answers.
 
-use runward_protocol::Approval;
+use runward_protocol::{Answer, Approval};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -53,6 +53,13 @@ impl Journal {
     pub fn approval(&self, id: &str) -> Pending<Option<StoredApproval>> {
         let sql = "SELECT record FROM approvals WHERE id = ? AND expires_ms > ?";
         self.row(sql, json!([id, now_ms()]), |row| from_json(row, 0))
+    }
+
+    /// The answers to those of these approvals that have one, even if it is used up.
+    pub fn answers(&self, ids: &[String]) -> Pending<Vec<(String, Answer)>> {
+        let sql = "SELECT id, record -> '$.approval.answer' FROM approvals
+                   WHERE id IN (SELECT value FROM json_each(?)) AND record ->> '$.approval.answer' IS NOT NULL";
+        self.rows(sql, json!([to_json(&ids)]), |row| Ok((row.get(0)?, from_json(row, 1)?)))
     }
 }
 

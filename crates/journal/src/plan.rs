@@ -156,6 +156,11 @@ impl Request {
         let with_args = |text: &str, args: &[String]| {
             args.iter().fold(text.to_owned(), |line, arg| line + " " + &quoted(arg))
         };
+        // Written straight after a script, they would read as the arguments of its last command.
+        let above_args = |script: &str, args: &[String]| match args {
+            [] => script.to_owned(),
+            _ => with_args(&format!("{script}\n# with arguments:"), args),
+        };
         match &self.work {
             Work::RunShell(RunShell { command, resource: Some(name), .. }) => {
                 format!("[on {name}] {command}").into()
@@ -165,19 +170,17 @@ impl Request {
                 with_args(executable, args).into()
             }
             Work::RunScript(RunScript { script, args, .. }) if args.is_empty() => script.into(),
-            Work::RunScript(RunScript { script, args, .. }) => {
-                with_args(&format!("{script}\n# with arguments:"), args).into()
-            }
+            Work::RunScript(RunScript { script, args, .. }) => above_args(script, args).into(),
             Work::Git(git) => with_args(&format!("git {}", git.op), &git.args).into(),
             Work::Ipython(cell) if self.starts_kernel => cell.kernel().into(),
             Work::Ipython(cell) => cell.code.as_str().into(),
             Work::Exec(exec) => match exec.code() {
-                Some(
-                    EmbeddedCode::Shell(text)
-                    | EmbeddedCode::Source(text)
-                    | EmbeddedCode::Entry(text)
-                    | EmbeddedCode::Wasm { path: text, .. },
-                ) => with_args(&text, &exec.args).into(),
+                Some(EmbeddedCode::Shell(text) | EmbeddedCode::Source(text)) => {
+                    above_args(&text, &exec.args).into()
+                }
+                Some(EmbeddedCode::Entry(path) | EmbeddedCode::Wasm { path, .. }) => {
+                    with_args(&path, &exec.args).into()
+                }
                 None => "".into(),
             },
         }

@@ -7,7 +7,11 @@ use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 
 /// Entry `n` takes a journal from version `n` to `n + 1`. A released entry never changes: add one.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/1.sql"),
+    include_str!("migrations/2.sql"),
+    include_str!("migrations/3.sql"),
+];
 
 /// Where SQLite's file header keeps `user_version`.
 const VERSION_OFFSET: usize = 60;

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use runward_protocol::{Env, EnvChanges, PublishedPort, SessionInfo, SessionLimits, WorkspaceKind};
+use runward_protocol::{
+    EndedSession, Env, EnvChanges, PublishedPort, SessionInfo, SessionLimits, WorkspaceKind,
+};
 use runward_proxy::HostRule;
 use runward_sandbox::{Attachment, Base, Grant};
 use serde::{Deserialize, Serialize};
@@ -163,6 +165,18 @@ impl Journal {
         self.rows("SELECT record FROM sessions", json!([]), |row| from_json(row, 0))
     }
 
+    /// The last `limit` to end, oldest first.
+    pub fn ended_sessions(&self, limit: u32) -> Pending<Vec<EndedSession>> {
+        let sql = "SELECT record FROM (SELECT * FROM ended_sessions ORDER BY ended_ms DESC LIMIT ?)
+                   ORDER BY ended_ms";
+        self.rows(sql, json!([limit]), |row| from_json(row, 0))
+    }
+
+    pub fn ended_session(&self, id: &str) -> Pending<Option<EndedSession>> {
+        let sql = "SELECT record FROM ended_sessions WHERE id = ?";
+        self.row(sql, json!([id]), |row| from_json(row, 0))
+    }
+
     pub fn shell(&self, session: &SessionId, shell_id: &str) -> Pending<Option<NamedShell>> {
         let sql = "SELECT state FROM shells WHERE session_id = ? AND shell_id = ?";
         self.row(sql, json!([session, shell_id]), |row| from_json(row, 0))
@@ -182,11 +196,20 @@ impl Transaction {
         self.with(sql, json!([since_ms, id]))
     }
 
-    /// Removes a session and its named shells, and ends its approvals.
+    /// Removes a session and its named shells, and ends its approvals. An [`EndedSession`] stays.
     pub fn remove_session(self, id: &SessionId) -> Self {
-        self.with("DELETE FROM shells WHERE session_id = ?", json!([id]))
+        let keep = "REPLACE INTO ended_sessions SELECT id, ?2, json_object(
+                        'session_id', id, 'tenant', record ->> 'tenant', 'name', record ->> 'name',
+                        'client', record ->> 'client', 'runner', record ->> '$.remote.runner',
+                        'image', record ->> 'image', 'workspace', record ->> 'attached',
+                        'created_at_ms', record ->> 'created_ms', 'ended_at_ms', ?2
+                    ) FROM sessions WHERE id = ?1";
+        let expire =
+            "UPDATE approvals SET expires_ms = min(expires_ms, ?2 - 1) WHERE session_id = ?1";
+        self.with(keep, json!([id, now_ms()]))
+            .with("DELETE FROM shells WHERE session_id = ?", json!([id]))
             .with("DELETE FROM sessions WHERE id = ?", json!([id]))
-            .with("UPDATE approvals SET expires_ms = 0 WHERE session_id = ?", json!([id]))
+            .with(expire, json!([id, now_ms()]))
     }
 
     pub fn save_shell(self, session: &SessionId, shell_id: &str, shell: &NamedShell) -> Self {

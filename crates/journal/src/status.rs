@@ -3,8 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 use runward_protocol::{
-    BackgroundProcess, Error, ErrorKind, ExecutionState, FailureKind, JobChanges, SandboxLevel,
-    WindowsShell,
+    BackgroundEnd, BackgroundProcess, Error, ErrorKind, ExecutionState, FailureKind, JobChanges,
+    SandboxLevel, WindowsShell,
 };
 use runward_supervisor::{Cost, Limit, Outcome, Progress};
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,11 @@ pub struct Status {
     pub progress: Progress,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub background: Vec<BackgroundProcess>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub background_end: Option<BackgroundEnd>,
+    /// A person asked for the stop, while the job still had processes or had yet to start.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stopped_by_user: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blocked_hosts: Vec<String>,
     /// Each name that resolved to a private address among `blocked_hosts`, and that address.

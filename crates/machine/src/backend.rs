@@ -12,9 +12,9 @@ use runward_journal::{JobId, SessionId, SnapshotId};
 use runward_output::Secrets;
 use runward_protocol::{
     Action, ActionDef, Allow, Answer, Approval, EnvChanges, ExecutionState, FileWritten,
-    GrantAccess, JobRequest, Observation, OutputEvent, OutputMode, PublishPort, PublishedPort,
-    ReadOutput, ReadTimeline, Result, Ruling, SessionEnv, SessionInfo, ShellOutput, Stream, Until,
-    WakeReason,
+    FindInOutput, GrantAccess, JobRequest, ListChanges, Observation, OutputEvent, OutputMode,
+    PublishPort, PublishedPort, ReadOutput, ReadTimeline, Result, Ruling, SessionEnv, SessionInfo,
+    ShellOutput, Stream, Until, WakeReason,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -42,8 +42,8 @@ pub trait SessionBackend: Send + Sync {
     /// Waits until it is known what became of a job whose first submission may have been cut short.
     async fn settle(&self, job: &Job);
     async fn observe(&self, job: &Job, request: Observe) -> Result<(WakeReason, ShellOutput)>;
-    /// Returns once the job's whole tree is gone, or has proved that it cannot be ended.
-    async fn stop(&self, job: &Job) -> Result<()>;
+    /// Returns once the job's whole tree is gone, or has proved that it cannot be ended. `by_user` is as in `stop_job`.
+    async fn stop(&self, job: &Job, by_user: bool) -> Result<()>;
     /// Returns once the job has taken the bytes, or `false` if it no longer reads.
     async fn input(&self, job: &Job, input: Input) -> Result<bool>;
 
@@ -210,6 +210,8 @@ pub enum Query {
     /// Gives a list of `Approval`s: those that wait.
     Approvals,
     Approval(String),
+    /// Gives a list of `(id, Answer)`, for those of these approvals that were answered.
+    Answers(Vec<String>),
     /// Gives a list of `Granted`.
     Grants,
     /// Revokes the grant with this id, and gives its `Granted`.
@@ -230,6 +232,16 @@ pub enum Query {
     },
     /// Gives `OutputContent`.
     Output(ReadOutput),
+    /// Gives `OutputMatches`.
+    Find(FindInOutput),
+    /// Gives this job's `TerminalScreen`.
+    Screen(String),
+    /// Gives a `change_list` about session `of`, which may have ended. `through` is a live one in the same workspace.
+    Changes {
+        of: SessionId,
+        through: SessionId,
+        request: ListChanges,
+    },
     /// Gives the `ImageList` of this tenant, or of all.
     Images(Option<String>),
     /// Gives its `ImageInfo`.

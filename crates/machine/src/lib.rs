@@ -59,6 +59,7 @@ mod stages;
 mod state_dir;
 mod tally;
 mod task;
+mod timeline;
 
 pub use backend::*;
 pub use context::Context;
@@ -76,3 +77,4 @@ pub use record::{OpenRecord, mask_error, mask_strings};
 pub use session::BlockedHosts;
 pub use stages::job_key;
 pub use tally::{ClosedJobs, Distribution};
+pub use timeline::job_entry;

@@ -53,8 +53,8 @@ impl SessionBackend for Machine {
         self.output(job).observe(request).await
     }
 
-    async fn stop(&self, job: &Job) -> Result<()> {
-        self.stop_job(job).await
+    async fn stop(&self, job: &Job, by_user: bool) -> Result<()> {
+        self.stop_job(job, by_user).await
     }
 
     async fn input(&self, job: &Job, input: Input) -> Result<bool> {

@@ -139,7 +139,7 @@ impl Machine {
         join_all(self.all().iter().map(|session| session.ask(Command::StopAll))).await;
         let jobs = self.context.jobs.select(|_| true);
         let own = jobs.iter().filter(|job| self.session(&job.session_id).is_ok());
-        join_all(own.map(|job| self.stop_job(job))).await.into_iter().collect()
+        join_all(own.map(|job| self.stop_job(job, false))).await.into_iter().collect()
     }
 
     /// Lets go of the supervisors. Those with no live job have exited when this returns.
@@ -159,9 +159,9 @@ impl Machine {
         !platform::lacks(action.name) && (is_confinable || !action.needs_native)
     }
 
-    pub(crate) async fn stop_job(&self, job: &Job) -> Result<()> {
+    pub(crate) async fn stop_job(&self, job: &Job, by_user: bool) -> Result<()> {
         if let Ok(session) = self.session(&job.session_id) {
-            session.tell(Command::Stop(job.id.clone()));
+            session.tell(Command::Stop { job: job.id.clone(), by_user });
         }
         let _ = tokio::time::timeout(STOP_TIMEOUT, job.wait_for(|status| status.closed)).await;
         let problem = "the stop has not been confirmed, so the job may still be running";

@@ -3,24 +3,24 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use runward_journal::Request;
 use runward_protocol::person::brief;
-use runward_protocol::{
-    Action, Approval, Error, ErrorKind, Observation, Record, Result, TimelineEntry, find_action,
-};
+use runward_protocol::{Approval, Error, ErrorKind, Observation, Record, Result};
 use serde_json::{Value, json};
 
 use crate::backend::Query;
 use crate::error::{no_such_approval, no_such_job};
+use crate::files::changes::list_changes;
 use crate::grants;
 use crate::job::Job;
 use crate::machine::Machine;
 use crate::offload::{blocking, detached};
 use crate::record::job_fields;
 use crate::session::Command;
+use crate::timeline::action_entry;
 
 pub async fn query(machine: &Machine, query: Query) -> Result<Value> {
     let (journal, jobs) = (&machine.context.journal, &machine.context.jobs);
+    let job = async |id: &str| jobs.load(id).await?.ok_or_else(|| no_such_job(id));
     Ok(match query {
         Query::Approvals => {
             let listed =
@@ -37,6 +37,7 @@ pub async fn query(machine: &Machine, query: Query) -> Result<Value> {
             note_seen(machine, &approval);
             json!(approval)
         }
+        Query::Answers(ids) => json!(journal.answers(&ids).await?),
         Query::Grants => json!(grants::list(machine).await?),
         Query::Revoke(id) => json!(grants::revoke(machine, &id).await?),
         Query::Record(id) => match jobs.load(&id).await? {
@@ -47,7 +48,7 @@ pub async fn query(machine: &Machine, query: Query) -> Result<Value> {
         Query::Sessions => machine.all().iter().map(|session| json!(session.info())).collect(),
         Query::Actions { request, before_seq, limit } => {
             let found = journal.search_actions(&request, before_seq, limit).await?;
-            found.into_iter().map(|(seq, record)| json!((seq, timeline_entry(record)))).collect()
+            found.into_iter().map(|(seq, record)| json!((seq, action_entry(record)))).collect()
         }
         Query::Images(tenant) => json!(machine.context.images.list(tenant.as_deref())),
         Query::PullImage { image, tenant } => {
@@ -62,9 +63,14 @@ pub async fn query(machine: &Machine, query: Query) -> Result<Value> {
             json!(blocking(move || context.images.prune(&context.snapshots.images())).await)
         }
         Query::Output(request) => {
-            let job =
-                jobs.load(&request.job_id).await?.ok_or_else(|| no_such_job(&request.job_id))?;
-            json!(machine.output(&job).read_output(request).await?)
+            json!(machine.output(&*job(&request.job_id).await?).read_output(request).await?)
+        }
+        Query::Find(request) => {
+            json!(machine.output(&*job(&request.job_id).await?).find(request).await?)
+        }
+        Query::Screen(id) => json!(machine.output(&*job(&id).await?).screen().await?),
+        Query::Changes { of, through, request } => {
+            json!(list_changes(&machine.session(&through)?, &of, request).await?)
         }
     })
 }
@@ -109,31 +115,4 @@ async fn job_record(machine: &Machine, job: &Job) -> Result<Record> {
         result: json!(Observation::from(output)),
         changes: Vec::new(),
     })
-}
-
-fn timeline_entry(record: Record) -> TimelineEntry {
-    TimelineEntry {
-        summary: brief(&summary(&record)).to_owned(),
-        refusal: serde_json::from_value(record.result["kind"].clone()).ok(),
-        id: record.id,
-        session_id: record.session_id,
-        action: record.action,
-        created_at_ms: record.created_at_ms,
-        duration_ms: record.duration_ms,
-        execution_state: None,
-        exit_code: None,
-        has_background: false,
-    }
-}
-
-fn summary(Record { action, request, result, .. }: &Record) -> String {
-    if let Some(files) = result["files"].as_array() {
-        let paths: Vec<_> = files.iter().filter_map(|file| file["path"].as_str()).collect();
-        return paths.join(", ");
-    }
-    if let Some(Ok(Action::Job(job))) = find_action(action).map(|def| def.parse(request.clone())) {
-        return Request::of(job.work).text().into_owned();
-    }
-    let named = ["path", "glob", "job_id"].into_iter().filter_map(|field| request.get(field));
-    named.filter_map(Value::as_str).collect::<Vec<_>>().join(" ")
 }

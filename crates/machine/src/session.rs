@@ -87,7 +87,10 @@ pub enum Command {
     Submit(Box<NewJob>, Reply<Result<()>>),
     /// Answered once the job has started, has ended, or waits for other jobs.
     Settle(JobId, Reply<Result<()>>),
-    Stop(JobId),
+    Stop {
+        job: JobId,
+        by_user: bool,
+    },
     StopAll(Reply<()>),
     Interrupt(JobId),
     Input(JobId, Input, Reply<InputOutcome>),

@@ -45,7 +45,14 @@ pub trait Backend: Clone + Send + Sync + 'static {
         id: &str,
     ) -> impl Future<Output = Result<Approval>> + Send;
 
-    /// Called only for an approval that [`Self::approval`] has just given.
+    /// The approval once it is answered, or after a while as it is. Like the next, this is called only for an approval
+    /// that [`Self::approval`] has just given.
+    fn await_answer(
+        &self,
+        http: Option<&Parts>,
+        id: &str,
+    ) -> impl Future<Output = Result<Approval>> + Send;
+
     fn answer(
         &self,
         http: Option<&Parts>,
@@ -99,6 +106,11 @@ impl<B: Backend> Link<'_, B> {
             .await
             .ok()
             .filter(|found| found.answer.is_none() && found.is_worth_a_prompt())
+    }
+
+    /// The answer that the owner has given, in whatever way.
+    pub async fn answer_so_far(&self, id: &str) -> Option<Answer> {
+        self.backend.approval(self.http, id).await.ok()?.answer
     }
 
     /// The id may be the client's own invention, so the right to answer is checked afresh.

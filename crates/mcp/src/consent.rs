@@ -3,11 +3,13 @@
 //! Before revision 2026-07-28 the question is a request of ours, made during the call. Since then it is the call's
 //! result, and the client repeats the call with the answer and our `requestState`.
 
+use std::time::Duration;
+
 use rmcp::model::{
     CallToolRequestParams, ClientResult, ElicitRequest, InputRequest, InputRequiredResult,
     ProtocolVersion, ServerRequest,
 };
-use rmcp::service::RequestContext;
+use rmcp::service::{PeerRequestOptions, RequestContext};
 use rmcp::{ErrorData, RoleServer};
 use runward_protocol::limits::MCP_OUTPUT_BYTES;
 use runward_protocol::person::question;
@@ -21,6 +23,7 @@ use crate::{Backend, images};
 
 const INPUT_NAME: &str = "approval";
 const MAX_REASONS: usize = 4;
+const RETRY_DELAY: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Channel {
@@ -37,6 +40,45 @@ impl Channel {
         }
         // Without an MCP session, nothing would lead the answer back to this call.
         (!is_http).then_some(Self::Request)
+    }
+}
+
+/// What came of a question.
+#[derive(Clone, Copy)]
+pub(crate) enum Reply {
+    None,
+    /// The server has yet to be told.
+    FromClient(Answer),
+    Elsewhere(Answer),
+}
+
+impl Reply {
+    fn of(reply: &Value) -> Self {
+        let chosen = serde_json::from_value(reply["content"]["decision"].clone()).ok();
+        chosen.filter(|_| reply["action"] == "accept").map_or(Self::None, Self::FromClient)
+    }
+
+    pub fn answer(self) -> Option<Answer> {
+        match self {
+            Self::None => None,
+            Self::FromClient(answer) | Self::Elsewhere(answer) => Some(answer),
+        }
+    }
+
+    /// A client's user who has answered in the console closes the client's form without a choice.
+    pub async fn or_elsewhere(self, link: &Link<'_, impl Backend>, id: &str) -> Self {
+        match self {
+            Self::None => link.answer_so_far(id).await.map_or(self, Self::Elsewhere),
+            given => given,
+        }
+    }
+
+    /// The approval with its answer.
+    async fn pass_on(self, link: &Link<'_, impl Backend>, id: &str) -> Result<Approval> {
+        match self {
+            Self::FromClient(answer) => link.answer(id, answer).await,
+            _ => link.backend.approval(link.http, id).await,
+        }
     }
 }
 
@@ -64,11 +106,11 @@ impl Question {
     }
 
     /// The question and its answer, if this call is the repeat of one that asked.
-    pub fn answered_in(request: &CallToolRequestParams) -> Option<(Self, Option<Answer>)> {
+    pub fn answered_in(request: &CallToolRequestParams) -> Option<(Self, Reply)> {
         let mut ids = request.request_state.as_deref()?.split(' ').map(str::to_owned);
         let question = Self { approval_id: ids.next()?, job_id: ids.next() };
         let reply = request.input_responses.as_ref().and_then(|all| all.get(INPUT_NAME));
-        Some((question, reply.and_then(decision)))
+        Some((question, reply.map_or(Reply::None, Reply::of)))
     }
 
     /// `requestState` is not signed. It only names an approval, which the server looks up afresh.
@@ -97,13 +139,9 @@ impl Question {
     }
 
     /// Passes on the answer about a refused action. `Ok` means that the action is to be sent again.
-    pub async fn settle_refusal(
-        &self,
-        link: &Link<'_, impl Backend>,
-        answer: Option<Answer>,
-    ) -> Result<()> {
+    pub async fn settle_refusal(&self, link: &Link<'_, impl Backend>, reply: Reply) -> Result<()> {
         let id = &self.approval_id;
-        let Some(answer) = answer else {
+        let Some(answer) = reply.answer() else {
             let asked = link.backend.approval(link.http, id).await;
             let reasons = asked.iter().flat_map(|approval| &approval.objections);
             let reasons: String = reasons
@@ -119,7 +157,7 @@ impl Question {
                 Error::new(ErrorKind::ApprovalRequired, message, suggestion).with_approval(id)
             );
         };
-        match link.answer(id, answer).await {
+        match reply.pass_on(link, id).await {
             Err(error) if answer == Answer::Deny => Err(error),
             // A yes that came too late leaves the policy to ask again.
             _ => Ok(()),
@@ -130,11 +168,11 @@ impl Question {
     pub async fn settle_job(
         &self,
         link: &Link<'_, impl Backend>,
-        answer: Option<Answer>,
+        reply: Reply,
         observation: &mut Observation,
     ) {
-        let Some(answer) = answer else { return };
-        let Ok(approval) = link.answer(&self.approval_id, answer).await else { return };
+        let Some(answer) = reply.answer() else { return };
+        let Ok(approval) = reply.pass_on(link, &self.approval_id).await else { return };
         // An approval's paths have had their links followed, which the model must not learn from.
         let hosts = if approval.hosts.is_empty() {
             "those paths".into()
@@ -188,13 +226,37 @@ pub(crate) async fn look_again(
     link.observe(request).await.map(Observation::from)
 }
 
+/// Takes the question back if the owner answers elsewhere first, as in the console.
 pub(crate) async fn ask(
     context: &RequestContext<RoleServer>,
+    link: &Link<'_, impl Backend>,
     approval: &Approval,
-) -> Option<Answer> {
-    match context.peer.send_request(ServerRequest::ElicitRequest(form(approval))).await {
-        Ok(ClientResult::ElicitResult(reply)) => decision(&json!(reply)),
-        _ => None,
+) -> Reply {
+    let request = ServerRequest::ElicitRequest(form(approval));
+    let sent = context.peer.send_cancellable_request(request, PeerRequestOptions::no_options());
+    let Ok(mut asked) = sent.await else { return Reply::None };
+    let id = &approval.approval_id;
+    tokio::select! {
+        reply = &mut asked.rx => match reply {
+            Ok(Ok(ClientResult::ElicitResult(reply))) => Reply::of(&json!(reply)),
+            _ => Reply::None,
+        },
+        reply = answered_elsewhere(link, id) => {
+            let _ = asked.cancel(Some("the question no longer waits".into())).await;
+            reply
+        }
+    }
+}
+
+async fn answered_elsewhere(link: &Link<'_, impl Backend>, id: &str) -> Reply {
+    loop {
+        match link.backend.await_answer(link.http, id).await {
+            Ok(Approval { answer: Some(answer), .. }) => return Reply::Elsewhere(answer),
+            // It has expired, or a job has used the answer up already.
+            Err(error) if error.kind == ErrorKind::NotFound => return Reply::None,
+            // A server that is shutting down ends every wait at once.
+            _ => tokio::time::sleep(RETRY_DELAY).await,
+        }
     }
 }
 
@@ -210,9 +272,4 @@ fn form(approval: &Approval) -> ElicitRequest {
         "requestedSchema": {"type": "object", "properties": {"decision": choices}, "required": ["decision"]},
     });
     ElicitRequest::new(serde_json::from_value(params).expect("it is a valid form"))
-}
-
-fn decision(reply: &Value) -> Option<Answer> {
-    let chosen = serde_json::from_value(reply["content"]["decision"].clone()).ok();
-    chosen.filter(|_| reply["action"] == "accept")
 }

@@ -17,7 +17,7 @@ use serde_json::{Map, Value};
 
 use crate::backend::Link;
 use crate::cap::Cap;
-use crate::consent::{self, Channel, Question};
+use crate::consent::{self, Channel, Question, Reply};
 use crate::introduction::{Moment, introduce, roots_required};
 use crate::progress::Progress;
 use crate::result::tool_result;
@@ -106,6 +106,9 @@ impl<B: Backend> Handler<B> {
     ) -> Result<CallToolResponse, Error> {
         let link = self.link(context);
         let mut answered = Question::answered_in(&request);
+        if let Some((question, reply)) = &mut answered {
+            *reply = reply.or_elsewhere(&link, &question.approval_id).await;
+        }
         let (action, cap) =
             self.prepare(def, request.arguments.unwrap_or_default(), context).await?;
         let progress = Progress::new(&context.peer, context.meta.get_progress_token());
@@ -126,11 +129,12 @@ impl<B: Backend> Handler<B> {
             }
         };
         let observation = loop {
-            if let Some((question, answer)) = answered.take() {
+            if let Some((question, reply)) = answered.take() {
+                let answer = reply.answer();
                 outcome = match (outcome, &question.job_id) {
                     (outcome, Some(_)) => {
                         let mut observation = outcome?;
-                        question.settle_job(&link, answer, &mut observation).await;
+                        question.settle_job(&link, reply, &mut observation).await;
                         let (Action::Job(request), Observation::ShellOutput(job)) =
                             (&action, &observation)
                         else {
@@ -148,7 +152,7 @@ impl<B: Backend> Handler<B> {
                     }
                     (_, None) => {
                         question
-                            .settle_refusal(&link, answer)
+                            .settle_refusal(&link, reply)
                             .await
                             .map_err(|error| def.refusal(error))?;
                         Progress::new(&context.peer, context.meta.get_progress_token())
@@ -166,9 +170,9 @@ impl<B: Backend> Handler<B> {
                     return Ok(question.as_result(&approval).into());
                 }
                 (Some(approval), Channel::Request) => {
-                    (question, consent::ask(context, &approval).await)
+                    (question, consent::ask(context, &link, &approval).await)
                 }
-                (None, _) if question.job_id.is_some() => (question, None),
+                (None, _) if question.job_id.is_some() => (question, Reply::None),
                 (None, _) => break outcome?,
             });
         };

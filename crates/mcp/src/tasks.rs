@@ -38,7 +38,7 @@ pub(crate) async fn get(link: &Link<'_, impl Backend>, task_id: &str) -> Result<
 }
 
 pub(crate) async fn cancel(link: &Link<'_, impl Backend>, task_id: String) -> Result<()> {
-    let stop = StopJob { job_id: task_id, output: None, max_output_bytes: Some(0) };
+    let stop = StopJob { job_id: task_id, max_output_bytes: Some(0), ..StopJob::default() };
     link.act(Action::StopJob(stop)).await.map(drop)
 }
 

@@ -22,4 +22,7 @@ mod tests;
 pub use decode::{CodePage, UnknownCodePage};
 pub use secrets::Secrets;
 pub use store::{Extent, Log, LogWriter, Piece, file_name, measure, remove};
-pub use view::{Page, Rendered, Scan, View, read_from, read_lines, render, scan, search};
+pub use view::{
+    Page, Rendered, Scan, TERMINAL_COLUMNS, TERMINAL_ROWS, View, locate, read_from, read_lines,
+    render, replay_screen, scan, search,
+};

@@ -1,13 +1,17 @@
 //! What the owner's web console asks, and is told.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::parse::check_wait;
 use crate::{
-    Approval, ErrorKind, ExecutionState, Fields, JobSummary, Result, RunnerInfo, SandboxLevel,
-    SessionInfo,
+    Answer, Approval, Error, ErrorKind, ExecutionState, FailureKind, Fields, Granted, ImageList,
+    JobSummary, Result, RunnerInfo, SandboxLevel, SessionInfo, SnapshotInfo, Stream,
 };
+
+const MAX_SEARCH_BYTES: usize = 1024;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -48,11 +52,32 @@ pub struct Overview {
     pub version: String,
     pub sandbox: SandboxLevel,
     pub sessions: Vec<SessionInfo>,
+    /// The last 500, oldest first.
+    pub ended_sessions: Vec<EndedSession>,
     pub runners: Vec<RunnerInfo>,
     /// Those that wait, oldest first.
     pub approvals: Vec<Approval>,
     /// The jobs that have background processes.
     pub background: Vec<JobSummary>,
+    pub grants: Vec<Granted>,
+    /// By runner. The server's own are under the empty name.
+    pub images: BTreeMap<String, ImageList>,
+    pub snapshots: Vec<SnapshotInfo>,
+}
+
+/// What is kept of a session for as long as the record of its work is. The fields are as in `SessionInfo`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct EndedSession {
+    pub session_id: String,
+    pub tenant: String,
+    pub name: Option<String>,
+    pub client: Option<String>,
+    pub runner: Option<String>,
+    pub image: Option<String>,
+    /// Null for a scratch workspace, which has gone with the session.
+    pub workspace: Option<String>,
+    pub created_at_ms: u64,
+    pub ended_at_ms: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -62,9 +87,9 @@ pub enum TimelineKind {
     All,
     /// Queued, running, or with a background process.
     Active,
-    /// Refused, or ended with anything but exit code 0.
+    /// Refused, or it or a background process of it ended with anything but exit code 0.
     Failed,
-    /// File actions that change something.
+    /// File actions that change something, and jobs that did.
     Edits,
 }
 
@@ -73,13 +98,19 @@ pub enum TimelineKind {
 pub struct ReadTimeline {
     pub session_id: Option<String>,
     pub kind: TimelineKind,
-    /// Text in the request, such as a command or a path, or an id. The case of ASCII letters does not matter.
+    /// Words that must all be in the request, such as in a command or a path, in any case and order. An id is a word too.
     pub search: String,
+    /// Only the entry with this id.
+    pub id: Option<String>,
     /// The last page's `next_cursor`.
     pub cursor: Option<String>,
 }
 
-impl Fields for ReadTimeline {}
+impl Fields for ReadTimeline {
+    fn check(&self) -> Result<()> {
+        check_search("search", &self.search)
+    }
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Timeline {
@@ -88,8 +119,8 @@ pub struct Timeline {
     pub next_cursor: Option<String>,
 }
 
-/// A job, a file action or a refusal.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+/// A job, another action, a refusal, or something that the owner did.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct TimelineEntry {
     /// A `job_id` or an `action_id`.
     pub id: String,
@@ -105,4 +136,82 @@ pub struct TimelineEntry {
     pub exit_code: Option<i32>,
     pub has_background: bool,
     pub refusal: Option<ErrorKind>,
+    pub failure_kind: Option<FailureKind>,
+    pub waiting_for_input: bool,
+    /// Its background processes did not simply finish.
+    pub background_end: Option<BackgroundEnd>,
+    pub stopped_by_user: bool,
+    /// How many paths a job changed.
+    pub changes_total: u64,
+    /// The sandbox kept the job from a host or a path.
+    pub was_blocked: bool,
+    /// The question that kept it from running.
+    pub approval_id: Option<String>,
+    /// To that question, or for `answer_approval` the one that was given.
+    pub answer: Option<Answer>,
+    /// It is the owner's doing, and not an agent's.
+    pub by_user: bool,
+    /// The job that it stopped or gave input to. `summary` is then that job's.
+    pub job_id: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum BackgroundEnd {
+    /// With the job.
+    Stopped,
+    /// One exited with this code, which is not 0.
+    ExitCode(i32),
+    /// One was ended by this signal.
+    Signal(i32),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FindInOutput {
+    pub job_id: String,
+    pub stream: Stream,
+    /// Matched as it is, in any case.
+    pub text: String,
+    /// Where to begin, in raw bytes.
+    #[serde(default)]
+    pub offset: u64,
+}
+
+impl Fields for FindInOutput {
+    fn check(&self) -> Result<()> {
+        if self.text.is_empty() {
+            return Err(Error::invalid("text", "must not be empty"));
+        }
+        check_search("text", &self.text)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct OutputMatches {
+    /// Of the first match in each line that has one.
+    pub offsets: Vec<u64>,
+    /// Where to go on searching.
+    pub next_offset: u64,
+    /// The search stopped short of the end.
+    pub truncated: bool,
+}
+
+/// What a job's terminal shows.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct TerminalScreen {
+    /// One line for each row, with escape sequences for colour and emphasis only.
+    pub text: String,
+    /// Its row and column, from 0. Null if it is hidden or not known.
+    pub cursor: Option<[u16; 2]>,
+}
+
+fn check_search(field: &str, text: &str) -> Result<()> {
+    if text.len() > MAX_SEARCH_BYTES {
+        return Err(Error::invalid(
+            field,
+            format!("must be at most {MAX_SEARCH_BYTES} bytes long"),
+        ));
+    }
+    Ok(())
 }

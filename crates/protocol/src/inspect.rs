@@ -154,9 +154,16 @@ pub struct StopJob {
     pub output: Option<OutputMode>,
     #[schemars(range(max = MAX_OUTPUT_BYTES))]
     pub max_output_bytes: Option<u64>,
+    /// Owner token only: a person chose to stop it, and the job's agent is told so
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_user: bool,
 }
 
 impl Fields for StopJob {
+    fn needs_owner(&self) -> Option<&'static str> {
+        self.by_user.then_some("give `by_user`")
+    }
+
     fn default_output(&mut self, mode: OutputMode, max_bytes: u64) {
         self.output.get_or_insert(mode);
         self.max_output_bytes.get_or_insert(max_bytes);

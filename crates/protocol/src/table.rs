@@ -10,7 +10,7 @@ use crate::schema::Schema;
 use crate::*;
 
 /// A model is not shown these, and cannot send them.
-const OWNER_FIELDS: [&str; 2] = ["approved", "all_sessions"];
+const OWNER_FIELDS: [&str; 3] = ["approved", "all_sessions", "by_user"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {

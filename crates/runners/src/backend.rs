@@ -169,14 +169,14 @@ impl SessionBackend for Remote {
             .await
     }
 
-    async fn stop(&self, job: &Job) -> Result<()> {
+    async fn stop(&self, job: &Job, by_user: bool) -> Result<()> {
         if self.is_reachable() {
             let _ = tokio::time::timeout(SETTLE_TIMEOUT, jobs::settle(job)).await;
         }
         if job.is_closed() {
             Ok(())
         } else {
-            self.runner()?.call(&Call::Stop(job.id.clone())).await
+            self.runner()?.call(&Call::Stop(job.id.clone(), by_user)).await
         }
     }
 

@@ -29,7 +29,7 @@ pub enum Call {
     Watch(JobId, Option<Box<Status>>),
     /// Gives the job's status too.
     Observe(JobId, Observe),
-    Stop(JobId),
+    Stop(JobId, bool),
     Input(JobId, Input),
     Extent(JobId, Stream),
     ReadRaw(JobId, RawCursor),
@@ -116,6 +116,8 @@ pub fn tell_the_same(one: &Status, other: &Status) -> bool {
             &status.background,
             &status.blocked_hosts,
             &status.blocked_files,
+            status.background_end,
+            status.is_waiting_for_input(),
             status.limit,
             status.closed,
         )

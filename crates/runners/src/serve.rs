@@ -263,7 +263,9 @@ impl Served {
                 let (reason, output) = machine.observe(&job, request).await?;
                 answer(number, (reason, output, job.status()))
             }
-            Call::Stop(id) => answer(number, machine.stop(&*job(&id).await?).await?),
+            Call::Stop(id, by_user) => {
+                answer(number, machine.stop(&*job(&id).await?, by_user).await?)
+            }
             Call::Input(id, input) => {
                 answer(number, machine.input(&*job(&id).await?, input).await?)
             }

@@ -8,10 +8,10 @@ use http::Method;
 use runward_engine::Item;
 use runward_protocol::{
     ACTIONS, Allow, AnswerApproval, Approval, ApprovalList, AwaitChange, ConsoleLink,
-    CreateConsoleLink, CreateSession, EnvChanges, GrantAccess, GrantList, Granted, Health,
-    ImageInfo, ImageList, Overview, PolicyRules, PublishPort, PublishedPort, PullImage, ReadOutput,
-    ReadTimeline, Record, Ruling, SessionEnv, SessionInfo, SessionList, Shutdown, SnapshotInfo,
-    SnapshotList, Stream, Timeline,
+    CreateConsoleLink, CreateSession, EnvChanges, FindInOutput, GrantAccess, GrantList, Granted,
+    Health, ImageInfo, ImageList, ListChanges, OutputMatches, Overview, PolicyRules, PublishPort,
+    PublishedPort, PullImage, ReadOutput, ReadTimeline, Record, Ruling, SessionEnv, SessionInfo,
+    SessionList, Shutdown, SnapshotInfo, SnapshotList, Stream, TerminalScreen, Timeline, Undo,
 };
 use schemars::SchemaGenerator;
 use serde_json::{Map, Value};
@@ -33,12 +33,17 @@ const POST: Method = Method::POST;
 const PUT: Method = Method::PUT;
 const DELETE: Method = Method::DELETE;
 
-/// All that a console's credential can do. Nothing here starts a job, or reads more than the record holds.
-const FOR_CONSOLE: [&str; 12] = [
+/// All that a console's credential can do. Nothing here starts a job, or reads a file that no action has touched.
+const FOR_CONSOLE: [&str; 17] = [
     "get_overview",
     "get_timeline",
     "watch_job",
     "peek_output",
+    "find_in_output",
+    "get_screen",
+    "peek_changes",
+    "undo_as_owner",
+    "revoke_grant",
     "sign_out",
     "get_record",
     "get_stdout",
@@ -249,7 +254,10 @@ fn job_routes() -> Vec<Route> {
 }
 
 fn console_routes() -> Vec<Route> {
-    use console::handlers::{SignedIn, job, link, output, overview, sign_in, sign_out, timeline};
+    use console::handlers::{
+        SignedIn, changes, find, job, link, output, overview, screen, sign_in, sign_out, timeline,
+        undo,
+    };
     let at = |name: &str| format!("/api/v1/console/{name}");
     vec![
         Route::new((POST, &at("links")), link, Reply::json::<ConsoleLink>())
@@ -272,6 +280,30 @@ fn console_routes() -> Vec<Route> {
         Route::new((POST, &at("output")), output, Reply::Observation("output_content"))
             .named("peek_output", "Read a job's output, and leave no record. Owner only.")
             .fields::<ReadOutput>(),
+        Route::new((POST, &at("find")), find, Reply::json::<OutputMatches>())
+            .named("find_in_output", "Find where a job's output has some text. Owner only.")
+            .fields::<FindInOutput>(),
+        Route::new((GET, &at("jobs/{job_id}/screen")), screen, Reply::json::<TerminalScreen>())
+            .named(
+                "get_screen",
+                "Get a terminal's screen with its colours and cursor. Owner only.",
+            ),
+        Route::new(
+            (POST, &at("sessions/{session_id}/changes")),
+            changes,
+            Reply::Observation("change_list"),
+        )
+        .named(
+            "peek_changes",
+            "List a live or ended session's changes, and leave no record. Owner only.",
+        )
+        .fields::<ListChanges>(),
+        Route::new((POST, &at("sessions/{session_id}/undo")), undo, Reply::Observation("undone"))
+            .named(
+                "undo_as_owner",
+                "Undo changes in a live or ended session's workspace. Owner only.",
+            )
+            .fields::<Undo>(),
     ]
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use runward_changes::{ActionRef, Selection};
+use runward_journal::SessionId;
 use runward_protocol::{Action, ListChanges, Observation, Result, Span, Undo};
 
 use super::actions::{change, read};
@@ -11,14 +12,19 @@ use crate::error::unavailable;
 use crate::query::no_such_record;
 use crate::session::Session;
 
-pub async fn list_changes(session: &Arc<Session>, request: ListChanges) -> Result<Observation> {
+/// With no action named, it covers session `of`, which is this one or another of its workspace.
+pub async fn list_changes(
+    session: &Arc<Session>,
+    of: &SessionId,
+    request: ListChanges,
+) -> Result<Observation> {
     let named = select(session, request.span()?, request.all_sessions).await?;
     let selection = named.unwrap_or_else(|| match request.all_sessions {
         true => Selection::Since { first: None, from_ms: 0, session: None },
         // Session `default` has had other lives under the same id.
         false => {
-            let (from_ms, session) = (session.record().created_ms, Some(session.id.to_string()));
-            Selection::Since { first: None, from_ms, session }
+            let from_ms = if *of == session.id { session.record().created_ms } else { 0 };
+            Selection::Since { first: None, from_ms, session: Some(of.to_string()) }
         }
     });
     let tracker = Arc::clone(&session.tracker);

@@ -15,13 +15,12 @@ const MAX_JOBS_AHEAD_NAMED: usize = 8;
 pub fn describe(context: &Context, job: &Job, status: Status, rendered: Rendered) -> ShellOutput {
     let Rendered { text: [stdout, stderr], next, truncated } = rendered;
     let state = status.state();
-    let (signal, failure_kind) = match status.outcome() {
-        Some(Outcome::Signalled { signal }) => (Some(*signal), None),
-        Some(Outcome::TimedOut { signal } | Outcome::Stopped { signal }) => (*signal, None),
-        Some(Outcome::NotStarted { kind, .. }) => (None, Some(*kind)),
-        Some(Outcome::Lost { .. }) => (None, Some(FailureKind::ContactLost)),
-        Some(Outcome::Exited { .. }) | None => (None, None),
+    let signal = match status.outcome() {
+        Some(Outcome::Signalled { signal }) => Some(*signal),
+        Some(Outcome::TimedOut { signal } | Outcome::Stopped { signal }) => *signal,
+        _ => None,
     };
+    let failure_kind = failure_kind(&status);
     let (message, duration_ms, exit_code) =
         (message(job, &status), status.duration_ms(), status.exit_code());
     let waiting_for_input = status.is_waiting_for_input();
@@ -50,7 +49,7 @@ pub fn describe(context: &Context, job: &Job, status: Status, rendered: Rendered
         .encode(&job.id),
         shell: status.shell,
         signal,
-        failure_kind: status.limit.map(|limit| explain_limit(limit).0).or(failure_kind),
+        failure_kind,
         message,
         jobs_ahead: if state == ExecutionState::Queued {
             jobs_ahead(context, job)
@@ -73,6 +72,14 @@ pub fn describe(context: &Context, job: &Job, status: Status, rendered: Rendered
         stale: false,
         replayed: false,
     }
+}
+
+pub fn failure_kind(status: &Status) -> Option<FailureKind> {
+    status.limit.map(|limit| explain_limit(limit).0).or(match status.outcome() {
+        Some(Outcome::NotStarted { kind, .. }) => Some(*kind),
+        Some(Outcome::Lost { .. }) => Some(FailureKind::ContactLost),
+        _ => None,
+    })
 }
 
 fn jobs_ahead(context: &Context, job: &Job) -> Vec<String> {
@@ -104,6 +111,9 @@ fn message(job: &Job, status: &Status) -> Option<String> {
             Outcome::Exited { .. } | Outcome::Signalled { .. } | Outcome::Stopped { .. } => None,
         });
         sentences.extend(notes.iter().map(String::as_str));
+    }
+    if status.stopped_by_user && status.closed {
+        sentences.push("The user stopped it. Do not start it again without asking them.");
     }
     sentences.extend(status.limit.map(|limit| explain_limit(limit).1));
     let blocked = explain_blocked_hosts(status);

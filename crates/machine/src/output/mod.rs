@@ -5,5 +5,5 @@ mod follow;
 mod observe;
 mod read;
 
-pub use describe::describe;
+pub use describe::{describe, failure_kind};
 pub use read::{JobOutput, compile_pattern, decode_token};

@@ -8,8 +8,8 @@ use runward_journal::Status;
 use runward_output::{Log, Rendered, View};
 use runward_protocol::limits::{HTTP_OUTPUT_BYTES, MAX_PATTERN_BYTES};
 use runward_protocol::{
-    Error, MimeBundle, ObservationToken, OutputContent, OutputMode, ReadOutput, Result,
-    ShellOutput, Stream,
+    Error, FindInOutput, MimeBundle, ObservationToken, OutputContent, OutputMatches, OutputMode,
+    ReadOutput, Result, ShellOutput, Stream, TerminalScreen,
 };
 use serde_json::Value;
 
@@ -85,6 +85,26 @@ impl JobOutput<'_> {
             total_bytes,
             truncated: page.truncated,
         })
+    }
+
+    pub async fn find(&self, request: FindInOutput) -> Result<OutputMatches> {
+        let FindInOutput { stream, text, offset, .. } = request;
+        let pattern = compile_pattern(Some(&format!("(?i){}", regex::escape(&text))))?;
+        let pattern = pattern.expect("it is not empty");
+        let status = self.job.status();
+        let view = self.view(&status, Some(OutputMode::Clean), None);
+        self.read(&status, [0, 0], move |logs| {
+            runward_output::locate(&logs[stream.index()], &pattern, offset, view)
+        })
+        .await
+    }
+
+    pub async fn screen(&self) -> Result<TerminalScreen> {
+        let status = self.job.status();
+        let text = status.progress.screen.clone().unwrap_or_default();
+        let view = self.view(&status, None, None);
+        self.read(&status, [0, 0], move |[log, _]| runward_output::replay_screen(&log, text, view))
+            .await
     }
 
     /// Runs `read` on both logs, of which it looks at nothing before `from`. That takes a blocking thread unless the

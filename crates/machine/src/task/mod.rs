@@ -13,6 +13,7 @@ mod run;
 mod saved_input;
 mod starting;
 mod state;
+mod stopping;
 mod supervision;
 mod tracking;
 

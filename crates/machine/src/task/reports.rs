@@ -23,7 +23,10 @@ const TOO_LARGE: &str =
 impl Task {
     pub(super) fn take_progress(&mut self, id: &JobId, progress: Progress) {
         if self.scheduler.is_dispatched(id) {
-            self.tracked(id).status.progress = progress;
+            let before = std::mem::replace(&mut self.tracked(id).status.progress, progress);
+            if before.input_wait != self.jobs[id].status.progress.input_wait {
+                self.context.journal.note_change();
+            }
             self.publish_unless_saving(id);
         }
         crash::point("output");
@@ -53,7 +56,7 @@ impl Task {
             (status.blocked_hosts, status.private_names) = (blocked_hosts, private_names);
             status.approval_id = self.ask_for_hosts(&id, &status).await;
         }
-        if background != status.background {
+        if background != status.background || progress.input_wait != status.progress.input_wait {
             self.context.journal.note_change();
         }
         // The first ending is the only one: a final state never changes.
@@ -80,6 +83,9 @@ impl Task {
             let mut exit_report = exit_report.unwrap_or_default();
             status.final_cwd = exit_report.moved_to.take();
             let (left, mut notes) = self.absorb(&id, &outcome, exit_report).await;
+            notes.extend(self.tell_of_stops(&id));
+            // It may have ended by itself just before the stop came.
+            status.stopped_by_user &= !closed || !matches!(outcome, Outcome::Exited { .. });
             let tracked = self.tracked(&id);
             notes.append(&mut tracked.notes);
             (tracked.left, tracked.admitted) = (left, None);
@@ -146,6 +152,7 @@ impl Task {
     pub(super) async fn retire(&mut self, id: &JobId) {
         self.erase_saved_input(id).await;
         let Some(tracked) = self.jobs.remove(id) else { return };
+        self.remember_stop(&tracked);
         self.context.log_budget.add(tracked.status.progress.stored_bytes);
         self.context.jobs.close(&tracked.job, tracked.status);
         self.send(&Request::Forget { job_id: id.to_string() }, &[]);

@@ -150,10 +150,7 @@ impl Task {
                     Effect::Prepare { job, judge_again } => self.prepare(job, judge_again).await,
                     Effect::RecordStart(job) => self.record_start(job),
                     Effect::Start(job) => self.start(&job).await,
-                    Effect::Stop(job) => {
-                        self.tracked(&job).stop.notify_one();
-                        self.send(&Request::Stop { job_id: job.to_string() }, &[]);
-                    }
+                    Effect::Stop(job) => self.send_stop(&job),
                     Effect::Requeue(job) => self.requeue(&job),
                     Effect::Lose(job) => self.lose(job).await,
                     Effect::Withdraw(job, reason) => self.withdraw(job, reason),
@@ -223,7 +220,8 @@ impl Task {
             {
                 self.send(&Request::Interrupt { job_id: job.to_string() }, &[]);
             }
-            Command::Stop(job) | Command::Interrupt(job) => self.step(Event::Stop(job)),
+            Command::Interrupt(job) => self.stop(job, false),
+            Command::Stop { job, by_user } => self.stop(job, by_user),
             Command::StopAll(reply) => {
                 self.step(Event::StopAll);
                 let _ = reply.send(());

@@ -206,9 +206,10 @@ impl Task {
 
     pub(super) fn withdraw(&mut self, id: JobId, reason: Withdrawal) {
         let status = match reason {
-            Withdrawal::Stopped => {
-                Status::not_started(FailureKind::Cancelled, "It was stopped before it started.")
-            }
+            Withdrawal::Stopped => Status {
+                stopped_by_user: self.tracked(&id).status.stopped_by_user,
+                ..Status::not_started(FailureKind::Cancelled, "It was stopped before it started.")
+            },
             Withdrawal::Refused => self.tracked(&id).status.clone(),
             Withdrawal::NoSupervisor => match &self.connect_failures {
                 (0, _) => Status::not_started(

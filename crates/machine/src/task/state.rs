@@ -56,6 +56,8 @@ pub struct Task {
     pub(super) seen_hosts: Vec<HostRule>,
     /// The files in the session's own home that a result has already told of.
     pub(super) told_private: HashSet<PathBuf>,
+    /// A sentence for each job that the user has stopped since the last result.
+    pub(super) untold_stops: Vec<String>,
     /// Seatbelt's rules cannot be changed, so its sandbox is built for what the latest job may do.
     pub(super) latest_permissions: Permissions,
 }
@@ -171,6 +173,7 @@ impl Task {
             may_lack_keys: false,
             seen_hosts: Vec::new(),
             told_private: HashSet::new(),
+            untold_stops: Vec::new(),
             latest_permissions: Permissions::default(),
             retry_at: None,
             last_busy: Instant::now(),

@@ -5,6 +5,7 @@ mod lines;
 mod pattern;
 mod render;
 mod scan;
+mod screen;
 mod search;
 
 use std::io;
@@ -19,7 +20,8 @@ use excerpt::Excerpt;
 pub use lines::read_lines;
 pub use render::{Rendered, render};
 pub use scan::{Scan, scan};
-pub use search::search;
+pub use screen::{TERMINAL_COLUMNS, TERMINAL_ROWS, replay_screen};
+pub use search::{locate, search};
 
 /// How a log is to be shown.
 #[derive(Clone, Copy, Debug)]

@@ -4,6 +4,7 @@ use std::io;
 use std::ops::{ControlFlow, Range};
 
 use regex::Regex;
+use runward_protocol::OutputMatches;
 
 use super::lines::LineCounter;
 use super::pattern::{Fragment, OVERLAP, Pattern};
@@ -21,12 +22,30 @@ const ELLIPSIS: &str = "…";
 /// The matching lines from `offset` on, each as `LINE_NUMBER:text`. After a gap, where numbers are
 /// unknown, each is `line ? at offset N:text`.
 pub fn search(log: &Log, pattern: &Regex, offset: u64, view: View) -> io::Result<Page> {
+    list(log, pattern, offset, view, &mut Vec::new())
+}
+
+/// Where the matches are that [`search`] would list.
+pub fn locate(log: &Log, pattern: &Regex, offset: u64, view: View) -> io::Result<OutputMatches> {
+    let mut offsets = Vec::new();
+    let Page { next_offset, truncated, .. } = list(log, pattern, offset, view, &mut offsets)?;
+    Ok(OutputMatches { offsets, next_offset, truncated })
+}
+
+fn list(
+    log: &Log,
+    pattern: &Regex,
+    offset: u64,
+    view: View,
+    offsets: &mut Vec<u64>,
+) -> io::Result<Page> {
     let decoder = view.decoder(log)?;
     let mut reader = Reader::new(&decoder, offset..log.total(), view);
     let mut search = Search {
         pattern: Pattern::new(pattern),
         counter: LineCounter::new(&decoder),
         content: String::new(),
+        offsets,
         max_bytes: view.max_bytes,
         line: Line::Fresh,
     };
@@ -81,6 +100,8 @@ struct Search<'a> {
     pattern: Pattern<'a>,
     counter: LineCounter<'a>,
     content: String,
+    /// Of each match in `content`.
+    offsets: &'a mut Vec<u64>,
     max_bytes: usize,
     line: Line,
 }
@@ -109,6 +130,7 @@ impl Search<'_> {
                 return Ok(ControlFlow::Break(line_offset));
             }
             self.content += &entry;
+            self.offsets.push(match_offset);
             listed = Some(position);
         }
         self.line = match listed {

@@ -88,6 +88,7 @@ pub async fn stop(dirs: Dirs, args: StopArgs) -> Result<ExitCode> {
         job_id: args.id,
         output: Some(OutputMode::Exact),
         max_output_bytes: (!args.json).then_some(0),
+        by_user: true,
     });
     match link.act(&action).await? {
         observation if args.json => print_json(&observation)?,

@@ -64,3 +64,25 @@ pub async fn output(mut call: Call) -> Answer {
     let request = parse_fields(call.fields().await?)?;
     json(Observation::OutputContent(call.app.engine.peek_output(&call.caller, request).await?))
 }
+
+pub async fn find(mut call: Call) -> Answer {
+    let request = parse_fields(call.fields().await?)?;
+    json(call.app.engine.find_in_output(&call.caller, request).await?)
+}
+
+pub async fn screen(mut call: Call) -> Answer {
+    let job_id = call.job_id().await?;
+    json(call.app.engine.terminal_screen(&call.caller, &job_id).await?)
+}
+
+pub async fn changes(mut call: Call) -> Answer {
+    let session_id = call.session_id().await?;
+    let request = parse_fields(call.fields().await?)?;
+    json(call.app.engine.peek_changes(&call.caller, &session_id, request).await?)
+}
+
+pub async fn undo(mut call: Call) -> Answer {
+    let session_id = call.session_id().await?;
+    let request = parse_fields(call.fields().await?)?;
+    json(call.app.engine.undo_as_owner(&call.caller, &session_id, request).await?)
+}

@@ -9,7 +9,7 @@ use http::header::{ALLOW, AUTHORIZATION, CONTENT_TYPE};
 use http::request::Parts;
 use runward_engine::{Caller, Engine};
 use runward_mcp::{Backend, Connection};
-use runward_protocol::limits::MAX_BODY_BYTES;
+use runward_protocol::limits::{DEFAULT_WAIT_SECS, MAX_BODY_BYTES};
 use runward_protocol::{Action, ActionDef, Approval, Error, ErrorKind, Observation, Result};
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
@@ -109,6 +109,10 @@ impl Backend for EngineBackend {
     async fn approval(&self, http: Option<&Parts>, id: &str) -> Result<Approval> {
         let Target { caller, session_id, .. } = target(http)?;
         runward_mcp::own_approval(self.0.approval(caller, id).await?, session_id)
+    }
+
+    async fn await_answer(&self, http: Option<&Parts>, id: &str) -> Result<Approval> {
+        self.0.await_answer(&target(http)?.caller, id, DEFAULT_WAIT_SECS).await
     }
 
     async fn answer(

@@ -22,6 +22,7 @@ use crate::failure::{Answer, Failure};
 use crate::range::{self, RangeError};
 
 const NEXT_OFFSET: HeaderName = HeaderName::from_static("runward-next-offset");
+const GAP_OFFSET: HeaderName = HeaderName::from_static("runward-gap-offset");
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -107,7 +108,9 @@ fn refuse_gap(output: &RawOutput, wanted: Range<u64>) -> Result<(), Failure> {
         output.total(),
     );
     let error = Error::new(ErrorKind::NotFound, message, suggestion);
-    Err(Failure::from(error).with_header(NEXT_OFFSET, gap.end.into()))
+    Err(Failure::from(error)
+        .with_header(GAP_OFFSET, gap.start.into())
+        .with_header(NEXT_OFFSET, gap.end.into()))
 }
 
 fn gaps_and_kept(output: &RawOutput) -> (Vec<Range<u64>>, Vec<Range<u64>>) {

@@ -234,13 +234,18 @@ impl Backend for Bridge {
         })
     }
 
-    /// Only here and in `answer` are the owner's rights used: it is the user who answers an elicitation.
+    /// Only here and in the next two are the owner's rights used: it is the user who answers an elicitation.
     async fn approval(&self, _: Option<&Parts>, id: &str) -> Result<Approval, Error> {
         let found = approvals::find(&self.0.link, id).await;
         runward_mcp::own_approval(
             found.map_err(|failure| as_error(failure.0.cause))?,
             &self.session_id(),
         )
+    }
+
+    async fn await_answer(&self, _: Option<&Parts>, id: &str) -> Result<Approval, Error> {
+        let wait = |client: Client| async move { client.await_answer(id).await };
+        self.0.link.call(Resend::Safe, wait).await.map_err(|failure| as_error(failure.0.cause))
     }
 
     async fn answer(&self, _: Option<&Parts>, id: &str, answer: Answer) -> Result<Approval, Error> {

@@ -246,7 +246,8 @@ impl Job<'_> {
     }
 
     async fn stop(&self) -> Result<()> {
-        let request = StopJob { job_id: self.id.into(), output: None, max_output_bytes: Some(0) };
+        let request =
+            StopJob { job_id: self.id.into(), max_output_bytes: Some(0), ..StopJob::default() };
         let action = Action::StopJob(request);
         loop {
             match self.link.act(&action).await? {
