@@ -16,25 +16,32 @@ export class Refusal extends Error {
   }
 }
 
+export class NoAnswer extends Error {
+  message = "No answer from the server. If it has stopped, run: runward console";
+}
+
 /** @param {string} reason */
 function forget(reason) {
   sessionStorage.removeItem(CREDENTIAL);
   account.dispatchEvent(new CustomEvent("signed-out", { detail: reason }));
 }
 
+/** @param {Error} error Of `fetch`, which has only one kind for every failure of the network. */
+export const unanswered = (error) => Promise.reject(error instanceof TypeError ? new NoAnswer() : error);
+
 /**
  * @param {string} path What follows `/api/v1/`.
- * @param {{body?: object, signal?: AbortSignal, token?: string}} [options] With a body it is a POST.
+ * @param {{body?: object, method?: string, headers?: object, signal?: AbortSignal, token?: string}} [options]
  */
-export async function send(path, { body, signal, token } = {}) {
+export async function send(path, { body, method = body ? "POST" : "GET", headers, signal, token } = {}) {
   const response = await fetch(`../api/v1/${path}`, {
-    method: body ? "POST" : "GET",
-    headers: { authorization: `Bearer ${token ?? sessionStorage.getItem(CREDENTIAL)}` },
+    method,
+    headers: { ...headers, authorization: `Bearer ${token ?? sessionStorage.getItem(CREDENTIAL)}` },
     body: body && JSON.stringify(body),
     credentials: "omit",
     cache: "no-store",
     signal,
-  });
+  }).catch(unanswered);
   if (response.ok) return response;
   if (response.status === 401 && !token && sessionStorage.getItem(CREDENTIAL)) {
     forget("The server has restarted, or this sign-in has expired.");
@@ -48,12 +55,12 @@ export async function send(path, { body, signal, token } = {}) {
  * @param {AbortSignal} [signal]
  * @returns {Promise<any>} The shapes are in `/openapi.json`.
  */
-export const call = async (path, body, signal) => (await send(path, { body, signal })).json();
+export const call = async (path, body, signal) => (await send(path, { body, signal })).json().catch(unanswered);
 
 /** Trades the link's secret for a credential, and says whether this tab has one. */
 export async function signIn() {
   const token = location.hash.slice(1);
-  history.replaceState(null, "", location.pathname);
+  history.replaceState(history.state, "", location.pathname + location.search);
   if (token) {
     const answer = await send("console/sign_in", { body: {}, token }).catch(() => null);
     if (answer) sessionStorage.setItem(CREDENTIAL, (await answer.json()).credential);

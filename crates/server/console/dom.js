@@ -5,6 +5,7 @@
 const UNSEEN = /(?:(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}])+/gu;
 /** Past this many in one text they are still spelled out, but get no element of their own. */
 const MAX_MARKS = 200;
+const MAX_TEXT_LENGTH = 64_000;
 
 /** @param {string} id */
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -47,9 +48,32 @@ export function visible(text) {
 /** @param {string} text */
 export const oneLine = (text) => visible(text.replaceAll("\n", " ↵ "));
 
+/** @param {string} text */
+export function bounded(text) {
+  const rest = text.length - MAX_TEXT_LENGTH;
+  return visible(rest > 0 ? `${text.slice(0, MAX_TEXT_LENGTH)}\n[${rest} more characters are not shown]` : text);
+}
+
+/** @param {...(string | false | null | undefined)} all */
+export const facts = (...all) => all.filter(Boolean).map((fact) => el("span", {}, oneLine(fact)));
+
+/** @param {string} text */
+export const message = (text) => el("p.message", {}, bounded(text));
+
+/**
+ * Shows `text`, or hides the element if there is none. A reader's selection outlasts a call that changes nothing.
+ * @param {HTMLElement} element
+ * @param {string} text
+ */
+export function setText(element, text) {
+  const wanted = visible(text);
+  if (element.textContent !== wanted.textContent) element.replaceChildren(wanted);
+  element.hidden = !text;
+}
+
 /** @param {unknown} error */
 export function report(error) {
-  if (error.name === "AbortError") return;
+  if (error.name === "AbortError" || !byId("problem")) return;
   const dismiss = el("button", { onclick: () => byId("problem").replaceChildren() }, "Dismiss");
   byId("problem").replaceChildren(el("span", {}, visible(error.message)), dismiss);
 }
@@ -64,7 +88,7 @@ export function action(name, label, act) {
   const button = el(name, { type: "button" }, label);
   button.addEventListener("click", async (event) => {
     // The second half of a double click could land on whatever has moved here since the first.
-    if (button.ariaBusy || event.detail > 1) return;
+    if (button.ariaBusy || button.ariaDisabled || event.detail > 1) return;
     button.ariaBusy = "true";
     await Promise.resolve().then(act).catch(report);
     button.ariaBusy = null;
@@ -99,7 +123,7 @@ export function sync(list, items, keyOf, build) {
   wanted.forEach((child, index) => {
     if (list.children[index] !== child) list.insertBefore(child, list.children[index] ?? null);
   });
-  successor?.querySelector("button, a")?.focus({ preventScroll: true });
+  successor?.querySelector("button, a, summary")?.focus({ preventScroll: true });
 }
 
 /**

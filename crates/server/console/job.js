@@ -1,64 +1,97 @@
 // Follows one job for as long as it can change.
 
 import { call, pause, Refusal, untilShown } from "./api.js";
-import { action, el, visible } from "./dom.js";
-import { duration } from "./format.js";
+import { changesView } from "./changes.js";
+import { decision } from "./decisions.js";
+import { byId, el, setText } from "./dom.js";
+import { isOver } from "./entries.js";
 import { Log } from "./log.js";
 import { resultsPanel } from "./results.js";
+import { screenView } from "./screen.js";
+import { tabs } from "./tabs.js";
 
 /** However fast a job writes, the page looks no more often. */
 const LOOK_EVERY_MS = 120;
 const RETRY_MS = 2000;
-const AWAY = "Its runner is away, so this is its last known state.";
+/** A host that was blocked is no news to the wait. */
+const WAIT_SECS = 5;
+
+/** @param {any} job A `shell_output`. */
+function remarks({ stale, signal, execution_state, blocked_hosts, blocked_paths, message }) {
+  return [
+    stale && "Its runner is away, so this is its last known state.",
+    signal && execution_state === "completed" && `Ended by signal ${signal}.`,
+    blocked_hosts && `Blocked hosts: ${blocked_hosts.join(", ")}`,
+    blocked_paths && `Blocked paths: ${blocked_paths.join(", ")}`,
+    // These sentences are for the agent. The reader is that user.
+    message?.replace(/^The user stopped .*\n?/gm, "").trim(),
+  ].filter(Boolean).join("\n");
+}
 
 /**
- * @param {string} id
- * @param {import("./detail.js").Frame} frame
+ * Fills `body` with the job's output and changes.
+ * @param {import("./entries.js").Entry} first
+ * @param {HTMLElement} body
+ * @param {() => Promise<any>} record
  * @param {AbortSignal} signal
  */
-export async function followJob(id, frame, signal) {
-  const stop = action("button.danger", "Stop", async () => {
-    await call("stop_job", { job_id: id, max_output_bytes: 0 });
-    frame.focus();
+export function jobView(first, body, record, signal) {
+  const { id, session_id, action } = first;
+  const stopButton = decision("button.danger", "Stop", async () => {
+    await call("stop_job", { job_id: id, max_output_bytes: 0, by_user: true });
+    byId("detail").focus();
   });
-  const message = el("p.message");
-  const screenText = el("pre.output.screen", { tabIndex: 0, role: "group", ariaLabel: "Terminal screen" });
-  const screen = el("section.panel", {}, el("header", {}, el("h3", {}, "Terminal screen")), screenText);
+  const [note, silence] = [el("p.message", { hidden: true }), el("p.empty", { hidden: true })];
   const logs = [new Log(id, "stdout", signal), new Log(id, "stderr", signal)];
-  const silence = el("p.empty");
-  stop.hidden = message.hidden = screen.hidden = silence.hidden = true;
-  frame.tools.append(stop);
-  frame.body.append(message, screen, ...logs.map((log) => log.element), silence);
-  const say = (text) => {
-    message.replaceChildren(visible(text));
-    message.hidden = !text;
-  };
+  const output = el("div.logs", {}, ...logs.map((log) => log.element), silence);
+  const [screen, changes] = [screenView(id, signal), changesView(session_id, { id }, signal)];
+  const views = tabs({ screen: screen.element, output, changes: changes.element });
+  body.append(note, views.bar, screen.element, output, changes.element);
+  // Listing changes means a look at the workspace, so it waits until they are in front.
+  const refreshChanges = () => changes.element.hidden || changes.refresh();
+  views.bar.addEventListener("click", refreshChanges);
 
-  let since;
-  while (!signal.aborted) {
-    try {
-      await untilShown();
-      const job = await call(`console/jobs/${encodeURIComponent(id)}`, { since }, signal);
-      const isOver = !["queued", "running"].includes(job.execution_state);
-      const isClosed = isOver && !job.background && !job.stale;
-      frame.setOutcome({ ...job, has_background: !!job.background }, isOver ? duration(job.duration_ms) : "");
-      stop.hidden = isClosed;
-      say([job.stale && AWAY, job.signal && `Ended by signal ${job.signal}.`, job.message].filter(Boolean).join("\n"));
-      screen.hidden = job.screen === undefined;
-      if (screenText.textContent !== job.screen) screenText.replaceChildren(visible(job.screen ?? ""));
-      await Promise.all(logs.map((log) => log.grow(job[`${log.stream}_bytes`])));
-      const results = isOver && frame.action === "ipython" && (await frame.record()).result.results;
-      if (results) frame.body.append(resultsPanel(results));
-      silence.hidden = !!results || !screen.hidden || job.stdout_bytes + job.stderr_bytes > 0;
-      silence.textContent = isClosed ? "It wrote no output." : "No output yet.";
-      if (isClosed || results) return;
-      since = job.observation_token;
-      await pause(job.stale ? RETRY_MS : LOOK_EVERY_MS);
-    } catch (error) {
-      if (signal.aborted) return;
-      if (error instanceof Refusal) say(error.message);
-      if (error.response?.status === 404) return;
-      await pause(RETRY_MS);
+  /** @param {any} job Says whether more can come. */
+  async function show(job) {
+    const isClosed = isOver(job) && !job.background && !job.stale;
+    const hasScreen = job.screen !== undefined;
+    const results = isOver(job) && action === "ipython" && (await record()).result.results;
+    if (results) output.append(resultsPanel(results));
+    const isSilent = !results && job.stdout_bytes + job.stderr_bytes === 0;
+    setText(note, remarks(job));
+    setText(silence, !isSilent ? "" : isClosed ? "It wrote no output." : "No output yet.");
+    const [changed, wereHidden] = [job.changes_total ?? 0, changes.element.hidden];
+    const offered = { screen: hasScreen && "Screen", output: "Output", changes: changed ? `Changes (${changed})` : job.not_undoable && "Changes" };
+    views.offer(offered, hasScreen ? "screen" : isSilent && changed ? "changes" : "output");
+    if (wereHidden) refreshChanges();
+    await Promise.all([hasScreen && screen.refresh(isOver(job)), ...logs.map((log) => log.grow(job[`${log.stream}_bytes`]))]);
+    return !isClosed && !results;
+  }
+
+  async function follow() {
+    let since;
+    while (!signal.aborted) {
+      try {
+        await untilShown();
+        const job = await call(`console/jobs/${encodeURIComponent(id)}`, { since, wait_secs: WAIT_SECS }, signal);
+        if (!(await show(job))) return;
+        since = job.observation_token;
+        await pause(job.stale ? RETRY_MS : LOOK_EVERY_MS);
+      } catch (error) {
+        if (error instanceof Refusal) setText(note, error.message);
+        if (error.response?.status === 404) return;
+        await pause(RETRY_MS);
+      }
     }
   }
+
+  follow();
+  return {
+    stopButton,
+    /** @param {import("./entries.js").Entry} entry */
+    update(entry) {
+      stopButton.hidden = isOver(entry) && !entry.has_background;
+      refreshChanges();
+    },
+  };
 }

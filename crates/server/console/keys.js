@@ -1,8 +1,8 @@
 // The keyboard. No shortcut answers an approval or stops a job.
 
 import { byId } from "./dom.js";
+import { openEntry } from "./place.js";
 import { setMenu } from "./sidebar.js";
-import { closeEntry } from "./timeline.js";
 
 /** @type {Record<string, (index: number, count: number) => number>} */
 const MOVES = { ArrowDown: (at) => at + 1, ArrowUp: (at) => at - 1, Home: () => 0, End: (_, count) => count - 1 };
@@ -30,7 +30,7 @@ function press(key, target) {
     setMenu(false);
     byId("menu").focus();
   } else if (key === "Escape" && !isTyping && byId("app").dataset.view === "detail") {
-    closeEntry();
+    openEntry("");
   } else {
     return false;
   }
@@ -41,6 +41,6 @@ export function startKeys() {
   byId("skip").addEventListener("click", focusTimeline);
   document.addEventListener("keydown", (event) => {
     const isPlain = !event.ctrlKey && !event.metaKey && !event.altKey;
-    if (isPlain && byId("app") && press(event.key, event.target)) event.preventDefault();
+    if (isPlain && byId("preview")?.open === false && press(event.key, event.target)) event.preventDefault();
   });
 }

@@ -1,83 +1,75 @@
-// Sessions' background processes, published ports and blocked hosts.
+// Sessions' servers and background processes, their published ports and their blocked hosts.
 
 import { call } from "./api.js";
-import { action, byId, el, oneLine, sync } from "./dom.js";
-import { sessionName, sessions } from "./format.js";
-import { openEntry } from "./timeline.js";
-
-const MAX_SHOWN = 50;
-
-/**
- * A section of the sidebar, which is hidden while it is empty.
- * @template T
- * @param {string} id
- * @param {T[]} items
- * @param {(item: T) => HTMLElement} build
- */
-export function showSection(id, items, build) {
-  byId(id).parentElement.hidden = !items.length;
-  const shown = items.length > MAX_SHOWN ? [...items.slice(0, MAX_SHOWN), items.length - MAX_SHOWN] : items;
-  const orRest = (item) => (typeof item === "number" ? el("li.note", {}, `and ${item} more`) : build(item));
-  sync(byId(id), shown, (item) => JSON.stringify(item), orRest);
-}
-
-/**
- * @param {Node} title
- * @param {string} note
- * @param {...HTMLElement} buttons
- */
-export const service = (title, note, ...buttons) =>
-  el("li.service", {}, title, el("span.note", {}, oneLine(note)), ...buttons);
+import { decision } from "./decisions.js";
+import { el, oneLine } from "./dom.js";
+import { revokeButton } from "./grants.js";
+import { openEntry } from "./place.js";
+import { sectionItem, showSection } from "./sections.js";
+import { sessionName, sessions } from "./sessions.js";
 
 /** @type {(sessionId: string, verb: string, body: object) => Promise<unknown>} */
 const change = (sessionId, verb, body) => call(`sessions/${encodeURIComponent(sessionId)}/${verb}`, body);
 
-/** @param {{job: any, process: {pid: number, label: string, ports?: number[]}, closedPorts: number[]}} item */
-function backgroundItem({ job, process, closedPorts }) {
-  const onclick = () => openEntry({ ...job, id: job.job_id, summary: job.command, has_background: true });
-  const ports = process.ports?.map((port) => `port ${port}`) ?? [];
-  const publish = (port) => action("button", `Publish ${port}`, () => change(job.session_id, "publish", { port }));
-  return service(
-    el("button.name", { onclick, title: process.label }, oneLine(process.label.replace(/^\/\S*\//, ""))),
-    [sessionName(job.session_id), `pid ${process.pid}`, ...ports].join(" · "),
+/**
+ * @param {any} job
+ * @returns {{label: string, ports?: number[]}[]}
+ */
+function processesOf({ action, command, background, ports }) {
+  // Its ports are for its own protocol.
+  if (action === "ipython_kernel") return [{ label: `Notebook kernel (${command})` }];
+  return background ?? [{ label: command, ports }];
+}
+
+/** @param {{job_id: string, session_id: string, label: string, ports: number[], closedPorts: number[]}} item */
+function processItem({ job_id, session_id, label, ports, closedPorts }) {
+  const publish = (port) => decision("button", `Publish ${port}`, () => change(session_id, "publish", { port }));
+  return sectionItem(
+    el("button.name", { onclick: () => openEntry(job_id), title: label }, oneLine(label.replace(/^\/\S*\//, ""))),
+    [sessionName(session_id), ...ports.map((port) => `port ${port}`)],
     ...closedPorts.map(publish),
   );
 }
 
-/** @param {{session_id: string, runner?: string, port: number, host_port: number}} item */
-function portItem({ session_id, runner, port, host_port }) {
+/** @param {{session_id: string, runner?: string, port: number, host_port: number, isIdle: boolean, grant?: any}} item */
+function portItem({ session_id, runner, port, host_port, isIdle, grant }) {
   const address = `127.0.0.1:${host_port}`;
   const title = runner
-    ? el("span.name", {}, oneLine(`${address} on ${runner}`))
+    ? `${address} on ${runner}`
     : el("a.name", { href: `http://${address}/`, target: "_blank", rel: "noopener noreferrer" }, address);
-  return service(title, `${sessionName(session_id)} · port ${port}`);
+  const notes = [sessionName(session_id), `port ${port}`, isIdle && "nothing listens"];
+  return sectionItem(title, notes, grant && revokeButton(grant, "Close"));
 }
 
 /** @param {{session_id: string, host: string}} item */
 function hostItem({ session_id, host }) {
-  const allow = action("button", "Allow", () => change(session_id, "allow", { host }));
+  const allow = decision("button", "Allow", () => change(session_id, "allow", { host }));
   allow.ariaLabel = `Allow ${host}`;
-  return service(el("span.name", {}, oneLine(host)), sessionName(session_id), allow);
+  return sectionItem(host, [sessionName(session_id)], allow);
 }
 
 /**
- * @param {{background: any[], sandbox: string, runners: any[]}} overview
- * @param {import("./format.js").Session[]} chosen
+ * @param {{background: any[], grants: any[], sandbox: string, runners: any[]}} overview
+ * @param {any[]} chosen The live sessions that the sidebar is about.
  */
-export function showServices({ background, sandbox, runners }, chosen) {
+export function showServices({ background, grants, sandbox, runners }, chosen) {
   const processes = background.flatMap((job) => {
-    const session = sessions.get(job.session_id);
+    const [{ job_id, session_id }, session] = [job, sessions.get(job.session_id)];
     if (!chosen.includes(session)) return [];
     // At any other level a session's ports are the machine's already.
     const hasOwnPorts = (runners.find(({ name }) => name === session.runner)?.sandbox ?? sandbox) === "full";
     const isClosed = (port) => hasOwnPorts && !session.published.some((open) => open.port === port);
-    return job.background.map((process) => ({ job, process, closedPorts: process.ports?.filter(isClosed) ?? [] }));
+    const describe = ({ pid, label, ports = [] }) => ({ job_id, session_id, pid, label, ports, closedPorts: ports.filter(isClosed) });
+    return processesOf(job).map(describe);
   });
-  const ports = chosen.flatMap(({ session_id, runner, published }) =>
-    published.map((port) => ({ session_id, runner, ...port })),
+  const ports = chosen.flatMap(({ session_id, runner, published, ports }) =>
+    published.map(({ port, host_port }) => {
+      const grant = grants.find((it) => it.kind === "port" && it.session_id === session_id && it.value === String(port));
+      return { session_id, runner, port, host_port, grant, isIdle: !ports.includes(port) };
+    }),
   );
   const hosts = chosen.flatMap(({ session_id, blocked_hosts }) => blocked_hosts.map((host) => ({ session_id, host })));
-  showSection("background", processes, backgroundItem);
+  showSection("background", processes, processItem);
   showSection("published", ports, portItem);
   showSection("blocked", hosts, hostItem);
 }

@@ -1,14 +1,17 @@
-// Sessions and runners. Choosing a session narrows the timeline and the services to it.
+// Sessions and runners. Choosing a session narrows the timeline, the services and the grants to it.
 
-import { byId, el, markCurrent, oneLine, sync } from "./dom.js";
-import { rememberSessions, sessionName } from "./format.js";
-import { service, showSection, showServices } from "./services.js";
-import { filterTimeline } from "./timeline.js";
+import { byId, el, markCurrent, oneLine, setText, sync } from "./dom.js";
+import { clock } from "./format.js";
+import { showGrants } from "./grants.js";
+import { showOrigins } from "./origins.js";
+import { go, onMove, place } from "./place.js";
+import { sectionItem, showSection } from "./sections.js";
+import { showServices } from "./services.js";
+import { sessions } from "./sessions.js";
 
 const MAX_SESSIONS = 100;
+const MAX_ENDED = 30;
 
-/** Empty for all of them. */
-let chosenId = "";
 let latest;
 
 /** @param {boolean} isOpen Only a narrow screen folds the sidebar away. */
@@ -19,45 +22,70 @@ export function setMenu(isOpen) {
 /** @param {{id: string, name: string, note: string, busy: number}} item */
 function sessionItem({ id, name, note, busy }) {
   const onclick = () => {
-    chosenId = id;
-    filterTimeline({ session_id: id || undefined });
-    showSidebar(latest);
+    go({ session: id, cursors: [], entry: "", tab: "", changes: "" });
     if (!byId("menu").checkVisibility()) return;
     setMenu(false);
-    byId("app").dataset.view = "timeline";
     byId("scope").focus();
   };
   const count = busy > 0 && el("span.count", {}, String(busy), el("span.unsaid", {}, " active"));
   const parts = [el("span.name", {}, oneLine(name)), count, note && el("span.note", {}, oneLine(note))];
-  return el("li", {}, el("button.session", { value: id, title: id, onclick }, ...parts));
+  return el("li", {}, el("button.session", { value: id, title: `${note}\n${id}`.trim(), onclick }, ...parts));
 }
 
 /** @param {{name: string, online: boolean, platform: string, job_concurrency: {running: number}}} runner */
 function runnerItem({ name, online, platform, job_concurrency }) {
   const title = el(`span.name.${online ? "good" : "idle"}`, {}, el("span.dot"), oneLine(name));
-  return service(title, `${platform} · ${online ? `${job_concurrency.running} running` : "offline"}`);
+  return sectionItem(title, [platform, online ? `${job_concurrency.running} running` : "offline"]);
 }
 
-/** @param {import("./format.js").Session} session */
-function describe({ session_id, workspace, workspace_kind, runner, tenant, running_jobs, queued_jobs }) {
-  const place = workspace_kind === "attached" ? workspace : "scratch";
-  const note = [runner && `on ${runner}`, !["default", "owner"].includes(tenant) && tenant, place];
-  const busy = running_jobs + queued_jobs;
-  return { id: session_id, name: sessionName(session_id), note: note.filter(Boolean).join(" · "), busy };
+/** @param {any} session */
+function describe(session) {
+  const { session_id, title, project, workspace, image, snapshot, labels = {}, runner, tenant, ended_at_ms } = session;
+  const note = [
+    ended_at_ms && clock(ended_at_ms),
+    runner && `on ${runner}`,
+    !["default", "owner"].includes(tenant) && tenant,
+    ...Object.entries(labels).map((label) => label.join("=")),
+    project ? workspace : !snapshot && !image && "scratch",
+    snapshot ? `from ${snapshot}` : image,
+  ];
+  const busy = ended_at_ms ? 0 : session.running_jobs + session.queued_jobs;
+  return { id: session_id, name: title, note: note.filter(Boolean).join(" · "), busy };
 }
 
-/** @param {{sessions: import("./format.js").Session[], runners: any[], background: any[], sandbox: string}} overview */
+/**
+ * Newest first. Where not all fit, the chosen one and the busy ones stay.
+ * @param {ReturnType<typeof describe>[]} items
+ * @param {number} limit
+ */
+function fitting(items, limit) {
+  const rank = (item) => (item.id === place.session ? 2 : Math.sign(item.busy));
+  const all = items.toReversed();
+  const kept = new Set(all.toSorted((a, b) => rank(b) - rank(a)).slice(0, limit));
+  return all.filter((item) => kept.has(item));
+}
+
+/** @param {any} overview */
 export function showSidebar(overview) {
   latest = overview;
-  rememberSessions(overview.sessions);
-  const all = overview.sessions.map(describe).reverse();
-  const rank = (item) => (item.id === chosenId ? 2 : Math.sign(item.busy));
-  const kept = new Set(all.toSorted((a, b) => rank(b) - rank(a)).slice(0, MAX_SESSIONS));
-  const everything = { id: "", name: "All sessions", note: "", busy: all.reduce((sum, item) => sum + item.busy, 0) };
-  sync(byId("sessions"), [everything, ...all.filter((item) => kept.has(item))], (item) => item.id, sessionItem);
-  markCurrent(byId("sessions"), chosenId);
-  byId("more-sessions").textContent = all.length > kept.size ? `and ${all.length - kept.size} more` : "";
-  byId("scope").replaceChildren(oneLine(chosenId ? sessionName(chosenId) : "Timeline"));
+  const live = overview.sessions.map(({ session_id }) => sessions.get(session_id));
+  const ended = [...sessions.values()].filter((session) => session.ended_at_ms);
+  const items = live.map(describe);
+  const everything = { id: "", name: "All sessions", note: "", busy: items.reduce((sum, item) => sum + item.busy, 0) };
+  sync(byId("sessions"), [everything, ...fitting(items, MAX_SESSIONS)], (item) => item.id, sessionItem);
+  sync(byId("ended"), fitting(ended.map(describe), MAX_ENDED), (item) => item.id, sessionItem);
+  for (const list of ["sessions", "ended"]) markCurrent(byId(list), place.session);
+  byId("ended").parentElement.hidden = !ended.length;
+  byId("ended").parentElement.open ||= Boolean(sessions.get(place.session)?.ended_at_ms);
+  setText(byId("more-sessions"), live.length > MAX_SESSIONS ? `and ${live.length - MAX_SESSIONS} more` : "");
   showSection("runners", overview.runners, runnerItem);
-  showServices(overview, overview.sessions.filter((session) => !chosenId || session.session_id === chosenId));
+  showServices(overview, live.filter((session) => !place.session || session.session_id === place.session));
+  showGrants(overview.grants, sessions.get(place.session));
+  showOrigins(overview);
+}
+
+export function startSidebar() {
+  byId("menu").addEventListener("click", () => setMenu(byId("menu").ariaExpanded !== "true"));
+  onMove(["session"], () => latest && showSidebar(latest));
+  onMove(["entry"], () => setMenu(false));
 }

@@ -1,78 +1,53 @@
 // One page of the timeline. The server does the searching, so the page never holds more.
 
 import { call, Refusal } from "./api.js";
-import { showEntry, showNothing } from "./detail.js";
-import { byId, el, markCurrent, oneLine, report, sync } from "./dom.js";
-import { actionName, clock, duration, outcome, sessionName } from "./format.js";
+import { byId, el, facts, markCurrent, oneLine, report, setText, sync } from "./dom.js";
+import { actionName, isOver, outcome, verb } from "./entries.js";
+import { clock, count, duration } from "./format.js";
+import { go, onMove, openEntry, place } from "./place.js";
+import { sessionName, tracksChanges } from "./sessions.js";
 
 const TYPING_PAUSE_MS = 150;
 
-/** @type {{session_id?: string, kind: string, search: string}} */
-const filter = { kind: "all", search: "" };
-/** @type {string[]} The cursor of each page after the first, up to the one shown. */
-let cursors = [];
 /** @type {string | undefined} */
 let nextCursor;
-/** @type {string | undefined} */
-let openId;
 let loading = new AbortController();
 
-/** @param {import("./format.js").Entry} entry */
-export function openEntry(entry) {
-  openId = entry.id;
-  byId("app").dataset.view = "detail";
-  markCurrent(byId("timeline"), openId);
-  showEntry(entry, closeEntry);
-  // On a narrow screen the details take the timeline's place.
-  if (!byId("timeline").checkVisibility()) byId("detail").focus();
-}
-
-export function closeEntry() {
-  byId("app").dataset.view = "timeline";
-  (byId("timeline").querySelector("[aria-current]") ?? byId("scope")).focus();
-  openId = undefined;
-  markCurrent(byId("timeline"), openId);
-  showNothing();
-}
-
-/** @param {import("./format.js").Entry & {place: string}} entry */
+/** @param {import("./entries.js").Entry & {who: string}} entry */
 function row(entry) {
-  const [label, tone] = outcome(entry);
-  const isPlain = label === "Done";
+  const [[label, tone], opening] = [outcome(entry), verb(entry)];
   const took = entry.execution_state && entry.duration_ms > 0 && duration(entry.duration_ms);
-  const facts = [actionName(entry.action), entry.place, took].filter(Boolean);
+  const changed = entry.changes_total > 0 && el("span.changed", {}, `${count(entry.changes_total, "file")} changed`);
+  const blocked = entry.was_blocked && el("span.blocked", {}, "blocked");
+  const summary = oneLine(entry.summary || (opening ? "" : actionName(entry.action)));
   const button = el(
     `button.row.${tone}`,
-    { value: entry.id, onclick: () => openEntry(entry) },
+    { value: entry.id, onclick: () => openEntry(entry.id) },
     el("span.dot"),
-    el("span.summary", {}, oneLine(entry.summary || actionName(entry.action))),
-    el(isPlain ? "span.unsaid" : "span.state", {}, label),
-    el("span.facts", {}, ...facts.map((fact) => el("span", {}, oneLine(fact)))),
+    el("span.summary", {}, opening && el("span.verb", {}, `${opening} `), summary),
+    el(label === "Done" ? "span.unsaid" : "span.state", {}, label),
+    el("span.facts", {}, blocked, changed, ...facts(entry.who, actionName(entry.action), took)),
     el("time", {}, clock(entry.created_at_ms)),
   );
   return el("li", {}, button);
 }
 
-export async function refreshTimeline() {
-  loading.abort();
-  loading = new AbortController();
-  let page;
-  try {
-    page = await call("console/timeline", { ...filter, cursor: cursors.at(-1) }, loading.signal);
-  } catch (error) {
-    // A lost connection is shown at the top of the page.
-    return error instanceof Refusal ? report(error) : undefined;
-  }
+/** @param {{entries: import("./entries.js").Entry[], next_cursor?: string}} page */
+function showPage(page) {
+  const { session, search, kind, cursors } = place;
   const entries = page.entries.map((entry) => ({
     ...entry,
-    place: filter.session_id ? "" : sessionName(entry.session_id),
-    duration_ms: entry.execution_state === "running" ? 0 : entry.duration_ms,
+    who: session ? "" : sessionName(entry.session_id),
+    duration_ms: isOver(entry) ? entry.duration_ms : 0,
   }));
+  setText(byId("scope"), session ? sessionName(session) : "Timeline");
+  byId("review").hidden = !tracksChanges(session);
   sync(byId("timeline"), entries, (entry) => entry.id, row);
-  markCurrent(byId("timeline"), openId);
-  const isFiltered = filter.search || filter.kind !== "all";
+  markCurrent(byId("timeline"), place.entry);
+  const isFiltered = Boolean(search || kind !== "all" || cursors.length);
   const nothing = isFiltered ? "Nothing matches." : "Nothing has run yet. Commands and edits appear here as they happen.";
   byId("no-entries").textContent = entries.length ? "" : nothing;
+  byId("first-steps").hidden = Boolean(entries.length || isFiltered || session);
   nextCursor = page.next_cursor;
   byId("pages").hidden = !nextCursor && !cursors.length;
   byId("page").textContent = `Page ${cursors.length + 1}`;
@@ -80,27 +55,38 @@ export async function refreshTimeline() {
   byId("older").ariaDisabled = String(!nextCursor);
 }
 
-/** @param {string[]} path */
-async function turnTo(path) {
-  [cursors, nextCursor] = [path, undefined];
-  await refreshTimeline();
-  byId("rows").scrollTop = 0;
+export async function refreshTimeline() {
+  loading.abort();
+  loading = new AbortController();
+  const { session, kind, search, cursors } = place;
+  const request = { session_id: session || undefined, kind, search, cursor: cursors.at(-1) };
+  // A lost connection is shown at the top of the page.
+  await call("console/timeline", request, loading.signal).then(showPage, (error) => error instanceof Refusal && report(error));
 }
 
-/** @param {Partial<typeof filter>} change */
-export function filterTimeline(change) {
-  Object.assign(filter, change);
-  turnTo([]);
+function showFilter() {
+  if (byId("search").value.trim() !== place.search) byId("search").value = place.search;
+  for (const choice of byId("kinds").elements) choice.checked = choice.value === place.kind;
 }
 
-export function startTimeline() {
+/** @param {AbortSignal} signal */
+export function startTimeline(signal) {
   let typing;
   byId("search").addEventListener("input", ({ target }) => {
     clearTimeout(typing);
-    typing = setTimeout(() => filterTimeline({ search: target.value.trim() }), TYPING_PAUSE_MS);
+    const search = () => go({ search: target.value.trim(), cursors: [] }, place.search ? "replaceState" : "pushState");
+    typing = setTimeout(search, TYPING_PAUSE_MS);
   });
-  byId("kinds").addEventListener("change", ({ target }) => filterTimeline({ kind: target.value }));
-  byId("older").addEventListener("click", () => nextCursor && turnTo([...cursors, nextCursor]));
-  byId("newer").addEventListener("click", () => cursors.length && turnTo(cursors.slice(0, -1)));
-  showNothing();
+  byId("kinds").addEventListener("change", ({ target }) => go({ kind: target.value, cursors: [] }));
+  byId("older").addEventListener("click", () => nextCursor && go({ cursors: [...place.cursors, nextCursor] }));
+  byId("newer").addEventListener("click", () => go({ cursors: place.cursors.slice(0, -1) }));
+  byId("review").addEventListener("click", () => go({ changes: place.session, entry: "", tab: "" }));
+  onMove(["session", "kind", "search", "cursors"], async () => {
+    nextCursor = undefined;
+    showFilter();
+    await refreshTimeline();
+    byId("rows")?.scrollTo(0, 0);
+  });
+  signal.addEventListener("abort", () => loading.abort());
+  showFilter();
 }

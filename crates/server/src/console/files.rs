@@ -12,9 +12,12 @@ macro_rules! embed {
 }
 
 const FILES: &[(&str, &str)] = embed!(
-    "index.html" "icon.svg" "theme.css" "layout.css" "content.css"
-    "main.js" "api.js" "dom.js" "format.js" "ansi.js" "keys.js" "sidebar.js" "approvals.js" "services.js"
-    "timeline.js" "detail.js" "job.js" "log.js" "diff.js" "results.js"
+    "index.html" "icon.svg" "theme.css" "layout.css" "content.css" "detail.css"
+    "action.js" "ansi.js" "api.js" "approvals.js" "changes.js" "connection.js" "decisions.js"
+    "detail.js" "diff.js" "dom.js" "download.js" "entries.js" "find.js" "format.js" "grants.js"
+    "job.js" "keys.js" "log.js" "main.js" "origins.js" "place.js" "request.js" "results.js"
+    "screen.js" "sections.js" "services.js" "sessions.js" "sidebar.js" "tabs.js" "timeline.js"
+    "undo.js"
 );
 
 const HEADERS: [(&str, &str); 5] = [
