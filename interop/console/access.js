@@ -26,10 +26,10 @@ test("a link signs in once, leaves no cookie, and signing out ends it", async ()
   await first.reload();
   await sees(first, "#connection", "Live");
   const credential = await credentialOf(first);
-  assert.ok((await api("console/overview", {}, credential)).version);
+  assert.ok((await api("console/overview", {}, { token: credential })).version);
   await press(first, "Sign out");
   await sees(first, "#reason", "signed out");
-  assert.equal((await api("console/overview", {}, credential)).kind, "unauthenticated");
+  assert.equal((await api("console/overview", {}, { token: credential })).kind, "unauthenticated");
 });
 
 test("the file that the browser is opened with leads to a signed-in page", async () => {
@@ -77,7 +77,7 @@ test("whoever had the port while the server was down catches no link and keeps n
   const page = await openConsole();
   const [url, caught] = [serverUrl(), new Set()];
   runward("shutdown");
-  await sees(page, "#connection", "runward console");
+  await page.locator("#no-answer", { hasText: "runward console" }).waitFor();
 
   const worker = 'onfetch = (event) => event.respondWith(new Response("caught " + event.request.url))';
   const squatter = createServer((request, response) => {
@@ -97,7 +97,7 @@ test("whoever had the port while the server was down catches no link and keeps n
   await tab.goto(runward("console", "--print"));
   await sees(tab, "#connection", "Live");
   assert.equal(serverUrl(), url);
-  for (const credential of caught) assert.equal((await api("console/overview", {}, credential)).kind, "unauthenticated");
+  for (const credential of caught) assert.equal((await api("console/overview", {}, { token: credential })).kind, "unauthenticated");
   await sees(page, "#reason", "restarted");
   // The trap does work on a link whose origin is known beforehand.
   await tab.goto(runward("console", "--print", "--by-address"));

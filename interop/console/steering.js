@@ -1,13 +1,12 @@
-// Stepping in: approvals, hosts and stops, by mouse and by keyboard, here and on a runner.
+// Stepping in: approvals, hosts and stops, by mouse and by keyboard.
 
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
-import { join } from "node:path";
 import { test } from "node:test";
-import { api, GATE, openConsole, openRow, press, runward, sees, serverUrl, session, until } from "./site.js";
+import { api, isInSight, openConsole, openRow, press, runward, sees, seesRow, session, until } from "./site.js";
 
 const act = await session();
 
@@ -41,6 +40,8 @@ test("an approval lets the waiting command run, with its input intact, and a den
   await press(page.locator(".approval", { hasText: "rm -r kept" }), "Deny");
   assert.deepEqual(await denied.exit, [125, null]);
   assert.ok(existsSync("kept"));
+  await seesRow(page, "rm -r old", "You allowed it once");
+  await seesRow(page, "rm -r kept", "You denied it");
 });
 
 test("a blocked host is opened by its button, or by its question", async () => {
@@ -60,16 +61,23 @@ test("a blocked host is opened by its button, or by its question", async () => {
     // The connection has waited for the answer, since the console was open.
     const { jobs } = await api("observe_jobs", { jobs: [{ job_id }], until: "exit" });
     assert.equal(jobs[0].stdout, "200\n");
+    await sees(page, ".row", `You allowed ${host}`);
   }
 });
 
-test("a background process is listed, and stop ends it", async () => {
+test("a background process is listed, stop ends it, and its agent is told who did", async () => {
   const page = await openConsole();
   const { job_id } = await act("run_shell", { command: "sleep 987 &" });
   await page.locator("#background button", { hasText: "sleep" }).click();
   await press(page, "Stop");
   await page.locator("#background").waitFor({ state: "hidden" });
-  assert.equal((await api(`jobs/${job_id}`)).background, undefined);
+  await sees(page, ".badge", "Stopped by you");
+  await sees(page, ".row", "You stopped sleep 987 &");
+  const { background, message } = await api(`jobs/${job_id}`);
+  assert.deepEqual([background, message.split(".")[0]], [undefined, "The user stopped it"]);
+
+  await api("stop_job", { job_id: (await act("run_shell", { command: "sleep 988 &" })).job_id });
+  await seesRow(page, /^sleep 988/, /&Stopped(?! by)/);
 });
 
 test("the keyboard alone finds a job and stops it, at phone width too", async () => {
@@ -97,33 +105,66 @@ test("the keyboard alone finds a job and stops it, at phone width too", async ()
   }
 });
 
-test("a session on a runner shows its output, edits and questions, and the runner its absence", async (context) => {
-  const [workspace, state] = ["far", "runner-state"].map((name) => join(process.env.HOME, "..", name));
-  mkdirSync(join(workspace, "junk"), { recursive: true });
+test("a question that slides under the pointer ignores the click", async () => {
   const page = await openConsole();
-  const env = { ...process.env, RUNWARD_STATE_DIR: state, RUNWARD_TOKEN: runward("token", "create", "box", "--runner") };
-  const args = ["runner", "--server", serverUrl(), "--name", "box", "--root", workspace];
-  const runner = spawn(process.env.RUNWARD, args, { env, stdio: "ignore" });
-  context.after(() => runner.kill());
-  await sees(page, "#runners", "0 running");
-  const far = await session({ workspace, runner: "box" });
+  const [first, second] = [await act("run_shell", { command: "rm -r one" }), await act("run_shell", { command: "rm -r two" })];
+  const allow = (text) => page.locator(".approval", { hasText: text }).getByRole("button", { name: "Allow once" });
+  for (const text of ["rm -r two", "rm -r one"]) await allow(text).click({ trial: true });
+  // The page's time stands still, so the click comes at the very moment of the move however slow the test is.
+  await page.evaluate(() => {
+    const { setTimeout } = window;
+    window.held = [];
+    window.setTimeout = (act, delay) => (delay >= 500 && delay <= 1000 ? window.held.push(act) : setTimeout(act, delay));
+    window.release = () => ((window.setTimeout = setTimeout), window.held.forEach((act) => act()));
+  });
+  const { x, y, width, height } = await allow("rm -r one").boundingBox();
+  runward("deny", first.approval_id);
+  await allow("rm -r one").waitFor({ state: "detached" });
+  await page.mouse.click(x + width / 2, y + height / 2);
+  assert.equal(await allow("rm -r two").evaluate((button) => button.matches(":hover")), true);
+  await page.evaluate(() => window.release());
+  await press(page, "Deny");
+  await seesRow(page, "rm -r two", "You denied it");
+  assert.equal((await api("console/timeline", { search: "two" })).entries[0].approval_id, second.approval_id);
+  assert.equal(await page.evaluate(() => performance.getEntriesByType("resource").filter(({ name }) => name.includes("/approvals/")).length), 1);
+});
 
-  await far("write_file", { path: "far.txt", content: "written there\n" });
-  await openRow(page, "far.txt");
-  await sees(page, ".diff .added", "written there");
-  await far("run_shell", { command: `echo early; ${GATE}; echo late; sleep 900`, wait_secs: 0 });
-  await openRow(page, "echo early");
-  await sees(page, ".stdout pre", "early");
-  writeFileSync(join(workspace, "gate"), "");
-  await sees(page, ".stdout pre", "late");
-  await press(page, "Stop");
-  await sees(page, ".badge", "Stopped");
+test("what is granted is listed, and can be revoked", async () => {
+  const page = await openConsole();
+  mkdirSync("reports");
+  const remove = () => act("run_shell", { command: "rm -rf reports" });
+  await remove();
+  await press(page, "Allow for project");
+  await seesRow(page, "rm -rf reports", "You allowed it for the project");
+  await sees(page, "#grants", "Run · project workspace");
+  assert.equal((await remove()).exit_code, 0);
+  await press(page, "Revoke rm -rf reports");
+  await sees(page, ".row", "You revoked rm -rf reports");
+  const { kind, approval_id } = await remove();
+  assert.equal(kind, "approval_required");
+  runward("deny", approval_id);
+});
 
-  const { approval_id } = await far("run_shell", { command: "rm -r junk" });
-  const answered = api(`approvals/${approval_id}?wait_secs=60`);
-  await press(page.locator(".approval", { hasText: "junk" }), "Allow once");
-  assert.equal((await answered).answer, "once");
-  assert.equal((await far("run_shell", { command: "rm -r junk" })).exit_code, 0);
-  runner.kill();
-  await sees(page, "#runners", "offline");
+test("a blocked path is shown with its job, and opened by its question", async () => {
+  const [page, path] = [await openConsole(), `${process.env.HOME}/notes.txt`];
+  writeFileSync(path, "private\n");
+  const read = () => act("run_shell", { command: `cat ${path}` });
+  await read();
+  await openRow(page, /notes.txt.*blocked/);
+  await sees(page, "#detail .message", `Blocked paths: ${path}`);
+  await press(page, "Allow for session");
+  await sees(page, "#grants", path);
+  assert.equal((await read()).stdout, "private\n");
+});
+
+test("at phone width, a question is one tap away from a job", async () => {
+  const page = await openConsole({ viewport: { width: 375, height: 667 }, hasTouch: true });
+  await act("run_shell", { command: "seq 500" });
+  await openRow(page, "seq 500");
+  await act("run_shell", { command: "rm -r phone" });
+  await page.getByRole("button", { name: "1 waiting" }).tap();
+  await until(() => isInSight(page, ".approval", "Allow once"));
+  await press(page, "Deny");
+  await until(() => isInSight(page, ".stdout pre", "500"));
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 375);
 });

@@ -1,11 +1,20 @@
 // Seeing what an agent does.
 
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
 import { test } from "node:test";
-import { api, GATE, openConsole, openRow, press, sees, session, until } from "./site.js";
+import { api, directory, endSession, GATE, openConsole, openRow, press, runward, sees, seesRow, serverPid, session } from "./site.js";
 
 const act = await session();
+
+test("a fresh state says how to connect an agent", async () => {
+  const page = await openConsole();
+  await sees(page, "#first-steps", "runward setup claude");
+  runward("run", "-c", "echo hello");
+  await seesRow(page, "echo hello", "Your terminal in workspace");
+  assert.ok(await page.locator("#first-steps").isHidden());
+});
 
 test("output arrives while the job runs, in colour, and watching leaves no record", async () => {
   const page = await openConsole();
@@ -27,30 +36,8 @@ test("output arrives while the job runs, in colour, and watching leaves no recor
 
   const { version } = await api("console/overview", {});
   await page.reload();
-  await openRow(page, "first");
   await sees(page, ".stderr pre", "oops");
   assert.equal((await api("console/overview", {})).version, version);
-});
-
-test("a job with a terminal shows its screen", async () => {
-  const page = await openConsole();
-  await act("run_shell", { command: String.raw`printf 'old\e[2J\e[Hnew screen'`, pty: true });
-  await openRow(page, "new screen");
-  await sees(page, ".screen", /^new screen$/);
-});
-
-test("an edit and a write each show their diff", async () => {
-  const page = await openConsole();
-  writeFileSync("cart.txt", "one\ntwo\nthree\n");
-  await act("edit_file", { path: "cart.txt", old_text: "two", new_text: "2" });
-  await act("write_file", { path: "cart.txt", content: "one\n2\n3\n" });
-  await page.getByLabel("Edits").check();
-  await until(async () => (await page.locator(".row").count()) === 2);
-  for (const [action, removed, added] of [["edit", /2\s+-two$/, /2\+2$/], ["write", /3\s+-three$/, /3\+3$/]]) {
-    await openRow(page, action);
-    await sees(page, ".diff .removed", removed);
-    await sees(page, ".diff .added", added);
-  }
 });
 
 test("markup and control characters stay text", async () => {
@@ -65,7 +52,9 @@ test("markup and control characters stay text", async () => {
   await sees(page, ".stdout pre", `${markup}‹U+202E›link shown`);
   const refused = await act("run_shell", { command: `rm -r '${markup}\u2066\r'` });
   await sees(page, ".approval pre", `rm -r '${markup}‹U+2066›‹U+000D›'`);
-  assert.equal(await page.locator("#work :is(img, b, a)").count(), 0);
+  await session({ client: markup });
+  await sees(page, ".session", markup);
+  assert.equal(await page.locator(":is(#work, #sidebar) :is(img, b, a)").count(), 0);
   await api(`approvals/${refused.approval_id}`, { decision: "deny" });
 });
 
@@ -87,46 +76,79 @@ display(HTML('<b>bold</b>'))`;
   assert.equal(await page.locator("#detail :is(svg, script, b)").count(), 0);
 });
 
-test("search covers the whole journal, and the page holds one page of it", async () => {
-  const busy = await session({ workspace: undefined });
-  await busy("run_shell", { command: `: ${"x".repeat(300)} Needle_100%` });
-  for (let number = 0; number < 600; number++) await busy("run_process", { executable: "true", args: [`n${number}.`] });
+test("a script is shown apart from its arguments, and a program's arguments as they were given", async () => {
   const page = await openConsole();
-  await page.locator(".session", { hasText: busy.id }).click();
-  await sees(page, "#scope", busy.id);
-  for (let first = 599; first > 0; first -= 100) {
-    await sees(page, "li:first-child > .row", `n${first}.`);
-    await sees(page, "li:nth-child(100):last-child > .row", `n${first - 99}.`);
-    await press(page, "Older");
+  const scripts = [["run_script", { language: "bash", script: "echo script" }], ["exec", { command: "echo embedded" }]];
+  for (const [action, request] of scripts) {
+    const text = request.script ?? request.command;
+    await act(action, { ...request, args: ["src", "two words"] });
+    await openRow(page, `${text} ↵ # with arguments: src`);
+    await sees(page, ".labelled", "Argumentssrc 'two words'");
+    await sees(page, ".command", new RegExp(`^${text}$`));
   }
-  await sees(page, "li:only-child > .row", "xxx");
-  await page.getByLabel("Search the timeline").fill("needle_1000");
-  await sees(page, "#no-entries", "Nothing matches");
-  await page.getByLabel("Search the timeline").fill("needle_100%");
-  await openRow(page, "xxx");
-  await sees(page, ".command", "Needle_100%");
+  await act("run_process", { executable: "echo", args: ["a;", "$HOME"], env: { MODE: "x" } });
+  await openRow(page, "echo a;");
+  await sees(page, ".command", "echo 'a;' '$HOME'");
+  await sees(page, "#detail .facts", "with MODE set");
 });
 
-test("a large log shows its end, and can be paged, searched and downloaded", async () => {
+test("agents in one project have names, which last when a session ends", async () => {
+  const [workspace, agents] = [directory("shop"), []];
+  for (const client of ["claude-code", "codex", "claude-code"]) {
+    agents.push(await session({ workspace, client }));
+    await agents.at(-1)("run_shell", { command: `true agent${agents.length}` });
+  }
+  await endSession(agents[0]);
   const page = await openConsole();
-  await act("run_shell", { command: `echo begun; ${GATE}; seq 1 1000000`, wait_secs: 0 });
-  await openRow(page, "seq 1");
-  const log = page.locator(".stdout");
-  const shows = async (text) => {
-    await sees(page, ".stdout pre", text);
-    assert.ok((await log.locator("pre").textContent()).length < 200_000);
-    assert.ok((await page.locator("*").count()) < 2000);
-  };
-  await shows("begun");
+  for (const [index, name] of ["Claude Code", "Codex", "Claude Code 2"].entries()) await seesRow(page, `agent${index + 1}`, `${name} in shop`);
+  await page.getByText("Ended", { exact: true }).click();
+  await page.locator("#ended button", { hasText: "Claude Code" }).click();
+  await sees(page, "li:only-child > .row", "agent1");
+});
+
+test("a job that waits for input says so, and input and a stop are shown with their job", async () => {
+  const page = await openConsole();
+  const { job_id } = await act("run_shell", { command: `${GATE}; read name; sleep 900`, keep_stdin: true, wait_secs: 0 });
+  await seesRow(page, "read name", "Running");
   writeFileSync("gate", "");
-  await shows(/\n1000000\n$/);
-  await press(log, "Earlier");
-  await shows(/^9\d+\n[\d\n]*\n99[1-6]\d{3}\n\d*$/);
-  await press(log, "Start");
-  await shows(/^begun\n1\n2\n/);
-  await log.getByLabel("Find in stdout").fill("543210");
-  await page.keyboard.press("Enter");
-  await shows(/^543211:543210\n$/);
-  const [download] = await Promise.all([page.waitForEvent("download"), press(log, "Download")]);
-  assert.equal(readFileSync(await download.path()).length, 6_888_902);
+  await seesRow(page, "read name", "Waits for input");
+  await api("send_input", { job_id, input: "Ada\n", wait_secs: 0 });
+  await seesRow(page, "read name", "Running");
+  await api("stop_job", { job_id });
+  await sees(page, ".row .summary", /^Sent input to until .*read name/);
+  await openRow(page, /^Stopped until .*read name/);
+  await press(page, "Show the job");
+  await sees(page, ".badge", /^Stopped$/);
+});
+
+test("images and snapshots are listed, and a session says which it came from", async () => {
+  const [page, image] = [await openConsole(), `oci:${directory("images")}/layout:tiny`];
+  const build = `mkdir -p root/{bin,usr}; cp "$(type -P busybox)" root/bin/sh
+    umoci init --layout layout; umoci new --image layout:tiny; umoci insert --image layout:tiny root /`;
+  execFileSync("bash", ["-ec", build], { cwd: directory("images"), stdio: "ignore" });
+  const first = await session({ workspace: undefined, image, name: "prepared" });
+  await sees(page, "#images", "layout:tiny");
+  const { snapshot_id } = await first("snapshots", {});
+  await sees(page, "#snapshots", `${snapshot_id}of prepared`);
+  await session({ workspace: undefined, snapshot: snapshot_id, labels: { task: "7" } });
+  await sees(page, ".session", `task=7 · from ${snapshot_id}`);
+});
+
+test("a server that hangs is not called live, and no answer is sent to it", async (context) => {
+  const [page, pid] = [await openConsole(), serverPid()];
+  const { approval_id } = await act("run_shell", { command: "rm -r hung" });
+  await sees(page, ".approval", "rm -r hung");
+  process.kill(pid, "SIGSTOP");
+  context.after(() => process.kill(pid, "SIGCONT"));
+  await sees(page, "#connection", "No answer");
+  await press(page, "Allow once");
+  await sees(page, "#problem", "No answer from the server");
+  process.kill(pid, "SIGCONT");
+  await sees(page, "#connection", "Live");
+  assert.equal((await api(`approvals/${approval_id}`)).answer, null);
+
+  await page.route("**/approvals/*", (route) => route.abort());
+  await press(page, "Dismiss");
+  await press(page, "Allow once");
+  await sees(page, "#problem", "No answer from the server");
 });

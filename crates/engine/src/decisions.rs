@@ -1,7 +1,7 @@
 //! Records what the owner opens and closes, so that the timeline can show it among the agents' work.
 
 use runward_machine::{Control, ControlReply};
-use runward_protocol::{Allow, Approval, GrantAccess, Granted};
+use runward_protocol::{Allow, Approval, GrantAccess, GrantKind, Granted};
 use serde_json::{Value, json};
 
 use crate::caller::Caller;
@@ -47,7 +47,8 @@ impl Decision {
     }
 
     pub fn of_revocation(Granted { kind, value, scope, .. }: &Granted) -> Self {
-        Self("revoke", json!({"subject": value, "kind": kind, "scope": scope}))
+        let subject = if *kind == GrantKind::Port { &format!("port {value}") } else { value };
+        Self("revoke", json!({"subject": subject, "kind": kind, "scope": scope}))
     }
 }
 

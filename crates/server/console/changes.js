@@ -44,10 +44,6 @@ export function remarks({ files, files_total, not_undoable = [], message }) {
 /** @param {{files: any[]}} list */
 export const shownFiles = ({ files }) => files.slice(0, MAX_FILES);
 
-/** @param {{shared?: string, reason?: string}} file */
-const caveat = ({ shared, reason }) =>
-  reason ? `No undo: ${reason}.` : shared && "Something else ran at the same time, and may have made this change.";
-
 /**
  * @param {string} sessionId
  * @param {Selection} selection
@@ -55,20 +51,22 @@ const caveat = ({ shared, reason }) =>
  */
 export function changesView(sessionId, selection, signal) {
   const [files, note] = [el("div.files"), el("p.message", { hidden: true })];
+  const doubt = el("p.note", { hidden: true }, "Something else ran at the same time, and may have made some of these changes.");
   /** @type {Map<string, boolean>} Which diffs are open, so that one stays so when its file changes again. */
   const isOpen = new Map();
   const build = (file) => {
     if (!isOpen.has(file.path)) isOpen.set(file.path, isOpen.size < MAX_OPEN);
     const load = () => fetchDiff(sessionId, selection, file.path, signal);
-    const panel = diffPanel({ ...file, caveat: caveat(file) }, load, isOpen.get(file.path));
+    const panel = diffPanel({ ...file, caveat: file.reason && `No undo: ${file.reason}.` }, load, isOpen.get(file.path));
     panel.addEventListener("toggle", () => isOpen.set(file.path, panel.open));
     return panel;
   };
   const show = (list) => {
     sync(files, shownFiles(list), (file) => file.path, build);
+    doubt.hidden = !list.files.some((file) => file.shared);
     setText(note, remarks(list) || (list.files.length ? "" : "No file was changed."));
   };
   const refresh = () =>
     listChanges(sessionId, selection, signal).then(show, (error) => error instanceof Refusal && setText(note, error.message));
-  return { element: el("div.changes", {}, files, note), refresh };
+  return { element: el("div.changes", {}, files, note, doubt), refresh };
 }

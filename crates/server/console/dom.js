@@ -88,7 +88,9 @@ export function action(name, label, act) {
   const button = el(name, { type: "button" }, label);
   button.addEventListener("click", async (event) => {
     // The second half of a double click could land on whatever has moved here since the first.
-    if (button.ariaBusy || button.ariaDisabled || event.detail > 1) return;
+    if (button.ariaBusy || event.detail > 1) return;
+    // A key press has no count of clicks, and goes to the button that has the focus wherever that is.
+    if (button.ariaDisabled && event.detail) return;
     button.ariaBusy = "true";
     await Promise.resolve().then(act).catch(report);
     button.ariaBusy = null;

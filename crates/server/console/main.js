@@ -40,8 +40,8 @@ async function keepUp(signal) {
       if (document.hidden) await Promise.race([pause(HIDDEN_POLL_MS), untilShown()]);
     } catch (error) {
       if (signal.aborted) return;
-      // What is not JSON came from something else, such as a proxy.
-      if (error instanceof NoAnswer || error instanceof SyntaxError) showConnection(false);
+      const isFromProxy = error instanceof SyntaxError || [502, 504].includes(error.response?.status);
+      if (error instanceof NoAnswer || isFromProxy) showConnection(false);
       else report(error);
       since = undefined;
       await pause(RETRY_MS);

@@ -26,7 +26,7 @@ function row(entry) {
     el("span.dot"),
     el("span.summary", {}, opening && el("span.verb", {}, `${opening} `), summary),
     el(label === "Done" ? "span.unsaid" : "span.state", {}, label),
-    el("span.facts", {}, blocked, changed, ...facts(entry.who, actionName(entry.action), took)),
+    el("span.facts", {}, blocked, changed, ...facts(entry.who, !opening && actionName(entry.action), took)),
     el("time", {}, clock(entry.created_at_ms)),
   );
   return el("li", {}, button);

@@ -22,7 +22,7 @@ const isDoubtful = ({ undoable, shared, reason }) => !undoable && shared && /may
  * @param {File[]} chosen
  */
 function undo(sessionId, selection, list, chosen) {
-  // Naming the paths keeps it from what changes from now on, but would leave new directories behind.
+  // Naming every path would leave their new directories behind.
   const isAll = chosen.length === list.files.length || list.files.length < list.files_total;
   const paths = isAll ? [] : chosen.map((file) => file.path);
   const request = { ...selection, paths, include_shared: chosen.some(isDoubtful) };

@@ -1,4 +1,4 @@
-//! The web console. The scripts in interop/console drive Chromium, and make their own assertions.
+//! The web console. The scripts in interop/console drive a browser, and make their own assertions.
 
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
@@ -7,10 +7,15 @@ use serde_json::json;
 
 use crate::harness::{Api, Host, RUNWARD, Server, repository, text};
 
-fn in_browser(script: &str) {
+fn in_chromium(script: &str) {
+    in_browser("chromium", script);
+}
+
+fn in_browser(browser: &str, script: &str) {
     let host = Host::new();
     let mut node = host.program("node");
     node.arg(repository().join("interop/console").join(script)).env("RUNWARD", RUNWARD);
+    node.env("CONSOLE_BROWSER", browser);
     let output = node.output().expect("node is installed");
     let said = [output.stdout, output.stderr].concat();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&said));
@@ -18,20 +23,62 @@ fn in_browser(script: &str) {
 
 #[test]
 #[ignore = "needs Chromium: run scripts/test-with-tools"]
-fn the_owner_sees_output_diffs_and_plots_as_text_in_a_bounded_page() {
-    in_browser("watching.js");
+fn the_owner_sees_who_runs_what_and_all_of_it_as_text() {
+    in_chromium("watching.js");
 }
 
 #[test]
 #[ignore = "needs Chromium: run scripts/test-with-tools"]
 fn the_owner_approves_opens_hosts_and_stops_jobs() {
-    in_browser("steering.js");
+    in_chromium("steering.js");
 }
 
 #[test]
 #[ignore = "needs Chromium: run scripts/test-with-tools"]
 fn a_link_works_once_and_other_pages_are_powerless() {
-    in_browser("access.js");
+    in_chromium("access.js");
+}
+
+#[test]
+#[ignore = "needs Chromium: run scripts/test-with-tools"]
+fn long_and_live_logs_can_be_read_searched_and_saved() {
+    in_chromium("logs.js");
+}
+
+#[test]
+#[ignore = "needs Chromium: run scripts/test-with-tools"]
+fn an_entry_can_be_found_and_the_address_leads_back_to_it() {
+    in_chromium("finding.js");
+}
+
+#[test]
+#[ignore = "needs Chromium: run scripts/test-with-tools"]
+fn the_owner_reviews_and_undoes_changes() {
+    in_chromium("changes.js");
+}
+
+#[test]
+#[ignore = "needs Chromium: run scripts/test-with-tools"]
+fn servers_are_listed_with_their_ports() {
+    in_chromium("servers.js");
+}
+
+#[test]
+#[ignore = "needs Chromium: run scripts/test-with-tools"]
+fn a_session_on_a_runner_is_like_any_other() {
+    in_chromium("runner.js");
+}
+
+#[test]
+#[ignore = "needs Chromium: run scripts/test-with-tools"]
+fn the_main_flow_works_in_chromium() {
+    in_chromium("main-flow.js");
+}
+
+#[test]
+#[ignore = "needs Firefox: run scripts/test-with-tools"]
+fn the_main_flow_works_in_firefox() {
+    in_browser("firefox", "main-flow.js");
 }
 
 fn with_link_secret(server: &Server) -> Api {
@@ -60,7 +107,7 @@ fn open_to(api: &Api) -> Vec<String> {
 }
 
 #[test]
-fn a_link_can_only_sign_in_and_a_credential_only_watch_answer_and_stop() {
+fn a_link_can_only_sign_in_and_a_credential_only_watch_answer_stop_and_undo() {
     let server = Server::start();
     let link = with_link_secret(&server);
     assert_eq!(open_to(&link), [""; 0]);
@@ -70,8 +117,8 @@ fn a_link_can_only_sign_in_and_a_credential_only_watch_answer_and_stop() {
     let console = Api::new(&server.url, text(&signed_in, "credential"));
     assert_eq!(
         open_to(&console).join(" "),
-        "allow_host answer_approval get_overview get_record get_stderr get_stdout get_timeline peek_output \
-         publish_port stop_job watch_job"
+        "allow_host answer_approval find_in_output get_overview get_record get_screen get_stderr get_stdout \
+         get_timeline peek_changes peek_output publish_port revoke_grant stop_job undo_as_owner watch_job"
     );
     let always = json!({"host": "example.com", "always": true});
     for (path, body) in [
@@ -90,7 +137,19 @@ fn an_agent_gets_nothing_from_the_consoles_routes() {
     for name in ["links", "sign_in", "overview", "timeline", &format!("jobs/{job_id}")] {
         server.post(&format!("/api/v1/console/{name}"), json!({})).error(403, "forbidden");
     }
-    server.post("/api/v1/console/output", json!({"job_id": job_id})).error(403, "forbidden");
+    for (path, body) in [
+        ("console/output", json!({"job_id": job_id})),
+        ("console/find", json!({"job_id": job_id, "stream": "stdout", "text": "hi"})),
+        ("console/sessions/default/changes", json!({})),
+        ("console/sessions/default/undo", json!({"id": job_id})),
+        ("stop_job", json!({"job_id": job_id, "by_user": true})),
+    ] {
+        server.post(&format!("/api/v1/{path}"), body).error(403, "forbidden");
+    }
+    server.request("GET", &format!("/api/v1/console/jobs/{job_id}/screen")).error(403, "forbidden");
+    let timeline = server.owner_api.post("/api/v1/console/timeline", json!({})).ok();
+    let claim = &timeline["entries"][0];
+    assert_eq!((text(claim, "action"), &claim["by_user"]), ("stop_job", &json!(false)));
 }
 
 #[test]
@@ -133,4 +192,16 @@ fn the_diff_of_a_write_has_its_secrets_masked() {
     let diff = text(&record["changes"][0], "diff");
     assert!(diff.contains("\n-key=") && diff.contains("\n+key=none"), "{diff}");
     assert!(!record.to_string().contains("open-sesame"), "{record}");
+}
+
+#[test]
+fn a_secret_that_is_drawn_in_pieces_is_masked_on_the_screen() {
+    let config = "[secrets.KEY]\nfrom_env = 'SOURCE'\ntenants = ['default']";
+    let server = Server::builder().config(config).env("SOURCE", "open-sesame").start();
+    let command = r"printf 'key: open-sXsame\b\b\b\b\be'";
+    let job = server.act("run_shell", json!({"command": command, "pty": true}));
+    let path = format!("/api/v1/console/jobs/{}/screen", text(&job, "job_id"));
+    let screen = server.owner_api.request("GET", &path).ok();
+    let shown = text(&screen, "text");
+    assert!(shown.starts_with("key: ") && !shown.contains("same"), "{shown}");
 }

@@ -179,3 +179,22 @@ fn status_and_an_empty_list_are_told_in_text() {
         .assert_says(&["limit=4 running=0 queued=0", "run_shell"]);
     peer.call("list_jobs", json!({})).assert_says(&["no jobs"]);
 }
+
+#[test]
+fn the_model_is_told_when_its_user_stopped_a_job_and_only_then() {
+    on_both(|server, transport| {
+        let mut peer = Peer::new(server, transport);
+        let [servers_id, own_id] =
+            ["sleep 901 &", "sleep 902 &"].map(|line| peer.shell(line).word("job_id").to_owned());
+        let own = peer.call("stop_job", json!({"job_id": own_id}));
+        assert!(own.data["message"].is_null() && peer.shell("true").data["message"].is_null());
+        assert!(peer.call("stop_job", json!({"job_id": servers_id, "by_user": true})).is_error);
+
+        assert!(server.host.runward(&["stop", &servers_id]).output().unwrap().status.success());
+        let told = format!("[note] The user stopped the earlier job {servers_id} (`sleep 901 &`).");
+        peer.shell("true").assert_says(&[&told]);
+        assert!(peer.shell("true").data["message"].is_null());
+        let request = json!({"jobs": [{"job_id": servers_id}]});
+        peer.call("observe_jobs", request).assert_says(&["[note] The user stopped it."]);
+    });
+}

@@ -139,3 +139,44 @@ fn a_request_state_that_names_no_approval_is_a_protocol_error_and_runs_nothing()
     }
     assert_eq!(server.file("canary"), None);
 }
+
+fn answer_as_owner(server: &Server, decision: &str) {
+    let waiting = server.owner_api.request("GET", "/api/v1/approvals").ok();
+    let path = format!("/api/v1/approvals/{}", text(&waiting["approvals"][0], "approval_id"));
+    server.owner_api.post(&path, json!({"decision": decision})).ok();
+}
+
+/// Answers in the console while the client shows the question.
+fn answer_elsewhere(server: &Server, peer: &mut Peer, command: &str, decision: &str) -> Called {
+    let id = peer.send_call("run_shell", json!({"command": command}));
+    let first = peer.await_message(|_| true);
+    answer_as_owner(server, decision);
+    if first["method"] != "elicitation/create" {
+        // The call has ended already, and is repeated when the user closes the form.
+        return repeat(
+            peer,
+            command,
+            &first["result"]["requestState"],
+            json!({"action": "cancel"}),
+        );
+    }
+    let withdrawal = peer.await_message(|it| it["method"] == "notifications/cancelled");
+    assert_eq!(withdrawal["params"]["requestId"], first["id"]);
+    Called::from(&peer.await_result(id))
+}
+
+#[test]
+fn an_answer_from_elsewhere_lets_the_call_go_on() {
+    let (_listener, line) = connect_line();
+    wherever_it_asks(|server, peer| {
+        server.write("d/canary", "");
+        server.write("e/canary", "");
+        assert_eq!(answer_elsewhere(server, peer, "rm -rf d", "once").data["exit_code"], 0);
+        assert_eq!(
+            answer_elsewhere(server, peer, "rm -rf e", "deny").data["kind"],
+            "policy_denied"
+        );
+        assert!(server.file("d/canary").is_none() && server.file("e/canary").is_some());
+        assert_eq!(answer_elsewhere(server, peer, &line, "once").data["stdout"], "200\n");
+    });
+}
