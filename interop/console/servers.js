@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { test } from "node:test";
-import { api, endSession, openConsole, press, sees, session } from "./site.js";
+import { api, endSession, openConsole, sees, session } from "./site.js";
 
 const SERVER = "/usr/bin/python3 -m http.server 0 --bind 127.0.0.1";
 

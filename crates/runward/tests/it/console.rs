@@ -23,7 +23,7 @@ fn in_browser(browser: &str, script: &str) {
 
 #[test]
 #[ignore = "needs Chromium: run scripts/test-with-tools"]
-fn the_owner_sees_who_runs_what_and_all_of_it_as_text() {
+fn the_owner_sees_output_diffs_and_plots_as_text_in_a_bounded_page() {
     in_chromium("watching.js");
 }
 
