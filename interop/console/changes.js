@@ -22,7 +22,10 @@ async function project(name, files) {
 
 /** @type {(page: import("playwright-core").Page, path: string, text: string | RegExp) => Promise<void>} */
 const seesFile = (page, path, text) =>
-  page.locator("details.panel:visible", { has: page.getByRole("heading", { name: path, exact: true }), hasText: text }).first().waitFor();
+  page
+    .locator("details.panel:visible", { has: page.getByRole("heading", { name: path, exact: true }), hasText: text })
+    .first()
+    .waitFor();
 
 test("an edit and a write each show their diff", async () => {
   const page = await openConsole();
@@ -31,7 +34,10 @@ test("an edit and a write each show their diff", async () => {
   await act("write_file", { path: "cart.txt", content: "one\n2\n3\n" });
   await page.getByLabel("Edits").check();
   await until(async () => (await page.locator(".row").count()) === 2);
-  for (const [action, removed, added] of [["edit", /2\s+-two$/, /2\+2$/], ["write", /3\s+-three$/, /3\+3$/]]) {
+  for (const [action, removed, added] of [
+    ["edit", /2\s+-two$/, /2\+2$/],
+    ["write", /3\s+-three$/, /3\+3$/],
+  ]) {
     await openRow(page, action);
     await sees(page, ".diff .removed", removed);
     await sees(page, ".diff .added", added);
@@ -46,7 +52,12 @@ test("a command's changes are shown, previewed, undone, and undone again", async
   await openRow(page, "3 files changed");
   await seesFile(page, "gone", "-precious");
   await press(page, "Undo");
-  for (const [path, effect] of [["kept", "be restored"], ["gone", "come back"], ["made/file", "be removed"]]) await seesFile(page, path, effect);
+  for (const [path, effect] of [
+    ["kept", "be restored"],
+    ["gone", "come back"],
+    ["made/file", "be removed"],
+  ])
+    await seesFile(page, path, effect);
   await page.keyboard.press("Escape");
   assert.equal(read("kept"), "new\n");
   assert.equal((await api("console/overview", {})).version, version, "looking leaves no record");
@@ -114,8 +125,16 @@ test("an ended session's changes are shown as a whole, and back to here covers e
 });
 
 test("a change that its lines do not show is put into words", async () => {
-  const { act, shell } = await project("subtle", { mode: "x\n", endings: "a\nb\n", spaces: "a\n", last: "a\n", same: "a\n" });
-  await shell(String.raw`chmod 755 mode; sed -i 's/$/\r/' endings; echo 'a ' >spaces; printf a >last; : >empty; printf '\0\1' >binary`);
+  const { act, shell } = await project("subtle", {
+    mode: "x\n",
+    endings: "a\nb\n",
+    spaces: "a\n",
+    last: "a\n",
+    same: "a\n",
+  });
+  await shell(
+    String.raw`chmod 755 mode; sed -i 's/$/\r/' endings; echo 'a ' >spaces; printf a >last; : >empty; printf '\0\1' >binary`,
+  );
   const page = await openConsole();
   await openRow(page, "chmod 755");
   const remarks = {

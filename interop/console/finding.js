@@ -7,7 +7,8 @@ import { openConsole, openRow, press, sees, session, until } from "./site.js";
 const act = await session();
 
 /** @type {(page: import("playwright-core").Page, wanted: string[]) => Promise<void>} */
-const lists = (page, wanted) => until(async () => String(await page.locator(".row .summary").allTextContents()) === String(wanted));
+const lists = (page, wanted) =>
+  until(async () => String(await page.locator(".row .summary").allTextContents()) === String(wanted));
 
 test("search matches commands and paths, word by word and in any case", async () => {
   const commands = ["echo Überprüfung fertig", "echo a shell", "echo 'ΣΟΦΊΑ [x]*'", "echo xy"];

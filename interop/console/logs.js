@@ -39,13 +39,22 @@ test("a large log shows its end, and can be paged, searched and downloaded", asy
 
 test("find goes to each matching line, among its neighbours", async () => {
   const page = await openConsole();
-  await act("run_shell", { command: String.raw`seq 200000 | sed 's/^\(77777\|77790\|150000\)$/\x1b[31mÜbel\x1b[0m (\1)/; s/$/ é/'` });
+  await act("run_shell", {
+    command: String.raw`seq 200000 | sed 's/^\(77777\|77790\|150000\)$/\x1b[31mÜbel\x1b[0m (\1)/; s/$/ é/'`,
+  });
   await openRow(page, "seq 200000");
   await page.getByLabel("Find in stdout").fill("übel (");
-  for (const [place, line] of [[1, 77777], [2, 77790], [3, 150000], [1, 77777]]) {
+  for (const [place, line] of [
+    [1, 77777],
+    [2, 77790],
+    [3, 150000],
+    [1, 77777],
+  ]) {
     await sees(page, ".stdout .find", `${place} of 3`);
     for (const text of [`${line - 2} é`, `${line + 2} é`]) await showsInLog(page, text);
-    const rest = await page.evaluate(() => [...CSS.highlights.get("current")].map((range) => range.endContainer.data.slice(0, 9)));
+    const rest = await page.evaluate(() =>
+      [...CSS.highlights.get("current")].map((range) => range.endContainer.data.slice(0, 9)),
+    );
     assert.match(String(rest), new RegExp(`^ \\(${line}\\)`));
     await page.keyboard.press("Enter");
   }
@@ -55,7 +64,10 @@ test("find goes to each matching line, among its neighbours", async () => {
 
 test("a running job stays live during a find and after it", async () => {
   const page = await openConsole();
-  await act("run_shell", { command: `echo warn one; ${GATE}; echo warn two; ${GATE}; seq 500; echo last`, wait_secs: 0 });
+  await act("run_shell", {
+    command: `echo warn one; ${GATE}; echo warn two; ${GATE}; seq 500; echo last`,
+    wait_secs: 0,
+  });
   await openRow(page, "warn one");
   await page.getByLabel("Find in stdout").fill("warn");
   await sees(page, ".stdout .find", "1 of 1");
@@ -70,7 +82,10 @@ test("a running job stays live during a find and after it", async () => {
 
 test("output is left alone while the reader is scrolled up, and followed again from the bottom", async () => {
   const page = await openConsole();
-  await act("run_shell", { command: `echo top; seq 500; echo one; ${GATE}; seq 100000; echo two; ${GATE}; seq 99; echo three`, wait_secs: 0 });
+  await act("run_shell", {
+    command: `echo top; seq 500; echo one; ${GATE}; seq 100000; echo two; ${GATE}; seq 99; echo three`,
+    wait_secs: 0,
+  });
   await openRow(page, "echo top");
   await showsInLog(page, "one");
   await page.locator(".stdout pre").hover();
@@ -103,7 +118,10 @@ test("a full terminal shows its prompt, its colours and its cursor", async () =>
   const prompt = page.locator(".screen span[style*=color]");
   assert.equal(await prompt.getAttribute("style"), "color: var(--ansi-2);");
   const [text, cursor] = [await prompt.boundingBox(), await page.locator(".cursor").boundingBox()];
-  assert.deepEqual([(cursor.x - text.x) / cursor.width, Math.abs(cursor.y - text.y) / cursor.height].map(Math.round), [6, 0]);
+  assert.deepEqual(
+    [(cursor.x - text.x) / cursor.width, Math.abs(cursor.y - text.y) / cursor.height].map(Math.round),
+    [6, 0],
+  );
 });
 
 test("the download of a log past its quota has both ends, and marks the gap", async () => {

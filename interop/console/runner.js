@@ -4,7 +4,20 @@ import assert from "node:assert/strict";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { api, directory, endSession, GATE, openConsole, openRow, press, sees, seesRow, session, startRunner, until } from "./site.js";
+import {
+  api,
+  directory,
+  endSession,
+  GATE,
+  openConsole,
+  openRow,
+  press,
+  sees,
+  seesRow,
+  session,
+  startRunner,
+  until,
+} from "./site.js";
 
 test("its output, questions, grants and changes are shown and acted on, and the runner's absence too", async (context) => {
   const [workspace, page] = [directory("far"), await openConsole()];

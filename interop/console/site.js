@@ -87,7 +87,9 @@ export async function until(holds) {
 
 /** @param {string} program */
 function onPath(program) {
-  const path = process.env.PATH.split(delimiter).map((dir) => join(dir, program)).find(existsSync);
+  const path = process.env.PATH.split(delimiter)
+    .map((dir) => join(dir, program))
+    .find(existsSync);
   assert.ok(path, `${program} is not on PATH`);
   return path;
 }
@@ -95,7 +97,10 @@ function onPath(program) {
 // Playwright's own Firefox is patched. This channel drives a stock one, over WebDriver BiDi.
 export const browser = await (process.env.CONSOLE_BROWSER === "firefox"
   ? firefox.launch({ executablePath: onPath("firefox-esr"), channel: "moz-firefox" })
-  : chromium.launch({ executablePath: onPath("chromium"), args: ["--disable-gpu", "--disable-quic", "--no-proxy-server"] }));
+  : chromium.launch({
+      executablePath: onPath("chromium"),
+      args: ["--disable-gpu", "--disable-quic", "--no-proxy-server"],
+    }));
 
 /** @type {string[]} */
 const faults = [];
@@ -132,7 +137,8 @@ export const openRow = (page, text) => page.locator(".row", { hasText: text }).f
 export const press = (within, name) => within.getByRole("button", { name, exact: true }).click();
 
 /** @type {(page: Page, text: string | RegExp, state: string | RegExp) => Promise<void>} */
-export const seesRow = (page, text, state) => page.locator(".row", { hasText: text }).filter({ hasText: state }).first().waitFor();
+export const seesRow = (page, text, state) =>
+  page.locator(".row", { hasText: text }).filter({ hasText: state }).first().waitFor();
 
 /**
  * Whether this text is inside every box that could hide it, so that a reader needs no scrolling to see it.

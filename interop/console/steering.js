@@ -47,7 +47,9 @@ test("an approval lets the waiting command run, with its input intact, and a den
 test("a blocked host is opened by its button, or by its question", async () => {
   const page = await openConsole();
   for (const button of [(host) => `Allow ${host}`, () => "Allow for session"]) {
-    const listener = createServer((socket) => socket.destroy()).listen(0, "127.0.0.2").unref();
+    const listener = createServer((socket) => socket.destroy())
+      .listen(0, "127.0.0.2")
+      .unref();
     await once(listener, "listening");
     const host = `127.0.0.2:${listener.address().port}`;
     const open = "proxy=${HTTP_PROXY#*//}; exec 3<>/dev/tcp/${proxy/://}";
@@ -107,14 +109,18 @@ test("the keyboard alone finds a job and stops it, at phone width too", async ()
 
 test("a question that slides under the pointer ignores the click", async () => {
   const page = await openConsole();
-  const [first, second] = [await act("run_shell", { command: "rm -r one" }), await act("run_shell", { command: "rm -r two" })];
+  const [first, second] = [
+    await act("run_shell", { command: "rm -r one" }),
+    await act("run_shell", { command: "rm -r two" }),
+  ];
   const allow = (text) => page.locator(".approval", { hasText: text }).getByRole("button", { name: "Allow once" });
   for (const text of ["rm -r two", "rm -r one"]) await allow(text).click({ trial: true });
   // The page's time stands still, so the click comes at the very moment of the move however slow the test is.
   await page.evaluate(() => {
     const { setTimeout } = window;
     window.held = [];
-    window.setTimeout = (act, delay) => (delay >= 500 && delay <= 1000 ? window.held.push(act) : setTimeout(act, delay));
+    window.setTimeout = (act, delay) =>
+      delay >= 500 && delay <= 1000 ? window.held.push(act) : setTimeout(act, delay);
     window.release = () => ((window.setTimeout = setTimeout), window.held.forEach((act) => act()));
   });
   const { x, y, width, height } = await allow("rm -r one").boundingBox();
@@ -126,7 +132,12 @@ test("a question that slides under the pointer ignores the click", async () => {
   await press(page, "Deny");
   await seesRow(page, "rm -r two", "You denied it");
   assert.equal((await api("console/timeline", { search: "two" })).entries[0].approval_id, second.approval_id);
-  assert.equal(await page.evaluate(() => performance.getEntriesByType("resource").filter(({ name }) => name.includes("/approvals/")).length), 1);
+  assert.equal(
+    await page.evaluate(
+      () => performance.getEntriesByType("resource").filter(({ name }) => name.includes("/approvals/")).length,
+    ),
+    1,
+  );
 });
 
 test("what is granted is listed, and can be revoked", async () => {

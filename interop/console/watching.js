@@ -4,7 +4,20 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { test } from "node:test";
-import { api, directory, endSession, GATE, openConsole, openRow, press, runward, sees, seesRow, serverPid, session } from "./site.js";
+import {
+  api,
+  directory,
+  endSession,
+  GATE,
+  openConsole,
+  openRow,
+  press,
+  runward,
+  sees,
+  seesRow,
+  serverPid,
+  session,
+} from "./site.js";
 
 const act = await session();
 
@@ -69,16 +82,19 @@ display(HTML('<b>bold</b>'))`;
   assert.ok(cell.job_id, cell.message);
   await openRow(page, "import matplotlib");
   await sees(page, ".panel pre", "HTML object");
-  const widths = await page.locator("img.plot").evaluateAll((images) =>
-    Promise.all(images.map((image) => image.decode().then(() => image.naturalWidth))),
-  );
+  const widths = await page
+    .locator("img.plot")
+    .evaluateAll((images) => Promise.all(images.map((image) => image.decode().then(() => image.naturalWidth))));
   assert.ok(widths.length === 2 && widths[0] > 300 && widths[1] === 9, String(widths));
   assert.equal(await page.locator("#detail :is(svg, script, b)").count(), 0);
 });
 
 test("a script is shown apart from its arguments, and a program's arguments as they were given", async () => {
   const page = await openConsole();
-  const scripts = [["run_script", { language: "bash", script: "echo script" }], ["exec", { command: "echo embedded" }]];
+  const scripts = [
+    ["run_script", { language: "bash", script: "echo script" }],
+    ["exec", { command: "echo embedded" }],
+  ];
   for (const [action, request] of scripts) {
     const text = request.script ?? request.command;
     await act(action, { ...request, args: ["src", "two words"] });
@@ -100,7 +116,8 @@ test("agents in one project have names, which last when a session ends", async (
   }
   await endSession(agents[0]);
   const page = await openConsole();
-  for (const [index, name] of ["Claude Code", "Codex", "Claude Code 2"].entries()) await seesRow(page, `agent${index + 1}`, `${name} in shop`);
+  for (const [index, name] of ["Claude Code", "Codex", "Claude Code 2"].entries())
+    await seesRow(page, `agent${index + 1}`, `${name} in shop`);
   await page.getByText("Ended", { exact: true }).click();
   await page.locator("#ended button", { hasText: "Claude Code" }).click();
   await sees(page, "li:only-child > .row", "agent1");
@@ -108,7 +125,11 @@ test("agents in one project have names, which last when a session ends", async (
 
 test("a job that waits for input says so, and input and a stop are shown with their job", async () => {
   const page = await openConsole();
-  const { job_id } = await act("run_shell", { command: `${GATE}; read name; sleep 900`, keep_stdin: true, wait_secs: 0 });
+  const { job_id } = await act("run_shell", {
+    command: `${GATE}; read name; sleep 900`,
+    keep_stdin: true,
+    wait_secs: 0,
+  });
   await seesRow(page, "read name", "Running");
   writeFileSync("gate", "");
   await seesRow(page, "read name", "Waits for input");

@@ -26,7 +26,11 @@ function editPanels({ id, session_id }, files, signal) {
     // The record's diff has no modes, and a long one is cut.
     const isLacking = !/^@@ /m.test(file.diff) || file.diff.endsWith(" left out]\n");
     const better = async () => (await fetchDiff(session_id, { id }, file.path, signal).catch(() => "")) || file.diff;
-    return diffPanel(file, isLacking && !file.renamed_from && tracksChanges(session_id) ? better : async () => file.diff, true);
+    return diffPanel(
+      file,
+      isLacking && !file.renamed_from && tracksChanges(session_id) ? better : async () => file.diff,
+      true,
+    );
   });
   const rest = files.slice(MAX_DIFFS).map((file) => file.path);
   return rest.length ? [...panels, textPanel("Also changed", rest.join("\n"))] : panels;

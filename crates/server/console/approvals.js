@@ -38,7 +38,13 @@ function card(approval) {
   const code = (text) => el("code", {}, oneLine(text));
   const isHost = approval.action === "allow_host";
   const reasons = objections.map((objection) =>
-    el("li", {}, objection.command === command ? "Why it asks" : code(objection.command), ": ", oneLine(objection.reason)),
+    el(
+      "li",
+      {},
+      objection.command === command ? "Why it asks" : code(objection.command),
+      ": ",
+      oneLine(objection.reason),
+    ),
   );
   if (hosts.length) reasons.push(el("li", {}, isHost ? "It was kept from " : "A yes opens ", code(hosts.join(", "))));
   if (approval.read) reasons.push(el("li", {}, "A yes lets it read ", code(approval.read.join(", "))));

@@ -24,7 +24,11 @@ export const listChanges = (sessionId, request, signal) =>
  * @returns {Promise<string>}
  */
 export async function fetchDiff(sessionId, selection, path, signal) {
-  const list = await listChanges(sessionId, { ...selection, paths: [path], diff: true, max_output_bytes: DIFF_BYTES }, signal);
+  const list = await listChanges(
+    sessionId,
+    { ...selection, paths: [path], diff: true, max_output_bytes: DIFF_BYTES },
+    signal,
+  );
   return list.files.find((file) => file.path === path)?.diff ?? "";
 }
 
@@ -38,7 +42,9 @@ export function remarks({ files, files_total, not_undoable = [], message }) {
     unlisted > 0 && `And ${count(unlisted, "more file")}. All are listed by: runward changes`,
     ...not_undoable.map(({ path, reason }) => `Undo does not cover ${path}: ${reason}.`),
     files.length === files_total && message,
-  ].filter(Boolean).join("\n");
+  ]
+    .filter(Boolean)
+    .join("\n");
 }
 
 /** @param {{files: any[]}} list */
@@ -51,13 +57,21 @@ export const shownFiles = ({ files }) => files.slice(0, MAX_FILES);
  */
 export function changesView(sessionId, selection, signal) {
   const [files, note] = [el("div.files"), el("p.message", { hidden: true })];
-  const doubt = el("p.note", { hidden: true }, "Something else ran at the same time, and may have made some of these changes.");
+  const doubt = el(
+    "p.note",
+    { hidden: true },
+    "Something else ran at the same time, and may have made some of these changes.",
+  );
   /** @type {Map<string, boolean>} Which diffs are open, so that one stays so when its file changes again. */
   const isOpen = new Map();
   const build = (file) => {
     if (!isOpen.has(file.path)) isOpen.set(file.path, isOpen.size < MAX_OPEN);
     const load = () => fetchDiff(sessionId, selection, file.path, signal);
-    const panel = diffPanel({ ...file, caveat: file.reason && `No undo: ${file.reason}.` }, load, isOpen.get(file.path));
+    const panel = diffPanel(
+      { ...file, caveat: file.reason && `Undo would leave it: ${file.reason}.` },
+      load,
+      isOpen.get(file.path),
+    );
     panel.addEventListener("toggle", () => isOpen.set(file.path, panel.open));
     return panel;
   };
@@ -67,6 +81,9 @@ export function changesView(sessionId, selection, signal) {
     setText(note, remarks(list) || (list.files.length ? "" : "No file was changed."));
   };
   const refresh = () =>
-    listChanges(sessionId, selection, signal).then(show, (error) => error instanceof Refusal && setText(note, error.message));
+    listChanges(sessionId, selection, signal).then(
+      show,
+      (error) => error instanceof Refusal && setText(note, error.message),
+    );
   return { element: el("div.changes", {}, files, note, doubt), refresh };
 }

@@ -22,7 +22,11 @@ export async function watchConnection(signal) {
   for (;;) {
     await pause(CHECK_EVERY_MS);
     await untilShown();
-    const asked = fetch("../health", { cache: "no-store", credentials: "omit", signal: AbortSignal.timeout(TIMEOUT_MS) });
+    const asked = fetch("../health", {
+      cache: "no-store",
+      credentials: "omit",
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    });
     const health = await asked.then((response) => response.json()).catch(() => null);
     if (signal.aborted) return;
     showConnection(Boolean(health?.status));

@@ -37,6 +37,10 @@ function measure(byReader) {
 
 export function watchDecisions() {
   const attributeFilter = ["hidden", "open", "aria-expanded", "data-view"];
-  new MutationObserver(() => measure(false)).observe(document.body, { subtree: true, childList: true, attributeFilter });
+  new MutationObserver(() => measure(false)).observe(document.body, {
+    subtree: true,
+    childList: true,
+    attributeFilter,
+  });
   for (const type of ["scroll", "resize"]) addEventListener(type, () => measure(true), { capture: true });
 }

@@ -54,7 +54,12 @@ function entryView(first, signal) {
   const [badge, took, body] = [el("span", { role: "status" }), el("span"), el("div.body")];
   const request = el("div.request", { tabIndex: 0, role: "group", ariaLabel: "Request", hidden: !first.summary });
   request.append(el("pre.command", {}, visible(first.summary)));
-  const about = el("p.facts", {}, ...facts(first.by_user && "By you", sessionName(session_id), clock(first.created_at_ms)), took);
+  const about = el(
+    "p.facts",
+    {},
+    ...facts(first.by_user && "By you", sessionName(session_id), clock(first.created_at_ms)),
+    took,
+  );
   const record = () => call(`records/${encodeURIComponent(id)}`, undefined, signal);
   const job = first.execution_state && jobView(first, body, record, signal);
   const undo = action("button", "Undo", () => previewUndo(first, { id }));
@@ -94,7 +99,8 @@ function showEntry(id, signal) {
     const [entry] = (await call("console/timeline", { id }, signal)).entries;
     if (turn !== latest || signal.aborted) return;
     if (entry) (update ??= entryView(entry, signal))(entry);
-    else if (!update) byId("detail").replaceChildren(header("Not found"), message("Its record has expired, or its runner is away."));
+    else if (!update)
+      byId("detail").replaceChildren(header("Not found"), message("Its record has expired, or its runner is away."));
   };
 }
 
@@ -112,7 +118,8 @@ export function startDetail(signal) {
     const hadFocus = byId("detail").contains(document.activeElement) || document.activeElement === document.body;
     showing.abort();
     [showing, refresh] = [new AbortController(), undefined];
-    if (setView() === "timeline" && hadFocus) (byId("timeline").querySelector("[aria-current]") ?? byId("scope")).focus();
+    if (setView() === "timeline" && hadFocus)
+      (byId("timeline").querySelector("[aria-current]") ?? byId("scope")).focus();
     // On a narrow screen the details take the timeline's place.
     if (!byId("timeline").checkVisibility()) byId("detail").focus();
     markCurrent(byId("timeline"), place.entry);

@@ -33,16 +33,23 @@ function parse(diff) {
  * @returns {string | undefined} What differs, if the old lines and the new ones look alike.
  */
 function unseenChange(lines) {
-  const side = (other) => lines.filter(({ kind }) => kind !== other && kind !== "hunk").map(({ text }) => `${text.slice(1)}\n`).join("");
+  const side = (other) =>
+    lines
+      .filter(({ kind }) => kind !== other && kind !== "hunk")
+      .map(({ text }) => `${text.slice(1)}\n`)
+      .join("");
   const [old, now] = [side("added"), side("removed")];
   const sameWithout = (pattern) => old.replace(pattern, "") === now.replace(pattern, "");
   if (!old || !now) return undefined;
   if (old === now) {
     const isAtEnd = lines.some(({ text }) => text.startsWith("\\"));
-    return isAtEnd ? "Only the newline at the end changed." : "The text is the same: only its encoding, or a masked secret, changed.";
+    return isAtEnd
+      ? "Only the newline at the end changed."
+      : "The text is the same: only its encoding, or a masked secret, changed.";
   }
   const hasMoreReturns = now.split("\r\n").length > old.split("\r\n").length;
-  if (sameWithout(/\r(?=\n)/g)) return `Only the line endings changed, from ${hasMoreReturns ? "LF to CRLF" : "CRLF to LF"}.`;
+  if (sameWithout(/\r(?=\n)/g))
+    return `Only the line endings changed, from ${hasMoreReturns ? "LF to CRLF" : "CRLF to LF"}.`;
   if (sameWithout(/^\uFEFF/)) return "Only the byte order mark changed.";
   return sameWithout(/\s/g) ? "Only white space changed." : undefined;
 }
@@ -77,7 +84,8 @@ function diffBody(file, diff) {
   const summary = [mode, lines.length ? unseenChange(lines) : !mode && emptyChange(file)].filter(Boolean).join(" ");
   const endings = new Set(lines.filter(({ kind }) => kind !== "hunk").map(({ text }) => text.endsWith("\r")));
   const rows = lines.slice(0, MAX_LINES).map((line) => row(line, endings.size > 1));
-  if (lines.length > MAX_LINES) rows.push(row({ kind: "hunk", text: `${lines.length - MAX_LINES} more lines are not shown` }, false));
+  if (lines.length > MAX_LINES)
+    rows.push(row({ kind: "hunk", text: `${lines.length - MAX_LINES} more lines are not shown` }, false));
   return [summary && el("p.remark", {}, summary), rows.length > 0 && el("div.diff", {}, ...rows)].filter(Boolean);
 }
 
@@ -91,7 +99,12 @@ export function diffPanel(file, load, open) {
   const title = el("h3", {}, oneLine(renamed_from ? `${renamed_from} → ${path}` : path));
   const kind = el(`span.kind.${effect ? "idle" : change}`, {}, effect ?? change);
   const body = el("div");
-  const panel = el("details.panel", { open }, el("summary", {}, title, kind, caveat && el("span.note", {}, oneLine(caveat))), body);
+  const panel = el(
+    "details.panel",
+    { open },
+    el("summary", {}, title, kind, caveat && el("span.note", {}, oneLine(caveat))),
+    body,
+  );
   const fail = (error) => [el("p.remark", {}, visible(error.message))];
   let isLoaded = false;
   panel.addEventListener("toggle", async () => {

@@ -11,7 +11,7 @@ export async function downloadLog(jobId, stream) {
   const path = `jobs/${encodeURIComponent(jobId)}/${stream}`;
   const bytes = async (query, headers) => (await send(path + query, { headers })).blob().catch(unanswered);
   const parts = [];
-  for (let offset = 0; ; ) {
+  for (let offset = 0; ;) {
     try {
       parts.push(await bytes(`?offset=${offset}`));
       break;
@@ -19,7 +19,9 @@ export async function downloadLog(jobId, stream) {
       const [start, end] = ["gap", "next"].map((name) => Number(error.response?.headers.get(`runward-${name}-offset`)));
       if (!(end > offset)) throw error;
       if (start > offset) parts.push(await bytes("", { range: `bytes=${offset}-${start - 1}` }));
-      parts.push(`\n[runward: ${end - Math.max(start, offset)} bytes are missing here, being over the job's quota or expired]\n`);
+      parts.push(
+        `\n[runward: ${end - Math.max(start, offset)} bytes are missing here, being over the job's quota or expired]\n`,
+      );
       offset = end;
     }
   }

@@ -16,9 +16,14 @@ const [FOUND, CURRENT] = [highlight("found"), highlight("current")];
  */
 function rangesIn(root) {
   const [walker, nodes] = [document.createTreeWalker(root, NodeFilter.SHOW_TEXT), []];
-  for (let start = 0; walker.nextNode(); start += walker.currentNode.length) nodes.push({ node: walker.currentNode, start });
+  for (let start = 0; walker.nextNode(); start += walker.currentNode.length)
+    nodes.push({ node: walker.currentNode, start });
   return (start, end) => {
-    const [range, first, last] = [new Range(), nodes.findLast((it) => it.start <= start), nodes.findLast((it) => it.start < end)];
+    const [range, first, last] = [
+      new Range(),
+      nodes.findLast((it) => it.start <= start),
+      nodes.findLast((it) => it.start < end),
+    ];
     range.setStart(first.node, start - first.start);
     range.setEnd(last.node, end - last.start);
     return range;
@@ -40,7 +45,12 @@ export class Finder {
   /** @param {import("./log.js").Log} log */
   constructor(log) {
     this.log = log;
-    const input = el("input", { type: "search", placeholder: "Find", ariaLabel: `Find in ${log.stream}`, maxLength: 250 });
+    const input = el("input", {
+      type: "search",
+      placeholder: "Find",
+      ariaLabel: `Find in ${log.stream}`,
+      maxLength: 250,
+    });
     let typing;
     const find = (direction) => {
       clearTimeout(typing);
@@ -51,7 +61,8 @@ export class Finder {
       typing = setTimeout(() => find(0), TYPING_PAUSE_MS);
     });
     input.addEventListener("keydown", ({ key, shiftKey }) => key === "Enter" && find(shiftKey ? -1 : 1));
-    const stepper = (label, ariaLabel, direction) => el("button.quiet", { ariaLabel, onclick: () => find(direction) }, label);
+    const stepper = (label, ariaLabel, direction) =>
+      el("button.quiet", { ariaLabel, onclick: () => find(direction) }, label);
     this.#steps.append(stepper("↑", "Previous match", -1), stepper("↓", "Next match", 1));
     this.element = el("div.find", { role: "search" }, this.#count, this.#steps, input);
     log.signal.addEventListener("abort", () => this.#unmark());
@@ -98,7 +109,11 @@ export class Finder {
 
   async #search() {
     const { jobId, stream, signal } = this.log;
-    const found = await call("console/find", { job_id: jobId, stream, text: this.#sought, offset: this.#searchedTo }, signal);
+    const found = await call(
+      "console/find",
+      { job_id: jobId, stream, text: this.#sought, offset: this.#searchedTo },
+      signal,
+    );
     // A line that was still being written is searched again.
     const last = this.#offsets.at(-1) ?? -1;
     this.#offsets = this.#offsets.concat(found.offsets.filter((offset) => offset > last));

@@ -7,7 +7,14 @@ import { lastPart, sessionName } from "./sessions.js";
 
 /** @typedef {{grant_id: string, kind: string, value: string, scope: string, session_id?: string, workspace?: string}} Grant */
 
-const KINDS = { host: "Reach", read: "Read", write: "Write", command: "Run", ssh_agent: "SSH agent", credential: "Password" };
+const KINDS = {
+  host: "Reach",
+  read: "Read",
+  write: "Write",
+  command: "Run",
+  ssh_agent: "SSH agent",
+  credential: "Password",
+};
 
 /**
  * @param {Grant} grant
@@ -23,7 +30,11 @@ export function revokeButton({ grant_id, kind, value }, label) {
 function grantItem(grant) {
   const { kind, value, scope, session_id, workspace } = grant;
   const holder = session_id ? sessionName(session_id) : workspace ? `project ${lastPart(workspace)}` : "every session";
-  return sectionItem(value, [`${KINDS[kind]}${scope === "once" ? " once" : ""}`, holder], revokeButton(grant, "Revoke"));
+  return sectionItem(
+    value,
+    [`${KINDS[kind]}${scope === "once" ? " once" : ""}`, holder],
+    revokeButton(grant, "Revoke"),
+  );
 }
 
 /**

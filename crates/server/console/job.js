@@ -25,7 +25,9 @@ function remarks({ stale, signal, execution_state, blocked_hosts, blocked_paths,
     blocked_paths && `Blocked paths: ${blocked_paths.join(", ")}`,
     // These sentences are for the agent. The reader is that user.
     message?.replace(/^The user stopped .*\n?/gm, "").trim(),
-  ].filter(Boolean).join("\n");
+  ]
+    .filter(Boolean)
+    .join("\n");
 }
 
 /**
@@ -61,10 +63,17 @@ export function jobView(first, body, record, signal) {
     setText(note, remarks(job));
     setText(silence, !isSilent ? "" : isClosed ? "It wrote no output." : "No output yet.");
     const [changed, wereHidden] = [job.changes_total ?? 0, changes.element.hidden];
-    const offered = { screen: hasScreen && "Screen", output: "Output", changes: changed ? `Changes (${changed})` : job.not_undoable && "Changes" };
+    const offered = {
+      screen: hasScreen && "Screen",
+      output: "Output",
+      changes: changed ? `Changes (${changed})` : job.not_undoable && "Changes",
+    };
     views.offer(offered, hasScreen ? "screen" : isSilent && changed ? "changes" : "output");
     if (wereHidden) refreshChanges();
-    await Promise.all([hasScreen && screen.refresh(isOver(job)), ...logs.map((log) => log.grow(job[`${log.stream}_bytes`]))]);
+    await Promise.all([
+      hasScreen && screen.refresh(isOver(job)),
+      ...logs.map((log) => log.grow(job[`${log.stream}_bytes`])),
+    ]);
     return !isClosed && !results;
   }
 

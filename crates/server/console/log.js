@@ -132,7 +132,11 @@ export class Log {
 
   /** @type {(offset: number, limit: number) => Promise<{content: string, next_offset: number, truncated: boolean}>} */
   #read(offset, max_output_bytes) {
-    return call("console/output", { job_id: this.jobId, stream: this.stream, output: "exact", offset, max_output_bytes }, this.signal);
+    return call(
+      "console/output",
+      { job_id: this.jobId, stream: this.stream, output: "exact", offset, max_output_bytes },
+      this.signal,
+    );
   }
 
   /**
@@ -145,7 +149,13 @@ export class Log {
     const cut = offset ? content.slice(0, OVERLAP_BYTES / 4).indexOf("\n") + 1 : 0;
     this.#paint = painter(this.#text);
     this.#paint(content.slice(cut));
-    [this.#start, this.#end, this.#isLast, this.#isAtEnd, this.#matchAt] = [offset, next_offset, !truncated, false, undefined];
+    [this.#start, this.#end, this.#isLast, this.#isAtEnd, this.#matchAt] = [
+      offset,
+      next_offset,
+      !truncated,
+      false,
+      undefined,
+    ];
     return { content, cut };
   }
 

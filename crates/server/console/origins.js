@@ -6,7 +6,8 @@ import { sessionName } from "./sessions.js";
 
 /** @param {{image: string, total_bytes: number, downloaded_bytes: number, unpacked_bytes: number}} pull */
 function progress({ total_bytes, downloaded_bytes, unpacked_bytes }) {
-  const [step, bytes] = downloaded_bytes < total_bytes ? ["downloading", downloaded_bytes] : ["unpacking", unpacked_bytes];
+  const [step, bytes] =
+    downloaded_bytes < total_bytes ? ["downloading", downloaded_bytes] : ["unpacking", unpacked_bytes];
   return `${step}, ${Math.floor((100 * bytes) / (total_bytes || 1))}%`;
 }
 

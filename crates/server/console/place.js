@@ -26,7 +26,9 @@ export function readAddress() {
 export function go(change, how = "pushState") {
   if (Object.entries(change).every(([field, value]) => String(place[field]) === String(value))) return;
   const { cursors, ...fields } = { ...place, ...change };
-  const query = String(new URLSearchParams(Object.entries(fields).filter(([field, value]) => value !== DEFAULTS[field])));
+  const query = String(
+    new URLSearchParams(Object.entries(fields).filter(([field, value]) => value !== DEFAULTS[field])),
+  );
   history[how]({ cursors }, "", location.pathname + (query && `?${query}`));
   readAddress();
 }

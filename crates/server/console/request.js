@@ -11,7 +11,8 @@ const quoted = (word) => (/^[\w./=:@%+,-]+$/.test(word) ? word : `'${word.replac
  * @param {string} label
  * @param {string} text
  */
-const labelled = (label, text) => el("div.labelled", {}, el("span.note", {}, bounded(label)), el("pre", {}, bounded(text)));
+const labelled = (label, text) =>
+  el("div.labelled", {}, el("span.note", {}, bounded(label)), el("pre", {}, bounded(text)));
 
 /**
  * @param {{request: Record<string, any>}} record

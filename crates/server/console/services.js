@@ -59,12 +59,21 @@ export function showServices({ background, grants, sandbox, runners }, chosen) {
     // At any other level a session's ports are the machine's already.
     const hasOwnPorts = (runners.find(({ name }) => name === session.runner)?.sandbox ?? sandbox) === "full";
     const isClosed = (port) => hasOwnPorts && !session.published.some((open) => open.port === port);
-    const describe = ({ pid, label, ports = [] }) => ({ job_id, session_id, pid, label, ports, closedPorts: ports.filter(isClosed) });
+    const describe = ({ pid, label, ports = [] }) => ({
+      job_id,
+      session_id,
+      pid,
+      label,
+      ports,
+      closedPorts: ports.filter(isClosed),
+    });
     return processesOf(job).map(describe);
   });
   const ports = chosen.flatMap(({ session_id, runner, published, ports }) =>
     published.map(({ port, host_port }) => {
-      const grant = grants.find((it) => it.kind === "port" && it.session_id === session_id && it.value === String(port));
+      const grant = grants.find(
+        (it) => it.kind === "port" && it.session_id === session_id && it.value === String(port),
+      );
       return { session_id, runner, port, host_port, grant, isIdle: !ports.includes(port) };
     }),
   );

@@ -50,7 +50,8 @@ function named(session) {
 /** @param {{sessions: any[], ended_sessions: any[]}} overview */
 export function rememberSessions(overview) {
   sessions.clear();
-  for (const session of [...overview.ended_sessions, ...overview.sessions]) sessions.set(session.session_id, named(session));
+  for (const session of [...overview.ended_sessions, ...overview.sessions])
+    sessions.set(session.session_id, named(session));
   const byAge = [...sessions.values()].sort((a, b) => a.created_at_ms - b.created_at_ms);
   for (const namesakes of Map.groupBy(byAge, ({ title, project }) => `${title} ${project}`).values()) {
     // Each takes the lowest number that was free when it began, so no name changes when another session ends.

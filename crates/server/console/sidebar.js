@@ -79,7 +79,10 @@ export function showSidebar(overview) {
   byId("ended").parentElement.open ||= Boolean(sessions.get(place.session)?.ended_at_ms);
   setText(byId("more-sessions"), live.length > MAX_SESSIONS ? `and ${live.length - MAX_SESSIONS} more` : "");
   showSection("runners", overview.runners, runnerItem);
-  showServices(overview, live.filter((session) => !place.session || session.session_id === place.session));
+  showServices(
+    overview,
+    live.filter((session) => !place.session || session.session_id === place.session),
+  );
   showGrants(overview.grants, sessions.get(place.session));
   showOrigins(overview);
 }

@@ -45,7 +45,9 @@ function showPage(page) {
   sync(byId("timeline"), entries, (entry) => entry.id, row);
   markCurrent(byId("timeline"), place.entry);
   const isFiltered = Boolean(search || kind !== "all" || cursors.length);
-  const nothing = isFiltered ? "Nothing matches." : "Nothing has run yet. Commands and edits appear here as they happen.";
+  const nothing = isFiltered
+    ? "Nothing matches."
+    : "Nothing has run yet. Commands and edits appear here as they happen.";
   byId("no-entries").textContent = entries.length ? "" : nothing;
   byId("first-steps").hidden = Boolean(entries.length || isFiltered || session);
   nextCursor = page.next_cursor;
@@ -61,7 +63,10 @@ export async function refreshTimeline() {
   const { session, kind, search, cursors } = place;
   const request = { session_id: session || undefined, kind, search, cursor: cursors.at(-1) };
   // A lost connection is shown at the top of the page.
-  await call("console/timeline", request, loading.signal).then(showPage, (error) => error instanceof Refusal && report(error));
+  await call("console/timeline", request, loading.signal).then(
+    showPage,
+    (error) => error instanceof Refusal && report(error),
+  );
 }
 
 function showFilter() {

@@ -13,7 +13,8 @@ const EFFECTS = { created: "will be removed", modified: "will be restored", dele
 /** @typedef {{path: string, change: string, undoable: boolean, reason?: string, shared?: string}} File */
 
 /** @param {File} file Whether only doubt about who changed it stands in the way. */
-const isDoubtful = ({ undoable, shared, reason }) => !undoable && shared && /may have changed it|by the user/.test(reason);
+const isDoubtful = ({ undoable, shared, reason }) =>
+  !undoable && shared && /may have changed it|by the user/.test(reason);
 
 /**
  * @param {string} sessionId
@@ -46,7 +47,8 @@ export async function previewUndo(entry, selection, warning = "", includesDoubtf
   const confirm = decision("button.primary", `Undo ${count(amount, "file")}`, async () => {
     try {
       const now = await listChanges(session_id, selection);
-      if (JSON.stringify(now) !== JSON.stringify(list)) return await again("More has changed meanwhile, so nothing was undone. Look again.");
+      if (JSON.stringify(now) !== JSON.stringify(list))
+        return await again("More has changed meanwhile, so nothing was undone. Look again.");
       const undone = await undo(session_id, selection, list, chosen);
       dialog.close();
       openEntry(undone.action_id);
@@ -57,11 +59,19 @@ export async function previewUndo(entry, selection, warning = "", includesDoubtf
     }
   });
   const panel = (file) => {
-    const shown = isChosen(file) ? { effect: EFFECTS[file.change] } : { effect: "stays", caveat: `No undo: ${file.reason}.` };
+    const shown = isChosen(file)
+      ? { effect: EFFECTS[file.change] }
+      : { effect: "stays", caveat: `Why: ${file.reason}.` };
     return diffPanel({ ...file, ...shown }, () => fetchDiff(session_id, selection, file.path), list.files.length <= 2);
   };
-  const checkbox = el("input", { type: "checkbox", checked: includesDoubtful, onchange: () => again("", checkbox.checked) });
-  const scope = selection.since ? "This takes back its changes and all later ones, by every session in the workspace." : "";
+  const checkbox = el("input", {
+    type: "checkbox",
+    checked: includesDoubtful,
+    onchange: () => again("", checkbox.checked),
+  });
+  const scope = selection.since
+    ? "This takes back its changes and all later ones, by every session in the workspace."
+    : "";
   const note = remarks(list) || (list.files.length ? "" : "No file was changed, so there is nothing to undo.");
   dialog.replaceChildren(
     el(
@@ -76,7 +86,8 @@ export async function previewUndo(entry, selection, warning = "", includesDoubtf
     el(
       "footer.tools",
       {},
-      doubtful.length > 0 && el("label", {}, checkbox, `Also ${count(doubtful.length, "file")} that you or another job may have changed`),
+      doubtful.length > 0 &&
+        el("label", {}, checkbox, `Also ${count(doubtful.length, "file")} that you or another job may have changed`),
       el("button", { autofocus: true, onclick: () => dialog.close() }, "Cancel"),
       chosen.length > 0 && confirm,
     ),
