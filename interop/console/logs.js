@@ -89,12 +89,12 @@ test("output is left alone while the reader is scrolled up, and followed again f
   await openRow(page, "echo top");
   await showsInLog(page, "one");
   await page.locator(".stdout pre").hover();
-  await page.mouse.wheel(0, -100_000);
+  await page.mouse.wheel(0, -10_000_000);
   await showsInLog(page, "top");
   writeFileSync("gate", "");
   await sees(page, ".stdout header", "590.8 kB");
   await showsInLog(page, "top");
-  await page.mouse.wheel(0, 100_000);
+  await page.mouse.wheel(0, 10_000_000);
   await showsInLog(page, "two");
   writeFileSync("gate", "");
   await showsInLog(page, "three");
