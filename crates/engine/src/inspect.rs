@@ -90,6 +90,7 @@ impl Engine {
             duration_ms: status.duration_ms(),
             stale,
             background: status.background.clone(),
+            ports: status.ports.clone(),
         }
     }
 

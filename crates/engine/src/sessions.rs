@@ -320,6 +320,7 @@ impl Engine {
             };
             info.running_jobs += usize::from(status.state() == ExecutionState::Running);
             info.queued_jobs += usize::from(status.state() == ExecutionState::Queued);
+            info.ports.extend(&status.ports);
             info.ports.extend(status.background.iter().flat_map(|process| &process.ports));
         }
     }

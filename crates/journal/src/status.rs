@@ -18,6 +18,9 @@ pub struct Status {
     pub background: Vec<BackgroundProcess>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub background_end: Option<BackgroundEnd>,
+    /// Those that it listens on, until its command ends.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ports: Vec<u16>,
     /// A person asked for the stop, while the job still had processes or had yet to start.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stopped_by_user: bool,

@@ -57,7 +57,7 @@ pub struct Overview {
     pub runners: Vec<RunnerInfo>,
     /// Those that wait, oldest first.
     pub approvals: Vec<Approval>,
-    /// The jobs that have background processes.
+    /// The jobs that have background processes, or that listen on a port.
     pub background: Vec<JobSummary>,
     pub grants: Vec<Granted>,
     /// By runner. The server's own are under the empty name.

@@ -171,7 +171,7 @@ pub struct SessionInfo {
     pub allowed_hosts: Vec<String>,
     /// Refused lately, and still closed.
     pub blocked_hosts: Vec<String>,
-    /// Those that its background processes listen on.
+    /// Those that its jobs and their background processes listen on.
     pub ports: Vec<u16>,
     pub published: Vec<PublishedPort>,
     /// What the owner has lent it: `ssh-agent`, and each host that git has a credential for.

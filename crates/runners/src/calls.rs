@@ -117,6 +117,7 @@ pub fn tell_the_same(one: &Status, other: &Status) -> bool {
             &status.blocked_hosts,
             &status.blocked_files,
             status.background_end,
+            &status.ports,
             status.is_waiting_for_input(),
             status.limit,
             status.closed,

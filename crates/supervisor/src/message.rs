@@ -10,7 +10,8 @@ use std::time::Duration;
 use runward_guard::Unlocked;
 use runward_output::Secrets;
 use runward_protocol::{
-    BackgroundProcess, EmbeddedCode, Env, EnvChanges, FailureKind, MimeBundle, PublishedPort,
+    BackgroundEnd, BackgroundProcess, EmbeddedCode, Env, EnvChanges, FailureKind, MimeBundle,
+    PublishedPort,
 };
 use runward_proxy::{HostRule, Upstream};
 use runward_sandbox::{Amendments, Grant, Profile};
@@ -248,6 +249,12 @@ pub struct JobReport {
     pub ending: Option<Ending>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub background: Vec<BackgroundProcess>,
+    /// How the last background process ended that failed by itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub background_failure: Option<BackgroundEnd>,
+    /// Those that it listens on, until its command ends.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ports: Vec<u16>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub blocked_hosts: Vec<String>,
     /// Each name that resolved to a private address among `blocked_hosts`, and that address.

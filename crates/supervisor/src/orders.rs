@@ -1,12 +1,10 @@
 //! What the service and the reaper of a job's tree say to each other.
 
-use runward_protocol::BackgroundProcess;
+pub use runward_output::{TERMINAL_COLUMNS, TERMINAL_ROWS};
+use runward_protocol::{BackgroundEnd, BackgroundProcess};
 use serde::{Deserialize, Serialize};
 
 use crate::{Cost, ExitReport, JobSpec, Outcome};
-
-pub const TERMINAL_ROWS: u16 = 40;
-pub const TERMINAL_COLUMNS: u16 = 120;
 
 /// Names a job's tree to the platform: on Unix, the reaper's pid in the sandbox.
 pub type TreeId = i32;
@@ -45,6 +43,10 @@ pub enum News {
         left: Remains,
     },
     Left(Remains),
+    /// The ports that the job listens on while its command runs.
+    Listening(Vec<u16>),
+    /// Comes before the news of what is left.
+    BackgroundFailed(BackgroundEnd),
     /// Whether the job is blocked reading its input, as of that [`Order::Fed`].
     Waiting {
         fed: u32,

@@ -301,7 +301,7 @@ export interface SessionInfo {
   allowed_hosts: Array<string>;
   /** Refused lately, and still closed. */
   blocked_hosts: Array<string>;
-  /** Those that its background processes listen on. */
+  /** Those that its jobs and their background processes listen on. */
   ports: Array<number>;
   published: Array<PublishedPort>;
   /** What the owner has lent it: `ssh-agent`, and each host that git has a credential for. */

@@ -45,7 +45,10 @@ impl Engine {
         }
         let mut approvals = approvals?.approvals;
         approvals.retain(|approval| !is_moot(approval, &sessions));
-        let jobs = self.context.jobs.select(|job| !job.status.borrow().background.is_empty());
+        let jobs = self.context.jobs.select(|job| {
+            let status = job.status.borrow();
+            !status.background.is_empty() || !status.ports.is_empty()
+        });
         let (runners, background) =
             (self.list_runners(caller), jobs.iter().map(|job| self.summarize(job)).collect());
         Ok(Overview {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use runward_journal::{JobId, NamedShell, Phase, Status, Transaction};
-use runward_protocol::{EnvChanges, FailureKind};
+use runward_protocol::{BackgroundEnd, EnvChanges, FailureKind};
 use runward_supervisor::{
     Ending, ExitReport, JobReport, NamedShellState, Outcome, Progress, Request,
 };
@@ -38,6 +38,8 @@ impl Task {
             progress,
             ending,
             background,
+            background_failure,
+            ports,
             blocked_hosts,
             private_names,
             locked_paths,
@@ -56,7 +58,9 @@ impl Task {
             (status.blocked_hosts, status.private_names) = (blocked_hosts, private_names);
             status.approval_id = self.ask_for_hosts(&id, &status).await;
         }
-        if background != status.background || progress.input_wait != status.progress.input_wait {
+        if (&background, &ports) != (&status.background, &status.ports)
+            || progress.input_wait != status.progress.input_wait
+        {
             self.context.journal.note_change();
         }
         // The first ending is the only one: a final state never changes.
@@ -91,7 +95,11 @@ impl Task {
             (tracked.left, tracked.admitted) = (left, None);
             status.phase = Phase::Over { outcome, duration_ms, notes };
         }
-        self.tracked(&id).status = Status { progress, background, limit, closed, ..status };
+        status.background_end = status
+            .background_end
+            .filter(|end| *end == BackgroundEnd::Stopped)
+            .or(background_failure);
+        self.tracked(&id).status = Status { progress, background, ports, limit, closed, ..status };
         if has_ended {
             self.step(Event::Ended { job: id, closed });
         } else {

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use runward_output::{LogWriter, Secrets};
+use runward_protocol::BackgroundEnd;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, timeout};
 
@@ -44,6 +45,7 @@ pub(super) struct Job {
     pub ended: bool,
     limit: Option<Limit>,
     cost: Option<Cost>,
+    background_failure: Option<BackgroundEnd>,
 }
 
 pub async fn run(
@@ -67,6 +69,7 @@ pub async fn run(
         ended: false,
         limit: None,
         cost: None,
+        background_failure: None,
     };
     match &spec.program {
         #[cfg(unix)]
@@ -196,6 +199,17 @@ impl Job {
                     self.report(Some((outcome, exit_report.map(|boxed| *boxed))), left)
                 }
                 Some(News::Left(left)) => self.report(None, left),
+                Some(News::Listening(ports)) => {
+                    self.shared
+                        .registry
+                        .borrow_mut()
+                        .update(&self.id, |report| report.ports = ports);
+                    false
+                }
+                Some(News::BackgroundFailed(end)) => {
+                    self.background_failure = Some(end);
+                    false
+                }
                 Some(News::Waiting { fed: as_of, is_waiting }) if as_of == fed && !self.ended => {
                     // The prompt comes before the news of it.
                     self.streams.drain();
@@ -294,7 +308,8 @@ impl Job {
         }
         let duration_ms = u64::try_from(self.started.elapsed().as_millis()).unwrap_or(u64::MAX);
         self.shared.registry.borrow_mut().update(&self.id, |report| {
-            report.limit = self.limit;
+            (report.limit, report.background_failure) = (self.limit, self.background_failure);
+            report.ports.clear();
             if report.ending.is_none() {
                 report.ending = ending.map(|(outcome, exit_report)| Ending {
                     outcome,

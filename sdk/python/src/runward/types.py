@@ -309,7 +309,7 @@ class SessionInfo(TypedDict):
     blocked_hosts: 'list[str]'
     """Refused lately, and still closed."""
     ports: 'list[int]'
-    """Those that its background processes listen on."""
+    """Those that its jobs and their background processes listen on."""
     published: 'list[PublishedPort]'
     granted: 'list[str]'
     """What the owner has lent it: `ssh-agent`, and each host that git has a credential for."""

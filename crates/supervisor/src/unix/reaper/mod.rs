@@ -21,7 +21,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use runward_protocol::SandboxLevel;
+use runward_protocol::{BackgroundEnd, SandboxLevel};
 use runward_sandbox::Guards;
 use rustix::process::{Pid, Resource, Rlimit, Signal, getpid, getrlimit, setrlimit};
 
@@ -47,7 +47,10 @@ const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 const SETTLE_TIMEOUT: Duration = Duration::from_millis(50);
 const SETTLE_INTERVAL: Duration = Duration::from_millis(3);
 /// Nothing announces that a survivor has started another program or opened a port, as it often soon does.
-const RELABEL_DELAYS_MS: [u64; 9] = [50, 100, 150, 200, 500, 1000, 2000, 4000, 8000];
+const RELABEL_DELAYS_MS: [u64; 7] = [50, 100, 150, 200, 500, 1000, 2000];
+/// A server may take any time to listen, so the looks never end.
+const PORT_INTERVAL: Duration = Duration::from_secs(3);
+const FIRST_PORT_LOOK: Duration = Duration::from_secs(1);
 /// Where orphans are not our children, nothing announces their end either.
 const ORPHAN_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -70,6 +73,9 @@ struct Tree {
     cost: Cost,
     empty: bool,
     was_interrupted: bool,
+    is_being_ended: bool,
+    /// Of a process that outlived the command, until the service has been told.
+    background_failure: Option<BackgroundEnd>,
     descendants: Descendants,
     input_wait: Option<InputWait>,
     terminal: Option<ControllingTerminal>,
@@ -227,6 +233,8 @@ impl Reaper<'_> {
             cost: Cost::default(),
             empty: false,
             was_interrupted: false,
+            is_being_ended: false,
+            background_failure: None,
             descendants: Descendants::new(main),
             input_wait: InputWait::new(spec.stdin, &stdio),
             terminal: stdio.release(),
@@ -266,6 +274,7 @@ impl Reaper<'_> {
         drop(prepared);
         let left = tree.remains(&survivors);
         let _ = self.guards.enforce();
+        self.tell_of_failure(&mut tree)?;
         self.tell(&News::Ended {
             outcome,
             exit_report,
@@ -285,13 +294,14 @@ impl Reaper<'_> {
         let mut relabel_after = RELABEL_DELAYS_MS.into_iter().map(Duration::from_millis);
         while !tree.empty {
             let next_look = (!os::ADOPTS_ORPHANS).then_some(ORPHAN_INTERVAL);
-            let timeout = relabel_after.next().into_iter().chain(next_look).min();
+            let timeout =
+                relabel_after.next().into_iter().chain(next_look).chain([PORT_INTERVAL]).min();
             if let Some(cause) = self.next_order(tree, timeout)? {
                 self.end(tree, cause);
             }
             let _ = self.guards.enforce();
             let left = tree.remains(survivors);
-            if left != told {
+            if self.tell_of_failure(tree)? || left != told {
                 self.tell(&News::Left(left.clone()))?;
                 told = left;
             }
@@ -316,15 +326,34 @@ impl Reaper<'_> {
         socket::send(self.socket, news, &[])
     }
 
+    /// Says whether there was one.
+    fn tell_of_failure(&self, tree: &mut Tree) -> io::Result<bool> {
+        let Some(end) = tree.background_failure.take() else { return Ok(false) };
+        self.tell(&News::BackgroundFailed(end)).map(|()| true)
+    }
+
     /// Waits for the command's exit, or for the order to end it. A command that has already exited wins.
     fn watch(&mut self, tree: &mut Tree) -> io::Result<Option<Cause>> {
+        let (mut ports, mut port_look) = (Vec::new(), Instant::now() + FIRST_PORT_LOOK);
         while tree.status.is_none() {
+            if Instant::now() >= port_look {
+                let processes = tree.descendants.snapshot().take_descendants(getpid());
+                let before = std::mem::replace(&mut ports, survivors::listening_ports(&processes));
+                if before != ports {
+                    self.tell(&News::Listening(ports.clone()))?;
+                }
+                port_look = Instant::now() + PORT_INTERVAL;
+            }
             if let Some(news) =
                 tree.input_wait.as_mut().and_then(|it| it.look(&mut tree.descendants))
             {
                 self.tell(&news)?;
             }
-            let timeout = tree.input_wait.as_ref().map(InputWait::time_to_next_look);
+            let input_look = tree.input_wait.as_ref().map(InputWait::time_to_next_look);
+            let timeout = input_look
+                .into_iter()
+                .chain([port_look.saturating_duration_since(Instant::now())])
+                .min();
             if let Some(cause) = self.next_order(tree, timeout)? {
                 return Ok(Some(cause));
             }
@@ -367,6 +396,7 @@ impl Reaper<'_> {
 
     /// Asks every process to end, and then makes it.
     fn end(&self, tree: &mut Tree, cause: Cause) {
+        tree.is_being_ended = true;
         if !matches!(cause, Cause::Limit) {
             for process in tree.descendants.snapshot().take_descendants(getpid()) {
                 os::signal(&process, &[Signal::TERM, Signal::CONT]);
@@ -420,6 +450,9 @@ impl Tree {
         loop {
             match super::sys::reap_child() {
                 Ok(Some((pid, status, Cost { cpu, peak_memory_bytes }))) => {
+                    if self.status.is_some() && !self.is_being_ended {
+                        self.background_failure = failure(status).or(self.background_failure);
+                    }
                     self.status = self.status.or((pid == self.main).then_some(status));
                     self.cost.cpu += cpu;
                     self.cost.peak_memory_bytes =
@@ -429,5 +462,13 @@ impl Tree {
                 Err(_) => return self.empty = !tree::has_orphans(),
             }
         }
+    }
+}
+
+fn failure(status: ExitStatus) -> Option<BackgroundEnd> {
+    match (status.code(), status.signal()) {
+        // SIGPIPE is how the first command of a pipeline often ends.
+        (Some(0), _) | (_, Some(libc::SIGPIPE)) => None,
+        (code, signal) => code.map(BackgroundEnd::ExitCode).or(signal.map(BackgroundEnd::Signal)),
     }
 }

@@ -88,7 +88,7 @@ fn children<'a>(
     all.iter().filter(move |process| process.parent == parent && !process.zombie)
 }
 
-fn listening_ports(processes: &[Process]) -> Vec<u16> {
+pub fn listening_ports(processes: &[Process]) -> Vec<u16> {
     let mut ports = Processes::own().listening_ports(processes);
     ports.sort_unstable();
     ports.dedup();
