@@ -172,7 +172,7 @@ impl Shell {
     }
 
     pub fn run_exit_trap(&mut self, status: i32, was_refused: bool) -> i32 {
-        self.script.status = status;
+        (self.script.status, self.script.tested) = (status, 0);
         if was_refused {
             self.processes.forget_refusals();
         }

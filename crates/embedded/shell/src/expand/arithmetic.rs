@@ -82,6 +82,12 @@ fn literal(token: &str) -> Option<i64> {
 
 impl Evaluator<'_> {
     fn error(&self, what: &str) -> Flow {
+        // Bash may have read one name further, and found it unset.
+        if self.shell.option("nounset") && starts_with_name(self.rest) {
+            return self
+                .shell
+                .refuse(format_args!("the expression `{}` under `set -u`", lossy(self.text)));
+        }
         self.shell.abandon_leniently(format_args!(
             "{}: {what} (error token is \"{}\")",
             lossy(self.text),

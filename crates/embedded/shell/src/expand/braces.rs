@@ -4,7 +4,7 @@ use crate::syntax::{Parameter, Part, Word, is_name};
 
 const MAX_WORDS: usize = 2_000_000;
 const MAX_BRACES: usize = 1000;
-const AMBIGUOUS: &str = "a brace expansion that makes `$`, a backquote or a backslash";
+const AMBIGUOUS: &str = "a brace expansion that makes `$`, a backquote or a backslash, or has a quoted comma in a range";
 const TOO_MANY: &str = "a brace expansion of more than 2,000,000 words or 1,000 braces";
 
 #[derive(Clone, Copy)]
@@ -54,6 +54,9 @@ fn alternatives<'a>(atoms: &[Atom<'a>]) -> Result<Vec<Atoms<'a>>, &'static str> 
     let Some((open, (choices, rest))) = found else { return Ok(vec![atoms.into()]) };
     let mut middles = Vec::new();
     match &choices[..] {
+        [only] if only.iter().any(|atom| matches!(atom, Atom::Part(part) if has_comma(part))) => {
+            return Err(AMBIGUOUS);
+        }
         [only] if !only.iter().any(|atom| matches!(atom, Atom::Byte(b','))) => match sequence(only)
         {
             Some(items) => middles.extend(
@@ -78,6 +81,14 @@ fn alternatives<'a>(atoms: &[Atom<'a>]) -> Result<Vec<Atoms<'a>>, &'static str> 
         .iter()
         .flat_map(|middle| ends.iter().map(|end| [&atoms[..open], &middle[..], end].concat()))
         .collect())
+}
+
+fn has_comma(part: &Part) -> bool {
+    match part {
+        Part::Literal(text) | Part::Quoted(text) => text.contains(&b','),
+        Part::DoubleQuoted(parts) => parts.iter().any(has_comma),
+        _ => false,
+    }
 }
 
 /// Bash expands braces in the word's text, so `$a{b,c}` is `$ab $ac`.

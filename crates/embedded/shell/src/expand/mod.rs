@@ -212,10 +212,17 @@ impl Shell {
     /// A here-document, in which bash joins `$*` in ways of its own.
     pub fn document_text(&mut self, word: &[Part]) -> Outcome<Bytes> {
         let pieces = self.unsplit_pieces(word, Tildes::Nowhere)?;
-        let is_odd = |piece: &Piece| matches!(piece, Piece::List { joined: true, has_empty_item, .. } if *has_empty_item || !self.joins_with_space());
+        let has = |kind| {
+            pieces
+                .iter()
+                .any(|piece| matches!(piece, Piece::List { joined, .. } if *joined == kind))
+        };
+        let is_odd = has(false)
+            || !self.joins_with_space()
+            || pieces.iter().any(|piece| matches!(piece, Piece::List { has_empty_item: true, .. }));
         self.refuse_if(
-            pieces.iter().any(is_odd),
-            "`$*` in a here-document, with empty elements or a changed `IFS`",
+            has(true) && is_odd,
+            "`$*` in a here-document with `$@`, empty elements or a changed `IFS`",
         )?;
         Ok(join(pieces, b""))
     }
@@ -350,8 +357,13 @@ impl Shell {
         parts.iter().try_for_each(|part| self.expand_part(part, true, out))?;
         let has = |wanted: fn(&Piece) -> bool| out[start..].iter().any(wanted);
         let is_mixed = has(|piece| matches!(piece, Piece::List { joined: false, .. }))
-            && has(|piece| matches!(piece, Piece::List { joined: true, changed: true, .. }));
-        self.refuse_if(is_mixed, "`$@`, and an operator on `$*`, in one pair of quotes")?;
+            && has(
+                |piece| matches!(piece, Piece::List { joined: true, changed, is_empty, has_empty_item } if *changed || *is_empty || *has_empty_item),
+            );
+        self.refuse_if(
+            is_mixed,
+            "`$@` in one pair of quotes with a `$*` that is empty or has an operator",
+        )?;
         let is_empty_list =
             |piece: &Piece| matches!(piece, Piece::List { joined: false, is_empty: true, .. });
         let is_nothing = |piece: &Piece| {

@@ -189,7 +189,10 @@ impl Shell {
             Operation::Fallback { operator, or_empty, word } => {
                 let target = self.target(parameter)?;
                 let values = self.values(&target)?;
-                match (operator, self.is_missing(&values, *or_empty, quoted)?) {
+                match (
+                    operator,
+                    self.is_missing(&values, *or_empty, quoted && !parameter.indirect)?,
+                ) {
                     (b'-', true) | (b'+', false) => {
                         return self.expand_operand(word, quoted, tildes, out);
                     }

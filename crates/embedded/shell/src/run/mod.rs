@@ -388,6 +388,11 @@ impl Shell {
     /// A list that is all that a child does.
     fn run_last(&mut self, list: &[Item]) -> Outcome {
         self.script.subshell_level = self.script.subshell_level.map(|level| level + 1);
+        let is_negated = matches!(list, [item] if item.first.negated && item.rest.is_empty());
+        self.refuse_if(
+            is_negated && self.script.traps.catches_errors(),
+            "`( ! … )` with an inherited `ERR` trap",
+        )?;
         match list {
             [item] if !item.background && !self.script.traps.catches_errors() => {
                 self.run_last_item(item)

@@ -213,7 +213,13 @@ impl Shell {
             } else if has_braces(&element.value) {
                 return Err(self.refuse("braces after a subscript in an array's parentheses"));
             } else {
-                items.push(self.expand_element(element, false)?);
+                let item = self.expand_element(element, false)?;
+                let is_open = item
+                    .subscript
+                    .as_ref()
+                    .is_some_and(|text| text.contains(&b'[') != text.contains(&b']'));
+                self.refuse_if(is_open, "a lone bracket in a subscript in an array's parentheses")?;
+                items.push(item);
             }
         }
         Ok(items)
