@@ -14,6 +14,7 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 
@@ -93,9 +94,10 @@ def main() -> int:
             Side(api, "exec", top / "embedded", fixture),
         )
         while batch := list(islice(cases, BATCH_CASES)):
-            for case, theirs, ours in zip(
-                batch, real.run(batch), embedded.run(batch), strict=True
-            ):
+            with ThreadPoolExecutor() as beside:
+                expected = beside.submit(real.run, batch)
+                found = embedded.run(batch)
+            for case, theirs, ours in zip(batch, expected.result(), found, strict=True):
                 if theirs.exit_code in NO_REFERENCE:
                     skipped += 1
                 elif theirs == ours:

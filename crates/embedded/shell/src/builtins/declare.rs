@@ -85,7 +85,7 @@ impl Declaration {
         );
         let is_new_local = local.is_some() && scope != local;
         let is_local_scalar = local.is_some()
-            && (scope == local || shell.variables.is_temporary(&target))
+            && scope == local
             && old.has_value
             && !old.is_array();
         shell.refuse_if(
@@ -93,10 +93,9 @@ impl Declaration {
             "turning a local string into an array",
         )?;
         shell.check_change(&target, false)?;
-        shell.refuse_if(
-            old.is(WAS_TEMPORARY) && self.on.contains(['r', 'x']),
-            "exporting a local that was assigned before the call",
-        )?;
+        let is_plain = self.on.is_empty() && self.off.is_empty() && !old.is_array();
+        let is_odd = (old.is(WAS_TEMPORARY) && !(is_plain && assigns)) || (is_new_local && !is_plain && shell.variables.is_temporary(&target));
+        shell.refuse_if(is_odd, "this declaration of a variable that was assigned before the call")?;
         shell.script.option_cursor.take_if(|_| target == "OPTIND");
         let is_calls_own = scope.map(|scope| scope + 1) == shell.variables.function_scope();
         if self.on == "x"
@@ -123,8 +122,7 @@ impl Declaration {
                 || (shell.variables.is_temporary(&target)
                     && (!is_new_local
                         || scope > local
-                        || old.is(OUTLASTS_CALL)
-                        || self.on.contains(['r', 'x'])))
+                        || old.is(OUTLASTS_CALL)))
                 || (target != name && is_new_local)
                 || (old.is('n') && !is_reference && !is_new_local),
             format_args!(
@@ -393,8 +391,8 @@ fn unset_variable(
     let Some(found) = shell.variables.own(&name) else { return Ok(None) };
     let is_array = found.is_array();
     match subscript.as_deref() {
-        _ if is_reference && !found.is('n') => {}
         _ if found.is('r') => return Ok(Some("cannot unset: readonly variable")),
+        _ if is_reference && !found.is('n') => {}
         None => shell.variables.remove(&name),
         Some(b"@" | b"*") if !is_array => return Ok(Some("not an array variable")),
         Some(b"@" | b"*") if found.is('a') => shell.variables.entry(&name).items.clear(),

@@ -293,6 +293,7 @@ impl<'a> Printer<'a> {
                     self.shell.is_unicode(),
                     &mut decoded,
                 );
+                self.status *= i32::from(goes_on);
                 layout.text(&decoded)
             }
             conversion @ (b'd' | b'i') => layout.integer(self.integer(), conversion),

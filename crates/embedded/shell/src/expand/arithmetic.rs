@@ -235,8 +235,16 @@ impl Evaluator<'_> {
     fn unary(&mut self) -> Outcome<i64> {
         let (start, before) = (self.rest, self.step());
         if let Some(mut place) = self.place() {
+            // Bash reads the next token before it takes the value.
+            let is_assigned = self.sees("=") && !self.sees("==");
+            if is_assigned || self.rest.first().is_some_and(|next| !next.is_ascii_alphanumeric() && !b"_+-*/%<>=!~&|^?:,()".contains(next)) {
+                self.shell.refuse_if(before.is_some(), "`++` or `--` in an expression that is not well formed")?;
+                return Err(self.error("syntax error in expression"));
+            }
             let value = self.load(&mut place)?;
             if let Some(step) = before {
+                let is_doubled = self.step().is_some();
+                self.shell.refuse_if(is_doubled, "`++` or `--` on both sides of a name")?;
                 return self.store(place, value.wrapping_add(step));
             }
             if let Some(step) = self.step() {

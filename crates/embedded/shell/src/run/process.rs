@@ -183,7 +183,10 @@ impl Shell {
                 // While a stage's words are expanded, an error ends it as it would end its parent.
                 shell.script.is_subshell = is_subshell || !is_simple;
                 shell.script.loops *= usize::from(is_simple);
-                let outcome = shell.run_command(&commands[index], true);
+                let mut outcome = shell.run_command(&commands[index], true);
+                if let (Ok(status @ 1..), Kind::Arithmetic(_) | Kind::Condition(_)) = (outcome, &commands[index].kind) {
+                    outcome = shell.judge_failure(status, true);
+                }
                 // Bash then runs the trap in the stage too.
                 let is_odd = is_simple
                     && matches!(outcome, Err(Flow::Abandon | Flow::AbandonAll))

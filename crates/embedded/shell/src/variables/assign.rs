@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::{FIRST, Key, Variable};
 use crate::expand::{Case, has_braces};
 use crate::shell::{Flow, Outcome, Shell};
-use crate::syntax::{Assignment, Element, Parser, Part, is_name};
+use crate::syntax::{Assignment, Element, Parser, Part, is_name, plain};
 use crate::{Bytes, digits, lossy, number};
 
 const MIXED_FORMS: &str = "`+=`, or a mix of forms, in an associative array's parentheses";
@@ -214,11 +214,9 @@ impl Shell {
                 return Err(self.refuse("braces after a subscript in an array's parentheses"));
             } else {
                 let item = self.expand_element(element, false)?;
-                let is_open = item
-                    .subscript
-                    .as_ref()
-                    .is_some_and(|text| text.contains(&b'[') != text.contains(&b']'));
-                self.refuse_if(is_open, "a lone bracket in a subscript in an array's parentheses")?;
+                let is_expanded = element.subscript.as_deref().and_then(plain).is_none();
+                let is_odd = item.subscript.iter().flatten().any(|byte| b"[]$`'\"\".contains(byte));
+                self.refuse_if(is_expanded && is_odd, "a subscript in an array's parentheses that bash would expand again")?;
                 items.push(item);
             }
         }
