@@ -1,20 +1,14 @@
 //! Reading, changing and deleting the parts of a value. A key is a string, an index, or a slice as `{start, end}`.
 
-use std::collections::BTreeSet;
 use std::mem::take;
 use std::ops::Range;
 use std::rc::Rc;
 
-use jaq_core::box_iter::{BoxIter, box_once};
-use jaq_core::path::Opt;
-use jaq_core::{ValT, ValX, val};
-
-use super::escape::check_stack;
-use super::number::Number;
-use super::value::{Error, Map, Result, Value, fail};
+use super::escape::{MAX_NESTING, nested, refuse};
+use super::value::{Map, Result, Value, fail};
 
 /// jq's own bound on an index that makes an array grow.
-const MAX_INDEX: usize = (1 << 29) - 1;
+const MAX_INDEX: usize = 1 << 29;
 
 /// A negative index counts from the end.
 fn position(index: f64, length: usize) -> Option<usize> {
@@ -24,29 +18,40 @@ fn position(index: f64, length: usize) -> Option<usize> {
 }
 
 fn span(slice: &Map, length: usize) -> Result<Range<usize>> {
-    let bound = |name: &str, default: usize, round: fn(f64) -> f64| match slice.get(name) {
-        Some(Value::Null) => Ok(default),
-        Some(Value::Number(number)) => {
-            let given = number.float();
-            let from_start = if given < 0.0 { given + length as f64 } else { given };
-            Ok(if given.is_nan() { default } else { (round(from_start) as usize).min(length) })
-        }
-        _ => fail("Start and end indices of an array slice must be numbers"),
-    };
+    let bound =
+        |name: &str, default: usize, round: fn(f64) -> f64| match slice.get(&name.to_owned()) {
+            Some(Value::Null) => Ok(default),
+            Some(Value::Number(number)) => {
+                let given = number.float();
+                let from_start = if given < 0.0 { given + length as f64 } else { given };
+                Ok(if given.is_nan() { default } else { (round(from_start) as usize).min(length) })
+            }
+            _ => fail("Array/string slice indices must be integers"),
+        };
     let start = bound("start", 0, f64::floor)?;
     Ok(start..bound("end", length, f64::ceil)?.max(start))
 }
 
 impl Value {
-    fn cannot_index<T>(&self, key: &Self) -> Result<T> {
-        match key {
-            Self::String(_) => fail(format_args!("Cannot index {} with string {key}", self.kind())),
-            _ => fail(format_args!("Cannot index {} with {}", self.kind(), key.kind())),
+    pub fn as_path(&self) -> Result<&[Self]> {
+        match self.items() {
+            Some(keys) if keys.len() > MAX_NESTING => refuse("a path this long"),
+            Some(keys) => Ok(keys),
+            None => fail("Path must be specified as an array"),
         }
     }
 
-    fn cannot_iterate<T>(&self) -> Result<T> {
-        fail(format_args!("Cannot iterate over {}", self.described()))
+    /// The keys and parts of an array or object.
+    pub fn entries(&self) -> Result<impl Iterator<Item = (Self, Self)>> {
+        if !self.is_container() {
+            return fail(format_args!("Cannot iterate over {}", self.described()));
+        }
+        Ok((0..).map_while(move |at: usize| match self {
+            Self::Object(map) => {
+                map.get_index(at).map(|(name, part)| (Self::String(name.clone()), part.clone()))
+            }
+            _ => Some((at.into(), self.items()?.get(at)?.clone())),
+        }))
     }
 
     pub fn get(&self, key: &Self) -> Result {
@@ -69,212 +74,123 @@ impl Value {
                     (0..items.len()).filter(|at| !run.is_empty() && items[*at..].starts_with(run));
                 starts.map(Self::from).collect()
             }
-            _ => return self.cannot_index(key),
+            _ => {
+                return fail(format_args!("Cannot index {} with {}", self.kind(), key.described()));
+            }
         })
     }
 
-    /// Replaces the part at `key` with what `change` makes of it. `None` removes the part.
-    pub fn update<E: From<Error>>(
-        mut self,
-        key: &Self,
-        change: impl FnOnce(Self) -> std::result::Result<Option<Self>, E>,
-    ) -> std::result::Result<Self, E> {
+    pub fn get_path(&self, path: &[Self]) -> Result {
+        path.iter().try_fold(self.clone(), |value, key| value.get(key))
+    }
+
+    /// Replaces the part at `key` with what `change` makes of it.
+    fn update(mut self, key: &Self, change: impl FnOnce(Self) -> Result) -> Result {
+        let change = |part| nested(|| change(part));
+        match (&self, key) {
+            (Self::Null, Self::String(_)) => self = Map::new().into(),
+            (Self::Null, Self::Number(_)) => self = Vec::new().into(),
+            _ => {}
+        }
         match (&mut self, key) {
-            (Self::Null, _) => {
-                let Some(new) = change(self.get(key)?)? else { return Ok(self) };
-                let empty: Self =
-                    if key.text().is_some() { Map::new().into() } else { Vec::new().into() };
-                return Ok(empty.set(key, new)?);
-            }
             (Self::Object(map), Self::String(name)) => {
-                let map = Rc::make_mut(map);
                 // Taken out, so that a change further down finds the part unshared and need not copy it.
-                match change(map.get_mut(name).map(take).unwrap_or_default())? {
-                    Some(new) => map.insert(name.clone(), new),
-                    None => map.shift_remove(name),
-                };
+                let part = Rc::make_mut(map).entry(name.clone()).or_default();
+                *part = change(take(part))?;
             }
             (Self::Array(items), Self::Number(index)) => {
                 let (at, items) = (position(index.float(), items.len()), Rc::make_mut(items));
-                let old = at.and_then(|at| items.get_mut(at)).map(take).unwrap_or_default();
-                match (change(old)?, at) {
-                    (None, Some(at)) if at < items.len() => drop(items.remove(at)),
-                    (None, _) => {}
-                    (Some(_), None) => fail("Out of bounds negative array index")?,
-                    (Some(_), Some(at)) if at > MAX_INDEX => fail("Array index too large")?,
-                    (Some(new), Some(at)) => {
+                let new =
+                    change(at.and_then(|at| items.get_mut(at)).map(take).unwrap_or_default())?;
+                match at {
+                    None if key.is_nan() => fail("Cannot set array element at NaN index")?,
+                    None => fail("Out of bounds negative array index")?,
+                    Some(MAX_INDEX..) => fail("Array index too large")?,
+                    Some(at) => {
                         items.resize(items.len().max(at + 1), Self::Null);
                         items[at] = new;
                     }
                 }
             }
-            (Self::Array(items), Self::Object(slice)) => {
-                let span = span(slice, items.len())?;
-                let new = match change(items[span.clone()].to_vec().into())? {
-                    None => Vec::new(),
-                    Some(Self::Array(new)) => Rc::unwrap_or_clone(new),
-                    Some(_) => fail("A slice of an array can only be assigned another array")?,
+            _ => {
+                let new = change(self.get(key)?)?;
+                let Self::Object(slice) = key else {
+                    return fail("Cannot update field at array index of array");
                 };
-                Rc::make_mut(items).splice(span, new);
+                let mut items = match self {
+                    Self::Array(items) => Rc::unwrap_or_clone(items),
+                    Self::Null => Vec::new(),
+                    _ => return fail("Cannot update string slices"),
+                };
+                let span = span(slice, items.len())?;
+                let Some(new) = new.items() else {
+                    return fail("A slice of an array can only be assigned another array");
+                };
+                items.splice(span, new.iter().cloned());
+                return Ok(items.into());
             }
-            _ => self.cannot_index(key)?,
         }
         Ok(self)
     }
 
-    fn set(self, key: &Self, new: Self) -> Result {
-        self.update(key, |_| Ok(Some(new)))
-    }
-
     pub fn set_path(self, path: &[Self], new: Self) -> Result {
-        check_stack();
         let Some((key, rest)) = path.split_first() else { return Ok(new) };
-        self.update(key, |part| part.set_path(rest, new).map(Some))
+        self.update(key, |part| part.set_path(rest, new))
     }
 
     /// Every path is read against the value as it is now, so removing an item does not shift the others' indices.
-    pub fn delete_paths(mut self, paths: &mut [&[Self]]) -> Result {
-        check_stack();
-        if matches!(self, Self::Null) || paths.iter().any(|path| path.is_empty()) {
-            return Ok(Self::Null);
+    pub fn delete_paths(self, mut paths: Vec<Self>) -> Result {
+        paths.sort_by(Self::sort_order);
+        if let Some(other) = paths.iter().find(|path| path.items().is_none()) {
+            return fail(format_args!("Path must be specified as array, not {}", other.kind()));
         }
-        paths.sort();
-        let mut keys = BTreeSet::new();
-        for group in paths.chunk_by(|left, right| left[0] == right[0]) {
-            let key = &group[0][0];
-            if group[0].len() == 1 {
-                keys.insert(key);
-            } else if !matches!(self.get(key)?, Self::Null) {
-                let mut rests: Vec<_> = group.iter().map(|path| &path[1..]).collect();
-                self = self.update(key, |part| part.delete_paths(&mut rests).map(Some))?;
-            }
+        match &paths.iter().map(Self::as_path).collect::<Result<Vec<_>>>()?[..] {
+            [[], ..] => Ok(Self::Null),
+            paths => self.delete_sorted(paths, 0),
         }
-        if keys.is_empty() { Ok(self) } else { self.delete_keys(&keys) }
     }
 
-    fn delete_keys(mut self, keys: &BTreeSet<&Self>) -> Result {
+    /// The paths agree in their first `depth` keys, which lead to this value.
+    fn delete_sorted(mut self, paths: &[&[Self]], depth: usize) -> Result {
+        let mut keys = Vec::new();
+        for group in paths.chunk_by(|left, right| left[depth] == right[depth]) {
+            let key = &group[0][depth];
+            if group[0].len() == depth + 1 {
+                keys.push(key);
+            } else if self.get(key)? != Self::Null {
+                self = self.update(key, |part| part.delete_sorted(group, depth + 1))?;
+            }
+        }
+        let cannot = |key: &Self, what| fail(format_args!("Cannot delete {} {what}", key.kind()));
         match &mut self {
+            _ if keys.is_empty() => {}
+            Self::Null => {}
             Self::Object(map) => {
-                if let Some(key) = keys.iter().find(|key| key.text().is_none()) {
-                    return fail(format_args!("Cannot delete {} field of object", key.kind()));
-                }
-                Rc::make_mut(map).retain(|name, _| !keys.contains(&Self::String(name.clone())));
+                let names = keys.iter().map(|key| {
+                    key.text().map_or_else(|| cannot(key, "field of object").map(|()| ""), Ok)
+                });
+                let names = names.collect::<Result<Vec<_>>>()?;
+                Rc::make_mut(map).retain(|name, _| names.binary_search(&name.as_str()).is_err());
             }
             Self::Array(items) => {
-                let mut doomed = BTreeSet::new();
+                let mut stays = vec![true; items.len()];
                 for key in keys {
                     match key {
-                        Self::Number(index) => doomed.extend(position(index.float(), items.len())),
-                        Self::Object(slice) => doomed.extend(span(slice, items.len())?),
-                        _ => {
-                            return fail(format_args!(
-                                "Cannot delete {} element of array",
-                                key.kind()
-                            ));
+                        // jq counts an index between -1 and 0 from the end, where nothing is.
+                        Self::Number(index) if index.float() < 0.0 && index.float() > -1.0 => {}
+                        Self::Number(index) => {
+                            let at = position(index.float(), items.len()).unwrap_or(usize::MAX);
+                            stays.get_mut(at).map(take);
                         }
+                        Self::Object(slice) => stays[span(slice, items.len())?].fill(false),
+                        _ => cannot(key, "element of array")?,
                     }
                 }
-                let mut indices = 0..;
-                Rc::make_mut(items)
-                    .retain(|_| indices.next().is_some_and(|at| !doomed.contains(&at)));
+                let mut stays = stays.into_iter();
+                Rc::make_mut(items).retain(|_| stays.next() == Some(true));
             }
             other => return fail(format_args!("Cannot delete fields from {}", other.kind())),
         }
         Ok(self)
-    }
-}
-
-fn slice_key(range: val::Range<&Value>) -> Value {
-    (range.start.cloned()..range.end.cloned()).into()
-}
-
-impl ValT for Value {
-    fn from_num(text: &str) -> Result {
-        Number::parse(text).map(Self::Number).ok_or_else(|| Error::str("Invalid numeric literal"))
-    }
-
-    fn from_map<I: IntoIterator<Item = (Self, Self)>>(entries: I) -> Result {
-        let named = entries.into_iter().map(|(key, value)| match key {
-            Self::String(name) => Ok((name, value)),
-            other => fail(format_args!("Cannot use {} as object key", other.described())),
-        });
-        named.collect::<Result<Map>>().map(Self::from)
-    }
-
-    fn key_values(self) -> BoxIter<'static, Result<(Self, Self)>> {
-        match self {
-            Self::Array(items) => {
-                Box::new((0..items.len()).map(move |at| Ok((at.into(), items[at].clone()))))
-            }
-            Self::Object(map) => Box::new((0..map.len()).filter_map(move |at| {
-                map.get_index(at)
-                    .map(|(name, value)| Ok((Self::String(name.clone()), value.clone())))
-            })),
-            other => box_once(other.cannot_iterate()),
-        }
-    }
-
-    fn values(self) -> Box<dyn Iterator<Item = Result>> {
-        check_stack();
-        Box::new(self.key_values().map(|entry| entry.map(|(_, value)| value)))
-    }
-
-    fn index(self, key: &Self) -> Result {
-        self.get(key)
-    }
-
-    fn range(self, range: val::Range<&Self>) -> Result {
-        self.get(&slice_key(range))
-    }
-
-    fn map_values<'a, I: Iterator<Item = ValX<'a, Self>>>(
-        self,
-        opt: Opt,
-        change: impl Fn(Self) -> I,
-    ) -> ValX<'a, Self> {
-        check_stack();
-        match self {
-            Self::Array(items) => Rc::unwrap_or_clone(items)
-                .into_iter()
-                .filter_map(|item| change(item).next())
-                .collect(),
-            Self::Object(map) => {
-                let changed = Rc::unwrap_or_clone(map)
-                    .into_iter()
-                    .filter_map(|(name, value)| Some(change(value).next()?.map(|new| (name, new))));
-                changed.collect::<std::result::Result<Map, _>>().map(Self::from)
-            }
-            other if matches!(opt, Opt::Optional) => Ok(other),
-            other => Ok(other.cannot_iterate()?),
-        }
-    }
-
-    fn map_index<'a, I: Iterator<Item = ValX<'a, Self>>>(
-        self,
-        key: &Self,
-        opt: Opt,
-        change: impl Fn(Self) -> I,
-    ) -> ValX<'a, Self> {
-        if matches!(opt, Opt::Optional) && self.get(key).is_err() {
-            return Ok(self);
-        }
-        self.update(key, |part| change(part).next().transpose())
-    }
-
-    fn map_range<'a, I: Iterator<Item = ValX<'a, Self>>>(
-        self,
-        range: val::Range<&Self>,
-        opt: Opt,
-        change: impl Fn(Self) -> I,
-    ) -> ValX<'a, Self> {
-        self.map_index(&slice_key(range), opt, change)
-    }
-
-    fn as_bool(&self) -> bool {
-        self.is_true()
-    }
-
-    fn into_string(self) -> Self {
-        Self::String(self.to_text())
     }
 }

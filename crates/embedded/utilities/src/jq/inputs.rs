@@ -1,103 +1,109 @@
-//! The values that a program runs on. Each file is read whole, when its first value is wanted.
+//! The values that a program runs on. As in jq, the files are one stream, so a line or a number can span two.
 
+use std::cell::{Cell, RefCell};
 use std::vec;
 
-use super::value::Value;
-use super::{escape, json, read};
-use crate::context::{Cx, Stop, show};
+use super::escape::{leave, refuse};
+use super::json::{Parsed, Reader, Source};
+use crate::context::{Cx, reason, show};
+use crate::streams::Input;
 
-pub struct Inputs<'a> {
-    cx: Cx<'a>,
-    files: vec::IntoIter<&'a [u8]>,
+/// What a running program can reach outside itself.
+pub struct Host<'a> {
+    pub cx: Cx<'a>,
+    reader: RefCell<Reader<Files<'a>>>,
     is_raw: bool,
     slurps: bool,
-    has_slurped: bool,
-    current: Option<File>,
-    pub missed_a_file: bool,
+    has_slurped: Cell<bool>,
+    has_failed: Cell<bool>,
 }
 
-struct File {
-    name: String,
-    text: String,
-    /// How many bytes have become values.
-    used: usize,
-    /// A byte of the text, and how many line ends come before it. This spares counting from the start each time.
-    counted: (usize, usize),
+struct Files<'a> {
+    cx: Cx<'a>,
+    names: vec::IntoIter<&'a [u8]>,
+    input: Option<Input<'a>>,
+    name: Option<String>,
+    /// How many line ends have been read from this file.
+    lines: usize,
+    drops_mark: bool,
+    missed_one: bool,
 }
 
-impl<'a> Inputs<'a> {
-    pub fn new(cx: Cx<'a>, files: Vec<&'a [u8]>, is_raw: bool, slurps: bool) -> Self {
-        let files = if files.is_empty() { vec![&b"-"[..]] } else { files }.into_iter();
-        Self { cx, files, is_raw, slurps, has_slurped: false, current: None, missed_a_file: false }
-    }
+fn count_lines(text: &str) -> usize {
+    memchr::memchr_iter(b'\n', text.as_bytes()).count()
+}
 
-    /// The file's name, and the lines that jq would have read: it reads to the end of the line on which a value ends.
-    pub fn place(&mut self) -> Option<(String, usize)> {
-        let File { name, text, used, counted: (from, lines) } = self.current.as_mut()?;
-        let (before, after) = text.as_bytes().split_at(used.saturating_sub(1));
-        *lines += memchr::memchr_iter(b'\n', &before[*from..]).count();
-        *from = before.len();
-        Some((name.clone(), *lines + usize::from(memchr::memchr(b'\n', after).is_some())))
-    }
-
-    fn open_next(&mut self) -> Option<&mut File> {
+impl Source for Files<'_> {
+    fn append_to(&mut self, text: &mut String) -> bool {
         loop {
-            let name = self.files.next()?;
-            match read(self.cx, name) {
-                Ok(text) => {
-                    let name = if name == b"-" { "<stdin>".into() } else { show(name).into() };
-                    let has_mark = !self.is_raw && text.starts_with('\u{feff}');
-                    let used = if has_mark { '\u{feff}'.len_utf8() } else { 0 };
-                    return Some(self.current.insert(File { name, text, used, counted: (0, 0) }));
+            if let Some(input) = &mut self.input
+                && let Some(block) = input.block(b'\n').unwrap_or_else(|error| leave(error.into()))
+            {
+                let block =
+                    str::from_utf8(block).unwrap_or_else(|_| refuse("data that is not UTF-8"));
+                let drops_mark = std::mem::take(&mut self.drops_mark);
+                *text += block.strip_prefix('\u{feff}').filter(|_| drops_mark).unwrap_or(block);
+                self.lines += count_lines(block);
+                return true;
+            }
+            self.input = None;
+            let Some(name) = self.names.next() else { return false };
+            (self.name, self.lines) =
+                (Some(if name == b"-" { "<stdin>".into() } else { show(name).into() }), 0);
+            match Input::open(self.cx, name) {
+                Ok(input) => self.input = Some(input),
+                Err(error) => {
+                    let (name, reason) = (show(name), reason(&error));
+                    self.cx.warn(format_args!("error: Could not open file {name}: {reason}"));
+                    self.missed_one = true;
                 }
-                Err(Stop::Exit(_)) => self.missed_a_file = true,
-                Err(stop) => escape::leave(stop),
             }
         }
     }
-
-    fn next_value(&mut self) -> Option<Result<Value, String>> {
-        loop {
-            let next = if self.is_raw { File::next_line } else { File::next_json };
-            if let Some(value) = self.current.as_mut().and_then(next) {
-                return Some(value);
-            }
-            self.open_next()?;
-        }
-    }
-
-    fn slurp(&mut self) -> Result<Value, String> {
-        if !self.is_raw {
-            return std::iter::from_fn(|| self.next_value()).collect();
-        }
-        let mut all = String::new();
-        while let Some(file) = self.open_next() {
-            all += &file.text;
-            file.used = file.text.len();
-        }
-        Ok(all.into())
-    }
 }
 
-impl Iterator for Inputs<'_> {
-    type Item = Result<Value, String>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        if !self.slurps {
-            return self.next_value();
-        }
-        (!std::mem::replace(&mut self.has_slurped, true)).then(|| self.slurp())
-    }
-}
-
-impl File {
-    fn next_line(&mut self) -> Option<Result<Value, String>> {
-        let line = self.text[self.used..].split_inclusive('\n').next()?;
-        self.used += line.len();
-        Some(Ok(line.strip_suffix('\n').unwrap_or(line).into()))
+impl<'a> Host<'a> {
+    pub fn new(cx: Cx<'a>, names: Vec<&'a [u8]>, is_raw: bool, slurps: bool) -> Self {
+        let names = if names.is_empty() { vec![&b"-"[..]] } else { names }.into_iter();
+        let (input, name, drops_mark) = (None, None, !is_raw);
+        let files = Files { cx, names, input, name, lines: 0, drops_mark, missed_one: false };
+        let (has_slurped, has_failed) = Default::default();
+        Self { cx, reader: Reader::new(files).into(), is_raw, slurps, has_slurped, has_failed }
     }
 
-    fn next_json(&mut self) -> Option<Result<Value, String>> {
-        json::parse_next(&self.text, &mut self.used)
+    pub fn next_input(&self) -> Option<Parsed> {
+        let mut reader = self.reader.borrow_mut();
+        let input = match (self.is_raw, self.slurps) {
+            _ if self.has_failed.get() => refuse("reading on after input that is not JSON"),
+            (_, true) if self.has_slurped.replace(true) => return None,
+            (true, true) => Ok(reader.raw(None).unwrap_or_else(|| "".into())),
+            (true, false) => Ok(reader.raw(Some(b'\n'))?),
+            (false, true) => reader.by_ref().collect(),
+            (false, false) => reader.next()?,
+        };
+        self.has_failed.set(input.is_err());
+        let line = |reader: &Reader<Files<'_>>| {
+            reader.source.lines.saturating_sub(count_lines(reader.unread())) + 1
+        };
+        Some(input.map_err(|problem| format!("{problem} at line {}", line(&reader))))
+    }
+
+    pub fn missed_a_file(&self) -> bool {
+        self.reader.borrow().source.missed_one
+    }
+
+    pub fn file_name(&self) -> Option<String> {
+        self.reader.borrow().source.name.clone()
+    }
+
+    /// The lines that jq would have read: it reads to the end of the line on which a value ends.
+    pub fn line(&self) -> usize {
+        let reader = self.reader.borrow();
+        let ahead = count_lines(reader.unread()).saturating_sub(usize::from(!self.is_raw));
+        reader.source.lines.saturating_sub(ahead)
+    }
+
+    pub fn place(&self) -> String {
+        self.file_name().map_or("<unknown>".into(), |name| format!("{name}:{}", self.line()))
     }
 }

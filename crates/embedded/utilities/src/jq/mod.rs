@@ -1,32 +1,32 @@
-//! jq. jaq parses and runs the program, and is generic over the values that it runs on.
+//! jq 1.8. `parser` turns a program into a `term`, which `eval` runs on each of the `inputs`.
 //!
-//! jaq's own JSON values depart from jq's in ways that scripts notice: `null` cannot be assigned into, `4 / 2` prints
-//! `2.0`, and errors are worded otherwise. So the values are ours (`value`, `number`, `access`, `operators`, `json`),
-//! and so are the builtins that depend on them (`builtins`, `prelude.jq`). `syntax` adds what jaq's parser lacks.
+//! The builtins are in `builtins` and `prelude.jq`. A name or a flag that is in no table here is refused.
 
 mod access;
 mod builtins;
 mod escape;
+mod eval;
 mod inputs;
 mod json;
+mod lexer;
 mod number;
 mod operators;
-mod program;
-mod syntax;
+mod parser;
+mod path;
+mod term;
 mod value;
 
-use std::cell::RefCell;
-
-use self::inputs::Inputs;
-use self::json::Layout;
-use self::program::{Host, Program, Rejection};
-use self::value::{Error, Value};
+use self::eval::{Env, Machine};
+use self::inputs::Host;
+use self::json::{Layout, Reader};
+use self::value::{Error, Map, Value, fail};
 use crate::context::{Cx, Result, Stop, reason, refuse, show};
 use crate::options::Options;
 use crate::streams::Input;
 
-const OPTIONS: &str = "r|raw-output j|join-output c|compact-output n|null-input s|slurp R|raw-input S|sort-keys \
-    e|exit-status M|monochrome-output tab indent= f|from-file args jsonargs arg== argjson== slurpfile== rawfile==";
+const OPTIONS: &str = "r|raw-output j|join-output raw-output0 a|ascii-output c|compact-output n|null-input s|slurp \
+    R|raw-input S|sort-keys e|exit-status M|monochrome-output unbuffered tab indent= f|from-file args jsonargs arg== \
+    argjson== slurpfile== rawfile==";
 const MAX_INDENT: usize = 7;
 
 const LAST_WAS_FALSE: i32 = 1;
@@ -35,38 +35,28 @@ const BAD_PROGRAM: i32 = 3;
 const NO_OUTPUT: i32 = 4;
 const FAILED: i32 = 5;
 
-struct Run<'a> {
-    cx: Cx<'a>,
-    options: Options<'a>,
-    layout: Layout,
-    inputs: RefCell<Inputs<'a>>,
-}
-
 pub fn jq(cx: Cx<'_>) -> Result {
     escape::catch(|| {
         let options = Options::parse(cx, OPTIONS).map_err(|stop| match stop {
             Stop::Invalid(message) => exit(cx, BAD_USAGE, message),
             other => other,
         })?;
-        let source = match options.operands.first() {
-            Some(name) if options.has("f") => read(cx, name)?,
-            word => text(word.copied().unwrap_or_default().into())?,
-        };
+        if cx.args.iter().any(|word| word.starts_with(b"--indent=")) {
+            return refuse("`=` after --indent");
+        }
+        let layout = layout(cx, &options)?;
         let (files, positional) = files_and_arguments(cx, &options)?;
         let variables = variables(cx, &options, positional)?;
-        let program =
-            Program::compile(&source, variables).map_err(|rejection| match rejection {
-                Rejection::Syntax(problem) => {
-                    exit(cx, BAD_PROGRAM, format_args!("error: {problem}"))
-                }
-                // Real jq may well have it.
-                Rejection::Undefined(name) => {
-                    Stop::Refused(format!("{name}, which is not defined"))
-                }
-            })?;
-        let inputs = Inputs::new(cx, files, options.has("R"), options.has("s")).into();
-        let status = Run { cx, layout: layout(cx, &options)?, options, inputs }.all(&program)?;
-        Err(Stop::Exit(status))
+        let source = match (options.operands.first(), options.has("f")) {
+            (Some(name), true) => read(cx, name)?,
+            (None, true) => return Err(exit(cx, BAD_USAGE, "-f takes a file")),
+            (word, false) => text(word.copied().unwrap_or(b".").into())?,
+        };
+        let functions = parser::parse(&source, &variables)
+            .map_err(|problem| exit(cx, BAD_PROGRAM, format_args!("error: {problem}")))?;
+        let host = &Host::new(cx, files, options.has("R"), options.has("s"));
+        let machine = Machine { functions: &functions, host, labels: 0.into() };
+        Err(Stop::Exit(run(&machine, &options, &layout)?))
     })
 }
 
@@ -90,13 +80,13 @@ fn layout(cx: Cx<'_>, options: &Options<'_>) -> Result<Layout> {
     let indent = match options.last(&["c", "tab", "indent"]) {
         None => Some("  ".into()),
         Some(("c", _)) => None,
-        Some(("tab", _)) => Some("\t".into()),
+        Some(("tab", _) | (_, b"-1")) => Some("\t".into()),
         Some((_, count)) => match show(count).parse() {
             Ok(count @ 0..=MAX_INDENT) => Some(" ".repeat(count)),
-            _ => return Err(exit(cx, BAD_USAGE, "--indent takes a number between 0 and 7")),
+            _ => return Err(exit(cx, BAD_USAGE, "--indent takes a number between -1 and 7")),
         },
     };
-    Ok(Layout { indent, sorts_keys: options.has("S") })
+    Ok(Layout { indent, sorts_keys: options.has("S"), is_ascii: options.has("a") })
 }
 
 fn json_argument(cx: Cx<'_>, flag: &str, word: &[u8]) -> Result<Value> {
@@ -118,108 +108,100 @@ fn files_and_arguments<'a>(cx: Cx<'a>, options: &Options<'a>) -> Result<(Vec<&'a
     Ok((files, positional.into()))
 }
 
-fn variables(cx: Cx<'_>, options: &Options<'_>, positional: Value) -> Result<Vec<(String, Value)>> {
+fn variables(cx: Cx<'_>, options: &Options<'_>, positional: Value) -> Result<Map> {
     let is_pair = |name: &str| ["arg", "argjson", "slurpfile", "rawfile"].contains(&name);
     let pairs: Vec<_> = options.given.iter().filter(|(name, _)| is_pair(name)).collect();
-    let mut named = Vec::new();
+    let mut named = Map::new();
     for [(flag, name), (_, word)] in pairs.as_chunks().0 {
+        let name = text(name.to_vec())?;
+        if named.contains_key(&name) {
+            continue;
+        }
         let value = match *flag {
             "arg" => text(word.to_vec())?.into(),
             "argjson" => json_argument(cx, flag, word)?,
             "rawfile" => read(cx, word)?.into(),
-            _ => json::parse_all(&read(cx, word)?).map_err(|problem| {
+            _ => Reader::new(&*read(cx, word)?).collect::<json::Parsed>().map_err(|problem| {
                 exit(cx, BAD_USAGE, format_args!("Bad JSON in --{flag} {}: {problem}", show(word)))
             })?,
         };
-        named.push((text(name.to_vec())?, value));
+        named.insert(name.into(), value);
     }
-    let arguments = [("positional", positional), ("named", Value::object(named.clone()))];
-    let own = [("ENV".into(), environment(cx)), ("ARGS".into(), Value::object(arguments))];
-    Ok(own.into_iter().chain(named).collect())
+    let arguments = Value::object([("positional", positional), ("named", named.clone().into())]);
+    named.extend([
+        ("ENV".to_owned().into(), environment(cx)),
+        ("ARGS".to_owned().into(), arguments),
+    ]);
+    Ok(named)
 }
 
 fn environment(cx: Cx<'_>) -> Value {
     Value::object(cx.env.iter().map(|(name, value)| (name.as_str(), value.as_str().into())))
 }
 
-impl Run<'_> {
-    /// Returns the exit status, in which only the last input counts.
-    fn all(&self, program: &Program) -> Result<i32> {
-        let mut status = if self.options.has("e") { NO_OUTPUT } else { 0 };
-        if self.options.has("n") {
-            self.one(program, Value::Null, &mut status)?;
-        } else {
-            while let Some(input) = self.next_input() {
-                let failed =
-                    |problem| exit(self.cx, FAILED, format_args!("parse error: {problem}"));
-                self.one(program, input.map_err(failed)?, &mut status)?;
-            }
-        }
-        Ok(if self.inputs.borrow().missed_a_file { BAD_USAGE } else { status })
-    }
-
-    fn one(&self, program: &Program, input: Value, status: &mut i32) -> Result {
-        let (joins, tests) = (self.options.has("j"), self.options.has("e"));
-        let is_raw = joins || self.options.has("r");
-        if !tests {
-            *status = 0;
-        }
-        for output in program.run(self, input) {
-            let value = match output.map_err(|exception| exception.get_err()) {
-                Ok(value) => value,
-                Err(Ok(error)) => {
-                    self.report(error);
-                    *status = FAILED;
-                    break;
+/// Returns the exit status. An error counts only if it is for the last input.
+fn run(machine: &Machine<'_, '_>, options: &Options<'_>, layout: &Layout) -> Result<i32> {
+    let (host, cx) = (machine.host, machine.host.cx);
+    let (joins, ends_in_nul) = (options.has("j"), options.has("raw-output0"));
+    let (is_raw, flushes) = (joins || ends_in_nul || options.has("r"), options.has("unbuffered"));
+    let end: &[u8] = if ends_in_nul {
+        b"\0"
+    } else if joins {
+        b""
+    } else {
+        b"\n"
+    };
+    let (mut last_truth, mut failed) = (None, false);
+    let mut one = |input: Value| {
+        let (main, mut truth) = (&machine.functions[machine.functions.len() - 1], None);
+        let outcome = machine.each(main, &Env::default(), input.into(), &mut |item| {
+            let written = match item.value.text().filter(|_| is_raw && !layout.is_ascii) {
+                Some(text) if ends_in_nul && text.contains('\0') => {
+                    return fail("Cannot dump a string containing NUL with --raw-output0 option");
                 }
-                Err(Err(halt)) => return Err(Stop::Exit(halt.get_halt().unwrap_or(FAILED) & 0xff)),
+                Some(text) => cx.put(text.as_bytes()),
+                None => cx.put(layout.render(&item.value).as_bytes()),
             };
-            match &value {
-                Value::String(text) if is_raw => self.cx.put(text.as_bytes())?,
-                _ => self.cx.put(self.layout.render(&value).as_bytes())?,
+            let ended = written.and_then(|()| cx.put(end));
+            let flushed = ended.and_then(|()| if flushes { cx.flush() } else { Ok(()) });
+            flushed.unwrap_or_else(|error| escape::leave(error.into()));
+            truth = Some(item.value.is_true());
+            Ok(())
+        });
+        failed = outcome.is_err();
+        match outcome {
+            Ok(()) => last_truth = truth.or(last_truth),
+            Err(Error::Thrown(Value::String(text)) | Error::Paraphrased(text)) => {
+                cx.warn(format_args!("error (at {}): {text}", host.place()));
             }
-            self.cx.put(if joins { b"" } else { b"\n" })?;
-            if tests {
-                *status = if value.is_true() { 0 } else { LAST_WAS_FALSE };
+            Err(Error::Thrown(other)) => {
+                cx.warn(format_args!("error (at {}) (not a string): {other}", host.place()));
+            }
+            Err(Error::Break(_) | Error::Downstream(_)) => {
+                unreachable!("caught inside the program")
             }
         }
-        Ok(())
-    }
-
-    fn report(&self, error: Error) {
-        let place = match self.input_place() {
-            Some((name, line)) => format!("{name}:{line}"),
-            None => "<unknown>".into(),
-        };
-        match error.into_val() {
-            Value::String(message) => self.cx.warn(format_args!("error (at {place}): {message}")),
-            other => self.cx.warn(format_args!("error (at {place}) (not a string): {other}")),
+    };
+    if options.has("n") {
+        one(Value::Null);
+    } else {
+        while !host.missed_a_file()
+            && let Some(input) = host.next_input()
+        {
+            match input {
+                Ok(input) => one(input),
+                Err(problem) => {
+                    let status = if host.missed_a_file() { BAD_USAGE } else { FAILED };
+                    return Err(exit(cx, status, format_args!("parse error: {problem}")));
+                }
+            }
         }
     }
-}
-
-impl Host for Run<'_> {
-    fn next_input(&self) -> Option<std::result::Result<Value, String>> {
-        self.inputs.borrow_mut().next()
-    }
-
-    fn input_place(&self) -> Option<(String, usize)> {
-        self.inputs.borrow_mut().place()
-    }
-
-    fn environment(&self) -> Value {
-        environment(self.cx)
-    }
-
-    fn print_error(&self, text: &str) {
-        self.cx.put_error(text.as_bytes());
-    }
-
-    fn require_utc(&self) {
-        crate::time::require_utc(self.cx).unwrap_or_else(|stop| escape::leave(stop));
-    }
-
-    fn heed_signals(&self) {
-        (self.cx.heed_signals)();
-    }
+    Ok(match last_truth {
+        _ if host.missed_a_file() => BAD_USAGE,
+        _ if failed => FAILED,
+        None if options.has("e") => NO_OUTPUT,
+        Some(false) if options.has("e") => LAST_WAS_FALSE,
+        _ => 0,
+    })
 }

@@ -1,30 +1,69 @@
-//! Numbers: doubles, as in jq, except that 64-bit integers stay exact.
+//! Numbers. All arithmetic is on doubles, as in jq, but until it is calculated with, a number keeps its digits.
 
 use std::cmp::Ordering;
 use std::fmt::{self, Display};
 use std::rc::Rc;
 
+use super::escape::refuse;
+
+/// A double holds any decimal with this many digits.
+const EXACT_DIGITS: usize = 15;
+/// jq rounds a decimal to this many digits before it makes a double of it.
+const DOUBLE_DIGITS: usize = 17;
+const MAX_EXPONENT: i64 = 999_999_999;
+
 #[derive(Clone)]
 pub enum Number {
-    Integer(i64),
     Float(f64),
-    /// Until it is calculated with, a number keeps the digits that it was written with.
+    /// A short literal, which needs no allocation.
+    Integer(i64),
     Literal(Rc<(f64, Box<str>)>),
+}
+
+/// A literal's digits without leading zeros, and how many of them come before the decimal point.
+fn decimal(text: &str) -> (String, i64) {
+    let unsigned = text.trim_start_matches(['-', '+']);
+    let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let mut digits = [whole, fraction].concat();
+    digits.drain(..(digits.len() - digits.trim_start_matches('0').len()).min(digits.len() - 1));
+    let exponent: i64 = exponent.parse::<i32>().unwrap_or(i32::MIN).into();
+    let point = digits.len() as i64 - fraction.len() as i64 + exponent;
+    if (point - 1).abs() > MAX_EXPONENT {
+        refuse(format_args!("the exponent of {text}"));
+    }
+    (digits, point)
 }
 
 impl Number {
     pub fn parse(text: &str) -> Option<Self> {
-        Some(match (text.parse(), text) {
-            (Ok(0), "-0") => Self::Float(-0.0),
-            (Ok(integer), _) => Self::Integer(integer),
-            _ => {
-                let float: f64 = text.parse().ok()?;
-                match standard_spelling(text) {
-                    Some(spelling) => Self::Literal(Rc::new((float, spelling.into()))),
-                    None => Self::Float(float),
-                }
-            }
-        })
+        if let Ok(integer) = text.parse()
+            && text.len() <= EXACT_DIGITS
+            && !text.starts_with("-0")
+        {
+            return Some(Self::Integer(integer));
+        }
+        let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+        if unsigned.starts_with(char::is_alphabetic) {
+            let word = unsigned.to_ascii_lowercase();
+            let is_nan = ["nan", "snan"].contains(&word.trim_end_matches('0'));
+            return if is_nan { Some(f64::NAN) } else { text.parse().ok() }.map(Self::Float);
+        }
+        let mut float: f64 = text.parse().ok()?;
+        let (sign, (digits, point)) = (if text.starts_with('-') { "-" } else { "" }, decimal(text));
+        if digits.len() > DOUBLE_DIGITS {
+            let (kept, rest) = digits.split_at(DOUBLE_DIGITS);
+            let kept: u64 = kept.parse().ok()?;
+            let rounds_up = (rest.trim_end_matches('0'), kept % 2) > ("5", 0);
+            let exponent = point - DOUBLE_DIGITS as i64;
+            float = format!("{sign}{}e{exponent}", kept + u64::from(rounds_up)).parse().ok()?;
+        }
+        // `1.50` stays, `1e3` becomes `1E+3` and `15e-4` becomes `0.0015`.
+        let spelling = match point {
+            -5.. if point <= digits.len() as i64 => [sign, &plain(&digits, point)].concat(),
+            _ => format!("{sign}{}E{:+}", plain(&digits, 1), point - 1),
+        };
+        Some(Self::Literal(Rc::new((float, spelling.into()))))
     }
 
     pub fn float(&self) -> f64 {
@@ -35,48 +74,56 @@ impl Number {
         }
     }
 
-    /// Uses `exact` if both are integers and it has an answer.
-    pub fn combine(
-        &self,
-        other: &Self,
-        exact: fn(i64, i64) -> Option<i64>,
-        inexact: fn(f64, f64) -> f64,
-    ) -> Self {
-        match (self, other) {
-            (Self::Integer(left), Self::Integer(right))
-                if let Some(result) = exact(*left, *right) =>
-            {
-                Self::Integer(result)
-            }
-            _ => Self::Float(inexact(self.float(), other.float())),
+    /// Gives a literal an address, as it has in jq.
+    pub fn allocate(&mut self) {
+        if let Self::Integer(integer) = *self {
+            *self = Self::Literal(Rc::new((integer as f64, integer.to_string().into())));
         }
     }
 
+    pub fn is_identical(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Literal(left), Self::Literal(right)) => Rc::ptr_eq(left, right),
+            (Self::Float(left), Self::Float(right)) => left.to_bits() == right.to_bits(),
+            _ => false,
+        }
+    }
+
+    /// A literal stays one, and if it is zero has no sign.
     pub fn negated(&self) -> Self {
         match self {
-            Self::Integer(integer) if let Some(result) = integer.checked_neg() => {
-                Self::Integer(result)
-            }
-            Self::Literal(literal) => {
-                let (float, text) = &**literal;
-                let text = text.strip_prefix('-').map_or_else(|| format!("-{text}"), Into::into);
-                Self::Literal(Rc::new((-float, text.into())))
-            }
-            _ => Self::Float(-self.float()),
+            Self::Float(float) => Self::Float(-float),
+            Self::Integer(integer) => Self::Integer(-integer),
+            Self::Literal(literal) => Self::Literal(Rc::new(match literal.1.strip_prefix('-') {
+                Some(unsigned) => (-literal.0, unsigned.into()),
+                None if decimal(&literal.1).0 == "0" => (0.0, literal.1.clone()),
+                None => (-literal.0, format!("-{}", literal.1).into()),
+            })),
         }
     }
 
-    /// NaN is below every other number. Integers that round to the same double are told apart.
-    pub fn order(&self, other: &Self) -> Ordering {
-        let whole = |number: &Self| match number {
-            Self::Integer(integer) => i128::from(*integer),
-            Self::Literal(literal) if let Ok(integer) = literal.1.parse() => integer,
-            _ => number.float() as i128,
+    /// NaN is below every number. Literals that round to the same double are told apart.
+    pub fn compare(&self, other: &Self) -> Ordering {
+        let exact = |number: &Self| {
+            let text = number.to_string();
+            let (digits, point) = decimal(&text);
+            let digits = digits.trim_end_matches('0').to_owned();
+            (!digits.is_empty()).then(|| (text.starts_with('-'), point, digits))
         };
-        let (left, right) = (self.float(), other.float());
-        match left.partial_cmp(&right) {
-            Some(order) => order.then_with(|| whole(self).cmp(&whole(other))),
-            None => right.is_nan().cmp(&left.is_nan()),
+        match (self.float().partial_cmp(&other.float()), self, other) {
+            (None, ..) if self.float().is_nan() => Ordering::Less,
+            (None, ..) => Ordering::Greater,
+            (Some(order), Self::Float(_), _)
+            | (Some(order), _, Self::Float(_))
+            | (Some(order), Self::Integer(_), Self::Integer(_))
+            | (Some(order @ (Ordering::Less | Ordering::Greater)), ..) => order,
+            (_, Self::Literal(left), Self::Literal(right)) if left.1 == right.1 => Ordering::Equal,
+            _ => match (exact(self), exact(other)) {
+                (left @ Some((true, ..)), right) | (left, right @ Some((true, ..))) => {
+                    right.cmp(&left)
+                }
+                (left, right) => left.cmp(&right),
+            },
         }
     }
 }
@@ -90,35 +137,24 @@ fn plain(digits: &str, point: i64) -> String {
     }
 }
 
-/// As jq prints a decimal that it has read: `1.50` stays, `1e3` becomes `1E+3` and `15e-4` becomes `0.0015`.
-fn standard_spelling(text: &str) -> Option<String> {
-    let sign = if text.starts_with('-') { "-" } else { "" };
-    let unsigned = text.trim_start_matches(['-', '+']);
-    let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let exponent = i64::from(exponent.parse::<i32>().ok()?) - fraction.len() as i64;
-    let all = [whole, fraction].concat();
-    let digits = Some(all.trim_start_matches('0')).filter(|rest| !rest.is_empty()).unwrap_or("0");
-    let point = digits.len() as i64 + exponent;
-    digits.starts_with(|digit: char| digit.is_ascii_digit()).then(|| {
-        if exponent <= 0 && point > -6 {
-            format!("{sign}{}", plain(digits, point))
-        } else {
-            format!("{sign}{}E{:+}", plain(digits, 1), point - 1)
-        }
-    })
-}
-
 impl Display for Number {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let float = match self {
             Self::Integer(integer) => return integer.fmt(out),
             Self::Literal(literal) => return out.write_str(&literal.1),
             Self::Float(float) if float.is_nan() => return out.write_str("null"),
+            Self::Float(float) if float.fract() == 0.0 && (1.0..1e15).contains(&float.abs()) => {
+                return (*float as i64).fmt(out);
+            }
             Self::Float(float) => float.clamp(f64::MIN, f64::MAX),
         };
         let sign = if float.is_sign_negative() { "-" } else { "" };
-        let shortest = format!("{:e}", float.abs());
+        let mut shortest = format!("{:e}", float.abs());
+        // Between two spellings that are as near, Rust takes the upper and jq the even one.
+        if let Some(decimals @ EXACT_DIGITS..) = shortest.find('e').map(|at| at.saturating_sub(2)) {
+            let even = format!("{:.decimals$e}", float.abs());
+            shortest = if even.parse() == Ok(float.abs()) { even } else { shortest };
+        }
         let (mantissa, exponent) = shortest.split_once('e').ok_or(fmt::Error)?;
         let (digits, exponent) = (mantissa.replace('.', ""), exponent.parse().unwrap_or(0_i64));
         if (-4..digits.len() as i64 + 15).contains(&exponent) {

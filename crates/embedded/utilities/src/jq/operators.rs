@@ -3,13 +3,31 @@
 use std::ops::{Add, Div, Mul, Neg, Rem, Sub};
 use std::rc::Rc;
 
-use super::escape::check_stack;
-use super::number::Number;
+use super::escape::nested;
+use super::term::Operator;
 use super::value::{Map, Result, Value, fail};
 
 const BY_ZERO: &str = "divided because the divisor is zero";
 
-fn cannot_be(left: &Value, right: &Value, what: &str) -> Result {
+pub fn named(symbol: &str) -> Option<Operator> {
+    Some(match symbol {
+        "+" => Value::add,
+        "-" => Value::sub,
+        "*" => Value::mul,
+        "/" => Value::div,
+        "%" => Value::rem,
+        "//" => |left, right| Ok(if left.is_true() { left } else { right }),
+        "==" => |left, right| Ok((left == right).into()),
+        "!=" => |left, right| Ok((left != right).into()),
+        "<" => |left, right| Ok(left.compare(&right).is_lt().into()),
+        "<=" => |left, right| Ok(left.compare(&right).is_le().into()),
+        ">" => |left, right| Ok(left.compare(&right).is_gt().into()),
+        ">=" => |left, right| Ok(left.compare(&right).is_ge().into()),
+        _ => return None,
+    })
+}
+
+pub fn cannot_be<T>(left: &Value, right: &Value, what: &str) -> Result<T> {
     left.fail(format_args!("and {} cannot be {what}", right.described()))
 }
 
@@ -19,10 +37,11 @@ impl Add for Value {
     fn add(self, other: Self) -> Result {
         Ok(match (self, other) {
             (Self::Null, value) | (value, Self::Null) => value,
-            (Self::Number(left), Self::Number(right)) => {
-                Self::Number(left.combine(&right, i64::checked_add, f64::add))
+            (Self::Number(left), Self::Number(right)) => (left.float() + right.float()).into(),
+            (Self::String(mut left), Self::String(right)) => {
+                Rc::make_mut(&mut left).push_str(&right);
+                Self::String(left)
             }
-            (Self::String(left), Self::String(right)) => [left, right].concat().into(),
             (Self::Array(mut left), Self::Array(right)) => {
                 Rc::make_mut(&mut left).extend_from_slice(&right);
                 Self::Array(left)
@@ -41,9 +60,7 @@ impl Sub for Value {
 
     fn sub(self, other: Self) -> Result {
         match (&self, &other) {
-            (Self::Number(left), Self::Number(right)) => {
-                Ok(Self::Number(left.combine(right, i64::checked_sub, f64::sub)))
-            }
+            (Self::Number(left), Self::Number(right)) => Ok((left.float() - right.float()).into()),
             (Self::Array(left), Self::Array(right)) => {
                 Ok(left.iter().filter(|item| !right.contains(item)).cloned().collect())
             }
@@ -57,9 +74,7 @@ impl Mul for Value {
 
     fn mul(self, other: Self) -> Result {
         match (self, other) {
-            (Self::Number(left), Self::Number(right)) => {
-                Ok(Self::Number(left.combine(&right, i64::checked_mul, f64::mul)))
-            }
+            (Self::Number(left), Self::Number(right)) => Ok((left.float() * right.float()).into()),
             (Self::String(text), Self::Number(count))
             | (Self::Number(count), Self::String(text)) => repeat(&text, count.float()),
             (Self::Object(mut left), Self::Object(right)) => {
@@ -72,17 +87,16 @@ impl Mul for Value {
 }
 
 fn repeat(text: &str, count: f64) -> Result {
-    if count * text.len() as f64 > f64::from(i32::MAX) {
+    if f64::from(count as i32) * text.len() as f64 >= f64::from(i32::MAX) {
         return fail("Repeat string result too long");
     }
-    Ok(if count > 0.0 { text.repeat((count as usize).max(1)).into() } else { Value::Null })
+    Ok(if count >= 0.0 { text.repeat(count as i32 as usize).into() } else { Value::Null })
 }
 
 fn merge(into: &mut Map, from: &Map) {
-    check_stack();
     for (key, value) in from {
         match (into.entry(key.clone()).or_default(), value) {
-            (Value::Object(old), Value::Object(new)) => merge(Rc::make_mut(old), new),
+            (Value::Object(old), Value::Object(new)) => nested(|| merge(Rc::make_mut(old), new)),
             (old, new) => *old = new.clone(),
         }
     }
@@ -120,13 +134,9 @@ impl Rem for Value {
         if left.float().is_nan() || right.float().is_nan() {
             return Ok(f64::NAN.into());
         }
-        let whole = |number: &Number| match number {
-            Number::Integer(integer) => *integer,
-            _ => number.float() as i64,
-        };
-        match whole(right) {
+        match right.float() as i64 {
             0 => cannot_be(&self, &other, "divided (remainder) because the divisor is zero"),
-            divisor => Ok(whole(left).wrapping_rem(divisor).into()),
+            divisor => Ok(((left.float() as i64).wrapping_rem(divisor) as f64).into()),
         }
     }
 }

@@ -1,4 +1,11 @@
-# The builtins that are written in jq. They follow jaq's core definitions, and hide those of the same name.
+# The builtins that are written in jq. The parser finds each by the `def` at the start of its line.
+
+def error(message): message | error;
+def select(test): if test then . else empty end;
+def map(change): [.[] | change];
+def map_values(change): .[] |= change;
+def have_decnum: true;
+def have_literal_numbers: true;
 
 def _of_type($name): select(type == $name);
 def nulls: _of_type("null");
@@ -13,46 +20,72 @@ def scalars: select(isempty(iterables));
 def isfinite: type == "number" and (isinfinite | not);
 def finites: select(isfinite);
 def normals: select(isnormal);
-def abs: if . < 0 then -. else . end;
-def toboolean:
-  if . == true or . == "true" then true
-  elif . == false or . == "false" then false
-  else error("\(type) (\(tojson)) cannot be parsed as a boolean") end;
-def @text: tostring;
-def @json: tojson;
+def abs: if . < 0 then -. end;
+
+def first: .[0];
+def last: .[-1];
+def nth($at): .[$at];
+def nth($count; items): if $count < 0 then error("nth doesn't support negative indices") end | first(skip($count; items));
+def _check($count; $name): if $count < 0 then error("\($name) doesn't support negative count") end;
+def limit($count; items): _check($count; "limit") | select($count != 0) | _limit($count; items);
+def skip($count; items):
+  _check($count; "skip") | if $count == 0 then items else foreach items as $item ($count; . - 1; select(. < 0) | $item) end;
+def isempty(items): first((items | false), true);
+def any(items; test): isempty(items | select(test)) | not;
+def all(items; test): isempty(items | select(test | not));
+def any(test): any(.[]; test);
+def all(test): all(.[]; test);
+def any: any(.);
+def all: all(.);
+def range($upto): [0, $upto] | _count;
+def range($from; $upto): [$from, $upto] | _count;
+def range($from; $upto; $step):
+  select($step != 0) | $from | while(if $step > 0 then . < $upto else . > $upto end; . + $step);
+def repeat(items): items, repeat(items);
+def while(test; step): select(test) | ., (step | while(test; step));
+def until(test; step): if test then . else step | until(test; step) end;
+def recurse: ., (.[]? | recurse);
+def recurse(step): ., (step | recurse(step));
+def recurse(step; test): recurse(step | select(test));
 
 def in(container): . as $key | container | has($key);
 def inside(container): . as $part | container | contains($part);
 def IN(candidates; wanted): any(candidates == wanted; .);
-def IN(wanted): . as $input | IN($input; wanted);
+def IN(wanted): IN(wanted; .);
 def INDEX(rows; key): reduce rows as $row ({}; .[$row | key | tostring] = $row);
 def INDEX(key): INDEX(.[]; key);
+def JOIN($table; rows; key): rows | [., $table[key]];
+def JOIN($table; rows; key; combine): JOIN($table; rows; key) | combine;
+def JOIN($table; key): [JOIN($table; .[]; key)];
 def index($part): indices($part)[0];
-def rindex($part): indices($part)[-1];
-def add(items): [items] | add;
-def min_by(key): [min_by_or_empty(key)][0];
-def max_by(key): [max_by_or_empty(key)][0];
-def min: min_by(.);
-def max: max_by(.);
+def rindex($part): indices($part)[-1:][0];
+def add(items): reduce items as $item (null; . + $item);
+def _keys(key): map([key]);
+def sort_by(key): _sorted(_keys(key));
+def group_by(key): _grouped(_keys(key));
 def unique_by(key): group_by(key) | map(first);
-def unique: unique_by(.);
+def min_by(key): _least(_keys(key));
+def max_by(key): _greatest(_keys(key));
+def min: _least(.);
+def max: _greatest(.);
+def unique: sort | _grouped(.) | map(first);
 def flatten($depth):
-  def items($left): .[] | if $left != 0 and type == "array" then items($left - 1) else . end;
+  def items($left): .[] | if $left != 0 and type == "array" then items($left - 1) end;
   if $depth < 0 then error("flatten depth must not be negative") else [items($depth)] end;
 def flatten: flatten(infinite);
-def transpose: . as $rows | [range(map(length) | max // 0) as $column | $rows | map(.[$column])];
-def nth($count; items):
-  if $count < 0 then error("Out of bounds negative array index") else first(skip($count; items)) end;
+def transpose: [range(map(length) | max // 0) as $column | map(.[$column])];
+def combinations: if length != 0 then .[0][] as $head | [$head] + (.[1:] | combinations) else [] end;
+def combinations(count): [range(count) as $_ | .] | combinations;
+def trimstr($affix): ltrimstr($affix) | rtrimstr($affix);
 
 def from_entries:
   map({(.key // .Key // .name // .Name): .[if has("value") then "value" else "Value" end]}) | add // {};
 def with_entries(change): to_entries | map(change) | from_entries;
-def walk(change):
-  def visit: (if type == "array" then map(visit) else .[]? |= visit end) | change;
-  visit;
+def walk(change): if type == "array" then map(walk(change)) elif type == "object" then .[] |= walk(change) end | change;
 def del(parts): delpaths([path(parts)]);
-def pick(parts): reduce path_value(parts) as [$path, $part] (null; setpath($path; $part));
-def leaf_paths: paths(scalars);
+def pick(parts): . as $whole | reduce path(parts) as $path (null; setpath($path; $whole | getpath($path)));
+def paths(test): path(.. | select(test)) | select(. != []);
+def paths: paths(true);
 
 def tostream:
   def events($path):
@@ -60,41 +93,32 @@ def tostream:
     else keys_unsorted as $keys | ($keys[] as $key | .[$key] | events($path + [$key])), [$path + $keys[-1:]] end;
   events([]);
 def fromstream(events):
-  foreach events as $event ([null, false];
-    (if .[1] then null else .[0] end) as $partial
-    | if $event | has(1) then [($partial | setpath($event[0]; $event[1])), $event[0] == []]
-      else [$partial, ($event[0] | length) == 1] end;
+  foreach events as $event ([null];
+    if .[1] then [null] end
+    | if $event | length == 2 then .[1] = ($event[0] | length == 0) | setpath([0] + $event[0]; $event[1])
+      else .[1] = ($event[0] | length == 1) end;
     select(.[1])[0]);
 def truncate_stream(events): . as $depth | null | events | select(.[0] | length > $depth) | .[0] |= .[$depth:];
 
 # With one argument, these also take `[pattern, flags]`.
-def _pattern_and_flags: if type == "array" then . else [.] end;
-def _named_groups: reduce (.captures[] | select(.name)) as $group ({}; .[$group.name] = $group.string);
-def test($pattern): ($pattern | _pattern_and_flags) as [$text, $flags] | test($text; $flags);
-def match($pattern; $flags): _matches($pattern; $flags)[];
-def match($pattern): ($pattern | _pattern_and_flags) as [$text, $flags] | match($text; $flags);
-def capture($pattern; $flags): match($pattern; $flags) | _named_groups;
-def capture($pattern): match($pattern) | _named_groups;
+def _pair: if type == "string" then [.] elif type == "array" and . != [] then . else error("\(type) not a string or array") end;
+def test($pattern): ($pattern | _pair) as $pair | test($pair[0]; $pair[1]);
+def match(pattern; flags): _matches(pattern; flags)[];
+def match($pattern): ($pattern | _pair) as $pair | match($pair[0]; $pair[1]);
+def capture(pattern; flags): _pieces(pattern; flags)[1][];
+def capture($pattern): ($pattern | _pair) as $pair | capture($pair[0]; $pair[1]);
 def scan($pattern; $flags):
   match($pattern; "g" + $flags) | if .captures == [] then .string else .captures | map(.string) end;
 def scan($pattern): scan($pattern; null);
-def split($pattern; $flags): _gaps($pattern; "g" + $flags);
+def split($pattern; $flags): _pieces($pattern; $flags + "g")[0];
 def splits($pattern; $flags): split($pattern; $flags)[];
 def splits($pattern): splits($pattern; null);
-# A replacement with several outputs gives as many results: the first uses each match's first output, and so on.
 def sub($pattern; replacement; $flags):
-  [capture($pattern; $flags) | [replacement]] as $outputs
-  | ($outputs | map(length) | max // 0) as $count
-  | if $count == 0 then . else
-      _gaps($pattern; $flags) as $gaps | range($count) as $choice
-      | [range($gaps | length) as $at | $gaps[$at] + $outputs[$at][$choice]] | add
-    end;
+  (_pieces($pattern; $flags) | _spliced(.[0]; .[1] | map([replacement]))[]) // .;
 def sub($pattern; replacement): sub($pattern; replacement; null);
-def gsub($pattern; replacement; $flags): sub($pattern; replacement; "g" + $flags);
-def gsub($pattern; replacement): gsub($pattern; replacement; null);
+def gsub($pattern; replacement; flags): sub($pattern; replacement; flags + "g");
+def gsub($pattern; replacement): sub($pattern; replacement; "g");
 
-def localtime: _require_utc | gmtime;
-def strflocaltime($layout): _require_utc | strftime($layout);
 def todateiso8601: strftime("%FT%TZ");
 def fromdateiso8601: strptime("%Y-%m-%dT%H:%M:%SZ") | mktime;
 def todate: todateiso8601;
@@ -103,6 +127,4 @@ def fromdate: fromdateiso8601;
 def stderr: _print_error as $_ | .;
 def debug(messages): [messages | ["DEBUG:", .] | "\(.)\n" | stderr] as $_ | .;
 def debug: debug(.);
-def halt: halt(0);
-def halt_error($status): (if type == "string" then . else "\(.)\n" end | stderr) | halt($status);
 def halt_error: halt_error(5);

@@ -1,21 +1,43 @@
 //! A JSON value: its kinds, conversions and order.
 
+use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::fmt::{self, Display};
 use std::rc::Rc;
 
 use indexmap::IndexMap;
 
-use super::escape::check_stack;
+use super::escape::nested;
 use super::json::Layout;
 use super::number::Number;
 
 /// How much of a value an error shows.
-const SHOWN_BYTES: usize = 11;
+const SHOWN_BYTES: usize = 29;
 
-pub type Map = IndexMap<Rc<str>, Value>;
-pub type Error = jaq_core::Error<Value>;
+/// A `String`, so that text with one owner can grow in place.
+pub type Text = Rc<String>;
+pub type Map = IndexMap<Text, Value>;
 pub type Result<T = Value> = std::result::Result<T, Error>;
+
+pub enum Error {
+    Thrown(Value),
+    /// jq has this error in other words, so a program may catch it but not read it.
+    Paraphrased(Text),
+    Break(usize),
+    /// Raised by what consumes the output of a `try`, which must let it pass.
+    Downstream(Box<Error>),
+}
+
+impl Error {
+    pub fn paraphrased(text: String) -> Self {
+        Self::Paraphrased(text.into())
+    }
+
+    pub fn is_break(&self) -> bool {
+        matches!(self, Self::Break(_))
+            || matches!(self, Self::Downstream(error) if error.is_break())
+    }
+}
 
 #[derive(Clone, Default)]
 pub enum Value {
@@ -23,18 +45,18 @@ pub enum Value {
     Null,
     Bool(bool),
     Number(Number),
-    String(Rc<str>),
+    String(Text),
     Array(Rc<Vec<Value>>),
     Object(Rc<Map>),
 }
 
 pub fn fail<T>(message: impl Display) -> Result<T> {
-    Err(Error::str(message))
+    Err(Error::Thrown(message.to_string().into()))
 }
 
 impl Value {
-    pub fn object<K: Into<Rc<str>>>(entries: impl IntoIterator<Item = (K, Self)>) -> Self {
-        entries.into_iter().map(|(key, value)| (key.into(), value)).collect::<Map>().into()
+    pub fn object<K: Into<String>>(entries: impl IntoIterator<Item = (K, Self)>) -> Self {
+        entries.into_iter().map(|(key, value)| (Rc::new(key.into()), value)).collect::<Map>().into()
     }
 
     pub fn kind(&self) -> &'static str {
@@ -56,13 +78,26 @@ impl Value {
         !matches!(self, Self::Null | Self::Bool(false))
     }
 
-    /// For an error: the kind and the start of the value.
-    pub fn described(&self) -> String {
+    pub fn is_container(&self) -> bool {
+        matches!(self, Self::Array(_) | Self::Object(_))
+    }
+
+    pub fn is_allocated(&self) -> bool {
+        self.is_container() || self.text().is_some()
+    }
+
+    pub fn shortened(&self) -> String {
         let text = self.to_string();
-        if text.len() <= SHOWN_BYTES + "...".len() {
-            return format!("{} ({text})", self.kind());
+        if text.len() <= SHOWN_BYTES {
+            return text;
         }
-        format!("{} ({}...)", self.kind(), &text[..text.floor_char_boundary(SHOWN_BYTES)])
+        let closer = if self.is_allocated() { &text[text.len() - 1..] } else { "" };
+        let kept = text.floor_char_boundary(SHOWN_BYTES - "...".len() - closer.len());
+        format!("{}...{closer}", &text[..kept])
+    }
+
+    pub fn described(&self) -> String {
+        format!("{} ({})", self.kind(), self.shortened())
     }
 
     /// An error that begins with this value.
@@ -87,8 +122,47 @@ impl Value {
     }
 
     /// A string as it is, and anything else as JSON.
-    pub fn to_text(&self) -> Rc<str> {
+    pub fn to_text(&self) -> Text {
         if let Self::String(text) = self { text.clone() } else { self.to_string().into() }
+    }
+
+    pub fn is_identical(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Number(left), Self::Number(right)) => left.is_identical(right),
+            (Self::String(left), Self::String(right)) => Rc::ptr_eq(left, right),
+            (Self::Array(left), Self::Array(right)) => Rc::ptr_eq(left, right),
+            (Self::Object(left), Self::Object(right)) => Rc::ptr_eq(left, right),
+            _ => self.rank() == other.rank() && self.is_true() == other.is_true(),
+        }
+    }
+
+    /// Not a total order, since NaN is less even than itself.
+    pub fn compare(&self, other: &Self) -> Ordering {
+        fn in_turn<V: Borrow<Value>>(left: &[V], right: &[V]) -> Ordering {
+            let mut orders = left.iter().zip(right).map(|(a, b)| a.borrow().compare(b.borrow()));
+            nested(|| orders.find(|order| order.is_ne())).unwrap_or(left.len().cmp(&right.len()))
+        }
+        fn sorted(map: &Map) -> (Vec<&Text>, Vec<&Value>) {
+            let mut entries: Vec<_> = map.iter().collect();
+            entries.sort_by_key(|(key, _)| *key);
+            entries.into_iter().unzip()
+        }
+        match (self, other) {
+            (Self::Bool(left), Self::Bool(right)) => left.cmp(right),
+            (Self::Number(left), Self::Number(right)) => left.compare(right),
+            (Self::String(left), Self::String(right)) => left.cmp(right),
+            (Self::Array(left), Self::Array(right)) => in_turn(left, right),
+            (Self::Object(left), Self::Object(right)) => {
+                let (left, right) = (sorted(left), sorted(right));
+                left.0.cmp(&right.0).then_with(|| in_turn(&left.1, &right.1))
+            }
+            _ => self.rank().cmp(&other.rank()),
+        }
+    }
+
+    /// For sorting, in which two NaNs keep their places.
+    pub fn sort_order(&self, other: &Self) -> Ordering {
+        other.compare(self).reverse()
     }
 }
 
@@ -104,18 +178,12 @@ macro_rules! conversions {
 
 conversions! {
     bool => |truth| Self::Bool(truth),
-    i64 => |integer| Self::Number(Number::Integer(integer)),
-    isize => |integer| Self::from(integer as i64),
-    usize => |integer| Self::from(integer as i64),
+    usize => |count| Self::from(count as f64),
     f64 => |float| Self::Number(Number::Float(float)),
-    &str => |text| Self::String(text.into()),
+    &str => |text| Self::from(text.to_owned()),
     String => |text| Self::String(text.into()),
     Vec<Value> => |items| Self::Array(items.into()),
     Map => |map| Self::Object(map.into()),
-    jaq_core::val::Range<Value> => |slice| Self::object([
-        ("start", slice.start.unwrap_or_default()),
-        ("end", slice.end.unwrap_or_default()),
-    ]),
 }
 
 impl FromIterator<Self> for Value {
@@ -130,79 +198,17 @@ impl Display for Value {
     }
 }
 
-impl Ord for Value {
-    fn cmp(&self, other: &Self) -> Ordering {
-        fn sorted(map: &Map) -> (Vec<&Rc<str>>, Vec<&Value>) {
-            let mut entries: Vec<_> = map.iter().collect();
-            entries.sort_by_key(|(key, _)| *key);
-            entries.into_iter().unzip()
-        }
-        check_stack();
-        match (self, other) {
-            (Self::Bool(left), Self::Bool(right)) => left.cmp(right),
-            (Self::Number(left), Self::Number(right)) => left.order(right),
-            (Self::String(left), Self::String(right)) => left.cmp(right),
-            (Self::Array(left), Self::Array(right)) => left.cmp(right),
-            (Self::Object(left), Self::Object(right)) => sorted(left).cmp(&sorted(right)),
-            _ => self.rank().cmp(&other.rank()),
-        }
-    }
-}
-
-impl PartialOrd for Value {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-
-    /// In jq, NaN is less even than itself.
-    fn lt(&self, other: &Self) -> bool {
-        self.cmp(other).is_lt() || (self.is_nan() && other.is_nan())
-    }
-}
-
-/// NaN has a place in the order, and yet equals nothing.
+/// NaN equals nothing, but a container equals itself whatever it holds.
 impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq() && !self.is_nan()
-    }
-}
-
-impl Eq for Value {}
-
-/// What the builtins of jaq's standard library need.
-impl jaq_std::ValT for Value {
-    fn into_seq<S: FromIterator<Self>>(self) -> std::result::Result<S, Self> {
-        match self {
-            Self::Array(items) => Ok(Rc::unwrap_or_clone(items).into_iter().collect()),
-            other => Err(other),
+        match (self, other) {
+            (Self::Array(left), Self::Array(right)) => {
+                Rc::ptr_eq(left, right) || nested(|| left == right)
+            }
+            (Self::Object(left), Self::Object(right)) => {
+                Rc::ptr_eq(left, right) || nested(|| left == right)
+            }
+            _ => self.compare(other).is_eq(),
         }
-    }
-
-    fn is_int(&self) -> bool {
-        matches!(self, Self::Number(Number::Integer(_)))
-    }
-
-    fn as_isize(&self) -> Option<isize> {
-        self.float().map(|float| float as isize)
-    }
-
-    fn as_f64(&self) -> Option<f64> {
-        self.float()
-    }
-
-    fn is_utf8_str(&self) -> bool {
-        self.text().is_some()
-    }
-
-    fn as_bytes(&self) -> Option<&[u8]> {
-        self.text().map(str::as_bytes)
-    }
-
-    fn as_sub_str(&self, part: &[u8]) -> Self {
-        Self::from(&*String::from_utf8_lossy(part))
-    }
-
-    fn from_utf8_bytes(bytes: impl AsRef<[u8]> + Send + 'static) -> Self {
-        Self::from(&*String::from_utf8_lossy(bytes.as_ref()))
     }
 }

@@ -1,56 +1,100 @@
 //! Builtins on values of any kind, and on arrays and objects.
 
-use jaq_core::ValT;
+use std::cmp::Ordering;
+use std::ops::Add;
+use std::rc::Rc;
 
-use super::Builtin;
-use crate::jq::escape::check_stack;
-use crate::jq::value::{Result, Value, fail};
+use crate::jq::escape::nested;
+use crate::jq::operators::cannot_be;
+use crate::jq::value::{Result, Text, Value, fail};
 
-pub fn all() -> Vec<Builtin> {
-    builtins! {
-        "null" => |_input| Ok(Value::Null),
-        "type" => |input| Ok(input.kind().into()),
-        "length" => |input| length(input),
-        "keys_unsorted" => |input| keys(input).map(Value::from),
-        "keys" => |input| keys(input).map(sorted),
-        "sort" => |input| match input.items() {
-            Some(items) => Ok(sorted(items.to_vec())),
-            None => input.fail("cannot be sorted, as it is not an array"),
-        },
-        "reverse" => |input| reverse(&input),
-        "has" => |input, key| has(&input, &key).map(Value::from),
-        "contains" => |input, part| {
-            if input.kind() == part.kind() {
-                return Ok(contains(&input, &part).into());
-            }
-            input.fail(format_args!("and {} cannot have their containment checked", part.described()))
-        },
-        "indices" => |input, part| indices(&input, part),
-        "bsearch" => |input, wanted| {
-            let Some(items) = input.items() else { return input.fail("cannot be searched from") };
-            Ok(items.binary_search(&wanted).map_or_else(|at| -1 - at as i64, |at| at as i64).into())
-        },
-        "add" => |input| add(input),
-        "setpath" => |input, path, new| input.set_path(as_path(&path)?, new),
-        "delpaths" => |input, paths| {
-            let Some(paths) = paths.items() else { return fail("Paths must be specified as an array") };
-            input.delete_paths(&mut paths.iter().map(as_path).collect::<Result<Vec<_>>>()?)
-        },
-    }
-}
-
-fn as_path(value: &Value) -> Result<&[Value]> {
-    value.items().map_or_else(|| fail("Path must be specified as an array"), Ok)
+natives! {
+    "type" => |input| Ok(input.kind().into()),
+    "not" => |input| Ok((!input.is_true()).into()),
+    "length" => |input| length(input),
+    "keys_unsorted" => |input| Ok(keyed(&input)?.map(|(key, _)| key).collect()),
+    "keys" => |input| Ok(sorted(keyed(&input)?.map(|(key, _)| key).collect())),
+    "to_entries" => |input| {
+        let names = ["key", "value"].map(|name| Text::new(name.into()));
+        Ok(keyed(&input)?.map(|(key, part)| Value::Object(Rc::new(names.iter().cloned().zip([key, part]).collect()))).collect())
+    },
+    "sort" => |input| match input.items() {
+        Some(items) => Ok(sorted(items.to_vec())),
+        None => input.fail("cannot be sorted, as it is not an array"),
+    },
+    "_sorted" => |input, keys| Ok(by_keys(&input, &keys)?.into_iter().map(|(_, item)| item.clone()).collect()),
+    "_grouped" => |input, keys| {
+        let pairs = by_keys(&input, &keys)?;
+        let groups = pairs.chunk_by(|left, right| left.0 == right.0);
+        Ok(groups.map(|group| group.iter().map(|(_, item)| Value::clone(item)).collect::<Value>()).collect())
+    },
+    "_least" => |input, keys| extreme(&input, &keys, true),
+    "_greatest" => |input, keys| extreme(&input, &keys, false),
+    "reverse" => |input| {
+        let count = length(input.clone())?.float().unwrap_or_default();
+        (0..count.ceil() as usize).map(|at| input.get(&(count - 1.0 - at as f64).into())).collect()
+    },
+    "has" => |input, key| has(&input, &key).map(Value::from),
+    "contains" => |input, part| {
+        if input.kind() == part.kind() && input.is_true() == part.is_true() {
+            return Ok(contains(&input, &part).into());
+        }
+        input.fail(format_args!("and {} cannot have their containment checked", part.described()))
+    },
+    "indices" => |input, part| indices(&input, part),
+    "bsearch" => |input, wanted| bsearch(&input, &wanted),
+    "add" => |input| input.entries()?.map(|(_, part)| part).try_fold(Value::Null, Value::add),
+    "setpath" => |input, path, new| input.set_path(path.as_path()?, new),
+    "delpaths" => |input, paths| match paths.items() {
+        Some(paths) => input.delete_paths(paths.to_vec()),
+        None => fail("Paths must be specified as an array"),
+    },
 }
 
 fn sorted(mut items: Vec<Value>) -> Value {
-    items.sort();
+    items.sort_by(Value::sort_order);
     items.into()
+}
+
+/// Each key with its item, in the order of the keys.
+fn by_keys<'v>(input: &'v Value, keys: &'v Value) -> Result<Vec<(&'v Value, &'v Value)>> {
+    let Some((keys, items)) = keys.items().zip(input.items()) else {
+        return cannot_be(input, keys, "sorted, as they are not both arrays");
+    };
+    let mut pairs: Vec<_> = keys.iter().zip(items).collect();
+    pairs.sort_by(|left, right| left.0.sort_order(right.0));
+    Ok(pairs)
+}
+
+/// Among equals, the least is the first and the greatest is the last.
+fn extreme(input: &Value, keys: &Value, is_least: bool) -> Result {
+    let Some((keys, items)) = keys.items().zip(input.items()) else {
+        return cannot_be(input, keys, "iterated over");
+    };
+    let pairs = keys.iter().zip(items);
+    let best = pairs
+        .reduce(|best, next| if next.0.compare(best.0).is_lt() == is_least { next } else { best });
+    Ok(best.map(|(_, item)| item.clone()).unwrap_or_default())
+}
+
+/// Probes the same places as jq, which shows if the items repeat or are not sorted.
+fn bsearch(input: &Value, wanted: &Value) -> Result {
+    let Some(items) = input.items() else { return input.fail("cannot be searched from") };
+    let (mut start, mut end) = (0, items.len());
+    while start < end {
+        let middle = start.midpoint(end);
+        match wanted.compare(&items[middle]) {
+            Ordering::Equal => return Ok(middle.into()),
+            Ordering::Less => end = middle,
+            Ordering::Greater => start = middle + 1,
+        }
+    }
+    Ok((-1.0 - start as f64).into())
 }
 
 fn length(input: Value) -> Result {
     match &input {
-        Value::Null => Ok(0_i64.into()),
+        Value::Null => Ok(0.0.into()),
         Value::Bool(_) => input.fail("has no length"),
         Value::Number(number) if number.float().is_sign_negative() => -input,
         Value::Number(_) => Ok(input),
@@ -60,19 +104,8 @@ fn length(input: Value) -> Result {
     }
 }
 
-fn keys(input: Value) -> Result<Vec<Value>> {
-    if !matches!(input, Value::Array(_) | Value::Object(_)) {
-        return input.fail("has no keys");
-    }
-    input.key_values().map(|entry| entry.map(|(key, _)| key)).collect()
-}
-
-fn reverse(input: &Value) -> Result {
-    match input {
-        Value::Array(items) => Ok(items.iter().rev().cloned().collect()),
-        _ if length(input.clone())?.float() == Some(0.0) => Ok(Vec::new().into()),
-        _ => fail(format_args!("Cannot index {} with number", input.kind())),
-    }
+fn keyed(input: &Value) -> Result<impl Iterator<Item = (Value, Value)>> {
+    input.entries().or_else(|_| input.fail("has no keys"))
 }
 
 fn has(input: &Value, key: &Value) -> Result<bool> {
@@ -80,14 +113,14 @@ fn has(input: &Value, key: &Value) -> Result<bool> {
         (Value::Null, _) => Ok(false),
         (Value::Object(map), Value::String(name)) => Ok(map.contains_key(name)),
         (Value::Array(items), Value::Number(at)) => {
-            Ok((0.0..items.len() as f64).contains(&at.float()))
+            Ok((0.0..items.len() as f64).contains(&at.float().trunc()))
         }
         _ => fail(format_args!("Cannot check whether {} has a {} key", input.kind(), key.kind())),
     }
 }
 
 fn contains(whole: &Value, part: &Value) -> bool {
-    check_stack();
+    let contains = |whole, part| nested(|| contains(whole, part));
     match (whole, part) {
         (Value::String(whole), Value::String(part)) => whole.contains(&**part),
         (Value::Array(whole), Value::Array(part)) => {
@@ -110,14 +143,5 @@ fn indices(input: &Value, part: Value) -> Result {
         }
         (Value::Array(_), _) if part.items().is_none() => input.get(&vec![part].into()),
         _ => input.get(&part),
-    }
-}
-
-fn add(input: Value) -> Result {
-    let items = input.values().collect::<Result<Vec<_>>>()?;
-    // Adding strings one by one would copy the sum each time.
-    match items.iter().map(Value::text).collect::<Option<String>>() {
-        Some(joined) if !items.is_empty() => Ok(joined.into()),
-        _ => items.into_iter().try_fold(Value::Null, |sum, item| sum + item),
     }
 }

@@ -1,35 +1,29 @@
 //! Builtins that reach the inputs, the environment and stderr.
 
-use jaq_core::native::bome;
-
-use super::{Builtin, native};
+use crate::context::Stop;
+use crate::jq::escape::{leave, refuse};
 use crate::jq::value::{Error, Value, fail};
 
-pub fn all() -> Vec<Builtin> {
-    vec![
-        native("input", 0, |(context, _)| {
-            let input = context.data().host.next_input();
-            bome(input.map_or_else(|| fail("No more inputs"), |input| input.map_err(Error::str)))
-        }),
-        native("inputs", 0, |(context, _)| {
-            let host = context.data().host;
-            let inputs = std::iter::from_fn(move || host.next_input());
-            Box::new(inputs.map(|input| input.map_err(|problem| Error::str(problem).into())))
-        }),
-        native("input_filename", 0, |(context, _)| {
-            bome(Ok(context.data().host.input_place().map_or(Value::Null, |(name, _)| name.into())))
-        }),
-        native("input_line_number", 0, |(context, _)| {
-            bome(Ok(context.data().host.input_place().map_or(0, |(_, line)| line).into()))
-        }),
-        native("env", 0, |(context, _)| bome(Ok(context.data().host.environment()))),
-        native("_print_error", 0, |(context, input)| {
-            context.data().host.print_error(&input.to_text());
-            bome(Ok(input))
-        }),
-        native("_require_utc", 0, |(context, input)| {
-            context.data().host.require_utc();
-            bome(Ok(input))
-        }),
-    ]
+natives! {
+    (host) "input" => |_input| host.next_input().map_or_else(|| fail("break"), |next| next.map_err(Error::paraphrased)),
+    (host) "input_filename" => |_input| Ok(host.file_name().map_or(Value::Null, Value::from)),
+    (host) "input_line_number" => |_input| Ok(host.line().into()),
+    (host) "env" => |_input| Ok(crate::jq::environment(host.cx)),
+    (host) "_print_error" => |input| {
+        host.cx.put_error(input.to_text().as_bytes());
+        Ok(input)
+    },
+    "halt" => |_input| leave(Stop::Exit(0)),
+    (host) "halt_error" => |input, status| {
+        let Some(status) = status.float() else { return input.fail("halt_error/1: number required") };
+        if !(0.0..=f64::from(i32::MAX)).contains(&status) {
+            refuse(format_args!("the exit status {status}"));
+        }
+        match input {
+            Value::Null => {}
+            Value::String(text) => host.cx.put_error(text.as_bytes()),
+            other => host.cx.put_error(format!("{other}\n").as_bytes()),
+        }
+        leave(Stop::Exit(status as i32 & 0xff))
+    },
 }

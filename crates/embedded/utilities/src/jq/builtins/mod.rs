@@ -1,48 +1,45 @@
 //! The builtins that are written in Rust. Those whose names begin with `_` serve `prelude.jq`.
 
-/// Each entry is a name, then a closure from the input and the arguments to one result.
-macro_rules! builtins {
-    ($($name:expr => |$input:ident $(, $argument:ident)*| $body:expr,)*) => {
-        vec![$(super::native($name, <[&str]>::len(&[$(stringify!($argument)),*]), |(mut context, input)| {
-            let [$($argument),*] = super::arguments(&mut context);
-            let call = |$input: Value| -> Result { $body };
-            jaq_core::native::bome(call(input))
-        })),*]
+/// Defines `find`. Each entry is a name, then a closure from the input and the arguments to one result.
+macro_rules! natives {
+    ($($(($host:ident))? $name:literal => |$input:ident $(, $argument:ident)*| $body:expr,)*) => {
+        pub fn find(name: &str, arity: usize) -> Option<super::Native> {
+            $(if (name, arity) == ($name, <[&str]>::len(&[$(stringify!($argument)),*])) {
+                return Some(|_host, $input, [$($argument,)* ..]| {
+                    $(let $host = _host;)?
+                    $body
+                });
+            })*
+            None
+        }
     };
 }
 
 mod collections;
+mod generators;
 mod host;
 mod math;
+mod oniguruma;
 mod regex;
 mod text;
 mod time;
 
-use jaq_core::native::{Fun, v};
-use jaq_core::{Ctx, Native, RunPtr};
+use super::eval::{Env, Last, Machine, Out};
+use super::inputs::Host;
+use super::path::Item;
+use super::term::Term;
+use super::value::{Result, Value};
 
-use super::program::Types;
-use super::value::Value;
+/// From the input and the values of the arguments to one result.
+pub type Native = fn(&Host<'_>, Value, [Value; 3]) -> Result;
+/// Runs its arguments itself, and may give any number of results.
+pub type Generator = for<'a> fn(&Machine<'a, '_>, &'a [Term], &Env<'a>, Item, Out<'_>) -> Last;
 
-type Builtin = Fun<Types>;
-
-pub fn all() -> Vec<Builtin> {
-    let groups = [collections::all, host::all, math::all, regex::all, text::all, time::all];
-    let mut all: Vec<_> = groups.iter().flat_map(|group| group()).collect();
-    for builtin in jaq_core::funs::<Types>().chain(jaq_std::base_funs::<Types>()) {
-        if !all.iter().any(|(name, ..)| *name == builtin.0) {
-            all.push(builtin);
-        }
-    }
-    all
-}
-
-fn native(name: &'static str, arity: usize, run: RunPtr<Types>) -> Builtin {
-    (name, v(arity), Native::<Types>::new(run))
-}
-
-fn arguments<const N: usize>(context: &mut Ctx<'_, Types>) -> [Value; N] {
-    let mut last_first = std::array::from_fn(|_| context.pop_var());
-    last_first.reverse();
-    last_first
+pub fn call(name: &str, arguments: Vec<Term>) -> Option<Term> {
+    let tables = [collections::find, host::find, math::find, regex::find, text::find, time::find];
+    Some(match tables.iter().find_map(|find| find(name, arguments.len())) {
+        Some(native) => Term::Native(native, arguments),
+        None if name == "empty" && arguments.is_empty() => Term::Empty,
+        None => Term::Generator(generators::find(name, arguments.len())?, arguments),
+    })
 }

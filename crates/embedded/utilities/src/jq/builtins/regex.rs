@@ -1,20 +1,24 @@
-//! Regular expressions, in the dialect of Oniguruma that jq uses.
+//! Builtins that search with a regular expression.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
-use fancy_regex::{Regex, RegexBuilder};
+use fancy_regex::Regex;
 
-use super::Builtin;
-use crate::jq::value::{Error, Result, Value, fail};
+use super::oniguruma;
+use crate::jq::escape::refuse;
+use crate::jq::value::{Result, Text, Value, fail};
 
 const MAX_CACHED: usize = 256;
 
+/// The pattern, the flags, and whether the text ends in a newline.
+type Key = (Text, Text, bool);
+
 thread_local! {
-    /// By pattern and flags. A filter usually applies the same few to every input.
-    static COMPILED: RefCell<HashMap<(String, String), Rc<Regex>>> = RefCell::default();
+    /// A filter usually applies the same few to every input.
+    static COMPILED: RefCell<HashMap<Key, Rc<Regex>>> = RefCell::default();
 }
 
 /// The bytes of each group that took part in a match.
@@ -26,64 +30,47 @@ struct Search<'v> {
     is_global: bool,
 }
 
-pub fn all() -> Vec<Builtin> {
-    builtins! {
-        "test" => |input, pattern, flags| {
-            let search = Search::new(&input, &pattern, &flags)?;
-            search.regex.is_match(search.text).map(Value::from).map_err(Error::str)
-        },
-        "_matches" => |input, pattern, flags| Search::new(&input, &pattern, &flags)?.described(),
-        "_gaps" => |input, pattern, flags| Search::new(&input, &pattern, &flags)?.gaps(),
-    }
+natives! {
+    "test" => |input, pattern, flags| {
+        let search = Search::new(&input, pattern, flags)?;
+        Ok(search.regex.is_match(search.text).unwrap_or_else(give_up).into())
+    },
+    "_matches" => |input, pattern, flags| Ok(Search::new(&input, pattern, flags)?.described()),
+    "_pieces" => |input, pattern, flags| Ok(Search::new(&input, pattern, flags)?.pieces()),
+    // A replacement with several outputs gives as many results: the first uses each match's first output, and so on.
+    "_spliced" => |_input, gaps, outputs| {
+        let (gaps, mut results) = (gaps.items().unwrap_or_default(), Vec::new());
+        for (gap, outputs) in gaps.iter().zip(outputs.items().unwrap_or_default().iter().filter_map(Value::items)) {
+            results.resize(results.len().max(outputs.len()), Value::Null);
+            for (result, output) in results.iter_mut().zip(outputs) {
+                *result = (std::mem::take(result) + (gap.clone() + output.clone())?)?;
+            }
+        }
+        results.into_iter().map(|result| result + gaps[gaps.len() - 1].clone()).collect()
+    },
 }
 
-/// Oniguruma's `$` also matches before a line end that ends the text.
-fn with_lenient_ends(pattern: &str) -> String {
-    let (mut out, mut is_escaped, mut in_class) = (String::new(), false, false);
-    for letter in pattern.chars() {
-        match letter {
-            '$' if !is_escaped && !in_class => out += r"(?:$|(?=\n\z))",
-            _ => out.push(letter),
-        }
-        if !is_escaped && matches!(letter, '[' | ']') {
-            in_class = letter == '[';
-        }
-        is_escaped = !is_escaped && letter == '\\';
-    }
-    out
-}
-
-fn compile(pattern: &str, flags: &str) -> Result<Regex> {
-    if !flags.chars().all(|flag| "gixnpslm".contains(flag)) {
-        return fail(format_args!("{flags} is not a valid modifier string"));
-    }
-    RegexBuilder::new(pattern)
-        .oniguruma_mode(true)
-        .case_insensitive(flags.contains('i'))
-        .ignore_whitespace(flags.contains('x'))
-        .dot_matches_new_line(flags.contains(['p', 'm']))
-        .find_not_empty(flags.contains('n'))
-        .leftmost_longest(flags.contains('l'))
-        .backtrack_limit(usize::MAX)
-        .build()
-        .or_else(|error| fail(format_args!("Regex failure: {error}")))
+fn give_up<T>(_: fancy_regex::Error) -> T {
+    refuse("a regular expression that backtracks this much")
 }
 
 impl<'v> Search<'v> {
-    fn new(input: &'v Value, pattern: &Value, flags: &Value) -> Result<Self> {
+    fn new(input: &'v Value, pattern: Value, flags: Value) -> Result<Self> {
         let Some(text) = input.text() else {
             return input.fail("cannot be matched, as it is not a string");
         };
-        let Some(pattern) = pattern.text() else { return pattern.fail("is not a string") };
+        let Value::String(pattern) = pattern else { return pattern.fail("is not a string") };
         let flags = match flags {
-            Value::Null => "",
-            Value::String(flags) => flags,
+            Value::Null => Text::default(),
+            Value::String(flags) if flags.chars().all(|flag| "gixnpslm".contains(flag)) => flags,
+            Value::String(flags) => {
+                return fail(format_args!("{flags} is not a valid modifier string"));
+            }
             _ => return flags.fail("is not a string"),
         };
-        // Looking ahead needs the slower engine, so it is asked for only where it can matter.
-        let pattern =
-            if text.ends_with('\n') { with_lenient_ends(pattern) } else { pattern.into() };
-        let key = (pattern, flags.to_owned());
+        oniguruma::check_letters(text, &pattern, &flags);
+        // A newline at the end needs the slower engine, so that is asked for only where it can matter.
+        let (is_global, key) = (flags.contains('g'), (pattern, flags, text.ends_with('\n')));
         let regex = COMPILED.with_borrow_mut(|compiled| -> Result<_> {
             if let Some(regex) = compiled.get(&key) {
                 return Ok(regex.clone());
@@ -91,72 +78,81 @@ impl<'v> Search<'v> {
             if compiled.len() == MAX_CACHED {
                 compiled.clear();
             }
-            let regex = Rc::new(compile(&key.0, &key.1)?);
+            let regex = Rc::new(oniguruma::compile(&key.0, &key.1, key.2)?);
             compiled.insert(key, regex.clone());
             Ok(regex)
         })?;
-        Ok(Self { text, regex, is_global: flags.contains('g') })
+        Ok(Self { text, regex, is_global })
     }
 
     /// Unlike the regex crate's iterators, jq finds an empty match right after another match.
-    fn matches(&self) -> Result<Vec<(Range<usize>, Groups)>> {
+    fn matches(&self) -> Vec<(Range<usize>, Groups)> {
         let (mut found, mut from) = (Vec::new(), 0);
         while let Some(groups) =
-            self.regex.captures_from_pos(self.text, from).map_err(Error::str)?
+            self.regex.captures_from_pos(self.text, from).unwrap_or_else(give_up)
         {
             let mut spans = groups.iter().map(|group| group.map(|group| group.range()));
             let whole = spans.next().flatten().unwrap_or_default();
-            let (end, is_empty) = (whole.end, whole.is_empty());
+            from = whole.end + usize::from(whole.is_empty());
             found.push((whole, spans.collect()));
-            if !self.is_global || (is_empty && end == self.text.len()) {
+            if !self.is_global || from > self.text.len() {
                 break;
+            } else if !self.text.is_char_boundary(from) {
+                // jq goes on from the middle of the character.
+                refuse("an empty match before a character that is not ASCII");
             }
-            from = self.text.ceil_char_boundary(end + usize::from(is_empty));
         }
-        Ok(found)
+        found
     }
 
-    /// The text before, between and after the matches.
-    fn gaps(&self) -> Result {
-        let (mut gaps, mut from) = (Vec::<Value>::new(), 0);
-        for (whole, _) in self.matches()? {
-            gaps.push(self.text.get(from..whole.start).unwrap_or_default().into());
+    /// The text before, between and after the matches, and for each match an object of its named groups.
+    fn pieces(&self) -> Value {
+        let (mut gaps, mut named, mut from) = (Vec::<Value>::new(), Vec::new(), 0);
+        for (whole, groups) in self.matches() {
+            gaps.push(self.text[from..whole.start].into());
             from = whole.end;
+            let texts = groups
+                .into_iter()
+                .map(|span| span.map_or(Value::Null, |span| self.text[span].into()));
+            let names = self.regex.capture_names().skip(1);
+            named.push(Value::object(
+                names.zip(texts).filter_map(|(name, text)| Some((name?, text))),
+            ));
         }
         gaps.push(self.text[from..].into());
-        Ok(gaps.into())
+        vec![gaps.into(), named.into()].into()
     }
 
     /// The objects of `match`, which count in characters.
-    fn described(&self) -> Result {
+    fn described(&self) -> Value {
         let starts: Vec<_> = self.text.char_indices().map(|(at, _)| at).collect();
-        let fields = |span: Option<Range<usize>>| -> Vec<(&str, Value)> {
-            let Some(span) = span else {
-                return vec![
-                    ("offset", (-1_i64).into()),
-                    ("string", Value::Null),
-                    ("length", 0_i64.into()),
-                ];
-            };
-            let [start, end] =
-                [span.start, span.end].map(|at| starts.partition_point(|start| *start < at));
-            vec![
+        let object = |span: Option<Range<usize>>, last: (&str, Value)| {
+            let place = |at| starts.partition_point(|start| *start < at) as f64;
+            let (start, end) =
+                span.as_ref().map_or((-1.0, -1.0), |span| (place(span.start), place(span.end)));
+            let text = span.map_or(Value::Null, |span| self.text[span].into());
+            let mut fields = [
                 ("offset", start.into()),
                 ("length", (end - start).into()),
-                ("string", self.text[span].into()),
-            ]
+                ("string", text),
+                last,
+            ];
+            // jq lists the fields of an empty group in another order.
+            if start == end && fields[3].0 == "name" {
+                fields.swap(1, 2);
+            }
+            Value::object(fields)
         };
-        let described = self.matches()?.into_iter().map(|(whole, groups)| {
+        let described = self.matches().into_iter().map(|(whole, groups)| {
+            let names = self
+                .regex
+                .capture_names()
+                .skip(1)
+                .map(|name| name.map_or(Value::Null, Value::from));
             let captures =
-                groups.into_iter().zip(self.regex.capture_names().skip(1)).map(|(span, name)| {
-                    Value::object(
-                        fields(span)
-                            .into_iter()
-                            .chain([("name", name.map_or(Value::Null, Value::from))]),
-                    )
-                });
-            Value::object(fields(Some(whole)).into_iter().chain([("captures", captures.collect())]))
+                groups.into_iter().zip(names).map(|(span, name)| object(span, ("name", name)));
+            object(Some(whole), ("captures", captures.collect()))
         });
-        Ok(described.collect())
+        described.collect()
     }
 }
