@@ -18,16 +18,15 @@ fn position(index: f64, length: usize) -> Option<usize> {
 }
 
 fn span(slice: &Map, length: usize) -> Result<Range<usize>> {
-    let bound =
-        |name: &str, default: usize, round: fn(f64) -> f64| match slice.get(&name.to_owned()) {
-            Some(Value::Null) => Ok(default),
-            Some(Value::Number(number)) => {
-                let given = number.float();
-                let from_start = if given < 0.0 { given + length as f64 } else { given };
-                Ok(if given.is_nan() { default } else { (round(from_start) as usize).min(length) })
-            }
-            _ => fail("Array/string slice indices must be integers"),
-        };
+    let bound = |name: &str, default, round: fn(f64) -> f64| match slice.get(&name.to_owned()) {
+        Some(Value::Null) => Ok(default),
+        Some(Value::Number(number)) => Ok(match number.float() {
+            given @ 0.0.. => (round(given) as usize).min(length),
+            given @ ..0.0 => round(given + length as f64) as usize,
+            _ => default,
+        }),
+        _ => fail("Array/string slice indices must be integers"),
+    };
     let start = bound("start", 0, f64::floor)?;
     Ok(start..bound("end", length, f64::ceil)?.max(start))
 }
@@ -48,7 +47,7 @@ impl Value {
         }
         Ok((0..).map_while(move |at: usize| match self {
             Self::Object(map) => {
-                map.get_index(at).map(|(name, part)| (Self::String(name.clone()), part.clone()))
+                map.get_index(at).map(|(key, it)| (key.clone().into(), it.clone()))
             }
             _ => Some((at.into(), self.items()?.get(at)?.clone())),
         }))
@@ -62,21 +61,17 @@ impl Value {
                 let item = position(index.float(), items.len()).and_then(|at| items.get(at));
                 item.cloned().unwrap_or_default()
             }
-            (Self::Array(items), Self::Object(slice)) => {
-                items[span(slice, items.len())?].to_vec().into()
-            }
+            (Self::Array(all), Self::Object(slice)) => all[span(slice, all.len())?].to_vec().into(),
             (Self::String(text), Self::Object(slice)) => {
                 let span = span(slice, text.chars().count())?;
                 text.chars().take(span.end).skip(span.start).collect::<String>().into()
             }
-            (Self::Array(items), Self::Array(run)) => {
+            (Self::Array(all), Self::Array(run)) => {
                 let starts =
-                    (0..items.len()).filter(|at| !run.is_empty() && items[*at..].starts_with(run));
+                    (0..all.len()).filter(|at| !run.is_empty() && all[*at..].starts_with(run));
                 starts.map(Self::from).collect()
             }
-            _ => {
-                return fail(format_args!("Cannot index {} with {}", self.kind(), key.described()));
-            }
+            _ => fail(format_args!("Cannot index {} with {}", self.kind(), key.described()))?,
         })
     }
 
@@ -86,49 +81,41 @@ impl Value {
 
     /// Replaces the part at `key` with what `change` makes of it.
     fn update(mut self, key: &Self, change: impl FnOnce(Self) -> Result) -> Result {
+        let old = self.get(key)?;
         let change = |part| nested(|| change(part));
-        match (&self, key) {
-            (Self::Null, Self::String(_)) => self = Map::new().into(),
-            (Self::Null, Self::Number(_)) => self = Vec::new().into(),
-            _ => {}
+        if matches!(self, Self::Null) {
+            self = if key.text().is_some() { Map::new().into() } else { Vec::new().into() };
         }
         match (&mut self, key) {
             (Self::Object(map), Self::String(name)) => {
-                // Taken out, so that a change further down finds the part unshared and need not copy it.
                 let part = Rc::make_mut(map).entry(name.clone()).or_default();
-                *part = change(take(part))?;
+                // Emptied, so that a change further down finds the old part unshared and need not copy it.
+                *part = Self::Null;
+                *part = change(old)?;
             }
             (Self::Array(items), Self::Number(index)) => {
                 let (at, items) = (position(index.float(), items.len()), Rc::make_mut(items));
-                let new =
-                    change(at.and_then(|at| items.get_mut(at)).map(take).unwrap_or_default())?;
-                match at {
-                    None if key.is_nan() => fail("Cannot set array element at NaN index")?,
-                    None => fail("Out of bounds negative array index")?,
-                    Some(MAX_INDEX..) => fail("Array index too large")?,
-                    Some(at) => {
+                at.and_then(|at| items.get_mut(at)).map(take);
+                match (change(old)?, at) {
+                    _ if index.float().is_nan() => fail("Cannot set array element at NaN index")?,
+                    (_, None) => fail("Out of bounds negative array index")?,
+                    (_, Some(MAX_INDEX..)) => fail("Array index too large")?,
+                    (new, Some(at)) => {
                         items.resize(items.len().max(at + 1), Self::Null);
                         items[at] = new;
                     }
                 }
             }
-            _ => {
-                let new = change(self.get(key)?)?;
-                let Self::Object(slice) = key else {
-                    return fail("Cannot update field at array index of array");
-                };
-                let mut items = match self {
-                    Self::Array(items) => Rc::unwrap_or_clone(items),
-                    Self::Null => Vec::new(),
-                    _ => return fail("Cannot update string slices"),
-                };
-                let span = span(slice, items.len())?;
-                let Some(new) = new.items() else {
-                    return fail("A slice of an array can only be assigned another array");
-                };
-                items.splice(span, new.iter().cloned());
-                return Ok(items.into());
+            (Self::Array(items), Self::Object(slice)) => {
+                match (change(old)?, span(slice, items.len())?) {
+                    (Self::Array(new), span) => {
+                        drop(Rc::make_mut(items).splice(span, new.to_vec()))
+                    }
+                    _ => fail("A slice of an array can only be assigned another array")?,
+                }
             }
+            (Self::String(_), _) => change(old).and(fail("Cannot update string slices"))?,
+            _ => change(old).and(fail("Cannot update field at array index of array"))?,
         }
         Ok(self)
     }
@@ -163,13 +150,11 @@ impl Value {
         }
         let cannot = |key: &Self, what| fail(format_args!("Cannot delete {} {what}", key.kind()));
         match &mut self {
-            _ if keys.is_empty() => {}
-            Self::Null => {}
+            value if keys.is_empty() || *value == Self::Null => {}
             Self::Object(map) => {
-                let names = keys.iter().map(|key| {
-                    key.text().map_or_else(|| cannot(key, "field of object").map(|()| ""), Ok)
-                });
-                let names = names.collect::<Result<Vec<_>>>()?;
+                let other = keys.iter().find(|key| key.text().is_none());
+                other.map_or(Ok(()), |key| cannot(key, "field of object"))?;
+                let names: Vec<_> = keys.iter().filter_map(|key| key.text()).collect();
                 Rc::make_mut(map).retain(|name, _| names.binary_search(&name.as_str()).is_err());
             }
             Self::Array(items) => {

@@ -1,109 +1,101 @@
-//! The values that a program runs on. As in jq, the files are one stream, so a line or a number can span two.
+//! The values that a program runs on. Each file is read whole, when its first value is wanted.
 
-use std::cell::{Cell, RefCell};
-use std::vec;
+use std::cell::RefCell;
+use std::mem::replace;
+
+use memchr::memchr_iter;
 
 use super::escape::{leave, refuse};
-use super::json::{Parsed, Reader, Source};
-use crate::context::{Cx, reason, show};
-use crate::streams::Input;
+use super::json::{self, Parsed};
+use super::term::Term;
+use crate::context::{Cx, Stop, show};
 
 /// What a running program can reach outside itself.
 pub struct Host<'a> {
     pub cx: Cx<'a>,
-    reader: RefCell<Reader<Files<'a>>>,
-    is_raw: bool,
-    slurps: bool,
-    has_slurped: Cell<bool>,
-    has_failed: Cell<bool>,
+    pub functions: Vec<Term>,
+    pub inputs: RefCell<Inputs<'a>>,
 }
 
-struct Files<'a> {
-    cx: Cx<'a>,
-    names: vec::IntoIter<&'a [u8]>,
-    input: Option<Input<'a>>,
-    name: Option<String>,
-    /// How many line ends have been read from this file.
-    lines: usize,
-    drops_mark: bool,
-    missed_one: bool,
+#[derive(Default)]
+pub struct Inputs<'a> {
+    /// The last is read first.
+    pub files: Vec<&'a [u8]>,
+    pub is_raw: bool,
+    pub slurps: bool,
+    pub name: Option<String>,
+    pub text: String,
+    /// How many bytes have become values.
+    pub used: usize,
+    /// A byte of the text, and how many of its file's line ends come before it. This spares counting from the start.
+    pub counted: (usize, usize),
+    pub missed_a_file: bool,
+    pub has_ended: bool,
 }
 
-fn count_lines(text: &str) -> usize {
-    memchr::memchr_iter(b'\n', text.as_bytes()).count()
-}
+impl Inputs<'_> {
+    /// The lines that jq would have read: it reads to the end of the line on which a value ends.
+    pub fn line(&mut self) -> usize {
+        let (from, lines) = self.counted;
+        let (before, after) = self.text.as_bytes().split_at(self.used.saturating_sub(1).max(from));
+        self.counted = (before.len(), lines + memchr_iter(b'\n', &before[from..]).count());
+        self.counted.1 + memchr_iter(b'\n', after).take(1).count()
+    }
 
-impl Source for Files<'_> {
-    fn append_to(&mut self, text: &mut String) -> bool {
+    /// As in jq, the files are one stream, so what is left of one goes before the next.
+    fn open_next(&mut self, cx: Cx<'_>) -> Option<()> {
+        let name = self.files.pop()?;
+        let text = super::read(cx, name).unwrap_or_else(|stop| {
+            self.missed_a_file = if let Stop::Exit(_) = stop { true } else { leave(stop) };
+            String::new()
+        });
+        let has_mark = !self.is_raw && self.text.is_empty() && text.starts_with('\u{feff}');
+        self.text.drain(..self.used);
+        (self.used, self.counted) = (if has_mark { 3 } else { 0 }, (self.text.len(), 0));
+        if self.text.is_empty() {
+            self.text = text
+        } else {
+            self.text += &text
+        }
+        self.name = Some(if name == b"-" { "<stdin>".into() } else { show(name).into() });
+        Some(())
+    }
+
+    fn next_value(&mut self, cx: Cx<'_>) -> Option<Parsed> {
         loop {
-            if let Some(input) = &mut self.input
-                && let Some(block) = input.block(b'\n').unwrap_or_else(|error| leave(error.into()))
-            {
-                let block =
-                    str::from_utf8(block).unwrap_or_else(|_| refuse("data that is not UTF-8"));
-                let drops_mark = std::mem::take(&mut self.drops_mark);
-                *text += block.strip_prefix('\u{feff}').filter(|_| drops_mark).unwrap_or(block);
-                self.lines += count_lines(block);
-                return true;
+            let (start, rest) = (self.used, &self.text[self.used..]);
+            let value = if self.is_raw {
+                let line =
+                    rest.split_inclusive('\n').next().inspect(|line| self.used += line.len());
+                line.map(|line| Ok(line.strip_suffix('\n').unwrap_or(line).into()))
+            } else {
+                json::parse_next(&self.text, &mut self.used)
+            };
+            let is_whole = match &value {
+                _ if self.files.is_empty() || self.used < self.text.len() => true,
+                _ if self.is_raw => rest.ends_with('\n'),
+                value => matches!(value, Some(Ok(value)) if value.is_allocated()),
+            };
+            if is_whole {
+                self.has_ended |= matches!(value, Some(Err(_)));
+                return value;
             }
-            self.input = None;
-            let Some(name) = self.names.next() else { return false };
-            (self.name, self.lines) =
-                (Some(if name == b"-" { "<stdin>".into() } else { show(name).into() }), 0);
-            match Input::open(self.cx, name) {
-                Ok(input) => self.input = Some(input),
-                Err(error) => {
-                    let (name, reason) = (show(name), reason(&error));
-                    self.cx.warn(format_args!("error: Could not open file {name}: {reason}"));
-                    self.missed_one = true;
-                }
-            }
+            self.used = start;
+            self.open_next(cx)?;
         }
     }
-}
 
-impl<'a> Host<'a> {
-    pub fn new(cx: Cx<'a>, names: Vec<&'a [u8]>, is_raw: bool, slurps: bool) -> Self {
-        let names = if names.is_empty() { vec![&b"-"[..]] } else { names }.into_iter();
-        let (input, name, drops_mark) = (None, None, !is_raw);
-        let files = Files { cx, names, input, name, lines: 0, drops_mark, missed_one: false };
-        let (has_slurped, has_failed) = Default::default();
-        Self { cx, reader: Reader::new(files).into(), is_raw, slurps, has_slurped, has_failed }
-    }
-
-    pub fn next_input(&self) -> Option<Parsed> {
-        let mut reader = self.reader.borrow_mut();
-        let input = match (self.is_raw, self.slurps) {
-            _ if self.has_failed.get() => refuse("reading on after input that is not JSON"),
-            (_, true) if self.has_slurped.replace(true) => return None,
-            (true, true) => Ok(reader.raw(None).unwrap_or_else(|| "".into())),
-            (true, false) => Ok(reader.raw(Some(b'\n'))?),
-            (false, true) => reader.by_ref().collect(),
-            (false, false) => reader.next()?,
-        };
-        self.has_failed.set(input.is_err());
-        let line = |reader: &Reader<Files<'_>>| {
-            reader.source.lines.saturating_sub(count_lines(reader.unread())) + 1
-        };
-        Some(input.map_err(|problem| format!("{problem} at line {}", line(&reader))))
-    }
-
-    pub fn missed_a_file(&self) -> bool {
-        self.reader.borrow().source.missed_one
-    }
-
-    pub fn file_name(&self) -> Option<String> {
-        self.reader.borrow().source.name.clone()
-    }
-
-    /// The lines that jq would have read: it reads to the end of the line on which a value ends.
-    pub fn line(&self) -> usize {
-        let reader = self.reader.borrow();
-        let ahead = count_lines(reader.unread()).saturating_sub(usize::from(!self.is_raw));
-        reader.source.lines.saturating_sub(ahead)
-    }
-
-    pub fn place(&self) -> String {
-        self.file_name().map_or("<unknown>".into(), |name| format!("{name}:{}", self.line()))
+    pub fn next(&mut self, cx: Cx<'_>) -> Option<Parsed> {
+        match (self.slurps, self.is_raw) {
+            (false, _) if self.has_ended => refuse("reading on after input that is not JSON"),
+            (false, _) => self.next_value(cx),
+            _ if replace(&mut self.has_ended, true) => None,
+            (true, false) => Some(std::iter::from_fn(|| self.next_value(cx)).collect()),
+            (true, true) => {
+                while self.open_next(cx).is_some() {}
+                self.used = self.text.len();
+                Some(Ok(self.text.as_str().into()))
+            }
+        }
     }
 }

@@ -2,219 +2,91 @@
 
 use std::fmt::Write;
 
+use hifijson::str::LexAlloc;
+use hifijson::token::Lex;
+use hifijson::{Error, Expect, SliceLexer};
+
 use super::escape::{nested, refuse};
 use super::number::Number;
 use super::value::{Map, Text, Value};
 
-const ESCAPES: [(char, &str); 8] = [
-    ('"', "\\\""),
-    ('\\', r"\\"),
-    ('\n', r"\n"),
-    ('\t', r"\t"),
-    ('\r', r"\r"),
-    ('\x08', r"\b"),
-    ('\x0c', r"\f"),
-    ('/', r"\/"),
-];
-
 /// The error says what is wrong with the text.
 pub type Parsed<T = Value> = Result<T, String>;
 
-/// Text that arrives in whole lines, but for the end of each file.
-pub trait Source {
-    /// False at the end.
-    fn append_to(&mut self, text: &mut String) -> bool;
+/// The value at `offset`, which is moved past what was read. `None` if only white space is left.
+pub fn parse_next(text: &str, offset: &mut usize) -> Option<Parsed> {
+    let mut lexer = SliceLexer::new(&text.as_bytes()[*offset..]);
+    let parsed = value(lexer.ws_peek()?, &mut lexer, &mut [const { None }; 32]);
+    *offset = text.len() - lexer.as_slice().len();
+    let error = match (parsed, lexer.as_slice().first()) {
+        // jq sees that a word has ended only at the next character, and checks that character first.
+        (Ok(word), Some(b',' | b':' | b']' | b'}')) if !word.is_allocated() => Expect::Value.into(),
+        (Ok(value), _) => return Some(Ok(value)),
+        (Err(Error::Str(error)), _) if error.is_unicode_error() => refuse("half a surrogate pair"),
+        (Err(error), _) => error,
+    };
+    let mut lines = text.as_bytes()[..*offset].rsplit(|byte| *byte == b'\n');
+    let column = lines.next().map_or(0, <[u8]>::len);
+    Some(Err(format!("{error} at line {}, column {column}", lines.count() + 1)))
 }
 
-impl Source for &str {
-    fn append_to(&mut self, text: &mut String) -> bool {
-        *text += self.strip_prefix('\u{feff}').unwrap_or(self);
-        !std::mem::take(self).is_empty()
-    }
-}
-
-pub struct Reader<S> {
-    pub source: S,
-    text: String,
-    used: usize,
-    /// Objects repeat their keys, and sharing them saves time and memory.
-    recent_keys: [Option<Text>; 64],
+pub fn parse_all(text: &str) -> Parsed<Vec<Value>> {
+    let (text, mut offset) = (text.strip_prefix('\u{feff}').unwrap_or(text), 0);
+    std::iter::from_fn(|| parse_next(text, &mut offset)).collect()
 }
 
 pub fn parse(text: &str) -> Parsed {
-    let mut reader = Reader::new(text);
-    let value = reader.next().ok_or("Expected JSON value")??;
-    reader.next().map_or(Ok(value), |_| Err("Unexpected extra JSON values".into()))
+    let one = <[Value; 1]>::try_from(parse_all(text)?);
+    one.map(|[value]| value).map_err(|_| "Expected one JSON value".into())
 }
 
-/// The characters of a string, and the text from its closing quote or from its first `\(`.
-pub fn unescape(mut rest: &str) -> Parsed<(String, &str)> {
-    let mut text = String::new();
-    loop {
-        let plain = memchr::memchr2(b'"', b'\\', rest.as_bytes()).ok_or("Unfinished string")?;
-        text += &rest[..plain];
-        rest = &rest[plain..];
-        let unit = |at: usize| {
-            let digits =
-                rest.get(at..at + 6)?.strip_prefix("\\u").filter(|hex| !hex.starts_with('+'))?;
-            u16::from_str_radix(digits, 16).ok()
-        };
-        let (letter, length) = match (rest.as_bytes(), unit(0)) {
-            ([b'"', ..] | [_, b'(', ..], _) => return Ok((text, rest)),
-            (_, Some(high @ 0xd800..0xdc00)) => {
-                (unit(6).and_then(|low| char::decode_utf16([high, low]).next()?.ok()), 12)
-            }
-            (_, Some(code)) => (char::from_u32(code.into()).or(Some('\u{fffd}')), 6),
-            _ => {
-                (ESCAPES.iter().find(|(_, escape)| rest.starts_with(escape)).map(|pair| pair.0), 2)
-            }
-        };
-        text.push(letter.ok_or("Invalid escape")?);
-        rest = &rest[length..];
-    }
+/// For a string in a program, which may have control characters in it.
+pub fn unescape(text: &str) -> Parsed {
+    let escape = |it: char| if it < ' ' { format!("\\u{:04x}", it as u8) } else { it.into() };
+    parse(&format!("\"{}\"", text.chars().map(escape).collect::<String>()))
 }
 
-impl<S: Source> Reader<S> {
-    pub fn new(source: S) -> Self {
-        Self { source, text: String::new(), used: 0, recent_keys: [const { None }; 64] }
-    }
-
-    pub fn unread(&self) -> &str {
-        &self.text[self.used..]
-    }
-
-    fn fill(&mut self) -> bool {
-        self.text.drain(..std::mem::take(&mut self.used));
-        self.source.append_to(&mut self.text)
-    }
-
-    /// How many bytes come before the first for which `is_end` holds. They are all in `text` afterwards.
-    fn span(&mut self, mut is_end: impl FnMut(u8) -> bool) -> usize {
-        let mut length = 0;
-        loop {
-            let rest = &self.text.as_bytes()[self.used + length..];
-            match rest.iter().position(|byte| is_end(*byte)) {
-                Some(at) => return length + at,
-                None => length += rest.len(),
-            }
-            if !self.fill() {
-                return length;
-            }
+/// Objects repeat their keys, and sharing the `recent` ones saves time and memory.
+fn value(next: u8, lexer: &mut SliceLexer, recent: &mut [Option<Text>]) -> Result<Value, Error> {
+    Ok(match next {
+        b'"' => lexer.discarded().str_string()?.into_owned().into(),
+        b'[' => {
+            let mut items = Vec::new();
+            lexer.discarded().seq(b']', SliceLexer::ws_peek, |next, lexer| {
+                nested(|| value(next, lexer, recent)).map(|item| items.push(item))
+            })?;
+            items.into()
         }
-    }
-
-    /// The text up to `end`, which is dropped, or with no `end` all that is left.
-    pub fn raw(&mut self, end: Option<u8>) -> Option<Value> {
-        let length = self.span(|byte| Some(byte) == end);
-        let text = (!self.unread().is_empty()).then(|| self.unread()[..length].into());
-        self.used = self.text.len().min(self.used + length + 1);
-        text
-    }
-
-    /// The next byte that is not white space.
-    fn peek(&mut self) -> Option<u8> {
-        let blank = self.span(|byte| !matches!(byte, b' ' | b'\t' | b'\r' | b'\n'));
-        self.used += blank;
-        self.text.as_bytes().get(self.used).copied()
-    }
-
-    fn eat(&mut self, wanted: u8) -> bool {
-        let is_next = self.peek() == Some(wanted);
-        self.used += usize::from(is_next);
-        is_next
-    }
-
-    fn expect(&mut self, wanted: u8) -> Parsed<()> {
-        if self.eat(wanted) { Ok(()) } else { Err(format!("Expected '{}'", char::from(wanted))) }
-    }
-
-    fn members(&mut self, end: u8, mut member: impl FnMut(&mut Self) -> Parsed<()>) -> Parsed<()> {
-        let mut has_more = self.peek() != Some(end);
-        while has_more {
-            nested(|| member(self))?;
-            has_more = self.eat(b',');
+        b'{' => {
+            let mut map = Map::default();
+            lexer.discarded().seq(b'}', SliceLexer::ws_peek, |next, lexer| {
+                lexer.expect(|_| Some(next), b'"').ok_or(Expect::String)?;
+                let name = lexer.str_string()?;
+                let known =
+                    &mut recent[name.bytes().map(usize::from).sum::<usize>() % recent.len()];
+                known.take_if(|key| **key != name);
+                let key = known.get_or_insert_with(|| name.into_owned().into()).clone();
+                lexer.expect(SliceLexer::ws_peek, b':').ok_or(Expect::Colon)?;
+                let next = lexer.ws_peek().ok_or(Expect::Value)?;
+                nested(|| value(next, lexer, recent)).map(|item| drop(map.insert(key, item)))
+            })?;
+            map.into()
         }
-        self.expect(end)
-    }
-
-    fn string(&mut self, is_key: bool) -> Parsed<Text> {
-        self.expect(b'"')?;
-        let (mut is_escaped, mut has_escapes) = (false, false);
-        let length = self.span(|byte| {
-            let is_end = byte < b' ' || (byte == b'"' && !is_escaped);
-            is_escaped = byte == b'\\' && !is_escaped;
-            has_escapes |= is_escaped;
-            is_end
-        });
-        let (start, end) = (self.used, self.used + length);
-        if self.text.as_bytes().get(end) != Some(&b'"') {
-            return Err("Unfinished string, or a control character in it".into());
-        }
-        self.used = end + 1;
-        let text = &self.text[start..end];
-        if has_escapes {
-            let (text, rest) = unescape(&self.text[start..=end])?;
-            return if rest == "\"" { Ok(text.into()) } else { Err("Invalid escape".into()) };
-        } else if !is_key {
-            return Ok(text.to_owned().into());
-        }
-        let hash = text.bytes().fold(0_u8, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte));
-        let recent = &mut self.recent_keys[usize::from(hash) % 64];
-        recent.take_if(|key| **key != text);
-        Ok(recent.get_or_insert_with(|| text.to_owned().into()).clone())
-    }
-
-    fn value(&mut self) -> Parsed {
-        match self.peek().ok_or("Unfinished JSON term")? {
-            b'"' => self.string(false).map(Value::String),
-            b'[' => {
-                let mut items = Vec::new();
-                self.used += 1;
-                self.members(b']', |reader| reader.value().map(|item| items.push(item)))?;
-                Ok(items.into())
-            }
-            b'{' => {
-                let mut map = Map::new();
-                self.used += 1;
-                self.members(b'}', |reader| {
-                    let key = reader.string(true)?;
-                    reader.expect(b':')?;
-                    reader.value().map(|item| drop(map.insert(key, item)))
-                })?;
-                Ok(map.into())
-            }
-            // As in jq, a word runs to the next space or punctuation, and a number may be spelled as in C.
-            _ => {
-                let length = self.span(|byte| b" \t\r\n[]{},:\"".contains(&byte));
-                let value = match &self.unread()[..length] {
-                    "null" => Value::Null,
-                    truth @ ("true" | "false") => (truth == "true").into(),
-                    word if word.contains(['\0', '\x1e', '\u{feff}']) => {
-                        refuse("a NUL, a record separator or a byte order mark between JSON values")
-                    }
-                    word => Value::Number(Number::parse(word).ok_or("Invalid literal")?),
-                };
-                self.used += length;
-                Ok(value)
-            }
-        }
-    }
+        _ => bare_word(lexer).ok_or(Expect::Value)?,
+    })
 }
 
-impl<S: Source> Iterator for Reader<S> {
-    type Item = Parsed;
-
-    fn next(&mut self) -> Option<Parsed> {
-        self.peek()?;
-        Some(self.value().and_then(|value| {
-            // jq sees that a word has ended only at the next character, and checks that character first.
-            let is_followed = self.unread().starts_with([',', ':', ']', '}']);
-            if is_followed && !value.is_allocated() {
-                Err("Expected a value".into())
-            } else {
-                Ok(value)
-            }
-        }))
+/// As in jq, a word runs to the next space or punctuation, and a number may be spelled as in C.
+fn bare_word(lexer: &mut SliceLexer<'_>) -> Option<Value> {
+    let rest = lexer.as_slice();
+    let length = rest.iter().take_while(|byte| !b" \t\r\n[]{},:\"".contains(byte)).count();
+    *lexer = SliceLexer::new(&rest[length..]);
+    match str::from_utf8(&rest[..length]).ok()? {
+        "null" => Some(Value::Null),
+        truth @ ("true" | "false") => Some((truth == "true").into()),
+        word if let Some(number) = Number::parse(word) => Some(Value::Number(number)),
+        word if word.contains(['\0', '\u{feff}']) => refuse("a NUL or byte order mark inside JSON"),
+        _ => None,
     }
 }
 
@@ -234,44 +106,30 @@ impl Layout {
     }
 
     fn write(&self, out: &mut String, value: &Value, depth: usize) {
-        match value {
-            Value::Null => *out += "null",
-            Value::Bool(truth) => _ = write!(out, "{truth}"),
-            Value::Number(number) => _ = write!(out, "{number}"),
-            Value::String(text) => self.quote(out, text),
-            Value::Array(items) => {
-                self.members(out, ['[', ']'], items.iter().map(|item| (None, item)), depth);
-            }
+        let (mut members, ends): (Vec<(Option<&Text>, _)>, _) = match value {
+            Value::Null => return out.push_str("null"),
+            Value::Bool(truth) => return out.push_str(if *truth { "true" } else { "false" }),
+            Value::Number(number) => return write!(out, "{number}").unwrap_or_default(),
+            Value::String(text) => return self.quote(out, text),
+            Value::Array(items) => (items.iter().map(|item| (None, item)).collect(), ['[', ']']),
             Value::Object(map) => {
-                let mut entries: Vec<_> =
-                    map.iter().map(|(key, item)| (Some(key.as_str()), item)).collect();
-                if self.sorts_keys {
-                    entries.sort_by_key(|(key, _)| *key);
-                }
-                self.members(out, ['{', '}'], entries.into_iter(), depth);
+                (map.iter().map(|(key, it)| (Some(key), it)).collect(), ['{', '}'])
             }
+        };
+        if self.sorts_keys {
+            members.sort_by_key(|(key, _)| *key);
         }
-    }
-
-    fn members<'v>(
-        &self,
-        out: &mut String,
-        [open, close]: [char; 2],
-        members: impl ExactSizeIterator<Item = (Option<&'v str>, &'v Value)>,
-        depth: usize,
-    ) {
-        let count = members.len();
-        out.push(open);
-        for (number, (key, item)) in (1..).zip(members) {
+        out.push(ends[0]);
+        for (number, (key, item)) in (1..).zip(&members) {
             self.new_line(out, depth + 1);
             if let Some(key) = key {
                 self.quote(out, key);
                 *out += if self.indent.is_some() { ": " } else { ":" };
             }
             nested(|| self.write(out, item, depth + 1));
-            if number < count { out.push(',') } else { self.new_line(out, depth) }
+            if number < members.len() { out.push(',') } else { self.new_line(out, depth) }
         }
-        out.push(close);
+        out.push(ends[1]);
     }
 
     fn new_line(&self, out: &mut String, depth: usize) {
@@ -282,22 +140,20 @@ impl Layout {
     }
 
     /// Unlike most JSON writers, jq escapes DEL too.
-    fn quote(&self, out: &mut String, mut text: &str) {
-        let is_special = |byte: u8| {
-            matches!(byte, ..b' ' | b'"' | b'\\' | 0x7f) || (self.is_ascii && byte > 0x7f)
-        };
+    fn quote(&self, out: &mut String, text: &str) {
         out.push('"');
-        while let Some(at) = text.bytes().position(is_special) {
-            let end = text.ceil_char_boundary(at + 1);
-            *out += &text[..at];
-            match ESCAPES.iter().find(|(letter, _)| text[at..].starts_with(*letter)) {
-                Some((_, escape)) => *out += escape,
-                None => {
-                    text[at..end].encode_utf16().for_each(|unit| _ = write!(out, "\\u{unit:04x}"))
-                }
+        for letter in text.chars() {
+            match letter {
+                '"' | '\\' | '\n' | '\t' | '\r' => out.extend(letter.escape_default()),
+                '\x08' | '\x0c' => *out += if letter == '\x08' { "\\b" } else { "\\f" },
+                ' '..='~' => out.push(letter),
+                '\u{80}'.. if !self.is_ascii => out.push(letter),
+                _ => letter
+                    .encode_utf16(&mut [0; 2])
+                    .iter()
+                    .for_each(|it| _ = write!(out, "\\u{it:04x}")),
             }
-            text = &text[end..];
         }
-        out.extend([text, "\""]);
+        out.push('"');
     }
 }

@@ -1,84 +1,53 @@
 //! Splits a program into tokens, each of which is a slice of its text.
 
-const SYMBOLS: [&str; 15] =
-    ["?//", "//=", "//", "..", "==", "!=", "<=", ">=", "|=", "+=", "-=", "*=", "/=", "%=", "::"];
-const KEYWORDS: &str = "as def module import include if then elif else end and or reduce foreach try catch label break";
-
-#[derive(Clone, Copy)]
-pub struct Lexer<'s> {
-    /// Empty at the end.
-    pub token: &'s str,
-    /// The text after `token`.
-    pub rest: &'s str,
-}
+const SYMBOLS: &str = "?// //= // .. == != <= >= |= += -= *= /= %= ::";
 
 pub fn is_word(token: &str) -> bool {
     token.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
-}
-
-pub fn is_name(token: &str) -> bool {
-    is_word(token) && !KEYWORDS.split(' ').any(|keyword| keyword == token)
 }
 
 pub fn is_number(token: &str) -> bool {
     token.strip_prefix('.').unwrap_or(token).starts_with(|first: char| first.is_ascii_digit())
 }
 
-/// The name in a token such as `$name`.
-pub fn after(sigil: char, token: &str) -> Option<&str> {
-    token.strip_prefix(sigil).filter(|name| is_word(name))
-}
-
 fn skip_digits(text: &str) -> &str {
     text.trim_start_matches(|letter: char| letter.is_ascii_digit())
 }
 
-fn skip_token(text: &str) -> &str {
-    let word = text.strip_prefix(['.', '$', '@']).unwrap_or(text);
-    if is_word(word) {
-        word.trim_start_matches(|letter: char| letter.is_ascii_alphanumeric() || letter == '_')
-    } else if is_number(text) {
-        let rest = skip_digits(text);
-        let rest = rest.strip_prefix('.').map_or(rest, skip_digits);
-        let exponent = rest.strip_prefix(['e', 'E']).unwrap_or_default();
-        let exponent = exponent.strip_prefix(['+', '-']).unwrap_or(exponent);
-        if skip_digits(exponent) == exponent { rest } else { skip_digits(exponent) }
-    } else {
-        let rest = SYMBOLS.iter().find_map(|symbol| text.strip_prefix(symbol));
-        rest.unwrap_or(&text[text.ceil_char_boundary(1)..])
-    }
+fn skip_comment(text: &str) -> &str {
+    let (line, rest) = text.split_once('\n').unwrap_or((text, ""));
+    let backslashes = line.strip_suffix('\r').unwrap_or(line).rsplit(|last| last != '\\').next();
+    if backslashes.is_some_and(|run| run.len() % 2 == 1) { skip_comment(rest) } else { rest }
 }
 
-impl<'s> Lexer<'s> {
-    pub fn new(mut text: &'s str) -> Self {
-        let mut in_comment = false;
-        loop {
-            let length = match text.as_bytes() {
-                // A backslash continues a comment on the next line.
-                [b'\\', b'\r', b'\n', ..] if in_comment => 3,
-                [b'\\', b'\\' | b'\n', ..] if in_comment => 2,
-                [first @ (b'#' | b'\n'), ..] => {
-                    in_comment = *first == b'#';
-                    1
-                }
-                [first, ..] if in_comment || b" \t\r".contains(first) => text.ceil_char_boundary(1),
-                _ => break,
-            };
-            text = &text[length..];
+/// The first token, which is empty at the end, and the text after it.
+pub fn split(mut text: &str) -> (&str, &str) {
+    while text.starts_with([' ', '\t', '\r', '\n', '#']) {
+        text = if text.starts_with('#') { skip_comment(text) } else { &text[1..] };
+    }
+    let word = text.strip_prefix(['.', '$', '@']).unwrap_or(text);
+    let rest = if is_word(word) {
+        word.trim_start_matches(|letter: char| letter.is_ascii_alphanumeric() || letter == '_')
+    } else if is_number(text) {
+        let rest = skip_digits(text).strip_prefix('.').map_or(skip_digits(text), skip_digits);
+        let exponent = rest.strip_prefix(['e', 'E']).unwrap_or_default();
+        let exponent = exponent.strip_prefix(['+', '-']).unwrap_or(exponent);
+        if skip_digits(exponent).len() == exponent.len() { rest } else { skip_digits(exponent) }
+    } else {
+        let rest = SYMBOLS.split(' ').find_map(|symbol| text.strip_prefix(symbol));
+        rest.unwrap_or(&text[text.ceil_char_boundary(1)..])
+    };
+    text.split_at(text.len() - rest.len())
+}
+
+/// Splits a string's text before its closing quote or its first `\(`.
+pub fn split_string(text: &str) -> Option<(&str, &str)> {
+    let mut at = 0;
+    loop {
+        at += memchr::memchr2(b'"', b'\\', text.as_bytes().get(at..)?)?;
+        match text.as_bytes()[at..] {
+            [b'"', ..] | [_, b'(', ..] => return Some(text.split_at(at)),
+            _ => at += 2,
         }
-        let rest = skip_token(text);
-        Self { token: &text[..text.len() - rest.len()], rest }
-    }
-
-    pub fn take(&mut self) -> &'s str {
-        std::mem::replace(self, Self::new(self.rest)).token
-    }
-
-    pub fn eat(&mut self, token: &str) -> bool {
-        self.token == token && !self.take().is_empty()
-    }
-
-    pub fn at_string(&self) -> bool {
-        self.token == "\"" || (self.token.starts_with('@') && Self::new(self.rest).token == "\"")
     }
 }

@@ -37,17 +37,11 @@ fn decimal(text: &str) -> (String, i64) {
 
 impl Number {
     pub fn parse(text: &str) -> Option<Self> {
-        if let Ok(integer) = text.parse()
-            && text.len() <= EXACT_DIGITS
-            && !text.starts_with("-0")
-        {
+        let is_short = text.len() <= EXACT_DIGITS && !text.starts_with("-0");
+        if is_short && let Ok(integer) = text.parse() {
             return Some(Self::Integer(integer));
-        }
-        let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-        if unsigned.starts_with(char::is_alphabetic) {
-            let word = unsigned.to_ascii_lowercase();
-            let is_nan = ["nan", "snan"].contains(&word.trim_end_matches('0'));
-            return if is_nan { Some(f64::NAN) } else { text.parse().ok() }.map(Self::Float);
+        } else if text.trim_start_matches(['-', '+']).starts_with(char::is_alphabetic) {
+            return text.parse().ok().map(Self::Float);
         }
         let mut float: f64 = text.parse().ok()?;
         let (sign, (digits, point)) = (if text.starts_with('-') { "-" } else { "" }, decimal(text));
@@ -105,25 +99,20 @@ impl Number {
     /// NaN is below every number. Literals that round to the same double are told apart.
     pub fn compare(&self, other: &Self) -> Ordering {
         let exact = |number: &Self| {
-            let text = number.to_string();
-            let (digits, point) = decimal(&text);
-            let digits = digits.trim_end_matches('0').to_owned();
-            (!digits.is_empty()).then(|| (text.starts_with('-'), point, digits))
+            let (digits, point) = decimal(&number.to_string());
+            (digits != "0").then(|| (point, digits.trim_end_matches('0').to_owned()))
         };
-        match (self.float().partial_cmp(&other.float()), self, other) {
-            (None, ..) if self.float().is_nan() => Ordering::Less,
+        let (left, right) = (self.float(), other.float());
+        match (left.partial_cmp(&right), self, other) {
+            (None, ..) if left.is_nan() => Ordering::Less,
             (None, ..) => Ordering::Greater,
-            (Some(order), Self::Float(_), _)
-            | (Some(order), _, Self::Float(_))
-            | (Some(order), Self::Integer(_), Self::Integer(_))
-            | (Some(order @ (Ordering::Less | Ordering::Greater)), ..) => order,
-            (_, Self::Literal(left), Self::Literal(right)) if left.1 == right.1 => Ordering::Equal,
-            _ => match (exact(self), exact(other)) {
-                (left @ Some((true, ..)), right) | (left, right @ Some((true, ..))) => {
-                    right.cmp(&left)
-                }
-                (left, right) => left.cmp(&right),
-            },
+            (Some(order), Self::Float(_), _) | (Some(order), _, Self::Float(_)) => order,
+            (Some(order), Self::Integer(_), Self::Integer(_)) => order,
+            (Some(order), ..) if order.is_ne() => order,
+            _ if exact(self).or(exact(other)).is_none() => Ordering::Equal,
+            _ if left.total_cmp(&right).is_ne() => left.total_cmp(&right),
+            _ if left.is_sign_negative() => exact(other).cmp(&exact(self)),
+            _ => exact(self).cmp(&exact(other)),
         }
     }
 }

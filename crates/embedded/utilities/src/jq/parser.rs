@@ -3,31 +3,40 @@
 use std::mem::{replace, take};
 
 use super::escape::{check_stack, refuse};
-use super::lexer::{Lexer, after, is_name, is_number, is_word};
-use super::number::Number;
-use super::term::{Patterns, Step, Term};
+use super::lexer::{is_number, is_word, split, split_string};
+use super::term::{Term, literal};
 use super::value::{Map, Value};
 use super::{builtins, json, operators};
 
 const PRELUDE: &str = include_str!("prelude.jq");
+const KEYWORDS: &str = "as def module import include if then elif else end and or reduce foreach try catch label break";
+/// The loosest first.
+const OPERATORS: [&str; 7] =
+    ["//", "= |= += -= *= /= %= //=", "or", "and", "== != < <= > >=", "+ -", "* / %"];
+/// Like any builtin, this refuses to be part of a path.
+const GUARD: Term = Term::Native(|_, input, _| Ok(input), Vec::new());
+const TRUTH: Term = Term::Native(|_, input, _| Ok(input.is_true().into()), Vec::new());
 
-/// The error says what is wrong with the syntax.
-type Parsed<T = Term> = Result<T, String>;
+type Parsed<T = Term> = json::Parsed<T>;
 
-/// Each name but a function's has a frame when the program runs.
 #[derive(Clone, Copy, PartialEq)]
 enum Name<'s> {
-    Variable(&'s str),
+    /// Stands before the names that share a frame when the program runs.
+    Frame,
+    /// With its slot.
+    Variable(&'s str, usize),
     Label(&'s str),
     Parameter(&'s str),
     /// With its arity and its number.
     Function(&'s str, usize, usize),
 }
 
+#[derive(Default)]
 struct Parser<'s> {
     source: &'s str,
-    lexer: Lexer<'s>,
-    globals: &'s Map,
+    token: &'s str,
+    rest: &'s str,
+    globals: Map,
     scope: Vec<Name<'s>>,
     functions: Vec<Term>,
     /// The definitions of the prelude that have been parsed.
@@ -35,376 +44,328 @@ struct Parser<'s> {
     in_prelude: bool,
 }
 
-/// The bodies of the program's functions. The last is the program itself.
-pub fn parse(source: &str, globals: &Map) -> Parsed<Vec<Term>> {
-    let (lexer, scope, functions, library) = (Lexer::new(source), vec![], vec![], vec![]);
-    let mut parser =
-        Parser { source, lexer, globals, scope, functions, library, in_prelude: false };
-    let main = parser.query_to("")?;
-    parser.functions.push(main);
-    Ok(parser.functions)
+/// The program, and the bodies of the functions that it calls.
+pub fn parse(source: &str, globals: Map) -> Parsed<(Term, Vec<Term>)> {
+    let (token, rest) = split(source);
+    let mut parser = Parser { source, token, rest, globals, ..Parser::default() };
+    Ok((parser.query_to("")?, parser.functions))
+}
+
+fn is_name(token: &str) -> bool {
+    is_word(token) && !KEYWORDS.split(' ').any(|keyword| keyword == token)
+}
+
+fn is_variable(token: &str) -> bool {
+    token.strip_prefix('$').is_some_and(|name| is_word(name) && name != "__loc__")
 }
 
 impl<'s> Parser<'s> {
-    fn unexpected<T>(&self) -> Parsed<T> {
-        match self.lexer.token {
+    fn take(&mut self) -> &'s str {
+        let token = self.token;
+        (self.token, self.rest) = split(self.rest);
+        token
+    }
+
+    fn eat(&mut self, token: &str) -> bool {
+        self.token == token && !self.take().is_empty()
+    }
+
+    fn unexpected<T>(&self, token: &str) -> Parsed<T> {
+        match token {
             "module" | "import" | "include" | "::" => refuse("modules"),
             "\u{feff}" => refuse("a byte order mark in a program"),
-            token @ ("$" | "@" | "\0") => refuse(format_args!("{token:?} here in a program")),
+            "$" | "\0" => refuse(format_args!("{token:?} here in a program")),
             "" => Err("unexpected end of the program".into()),
-            token => Err(format!("unexpected `{token}` on line {}", self.line(self.lexer))),
+            _ => Err(format!("unexpected `{token}` on line {}", self.line(token))),
         }
     }
 
-    fn line(&self, place: Lexer<'s>) -> usize {
-        self.source[..self.source.len().saturating_sub(place.rest.len())].split('\n').count()
+    fn line(&self, token: &str) -> usize {
+        self.source[..token.as_ptr().addr() - self.source.as_ptr().addr()].split('\n').count()
     }
 
     fn take_if(&mut self, fits: impl Fn(&str) -> bool) -> Parsed<&'s str> {
-        if fits(self.lexer.token) { Ok(self.lexer.take()) } else { self.unexpected() }
+        if fits(self.token) { Ok(self.take()) } else { self.unexpected(self.token) }
     }
 
     fn expect(&mut self, wanted: &str) -> Parsed<()> {
         self.take_if(|token| token == wanted).map(drop)
     }
 
-    fn variable_name(&mut self) -> Parsed<&'s str> {
-        Ok(&self.take_if(|token| after('$', token).is_some_and(|name| name != "__loc__"))?[1..])
-    }
-
     fn list<T>(
         &mut self,
-        [separator, end]: [&str; 2],
+        gap: &str,
         mut item: impl FnMut(&mut Self) -> Parsed<T>,
     ) -> Parsed<Vec<T>> {
         let mut items = vec![item(self)?];
-        while self.lexer.eat(separator) {
+        while self.eat(gap) {
             items.push(item(self)?);
         }
-        self.expect(end).map(|()| items)
+        Ok(items)
+    }
+
+    fn arguments<T>(&mut self, item: fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        let items = if self.eat("(") { self.list(";", item)? } else { return Ok(Vec::new()) };
+        self.expect(")").map(|()| items)
     }
 
     /// The innermost name that fits, and how many frames lie between here and there.
-    fn find(&self, fits: impl Fn(Name<'s>) -> bool) -> (Option<Name<'s>>, usize) {
-        let at = self.scope.iter().rposition(|name| fits(*name));
-        let inner = self.scope[at.map_or(0, |at| at + 1)..].iter();
-        (
-            at.map(|at| self.scope[at]),
-            inner.filter(|name| !matches!(name, Name::Function(..))).count(),
-        )
+    fn find(&self, fits: impl Fn(&Name<'s>) -> bool) -> (Option<Name<'s>>, usize) {
+        let inner = self.scope.iter().rev().take_while(|name| !fits(name));
+        let depth = inner.filter(|name| **name == Name::Frame).count();
+        (self.scope.iter().copied().rfind(fits), depth)
     }
 
     fn query_to(&mut self, end: &str) -> Parsed {
-        let query = self.query()?;
-        self.expect(end).map(|()| query)
+        self.query().and_then(|query| self.expect(end).map(|()| query))
     }
 
     fn query(&mut self) -> Parsed {
         let left = self.commas()?;
-        Ok(if self.lexer.eat("|") { left.pipe(self.query()?) } else { left })
+        Ok(if self.eat("|") { left.pipe(self.query()?) } else { left })
     }
 
     fn commas(&mut self) -> Parsed {
         let outer = self.scope.len();
-        let left = if self.lexer.eat("def") {
-            self.definition()?;
-            self.query()?
-        } else if self.lexer.eat("label") {
-            let name = self.variable_name()?;
-            self.scope.push(Name::Label(name));
-            self.expect("|")?;
-            Term::Label(self.query()?.into())
+        let mut term = if self.eat("def") {
+            self.definition().and_then(|()| self.query())?
+        } else if self.eat("label") {
+            let name = self.take_if(is_variable)?;
+            self.scope.extend([Name::Frame, Name::Label(name)]);
+            Term::Label(self.expect("|").and_then(|()| self.query())?.into())
         } else {
-            match self.expression(0)? {
-                source if self.lexer.eat("as") => {
-                    let (patterns, names) = self.patterns("|")?;
-                    self.scope.extend(names);
-                    Term::Bind(patterns, [source, self.query()?].into())
-                }
-                expression => expression,
-            }
+            self.expression(0)?
         };
+        if self.eat("as") {
+            let (pattern, names) = self.patterns("|")?;
+            self.scope.extend(names);
+            let mut body = self.query()?;
+            if !matches!(pattern, Term::Identity) {
+                let matches = Term::Variable(0, 0).pipe(pattern).pipe(literal(true));
+                body = GUARD.pipe(Term::If([matches, body, Term::Empty].into()));
+            }
+            term = Term::Bind([term, body].into());
+        }
         self.scope.truncate(outer);
-        Ok(if self.lexer.eat(",") { Term::Comma([left, self.commas()?].into()) } else { left })
+        Ok(if self.eat(",") { Term::Comma([term, self.commas()?].into()) } else { term })
     }
 
     /// Leaves the function's name in scope.
     fn definition(&mut self) -> Parsed<()> {
         let name = self.take_if(is_name)?;
-        let parameter = |parser: &mut Self| {
-            parser.take_if(|token| is_name(token) || after('$', token).is_some())
-        };
-        let parameters =
-            if self.lexer.eat("(") { self.list([";", ")"], parameter)? } else { vec![] };
-        self.expect(":")?;
-        let (number, outer) = (self.functions.len(), self.scope.len());
-        self.functions.push(Term::Identity);
-        self.scope.push(Name::Function(name, parameters.len(), number));
-        let mut values = Vec::new();
-        for parameter in &parameters {
-            let name = Name::Parameter(parameter.trim_start_matches('$'));
-            if self.scope[outer..].contains(&name) {
-                refuse("two parameters with one name");
-            }
-            self.scope.push(name);
-        }
+        let takes =
+            self.arguments(|it| it.take_if(|token| is_name(token) || is_variable(token)))?;
+        let (number, outer, mut values) = (self.functions.len(), self.scope.len(), Vec::new());
+        self.functions.push(Term::Empty);
+        self.scope.push(Name::Function(name, takes.len(), number));
+        let parameters = takes.iter().map(|name| Name::Parameter(name.trim_start_matches('$')));
+        self.scope.extend(parameters.flat_map(|name| [Name::Frame, name]));
         // `def f($a): body` means `def f(a): a as $a | body`.
-        for name in parameters.iter().filter_map(|parameter| after('$', parameter)) {
-            values.push(self.call(name, Vec::new()));
-            self.scope.push(Name::Variable(name));
+        for name in takes.into_iter().filter(|name| is_variable(name)) {
+            values.push(self.call(&name[1..], Vec::new()));
+            self.scope.extend([Name::Frame, Name::Variable(name, 0)]);
         }
-        self.functions[number] = values.into_iter().rfold(self.query_to(";")?, |body, value| {
-            Term::Bind(Patterns { slots: 1, choices: vec![(0, vec![])] }, [value, body].into())
-        });
+        let body = self.expect(":").and_then(|()| self.query_to(";"))?;
+        self.functions[number] = values.into_iter().rfold(body, |b, a| Term::Bind([a, b].into()));
         self.scope.truncate(outer + 1);
         Ok(())
     }
 
     fn call(&mut self, name: &'s str, arguments: Vec<Term>) -> Term {
-        let arity = arguments.len();
-        let fits = |known| match known {
+        let (arity, is_public) = (arguments.len(), self.in_prelude || !name.starts_with('_'));
+        let fits = |known: &Name<'s>| match *known {
             Name::Function(known, takes, _) => (known, takes) == (name, arity),
-            _ => arity == 0 && known == Name::Parameter(name),
+            other => arity == 0 && other == Name::Parameter(name),
         };
-        let (own, depth) = self.find(fits);
-        let is_visible = self.in_prelude || !name.starts_with('_');
-        let known = || self.library.iter().copied().find(|known| fits(*known));
-        match own
-            .or_else(|| is_visible.then(known)?)
-            .or_else(|| is_visible.then(|| self.load(name, arity))?)
-        {
+        let (mut found, depth) = self.find(fits);
+        if found.is_none() && is_public {
+            found = self.library.iter().copied().find(fits).or_else(|| self.load(name, arity));
+        }
+        match found {
             Some(Name::Function(.., number)) => Term::Call(number, depth, arguments),
             Some(_) => Term::Parameter(depth),
-            None => builtins::call(name, arguments)
-                .filter(|_| is_visible)
-                .unwrap_or_else(|| refuse(format_args!("{name}/{arity}, which is not defined"))),
+            None if is_public && let Some(term) = builtins::call(name, arguments) => term,
+            None => refuse(format_args!("{name}/{arity}, which is not defined")),
         }
     }
 
     fn load(&mut self, name: &str, arity: usize) -> Option<Name<'s>> {
-        let header = format!("\ndef {name}{}", if arity == 0 { ':' } else { '(' });
-        let mut found =
-            memchr::memmem::find_iter(PRELUDE.as_bytes(), &header).map(|at| &PRELUDE[at..]);
-        let separators =
-            |text: &str| text.chars().take_while(|c| *c != ':').filter(|c| *c == ';').count();
-        let mut lexer = Lexer::new(found.find(|text| separators(text) == arity.saturating_sub(1))?);
-        lexer.take();
-        let outer = (self.lexer, take(&mut self.scope), replace(&mut self.in_prelude, true));
-        self.lexer = lexer;
+        let start = format!("\ndef {name}{}", if arity == 0 { ':' } else { '(' });
+        let fits = |text: &&str| {
+            text.split(':').next().map(|head| head.split(';').count()) == Some(arity.max(1))
+        };
+        let starts = memchr::memmem::find_iter(PRELUDE.as_bytes(), &start);
+        let text = starts.map(|at| &PRELUDE[at + "\ndef".len()..]).find(fits)?;
+        let outer = (self.token, self.rest, take(&mut self.scope), self.in_prelude);
+        ((self.token, self.rest), self.in_prelude) = (split(text), true);
         self.definition().expect("the prelude is valid");
         self.library.append(&mut self.scope);
-        (self.lexer, self.scope, self.in_prelude) = outer;
+        (self.token, self.rest, self.scope, self.in_prelude) = outer;
         self.library.last().copied()
     }
 
     /// Operators that bind less tightly than `lowest` are left to the caller.
-    fn expression(&mut self, lowest: u8) -> Parsed {
-        let level_of = |token| match token {
-            "//" => Some(0),
-            "=" | "|=" | "+=" | "-=" | "*=" | "/=" | "%=" | "//=" => Some(1),
-            "or" => Some(2),
-            "and" => Some(3),
-            "==" | "!=" | "<" | "<=" | ">" | ">=" => Some(4),
-            "+" | "-" => Some(5),
-            "*" | "/" | "%" => Some(6),
-            _ => None,
-        };
+    fn expression(&mut self, lowest: usize) -> Parsed {
+        let level_of =
+            |token| OPERATORS.iter().position(|all| all.split(' ').any(|it| it == token));
         let mut left = self.term()?;
-        while let Some(level) = level_of(self.lexer.token).filter(|level| *level >= lowest) {
-            let symbol = self.lexer.take();
-            let right = self.expression(level + u8::from(symbol != "//"))?;
-            if matches!(level, 1 | 4) && level_of(self.lexer.token) == Some(level) {
-                return self.unexpected();
-            }
-            let truth = Term::Native(|_, input, _| Ok(input.is_true().into()), vec![]);
+        while let Some(level) = level_of(self.token).filter(|level| *level >= lowest) {
+            let symbol = self.take();
+            let right = self.expression(level + usize::from(symbol != "//"))?;
             left = match (symbol, operators::named(symbol)) {
+                _ if matches!(level, 1 | 4) && level_of(self.token) == Some(level) => {
+                    self.unexpected(self.token)?
+                }
                 ("//", _) => Term::Alternative([left, right].into()),
                 (_, Some(operator)) => left.binary(operator, right),
-                ("or", _) => Term::If([left, Term::Literal(true.into()), right].into()).pipe(truth),
-                ("and", _) => {
-                    Term::If([left, right, Term::Literal(false.into())].into()).pipe(truth)
+                ("or", _) => Term::If([left, literal(true), right].into()).pipe(TRUTH),
+                ("and", _) => Term::If([left, right, literal(false)].into()).pipe(TRUTH),
+                ("|=", _) => Term::Update([left, right].into(), 0),
+                // `a += b` means `b as $b | a |= . + $b`, and `a = b` means `b as $b | a |= $b`.
+                _ => {
+                    let operator = operators::named(&symbol[..symbol.len() - 1]);
+                    let operands = [Term::Identity, Term::Variable(0, 0)].into();
+                    let change = Term::Binary(operator.unwrap_or(|_, new| Ok(new)), operands);
+                    Term::Bind([right, Term::Update([left, change].into(), 1)].into())
                 }
-                ("|=", _) => Term::Update([left, right].into()),
-                _ => Term::Assign(
-                    operators::named(&symbol[..symbol.len() - 1]),
-                    [left, right].into(),
-                ),
             };
         }
         Ok(left)
     }
 
     fn term(&mut self) -> Parsed {
-        let mut term = self.primary()?;
+        check_stack();
+        let starts_string = |(token, rest): (&str, &str)| {
+            token == "\"" || (token.starts_with('@') && split(rest).0 == "\"")
+        };
+        let is_field = |token: &str| token.strip_prefix('.').is_some_and(is_word);
+        let mut term = match self.token {
+            token if starts_string((token, self.rest)) => self.string()?,
+            "." if starts_string(split(self.rest)) => Term::Identity,
+            token if is_field(token) => Term::Identity,
+            _ => self.primary()?,
+        };
         loop {
-            let is_dotted = self.lexer.eat(".");
-            term = if is_dotted && self.lexer.at_string() {
-                let key = self.string()?;
-                self.index(term, key)
-            } else if self.lexer.eat("[") {
-                self.subscript(term, is_dotted)?
-            } else if is_dotted {
-                return self.unexpected();
-            } else if let Some(field) = after('.', self.lexer.token) {
-                self.lexer.take();
-                self.index(term, Term::text(field))
-            } else if self.lexer.eat("?") {
-                Term::Try(term.into(), None)
-            } else {
-                return Ok(term);
+            let is_dotted = self.eat(".");
+            let key = match self.token {
+                "[" => self.subscript(is_dotted)?,
+                _ if is_dotted => Some(self.string()?),
+                token if is_field(token) => Some(literal(&self.take()[1..])),
+                "?" => {
+                    term = self.expect("?").map(|()| Term::Try([term, Term::Empty].into()))?;
+                    continue;
+                }
+                _ => return Ok(term),
+            };
+            term = match key {
+                Some(key) => Term::Index([term, key].into(), self.eat("?")),
+                None => term.pipe(Term::Iterate(self.eat("?"))),
             };
         }
     }
 
-    fn index(&mut self, target: Term, key: Term) -> Term {
-        Term::Index([target, key].into(), self.lexer.eat("?"))
-    }
-
-    fn subscript(&mut self, target: Term, is_dotted: bool) -> Parsed {
-        if self.lexer.eat("]") {
-            return Ok(target.pipe(Term::Iterate(self.lexer.eat("?"))));
+    fn subscript(&mut self, is_dotted: bool) -> Parsed<Option<Term>> {
+        self.take();
+        let mut key = if matches!(self.token, ":" | "]") { None } else { Some(self.query()?) };
+        if !is_dotted && self.eat(":") {
+            let end = if key.is_some() && self.token == "]" {
+                literal(Value::Null)
+            } else {
+                self.query()?
+            };
+            let start = key.or(Some(literal(Value::Null)));
+            key = Some(Term::Object(vec![(literal("start"), start), (literal("end"), Some(end))]));
         }
-        let (has_start, null) = (self.lexer.token != ":", || Term::Literal(Value::Null));
-        let mut key = if has_start { self.query()? } else { null() };
-        if !is_dotted && self.lexer.eat(":") {
-            let end = if has_start && self.lexer.token == "]" { null() } else { self.query()? };
-            key = Term::Object(vec![
-                (Term::text("start"), Some(key)),
-                (Term::text("end"), Some(end)),
-            ]);
-        }
-        self.expect("]").map(|()| self.index(target, key))
+        self.expect("]").map(|()| key)
     }
 
     fn primary(&mut self) -> Parsed {
-        check_stack();
-        let before = self.lexer;
-        if before.at_string() {
-            return self.string();
-        } else if after('.', before.token).is_some()
-            || (before.token == "." && Lexer::new(before.rest).at_string())
-        {
-            return Ok(Term::Identity);
-        }
-        Ok(match self.lexer.take() {
+        Ok(match self.take() {
             "." => Term::Identity,
             ".." => self.call("recurse", Vec::new()),
-            "-" => self.term()?.pipe(Term::Native(|_, input, _| -input, vec![])),
+            "-" => self.term()?.pipe(Term::Native(|_, input, _| operators::negate(input), vec![])),
             "(" => self.query_to(")")?,
-            "[" if self.lexer.eat("]") => Term::Literal(Vec::new().into()),
+            "[" if self.token == "]" => self.expect("]").map(|()| literal(Vec::new()))?,
             "[" => Term::Array(self.query_to("]")?.into()),
             "{" => self.object()?,
             "if" => self.conditional()?,
-            "try" => {
-                let body = self.term()?.into();
-                Term::Try(
-                    body,
-                    if self.lexer.eat("catch") { Some(self.term()?.into()) } else { None },
-                )
-            }
-            keyword @ ("reduce" | "foreach") => self.fold(keyword == "foreach")?,
-            "break" => {
-                let name = self.variable_name()?;
-                match self.find(|known| known == Name::Label(name)) {
-                    (Some(_), depth) => Term::Break(depth),
-                    _ => refuse(format_args!("the label ${name}, which is not defined")),
-                }
-            }
-            name if is_name(name) && self.lexer.eat("(") => {
-                let arguments = self.list([";", ")"], Self::query)?;
-                self.call(name, arguments)
-            }
-            "null" => Term::Literal(Value::Null),
-            truth @ ("true" | "false") => Term::Literal((truth == "true").into()),
-            name if is_name(name) => self.call(name, Vec::new()),
-            token if let Some(name) = after('$', token) => self.variable(name, before),
-            token if let Some(name) = after('@', token) => self.formatted(Term::Identity, name),
-            token if let Some(number) = Number::parse(token).filter(|_| is_number(token)) => {
-                Term::Literal(Value::Number(number))
-            }
-            _ => {
-                self.lexer = before;
-                return self.unexpected();
-            }
+            "try" => Term::Try(
+                [self.term()?, if self.eat("catch") { self.term()? } else { Term::Empty }].into(),
+            ),
+            keyword @ ("reduce" | "foreach") => self.fold(keyword == "reduce")?,
+            "break" => self.take_if(is_variable).map(|name| self.variable(name, true))?,
+            at @ "$__loc__" => literal(Value::object([
+                ("file", "<top-level>".into()),
+                ("line", self.line(at).into()),
+            ])),
+            word @ ("null" | "true" | "false") if self.token != "(" => literal(json::parse(word)?),
+            number if is_number(number) => literal(json::parse(number)?),
+            name if is_name(name) => self.arguments(Self::query).map(|all| self.call(name, all))?,
+            name if is_variable(name) => self.variable(name, false),
+            format if format.starts_with('@') => self.call("format", vec![literal(&format[1..])]),
+            token => self.unexpected(token)?,
         })
     }
 
-    fn variable(&self, name: &'s str, place: Lexer<'s>) -> Term {
-        if let (Some(_), depth) = self.find(|known| known == Name::Variable(name)) {
-            return Term::Variable(depth);
+    fn variable(&self, name: &'s str, is_label: bool) -> Term {
+        let fits = |known: &Name<'s>| match known {
+            Name::Variable(known, _) => !is_label && *known == name,
+            _ => is_label && *known == Name::Label(name),
+        };
+        match (self.find(fits), self.globals.get(&name[1..].to_owned())) {
+            ((Some(Name::Variable(_, slot)), depth), _) => Term::Variable(depth, slot),
+            ((Some(_), depth), _) => Term::Break(depth),
+            (_, Some(value)) if !is_label => literal(value.clone()).pipe(Term::Identity),
+            _ => refuse(format_args!("{name}, which is not defined")),
         }
-        match self.globals.get(&name.to_owned()) {
-            _ if name == "__loc__" => {
-                let line = self.line(place).into();
-                Term::Literal(Value::object([("file", "<top-level>".into()), ("line", line)]))
-            }
-            // The pipe keeps it from being folded, as jq does not count a global as a constant.
-            Some(value) => Term::Literal(value.clone()).pipe(Term::Identity),
-            None => refuse(format_args!("${name}, which is not defined")),
-        }
-    }
-
-    fn formatted(&mut self, term: Term, format: &str) -> Term {
-        term.pipe(self.call("format", vec![Term::text(format)]))
     }
 
     fn string(&mut self) -> Parsed {
-        let format = if self.lexer.token == "\"" { "text" } else { &self.lexer.take()[1..] };
-        let mut sum: Option<Term> = None;
-        loop {
-            let (text, rest) = json::unescape(self.lexer.rest)?;
-            let so_far = match sum {
-                Some(sum) => sum.binary(std::ops::Add::add, Term::text(&text)),
-                None => Term::text(&text),
-            };
-            let Some(inner) = rest.strip_prefix("\\(") else {
-                self.lexer = Lexer::new(rest.strip_prefix('"').ok_or("unfinished string")?);
-                return Ok(so_far);
-            };
-            self.lexer = Lexer::new(inner);
-            let part = self.query()?;
-            if self.lexer.token != ")" {
-                return self.unexpected();
+        let format = if self.token.starts_with('@') { &self.take()[1..] } else { "text" };
+        let (mut parts, mut before) = (Vec::new(), "\"");
+        while self.token == replace(&mut before, ")") {
+            let (text, rest) = split_string(self.rest).ok_or("unfinished string")?;
+            parts.push(literal(json::unescape(text)?));
+            (self.token, self.rest) = split(rest.strip_prefix("\\(").unwrap_or(&rest[1..]));
+            if rest.starts_with('"') {
+                let sum = parts.into_iter().reduce(|sum, part| sum.binary(operators::add, part));
+                return Ok(sum.unwrap_or(Term::Empty));
             }
-            sum = Some(so_far.binary(std::ops::Add::add, self.formatted(part, format)));
+            parts.push(self.query()?.pipe(self.call("format", vec![literal(format)])));
         }
+        self.unexpected(self.token)
     }
 
     fn conditional(&mut self) -> Parsed {
         let (test, then) = (self.query_to("then")?, self.query()?);
-        let otherwise = match self.take_if(|token| ["elif", "else", "end"].contains(&token))? {
+        let otherwise = match self.take() {
             "elif" => self.conditional()?,
             "else" => self.query_to("end")?,
-            _ => Term::Identity,
+            "end" => Term::Identity,
+            token => self.unexpected(token)?,
         };
         Ok(Term::If([test, then, otherwise].into()))
     }
 
-    fn fold(&mut self, is_foreach: bool) -> Parsed {
+    fn fold(&mut self, is_reduce: bool) -> Parsed {
         let source = self.expression(0)?;
-        self.expect("as")?;
-        let (patterns, names) = self.patterns("(")?;
+        let (pattern, names) = self.expect("as").and_then(|()| self.patterns("("))?;
         let (start, outer) = (self.query_to(";")?, self.scope.len());
         self.scope.extend(names);
         let update = self.query()?;
-        let extract =
-            if is_foreach && self.lexer.eat(";") { self.query()? } else { Term::Identity };
+        let extract = if !is_reduce && self.eat(";") { self.query()? } else { Term::Identity };
         self.scope.truncate(outer);
-        self.expect(")")?;
-        Ok(Term::Fold(patterns, [source, start, update].into(), is_foreach.then(|| extract.into())))
+        let terms = [source, pattern, start, update, extract];
+        self.expect(")").map(|()| Term::Fold(terms.into(), is_reduce))
     }
 
     fn key(&mut self) -> Parsed {
-        if self.lexer.at_string() {
-            return self.string();
-        } else if !self.lexer.eat("(") {
-            return self.take_if(is_word).map(Term::text);
+        if !self.eat("(") {
+            return if is_word(self.token) { Ok(literal(self.take())) } else { self.string() };
         }
         match self.query_to(")")? {
-            _ if self.lexer.token != ":" => self.unexpected(),
-            Term::Literal(key) if key.text().is_none() => {
-                Err(format!("Cannot use {} as object key", key.described()))
-            }
+            _ if self.token != ":" => self.unexpected(self.token),
+            Term::Literal(key) if key.text().is_none() => Err(format!("{key} is not a valid key")),
             Term::Array(_) | Term::Object(_) => refuse("an array or object as a key"),
             key => Ok(key),
         }
@@ -412,72 +373,69 @@ impl<'s> Parser<'s> {
 
     fn object(&mut self) -> Parsed {
         let mut entries = Vec::new();
-        while !self.lexer.eat("}") {
-            let name = after('$', self.lexer.token);
+        while !self.eat("}") {
+            let name = self.token.strip_prefix('$');
             let key = if name.is_some() { self.primary()? } else { self.key()? };
-            entries.push(match name {
-                _ if name != Some("__loc__") && self.lexer.eat(":") => {
-                    let mut value = self.expression(0)?;
-                    while self.lexer.eat("|") {
-                        value = value.pipe(self.expression(0)?);
-                    }
-                    (key, Some(value))
-                }
-                Some(name) => (Term::text(name), Some(key)),
-                None => (key, None),
+            entries.push(if name != Some("__loc__") && self.eat(":") {
+                (key, self.list("|", |it| it.expression(0))?.into_iter().reduce(Term::pipe))
+            } else if let Some(name) = name {
+                (literal(name), Some(key))
+            } else {
+                (key, None)
             });
-            if self.lexer.token != "}" {
+            if self.token != "}" {
                 self.expect(",")?;
             }
         }
         Ok(Term::Object(entries))
     }
 
-    /// The patterns, and the name of each slot.
-    fn patterns(&mut self, end: &str) -> Parsed<(Patterns, Vec<Name<'s>>)> {
-        let mut names = Vec::new();
-        let choices = self.list(["?//", end], |parser| {
-            let (whole, steps) = parser.pattern(&mut names)?;
-            let mut slots: Vec<_> = steps.iter().map(|step| step.slot).collect();
-            slots.sort_unstable();
-            if slots.windows(2).any(|pair| pair[0] == pair[1]) {
-                refuse("a pattern that names a variable twice");
-            }
-            Ok((whole, steps))
-        })?;
-        Ok((Patterns { slots: names.len(), choices }, names))
+    /// A filter that fills the top frame's slots from its input, and the names for them.
+    fn patterns(&mut self, end: &str) -> Parsed<(Term, Vec<Name<'s>>)> {
+        if is_variable(self.token) && split(self.rest).0 == end {
+            let names = vec![Name::Frame, Name::Variable(self.take(), 0)];
+            return self.expect(end).map(|()| (Term::Identity, names));
+        }
+        let mut names = vec![Name::Frame];
+        self.scope.push(Name::Frame);
+        let choices = self.list("?//", |it| it.pattern(names.len(), &mut names))?;
+        self.scope.pop();
+        let pattern = choices.into_iter().rev().reduce(|b, a| Term::Retry([a, b].into()));
+        self.expect(end).map(|()| (GUARD.pipe(pattern.unwrap_or(Term::Empty)), names))
     }
 
-    fn pattern(&mut self, names: &mut Vec<Name<'s>>) -> Parsed<(usize, Vec<Step>)> {
+    /// The names before `own` are those of earlier alternatives, and keep their slots.
+    fn pattern(&mut self, own: usize, names: &mut Vec<Name<'s>>) -> Parsed {
         check_stack();
-        let is_array = self.lexer.eat("[");
-        if !is_array && !self.lexer.eat("{") {
-            let name = Name::Variable(self.variable_name()?);
-            let known = names.iter().position(|known| *known == name);
-            names.extend(known.is_none().then_some(name));
-            return Ok((known.unwrap_or(names.len() - 1), Vec::new()));
-        }
-        let (container, mut steps, mut count) = (names.len(), Vec::new(), 0_usize);
-        names.push(Name::Variable(""));
-        let mut part = |parser: &mut Self, key| -> Parsed<()> {
-            let (slot, inner) = parser.pattern(names)?;
-            // jq takes an array apart from its end, which shows in the error that comes first.
-            let at = if is_array { 0 } else { steps.len() };
-            steps.splice(at..at, [Step { container, key, slot }].into_iter().chain(inner));
-            Ok(())
-        };
-        self.list([",", if is_array { "]" } else { "}" }], |parser| {
-            count += 1;
-            if is_array {
-                part(parser, Term::Literal((count - 1).into()))
-            } else if let Some(name) = after('$', parser.lexer.token) {
-                part(parser, Term::text(name))?;
-                if parser.lexer.eat(":") { part(parser, Term::text(name)) } else { Ok(()) }
-            } else {
-                let key = parser.key()?;
-                parser.expect(":").and_then(|()| part(parser, key))
+        let is_array = self.eat("[");
+        if !is_array && !self.eat("{") {
+            let name = self.take_if(is_variable)?;
+            let is_same = |known: &Name<'s>| matches!(known, Name::Variable(it, _) if *it == name);
+            if names[own..].iter().any(is_same) {
+                refuse("a pattern that names a variable twice");
             }
+            let slot = names.iter().position(is_same).unwrap_or(names.len());
+            names.push(Name::Variable(name, slot));
+            return Ok(Term::Store(slot));
+        }
+        let (mut parts, index) =
+            (Vec::new(), |key| Term::Index([Term::Identity, key].into(), false));
+        self.list(",", |it| {
+            let (name, is_short) = (it.token, !is_array && is_variable(it.token));
+            if is_array {
+                // jq takes an array apart from its end, which shows in the error that comes first.
+                parts.insert(0, index(literal(parts.len())).pipe(it.pattern(own, names)?));
+            } else if is_short {
+                parts.push(index(literal(&name[1..])).pipe(it.pattern(own, names)?));
+            }
+            if !is_array && (!is_short || it.token == ":") {
+                let key = if is_short { literal(&name[1..]) } else { it.key()? };
+                parts.push(index(key).pipe(it.expect(":").and_then(|()| it.pattern(own, names))?));
+            }
+            Ok(())
         })?;
-        Ok((container, steps))
+        // An operator runs its right side first, and gives both sides the same input.
+        let all = parts.into_iter().reduce(|first, next| next.binary(|it, _| Ok(it), first));
+        self.expect(if is_array { "]" } else { "}" }).map(|()| all.unwrap_or(Term::Empty))
     }
 }

@@ -7,57 +7,46 @@ use super::escape::refuse;
 use super::value::{Result, Value, fail};
 
 /// What flows from one filter to the next.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Item {
     pub value: Value,
-    pub trail: Option<Rc<Trail>>,
-}
-
-#[derive(Clone)]
-pub struct Trail {
-    keys: Vec<Value>,
-    found: Value,
-}
-
-impl From<Value> for Item {
-    fn from(value: Value) -> Self {
-        Self { value, trail: None }
-    }
+    /// The keys, and what they found.
+    pub trail: Option<Rc<(Vec<Value>, Value)>>,
 }
 
 impl Item {
+    pub fn new(value: Value) -> Self {
+        Self { value, trail: None }
+    }
+
     pub fn root(value: Value) -> Self {
-        Self { value: Value::Null, trail: Some(Trail { keys: vec![], found: Value::Null }.into()) }
-            .step(&[], value)
+        Self { value: Value::Null, trail: Some(Rc::default()) }.step(&[], value)
     }
 
     /// For an argument, whose steps are no part of the path.
     pub fn plain(&self) -> Self {
-        self.value.clone().into()
+        Self::new(self.value.clone())
     }
 
-    pub fn with(self, value: Value) -> Self {
+    pub fn step(mut self, keys: &[Value], mut value: Value) -> Self {
+        if let Some((path, found)) = self.trail.as_mut().map(Rc::make_mut) {
+            if let Value::Number(number) = &mut value {
+                number.allocate();
+            }
+            path.extend_from_slice(keys);
+            *found = value.clone();
+        }
         Self { value, ..self }
     }
 
-    pub fn step(mut self, keys: &[Value], mut part: Value) -> Self {
-        if let Some(trail) = self.trail.as_mut().map(Rc::make_mut) {
-            if let Value::Number(number) = &mut part {
-                number.allocate();
-            }
-            trail.keys.extend_from_slice(keys);
-            trail.found = part.clone();
-        }
-        self.with(part)
-    }
-
     /// jq compares addresses here, and may share an equal value where we copy it.
-    pub fn is_astray(&self) -> bool {
-        let strays = self.trail.as_ref().filter(|trail| !trail.found.is_identical(&self.value));
-        if strays.is_some_and(|trail| trail.found == self.value) {
-            self.refuse_in_path();
+    pub fn require_path(&self, what: impl Fn() -> String) -> Result<()> {
+        match self.trail.as_ref().filter(|trail| !trail.1.is_identical(&self.value)) {
+            Some(trail) if trail.1 == self.value => self.refuse_in_path(),
+            Some(_) => fail(format!("Invalid path expression {} {}", what(), self.value.brief()))?,
+            None => {}
         }
-        strays.is_some()
+        Ok(())
     }
 
     /// For builtins, since the steps that jq's own definitions take would become part of the path.
@@ -67,15 +56,8 @@ impl Item {
         }
     }
 
-    pub fn stray<T>(&self, what: impl std::fmt::Display) -> Result<T> {
-        fail(format_args!("Invalid path expression {what} {}", self.value.shortened()))
-    }
-
     pub fn index(self, key: &Value, is_optional: bool) -> Result<Option<Self>> {
-        if self.is_astray() {
-            return self
-                .stray(format_args!("near attempt to access element {} of", key.shortened()));
-        }
+        self.require_path(|| format!("near attempt to access element {} of", key.brief()))?;
         match self.value.get(key) {
             Err(_) if is_optional => Ok(None),
             part => Ok(Some(self.step(std::slice::from_ref(key), part?))),
@@ -83,9 +65,7 @@ impl Item {
     }
 
     pub fn into_path(self) -> Result<Vec<Value>> {
-        if self.is_astray() {
-            return self.stray("with result");
-        }
-        Ok(self.trail.map(|trail| Rc::unwrap_or_clone(trail).keys).unwrap_or_default())
+        self.require_path(|| "with result".into())?;
+        Ok(Rc::unwrap_or_clone(self.trail.unwrap_or_default()).0)
     }
 }

@@ -26,6 +26,8 @@ def first: .[0];
 def last: .[-1];
 def nth($at): .[$at];
 def nth($count; items): if $count < 0 then error("nth doesn't support negative indices") end | first(skip($count; items));
+def first(items): _limit(1; items);
+def last(items): reduce items as $item ([]; [$item]) | reverse[];
 def _check($count; $name): if $count < 0 then error("\($name) doesn't support negative count") end;
 def limit($count; items): _check($count; "limit") | select($count != 0) | _limit($count; items);
 def skip($count; items):
@@ -57,9 +59,14 @@ def INDEX(key): INDEX(.[]; key);
 def JOIN($table; rows; key): rows | [., $table[key]];
 def JOIN($table; rows; key; combine): JOIN($table; rows; key) | combine;
 def JOIN($table; key): [JOIN($table; .[]; key)];
+def indices($part):
+  if type == "array" then .[$part | arrays // [$part]]
+  elif type == "string" and ($part | type) == "string" then explode[$part | explode] else .[$part] end;
 def index($part): indices($part)[0];
 def rindex($part): indices($part)[-1:][0];
 def add(items): reduce items as $item (null; . + $item);
+def sort: if type == "array" then _sorted(.) else _fail("cannot be sorted, as it is not an array") end;
+def keys: keys_unsorted | _sorted(.);
 def _keys(key): map([key]);
 def sort_by(key): _sorted(_keys(key));
 def group_by(key): _grouped(_keys(key));
@@ -76,6 +83,13 @@ def flatten: flatten(infinite);
 def transpose: [range(map(length) | max // 0) as $column | map(.[$column])];
 def combinations: if length != 0 then .[0][] as $head | [$head] + (.[1:] | combinations) else [] end;
 def combinations(count): [range(count) as $_ | .] | combinations;
+def bsearch($wanted):
+  def between($low; $high):
+    (($low + $high) / 2 | floor) as $middle
+    | if $low == $high then -1 - $low elif $wanted < .[$middle] then between($low; $middle)
+      elif $wanted > .[$middle] then between($middle + 1; $high) else $middle end;
+  if type == "array" then between(0; length) else _fail("cannot be searched from") end;
+def toboolean: if tostring | IN("true", "false") then tostring == "true" else _fail("cannot be parsed as a boolean") end;
 def trimstr($affix): ltrimstr($affix) | rtrimstr($affix);
 
 def from_entries:
@@ -103,12 +117,14 @@ def truncate_stream(events): . as $depth | null | events | select(.[0] | length 
 # With one argument, these also take `[pattern, flags]`.
 def _pair: if type == "string" then [.] elif type == "array" and . != [] then . else error("\(type) not a string or array") end;
 def test($pattern): ($pattern | _pair) as $pair | test($pair[0]; $pair[1]);
-def match(pattern; flags): _matches(pattern; flags)[];
+def _span: {offset: .[0], length: (.[1] | length), string: .[1]};
+# jq lists the fields of an empty group in another order.
+def _group: (_span | if .length == 0 then {offset, string, length} end) + {name: .[2]};
+def match(pattern; flags): _spans(pattern; flags)[] | (.[0] | _span) + {captures: .[1:] | map(_group)};
 def match($pattern): ($pattern | _pair) as $pair | match($pair[0]; $pair[1]);
 def capture(pattern; flags): _pieces(pattern; flags)[1][];
 def capture($pattern): ($pattern | _pair) as $pair | capture($pair[0]; $pair[1]);
-def scan($pattern; $flags):
-  match($pattern; "g" + $flags) | if .captures == [] then .string else .captures | map(.string) end;
+def scan($pattern; $flags): _spans($pattern; "g" + $flags)[] | map(.[1]) | if length == 1 then .[0] else .[1:] end;
 def scan($pattern): scan($pattern; null);
 def split($pattern; $flags): _pieces($pattern; $flags + "g")[0];
 def splits($pattern; $flags): split($pattern; $flags)[];
@@ -119,6 +135,10 @@ def sub($pattern; replacement): sub($pattern; replacement; null);
 def gsub($pattern; replacement; flags): sub($pattern; replacement; flags + "g");
 def gsub($pattern; replacement): sub($pattern; replacement; "g");
 
+def gmtime: _broken_down("gmtime");
+def localtime: _local_zone as $_ | _broken_down("localtime");
+def strftime($layout): _written($layout; "strftime"; "GMT");
+def strflocaltime($layout): _written($layout; "strflocaltime"; _local_zone);
 def todateiso8601: strftime("%FT%TZ");
 def fromdateiso8601: strptime("%Y-%m-%dT%H:%M:%SZ") | mktime;
 def todate: todateiso8601;
@@ -127,4 +147,9 @@ def fromdate: fromdateiso8601;
 def stderr: _print_error as $_ | .;
 def debug(messages): [messages | ["DEBUG:", .] | "\(.)\n" | stderr] as $_ | .;
 def debug: debug(.);
+def halt: _exit(0);
+def halt_error($status): (values | if type != "string" then "\(.)\n" end | stderr | empty), _exit($status);
 def halt_error: halt_error(5);
+def input: _next_input | if . == [] then error("break") else .[0] end;
+def inputs: _next_input[] | ., inputs;
+def env: $ENV;

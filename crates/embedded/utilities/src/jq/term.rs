@@ -1,19 +1,20 @@
-//! A parsed program. Names are resolved: a variable, parameter or label is a count of frames up the environment.
+//! A parsed program. Names are resolved: each is a count of frames up the scope.
 
 use super::builtins::{Generator, Native};
 use super::value::{Result, Value};
 
 pub type Operator = fn(Value, Value) -> Result;
 
-#[derive(Default)]
 pub enum Term {
-    #[default]
     Identity,
     Empty,
     Literal(Value),
-    Variable(usize),
+    /// A frame, and a slot in it. Slot 0 holds the whole of the value that was bound.
+    Variable(usize, usize),
+    /// Puts the input in a slot of the top frame. A pattern is a filter made of these.
+    Store(usize),
     Parameter(usize),
-    /// A function's number, how many frames lie between here and its definition, and the arguments.
+    /// A function's number, the frame in which it was defined, and the arguments.
     Call(usize, usize, Vec<Term>),
     Native(Native, Vec<Term>),
     Generator(Generator, Vec<Term>),
@@ -21,39 +22,25 @@ pub enum Term {
     Comma(Box<[Term; 2]>),
     /// `a // b`
     Alternative(Box<[Term; 2]>),
+    /// `pattern ?// pattern`
+    Retry(Box<[Term; 2]>),
     Binary(Operator, Box<[Term; 2]>),
     If(Box<[Term; 3]>),
     /// `target[key]`, and whether a `?` follows.
     Index(Box<[Term; 2]>, bool),
-    /// `.[]`, and whether a `?` follows.
     Iterate(bool),
     Array(Box<Term>),
     /// A key with no value takes the input's.
     Object(Vec<(Term, Option<Term>)>),
-    Try(Box<Term>, Option<Box<Term>>),
+    Try(Box<[Term; 2]>),
     Label(Box<Term>),
     Break(usize),
-    /// `source as patterns | body`
-    Bind(Patterns, Box<[Term; 2]>),
-    /// The source, start and update of a `reduce`. A `foreach` also has the filter that makes its outputs.
-    Fold(Patterns, Box<[Term; 3]>, Option<Box<Term>>),
-    /// `paths |= filter`
-    Update(Box<[Term; 2]>),
-    /// `paths = value`, or with an operator `paths += value`.
-    Assign(Option<Operator>, Box<[Term; 2]>),
-}
-
-/// Patterns joined by `?//`. They take a value apart into numbered slots, each of which becomes a frame.
-pub struct Patterns {
-    pub slots: usize,
-    /// The slot for the whole value, and the steps that fill the others.
-    pub choices: Vec<(usize, Vec<Step>)>,
-}
-
-pub struct Step {
-    pub container: usize,
-    pub key: Term,
-    pub slot: usize,
+    /// `source as $name | body`
+    Bind(Box<[Term; 2]>),
+    /// The source, pattern, start, update and extract of a `foreach`, and whether it is a `reduce` instead.
+    Fold(Box<[Term; 5]>, bool),
+    /// `paths |= filter`, and how many frames the filter has that the paths have not.
+    Update(Box<[Term; 2]>, usize),
 }
 
 impl Term {
@@ -61,31 +48,31 @@ impl Term {
         if matches!(self, Self::Identity) { next } else { Self::Pipe([self, next].into()) }
     }
 
-    /// Constants are folded as in jq, which rejects a constant key of the wrong kind before it runs.
+    /// Works out an operation on constants at once, as jq does.
     pub fn binary(self, operator: Operator, right: Self) -> Self {
-        if let (Self::Literal(left), Self::Literal(right)) = (&self, &right)
-            && let Ok(value) = operator(left.clone(), right.clone())
-        {
-            return Self::Literal(value);
+        match (&self, &right) {
+            (Self::Literal(a), Self::Literal(b)) if let Ok(c) = operator(a.clone(), b.clone()) => {
+                literal(c)
+            }
+            _ => Self::Binary(operator, [self, right].into()),
         }
-        Self::Binary(operator, [self, right].into())
     }
 
     /// May say no when the answer is yes.
     pub fn ignores_input(&self) -> bool {
+        let is_fixed = |value: &Option<Self>| value.as_ref().is_some_and(Self::ignores_input);
         match self {
-            Self::Empty | Self::Literal(_) | Self::Variable(_) => true,
-            Self::Pipe(terms) => terms[0].ignores_input(),
             Self::Comma(terms) | Self::Binary(_, terms) => terms.iter().all(Self::ignores_input),
+            Self::Pipe(terms) => terms[0].ignores_input(),
             Self::Array(items) => items.ignores_input(),
-            Self::Object(entries) => entries.iter().all(|(key, value)| {
-                key.ignores_input() && value.as_ref().is_some_and(Self::ignores_input)
-            }),
-            _ => false,
+            Self::Object(all) => {
+                all.iter().all(|(key, value)| key.ignores_input() && is_fixed(value))
+            }
+            _ => matches!(self, Self::Empty | Self::Literal(_) | Self::Variable(..)),
         }
     }
+}
 
-    pub fn text(text: &str) -> Self {
-        Self::Literal(text.into())
-    }
+pub fn literal(value: impl Into<Value>) -> Term {
+    Term::Literal(value.into())
 }

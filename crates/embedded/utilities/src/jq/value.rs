@@ -1,7 +1,7 @@
 //! A JSON value: its kinds, conversions and order.
 
-use std::borrow::Borrow;
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::rc::Rc;
 
@@ -22,20 +22,15 @@ pub type Result<T = Value> = std::result::Result<T, Error>;
 pub enum Error {
     Thrown(Value),
     /// jq has this error in other words, so a program may catch it but not read it.
-    Paraphrased(Text),
+    Paraphrased(String),
     Break(usize),
     /// Raised by what consumes the output of a `try`, which must let it pass.
     Downstream(Box<Error>),
 }
 
 impl Error {
-    pub fn paraphrased(text: String) -> Self {
-        Self::Paraphrased(text.into())
-    }
-
     pub fn is_break(&self) -> bool {
-        matches!(self, Self::Break(_))
-            || matches!(self, Self::Downstream(error) if error.is_break())
+        if let Self::Downstream(it) = self { it.is_break() } else { matches!(self, Self::Break(_)) }
     }
 }
 
@@ -86,18 +81,15 @@ impl Value {
         self.is_container() || self.text().is_some()
     }
 
-    pub fn shortened(&self) -> String {
+    pub fn brief(&self) -> String {
         let text = self.to_string();
-        if text.len() <= SHOWN_BYTES {
-            return text;
-        }
         let closer = if self.is_allocated() { &text[text.len() - 1..] } else { "" };
         let kept = text.floor_char_boundary(SHOWN_BYTES - "...".len() - closer.len());
-        format!("{}...{closer}", &text[..kept])
+        if text.len() <= SHOWN_BYTES { text } else { format!("{}...{closer}", &text[..kept]) }
     }
 
     pub fn described(&self) -> String {
-        format!("{} ({})", self.kind(), self.shortened())
+        format!("{} ({})", self.kind(), self.brief())
     }
 
     /// An error that begins with this value.
@@ -111,10 +103,6 @@ impl Value {
 
     pub fn float(&self) -> Option<f64> {
         if let Self::Number(number) = self { Some(number.float()) } else { None }
-    }
-
-    pub fn is_nan(&self) -> bool {
-        self.float().is_some_and(f64::is_nan)
     }
 
     pub fn items(&self) -> Option<&[Self]> {
@@ -138,23 +126,20 @@ impl Value {
 
     /// Not a total order, since NaN is less even than itself.
     pub fn compare(&self, other: &Self) -> Ordering {
-        fn in_turn<V: Borrow<Value>>(left: &[V], right: &[V]) -> Ordering {
-            let mut orders = left.iter().zip(right).map(|(a, b)| a.borrow().compare(b.borrow()));
-            nested(|| orders.find(|order| order.is_ne())).unwrap_or(left.len().cmp(&right.len()))
-        }
-        fn sorted(map: &Map) -> (Vec<&Text>, Vec<&Value>) {
-            let mut entries: Vec<_> = map.iter().collect();
-            entries.sort_by_key(|(key, _)| *key);
-            entries.into_iter().unzip()
-        }
+        let sorted = |map: &Map| -> (Vec<_>, Vec<_>) {
+            BTreeMap::from_iter(map.clone()).into_iter().unzip()
+        };
         match (self, other) {
             (Self::Bool(left), Self::Bool(right)) => left.cmp(right),
             (Self::Number(left), Self::Number(right)) => left.compare(right),
             (Self::String(left), Self::String(right)) => left.cmp(right),
-            (Self::Array(left), Self::Array(right)) => in_turn(left, right),
+            (Self::Array(left), Self::Array(right)) => {
+                let mut orders = left.iter().zip(&**right).map(|(a, b)| nested(|| a.compare(b)));
+                orders.find(|order| order.is_ne()).unwrap_or(left.len().cmp(&right.len()))
+            }
             (Self::Object(left), Self::Object(right)) => {
                 let (left, right) = (sorted(left), sorted(right));
-                left.0.cmp(&right.0).then_with(|| in_turn(&left.1, &right.1))
+                left.0.cmp(&right.0).then_with(|| Self::from(left.1).compare(&right.1.into()))
             }
             _ => self.rank().cmp(&other.rank()),
         }
@@ -182,6 +167,7 @@ conversions! {
     f64 => |float| Self::Number(Number::Float(float)),
     &str => |text| Self::from(text.to_owned()),
     String => |text| Self::String(text.into()),
+    Text => |text| Self::String(text),
     Vec<Value> => |items| Self::Array(items.into()),
     Map => |map| Self::Object(map.into()),
 }
@@ -202,12 +188,8 @@ impl Display for Value {
 impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Array(left), Self::Array(right)) => {
-                Rc::ptr_eq(left, right) || nested(|| left == right)
-            }
-            (Self::Object(left), Self::Object(right)) => {
-                Rc::ptr_eq(left, right) || nested(|| left == right)
-            }
+            (Self::Array(a), Self::Array(b)) => Rc::ptr_eq(a, b) || nested(|| a == b),
+            (Self::Object(a), Self::Object(b)) => Rc::ptr_eq(a, b) || nested(|| a == b),
             _ => self.compare(other).is_eq(),
         }
     }

@@ -1,11 +1,9 @@
 //! Builtins on values of any kind, and on arrays and objects.
 
-use std::cmp::Ordering;
-use std::ops::Add;
 use std::rc::Rc;
 
 use crate::jq::escape::nested;
-use crate::jq::operators::cannot_be;
+use crate::jq::operators::{add, cannot_be, negate};
 use crate::jq::value::{Result, Text, Value, fail};
 
 natives! {
@@ -13,14 +11,9 @@ natives! {
     "not" => |input| Ok((!input.is_true()).into()),
     "length" => |input| length(input),
     "keys_unsorted" => |input| Ok(keyed(&input)?.map(|(key, _)| key).collect()),
-    "keys" => |input| Ok(sorted(keyed(&input)?.map(|(key, _)| key).collect())),
     "to_entries" => |input| {
         let names = ["key", "value"].map(|name| Text::new(name.into()));
         Ok(keyed(&input)?.map(|(key, part)| Value::Object(Rc::new(names.iter().cloned().zip([key, part]).collect()))).collect())
-    },
-    "sort" => |input| match input.items() {
-        Some(items) => Ok(sorted(items.to_vec())),
-        None => input.fail("cannot be sorted, as it is not an array"),
     },
     "_sorted" => |input, keys| Ok(by_keys(&input, &keys)?.into_iter().map(|(_, item)| item.clone()).collect()),
     "_grouped" => |input, keys| {
@@ -41,19 +34,13 @@ natives! {
         }
         input.fail(format_args!("and {} cannot have their containment checked", part.described()))
     },
-    "indices" => |input, part| indices(&input, part),
-    "bsearch" => |input, wanted| bsearch(&input, &wanted),
-    "add" => |input| input.entries()?.map(|(_, part)| part).try_fold(Value::Null, Value::add),
+    "_fail" => |input, what| input.fail(what.to_text()),
+    "add" => |input| input.entries()?.map(|(_, part)| part).try_fold(Value::Null, add),
     "setpath" => |input, path, new| input.set_path(path.as_path()?, new),
     "delpaths" => |input, paths| match paths.items() {
         Some(paths) => input.delete_paths(paths.to_vec()),
         None => fail("Paths must be specified as an array"),
     },
-}
-
-fn sorted(mut items: Vec<Value>) -> Value {
-    items.sort_by(Value::sort_order);
-    items.into()
 }
 
 /// Each key with its item, in the order of the keys.
@@ -77,26 +64,11 @@ fn extreme(input: &Value, keys: &Value, is_least: bool) -> Result {
     Ok(best.map(|(_, item)| item.clone()).unwrap_or_default())
 }
 
-/// Probes the same places as jq, which shows if the items repeat or are not sorted.
-fn bsearch(input: &Value, wanted: &Value) -> Result {
-    let Some(items) = input.items() else { return input.fail("cannot be searched from") };
-    let (mut start, mut end) = (0, items.len());
-    while start < end {
-        let middle = start.midpoint(end);
-        match wanted.compare(&items[middle]) {
-            Ordering::Equal => return Ok(middle.into()),
-            Ordering::Less => end = middle,
-            Ordering::Greater => start = middle + 1,
-        }
-    }
-    Ok((-1.0 - start as f64).into())
-}
-
 fn length(input: Value) -> Result {
     match &input {
         Value::Null => Ok(0.0.into()),
         Value::Bool(_) => input.fail("has no length"),
-        Value::Number(number) if number.float().is_sign_negative() => -input,
+        Value::Number(number) if number.float().is_sign_negative() => negate(input),
         Value::Number(_) => Ok(input),
         Value::String(text) => Ok(text.chars().count().into()),
         Value::Array(items) => Ok(items.len().into()),
@@ -130,18 +102,5 @@ fn contains(whole: &Value, part: &Value) -> bool {
             .iter()
             .all(|(key, wanted)| whole.get(key).is_some_and(|item| contains(item, wanted))),
         _ => whole == part,
-    }
-}
-
-fn indices(input: &Value, part: Value) -> Result {
-    match (input, &part) {
-        (Value::String(text), Value::String(part)) => {
-            let starts = text.char_indices().enumerate();
-            let found =
-                starts.filter(|(_, (at, _))| !part.is_empty() && text[*at..].starts_with(&**part));
-            Ok(found.map(|(index, _)| Value::from(index)).collect())
-        }
-        (Value::Array(_), _) if part.items().is_none() => input.get(&vec![part].into()),
-        _ => input.get(&part),
     }
 }

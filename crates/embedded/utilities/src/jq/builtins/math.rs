@@ -15,7 +15,7 @@ macro_rules! functions {
         natives! {
             "nan" => |_input| Ok(f64::NAN.into()),
             "infinite" => |_input| Ok(f64::INFINITY.into()),
-            "isnan" => |input| Ok(input.is_nan().into()),
+            "isnan" => |input| Ok(input.float().is_some_and(f64::is_nan).into()),
             "isinfinite" => |input| Ok(input.float().is_some_and(f64::is_infinite).into()),
             "isnormal" => |input| Ok(input.float().is_some_and(f64::is_normal).into()),
             "frexp" => |input| float(&input).map(libm::frexp).map(|(x, power)| vec![x.into(), f64::from(power).into()].into()),

@@ -24,7 +24,7 @@ mod regex;
 mod text;
 mod time;
 
-use super::eval::{Env, Last, Machine, Out};
+use super::eval::{Last, Out, Scope};
 use super::inputs::Host;
 use super::path::Item;
 use super::term::Term;
@@ -33,7 +33,7 @@ use super::value::{Result, Value};
 /// From the input and the values of the arguments to one result.
 pub type Native = fn(&Host<'_>, Value, [Value; 3]) -> Result;
 /// Runs its arguments itself, and may give any number of results.
-pub type Generator = for<'a> fn(&Machine<'a, '_>, &'a [Term], &Env<'a>, Item, Out<'_>) -> Last;
+pub type Generator = for<'a> fn(&Scope<'a, '_>, &'a [Term], Item, Out) -> Last;
 
 pub fn call(name: &str, arguments: Vec<Term>) -> Option<Term> {
     let tables = [collections::find, host::find, math::find, regex::find, text::find, time::find];

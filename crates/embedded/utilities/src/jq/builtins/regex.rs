@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::mem::{replace, take};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -9,6 +10,7 @@ use fancy_regex::Regex;
 
 use super::oniguruma;
 use crate::jq::escape::refuse;
+use crate::jq::operators::add;
 use crate::jq::value::{Result, Text, Value, fail};
 
 const MAX_CACHED: usize = 256;
@@ -35,7 +37,7 @@ natives! {
         let search = Search::new(&input, pattern, flags)?;
         Ok(search.regex.is_match(search.text).unwrap_or_else(give_up).into())
     },
-    "_matches" => |input, pattern, flags| Ok(Search::new(&input, pattern, flags)?.described()),
+    "_spans" => |input, pattern, flags| Ok(Search::new(&input, pattern, flags)?.spans()),
     "_pieces" => |input, pattern, flags| Ok(Search::new(&input, pattern, flags)?.pieces()),
     // A replacement with several outputs gives as many results: the first uses each match's first output, and so on.
     "_spliced" => |_input, gaps, outputs| {
@@ -43,11 +45,19 @@ natives! {
         for (gap, outputs) in gaps.iter().zip(outputs.items().unwrap_or_default().iter().filter_map(Value::items)) {
             results.resize(results.len().max(outputs.len()), Value::Null);
             for (result, output) in results.iter_mut().zip(outputs) {
-                *result = (std::mem::take(result) + (gap.clone() + output.clone())?)?;
+                *result = add(take(result), add(gap.clone(), output.clone())?)?;
             }
         }
-        results.into_iter().map(|result| result + gaps[gaps.len() - 1].clone()).collect()
+        results.into_iter().map(|result| add(result, gaps[gaps.len() - 1].clone())).collect()
     },
+}
+
+fn compile(key: Key) -> Result<Rc<Regex>> {
+    let regex = Rc::new(oniguruma::compile(&key.0, &key.1, key.2)?);
+    let mut all = Some(COMPILED.take()).filter(|all| all.len() < MAX_CACHED).unwrap_or_default();
+    all.insert(key, regex.clone());
+    COMPILED.set(all);
+    Ok(regex)
 }
 
 fn give_up<T>(_: fancy_regex::Error) -> T {
@@ -56,51 +66,35 @@ fn give_up<T>(_: fancy_regex::Error) -> T {
 
 impl<'v> Search<'v> {
     fn new(input: &'v Value, pattern: Value, flags: Value) -> Result<Self> {
-        let Some(text) = input.text() else {
-            return input.fail("cannot be matched, as it is not a string");
-        };
+        let text = input
+            .text()
+            .map_or_else(|| input.fail("cannot be matched, as it is not a string"), Ok)?;
         let Value::String(pattern) = pattern else { return pattern.fail("is not a string") };
-        let flags = match flags {
-            Value::Null => Text::default(),
-            Value::String(flags) if flags.chars().all(|flag| "gixnpslm".contains(flag)) => flags,
-            Value::String(flags) => {
-                return fail(format_args!("{flags} is not a valid modifier string"));
-            }
-            _ => return flags.fail("is not a string"),
-        };
+        let flags = if flags == Value::Null { "".into() } else { flags };
+        let Value::String(flags) = flags else { return flags.fail("is not a string") };
+        if !flags.chars().all(|flag| "gixnpslm".contains(flag)) {
+            return fail(format_args!("{flags} is not a valid modifier string"));
+        }
         oniguruma::check_letters(text, &pattern, &flags);
         // A newline at the end needs the slower engine, so that is asked for only where it can matter.
         let (is_global, key) = (flags.contains('g'), (pattern, flags, text.ends_with('\n')));
-        let regex = COMPILED.with_borrow_mut(|compiled| -> Result<_> {
-            if let Some(regex) = compiled.get(&key) {
-                return Ok(regex.clone());
-            }
-            if compiled.len() == MAX_CACHED {
-                compiled.clear();
-            }
-            let regex = Rc::new(oniguruma::compile(&key.0, &key.1, key.2)?);
-            compiled.insert(key, regex.clone());
-            Ok(regex)
-        })?;
+        let known = COMPILED.with_borrow(|all| all.get(&key).cloned());
+        let regex = known.map_or_else(|| compile(key), Ok)?;
         Ok(Self { text, regex, is_global })
     }
 
     /// Unlike the regex crate's iterators, jq finds an empty match right after another match.
-    fn matches(&self) -> Vec<(Range<usize>, Groups)> {
+    fn matches(&self) -> Vec<Groups> {
         let (mut found, mut from) = (Vec::new(), 0);
-        while let Some(groups) =
-            self.regex.captures_from_pos(self.text, from).unwrap_or_else(give_up)
-        {
-            let mut spans = groups.iter().map(|group| group.map(|group| group.range()));
-            let whole = spans.next().flatten().unwrap_or_default();
-            from = whole.end + usize::from(whole.is_empty());
-            found.push((whole, spans.collect()));
-            if !self.is_global || from > self.text.len() {
-                break;
-            } else if !self.text.is_char_boundary(from) {
+        let find = |from| self.regex.captures_from_pos(self.text, from).unwrap_or_else(give_up);
+        while from <= self.text.len() && (self.is_global || found.is_empty()) {
+            if !self.text.is_char_boundary(from) {
                 // jq goes on from the middle of the character.
                 refuse("an empty match before a character that is not ASCII");
             }
+            let Some(groups) = find(from) else { break };
+            from = groups.get(0).map_or(from, |it| it.end() + usize::from(it.range().is_empty()));
+            found.push(groups.iter().map(|group| group.map(|group| group.range())).collect());
         }
         found
     }
@@ -108,51 +102,31 @@ impl<'v> Search<'v> {
     /// The text before, between and after the matches, and for each match an object of its named groups.
     fn pieces(&self) -> Value {
         let (mut gaps, mut named, mut from) = (Vec::<Value>::new(), Vec::new(), 0);
-        for (whole, groups) in self.matches() {
-            gaps.push(self.text[from..whole.start].into());
-            from = whole.end;
-            let texts = groups
-                .into_iter()
-                .map(|span| span.map_or(Value::Null, |span| self.text[span].into()));
-            let names = self.regex.capture_names().skip(1);
-            named.push(Value::object(
-                names.zip(texts).filter_map(|(name, text)| Some((name?, text))),
-            ));
+        for groups in self.matches() {
+            let whole = groups[0].clone().unwrap_or_default();
+            gaps.push(self.text[replace(&mut from, whole.end)..whole.start].into());
+            let all = self.regex.capture_names().zip(groups);
+            named.push(Value::object(all.filter_map(|(name, it)| Some((name?, self.part(it))))));
         }
         gaps.push(self.text[from..].into());
         vec![gaps.into(), named.into()].into()
     }
 
-    /// The objects of `match`, which count in characters.
-    fn described(&self) -> Value {
+    fn part(&self, span: Option<Range<usize>>) -> Value {
+        span.map_or(Value::Null, |span| self.text[span].into())
+    }
+
+    /// For each match, each group's offset in characters, text and name. The first is the whole match.
+    fn spans(&self) -> Value {
         let starts: Vec<_> = self.text.char_indices().map(|(at, _)| at).collect();
-        let object = |span: Option<Range<usize>>, last: (&str, Value)| {
-            let place = |at| starts.partition_point(|start| *start < at) as f64;
-            let (start, end) =
-                span.as_ref().map_or((-1.0, -1.0), |span| (place(span.start), place(span.end)));
-            let text = span.map_or(Value::Null, |span| self.text[span].into());
-            let mut fields = [
-                ("offset", start.into()),
-                ("length", (end - start).into()),
-                ("string", text),
-                last,
-            ];
-            // jq lists the fields of an empty group in another order.
-            if start == end && fields[3].0 == "name" {
-                fields.swap(1, 2);
-            }
-            Value::object(fields)
+        let group = |(span, name): (Option<Range<usize>>, Option<&str>)| {
+            let offset =
+                span.as_ref().map_or(-1.0, |it| starts.partition_point(|at| *at < it.start) as f64);
+            Value::from(vec![offset.into(), self.part(span), name.map_or(Value::Null, Value::from)])
         };
-        let described = self.matches().into_iter().map(|(whole, groups)| {
-            let names = self
-                .regex
-                .capture_names()
-                .skip(1)
-                .map(|name| name.map_or(Value::Null, Value::from));
-            let captures =
-                groups.into_iter().zip(names).map(|(span, name)| object(span, ("name", name)));
-            object(Some(whole), ("captures", captures.collect()))
-        });
-        described.collect()
+        let groups = |all: Groups| {
+            all.into_iter().zip(self.regex.capture_names()).map(group).collect::<Value>()
+        };
+        self.matches().into_iter().map(groups).collect()
     }
 }

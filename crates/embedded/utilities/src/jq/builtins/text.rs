@@ -17,6 +17,7 @@ const HTML: [(&str, &str); 5] =
     [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("'", "&apos;"), ("\"", "&quot;")];
 const TSV: [(&str, &str); 4] = [("\\", "\\\\"), ("\t", "\\t"), ("\r", "\\r"), ("\n", "\\n")];
 
+const NOT_SPLIT: &str = "split input and separator must be strings";
 const NOT_TEXT: &str = "explode input must be a string";
 
 natives! {
@@ -24,16 +25,12 @@ natives! {
     "tojson" => |input| Ok(input.to_string().into()),
     "fromjson" => |input| {
         let Some(text) = input.text() else { return input.fail("only strings can be parsed") };
-        json::parse(text).map_err(|problem| Error::paraphrased(format!("{problem} (while parsing '{text}')")))
+        json::parse(text).map_err(|problem| Error::Paraphrased(format!("{problem} (while parsing '{text}')")))
     },
     "tonumber" => |input| match &input {
         Value::Number(_) => Ok(input),
         Value::String(text) if let Some(number) = Number::parse(text) => Ok(Value::Number(number)),
         _ => input.fail("cannot be parsed as a number"),
-    },
-    "toboolean" => |input| match input.to_text().as_str() {
-        truth @ ("true" | "false") => Ok((truth == "true").into()),
-        _ => input.fail("cannot be parsed as a boolean"),
     },
     "utf8bytelength" => |input| input.text().map_or_else(|| input.fail("only strings have UTF-8 byte length"), |text| Ok(text.len().into())),
     "startswith" => |input, start| both(&input, &start, "startswith").map(|(text, start)| text.starts_with(start).into()),
@@ -55,13 +52,13 @@ natives! {
         letters.collect::<Result<String>>().map(Value::from)
     },
     "split" => |input, separator| {
-        let [text, separator] = [&input, &separator].map(|value| text(value, "split input and separator must be strings"));
-        Ok(operators::split(text?, separator?))
+        text(&input, NOT_SPLIT).and(text(&separator, NOT_SPLIT))?;
+        operators::divide(input, separator)
     },
     "join" => |input, separator| {
         input.entries()?.enumerate().try_fold("".into(), |joined: Value, (index, (_, item))| {
             let item = if let Value::Bool(_) | Value::Number(_) = item { Value::String(item.to_text()) } else { item };
-            (if index == 0 { joined } else { (joined + separator.clone())? }) + item
+            operators::add(if index == 0 { joined } else { operators::add(joined, separator.clone())? }, item)
         })
     },
     "format" => |input, name| match name.text() {
