@@ -10,19 +10,17 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple, cast
 
-from jq_values import KEYS, KINDS, Kind, date_format, json_text, regex
+from jq_values import KEYS, KINDS, Kind, choices, date_format, json_text, regex, words
 
 HOLE = re.compile(r"<([a-z]+)(?:/([a-z]+))?>")
 
 
-def choices(text: str) -> list[str]:
-    return [choice.strip() for choice in re.split("[¦\n]", text) if choice.strip()]
-
-
-MATHS = """floor ceil round trunc fabs abs rint nearbyint sqrt sin cos tan asin acos atan sinh cosh tanh exp exp2 exp10 expm1
-log log2 log10 log1p logb significand length floor round abs""".split()
-PAIR_MATHS = "pow pow atan2 copysign drem remainder fdim fmax fmin fmod hypot nextafter nexttoward".split()
-FORMATS = "@text @json @html @uri @urid @base64 @base64d @sh @csv @tsv".split()
+MATHS = words("""floor ceil round trunc fabs abs rint nearbyint sqrt sin cos tan asin acos atan sinh cosh tanh exp exp2 expm1
+log log2 log10 log1p logb significand length floor round abs""")
+PAIR_MATHS = words(
+    "pow pow atan2 copysign drem remainder fdim fmax fmin fmod hypot nextafter nexttoward"
+)
+FORMATS = words("@text @json @html @uri @urid @base64 @base64d @sh @csv @tsv")
 
 BY_KIND: dict[Kind, list[str]] = {
     "boolean": choices("""
@@ -45,7 +43,7 @@ BY_KIND: dict[Kind, list[str]] = {
     """),
     "string": choices(r"""
         <string> + <string> ¦ <string> * <small> ¦ "x\(<any>)" ¦ "\(<stream>)-\(<stream>)" ¦ <format> "a&\(<any>) "
-        <any> | <format> ¦ <array> | <format> ¦ <string> | <format> ¦ <any> | format("json") ¦ <any> | tostring ¦ <any> | tojson
+        <any> | <format> ¦ <array> | <format> ¦ <string> | <format> ¦ <any> | tostring ¦ <any> | tojson
         <any> | type ¦ <string> | ascii_downcase, ascii_upcase ¦ <string> | trim, ltrim, rtrim ¦ <string> | explode | implode
         <string> | ltrimstr(<string>), rtrimstr(<string>) ¦ <string> | trimstr(<string>) ¦ <array> | implode
         <array> | join(<string>) ¦ <string> | .[<number>:<number>] ¦ <string> | @base64 | @base64d ¦ <string> | @uri | @urid
@@ -125,17 +123,21 @@ PATTERNS = choices("""
     [$v] ?// $v ¦ {a: $v} ?// [$v] ?// $w
 """)
 WORDS = {
-    "comparison": "== != < <= > >=".split(),
-    "arithmetic": "+ + - * / %".split(),
+    "comparison": words("== != < <= > >="),
+    "arithmetic": words("+ + - * / %"),
     "maths": MATHS,
     "pairmaths": PAIR_MATHS,
     "format": FORMATS,
     "pattern": PATTERNS,
-    "selector": "values nulls booleans numbers strings arrays objects iterables scalars finites normals".split(),
-    "small": "0 0 1 1 1 2 2 3 -1 -2 1.5 0.5 -0.5 7 (0,1)".split(),
-    "flags": 'null "" "g" "g" "g" "i" "gi" "x" "n" "gn" "s" "p" "m"'.split(),
+    "selector": words(
+        "values nulls booleans numbers strings arrays objects iterables scalars finites normals"
+    ),
+    "small": words("0 0 1 1 1 2 2 3 -1 -2 1.5 0.5 -0.5 7 (0,1)"),
+    "flags": words('null "" "g" "g" "g" "i" "gi" "x" "n" "gn" "s" "p" "m"'),
     "key": [json.dumps(key) for key in KEYS],
-    "keys": '[] ["a"] ["b"] [0] [1] [-1] ["a","b"] ["b",0] [0,"a"] [1,0] [{"start":1,"end":null}] [null] "a"'.split(),
+    "keys": words(
+        '[] ["a"] ["b"] [0] [1] [-1] ["a","b"] ["b",0] [0,"a"] [1,0] [{"start":1,"end":null}] [null] "a"'
+    ),
 }
 
 

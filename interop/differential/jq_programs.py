@@ -6,7 +6,7 @@ import shlex
 
 from case import Case
 from jq_filters import Filters, Scope
-from jq_values import KINDS, Kind, json_text
+from jq_values import KINDS, Kind, choices, json_text
 
 FIXTURE = r"""
 printf '{"a":1,"b":[2,3]}\n{"a":null,"c":"x"}\n' > objects.json
@@ -19,19 +19,21 @@ printf '# Wraps it. \\\n still a comment\n[., $__loc__.line]\n' > program.jq
 """
 
 FILES = [*re.findall(r"> (\S+)", FIXTURE), "missing.json", "-"]
-OUTPUT_FLAGS = """-c|-r|-j|-a|-S|-e|-M|-rc|-cS|-ra|--tab|--indent 0|--indent 1|--indent 7|--indent -1|--indent 8|--raw-output0
-|--unbuffered|--compact-output|--raw-output|--join-output|--ascii-output|--sort-keys|--exit-status""".split(
-    "|"
-)
+OUTPUT_FLAGS = choices("""
+    -c ¦ -r ¦ -j ¦ -a ¦ -S ¦ -e ¦ -M ¦ -rc ¦ -cS ¦ -ra ¦ --tab ¦ --indent 0 ¦ --indent 1 ¦ --indent 7 ¦ --indent -1 ¦ --indent 8
+    --unbuffered ¦ --compact-output ¦ --raw-output ¦ --join-output ¦ --ascii-output ¦ --sort-keys ¦ --exit-status
+""")
 INPUT_FLAGS = ["-s", "-R", "-n", "-Rs", "-nR", "-ns", "--slurp", "--raw-input"]
-ARGUMENTS = """--arg v 1|--arg v 'é x'|--arg w -c|--argjson v '{"a":1.0}'|--argjson v '1 2'|--argjson w null
-|--slurpfile v objects.json|--slurpfile v windows.json|--slurpfile w broken.json|--rawfile v lines.txt
-|--rawfile w missing.json|--arg ENV 1|--arg ARGS 1""".split("|")
-READERS = """. ¦ . ¦ .a? ¦ [., input] ¦ [inputs] ¦ first(inputs) ¦ $ARGS ¦ $ARGS.named ¦ [., input_filename] ¦ length ¦ empty
-¦ input_line_number ¦ [input_line_number, (inputs | input_line_number)] ¦ try input catch "none" ¦ [limit(2; inputs)]
-¦ ., halt ¦ select(. == 3) | error ¦ numbers | halt_error(3) ¦ $ENV.TZ, env.TZ ¦ debug | stderr""".split(
-    "¦"
-)
+ARGUMENTS = choices("""
+    --arg v 1 ¦ --arg v 'é x' ¦ --arg w -c ¦ --argjson v '{"a":1.0}' ¦ --argjson v '1 2' ¦ --argjson w null ¦ --arg ENV 1
+    --slurpfile v objects.json ¦ --slurpfile v windows.json ¦ --slurpfile w broken.json ¦ --rawfile v lines.txt
+    --rawfile w missing.json ¦ --arg ARGS 1
+""")
+READERS = choices("""
+    . ¦ . ¦ .a? ¦ [., input] ¦ [inputs] ¦ first(inputs) ¦ $ARGS ¦ $ARGS.named ¦ [., input_filename] ¦ length ¦ empty
+    input_line_number ¦ [input_line_number, (inputs | input_line_number)] ¦ try input catch "none" ¦ [limit(2; inputs)]
+    ., halt ¦ select(. == 3) | error ¦ numbers | halt_error(3) ¦ $ENV.TZ, env.TZ ¦ debug | stderr
+""")
 TOKEN = re.compile(r"[.$@]?\w+|\S")
 
 
@@ -55,7 +57,7 @@ def filter_call(rng: random.Random) -> str:
     ):
         program = damaged(rng, program)
     inputs = " ".join(json_text(rng, given) for _ in range(rng.choice([1, 2, 3])))
-    flags = "-c" if rng.random() < 0.9 else rng.choice(OUTPUT_FLAGS).strip()
+    flags = "-c" if rng.random() < 0.9 else rng.choice(OUTPUT_FLAGS)
     return f"jq {flags} {shlex.quote(' ' + program)} <<< {shlex.quote(inputs)}"
 
 
@@ -63,13 +65,13 @@ def flag_call(rng: random.Random) -> str:
     words = rng.sample(OUTPUT_FLAGS, rng.randint(0, 3))
     words += rng.sample(INPUT_FLAGS, rng.randint(0, 1))
     words += rng.sample(ARGUMENTS, rng.choice([0, 0, 1, 2]))
-    program = shlex.quote(rng.choice(READERS).strip())
+    program = shlex.quote(rng.choice(READERS))
     operands = [rng.choice([program] * 9 + ["-f program.jq"])]
     operands += rng.sample(FILES, rng.choice([0, 0, 1, 1, 2, 3]))
     if rng.random() < 0.2:
         operands += [rng.choice(["--args", "--jsonargs"]), "1", rng.choice(["x", "[]"])]
     cut = rng.randint(0, len(words))
-    line = " ".join(word.strip() for word in words[:cut] + operands + words[cut:])
+    line = " ".join(words[:cut] + operands + words[cut:])
     values = [json_text(rng, "any") for _ in range(rng.randint(0, 3))]
     text = rng.choice([" ", "\n", "\r\n", ""]).join(values)
     if rng.random() < 0.3:

@@ -5,6 +5,7 @@
 
 use std::cell::RefCell;
 use std::mem::{replace, take};
+use std::ptr::from_ref;
 use std::rc::Rc;
 
 use super::builtins::Native;
@@ -67,15 +68,9 @@ impl<'a, 'h> Scope<'a, 'h> {
     }
 
     /// Runs `next` on each output of `term`. Each gets a copy of `kept`, and the last gets the original.
-    pub fn then<K: Clone, F>(
-        &self,
-        term: &'a Term,
-        input: Item,
-        kept: K,
-        out: Out,
-        mut next: F,
-    ) -> Last
+    pub fn then<K, F>(&self, term: &'a Term, input: Item, kept: K, out: Out, mut next: F) -> Last
     where
+        K: Clone,
         F: FnMut(Item, K, Out) -> Last,
     {
         let last = self.eval(term, input, &mut |item| emit(next(item, kept.clone(), out), out))?;
@@ -117,14 +112,12 @@ impl<'a, 'h> Scope<'a, 'h> {
                     &self.host.functions[*function]
                 }
                 Term::Pipe(terms) => {
-                    let last =
-                        scope.eval(&terms[0], input, &mut |it| scope.each(&terms[1], it, out));
+                    let next = &mut |item| scope.each(&terms[1], item, out);
+                    let last = scope.eval(&terms[0], input, next);
                     input = if let Some(last) = last? { last } else { return Ok(None) };
                     &terms[1]
                 }
-                Term::Comma(terms) => {
-                    scope.each(&terms[0], input.clone(), out).map(|()| &terms[1])?
-                }
+                Term::Comma(two) => scope.each(&two[0], input.clone(), out).and(Ok(&two[1]))?,
                 Term::Alternative(terms) => {
                     let mut found = false;
                     let last = scope.eval(&terms[0], input.clone(), &mut |item| {
@@ -164,33 +157,29 @@ impl<'a, 'h> Scope<'a, 'h> {
                 slots[*slot] = input.value;
                 Ok(Some(Item::default()))
             }
-            Term::Index(terms, is_optional) => match &**terms {
-                [Term::Identity, Term::Literal(key)] => input.index(key, *is_optional),
+            Term::Index(terms, optional) => match &**terms {
+                [Term::Identity, Term::Literal(key)] => input.index(key, *optional),
                 [target, key] => self.then(key, input.plain(), input, out, |key, input, out| {
-                    self.then(target, input, (), out, |it, (), _| {
-                        it.index(&key.value, *is_optional)
-                    })
+                    self.then(target, input, (), out, |it, (), _| it.index(&key.value, *optional))
                 }),
             },
-            Term::Binary(operator, terms) => self.then(
-                &terms[1],
-                input.plain(),
-                input,
-                out,
-                |right, Item { value, trail }, out| {
-                    self.then(&terms[0], Item::new(value), (right, trail), out, |left, kept, _| {
-                        Ok(Some(Item { value: operator(left.value, kept.0.value)?, trail: kept.1 }))
-                    })
-                },
-            ),
-            Term::Native(native, terms) => {
-                self.native(*native, terms, (input, <_>::default()), out)
+            Term::Binary(run, two) => {
+                self.then(&two[1], input.plain(), input, out, |b, it, out| {
+                    self.then(
+                        &two[0],
+                        Item::new(it.value),
+                        (b.value, it.trail),
+                        out,
+                        |a, kept, _| Ok(Some(Item { value: run(a.value, kept.0)?, trail: kept.1 })),
+                    )
+                })
             }
+            Term::Native(run, terms) => self.native(*run, terms, (input, <_>::default()), out),
             Term::Generator(generator, arguments) => generator(self, arguments, input, out),
-            Term::Iterate(is_optional) => {
+            Term::Iterate(optional) => {
                 input.require_path(|| "near attempt to iterate through".into())?;
                 match input.value.entries() {
-                    Err(_) if *is_optional => Ok(None),
+                    Err(_) if *optional => Ok(None),
                     all => self.stream(all?.map(|(key, it)| input.clone().step(&[key], it)), out),
                 }
             }
@@ -205,13 +194,11 @@ impl<'a, 'h> Scope<'a, 'h> {
             Term::Object(all) => self.object(all, (input, Map::with_capacity(all.len())), out),
             Term::Try(terms) => self.attempt(terms, input, out),
             // A label is the address of its frame.
-            Term::Break(depth) => Err(Error::Break(std::ptr::from_ref(self.frame(*depth)).addr())),
+            Term::Break(depth) => Err(Error::Break(from_ref(self.frame(*depth)).addr())),
             Term::Label(body) => {
                 let scope = self.bind(Item::default());
                 match scope.eval(body, input, out) {
-                    Err(Error::Break(to)) if to == std::ptr::from_ref(scope.frame(0)).addr() => {
-                        Ok(None)
-                    }
+                    Err(Error::Break(to)) if to == from_ref(scope.frame(0)).addr() => Ok(None),
                     last => last,
                 }
             }

@@ -30,7 +30,8 @@ pub struct Inputs<'a> {
     /// A byte of the text, and how many of its file's line ends come before it. This spares counting from the start.
     pub counted: (usize, usize),
     pub missed_a_file: bool,
-    pub has_ended: bool,
+    pub has_slurped: bool,
+    pub has_failed: bool,
 }
 
 impl Inputs<'_> {
@@ -50,13 +51,9 @@ impl Inputs<'_> {
             String::new()
         });
         let has_mark = !self.is_raw && self.text.is_empty() && text.starts_with('\u{feff}');
-        self.text.drain(..self.used);
-        (self.used, self.counted) = (if has_mark { 3 } else { 0 }, (self.text.len(), 0));
-        if self.text.is_empty() {
-            self.text = text
-        } else {
-            self.text += &text
-        }
+        let left = replace(&mut self.text, text).split_off(self.used);
+        self.text.insert_str(0, &left);
+        (self.used, self.counted) = (if has_mark { 3 } else { 0 }, (left.len(), 0));
         self.name = Some(if name == b"-" { "<stdin>".into() } else { show(name).into() });
         Some(())
     }
@@ -65,19 +62,19 @@ impl Inputs<'_> {
         loop {
             let (start, rest) = (self.used, &self.text[self.used..]);
             let value = if self.is_raw {
-                let line =
-                    rest.split_inclusive('\n').next().inspect(|line| self.used += line.len());
+                let line = rest.split_inclusive('\n').next();
+                self.used += line.map_or(0, str::len);
                 line.map(|line| Ok(line.strip_suffix('\n').unwrap_or(line).into()))
             } else {
                 json::parse_next(&self.text, &mut self.used)
             };
             let is_whole = match &value {
-                _ if self.files.is_empty() || self.used < self.text.len() => true,
-                _ if self.is_raw => rest.ends_with('\n'),
+                Some(_) if self.files.is_empty() || self.used < self.text.len() => true,
+                Some(_) if self.is_raw => rest.ends_with('\n'),
                 value => matches!(value, Some(Ok(value)) if value.is_allocated()),
             };
             if is_whole {
-                self.has_ended |= matches!(value, Some(Err(_)));
+                self.has_failed |= matches!(value, Some(Err(_)));
                 return value;
             }
             self.used = start;
@@ -87,9 +84,9 @@ impl Inputs<'_> {
 
     pub fn next(&mut self, cx: Cx<'_>) -> Option<Parsed> {
         match (self.slurps, self.is_raw) {
-            (false, _) if self.has_ended => refuse("reading on after input that is not JSON"),
+            _ if self.has_failed => refuse("reading on after input that is not JSON"),
             (false, _) => self.next_value(cx),
-            _ if replace(&mut self.has_ended, true) => None,
+            _ if replace(&mut self.has_slurped, true) => None,
             (true, false) => Some(std::iter::from_fn(|| self.next_value(cx)).collect()),
             (true, true) => {
                 while self.open_next(cx).is_some() {}

@@ -1,6 +1,19 @@
 //! Splits a program into tokens, each of which is a slice of its text.
 
 const SYMBOLS: &str = "?// //= // .. == != <= >= |= += -= *= /= %= ::";
+const KEYWORDS: &str = "as def module import include if then elif else end and or reduce foreach try catch label break";
+
+pub fn is_among(token: &str, list: &str) -> bool {
+    list.split(' ').any(|known| known == token)
+}
+
+pub fn is_name(token: &str) -> bool {
+    is_word(token) && !is_among(token, KEYWORDS)
+}
+
+pub fn is_variable(token: &str) -> bool {
+    token.strip_prefix('$').is_some_and(|name| is_word(name) && name != "__loc__")
+}
 
 pub fn is_word(token: &str) -> bool {
     token.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')

@@ -138,6 +138,7 @@ fn run(host: &Host<'_>, main: &Term, options: &Options<'_>, layout: &Layout) -> 
     let (cx, joins, flushes) = (host.cx, options.has("j"), options.has("unbuffered"));
     let (is_raw, is_null) = ((joins || options.has("r")) && !layout.is_ascii, options.has("n"));
     let (mut last_truth, mut failed, mut null) = (None, false, Some(Ok(Value::Null)));
+    let end: &[u8] = if joins { b"" } else { b"\n" };
     while !host.inputs.borrow().missed_a_file {
         let mut truth = last_truth;
         let input = match if is_null { null.take() } else { host.inputs.borrow_mut().next(cx) } {
@@ -150,10 +151,9 @@ fn run(host: &Host<'_>, main: &Term, options: &Options<'_>, layout: &Layout) -> 
             None => break,
         };
         let outcome = Scope { host, top: None }.each(main, input, &mut |Item { value, .. }| {
-            let text =
-                value.text().filter(|_| is_raw).map_or_else(|| layout.render(&value), Into::into);
-            let put =
-                cx.put(text.as_bytes()).and_then(|()| cx.put(if joins { b"" } else { b"\n" }));
+            let json = || layout.render(&value);
+            let text = value.text().filter(|_| is_raw).map_or_else(json, Into::into);
+            let put = cx.put(text.as_bytes()).and_then(|()| cx.put(end));
             let flushed = put.and_then(|()| if flushes { cx.flush() } else { Ok(()) });
             truth = Some(value.is_true());
             flushed.map_err(|error| escape::leave(error.into()))

@@ -77,7 +77,7 @@ fn merge(into: &mut Value, from: &Value) {
     }
 }
 
-pub fn divide(left: Value, right: Value) -> Result {
+fn divide(left: Value, right: Value) -> Result {
     match (&left, &right) {
         (Number(a), Number(b)) if b.float() != 0.0 => Ok((a.float() / b.float()).into()),
         (Number(_), Number(_)) => cannot_be(&left, &right, "divided because the divisor is zero"),

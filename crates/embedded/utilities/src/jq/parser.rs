@@ -3,21 +3,22 @@
 use std::mem::{replace, take};
 
 use super::escape::{check_stack, refuse};
-use super::lexer::{is_number, is_word, split, split_string};
+use super::lexer::{is_among, is_name, is_number, is_variable, is_word, split, split_string};
 use super::term::{Term, literal};
 use super::value::{Map, Value};
 use super::{builtins, json, operators};
 
 const PRELUDE: &str = include_str!("prelude.jq");
-const KEYWORDS: &str = "as def module import include if then elif else end and or reduce foreach try catch label break";
 /// The loosest first.
 const OPERATORS: [&str; 7] =
     ["//", "= |= += -= *= /= %= //=", "or", "and", "== != < <= > >=", "+ -", "* / %"];
 /// Like any builtin, this refuses to be part of a path.
 const GUARD: Term = Term::Native(|_, input, _| Ok(input), Vec::new());
+const NULL: Term = Term::Literal(Value::Null);
 const TRUTH: Term = Term::Native(|_, input, _| Ok(input.is_true().into()), Vec::new());
 
 type Parsed<T = Term> = json::Parsed<T>;
+type Rule<'r, 's, T> = &'r mut dyn FnMut(&mut Parser<'s>) -> Parsed<T>;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Name<'s> {
@@ -49,14 +50,6 @@ pub fn parse(source: &str, globals: Map) -> Parsed<(Term, Vec<Term>)> {
     let (token, rest) = split(source);
     let mut parser = Parser { source, token, rest, globals, ..Parser::default() };
     Ok((parser.query_to("")?, parser.functions))
-}
-
-fn is_name(token: &str) -> bool {
-    is_word(token) && !KEYWORDS.split(' ').any(|keyword| keyword == token)
-}
-
-fn is_variable(token: &str) -> bool {
-    token.strip_prefix('$').is_some_and(|name| is_word(name) && name != "__loc__")
 }
 
 impl<'s> Parser<'s> {
@@ -92,11 +85,7 @@ impl<'s> Parser<'s> {
         self.take_if(|token| token == wanted).map(drop)
     }
 
-    fn list<T>(
-        &mut self,
-        gap: &str,
-        mut item: impl FnMut(&mut Self) -> Parsed<T>,
-    ) -> Parsed<Vec<T>> {
+    fn list<T>(&mut self, gap: &str, item: Rule<'_, 's, T>) -> Parsed<Vec<T>> {
         let mut items = vec![item(self)?];
         while self.eat(gap) {
             items.push(item(self)?);
@@ -104,7 +93,7 @@ impl<'s> Parser<'s> {
         Ok(items)
     }
 
-    fn arguments<T>(&mut self, item: fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+    fn arguments<T>(&mut self, item: Rule<'_, 's, T>) -> Parsed<Vec<T>> {
         let items = if self.eat("(") { self.list(";", item)? } else { return Ok(Vec::new()) };
         self.expect(")").map(|()| items)
     }
@@ -153,8 +142,7 @@ impl<'s> Parser<'s> {
     /// Leaves the function's name in scope.
     fn definition(&mut self) -> Parsed<()> {
         let name = self.take_if(is_name)?;
-        let takes =
-            self.arguments(|it| it.take_if(|token| is_name(token) || is_variable(token)))?;
+        let takes = self.arguments(&mut |it| it.take_if(|it| is_name(it) || is_variable(it)))?;
         let (number, outer, mut values) = (self.functions.len(), self.scope.len(), Vec::new());
         self.functions.push(Term::Empty);
         self.scope.push(Name::Function(name, takes.len(), number));
@@ -191,11 +179,9 @@ impl<'s> Parser<'s> {
 
     fn load(&mut self, name: &str, arity: usize) -> Option<Name<'s>> {
         let start = format!("\ndef {name}{}", if arity == 0 { ':' } else { '(' });
-        let fits = |text: &&str| {
-            text.split(':').next().map(|head| head.split(';').count()) == Some(arity.max(1))
-        };
+        let count = |text: &str| text.split_once(':').unwrap_or_default().0.split(';').count();
         let starts = memchr::memmem::find_iter(PRELUDE.as_bytes(), &start);
-        let text = starts.map(|at| &PRELUDE[at + "\ndef".len()..]).find(fits)?;
+        let text = starts.map(|at| &PRELUDE[at + 4..]).find(|text| count(text) == arity.max(1))?;
         let outer = (self.token, self.rest, take(&mut self.scope), self.in_prelude);
         ((self.token, self.rest), self.in_prelude) = (split(text), true);
         self.definition().expect("the prelude is valid");
@@ -206,8 +192,7 @@ impl<'s> Parser<'s> {
 
     /// Operators that bind less tightly than `lowest` are left to the caller.
     fn expression(&mut self, lowest: usize) -> Parsed {
-        let level_of =
-            |token| OPERATORS.iter().position(|all| all.split(' ').any(|it| it == token));
+        let level_of = |token| OPERATORS.iter().position(|all| is_among(token, all));
         let mut left = self.term()?;
         while let Some(level) = level_of(self.token).filter(|level| *level >= lowest) {
             let symbol = self.take();
@@ -235,13 +220,12 @@ impl<'s> Parser<'s> {
 
     fn term(&mut self) -> Parsed {
         check_stack();
-        let starts_string = |(token, rest): (&str, &str)| {
-            token == "\"" || (token.starts_with('@') && split(rest).0 == "\"")
-        };
+        let is_format = |token: &str| token.starts_with('@');
+        let is_string = |(it, rest)| it == "\"" || (is_format(it) && split(rest).0 == "\"");
         let is_field = |token: &str| token.strip_prefix('.').is_some_and(is_word);
         let mut term = match self.token {
-            token if starts_string((token, self.rest)) => self.string()?,
-            "." if starts_string(split(self.rest)) => Term::Identity,
+            token if is_string((token, self.rest)) => self.string()?,
+            "." if is_string(split(self.rest)) => Term::Identity,
             token if is_field(token) => Term::Identity,
             _ => self.primary()?,
         };
@@ -268,12 +252,8 @@ impl<'s> Parser<'s> {
         self.take();
         let mut key = if matches!(self.token, ":" | "]") { None } else { Some(self.query()?) };
         if !is_dotted && self.eat(":") {
-            let end = if key.is_some() && self.token == "]" {
-                literal(Value::Null)
-            } else {
-                self.query()?
-            };
-            let start = key.or(Some(literal(Value::Null)));
+            let is_open = key.is_some() && self.token == "]";
+            let (start, end) = (key.or(Some(NULL)), if is_open { NULL } else { self.query()? });
             key = Some(Term::Object(vec![(literal("start"), start), (literal("end"), Some(end))]));
         }
         self.expect("]").map(|()| key)
@@ -300,9 +280,9 @@ impl<'s> Parser<'s> {
             ])),
             word @ ("null" | "true" | "false") if self.token != "(" => literal(json::parse(word)?),
             number if is_number(number) => literal(json::parse(number)?),
-            name if is_name(name) => self.arguments(Self::query).map(|all| self.call(name, all))?,
+            it if is_name(it) => self.arguments(&mut Self::query).map(|all| self.call(it, all))?,
             name if is_variable(name) => self.variable(name, false),
-            format if format.starts_with('@') => self.call("format", vec![literal(&format[1..])]),
+            format if format.starts_with('@') => self.call(format, Vec::new()),
             token => self.unexpected(token)?,
         })
     }
@@ -321,7 +301,7 @@ impl<'s> Parser<'s> {
     }
 
     fn string(&mut self) -> Parsed {
-        let format = if self.token.starts_with('@') { &self.take()[1..] } else { "text" };
+        let format = if self.token.starts_with('@') { self.take() } else { "@text" };
         let (mut parts, mut before) = (Vec::new(), "\"");
         while self.token == replace(&mut before, ")") {
             let (text, rest) = split_string(self.rest).ok_or("unfinished string")?;
@@ -331,7 +311,7 @@ impl<'s> Parser<'s> {
                 let sum = parts.into_iter().reduce(|sum, part| sum.binary(operators::add, part));
                 return Ok(sum.unwrap_or(Term::Empty));
             }
-            parts.push(self.query()?.pipe(self.call("format", vec![literal(format)])));
+            parts.push(self.query()?.pipe(self.call(format, Vec::new())));
         }
         self.unexpected(self.token)
     }
@@ -377,7 +357,7 @@ impl<'s> Parser<'s> {
             let name = self.token.strip_prefix('$');
             let key = if name.is_some() { self.primary()? } else { self.key()? };
             entries.push(if name != Some("__loc__") && self.eat(":") {
-                (key, self.list("|", |it| it.expression(0))?.into_iter().reduce(Term::pipe))
+                (key, self.list("|", &mut |it| it.expression(0))?.into_iter().reduce(Term::pipe))
             } else if let Some(name) = name {
                 (literal(name), Some(key))
             } else {
@@ -398,7 +378,7 @@ impl<'s> Parser<'s> {
         }
         let mut names = vec![Name::Frame];
         self.scope.push(Name::Frame);
-        let choices = self.list("?//", |it| it.pattern(names.len(), &mut names))?;
+        let choices = self.list("?//", &mut |it| it.pattern(names.len(), &mut names))?;
         self.scope.pop();
         let pattern = choices.into_iter().rev().reduce(|b, a| Term::Retry([a, b].into()));
         self.expect(end).map(|()| (GUARD.pipe(pattern.unwrap_or(Term::Empty)), names))
@@ -418,9 +398,9 @@ impl<'s> Parser<'s> {
             names.push(Name::Variable(name, slot));
             return Ok(Term::Store(slot));
         }
-        let (mut parts, index) =
-            (Vec::new(), |key| Term::Index([Term::Identity, key].into(), false));
-        self.list(",", |it| {
+        let index = |key| Term::Index([Term::Identity, key].into(), false);
+        let mut parts = Vec::new();
+        self.list(",", &mut |it| {
             let (name, is_short) = (it.token, !is_array && is_variable(it.token));
             if is_array {
                 // jq takes an array apart from its end, which shows in the error that comes first.

@@ -27,7 +27,8 @@ def last: .[-1];
 def nth($at): .[$at];
 def nth($count; items): if $count < 0 then error("nth doesn't support negative indices") end | first(skip($count; items));
 def first(items): _limit(1; items);
-def last(items): reduce items as $item ([]; [$item]) | reverse[];
+# The builtin at the end refuses to be part of a path.
+def last(items): reduce items as $item ([]; [$item]) | _sorted(.)[];
 def _check($count; $name): if $count < 0 then error("\($name) doesn't support negative count") end;
 def limit($count; items): _check($count; "limit") | select($count != 0) | _limit($count; items);
 def skip($count; items):
@@ -66,15 +67,16 @@ def index($part): indices($part)[0];
 def rindex($part): indices($part)[-1:][0];
 def add(items): reduce items as $item (null; . + $item);
 def sort: if type == "array" then _sorted(.) else _fail("cannot be sorted, as it is not an array") end;
+def reverse: length as $count | [.[$count - 1 - range($count)]];
 def keys: keys_unsorted | _sorted(.);
 def _keys(key): map([key]);
 def sort_by(key): _sorted(_keys(key));
 def group_by(key): _grouped(_keys(key));
 def unique_by(key): group_by(key) | map(first);
-def min_by(key): _least(_keys(key));
-def max_by(key): _greatest(_keys(key));
-def min: _least(.);
-def max: _greatest(.);
+def min_by(key): _extreme(_keys(key); true);
+def max_by(key): _extreme(_keys(key); false);
+def min: _extreme(.; true);
+def max: _extreme(.; false);
 def unique: sort | _grouped(.) | map(first);
 def flatten($depth):
   def items($left): .[] | if $left != 0 and type == "array" then items($left - 1) end;
@@ -90,6 +92,9 @@ def bsearch($wanted):
       elif $wanted > .[$middle] then between($middle + 1; $high) else $middle end;
   if type == "array" then between(0; length) else _fail("cannot be searched from") end;
 def toboolean: if tostring | IN("true", "false") then tostring == "true" else _fail("cannot be parsed as a boolean") end;
+def tostring: @text;
+def tojson: @json;
+def split($gap): (strings / ($gap | strings)) // error("split input and separator must be strings");
 def trimstr($affix): ltrimstr($affix) | rtrimstr($affix);
 
 def from_entries:

@@ -49,25 +49,21 @@ impl Term {
     }
 
     /// Works out an operation on constants at once, as jq does.
-    pub fn binary(self, operator: Operator, right: Self) -> Self {
+    pub fn binary(self, run: Operator, right: Self) -> Self {
         match (&self, &right) {
-            (Self::Literal(a), Self::Literal(b)) if let Ok(c) = operator(a.clone(), b.clone()) => {
+            (Self::Literal(a), Self::Literal(b)) if let Ok(c) = run(a.clone(), b.clone()) => {
                 literal(c)
             }
-            _ => Self::Binary(operator, [self, right].into()),
+            _ => Self::Binary(run, [self, right].into()),
         }
     }
 
     /// May say no when the answer is yes.
     pub fn ignores_input(&self) -> bool {
-        let is_fixed = |value: &Option<Self>| value.as_ref().is_some_and(Self::ignores_input);
         match self {
             Self::Comma(terms) | Self::Binary(_, terms) => terms.iter().all(Self::ignores_input),
             Self::Pipe(terms) => terms[0].ignores_input(),
-            Self::Array(items) => items.ignores_input(),
-            Self::Object(all) => {
-                all.iter().all(|(key, value)| key.ignores_input() && is_fixed(value))
-            }
+            Self::Object(entries) => entries.is_empty(),
             _ => matches!(self, Self::Empty | Self::Literal(_) | Self::Variable(..)),
         }
     }

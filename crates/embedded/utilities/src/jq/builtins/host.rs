@@ -12,7 +12,8 @@ natives! {
         host.cx.put_error(input.to_text().as_bytes());
         Ok(input)
     },
-    "_exit" => |_input, status| match status.float() {
+    (host) "_exit" => |_input, status| match status.float() {
+        Some(_) if host.inputs.borrow().missed_a_file => leave(Stop::Exit(crate::jq::BAD_USAGE)),
         Some(status @ 0.0..=2e9) => leave(Stop::Exit(status as i32 & 0xff)),
         _ => refuse(format_args!("the exit status {status}")),
     },

@@ -32,7 +32,7 @@ functions! {
     "rint" => f64::round_ties_even, "nearbyint" => f64::round_ties_even, "sqrt" => f64::sqrt,
     "sin" => f64::sin, "cos" => f64::cos, "tan" => f64::tan, "asin" => f64::asin, "acos" => f64::acos,
     "atan" => f64::atan, "sinh" => f64::sinh, "cosh" => f64::cosh, "tanh" => f64::tanh, "exp" => f64::exp,
-    "exp2" => f64::exp2, "exp10" => |x| 10_f64.powf(x), "expm1" => f64::exp_m1, "log" => f64::ln, "log2" => f64::log2,
+    "exp2" => f64::exp2, "expm1" => f64::exp_m1, "log" => f64::ln, "log2" => f64::log2,
     "log10" => f64::log10, "log1p" => f64::ln_1p, "logb" => logb, "significand" => |x| 2.0 * libm::frexp(x).0,
     ;
     "atan2" => f64::atan2, "copysign" => f64::copysign, "drem" => libm::remainder, "remainder" => libm::remainder,

@@ -9,7 +9,7 @@ use crate::jq::value::{Error, Result};
 
 /// All that a pattern may be made of.
 const PIECES: &str = r"(?x)
-    [|^$] | \\[bBAzZ] | \((?:\?(?:[:=!>]|<[=!]|<[A-Za-z_][0-9A-Za-z_]*>|[ims]+:))? | \A\(\?[ims]+\)
+    [|^$] | \\[bBAzZ] | \A\(\?[ims]+\) | \((?:\?(?:[:=!>]|<[=!]|<[A-Za-z_][0-9A-Za-z_]*>|[ims]+:))?
     | (?: [^\\\[(|^$*+?{] | \{(?![0-9,]) | ESCAPE | \\[1-9](?![0-9]) | \\k<[0-9A-Za-z_]+>
         | \[\^?\]?(?: (?!--|&&|~~)[^\\\[\]] | ESCAPE | \[:(?:alpha|alnum|digit|space|upper|lower|blank|xdigit|punct):\] )*\]
     ) (?: (?:[*+?]|\{[0-9]+(?:,[0-9]*)?\}) [?+]? )?";

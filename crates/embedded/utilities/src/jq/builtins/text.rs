@@ -17,12 +17,9 @@ const HTML: [(&str, &str); 5] =
     [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("'", "&apos;"), ("\"", "&quot;")];
 const TSV: [(&str, &str); 4] = [("\\", "\\\\"), ("\t", "\\t"), ("\r", "\\r"), ("\n", "\\n")];
 
-const NOT_SPLIT: &str = "split input and separator must be strings";
 const NOT_TEXT: &str = "explode input must be a string";
 
 natives! {
-    "tostring" => |input| Ok(Value::String(input.to_text())),
-    "tojson" => |input| Ok(input.to_string().into()),
     "fromjson" => |input| {
         let Some(text) = input.text() else { return input.fail("only strings can be parsed") };
         json::parse(text).map_err(|problem| Error::Paraphrased(format!("{problem} (while parsing '{text}')")))
@@ -35,8 +32,8 @@ natives! {
     "utf8bytelength" => |input| input.text().map_or_else(|| input.fail("only strings have UTF-8 byte length"), |text| Ok(text.len().into())),
     "startswith" => |input, start| both(&input, &start, "startswith").map(|(text, start)| text.starts_with(start).into()),
     "endswith" => |input, end| both(&input, &end, "endswith").map(|(text, end)| text.ends_with(end).into()),
-    "ltrimstr" => |input, start| both(&input, &start, "startswith").map(|(text, start)| text.strip_prefix(start).unwrap_or(text).into()),
-    "rtrimstr" => |input, end| both(&input, &end, "endswith").map(|(text, end)| text.strip_suffix(end).unwrap_or(text).into()),
+    "ltrimstr" => |input, start| both(&input, &start, "startswith").map(|(it, start)| it.strip_prefix(start).unwrap_or(it).into()),
+    "rtrimstr" => |input, end| both(&input, &end, "endswith").map(|(it, end)| it.strip_suffix(end).unwrap_or(it).into()),
     "trim" => |input| Ok(text(&input, "trim input must be a string")?.trim().into()),
     "ltrim" => |input| Ok(text(&input, "trim input must be a string")?.trim_start().into()),
     "rtrim" => |input| Ok(text(&input, "trim input must be a string")?.trim_end().into()),
@@ -51,19 +48,34 @@ natives! {
         });
         letters.collect::<Result<String>>().map(Value::from)
     },
-    "split" => |input, separator| {
-        text(&input, NOT_SPLIT).and(text(&separator, NOT_SPLIT))?;
-        operators::divide(input, separator)
-    },
     "join" => |input, separator| {
         input.entries()?.enumerate().try_fold("".into(), |joined: Value, (index, (_, item))| {
             let item = if let Value::Bool(_) | Value::Number(_) = item { Value::String(item.to_text()) } else { item };
             operators::add(if index == 0 { joined } else { operators::add(joined, separator.clone())? }, item)
         })
     },
-    "format" => |input, name| match name.text() {
-        Some(name) => format(&input, name).map(Value::from),
-        None => name.fail("is not a valid format"),
+    "@text" => |input| Ok(input.to_text().into()),
+    "@json" => |input| Ok(input.to_string().into()),
+    "@html" => |input| Ok(escaped(&input.to_text(), &HTML).into()),
+    "@csv" => |input| row(&input, "csv", ",", |text| format!("\"{}\"", escaped(text, &[("\"", "\"\"")]))),
+    "@tsv" => |input| row(&input, "tsv", "\t", |text| escaped(text, &TSV)),
+    "@sh" => |input| {
+        let words = if input.items().is_some() { input } else { vec![input].into() };
+        row(&words, "sh", " ", |text| format!("'{}'", escaped(text, &[("'", r"'\''")])))
+    },
+    "@uri" => |input| Ok(utf8_percent_encode(&input.to_text(), URI_RESERVED).to_string().into()),
+    "@urid" => |input| {
+        let (text, is_hex) = (input.to_text(), |rest: &str| rest.bytes().take_while(u8::is_ascii_hexdigit).count() > 1);
+        match percent_decode_str(&text).decode_utf8() {
+            Ok(decoded) if text.split('%').skip(1).all(is_hex) => Ok(Value::from(&*decoded)),
+            _ => Value::from(input.to_text()).fail("is not a valid uri encoding"),
+        }
+    },
+    "@base64" => |input| Ok(STANDARD.encode(&*input.to_text()).into()),
+    "@base64d" => |input| match LENIENT_BASE64.decode(input.to_text().split('=').next().unwrap_or_default()) {
+        Ok(bytes) => Ok(String::from_utf8(bytes).unwrap_or_else(|_| refuse("data that is not UTF-8")).into()),
+        Err(base64::DecodeError::InvalidLength(_)) => Value::from(input.to_text()).fail("trailing base64 byte found"),
+        Err(_) => Value::from(input.to_text()).fail("is not valid base64 data"),
     },
 }
 
@@ -72,9 +84,8 @@ fn text<'v>(value: &'v Value, problem: &str) -> Result<&'v str> {
 }
 
 fn both<'v>(left: &'v Value, right: &'v Value, name: &str) -> Result<(&'v str, &'v str)> {
-    left.text()
-        .zip(right.text())
-        .map_or_else(|| fail(format_args!("{name}() requires string inputs")), Ok)
+    let both = left.text().zip(right.text());
+    both.map_or_else(|| fail(format_args!("{name}() requires string inputs")), Ok)
 }
 
 fn escaped(text: &str, pairs: &[(&str, &str)]) -> String {
@@ -83,51 +94,13 @@ fn escaped(text: &str, pairs: &[(&str, &str)]) -> String {
     })
 }
 
-fn format(input: &Value, name: &str) -> Result<String> {
-    let fields = |items: &[Value], separator, quote: fn(&str) -> String| {
-        let fields = items.iter().map(|item| match item {
-            Value::String(text) => Ok(quote(text)),
-            _ if item.is_container() && name == "sh" => item.fail("can not be escaped for shell"),
-            _ if item.is_container() => item.fail("is not valid in a csv row"),
-            _ => Ok(Some(item.to_string())
-                .filter(|text| name == "sh" || text != "null")
-                .unwrap_or_default()),
-        });
-        Ok(fields.collect::<Result<Vec<_>>>()?.join(separator))
-    };
-    let invalid = |what| Value::String(input.to_text()).fail(what);
-    match (name, input.items()) {
-        ("csv" | "tsv", None) => input.fail(format_args!("cannot be {name}-formatted, only array")),
-        ("csv", Some(items)) => {
-            fields(items, ",", |text| format!("\"{}\"", escaped(text, &[("\"", "\"\"")])))
-        }
-        ("tsv", Some(items)) => fields(items, "\t", |text| escaped(text, &TSV)),
-        ("sh", items) => fields(items.unwrap_or(std::slice::from_ref(input)), " ", |text| {
-            format!("'{}'", escaped(text, &[("'", r"'\''")]))
-        }),
-        ("text", _) => Ok(input.to_text().to_string()),
-        ("json", _) => Ok(input.to_string()),
-        ("html", _) => Ok(escaped(&input.to_text(), &HTML)),
-        ("uri", _) => Ok(utf8_percent_encode(&input.to_text(), URI_RESERVED).to_string()),
-        ("urid", _) => {
-            let text = input.to_text();
-            let is_hex =
-                |rest: &str| rest.bytes().take_while(u8::is_ascii_hexdigit).nth(1).is_some();
-            match percent_decode_str(&text).decode_utf8() {
-                Ok(decoded) if text.split('%').skip(1).all(is_hex) => Ok(decoded.into()),
-                _ => invalid("is not a valid uri encoding"),
-            }
-        }
-        ("base64", _) => Ok(STANDARD.encode(&*input.to_text())),
-        ("base64d", _) => match LENIENT_BASE64
-            .decode(input.to_text().split('=').next().unwrap_or_default())
-        {
-            Ok(bytes) => {
-                Ok(String::from_utf8(bytes).unwrap_or_else(|_| refuse("data that is not UTF-8")))
-            }
-            Err(base64::DecodeError::InvalidLength(_)) => invalid("trailing base64 byte found"),
-            Err(_) => invalid("is not valid base64 data"),
-        },
-        _ => refuse(format_args!("the format @{name}")),
-    }
+fn row(input: &Value, format: &str, separator: &str, quote: fn(&str) -> String) -> Result {
+    let no_array = || input.fail(format_args!("cannot be {format}-formatted, only array"));
+    let fields = input.items().map_or_else(no_array, Ok)?.iter().map(|item| match item {
+        Value::String(text) => Ok(quote(text)),
+        _ if item.is_container() && format == "sh" => item.fail("can not be escaped for shell"),
+        _ if item.is_container() => item.fail("is not valid in a csv row"),
+        _ => Ok(item.to_string().replace("null", if format == "sh" { "null" } else { "" })),
+    });
+    Ok(fields.collect::<Result<Vec<_>>>()?.join(separator).into())
 }

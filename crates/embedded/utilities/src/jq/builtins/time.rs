@@ -6,7 +6,7 @@ use chrono::format::{ParseErrorKind, Parsed, StrftimeItems, parse_and_remainder}
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, TimeDelta, Timelike};
 
 use crate::jq::escape::{leave, refuse};
-use crate::jq::value::{Result, Value, fail};
+use crate::jq::value::{Value, fail};
 
 /// The conversions that chrono reads as C does, and those that it writes so. A number's may have `-`, `_` or `0`.
 const READ: &str = "YymdeHIMSpbBhaAFTDRzZ";
@@ -108,7 +108,9 @@ fn parse(text: &str, layout: &str) -> Option<Value> {
     rest.bytes().next().is_none_or(|next| next.is_ascii_whitespace()).then_some(())?;
     let hour = fields.hour_mod_12().map_or(0, |hour| hour + 12 * fields.hour_div_12().unwrap_or(0));
     let (minute, second) = (fields.minute().unwrap_or(0), fields.second().unwrap_or(0));
-    let date = fields.to_naive_date().ok().filter(|_| fields.year_mod_100() != Some(69));
+    // C has a year of two digits override the century, and takes 69 for 1969.
+    let is_plain = fields.year_mod_100().is_none_or(|short| short != 69 && fields.year().is_none());
+    let date = fields.to_naive_date().ok().filter(|_| is_plain);
     let time = in_range(date.and_then(|date| date.and_hms_opt(hour, minute, second)));
     Some(
         broken_down(time, 0.0).into_iter().chain((!rest.is_empty()).then(|| rest.into())).collect(),
