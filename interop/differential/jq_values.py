@@ -24,7 +24,7 @@ ODD_NUMBERS = words("""0.5 -0.5 1.5 -1.5 2.5 1.0 1.10 0.0 -0 -0.0 0.1 3.14159 1e
 1425599507 1700000000.25 86399""")
 STRINGS = [
     *words(
-        "a b ab abc aab A Ab foo é É 😀 aé😀b 日本 1 12 -3 1.50 1e3 0x1 nan true null [1,2] {} a,b,,c x-1_y a.b <&'> %41 %zz"
+        "a b ab abc aab A Ab foo é É 😀 aé😀b 日本 1 12 -3 1.50 1e3 0x1 nan sNaN0 Inf true null [1,2] {} a,b,,c x-1_y a.b <&'> %41 %zz"
     ),
     *["", " ", " a b ", "foo bar foo", "a1 b22 C333", "a\nb", "a\n", "\t\r\\", '"q"'],
     *["\0", "\x1f\x7f", "\u00a0x\u2003", "YWI=", "w6k", "1.2.3", " 1", '{"a":1}'],
@@ -33,7 +33,7 @@ STRINGS = [
 ATOMS = words(r"""a a b b c o A é 1 , - _ . . \. \d \D \w \W \s \S \n \t \- \/ \x41 \p{L} \P{Lu} [ab] [^a] [a-z] [A-Z0-9] [^\s,] [\w.-]
 []a] [[:alpha:]] [[:digit:][:space:]] [^[:upper:]] [[:punct:]] { } ] #""")
 ODD_ATOMS = words(
-    r"[a[] [a&&b] [a--b] \< \h \1 \Qa.\E a{,2} a{2,1} (?i) (?x) (?#a) \R \K \p{Greek} \p{Lx} [z-a] [\d-z] ( )"
+    r"[a[] [a&&b] [a--b] \< \h \1 \Qa.\E a{,2} a{2,1} (?i) (?x) (?#a) \R \K \p{Greek} \p{Lx} [z-a] [:alpha:] [\d-z] ( )"
 )
 ANCHORS = words(r"^ $ ^ $ \b \B \A \z \Z (?=a) (?!b) (?<=a) (?<!\d)")
 QUANTIFIERS = words("* + ? * + ? *? +? ?? *+ ++ {2} {1,2} {0,} {1,2}? {0}")

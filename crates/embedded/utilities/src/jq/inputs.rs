@@ -25,6 +25,7 @@ pub struct Inputs<'a> {
     pub slurps: bool,
     pub name: Option<String>,
     pub text: String,
+    pub keys: json::Keys,
     /// How many bytes have become values.
     pub used: usize,
     /// A byte of the text, and how many of its file's line ends come before it. This spares counting from the start.
@@ -66,7 +67,7 @@ impl Inputs<'_> {
                 self.used += line.map_or(0, str::len);
                 line.map(|line| Ok(line.strip_suffix('\n').unwrap_or(line).into()))
             } else {
-                json::parse_next(&self.text, &mut self.used)
+                json::parse_next(&self.text, &mut self.used, &mut self.keys)
             };
             let is_whole = match &value {
                 Some(_) if self.files.is_empty() || self.used < self.text.len() => true,

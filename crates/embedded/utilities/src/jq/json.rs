@@ -12,11 +12,13 @@ use super::value::{Map, Text, Value};
 
 /// The error says what is wrong with the text.
 pub type Parsed<T = Value> = Result<T, String>;
+/// Objects repeat their keys, and sharing the recent ones saves time and memory.
+pub type Keys = [Option<Text>; 32];
 
 /// The value at `offset`, which is moved past what was read. `None` if only white space is left.
-pub fn parse_next(text: &str, offset: &mut usize) -> Option<Parsed> {
+pub fn parse_next(text: &str, offset: &mut usize, recent: &mut Keys) -> Option<Parsed> {
     let mut lexer = SliceLexer::new(&text.as_bytes()[*offset..]);
-    let parsed = value(lexer.ws_peek()?, &mut lexer, &mut [const { None }; 32]);
+    let parsed = value(lexer.ws_peek()?, &mut lexer, recent);
     *offset = text.len() - lexer.as_slice().len();
     let error = match (parsed, lexer.as_slice().first()) {
         // jq sees that a word has ended only at the next character, and checks that character first.
@@ -32,7 +34,7 @@ pub fn parse_next(text: &str, offset: &mut usize) -> Option<Parsed> {
 
 pub fn parse_all(text: &str) -> Parsed<Vec<Value>> {
     let (text, mut offset) = (text.strip_prefix('\u{feff}').unwrap_or(text), 0);
-    std::iter::from_fn(|| parse_next(text, &mut offset)).collect()
+    std::iter::from_fn(|| parse_next(text, &mut offset, &mut Keys::default())).collect()
 }
 
 pub fn parse(text: &str) -> Parsed {
@@ -46,8 +48,7 @@ pub fn unescape(text: &str) -> Parsed {
     parse(&format!("\"{}\"", text.chars().map(escape).collect::<String>()))
 }
 
-/// Objects repeat their keys, and sharing the `recent` ones saves time and memory.
-fn value(next: u8, lexer: &mut SliceLexer, recent: &mut [Option<Text>]) -> Result<Value, Error> {
+fn value(next: u8, lexer: &mut SliceLexer, recent: &mut Keys) -> Result<Value, Error> {
     Ok(match next {
         b'"' => lexer.discarded().str_string()?.into_owned().into(),
         b'[' => {

@@ -41,7 +41,9 @@ impl Number {
         if is_short && let Ok(integer) = text.parse() {
             return Some(Self::Integer(integer));
         } else if text.trim_start_matches(['-', '+']).starts_with(char::is_alphabetic) {
-            return text.parse().ok().map(Self::Float);
+            // jq's decimal library also has a signalling NaN, and lets zeros follow either kind.
+            let word = text.trim_end_matches('0').to_ascii_lowercase().replace("snan", "nan");
+            return if word.ends_with("nan") { &word } else { text }.parse().ok().map(Self::Float);
         }
         let mut float: f64 = text.parse().ok()?;
         let (sign, (digits, point)) = (if text.starts_with('-') { "-" } else { "" }, decimal(text));

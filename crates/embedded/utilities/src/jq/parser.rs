@@ -9,6 +9,9 @@ use super::value::{Map, Value};
 use super::{builtins, json, operators};
 
 const PRELUDE: &str = include_str!("prelude.jq");
+/// jq's syntax calls these by name, so there a definition changes what the syntax means.
+const IMPLIED: &str = "format error _assign _modify _negate _plus _minus _multiply _divide _mod _equal _notequal _less \
+    _lesseq _greater _greatereq";
 /// The loosest first.
 const OPERATORS: [&str; 7] =
     ["//", "= |= += -= *= /= %= //=", "or", "and", "== != < <= > >=", "+ -", "* / %"];
@@ -142,6 +145,9 @@ impl<'s> Parser<'s> {
     /// Leaves the function's name in scope.
     fn definition(&mut self) -> Parsed<()> {
         let name = self.take_if(is_name)?;
+        if !self.in_prelude && is_among(name, IMPLIED) {
+            refuse(format_args!("defining {name}"));
+        }
         let takes = self.arguments(&mut |it| it.take_if(|it| is_name(it) || is_variable(it)))?;
         let (number, outer, mut values) = (self.functions.len(), self.scope.len(), Vec::new());
         self.functions.push(Term::Empty);

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use fancy_regex::{Regex, RegexBuilder};
 
 use crate::jq::escape::refuse;
+use crate::jq::lexer::is_among;
 use crate::jq::value::{Error, Result};
 
 /// All that a pattern may be made of.
@@ -15,6 +16,8 @@ const PIECES: &str = r"(?x)
     ) (?: (?:[*+?]|\{[0-9]+(?:,[0-9]*)?\}) [?+]? )?";
 const ESCAPE: &str =
     r"\\(?:[dDsSwWnrtf\x20-/:;=?@\[-`{-~]|x[0-7][0-9a-fA-F]|x\{[0-9a-fA-F]+\}|[pP]\{[A-Z][a-z]*\})";
+const MAX_BACKTRACKS: usize = 10_000_000;
+const TESTS: &str = r"^ $ \b \B \A \z \Z (?= (?! (?<= (?<!";
 /// Oniguruma's classes cover all of Unicode.
 const CLASSES: &str = r"alpha=\p{Alphabetic} alnum=\p{Alphabetic}\d digit=\d space=\s upper=\p{Uppercase}
     lower=\p{Lowercase} blank=\p{Zs}\t punct=\p{P}\p{S}";
@@ -24,27 +27,30 @@ static PIECE: LazyLock<Regex> =
 
 /// Also says whether a group was left open.
 fn translate(pattern: &str, ends_in_newline: bool) -> Option<(String, bool)> {
-    let (mut out, mut open, mut length) = (String::new(), Vec::new(), 0);
+    let (mut out, mut open, mut length, mut last_test) = (String::new(), Vec::new(), 0, None);
     for piece in PIECE.find_iter(pattern) {
         let piece = piece.ok()?.as_str();
         length += piece.len();
+        let braced = piece.rsplit_once('{').and_then(|(_, rest)| rest.split_once('}'));
+        let (least, most) = braced.and_then(|it| it.0.split_once(',')).unwrap_or_default();
+        (most.is_empty() || (least.len(), least) <= (most.len(), most)).then_some(())?;
+        last_test = is_among(piece, TESTS).then_some(out.len()).or(last_test);
         if piece.starts_with('(') && !piece.ends_with(')') {
             open.push(out.len());
         } else if let Some(counts) = piece.strip_prefix(')') {
-            // The libraries disagree on when to stop repeating a group that matches nothing.
-            let group = format!("{})", &out[open.pop()?..]);
-            let has_test =
-                ["(?=", "(?!", "(?<=", "(?<!", r"\b"].iter().any(|it| group.contains(it));
-            let is_solid = || {
-                !has_test && Regex::new(&group).and_then(|it| it.is_match("")).is_ok_and(|it| !it)
-            };
-            (["", "?"].contains(&counts) || is_solid()).then_some(())?;
+            // The libraries disagree on how to repeat a group that may match nothing.
+            let start = open.pop()?;
+            let is_empty = || Regex::new(&format!("{})", &out[start..])).ok()?.is_match("").ok();
+            let is_plain = last_test < Some(start) && !counts.starts_with("{0}") && most != "0";
+            let is_safe = || is_plain && (counts == "?" || is_empty() == Some(false));
+            (counts.is_empty() || is_safe()).then_some(())?;
         }
         out += &match piece {
             // At a line end that ends the text, Oniguruma's `$` always matches, and its `^` never does.
             "$" if ends_in_newline => r"(?:$|(?=\n\z))".into(),
             "^" if ends_in_newline => r"(?:^(?!\z))".into(),
             r"\Z" => r"(?=\n?\z)".into(),
+            _ if piece.starts_with("[:") => piece.into(),
             _ => (CLASSES.split_whitespace().filter_map(|class| class.split_once('=')))
                 .fold(piece.to_owned(), |it, (name, all)| it.replace(&format!("[:{name}:]"), all)),
         };
@@ -52,15 +58,22 @@ fn translate(pattern: &str, ends_in_newline: bool) -> Option<(String, bool)> {
     (length == pattern.len()).then_some((out, !open.is_empty()))
 }
 
+/// May say yes when the answer is no.
+fn folds(pattern: &str, flags: &str) -> bool {
+    flags.contains('i') || ["(?i", "(?m", "(?s"].iter().any(|mode| pattern.contains(mode))
+}
+
 pub fn compile(pattern: &str, flags: &str, ends_in_newline: bool) -> Result<Regex> {
     let (ours, is_open) = translate(pattern, ends_in_newline).unzip();
     if is_open == Some(true) && !flags.contains('x') {
         return Err(Error::Paraphrased("Regex failure: a group is not closed".into()));
     }
-    let regex = ours.filter(|_| !flags.contains('l')).map(|ours| {
+    // Oniguruma does not fold the case of a Unicode property.
+    let is_ambiguous = folds(pattern, flags) && pattern.to_lowercase().contains(r"\p{");
+    let regex = ours.filter(|_| !flags.contains('l') && !is_ambiguous).map(|ours| {
         let mut builder = RegexBuilder::new(&ours);
         builder.case_insensitive(flags.contains('i')).ignore_whitespace(flags.contains('x'));
-        builder.dot_matches_new_line(flags.contains(['p', 'm']));
+        builder.dot_matches_new_line(flags.contains(['p', 'm'])).backtrack_limit(MAX_BACKTRACKS);
         builder.find_not_empty(flags.contains('n')).build().ok()
     });
     // Our library keeps only one group of each name.
@@ -71,11 +84,11 @@ pub fn compile(pattern: &str, flags: &str, ends_in_newline: bool) -> Result<Rege
 
 /// Refuses a character that the two libraries class or fold differently, if the pattern could tell.
 pub fn check_letters(text: &str, pattern: &str, flags: &str) {
-    let has = |parts: &str| parts.split(' ').any(|part| pattern.contains(part));
+    let has_words = || [r"\w", r"\W", r"\b", r"\B"].iter().any(|class| pattern.contains(class));
     for letter in text.chars().chain(pattern.chars()).filter(|letter| !letter.is_ascii()) {
         let is_long = letter.to_lowercase().flat_map(char::to_uppercase).count() > 1;
-        if (is_long && (flags.contains('i') || has("(?i (?m (?s")))
-            || ("²³¹¼½¾\u{200c}\u{200d}".contains(letter) && has(r"\w \W \b \B"))
+        if (is_long && folds(pattern, flags))
+            || ("²³¹¼½¾\u{200c}\u{200d}".contains(letter) && has_words())
         {
             refuse(format_args!("{letter:?} with the regex {pattern:?}"));
         }

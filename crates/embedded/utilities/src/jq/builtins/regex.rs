@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::iter::zip;
 use std::mem::{replace, take};
 use std::ops::Range;
 use std::rc::Rc;
@@ -66,9 +67,8 @@ fn give_up<T>(_: fancy_regex::Error) -> T {
 
 impl<'v> Search<'v> {
     fn new(input: &'v Value, pattern: Value, flags: Value) -> Result<Self> {
-        let text = input
-            .text()
-            .map_or_else(|| input.fail("cannot be matched, as it is not a string"), Ok)?;
+        let no_text = || input.fail("cannot be matched, as it is not a string");
+        let text = input.text().map_or_else(no_text, Ok)?;
         let Value::String(pattern) = pattern else { return pattern.fail("is not a string") };
         let flags = if flags == Value::Null { "".into() } else { flags };
         let Value::String(flags) = flags else { return flags.fail("is not a string") };
@@ -124,9 +124,8 @@ impl<'v> Search<'v> {
                 span.as_ref().map_or(-1.0, |it| starts.partition_point(|at| *at < it.start) as f64);
             Value::from(vec![offset.into(), self.part(span), name.map_or(Value::Null, Value::from)])
         };
-        let groups = |all: Groups| {
-            all.into_iter().zip(self.regex.capture_names()).map(group).collect::<Value>()
-        };
+        let groups =
+            |all: Groups| Value::from_iter(zip(all, self.regex.capture_names()).map(group));
         self.matches().into_iter().map(groups).collect()
     }
 }

@@ -44,16 +44,12 @@ natives! {
 fn checked(layout: &str, known: &str, changes: &[(&str, &str)]) -> String {
     let (mut out, mut rest) = (String::new(), layout);
     while let Some(at) = rest.find(['%', '\0']) {
-        let end = at
-            + match rest.as_bytes()[at..] {
-                [b'%', b'-' | b'_' | b'0', kind, ..]
-                    if known == WRITTEN && NUMBERS.contains(kind as char) =>
-                {
-                    3
-                }
-                [b'%', kind, ..] if known.contains(kind as char) => 2,
-                _ => refuse(format_args!("the date format {layout:?}")),
-            };
+        let has_flags = |kind: u8| known == WRITTEN && NUMBERS.contains(kind as char);
+        let end = match rest.as_bytes()[at..] {
+            [b'%', b'-' | b'_' | b'0', kind, ..] if has_flags(kind) => at + 3,
+            [b'%', kind, ..] if known.contains(kind as char) => at + 2,
+            _ => refuse(format_args!("the date format {layout:?}")),
+        };
         let change = changes.iter().find(|(kind, _)| *kind == &rest[at + 1..end]);
         out.extend([&rest[..at], change.map_or(&rest[at..end], |change| change.1)]);
         rest = &rest[end..];
@@ -63,7 +59,7 @@ fn checked(layout: &str, known: &str, changes: &[(&str, &str)]) -> String {
 
 fn in_range(time: Option<NaiveDateTime>) -> NaiveDateTime {
     let time = time.filter(|time| (1000..=9999).contains(&time.year()));
-    time.unwrap_or_else(|| refuse("a date that is incomplete, or outside the years 1000 to 9999"))
+    time.unwrap_or_else(|| refuse("a partial or ambiguous date, or a year outside 1000 to 9999"))
 }
 
 fn from_seconds(seconds: f64) -> NaiveDateTime {
@@ -95,14 +91,10 @@ fn broken_down(time: NaiveDateTime, fraction: f64) -> Vec<Value> {
 fn parse(text: &str, layout: &str) -> Option<Value> {
     let lenient = [("a", "%A"), ("b", "%B"), ("h", "%B"), ("z", "%#z")];
     let (mut fields, ours) = (Parsed::new(), checked(layout, READ, &lenient));
-    let rest = match parse_and_remainder(&mut fields, text, StrftimeItems::new(&ours)) {
-        Ok(rest) if !text.contains('\0') => rest,
-        Err(error)
-            if !text.contains('\0')
-                && matches!(error.kind(), ParseErrorKind::Invalid | ParseErrorKind::TooShort) =>
-        {
-            return None;
-        }
+    let parsed = parse_and_remainder(&mut fields, text, StrftimeItems::new(&ours));
+    let rest = match (parsed.map_err(|error| error.kind()), text.contains('\0')) {
+        (Ok(rest), false) => rest,
+        (Err(ParseErrorKind::Invalid | ParseErrorKind::TooShort), false) => return None,
         _ => refuse(format_args!("the date {text:?} in the format {layout:?}")),
     };
     rest.bytes().next().is_none_or(|next| next.is_ascii_whitespace()).then_some(())?;
@@ -110,9 +102,9 @@ fn parse(text: &str, layout: &str) -> Option<Value> {
     let (minute, second) = (fields.minute().unwrap_or(0), fields.second().unwrap_or(0));
     // C has a year of two digits override the century, and takes 69 for 1969.
     let is_plain = fields.year_mod_100().is_none_or(|short| short != 69 && fields.year().is_none());
-    let date = fields.to_naive_date().ok().filter(|_| is_plain);
+    let two_hours = ours.contains("%I") && ["%H", "%T", "%R"].iter().any(|it| ours.contains(it));
+    let date = fields.to_naive_date().ok().filter(|_| is_plain && !two_hours);
     let time = in_range(date.and_then(|date| date.and_hms_opt(hour, minute, second)));
-    Some(
-        broken_down(time, 0.0).into_iter().chain((!rest.is_empty()).then(|| rest.into())).collect(),
-    )
+    let unread = (!rest.is_empty()).then(|| rest.into());
+    Some(broken_down(time, 0.0).into_iter().chain(unread).collect())
 }
