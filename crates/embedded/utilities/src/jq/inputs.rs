@@ -1,103 +1,99 @@
 //! The values that a program runs on. Each file is read whole, when its first value is wanted.
 
-use std::vec;
+use std::cell::RefCell;
+use std::mem::replace;
 
-use super::value::Value;
-use super::{escape, json, read};
+use memchr::memchr_iter;
+
+use super::escape::{leave, refuse};
+use super::json::{self, Parsed};
+use super::term::Term;
 use crate::context::{Cx, Stop, show};
 
+/// What a running program can reach outside itself.
+pub struct Host<'a> {
+    pub cx: Cx<'a>,
+    pub functions: Vec<Term>,
+    pub inputs: RefCell<Inputs<'a>>,
+}
+
+#[derive(Default)]
 pub struct Inputs<'a> {
-    cx: Cx<'a>,
-    files: vec::IntoIter<&'a [u8]>,
-    is_raw: bool,
-    slurps: bool,
-    has_slurped: bool,
-    current: Option<File>,
-    pub missed_a_file: bool,
-}
-
-struct File {
-    name: String,
-    text: String,
+    /// The last is read first.
+    pub files: Vec<&'a [u8]>,
+    pub is_raw: bool,
+    pub slurps: bool,
+    pub name: Option<String>,
+    pub text: String,
+    pub keys: json::Keys,
     /// How many bytes have become values.
-    used: usize,
-    /// A byte of the text, and how many line ends come before it. This spares counting from the start each time.
-    counted: (usize, usize),
+    pub used: usize,
+    /// A byte of the text, and how many of its file's line ends come before it. This spares counting from the start.
+    pub counted: (usize, usize),
+    pub missed_a_file: bool,
+    pub has_slurped: bool,
+    pub has_failed: bool,
 }
 
-impl<'a> Inputs<'a> {
-    pub fn new(cx: Cx<'a>, files: Vec<&'a [u8]>, is_raw: bool, slurps: bool) -> Self {
-        let files = if files.is_empty() { vec![&b"-"[..]] } else { files }.into_iter();
-        Self { cx, files, is_raw, slurps, has_slurped: false, current: None, missed_a_file: false }
+impl Inputs<'_> {
+    /// The lines that jq would have read: it reads to the end of the line on which a value ends.
+    pub fn line(&mut self) -> usize {
+        let (from, lines) = self.counted;
+        let (before, after) = self.text.as_bytes().split_at(self.used.saturating_sub(1).max(from));
+        self.counted = (before.len(), lines + memchr_iter(b'\n', &before[from..]).count());
+        self.counted.1 + memchr_iter(b'\n', after).take(1).count()
     }
 
-    /// The file's name, and the lines that jq would have read: it reads to the end of the line on which a value ends.
-    pub fn place(&mut self) -> Option<(String, usize)> {
-        let File { name, text, used, counted: (from, lines) } = self.current.as_mut()?;
-        let (before, after) = text.as_bytes().split_at(used.saturating_sub(1));
-        *lines += memchr::memchr_iter(b'\n', &before[*from..]).count();
-        *from = before.len();
-        Some((name.clone(), *lines + usize::from(memchr::memchr(b'\n', after).is_some())))
+    /// As in jq, the files are one stream, so what is left of one goes before the next.
+    fn open_next(&mut self, cx: Cx<'_>) -> Option<()> {
+        let name = self.files.pop()?;
+        let text = super::read(cx, name).unwrap_or_else(|stop| {
+            self.missed_a_file = if let Stop::Exit(_) = stop { true } else { leave(stop) };
+            String::new()
+        });
+        let has_mark = !self.is_raw && self.text.is_empty() && text.starts_with('\u{feff}');
+        let left = replace(&mut self.text, text).split_off(self.used);
+        self.text.insert_str(0, &left);
+        (self.used, self.counted) = (if has_mark { 3 } else { 0 }, (left.len(), 0));
+        self.name = Some(if name == b"-" { "<stdin>".into() } else { show(name).into() });
+        Some(())
     }
 
-    fn open_next(&mut self) -> Option<&mut File> {
+    fn next_value(&mut self, cx: Cx<'_>) -> Option<Parsed> {
         loop {
-            let name = self.files.next()?;
-            match read(self.cx, name) {
-                Ok(text) => {
-                    let name = if name == b"-" { "<stdin>".into() } else { show(name).into() };
-                    let has_mark = !self.is_raw && text.starts_with('\u{feff}');
-                    let used = if has_mark { '\u{feff}'.len_utf8() } else { 0 };
-                    return Some(self.current.insert(File { name, text, used, counted: (0, 0) }));
-                }
-                Err(Stop::Exit(_)) => self.missed_a_file = true,
-                Err(stop) => escape::leave(stop),
+            let (start, rest) = (self.used, &self.text[self.used..]);
+            let value = if self.is_raw {
+                let line = rest.split_inclusive('\n').next();
+                self.used += line.map_or(0, str::len);
+                line.map(|line| Ok(line.strip_suffix('\n').unwrap_or(line).into()))
+            } else {
+                json::parse_next(&self.text, &mut self.used, &mut self.keys)
+            };
+            let is_whole = match &value {
+                Some(_) if self.files.is_empty() || self.used < self.text.len() => true,
+                Some(_) if self.is_raw => rest.ends_with('\n'),
+                value => matches!(value, Some(Ok(value)) if value.is_allocated()),
+            };
+            if is_whole {
+                self.has_failed |= matches!(value, Some(Err(_)));
+                return value;
+            }
+            self.used = start;
+            self.open_next(cx)?;
+        }
+    }
+
+    pub fn next(&mut self, cx: Cx<'_>) -> Option<Parsed> {
+        match (self.slurps, self.is_raw) {
+            _ if self.has_failed => refuse("reading on after input that is not JSON"),
+            (false, _) => self.next_value(cx),
+            _ if replace(&mut self.has_slurped, true) => None,
+            (true, false) => Some(std::iter::from_fn(|| self.next_value(cx)).collect()),
+            (true, true) => {
+                while self.open_next(cx).is_some() {}
+                self.used = self.text.len();
+                Some(Ok(self.text.as_str().into()))
             }
         }
-    }
-
-    fn next_value(&mut self) -> Option<Result<Value, String>> {
-        loop {
-            let next = if self.is_raw { File::next_line } else { File::next_json };
-            if let Some(value) = self.current.as_mut().and_then(next) {
-                return Some(value);
-            }
-            self.open_next()?;
-        }
-    }
-
-    fn slurp(&mut self) -> Result<Value, String> {
-        if !self.is_raw {
-            return std::iter::from_fn(|| self.next_value()).collect();
-        }
-        let mut all = String::new();
-        while let Some(file) = self.open_next() {
-            all += &file.text;
-            file.used = file.text.len();
-        }
-        Ok(all.into())
-    }
-}
-
-impl Iterator for Inputs<'_> {
-    type Item = Result<Value, String>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        if !self.slurps {
-            return self.next_value();
-        }
-        (!std::mem::replace(&mut self.has_slurped, true)).then(|| self.slurp())
-    }
-}
-
-impl File {
-    fn next_line(&mut self) -> Option<Result<Value, String>> {
-        let line = self.text[self.used..].split_inclusive('\n').next()?;
-        self.used += line.len();
-        Some(Ok(line.strip_suffix('\n').unwrap_or(line).into()))
-    }
-
-    fn next_json(&mut self) -> Option<Result<Value, String>> {
-        json::parse_next(&self.text, &mut self.used)
     }
 }

@@ -4,45 +4,57 @@ use std::fmt::Write;
 
 use hifijson::str::LexAlloc;
 use hifijson::token::Lex;
-use hifijson::{Expect, SliceLexer};
+use hifijson::{Error, Expect, SliceLexer};
 
-use super::escape::check_stack;
+use super::escape::{nested, refuse};
 use super::number::Number;
-use super::value::{Map, Value};
+use super::value::{Map, Text, Value};
 
-/// The value at `offset`, which is moved past it, or after an error to the end. `None` if only white space is left.
-pub fn parse_next(text: &str, offset: &mut usize) -> Option<Result<Value, String>> {
+/// The error says what is wrong with the text.
+pub type Parsed<T = Value> = Result<T, String>;
+/// Objects repeat their keys, and sharing the recent ones saves time and memory.
+pub type Keys = [Option<Text>; 32];
+
+/// The value at `offset`, which is moved past what was read. `None` if only white space is left.
+pub fn parse_next(text: &str, offset: &mut usize, recent: &mut Keys) -> Option<Parsed> {
     let mut lexer = SliceLexer::new(&text.as_bytes()[*offset..]);
-    let parsed = value(lexer.ws_peek()?, &mut lexer);
-    let end = text.len() - lexer.as_slice().len();
-    *offset = if parsed.is_ok() { end } else { text.len() };
-    Some(parsed.map_err(|error| {
-        let mut lines = text.as_bytes()[..end].rsplit(|byte| *byte == b'\n');
-        let column = lines.next().map_or(0, <[u8]>::len);
-        format!("{error} at line {}, column {column}", lines.count() + 1)
-    }))
+    let parsed = value(lexer.ws_peek()?, &mut lexer, recent);
+    *offset = text.len() - lexer.as_slice().len();
+    let error = match (parsed, lexer.as_slice().first()) {
+        // jq sees that a word has ended only at the next character, and checks that character first.
+        (Ok(word), Some(b',' | b':' | b']' | b'}')) if !word.is_allocated() => Expect::Value.into(),
+        (Ok(value), _) => return Some(Ok(value)),
+        (Err(Error::Str(error)), _) if error.is_unicode_error() => refuse("half a surrogate pair"),
+        (Err(error), _) => error,
+    };
+    let mut lines = text.as_bytes()[..*offset].rsplit(|byte| *byte == b'\n');
+    let column = lines.next().map_or(0, <[u8]>::len);
+    Some(Err(format!("{error} at line {}, column {column}", lines.count() + 1)))
 }
 
-/// An array of every value in the text.
-pub fn parse_all(text: &str) -> Result<Value, String> {
-    let mut offset = 0;
-    std::iter::from_fn(|| parse_next(text, &mut offset)).collect()
+pub fn parse_all(text: &str) -> Parsed<Vec<Value>> {
+    let (text, mut offset) = (text.strip_prefix('\u{feff}').unwrap_or(text), 0);
+    std::iter::from_fn(|| parse_next(text, &mut offset, &mut Keys::default())).collect()
 }
 
-pub fn parse(text: &str) -> Result<Value, String> {
-    let mut offset = 0;
-    let value = parse_next(text, &mut offset).ok_or("Expected JSON value")??;
-    parse_next(text, &mut offset).map_or(Ok(value), |_| Err("Unexpected extra JSON values".into()))
+pub fn parse(text: &str) -> Parsed {
+    let one = <[Value; 1]>::try_from(parse_all(text)?);
+    one.map(|[value]| value).map_err(|_| "Expected one JSON value".into())
 }
 
-fn value(next: u8, lexer: &mut SliceLexer<'_>) -> Result<Value, hifijson::Error> {
-    check_stack();
+/// For a string in a program, which may have control characters in it.
+pub fn unescape(text: &str) -> Parsed {
+    let escape = |it: char| if it < ' ' { format!("\\u{:04x}", it as u8) } else { it.into() };
+    parse(&format!("\"{}\"", text.chars().map(escape).collect::<String>()))
+}
+
+fn value(next: u8, lexer: &mut SliceLexer, recent: &mut Keys) -> Result<Value, Error> {
     Ok(match next {
-        b'"' => Value::from(&*lexer.discarded().str_string()?),
+        b'"' => lexer.discarded().str_string()?.into_owned().into(),
         b'[' => {
             let mut items = Vec::new();
             lexer.discarded().seq(b']', SliceLexer::ws_peek, |next, lexer| {
-                value(next, lexer).map(|item| items.push(item))
+                nested(|| value(next, lexer, recent)).map(|item| items.push(item))
             })?;
             items.into()
         }
@@ -50,11 +62,14 @@ fn value(next: u8, lexer: &mut SliceLexer<'_>) -> Result<Value, hifijson::Error>
             let mut map = Map::default();
             lexer.discarded().seq(b'}', SliceLexer::ws_peek, |next, lexer| {
                 lexer.expect(|_| Some(next), b'"').ok_or(Expect::String)?;
-                let key = lexer.str_string()?;
+                let name = lexer.str_string()?;
+                let known =
+                    &mut recent[name.bytes().map(usize::from).sum::<usize>() % recent.len()];
+                known.take_if(|key| **key != name);
+                let key = known.get_or_insert_with(|| name.into_owned().into()).clone();
                 lexer.expect(SliceLexer::ws_peek, b':').ok_or(Expect::Colon)?;
-                let item = value(lexer.ws_peek().ok_or(Expect::Value)?, lexer)?;
-                map.insert((*key).into(), item);
-                Ok::<_, hifijson::Error>(())
+                let next = lexer.ws_peek().ok_or(Expect::Value)?;
+                nested(|| value(next, lexer, recent)).map(|item| drop(map.insert(key, item)))
             })?;
             map.into()
         }
@@ -67,11 +82,12 @@ fn bare_word(lexer: &mut SliceLexer<'_>) -> Option<Value> {
     let rest = lexer.as_slice();
     let length = rest.iter().take_while(|byte| !b" \t\r\n[]{},:\"".contains(byte)).count();
     *lexer = SliceLexer::new(&rest[length..]);
-    match &rest[..length] {
-        b"null" => Some(Value::Null),
-        b"true" => Some(true.into()),
-        b"false" => Some(false.into()),
-        word => Number::parse(str::from_utf8(word).ok()?).map(Value::Number),
+    match str::from_utf8(&rest[..length]).ok()? {
+        "null" => Some(Value::Null),
+        truth @ ("true" | "false") => Some((truth == "true").into()),
+        word if let Some(number) = Number::parse(word) => Some(Value::Number(number)),
+        word if word.contains(['\0', '\u{feff}']) => refuse("a NUL or byte order mark inside JSON"),
+        _ => None,
     }
 }
 
@@ -80,6 +96,7 @@ fn bare_word(lexer: &mut SliceLexer<'_>) -> Option<Value> {
 pub struct Layout {
     pub indent: Option<String>,
     pub sorts_keys: bool,
+    pub is_ascii: bool,
 }
 
 impl Layout {
@@ -90,45 +107,30 @@ impl Layout {
     }
 
     fn write(&self, out: &mut String, value: &Value, depth: usize) {
-        check_stack();
-        match value {
-            Value::Null => *out += "null",
-            Value::Bool(truth) => _ = write!(out, "{truth}"),
-            Value::Number(number) => _ = write!(out, "{number}"),
-            Value::String(text) => quote(out, text),
-            Value::Array(items) => {
-                self.members(out, ['[', ']'], items.iter().map(|item| (None, item)), depth);
-            }
+        let (mut members, ends): (Vec<(Option<&Text>, _)>, _) = match value {
+            Value::Null => return out.push_str("null"),
+            Value::Bool(truth) => return out.push_str(if *truth { "true" } else { "false" }),
+            Value::Number(number) => return write!(out, "{number}").unwrap_or_default(),
+            Value::String(text) => return self.quote(out, text),
+            Value::Array(items) => (items.iter().map(|item| (None, item)).collect(), ['[', ']']),
             Value::Object(map) => {
-                let mut entries: Vec<_> =
-                    map.iter().map(|(key, item)| (Some(&**key), item)).collect();
-                if self.sorts_keys {
-                    entries.sort_by_key(|(key, _)| *key);
-                }
-                self.members(out, ['{', '}'], entries.into_iter(), depth);
+                (map.iter().map(|(key, it)| (Some(key), it)).collect(), ['{', '}'])
             }
+        };
+        if self.sorts_keys {
+            members.sort_by_key(|(key, _)| *key);
         }
-    }
-
-    fn members<'v>(
-        &self,
-        out: &mut String,
-        [open, close]: [char; 2],
-        members: impl ExactSizeIterator<Item = (Option<&'v str>, &'v Value)>,
-        depth: usize,
-    ) {
-        let count = members.len();
-        out.push(open);
-        for (number, (key, item)) in (1..).zip(members) {
+        out.push(ends[0]);
+        for (number, (key, item)) in (1..).zip(&members) {
             self.new_line(out, depth + 1);
             if let Some(key) = key {
-                quote(out, key);
+                self.quote(out, key);
                 *out += if self.indent.is_some() { ": " } else { ":" };
             }
-            self.write(out, item, depth + 1);
-            if number < count { out.push(',') } else { self.new_line(out, depth) }
+            nested(|| self.write(out, item, depth + 1));
+            if number < members.len() { out.push(',') } else { self.new_line(out, depth) }
         }
-        out.push(close);
+        out.push(ends[1]);
     }
 
     fn new_line(&self, out: &mut String, depth: usize) {
@@ -137,22 +139,22 @@ impl Layout {
             out.extend(std::iter::repeat_n(indent.as_str(), depth));
         }
     }
-}
 
-/// Unlike most JSON writers, jq escapes DEL too.
-fn quote(out: &mut String, text: &str) {
-    out.push('"');
-    for letter in text.chars() {
-        match letter {
-            '"' | '\\' => out.extend(['\\', letter]),
-            '\n' => *out += "\\n",
-            '\t' => *out += "\\t",
-            '\r' => *out += "\\r",
-            '\x08' => *out += "\\b",
-            '\x0c' => *out += "\\f",
-            _ if letter.is_ascii_control() => _ = write!(out, "\\u{:04x}", u32::from(letter)),
-            _ => out.push(letter),
+    /// Unlike most JSON writers, jq escapes DEL too.
+    fn quote(&self, out: &mut String, text: &str) {
+        out.push('"');
+        for letter in text.chars() {
+            match letter {
+                '"' | '\\' | '\n' | '\t' | '\r' => out.extend(letter.escape_default()),
+                '\x08' | '\x0c' => *out += if letter == '\x08' { "\\b" } else { "\\f" },
+                ' '..='~' => out.push(letter),
+                '\u{80}'.. if !self.is_ascii => out.push(letter),
+                _ => letter
+                    .encode_utf16(&mut [0; 2])
+                    .iter()
+                    .for_each(|it| _ = write!(out, "\\u{it:04x}")),
+            }
         }
+        out.push('"');
     }
-    out.push('"');
 }

@@ -1,33 +1,34 @@
-//! jq. jaq parses and runs the program, and is generic over the values that it runs on.
+//! jq 1.8. `parser` turns a program into a `term`, which `eval` runs on each of the `inputs`.
 //!
-//! jaq's own JSON values depart from jq's in ways that scripts notice: `null` cannot be assigned into, `4 / 2` prints
-//! `2.0`, and errors are worded otherwise. So the values are ours (`value`, `number`, `access`, `operators`, `json`),
-//! and so are the builtins that depend on them (`builtins`, `prelude.jq`). `syntax` adds what jaq's parser lacks.
+//! The builtins are in `builtins` and `prelude.jq`. A name or a flag that is in no table here is refused.
 
 mod access;
 mod builtins;
 mod escape;
+mod eval;
 mod inputs;
 mod json;
+mod lexer;
 mod number;
 mod operators;
-mod program;
-mod syntax;
+mod parser;
+mod path;
+mod term;
 mod value;
 
-use std::cell::RefCell;
-
-use self::inputs::Inputs;
+use self::eval::Scope;
+use self::inputs::{Host, Inputs};
 use self::json::Layout;
-use self::program::{Host, Program, Rejection};
-use self::value::{Error, Value};
+use self::path::Item;
+use self::term::Term;
+use self::value::{Error, Map, Value};
 use crate::context::{Cx, Result, Stop, reason, refuse, show};
 use crate::options::Options;
 use crate::streams::Input;
 
-const OPTIONS: &str = "r|raw-output j|join-output c|compact-output n|null-input s|slurp R|raw-input S|sort-keys \
-    e|exit-status M|monochrome-output tab indent= f|from-file args jsonargs arg== argjson== slurpfile== rawfile==";
-const MAX_INDENT: usize = 7;
+const OPTIONS: &str = "r|raw-output j|join-output a|ascii-output c|compact-output n|null-input s|slurp \
+    R|raw-input S|sort-keys e|exit-status M|monochrome-output unbuffered tab indent= f|from-file args jsonargs arg== \
+    argjson== slurpfile== rawfile==";
 
 const LAST_WAS_FALSE: i32 = 1;
 const BAD_USAGE: i32 = 2;
@@ -35,38 +36,27 @@ const BAD_PROGRAM: i32 = 3;
 const NO_OUTPUT: i32 = 4;
 const FAILED: i32 = 5;
 
-struct Run<'a> {
-    cx: Cx<'a>,
-    options: Options<'a>,
-    layout: Layout,
-    inputs: RefCell<Inputs<'a>>,
-}
-
 pub fn jq(cx: Cx<'_>) -> Result {
     escape::catch(|| {
         let options = Options::parse(cx, OPTIONS).map_err(|stop| match stop {
             Stop::Invalid(message) => exit(cx, BAD_USAGE, message),
             other => other,
         })?;
-        let source = match options.operands.first() {
-            Some(name) if options.has("f") => read(cx, name)?,
-            word => text(word.copied().unwrap_or_default().into())?,
-        };
-        let (files, positional) = files_and_arguments(cx, &options)?;
+        if cx.args.iter().any(|word| word.starts_with(b"--indent=")) {
+            return refuse("`=` after --indent");
+        }
+        let (layout, (files, positional)) = (layout(cx, &options)?, operands(cx, &options)?);
         let variables = variables(cx, &options, positional)?;
-        let program =
-            Program::compile(&source, variables).map_err(|rejection| match rejection {
-                Rejection::Syntax(problem) => {
-                    exit(cx, BAD_PROGRAM, format_args!("error: {problem}"))
-                }
-                // Real jq may well have it.
-                Rejection::Undefined(name) => {
-                    Stop::Refused(format!("{name}, which is not defined"))
-                }
-            })?;
-        let inputs = Inputs::new(cx, files, options.has("R"), options.has("s")).into();
-        let status = Run { cx, layout: layout(cx, &options)?, options, inputs }.all(&program)?;
-        Err(Stop::Exit(status))
+        let source = match (options.operands.first(), options.has("f")) {
+            (Some(name), true) => read(cx, name)?,
+            (None, true) => return Err(exit(cx, BAD_USAGE, "-f takes a file")),
+            (word, false) => text(word.copied().unwrap_or(b".").into())?,
+        };
+        let (main, functions) = parser::parse(&source, variables)
+            .map_err(|problem| exit(cx, BAD_PROGRAM, format_args!("error: {problem}")))?;
+        let (is_raw, slurps) = (options.has("R"), options.has("s"));
+        let inputs = Inputs { files, is_raw, slurps, ..Inputs::default() }.into();
+        Err(Stop::Exit(run(&Host { cx, functions, inputs }, &main, &options, &layout)))
     })
 }
 
@@ -87,16 +77,17 @@ fn read(cx: Cx<'_>, name: &[u8]) -> Result<String> {
 }
 
 fn layout(cx: Cx<'_>, options: &Options<'_>) -> Result<Layout> {
-    let indent = match options.last(&["c", "tab", "indent"]) {
-        None => Some("  ".into()),
-        Some(("c", _)) => None,
-        Some(("tab", _)) => Some("\t".into()),
-        Some((_, count)) => match show(count).parse() {
-            Ok(count @ 0..=MAX_INDENT) => Some(" ".repeat(count)),
-            _ => return Err(exit(cx, BAD_USAGE, "--indent takes a number between 0 and 7")),
-        },
-    };
-    Ok(Layout { indent, sorts_keys: options.has("S") })
+    let mut indent = Some("  ".into());
+    for (flag, word) in &options.given {
+        indent = match (*flag, show(word).parse::<i8>()) {
+            ("c", _) => None,
+            ("tab", _) | ("indent", Ok(-1)) => Some("\t".into()),
+            ("indent", Ok(count @ 0..=7)) => Some(" ".repeat(count as usize)),
+            ("indent", _) => Err(exit(cx, BAD_USAGE, "--indent takes a number from -1 to 7"))?,
+            _ => indent,
+        };
+    }
+    Ok(Layout { indent, sorts_keys: options.has("S"), is_ascii: options.has("a") })
 }
 
 fn json_argument(cx: Cx<'_>, flag: &str, word: &[u8]) -> Result<Value> {
@@ -105,121 +96,84 @@ fn json_argument(cx: Cx<'_>, flag: &str, word: &[u8]) -> Result<Value> {
 }
 
 /// The operands after the program are files, until `--args` or `--jsonargs` makes the rest `$ARGS.positional`.
-fn files_and_arguments<'a>(cx: Cx<'a>, options: &Options<'a>) -> Result<(Vec<&'a [u8]>, Value)> {
+fn operands<'a>(cx: Cx<'a>, options: &Options<'a>) -> Result<(Vec<&'a [u8]>, Value)> {
     let (mut files, mut positional) = (Vec::new(), Vec::new());
     for (index, word) in options.operands.iter().enumerate().skip(1) {
         let mut flags_before = options.given[..options.given_before[index]].iter();
         match flags_before.rfind(|(name, _)| name.ends_with("args")) {
-            None => files.push(*word),
+            None => files.insert(0, *word),
             Some(("args", _)) => positional.push(text(word.to_vec())?.into()),
             Some((flag, _)) => positional.push(json_argument(cx, flag, word)?),
         }
     }
-    Ok((files, positional.into()))
+    Ok((if files.is_empty() { vec![b"-"] } else { files }, positional.into()))
 }
 
-fn variables(cx: Cx<'_>, options: &Options<'_>, positional: Value) -> Result<Vec<(String, Value)>> {
+fn variables(cx: Cx<'_>, options: &Options<'_>, positional: Value) -> Result<Map> {
     let is_pair = |name: &str| ["arg", "argjson", "slurpfile", "rawfile"].contains(&name);
     let pairs: Vec<_> = options.given.iter().filter(|(name, _)| is_pair(name)).collect();
-    let mut named = Vec::new();
+    let mut named = Map::new();
     for [(flag, name), (_, word)] in pairs.as_chunks().0 {
+        let name = text(name.to_vec())?;
         let value = match *flag {
+            _ if named.contains_key(&name) => continue,
             "arg" => text(word.to_vec())?.into(),
             "argjson" => json_argument(cx, flag, word)?,
             "rawfile" => read(cx, word)?.into(),
-            _ => json::parse_all(&read(cx, word)?).map_err(|problem| {
+            _ => json::parse_all(&read(cx, word)?).map(Value::from).map_err(|problem| {
                 exit(cx, BAD_USAGE, format_args!("Bad JSON in --{flag} {}: {problem}", show(word)))
             })?,
         };
-        named.push((text(name.to_vec())?, value));
+        named.insert(name.into(), value);
     }
-    let arguments = [("positional", positional), ("named", Value::object(named.clone()))];
-    let own = [("ENV".into(), environment(cx)), ("ARGS".into(), Value::object(arguments))];
-    Ok(own.into_iter().chain(named).collect())
+    let arguments = Value::object([("positional", positional), ("named", named.clone().into())]);
+    let environment = cx.env.iter().map(|(name, value)| (name, value.as_str().into()));
+    named.insert(String::from("ENV").into(), Value::object(environment));
+    named.insert(String::from("ARGS").into(), arguments);
+    Ok(named)
 }
 
-fn environment(cx: Cx<'_>) -> Value {
-    Value::object(cx.env.iter().map(|(name, value)| (name.as_str(), value.as_str().into())))
-}
-
-impl Run<'_> {
-    /// Returns the exit status, in which only the last input counts.
-    fn all(&self, program: &Program) -> Result<i32> {
-        let mut status = if self.options.has("e") { NO_OUTPUT } else { 0 };
-        if self.options.has("n") {
-            self.one(program, Value::Null, &mut status)?;
-        } else {
-            while let Some(input) = self.next_input() {
-                let failed =
-                    |problem| exit(self.cx, FAILED, format_args!("parse error: {problem}"));
-                self.one(program, input.map_err(failed)?, &mut status)?;
+/// Returns the exit status. An error counts only if it is for the last input.
+fn run(host: &Host<'_>, main: &Term, options: &Options<'_>, layout: &Layout) -> i32 {
+    let (cx, joins, flushes) = (host.cx, options.has("j"), options.has("unbuffered"));
+    let (is_raw, is_null) = ((joins || options.has("r")) && !layout.is_ascii, options.has("n"));
+    let (mut last_truth, mut failed, mut null) = (None, false, Some(Ok(Value::Null)));
+    let end: &[u8] = if joins { b"" } else { b"\n" };
+    while !host.inputs.borrow().missed_a_file {
+        let mut truth = last_truth;
+        let input = match if is_null { null.take() } else { host.inputs.borrow_mut().next(cx) } {
+            Some(Ok(input)) => Item::new(input),
+            Some(Err(problem)) => {
+                cx.warn(format_args!("parse error: {problem}"));
+                failed = true;
+                break;
             }
-        }
-        Ok(if self.inputs.borrow().missed_a_file { BAD_USAGE } else { status })
-    }
-
-    fn one(&self, program: &Program, input: Value, status: &mut i32) -> Result {
-        let (joins, tests) = (self.options.has("j"), self.options.has("e"));
-        let is_raw = joins || self.options.has("r");
-        if !tests {
-            *status = 0;
-        }
-        for output in program.run(self, input) {
-            let value = match output.map_err(|exception| exception.get_err()) {
-                Ok(value) => value,
-                Err(Ok(error)) => {
-                    self.report(error);
-                    *status = FAILED;
-                    break;
-                }
-                Err(Err(halt)) => return Err(Stop::Exit(halt.get_halt().unwrap_or(FAILED) & 0xff)),
-            };
-            match &value {
-                Value::String(text) if is_raw => self.cx.put(text.as_bytes())?,
-                _ => self.cx.put(self.layout.render(&value).as_bytes())?,
-            }
-            self.cx.put(if joins { b"" } else { b"\n" })?;
-            if tests {
-                *status = if value.is_true() { 0 } else { LAST_WAS_FALSE };
-            }
-        }
-        Ok(())
-    }
-
-    fn report(&self, error: Error) {
-        let place = match self.input_place() {
-            Some((name, line)) => format!("{name}:{line}"),
-            None => "<unknown>".into(),
+            None => break,
         };
-        match error.into_val() {
-            Value::String(message) => self.cx.warn(format_args!("error (at {place}): {message}")),
-            other => self.cx.warn(format_args!("error (at {place}) (not a string): {other}")),
-        }
+        let outcome = Scope { host, top: None }.each(main, input, &mut |Item { value, .. }| {
+            let json = || layout.render(&value);
+            let text = value.text().filter(|_| is_raw).map_or_else(json, Into::into);
+            let put = cx.put(text.as_bytes()).and_then(|()| cx.put(end));
+            let flushed = put.and_then(|()| if flushes { cx.flush() } else { Ok(()) });
+            truth = Some(value.is_true());
+            flushed.map_err(|error| escape::leave(error.into()))
+        });
+        (failed, last_truth) = (outcome.is_err(), if outcome.is_ok() { truth } else { last_truth });
+        let problem = match outcome {
+            Err(Error::Paraphrased(text)) => format!(": {text}"),
+            Err(Error::Thrown(Value::String(text))) => format!(": {text}"),
+            Err(Error::Thrown(other)) => format!(" (not a string): {other}"),
+            _ => continue,
+        };
+        let inputs = &mut *host.inputs.borrow_mut();
+        let place = inputs.name.clone().map(|name| format!("{name}:{}", inputs.line()));
+        cx.warn(format_args!("error (at {}){problem}", place.as_deref().unwrap_or("<unknown>")));
     }
-}
-
-impl Host for Run<'_> {
-    fn next_input(&self) -> Option<std::result::Result<Value, String>> {
-        self.inputs.borrow_mut().next()
-    }
-
-    fn input_place(&self) -> Option<(String, usize)> {
-        self.inputs.borrow_mut().place()
-    }
-
-    fn environment(&self) -> Value {
-        environment(self.cx)
-    }
-
-    fn print_error(&self, text: &str) {
-        self.cx.put_error(text.as_bytes());
-    }
-
-    fn require_utc(&self) {
-        crate::time::require_utc(self.cx).unwrap_or_else(|stop| escape::leave(stop));
-    }
-
-    fn heed_signals(&self) {
-        (self.cx.heed_signals)();
+    match last_truth {
+        _ if host.inputs.borrow().missed_a_file => BAD_USAGE,
+        _ if failed => FAILED,
+        None if options.has("e") => NO_OUTPUT,
+        Some(false) if options.has("e") => LAST_WAS_FALSE,
+        _ => 0,
     }
 }

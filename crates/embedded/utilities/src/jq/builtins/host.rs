@@ -1,35 +1,20 @@
-//! Builtins that reach the inputs, the environment and stderr.
+//! Builtins that reach the inputs, stderr and the exit status.
 
-use jaq_core::native::bome;
+use crate::context::Stop;
+use crate::jq::escape::{leave, refuse};
+use crate::jq::value::{Error, Value};
 
-use super::{Builtin, native};
-use crate::jq::value::{Error, Value, fail};
-
-pub fn all() -> Vec<Builtin> {
-    vec![
-        native("input", 0, |(context, _)| {
-            let input = context.data().host.next_input();
-            bome(input.map_or_else(|| fail("No more inputs"), |input| input.map_err(Error::str)))
-        }),
-        native("inputs", 0, |(context, _)| {
-            let host = context.data().host;
-            let inputs = std::iter::from_fn(move || host.next_input());
-            Box::new(inputs.map(|input| input.map_err(|problem| Error::str(problem).into())))
-        }),
-        native("input_filename", 0, |(context, _)| {
-            bome(Ok(context.data().host.input_place().map_or(Value::Null, |(name, _)| name.into())))
-        }),
-        native("input_line_number", 0, |(context, _)| {
-            bome(Ok(context.data().host.input_place().map_or(0, |(_, line)| line).into()))
-        }),
-        native("env", 0, |(context, _)| bome(Ok(context.data().host.environment()))),
-        native("_print_error", 0, |(context, input)| {
-            context.data().host.print_error(&input.to_text());
-            bome(Ok(input))
-        }),
-        native("_require_utc", 0, |(context, input)| {
-            context.data().host.require_utc();
-            bome(Ok(input))
-        }),
-    ]
+natives! {
+    (host) "_next_input" => |_input| host.inputs.borrow_mut().next(host.cx).into_iter().collect::<Result<_, _>>().map_err(Error::Paraphrased),
+    (host) "input_filename" => |_input| Ok(host.inputs.borrow().name.clone().map_or(Value::Null, Value::from)),
+    (host) "input_line_number" => |_input| Ok(host.inputs.borrow_mut().line().into()),
+    (host) "_print_error" => |input| {
+        host.cx.put_error(input.to_text().as_bytes());
+        Ok(input)
+    },
+    (host) "_exit" => |_input, status| match status.float() {
+        Some(_) if host.inputs.borrow().missed_a_file => leave(Stop::Exit(crate::jq::BAD_USAGE)),
+        Some(status @ 0.0..=2e9) => leave(Stop::Exit(status as i32 & 0xff)),
+        _ => refuse(format_args!("the exit status {status}")),
+    },
 }

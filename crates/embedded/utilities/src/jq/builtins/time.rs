@@ -1,98 +1,110 @@
 //! Dates, in UTC. A "broken down" time is `[year, month from 0, day, hour, minute, second, weekday, day of year from 0]`.
 
-use std::fmt::Write;
 use std::time::UNIX_EPOCH;
 
-use chrono::format::{Parsed, StrftimeItems, parse_and_remainder};
+use chrono::format::{ParseErrorKind, Parsed, StrftimeItems, parse_and_remainder};
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, TimeDelta, Timelike};
 
-use super::Builtin;
-use crate::jq::value::{Result, Value, fail};
+use crate::jq::escape::{leave, refuse};
+use crate::jq::value::{Value, fail};
 
-pub fn all() -> Vec<Builtin> {
-    builtins! {
-        "now" => |_input| Ok(UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64().into()),
-        "gmtime" => |input| match input.float().zip(from_seconds(&input)) {
-            Some((seconds, time)) => Ok(broken_down(time, seconds - seconds.floor()).into()),
-            None => fail("gmtime() requires numeric inputs"),
-        },
-        "mktime" => |input| match from_fields(&input) {
-            Some(time) => Ok(time.and_utc().timestamp().into()),
-            None if input.items().is_none() => fail("mktime requires array inputs"),
-            None => fail("mktime requires parsed datetime inputs"),
-        },
-        "strftime" => |input, layout| {
-            let Some(time) = from_seconds(&input).or_else(|| from_fields(&input)) else {
-                return fail("strftime/1 requires parsed datetime inputs");
-            };
-            let mut text = String::new();
-            match layout.text().map(|layout| write!(text, "{}", time.and_utc().format(layout))) {
-                Some(Ok(())) => Ok(text.into()),
-                Some(Err(_)) => layout.fail("is not a valid date format"),
-                None => fail("strftime/1 requires a string format"),
-            }
-        },
-        "strptime" => |input, layout| {
-            let Some((text, layout)) = input.text().zip(layout.text()) else {
-                return fail("strptime/1 requires string inputs and arguments");
-            };
-            parse(text, layout).map_or_else(|| fail(format_args!("date \"{text}\" does not match format \"{layout}\"")), Ok)
-        },
-    }
+/// The conversions that chrono reads as C does, and those that it writes so. A number's may have `-`, `_` or `0`.
+const READ: &str = "YymdeHIMSpbBhaAFTDRzZ";
+const WRITTEN: &str = "aAbBcDFhnpPrRtTxXzZs%CdegGHIjklmMSuUVwWyY";
+const NUMBERS: &str = "CdegGHIjklmMSuUVwWyY";
+
+natives! {
+    "now" => |_input| Ok((UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as f64 / 1e6).into()),
+    "_broken_down" => |input, name| {
+        let Some(seconds) = input.float() else { return fail(format!("{}() requires numeric inputs", name.to_text())) };
+        Ok(broken_down(from_seconds(seconds), seconds - seconds.floor()).into())
+    },
+    "mktime" => |input| match from_fields(&input).map(|time| time.and_utc().timestamp()) {
+        Some(-2 | -1) => refuse("the last two seconds of 1969, which jq takes for an error"),
+        Some(seconds) => Ok((seconds as f64).into()),
+        None if input.items().is_none() => fail("mktime requires array inputs"),
+        None => fail("mktime requires parsed datetime inputs"),
+    },
+    (host) "_local_zone" => |_input| {
+        crate::time::require_utc(host.cx).unwrap_or_else(|stop| leave(stop));
+        Ok(host.cx.env.get("TZ").filter(|zone| *zone == "GMT").map_or("UTC", |zone| zone).into())
+    },
+    "_written" => |input, layout, name, zone| match (layout.text(), input.float().map(from_seconds).or_else(|| from_fields(&input))) {
+        (Some(layout), Some(time)) => Ok(time.and_utc().format(&checked(layout, WRITTEN, &[("Z", &zone.to_text())])).to_string().into()),
+        (None, time) if time.is_some() || input.items().is_some() => fail(format!("{}/1 requires a string format", name.to_text())),
+        _ => fail(format!("{}/1 requires parsed datetime inputs", name.to_text())),
+    },
+    "strptime" => |input, layout| match input.text().zip(layout.text()) {
+        Some((text, layout)) => parse(text, layout).map_or_else(|| fail(format!("date \"{text}\" does not match format \"{layout}\"")), Ok),
+        None => fail("strptime/1 requires string inputs and arguments"),
+    },
 }
 
-fn from_seconds(input: &Value) -> Option<NaiveDateTime> {
-    Some(DateTime::from_timestamp(input.float()? as i64, 0)?.naive_utc())
+/// The layout with some conversions replaced. Any that is not `known` is refused.
+fn checked(layout: &str, known: &str, changes: &[(&str, &str)]) -> String {
+    let (mut out, mut rest) = (String::new(), layout);
+    while let Some(at) = rest.find(['%', '\0']) {
+        let has_flags = |kind: u8| known == WRITTEN && NUMBERS.contains(kind as char);
+        let end = match rest.as_bytes()[at..] {
+            [b'%', b'-' | b'_' | b'0', kind, ..] if has_flags(kind) => at + 3,
+            [b'%', kind, ..] if known.contains(kind as char) => at + 2,
+            _ => refuse(format_args!("the date format {layout:?}")),
+        };
+        let change = changes.iter().find(|(kind, _)| *kind == &rest[at + 1..end]);
+        out.extend([&rest[..at], change.map_or(&rest[at..end], |change| change.1)]);
+        rest = &rest[end..];
+    }
+    out + rest
+}
+
+fn in_range(time: Option<NaiveDateTime>) -> NaiveDateTime {
+    let time = time.filter(|time| (1000..=9999).contains(&time.year()));
+    time.unwrap_or_else(|| refuse("a partial or ambiguous date, or a year outside 1000 to 9999"))
+}
+
+fn from_seconds(seconds: f64) -> NaiveDateTime {
+    let time = DateTime::from_timestamp(seconds as i64, 0).filter(|_| !seconds.is_nan());
+    in_range(time.map(|time| time.naive_utc()))
 }
 
 /// A field beyond its range carries over, as in C's `timegm`.
 fn from_fields(input: &Value) -> Option<NaiveDateTime> {
-    let mut fields = [0_i64; 6];
+    let mut fields = [1900, 0, 0, 0, 0, 0, 0, 0_i64];
     for (field, item) in fields.iter_mut().zip(input.items()?) {
-        *field = (item.float()? as i32).into();
+        *field = (item.float().filter(|float| !float.is_nan())? as i32).into();
     }
-    let [year, month, day, hour, minute, second] = fields;
-    let year = (year + month.div_euclid(12)).try_into().ok()?;
-    let first = NaiveDate::from_ymd_opt(year, month.rem_euclid(12) as u32 + 1, 1)?;
-    let seconds = (((day - 1) * 24 + hour) * 60 + minute) * 60 + second;
-    first.and_hms_opt(0, 0, 0)?.checked_add_signed(TimeDelta::try_seconds(seconds)?)
+    let [year, month, day, hour, minute, second, ..] = fields;
+    let year = (year + month.div_euclid(12)).try_into().unwrap_or(i32::MAX);
+    let first = NaiveDate::from_ymd_opt(year, month.rem_euclid(12) as u32 + 1, 1);
+    let seconds = TimeDelta::seconds((((day - 1) * 24 + hour) * 60 + minute) * 60 + second);
+    Some(in_range(first.and_then(|first| NaiveDateTime::from(first).checked_add_signed(seconds))))
 }
 
 fn broken_down(time: NaiveDateTime, fraction: f64) -> Vec<Value> {
-    let whole = |field: u32| Value::from(i64::from(field));
-    vec![
-        i64::from(time.year()).into(),
-        whole(time.month0()),
-        whole(time.day()),
-        whole(time.hour()),
-        whole(time.minute()),
-        (f64::from(time.second()) + fraction).into(),
-        whole(time.weekday().num_days_from_sunday()),
-        whole(time.ordinal0()),
-    ]
+    let date = [time.year() as u32, time.month0(), time.day(), time.hour(), time.minute()];
+    let days = [time.weekday().num_days_from_sunday(), time.ordinal0()].map(f64::from);
+    let second = f64::from(time.second()) + fraction;
+    date.map(f64::from).into_iter().chain([second]).chain(days).map(Value::from).collect()
 }
 
-/// As in C, what the layout leaves out is the start of 1900, and a zone is read but not applied.
+/// As in C, a zone is read but not applied. C keeps fields that disagree or are missing, and those are refused.
 fn parse(text: &str, layout: &str) -> Option<Value> {
-    let mut parsed = Parsed::new();
-    let rest = parse_and_remainder(&mut parsed, text, StrftimeItems::new(layout)).ok()?;
-    let time = match parsed.timestamp() {
-        Some(seconds) => DateTime::from_timestamp(seconds, 0)?.naive_utc(),
-        None => {
-            // Each of these fails, harmlessly, where the text has set the field.
-            if parsed.year_mod_100().is_none() {
-                parsed.set_year(1900).ok();
-            }
-            if parsed.to_naive_date().is_err() {
-                parsed.set_month(1).ok();
-                parsed.set_day(1).ok();
-            }
-            let hour = parsed.hour_div_12().unwrap_or(0) * 12 + parsed.hour_mod_12().unwrap_or(0);
-            let (minute, second) = (parsed.minute().unwrap_or(0), parsed.second().unwrap_or(0));
-            parsed.to_naive_date().ok()?.and_hms_opt(hour, minute, second.min(59))?
-        }
+    let lenient = [("a", "%A"), ("b", "%B"), ("h", "%B"), ("z", "%#z")];
+    let (mut fields, ours) = (Parsed::new(), checked(layout, READ, &lenient));
+    let parsed = parse_and_remainder(&mut fields, text, StrftimeItems::new(&ours));
+    let rest = match (parsed.map_err(|error| error.kind()), text.contains('\0')) {
+        (Ok(rest), false) => rest,
+        (Err(ParseErrorKind::Invalid | ParseErrorKind::TooShort), false) => return None,
+        _ => refuse(format_args!("the date {text:?} in the format {layout:?}")),
     };
-    let mut fields = broken_down(time, 0.0);
-    fields.extend((!rest.is_empty()).then(|| rest.into()));
-    rest.chars().next().is_none_or(char::is_whitespace).then(|| fields.into())
+    rest.bytes().next().is_none_or(|next| next.is_ascii_whitespace()).then_some(())?;
+    let hour = fields.hour_mod_12().map_or(0, |hour| hour + 12 * fields.hour_div_12().unwrap_or(0));
+    let (minute, second) = (fields.minute().unwrap_or(0), fields.second().unwrap_or(0));
+    // C has a year of two digits override the century, and takes 69 for 1969.
+    let is_plain = fields.year_mod_100().is_none_or(|short| short != 69 && fields.year().is_none());
+    let two_hours = ours.contains("%I") && ["%H", "%T", "%R"].iter().any(|it| ours.contains(it));
+    let date = fields.to_naive_date().ok().filter(|_| is_plain && !two_hours);
+    let time = in_range(date.and_then(|date| date.and_hms_opt(hour, minute, second)));
+    let unread = (!rest.is_empty()).then(|| rest.into());
+    Some(broken_down(time, 0.0).into_iter().chain(unread).collect())
 }
