@@ -22,7 +22,7 @@ RULES: Rules = {
         «awk_value»¦«awk_value»¦«awk_value»¦«awk_call»¦«awk_call»
         «awk_value» «-¦+¦*¦/¦%¦^¦¦» «awk_expression»
         («awk_expression» «<¦<=¦==¦!=¦>¦>=¦&&¦||» «awk_expression»)
-        «(«awk_expression»)¦-«awk_value»¦!«awk_value»¦+«awk_value»¦(«awk_value» ? «awk_expression» : «awk_value»)¦(«awk_value» «~¦!~» «awk_regex»)¦(«awk_value» in a)¦«x¦y¦$2¦a[1]»«++¦--»¦++«x¦$1»¦(«x¦y» «=¦+=¦*=» «awk_value»)»
+        «(«awk_expression»)¦-«awk_value»¦!«awk_value»¦+«awk_value»¦(«awk_value» ? «awk_expression» : «awk_value»)¦(«awk_value» «~¦!~» «awk_regex»)¦(«awk_value» in a)¦«x¦y¦$2¦a[1]»«¦++¦--»¦++«x¦$1»¦(«x¦y» «=¦+=¦*=» «awk_value»)»
     """,
     "awk_call": """
         length(«awk_value»)¦substr(«awk_value», «awk_value»«¦, «awk_number»¦, «awk_value»»)¦index(«awk_value», «awk_text»)
@@ -35,7 +35,8 @@ RULES: Rules = {
         print «awk_expression»¦print «awk_expression», «awk_expression»¦print «awk_expression»¦print
         printf "«awk_format»|«awk_format»\n", «awk_expression», «awk_value»
         «awk_place» «=¦=¦+=¦-=» «awk_expression»; print «¦x¦NF, $0»
-        if («awk_expression») «awk_statement»«¦; else «awk_statement»¦⏎else⏎«awk_statement»»
+        if («awk_expression») «print 1¦{ «awk_statement» }»«¦⏎else «awk_statement»¦⏎else⏎«awk_statement»»
+        x = x «awk_value» «awk_value»; x = x "-"; «¦print x¦print length(x)»
         «for (i = 1; i <= 3; i++) { if (i == 2) «break¦continue¦n++»; print $i }¦do n++; while (n < 3)¦while (j++ < 2) print j¦n = 0; for (k in a) n++; print n¦delete a«¦[1]»¦next¦nextfile¦exit «¦3¦x»¦{ «awk_statement» }»
         «FS¦OFS¦ORS¦RS¦SUBSEP» = «","¦":"¦""¦" "¦"[ ,]+"¦"\t"¦"ab"¦"|"»«¦; $1 = $1¦; $0 = $0»; print «¦$1, NF»
         «CONVFMT¦OFMT» = «"%.2f"¦"%d"¦"%.3g"»; x = 3.14159; print x, x ""

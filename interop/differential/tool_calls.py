@@ -34,11 +34,12 @@ touch -d '2021-06-07 08:09:10.5' table dir/a.txt; touch -d 2019-01-01 cut
 """
 
 COMMON: Rules = {
+    "not_utf8": "latin¦binary",
     "file": """
-        words¦words¦words¦table¦numbers¦tabs¦crlf¦cut¦cut¦utf8¦latin¦binary¦left¦right¦empty¦thirty
+        words¦words¦words¦table¦numbers¦tabs¦crlf¦cut¦cut¦utf8¦«not_utf8»¦«not_utf8»¦left¦right¦empty¦thirty
         «link¦dir¦missing¦dangling¦"it's"¦'dir/sp ace'¦/dev/null¦''¦words/»
     """,
-    "text": "words¦words¦table¦numbers¦tabs¦crlf¦cut¦utf8¦latin¦left¦empty",
+    "text": "words¦words¦table¦numbers¦tabs¦crlf¦cut¦utf8¦«not_utf8»¦left¦empty",
     "input": "«file»¦«file»¦«file» «file»¦< «text»¦- «file» < «text»",
     "n": "1¦2¦3¦1¦2¦3¦4¦5¦8¦0¦12¦«100¦-1¦+2¦02¦1k¦1K¦2b¦x¦''¦1.5¦0x2¦' 2'¦99999999999999999999»",
     "small": "1¦2¦3¦4",
@@ -69,4 +70,7 @@ def generate(rng: random.Random) -> Case:
     [start] = rng.choices(
         ["", "export LC_ALL=C.UTF-8; ", "export «setting»; "], [74, 25, 1]
     )
-    return Case(expand(f"{start}«{rule}»", RULES, rng), changes_files)
+    # What a regular expression matches in text with encoding errors is unspecified.
+    needs_text = "UTF-8" in start and rule in ("grep", "sed", "awk", "change")
+    rules = RULES | {"not_utf8": "utf8"} if needs_text else RULES
+    return Case(expand(f"{start}«{rule}»", rules, rng), changes_files)

@@ -10,7 +10,7 @@ RULES: Rules = {
     "target": "new¦new¦dir¦other¦«path»¦«new/¦dir/new¦new/er¦dir/hollow»",
     "mode": "«644¦700¦0¦1777¦00755¦8¦=600»¦«¦u¦g¦o¦a¦go»«-¦+¦=»«r¦w¦x¦rw¦X¦u¦¦t¦ug»«¦¦,o+w¦-r»",
     "find_test": r"""
-        -«name¦iname» «'*.txt¦*a*¦.*¦sub¦[a-c]*¦?¦dir¦*/*¦\a*¦[!a]*»¦-type «f¦d¦l¦f,l¦x¦f,f»¦-«path¦ipath» «'*/sub*¦dir/*¦./dir¦*.TXT»
+        -«name¦iname» «'¦*.txt¦*a*¦.*¦sub¦[a-c]*¦?¦dir¦*/*¦\a*¦[!a]*»¦-type «f¦d¦l¦f,l¦x¦f,f»¦-«path¦ipath» «'*/sub*¦dir/*¦./dir¦*.TXT»
         «-empty¦-xtype «f¦l¦d»¦-true¦-false¦-size «¦+¦-»«0¦1¦20c¦1k¦1M¦x» ! -type d¦-perm «644¦-u+x¦/111¦-0¦/g=w¦+1»¦-newer «cut¦words¦link¦missing»¦-mtime «¦+¦-»«0¦1»¦-mmin +5¦-newermt 2020-06-01¦-executable¦-links 1»
         «-regex «'.*\.txt¦.*/[a-z]+¦.*\(a\|b\)\..*¦dir.?¦.*b\{1\}.*»¦-regextype posix-extended -«regex¦iregex» «'.*«extended».*¦.*(txt|csv)»»
         ! «find_test»¦\( «find_test» -o «find_test» \)¦«find_test» «-a¦-o¦» «find_test»

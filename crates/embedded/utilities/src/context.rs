@@ -16,6 +16,17 @@ pub const BUFFER_BYTES: usize = 64 * 1024;
 const CLOSED_STATUS: i32 = 141;
 const REFUSED_STATUS: i32 = 2;
 
+/// Variables that change what GNU's tools do, each with those tools. A tool refuses to run while one of its own is set.
+const UNSUPPORTED_VARIABLES: [(&str, &str); 7] = [
+    ("_POSIX2_VERSION", "sort tail touch uniq"),
+    ("BLOCK_SIZE BLOCKSIZE DU_BLOCK_SIZE LS_BLOCK_SIZE", "du ls"),
+    ("QUOTING_STYLE", "ls patch stat"),
+    ("TIME_STYLE", "ls"),
+    ("TAR_OPTIONS TAPE GZIP", "tar gzip gunzip zcat"),
+    ("VERSION_CONTROL PATCH_VERSION_CONTROL SIMPLE_BACKUP_SUFFIX", "patch"),
+    ("AWKPATH COLS", "awk gawk sed"),
+];
+
 /// Why a command ends early.
 #[derive(Debug)]
 pub enum Stop {
@@ -41,6 +52,14 @@ pub fn refuse<T>(what: impl Display) -> Result<T> {
 
 pub fn invalid<T>(message: impl Display) -> Result<T> {
     Err(Stop::Invalid(message.to_string()))
+}
+
+pub fn refuse_if(holds: bool, what: impl Display) -> Result {
+    if holds { refuse(what) } else { Ok(()) }
+}
+
+pub fn invalid_if(holds: bool, message: impl Display) -> Result {
+    if holds { invalid(message) } else { Ok(()) }
 }
 
 /// For messages only: data never passes through here.
@@ -87,7 +106,7 @@ pub fn run(call: &mut Call<'_>, name: &'static str, command: fn(Cx<'_>) -> Resul
         stderr: RefCell::new(&mut *call.stderr),
         spawn: RefCell::new(&mut *call.spawn),
     };
-    let outcome = command(&cx);
+    let outcome = cx.check_environment().and_then(|()| command(&cx));
     let flushed = cx.flush().map_err(Stop::Io);
     match outcome.and(flushed) {
         Ok(()) => {}
@@ -105,6 +124,13 @@ pub fn run(call: &mut Call<'_>, name: &'static str, command: fn(Cx<'_>) -> Resul
 }
 
 impl Context<'_> {
+    fn check_environment(&self) -> Result {
+        let applies = |(_, tools): &&(_, &str)| tools.split(' ').any(|tool| tool == self.name);
+        let own = UNSUPPORTED_VARIABLES.iter().filter(applies).flat_map(|row| row.0.split(' '));
+        let mut names = own.chain((self.name != "jq").then_some("POSIXLY_CORRECT"));
+        let set = names.find(|name| self.env.contains_key(*name));
+        set.map_or(Ok(()), |name| refuse(format!("the variable {name}")))
+    }
     pub fn put(&self, bytes: &[u8]) -> io::Result<()> {
         let mut pending = self.pending.borrow_mut();
         if pending.len() + bytes.len() < BUFFER_BYTES {

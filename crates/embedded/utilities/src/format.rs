@@ -75,6 +75,35 @@ pub fn is_printable(byte: u8) -> bool {
     (b' '..=b'~').contains(&byte)
 }
 
+/// A character as C would write it in a string, unless it is printable.
+pub fn escaped(letter: &[u8]) -> String {
+    match (letter, str::from_utf8(letter)) {
+        ([byte @ 7..=13], _) => format!("\\{}", char::from(b"abtnvfr"[usize::from(byte - 7)])),
+        (_, Ok(text)) if !text.starts_with(char::is_control) => text.into(),
+        _ => letter.iter().map(|byte| format!("\\{byte:03o}")).collect(),
+    }
+}
+
+/// A name as GNU's tools show it, which is as a shell would take it.
+pub fn quoted(name: &[u8], utf8: bool) -> String {
+    let is_tame = |byte: &u8| byte.is_ascii_alphanumeric() || b" %+,-./:@]_'".contains(byte);
+    if name.contains(&b'\'') && name.iter().all(is_tame) {
+        return format!("\"{}\"", String::from_utf8_lossy(name));
+    }
+    let (mut text, mut was_escape) = (String::from("'"), false);
+    for letter in chars(name, utf8) {
+        let spelt = escaped(letter);
+        let is_escape = spelt.as_bytes() != letter;
+        text += match (std::mem::replace(&mut was_escape, is_escape), is_escape) {
+            (false, true) => "'$'",
+            (true, false) if letter != b"'" => "''",
+            _ => "",
+        };
+        text += &spelt.replace('\'', r"'\''");
+    }
+    text + "'"
+}
+
 /// The text column of a dump.
 pub fn printable(bytes: &[u8]) -> String {
     bytes.iter().map(|&byte| if is_printable(byte) { char::from(byte) } else { '.' }).collect()
@@ -96,6 +125,19 @@ pub fn leading_float(text: &[u8]) -> Option<(f64, usize)> {
         }
     }
     Some((str::from_utf8(&text[..end]).ok()?.parse().ok()?, end))
+}
+
+/// The whole number in C's octal or hexadecimal at the start of `text`, and its length.
+pub fn leading_based(text: &[u8]) -> Option<(f64, usize)> {
+    let (start, radix) = match text {
+        [b'0', b'x' | b'X', digit, ..] if digit.is_ascii_hexdigit() => (2, 16),
+        [b'0', ..] => (1, 8),
+        _ => return None,
+    };
+    let digits = text[start..].iter().map_while(|&byte| char::from(byte).to_digit(radix));
+    let add = |(value, end), digit| (value * f64::from(radix) + f64::from(digit), end + 1);
+    Some(digits.fold((0.0, start), add))
+        .filter(|(_, end)| radix == 16 || !text.get(*end).is_some_and(|it| b"89.eE".contains(it)))
 }
 
 /// The flags, width and precision between a `%` and its letter.
@@ -130,14 +172,24 @@ impl Conversion {
         if self.has(b'-') { [text, &padding].concat() } else { [&padding, text].concat() }
     }
 
-    /// `letter` is one of `diouxXeEfFgG`.
+    /// `letter` is one of `diouxXeEfFgG`. Where gawk departs from C, this follows gawk.
     pub fn number(&self, letter: u8, value: f64) -> Vec<u8> {
         let is_integer = b"diouxX".contains(&letter);
         let value = if is_integer { value.trunc() + 0.0 } else { value };
         let bits = if value < 0.0 { value as i64 as u64 } else { value as u64 };
         let precision = self.precision.unwrap_or(6);
         let mut digits = match letter.to_ascii_lowercase() {
-            _ if !value.is_finite() => value.abs().to_string().to_lowercase(),
+            _ if !value.is_finite() => {
+                let sign = if value.is_sign_negative() { '-' } else { '+' };
+                let text = format!("{sign}{}", value.abs());
+                return change_case(text.as_bytes(), letter.is_ascii_uppercase(), false);
+            }
+            _ if is_integer && value == 0.0 && precision == 0 && !self.has(b'#') => {
+                return vec![b' '; self.width];
+            }
+            b'o' | b'u' | b'x' if !(i64::MIN as f64..u64::MAX as f64).contains(&value) => {
+                return self.number(b'g', value);
+            }
             b'd' | b'i' => fixed(value.abs(), 0),
             b'u' => bits.to_string(),
             b'o' => format!("{bits:o}"),
@@ -151,6 +203,8 @@ impl Conversion {
                 0,
                 &"0".repeat(self.precision.unwrap_or(0).saturating_sub(digits.len())),
             );
+        } else if self.has(b'#') && !digits.contains('.') {
+            digits.insert(digits.find('e').unwrap_or(digits.len()), '.');
         }
         let prefix = match letter {
             b'x' | b'X' if self.has(b'#') && bits != 0 => "0x",
@@ -161,10 +215,7 @@ impl Conversion {
             _ if self.has(b' ') => " ",
             _ => "",
         };
-        let fills = self.has(b'0')
-            && !self.has(b'-')
-            && value.is_finite()
-            && !(is_integer && self.precision.is_some());
+        let fills = self.has(b'0') && !self.has(b'-') && !(is_integer && self.precision.is_some());
         let zeros = if fills { self.width.saturating_sub(prefix.len() + digits.len()) } else { 0 };
         let mut whole = [prefix, &"0".repeat(zeros), &digits].concat();
         if letter.is_ascii_uppercase() {

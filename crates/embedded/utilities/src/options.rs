@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::context::{Cx, Result, Stop, invalid, show};
+use crate::context::{Cx, Result, Stop, invalid, refuse, show};
 
 /// A command line, split into options and operands.
 pub struct Options<'a> {
@@ -149,7 +149,22 @@ impl<'a> Options<'a> {
     }
 
     pub(crate) fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
-        self.value(name).map(number).transpose()
+        self.values(name).into_iter().try_fold(None, |_, text| number(text).map(Some))
+    }
+
+    /// Refuses two of these, or two values for one, where GNU objects or does more than take the last.
+    pub(crate) fn at_most_one(&self, names: &[&str]) -> Result {
+        let mut given = self.given.iter().filter(|(name, _)| names.contains(name));
+        let Some(first) = given.next() else { return Ok(()) };
+        let second = given.find(|other| *other != first || !first.1.is_empty());
+        second.map_or(Ok(()), |second| refuse(format!("-{} after -{}", second.0, first.0)))
+    }
+
+    /// Output is never a terminal, so only `always` and its synonyms would ask for colours.
+    pub(crate) fn require_no_color(&self, also_plain: &[u8]) -> Result {
+        let plain = [b"never", &b"auto"[..], also_plain];
+        let other = self.values("color").into_iter().find(|when| !plain.contains(when));
+        other.map_or(Ok(()), |when| refuse(format!("--color={}", show(when))))
     }
 
     /// The operands, or stdin.
@@ -159,6 +174,11 @@ impl<'a> Options<'a> {
 
     pub(crate) fn required(&self) -> Result<&[&'a [u8]]> {
         if self.operands.is_empty() { invalid("missing operand") } else { Ok(&self.operands) }
+    }
+
+    /// An empty one stands for NUL.
+    pub(crate) fn output_delimiter(&self) -> Option<&'a [u8]> {
+        self.value("output-delimiter").map(|text| if text.is_empty() { b"\0" } else { text })
     }
 
     pub(crate) fn line_end(&self) -> u8 {
@@ -177,22 +197,25 @@ pub fn take_number(text: &mut &[u8]) -> Option<usize> {
     (!digits.is_empty()).then(|| show(digits).parse().unwrap_or(usize::MAX))
 }
 
+/// The tools differ in the sizes, signs, bases and units that they take, so only what none takes is the user's mistake.
+fn bad_number<T>(text: &[u8]) -> Result<T> {
+    match text {
+        [] | [b'0' | b'n'..=b'z'] => invalid(format!("invalid number: '{}'", show(text))),
+        _ => refuse(format!("the number '{}'", show(text))),
+    }
+}
+
 pub fn number<T: FromStr>(text: &[u8]) -> Result<T> {
-    show(text)
-        .trim_start()
-        .parse()
-        .or_else(|_| invalid(format!("invalid number: '{}'", show(text))))
+    show(text).trim_start().parse().or_else(|_| bad_number(text))
 }
 
 /// A count with an optional unit, such as `4K` or `1MB`.
 pub fn size(text: &[u8]) -> Result<usize> {
     let mut unit = text.trim_ascii_start();
     let count = take_number(&mut unit);
-    let power = |letter: &u8| {
-        b"KMGT"
-            .iter()
-            .position(|known| *known == letter.to_ascii_uppercase())
-            .map(|at| at as u32 + 1)
+    let power = |letter: &u8| match letter {
+        b'k' => Some(1),
+        _ => (1..).zip(b"KMGT").find(|(_, known)| *known == letter).map(|(power, _)| power),
     };
     let scale = match unit {
         b"" => Some(1),
@@ -201,8 +224,6 @@ pub fn size(text: &[u8]) -> Result<usize> {
         [letter, b'B'] => power(letter).map(|power| 1000_usize.pow(power)),
         _ => None,
     };
-    match count.zip(scale) {
-        Some((count, scale)) => Ok(count.saturating_mul(scale)),
-        None => invalid(format!("invalid number: '{}'", show(text))),
-    }
+    let size = count.zip(scale).and_then(|(count, scale)| count.checked_mul(scale));
+    size.filter(|size| isize::try_from(*size).is_ok()).map_or_else(|| bad_number(text), Ok)
 }

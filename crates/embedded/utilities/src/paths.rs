@@ -9,13 +9,17 @@ use runward_workspace::{
     metadata_of,
 };
 
-use crate::context::Context;
+use crate::context::{Context, Result, refuse_if};
 use crate::{Descriptor, fifo};
 
 impl Context<'_> {
     pub fn path(&self, name: &[u8]) -> PathBuf {
         (self.heed_signals)();
         guest_join(self.cwd, guest_path(name))
+    }
+
+    pub fn quoted(&self, name: &[u8]) -> String {
+        crate::format::quoted(name, self.is_utf8())
     }
 
     fn descriptor(&self, name: &[u8]) -> Option<&dyn Descriptor> {
@@ -58,6 +62,14 @@ impl Context<'_> {
             .into_iter()
             .map(|entry| (entry.name.into_encoded_bytes(), entry.file_type))
             .collect())
+    }
+
+    /// For a walk that follows links, and would go round until the path is too long.
+    pub fn refuse_loop(&self, name: &[u8]) -> Result {
+        let id = |name| self.stat(name, true).ok().as_ref().map(identity);
+        let is_link = self.stat(name, false).is_ok_and(|found| found.is_symlink());
+        let mut above = memchr::memchr_iter(b'/', name).filter_map(|slash| id(&name[..slash]));
+        refuse_if(is_link && above.any(|dir| Some(dir) == id(name)), "a loop of symbolic links")
     }
 
     pub fn link_target(&self, name: &[u8]) -> io::Result<Vec<u8>> {
@@ -109,6 +121,11 @@ pub fn trim_slashes(mut name: &[u8]) -> &[u8] {
         name = &name[..name.len() - 1];
     }
     name
+}
+
+/// How GNU's tree walkers spell the directory that they start from.
+pub fn with_one_slash(name: &[u8]) -> &[u8] {
+    &name[..name.len().min(trim_slashes(name).len() + 1)]
 }
 
 pub fn base_name(name: &[u8]) -> &[u8] {

@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Read, Seek, Write};
 use memchr::{memchr, memrchr};
 use runward_workspace::{Errno, OpenOptions, metadata_of};
 
-use crate::context::{BUFFER_BYTES, Cx, Result};
+use crate::context::{BUFFER_BYTES, Cx, Result, refuse_if};
 use crate::{Descriptor, fifo};
 
 enum Source {
@@ -26,6 +26,8 @@ pub struct Input<'a> {
     buffer: Vec<u8>,
     start: usize,
     end: usize,
+    /// How much more may be read. What lies beyond is left to the next command.
+    pub allowance: u64,
 }
 
 impl<'a> Input<'a> {
@@ -49,7 +51,7 @@ impl<'a> Input<'a> {
                 }
             }
         };
-        Ok(Self { cx, source, buffer: Vec::new(), start: 0, end: 0 })
+        Ok(Self { cx, source, buffer: Vec::new(), start: 0, end: 0, allowance: u64::MAX })
     }
 
     /// For an input that the command cannot go on without.
@@ -83,13 +85,14 @@ impl<'a> Input<'a> {
             self.buffer.copy_within(self.start..self.end, 0);
             (self.start, self.end) = (0, self.end - self.start);
         }
-        let left = self.regular().map_or(u64::MAX, |file| file.limit());
+        let left = self.regular().map_or(u64::MAX, |file| file.limit()).min(self.allowance);
         let wanted = self.end + left.min(limit.min(BUFFER_BYTES) as u64) as usize;
         if self.buffer.len() < wanted {
             self.buffer.resize(wanted, 0);
         }
         let space = &mut self.buffer[self.end..wanted];
         let count = match &mut self.source {
+            _ if space.is_empty() => 0,
             Source::Regular(file) => file.read(space)?,
             Source::Stdin => {
                 self.cx.flush()?;
@@ -115,6 +118,7 @@ impl<'a> Input<'a> {
             }
         };
         self.end += count;
+        self.allowance -= count as u64;
         Ok(count > 0)
     }
 
@@ -201,6 +205,12 @@ pub fn is_device(name: &[u8]) -> bool {
 
 pub fn chomp(line: &[u8], end: u8) -> &[u8] {
     line.strip_suffix(&[end]).unwrap_or(line)
+}
+
+/// For the tools that read a file named `-`, or go on in a way of their own after they fail to read a directory.
+pub fn require_plain_operands(cx: Cx<'_>, operands: &[&[u8]], takes_dash: bool) -> Result {
+    refuse_if(!takes_dash && operands.contains(&&b"-"[..]), "- as an operand")?;
+    refuse_if(operands.iter().any(|name| cx.is_dir(name)), "a directory as an operand")
 }
 
 /// Reports and passes over the operands that cannot be opened.

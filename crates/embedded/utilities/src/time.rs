@@ -5,7 +5,9 @@ use std::time::SystemTime;
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, TimeDelta, Utc};
 
-use crate::context::{Cx, Result, refuse, show};
+use crate::context::{Cx, Result, refuse, refuse_if, show};
+
+use crate::options::count_digits;
 
 pub const FULL: &str = "%F %T.%N %z";
 
@@ -17,7 +19,9 @@ pub fn require_utc(cx: Cx<'_>) -> Result {
 }
 
 pub fn format(cx: Cx<'_>, time: SystemTime, layout: &str) -> Result<String> {
-    require_utc(cx).and_then(|()| format_utc(time, layout))
+    require_utc(cx)?;
+    let is_gmt = cx.env.get("TZ").is_some_and(|zone| zone == "GMT");
+    format_utc(time, &layout.replace("%Z", if is_gmt { "GMT" } else { "%Z" }))
 }
 
 /// `layout` is as GNU date's.
@@ -50,6 +54,10 @@ pub fn parse(cx: Cx<'_>, text: &[u8]) -> Result<SystemTime> {
 pub fn parse_utc(text: &[u8]) -> Result<SystemTime> {
     let text = show(text);
     let plain = text.trim().trim_end_matches("UTC").trim_end_matches('Z').trim_end();
+    // The library reads the year 24 as written and takes a 60th second, where GNU does neither.
+    let is_odd =
+        plain.find('-').is_some_and(|at| count_digits(plain.as_bytes()) == at && at % 4 > 0);
+    refuse_if(is_odd || plain.contains(":60"), format_args!("the date '{text}'"))?;
     let seconds = || DateTime::from_timestamp(plain.strip_prefix('@')?.parse().ok()?, 0);
     let with_time = || {
         ["%F %T%.f", "%FT%T%.f", "%F %R", "%FT%R"]

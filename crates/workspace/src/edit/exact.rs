@@ -14,7 +14,7 @@ use crate::text::Lines;
 
 /// What a unified diff changes in one file. An error is a phrase that names what cannot be applied exactly.
 pub struct ExactPatch {
-    /// The old name and the new, as written. They are empty if the diff gives none.
+    /// What follows `--- ` and `+++ `: the old name and the new, each perhaps quoted and with a time. They are empty if the diff gives none.
     pub names: [Vec<u8>; 2],
     hunks: Vec<Hunk>,
 }
@@ -42,12 +42,10 @@ impl ExactPatch {
 
     fn from_section(section: Section) -> Result<Self, String> {
         let names: [String; 2] = section.names.clone().unwrap_or_default().into();
-        if !section.changes_only_lines() || names.iter().any(|name| name.starts_with('"')) {
-            return Err("renames, modes, quoted names, and empty or binary files".into());
+        if !section.changes_only_lines() {
+            return Err("renames, modes, and empty or binary files".into());
         }
-        let names = names.map(|line| {
-            encode_latin1_lossy(line.split(['\t', '\r']).next().unwrap_or_default()).into_owned()
-        });
+        let names = names.map(|line| encode_latin1_lossy(&line).into_owned());
         Ok(Self { names, hunks: section.hunks })
     }
 

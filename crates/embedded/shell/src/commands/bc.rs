@@ -12,6 +12,7 @@ use crate::{Bytes, lossy};
 const MAX_SCALE: i64 = 100_000;
 const MAX_NESTING: usize = 200;
 const DIGITS_IN_A_LINE: usize = 68;
+const RESERVED: &str = "auto break continue define else for halt history ibase if last length limits obase print quit random read return sqrt void warranty while";
 
 /// Every method gives `None` for what it cannot work out.
 #[derive(Default)]
@@ -27,8 +28,11 @@ struct Calculator {
 
 pub fn bc(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let flags = shell.flags(words, "l|mathlib q|quiet")?;
-    if !flags.operands.is_empty() || shell.variables.text("BC_LINE_LENGTH").is_some() {
-        return Err(shell.refuse("`bc` with files or `BC_LINE_LENGTH`"));
+    let is_set = |name: &&str| shell.variables.text(name).is_some();
+    if !flags.operands.is_empty()
+        || ["BC_LINE_LENGTH", "BC_ENV_ARGS", "POSIXLY_CORRECT"].iter().any(is_set)
+    {
+        return Err(shell.refuse("`bc` with files, or with settings in variables"));
     }
     let mut calculator =
         Calculator { scale: if flags.has("l") { 20 } else { 0 }, ..Calculator::default() };
@@ -36,7 +40,8 @@ pub fn bc(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         for statement in
             line.split(|byte| *byte == b';').map(<[u8]>::trim_ascii).filter(|text| !text.is_empty())
         {
-            if statement == b"quit" {
+            // After other statements on its line, `quit` keeps them from running.
+            if line.trim_ascii() == b"quit" {
                 return Ok(0);
             }
             let printed = calculator.statement(statement);
@@ -92,8 +97,7 @@ impl Calculator {
     fn name(&mut self) -> Option<String> {
         let name =
             self.take(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || *byte == b'_');
-        let is_special =
-            ["ibase", "obase", "last", "halt", "limits", "warranty"].contains(&name.as_str());
+        let is_special = RESERVED.split(' ').any(|word| word == name);
         (name.starts_with(char::is_lowercase) && !is_special).then_some(name)
     }
 
@@ -217,6 +221,7 @@ impl Calculator {
                         self.variables.get(&name).cloned().unwrap_or_default()
                     }
                 }),
+                "." => None,
                 number => format!("0{number}").parse().ok(),
             },
         }

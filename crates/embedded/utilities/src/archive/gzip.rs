@@ -1,12 +1,12 @@
 //! gzip, gunzip and zcat. The compressed bytes are valid gzip, though not those that GNU's would choose.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
 
-use flate2::read::MultiGzDecoder;
+use flate2::bufread::GzDecoder;
 use flate2::{Compression, GzBuilder};
 use runward_workspace::MetadataExt;
 
-use crate::context::{Cx, Result, reason, refuse, show};
+use crate::context::{Cx, Result, reason, refuse, refuse_if, show};
 use crate::options::Options;
 use crate::paths::base_name;
 use crate::streams::{Input, Output};
@@ -27,17 +27,21 @@ pub fn gzip(cx: Cx<'_>) -> Result {
     let gzip =
         Gzip { cx, expands: cx.name != "gzip" || options.has("d") || options.has("t"), options };
     let to_stdout = cx.name == "zcat" || gzip.options.has("c");
-    if gzip.expands && to_stdout && gzip.options.has("f") {
-        return refuse("-f when expanding to stdout");
-    }
+    refuse_if(gzip.expands && to_stdout && gzip.options.has("f"), "-f when expanding to stdout")?;
     for name in gzip.options.inputs() {
         let done = match name {
+            _ if name != b"-" && cx.is_dir(name) => {
+                gzip.skip(name, "is a directory -- ignored", WARNING_STATUS)
+            }
             _ if gzip.options.has("t") => gzip.convert(name, &mut Output::Null),
             _ if to_stdout || name == b"-" => gzip.convert(name, &mut Output::Stdout(cx)),
             _ => gzip.replace(name),
         };
         match done {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Err(error.into()),
+            Err(error) if error.kind() == io::ErrorKind::Unsupported => {
+                return refuse("formats other than gzip");
+            }
             Err(error) => cx.fail(format_args!("{}: {}", show(name), reason(&error))),
             Ok(()) => {}
         }
@@ -49,7 +53,17 @@ impl Gzip<'_> {
     fn convert(&self, name: &[u8], output: &mut Output<'_>) -> io::Result<()> {
         let mut input = Input::open(self.cx, name)?;
         if self.expands {
-            io::copy(&mut MultiGzDecoder::new(input), output)?;
+            let mut input = BufReader::with_capacity(crate::context::BUFFER_BYTES, input);
+            if let [0x1f, 0x9d | 0x1e | 0xa0, ..] | [b'P', b'K', 3, 4, ..] = input.fill_buf()? {
+                return Err(io::ErrorKind::Unsupported.into());
+            }
+            io::copy(&mut GzDecoder::new(&mut input), output)?;
+            while input.fill_buf()?.starts_with(&[0x1f]) {
+                io::copy(&mut GzDecoder::new(&mut input), output)?;
+            }
+            if io::Read::bytes(input).any(|byte| !matches!(byte, Ok(0))) {
+                self.skip(name, "has trailing garbage -- ignored", WARNING_STATUS)?;
+            }
             return output.flush();
         }
         let mut header = GzBuilder::new().operating_system(3);
@@ -85,10 +99,16 @@ impl Gzip<'_> {
             .map(<[u8]>::to_vec)
             .or_else(|| Some([name.strip_suffix(b".tgz")?, b".tar"].concat()));
         let target = match expanded {
-            _ if !found.is_file() => {
-                return self.skip(name, "is not a regular file -- ignored", WARNING_STATUS);
+            _ if found.is_symlink() => return Err(runward_workspace::Errno::LOOP.into()),
+            _ if !found.is_file() || (found.nlink() > 1 && !force) => {
+                return self.skip(
+                    name,
+                    "is not a regular file with one link -- ignored",
+                    WARNING_STATUS,
+                );
             }
             Some(target) if self.expands => target,
+            None if self.expands && self.options.has("q") => return Ok(()),
             None if self.expands => {
                 return self.skip(name, "has an unknown suffix -- ignored", WARNING_STATUS);
             }

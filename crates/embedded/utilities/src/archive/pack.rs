@@ -1,5 +1,6 @@
 //! tar: writing an archive.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 
 use flate2::Compression;
@@ -8,7 +9,7 @@ use runward_workspace::{FileType, MetadataExt};
 use tar::{EntryType, Header};
 
 use super::tar::Job;
-use crate::context::{Result, invalid, show};
+use crate::context::{Result, invalid, refuse, show};
 use crate::glob::excludes;
 use crate::paths::{identity, join, trim_slashes};
 use crate::streams::{Input, Output};
@@ -23,6 +24,8 @@ struct Packer<'a, 'c, 'o> {
     output: &'a mut dyn Write,
     written: u64,
     own_file: Option<(u64, u64)>,
+    /// The name under which each file was first stored. Later ones become hard links.
+    stored: HashMap<(u64, u64), Vec<u8>>,
 }
 
 pub fn create(job: &Job<'_, '_>) -> Result {
@@ -42,7 +45,7 @@ pub fn create(job: &Job<'_, '_>) -> Result {
 
 fn pack(job: &Job<'_, '_>, output: &mut dyn Write) -> Result {
     let own_file = job.cx.stat(job.archive, true).ok().as_ref().map(identity);
-    let mut packer = Packer { job, output, written: 0, own_file };
+    let mut packer = Packer { job, output, written: 0, own_file, stored: HashMap::new() };
     for (directory, name) in &job.members {
         packer.add(
             &if name.starts_with(b"/") { name.clone() } else { join(directory, name) },
@@ -98,8 +101,8 @@ impl Packer<'_, '_, '_> {
         let Some(mut input) = cx.check("cannot open", name, opened) else { return Ok(()) };
         let shown = if found.is_dir() { join(name, b"") } else { name.to_vec() };
         match (options.has("v"), self.job.archive) {
-            (true, b"-") => cx.put_error(&[&shown[..], b"\n"].concat()),
-            (true, _) => cx.put_line(&shown, b'\n')?,
+            (true, b"-") => cx.put_error((self.job.listed(&shown) + "\n").as_bytes()),
+            (true, _) => writeln!(cx, "{}", self.job.listed(&shown))?,
             _ => {}
         }
         let mut header = Header::new_gnu();
@@ -108,9 +111,7 @@ impl Packer<'_, '_, '_> {
             FileType::Symlink => EntryType::Symlink,
             FileType::Fifo => EntryType::Fifo,
             FileType::RegularFile => EntryType::Regular,
-            FileType::CharacterDevice => EntryType::Char,
-            FileType::BlockDevice => EntryType::Block,
-            FileType::Socket | FileType::Unknown => EntryType::new(b' '),
+            _ => return refuse("sockets and devices"),
         });
         header.set_size(if found.is_file() { found.len() } else { 0 });
         header.set_mtime(found.mtime() as u64);
@@ -126,6 +127,17 @@ impl Packer<'_, '_, '_> {
         while let [b'/', rest @ ..] = stored {
             stored = rest;
         }
+        let may_repeat = found.nlink() > 1 || self.job.members.len() > 1 || options.has("h");
+        if may_repeat
+            && !found.is_dir()
+            && let Some(first) = self.stored.insert(identity(&found), stored.to_vec())
+        {
+            header.set_entry_type(EntryType::Link);
+            header.set_size(0);
+            self.put_header(header, stored, &first)?;
+            self.stored.insert(identity(&found), first);
+            return Ok(());
+        }
         let target = if found.is_symlink() { cx.link_target(path)? } else { Vec::new() };
         self.put_header(header, if stored.is_empty() { b"./" } else { stored }, &target)?;
         if let Some(input) = &mut input
@@ -134,6 +146,7 @@ impl Packer<'_, '_, '_> {
             return invalid(format!("{}: file changed as we read it", show(name)));
         }
         if found.is_dir() {
+            cx.refuse_loop(path)?;
             for (entry, _) in cx.check("cannot open", name, cx.list(path)).unwrap_or_default() {
                 self.add(&join(path, &entry), &join(name, &entry))?;
             }

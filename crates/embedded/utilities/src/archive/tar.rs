@@ -1,6 +1,7 @@
 //! tar: its command line.
 
-use crate::context::{Cx, Result, invalid, refuse};
+use crate::context::{Cx, Result, invalid, refuse, refuse_if};
+use crate::format::{chars, escaped};
 use crate::glob::{Glob, globs};
 use crate::options::Options;
 use crate::paths::join;
@@ -16,6 +17,14 @@ pub struct Job<'a, 'o> {
     pub members: Vec<(Vec<u8>, Vec<u8>)>,
     pub directory: Vec<u8>,
     pub excluded: Vec<Glob>,
+}
+
+impl Job<'_, '_> {
+    /// A name as listings show it.
+    pub fn listed(&self, name: &[u8]) -> String {
+        let spell = |letter: &[u8]| if letter == b"\\" { r"\\".into() } else { escaped(letter) };
+        chars(name, self.cx.is_utf8()).map(spell).collect()
+    }
 }
 
 /// `tar czf NAME …` as `tar -c -z -f NAME …`.
@@ -35,6 +44,7 @@ fn with_dashes(args: &[Vec<u8>]) -> Vec<Vec<u8>> {
 pub fn tar(cx: Cx<'_>) -> Result {
     let args = with_dashes(cx.args);
     let options = Options::parse_from(&args, OPTIONS)?;
+    options.at_most_one(&["f"])?;
     let (mut directory, mut members) = (Vec::new(), Vec::new());
     for arg in &args {
         let is_here = |text: &[u8]| arg.as_ptr_range().contains(&text.as_ptr());
@@ -44,6 +54,11 @@ pub fn tar(cx: Cx<'_>) -> Result {
             }
             Some(("T", list)) => {
                 let list = crate::streams::Input::require(cx, list)?.all()?;
+                let is_special = |name: &[u8]| name.starts_with(b"-") || name.contains(&b'\\');
+                refuse_if(
+                    list.split(|&byte| byte == b'\n').any(is_special),
+                    "options or escapes in a list of names",
+                )?;
                 members.extend(
                     list.split(|&byte| byte == b'\n')
                         .filter(|name| !name.is_empty())

@@ -8,7 +8,7 @@ use runward_workspace::guest_path;
 use tar::{Archive, Entry, EntryType};
 
 use super::tar::Job;
-use crate::context::{Result, invalid, refuse, show};
+use crate::context::{Result, invalid, invalid_if, refuse, refuse_if, show};
 use crate::files::mode::mode_string;
 use crate::glob::{Glob, GlobSyntax, excludes};
 use crate::paths::{dir_name, join, trim_slashes};
@@ -21,18 +21,27 @@ struct Postponed {
     directories: Vec<(Vec<u8>, u32, Option<SystemTime>)>,
 }
 
-fn open<'a>(job: &Job<'a, '_>) -> Result<Box<dyn Read + 'a>> {
-    let (mut input, mut magic) = (Input::require(job.cx, job.archive)?, Vec::new());
+/// The first bytes, and a reader that still begins with them.
+fn peek(mut input: impl Read) -> io::Result<(Vec<u8>, impl Read)> {
+    let mut magic = Vec::new();
     (&mut input).take(4).read_to_end(&mut magic)?;
-    let whole = io::Cursor::new(magic.clone()).chain(input);
-    match magic[..] {
-        [0x1f, 0x8b, ..] => Ok(Box::new(MultiGzDecoder::new(whole))),
-        _ if job.options.has("z") => invalid("not in gzip format"),
-        [b'B', b'Z', b'h', _] | [0xfd, b'7', b'z', b'X'] | [0x28, 0xb5, 0x2f, 0xfd] => {
-            refuse("compression other than gzip")
+    Ok((magic.clone(), io::Cursor::new(magic).chain(input)))
+}
+
+fn open<'a>(job: &Job<'a, '_>) -> Result<impl Read + use<'a>> {
+    let (magic, whole) = peek(Input::require(job.cx, job.archive)?)?;
+    let (magic, plain) = peek(match magic[..] {
+        [0x1f, 0x8b, ..] if job.archive == b"-" && !job.options.has("z") => {
+            return invalid("Archive is compressed. Use -z option");
         }
-        _ => Ok(Box::new(whole)),
-    }
+        [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(whole)) as Box<dyn Read>,
+        _ if job.options.has("z") => return invalid("not in gzip format"),
+        [b'B', b'Z', b'h', _] | [0xfd, b'7', b'z', b'X'] | [0x28, 0xb5, 0x2f, 0xfd] => {
+            return refuse("compression other than gzip");
+        }
+        _ => Box::new(whole),
+    })?;
+    invalid_if(magic.is_empty(), "This does not look like a tar archive").map(|()| plain)
 }
 
 /// The path and each directory above it.
@@ -51,7 +60,9 @@ pub fn read(job: &Job<'_, '_>) -> Result {
     let strip = options.number("strip-components")?.unwrap_or(0);
     let (mut archive, mut postponed, mut width) =
         (Archive::new(open(job)?), Postponed::default(), 19);
-    for entry in archive.entries()? {
+    for (index, entry) in archive.entries()?.enumerate() {
+        // GNU passes over some damage, and keeps a part of what is cut short.
+        refuse_if(index > 0 && entry.is_err(), "an archive that is damaged or cut short")?;
         let mut entry = entry?;
         let name = entry.path_bytes().into_owned();
         let member = wanted.iter().position(|(matches, _)| lineage(&name).any(matches));
@@ -66,11 +77,16 @@ pub fn read(job: &Job<'_, '_>) -> Result {
         if options.has("t") && options.has("v") {
             describe(job, &entry, &mut width)?;
         } else if options.has("t") || (options.has("v") && !options.has("O")) {
-            cx.put_line(&name, b'\n')?;
+            writeln!(cx, "{}", job.listed(&name))?;
         }
         if options.has("x") && options.has("O") {
             io::copy(&mut entry, &mut Output::Stdout(cx))?;
         } else if options.has("x") {
+            let kind = entry.header().entry_type();
+            refuse_if(
+                kind.is_fifo() || kind.is_block_special() || kind.is_character_special(),
+                "extracting pipes and devices",
+            )?;
             let directory = member.map_or(&job.directory, |member| &job.members[member].0);
             cx.check(
                 "cannot extract",
@@ -131,11 +147,8 @@ fn describe(job: &Job<'_, '_>, entry: &Entry<'_, impl Read>, width: &mut usize) 
         &mode_string(header.mode()?)[1..],
         entry.size()
     )?;
-    Ok(job.cx.put_line(
-        &[&entry.path_bytes(), arrow.as_bytes(), &entry.link_name_bytes().unwrap_or_default()]
-            .concat(),
-        b'\n',
-    )?)
+    let target = job.listed(&entry.link_name_bytes().unwrap_or_default());
+    Ok(writeln!(job.cx, "{}{arrow}{target}", job.listed(&entry.path_bytes()))?)
 }
 
 /// None if stripping leaves nothing.
@@ -166,6 +179,9 @@ fn extract(
     let target = entry.link_name_bytes().unwrap_or_default().into_owned();
     let kind = entry.header().entry_type();
     if kind.is_dir() {
+        if cx.stat(&path, false).is_ok_and(|found| !found.is_dir()) {
+            cx.root.remove_file(cx.path(&path))?;
+        }
         return cx.create_dirs(&path).map(|()| postponed.directories.push((path, mode, time)));
     }
     // A file that was packed twice is the second time a hard link to its own name.
@@ -173,8 +189,10 @@ fn extract(
         return Ok(());
     }
     cx.create_dirs(dir_name(&path))?;
-    if cx.stat(&path, false).is_ok() {
-        cx.root.remove_file(cx.path(&path))?;
+    match cx.stat(&path, false) {
+        Ok(found) if found.is_dir() => cx.root.remove_dir(cx.path(&path))?,
+        Ok(_) => cx.root.remove_file(cx.path(&path))?,
+        Err(_) => {}
     }
     match kind {
         EntryType::Symlink => postponed.links.push((path, target)),
@@ -182,14 +200,13 @@ fn extract(
             cx.path(&destination(directory, &target, strip)?.unwrap_or_default()),
             cx.path(&path),
         )?,
-        EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
+        _ => {
             if io::copy(entry, &mut cx.create_new(&path, 0o600)?)? != entry.size() {
                 return Err(io::Error::other("Unexpected EOF in archive"));
             }
             cx.root.set_times(cx.path(&path), None, time)?;
             cx.root.set_permissions(cx.path(&path), mode)?;
         }
-        _ => return Err(io::Error::other("pipes and devices cannot be made")),
     }
     Ok(())
 }

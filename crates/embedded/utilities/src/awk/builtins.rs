@@ -9,8 +9,8 @@ use super::record::Splitter;
 use super::redirect::shell;
 use super::tree::{Expr, Special};
 use super::value::{Array, Text, Value, index_key};
-use crate::context::{Result, invalid, refuse, show};
-use crate::format::{Conversion, change_case, chars};
+use crate::context::{Result, invalid, refuse, refuse_if, show};
+use crate::format::{Conversion, change_case, chars, leading_based};
 
 pub fn sprintf(
     mut format: &[u8],
@@ -26,31 +26,39 @@ pub fn sprintf(
         out.extend_from_slice(&format[..at]);
         format = &format[at + 1..];
         let mut written = Vec::new();
-        while let Some(byte) = format.first().filter(|byte| b"-+ #'.*0123456789lh".contains(byte)) {
+        while let Some(byte) =
+            format.first().filter(|byte| b"-+ #'.*0123456789hjlLtz".contains(byte))
+        {
             match byte {
-                b'*' => written.extend((next()?.number() as i32).to_string().bytes()),
+                b'*' => match next()?.number() as i32 {
+                    ..0 if written.ends_with(b".") => drop(written.pop()),
+                    count => written.extend(count.to_string().bytes()),
+                },
                 b'\'' if utf8 => return refuse("the ' flag of printf"),
                 _ => written.push(*byte),
             }
             format = &format[1..];
         }
-        let conversion = Conversion::take(&mut &written[..]);
+        let mut modifier = &written[..];
+        let conversion = Conversion::take(&mut modifier);
+        let is_odd = !matches!(modifier, [] | [b'A'..=b'z']);
+        refuse_if(is_odd, format_args!("%{} in a format", show(&written)))?;
         match format.split_off_first() {
             Some(b'%') => out.push(b'%'),
             Some(b's') => out.extend(conversion.text(&next()?.to_text(number_format), utf8)),
             Some(b'c') => {
                 let value = next()?;
-                let letter = match value.numeric().map(|code| code as u32) {
-                    Some(code) if utf8 && let Some(letter) = char::from_u32(code) => {
-                        letter.to_string().into_bytes()
+                let letter = match value.numeric().map(|code| code as i64) {
+                    Some(code) if utf8 => match u32::try_from(code).ok().and_then(char::from_u32) {
+                        Some(letter) => letter.to_string().into_bytes(),
+                        None => return refuse("%c of a number that is no character"),
+                    },
+                    Some(code) => vec![if code == i64::MAX { 0 } else { code as u8 }],
+                    None => {
+                        chars(&value.to_text(number_format), utf8).next().unwrap_or(&[0]).to_vec()
                     }
-                    Some(code) => vec![code as u8],
-                    None => chars(&value.to_text(number_format), utf8)
-                        .next()
-                        .unwrap_or_default()
-                        .to_vec(),
                 };
-                out.extend(conversion.text(&letter, utf8));
+                out.extend(Conversion { precision: None, ..conversion }.text(&letter, utf8));
             }
             Some(letter) if b"diouxXeEfFgG".contains(letter) => {
                 out.extend(conversion.number(*letter, next()?.number()))
@@ -78,10 +86,19 @@ fn expand(
     while let Some(byte) = template.split_off_first() {
         match (byte, template.first()) {
             (b'&', _) => out.extend_from_slice(group(0)),
-            (b'\\', Some(b'&' | b'\\')) => out.extend(template.split_off_first()),
+
             (b'\\', Some(digit @ b'0'..=b'9')) if numbered => {
                 out.extend_from_slice(group(digit - b'0'));
                 template = &template[1..];
+            }
+            (b'\\', Some(next)) if numbered || *next == b'&' => {
+                out.extend(template.split_off_first())
+            }
+            (b'\\', _) if template.starts_with(br"\\\") => {
+                out.extend(&template.split_off(..3).unwrap_or_default()[1..])
+            }
+            (b'\\', _) if template.starts_with(br"\&") || template.starts_with(br"\\&") => {
+                out.extend(template.split_off_first())
             }
             _ => out.push(*byte),
         }
@@ -120,7 +137,13 @@ impl Machine<'_, '_> {
             _ => {
                 let values = arguments
                     .iter()
-                    .map(|argument| self.eval(argument))
+                    .map(|it| {
+                        if matches!(name, "length" | "isarray") {
+                            self.argument(it)
+                        } else {
+                            self.eval(it)
+                        }
+                    })
                     .collect::<Flow<Vec<_>>>()?;
                 Ok(self.on_values(name, &values)?)
             }
@@ -159,29 +182,36 @@ impl Machine<'_, '_> {
                 Value::text(&change_case(&text(self, 0), name == "toupper", self.utf8))
             }
             ("close", _) => Value::Number(self.close(&text(self, 0))?.into()),
+            ("fflush", [_])
+                if let name = text(self, 0)
+                    && !matches!(&*name, b"" | b"/dev/stdout" | b"/dev/stderr")
+                    && !self.sinks.contains_key(&name) =>
+            {
+                Value::Number(-1.0)
+            }
             ("fflush", _) => self.flush().map(|()| Value::count(0))?,
             ("system", _) => {
                 self.flush()?;
                 Value::Number(self.cx.spawn(&shell(&[&text(self, 0)]))?.into())
             }
-            ("strtonum", _) => {
-                let written = show(&text(self, 0)).trim().to_lowercase();
-                let based = written
-                    .strip_prefix("0x")
-                    .map(|digits| (digits, 16))
-                    .or(written.strip_prefix('0').map(|digits| (digits, 8)));
-                let value =
-                    based.and_then(|(digits, radix)| u64::from_str_radix(digits, radix).ok());
-                Value::Number(value.map_or(values[0].number(), |value| value as f64))
+            ("strtonum", [Value::Text(text) | Value::Input(text)])
+                if let Some((value, _)) = leading_based(text) =>
+            {
+                Value::Number(value)
             }
+            ("strtonum", _) => Value::Number(values[0].number()),
             ("strftime", _) => {
-                let layout = values.first().map_or("%a %b %e %H:%M:%S UTC %Y".into(), |layout| {
-                    show(&self.text(layout)).replace("%Z", "UTC")
+                let layout = values.first().map_or("%a %b %e %T %Z %Y".into(), |layout| {
+                    show(&self.text(layout)).into_owned()
                 });
+                let is_dates_own = |rest: &str| {
+                    rest.trim_start_matches(char::is_numeric).starts_with([':', 'N', 'q'])
+                };
+                refuse_if(layout.split('%').skip(1).any(is_dates_own), "this format in strftime")?;
+                let in_gmt = values.get(2).is_some_and(Value::is_true);
+                let layout = if in_gmt { layout.replace("%Z", "GMT") } else { layout };
                 let seconds = values.get(1).map_or_else(now, Value::number);
-                if !(0.0..1e12).contains(&seconds) {
-                    return refuse("a time that far away");
-                }
+                refuse_if(!(0.0..1e12).contains(&seconds), "a time that far away")?;
                 Value::text(
                     crate::time::format(
                         self.cx,
@@ -201,16 +231,22 @@ impl Machine<'_, '_> {
                 Value::Number(time.and_utc().timestamp() as f64)
             }
             _ => Value::Number(
-                self.on_numbers(name, &values.iter().map(Value::number).collect::<Vec<_>>()),
+                self.on_numbers(name, &values.iter().map(Value::number).collect::<Vec<_>>())?,
             ),
         })
     }
 
-    fn on_numbers(&mut self, name: &str, numbers: &[f64]) -> f64 {
-        let bits = |combine: fn(u64, u64) -> u64| {
-            numbers.iter().map(|&number| number as u64).reduce(combine).unwrap_or(0) as f64
+    fn on_numbers(&mut self, name: &str, numbers: &[f64]) -> Result<f64> {
+        let bits = |combine: fn(u128, u128) -> u128| {
+            let value =
+                numbers.iter().map(|&number| number as u128).reduce(combine).unwrap_or(0) as f64;
+            let is_small =
+                numbers.iter().chain([&value]).all(|number| (0.0..2_f64.powi(53)).contains(number));
+            let is_far = name.ends_with("shift") && numbers[1] >= 64.0;
+            refuse_if(is_far || !is_small, "bit operations beyond 53 bits, or on negative numbers")
+                .map(|()| value)
         };
-        match name {
+        Ok(match name {
             "int" => numbers[0].trunc(),
             "sqrt" => numbers[0].sqrt(),
             "exp" => numbers[0].exp(),
@@ -218,14 +254,14 @@ impl Machine<'_, '_> {
             "sin" => numbers[0].sin(),
             "cos" => numbers[0].cos(),
             "atan2" => numbers[0].atan2(numbers[1]),
-            "and" => bits(|left, right| left & right),
-            "or" => bits(|left, right| left | right),
-            "xor" => bits(|left, right| left ^ right),
-            "lshift" => bits(|value, count| value.unbounded_shl(count as u32)),
-            "rshift" => bits(|value, count| value.unbounded_shr(count as u32)),
+            "and" => bits(|left, right| left & right)?,
+            "or" => bits(|left, right| left | right)?,
+            "xor" => bits(|left, right| left ^ right)?,
+            "lshift" => bits(|value, count| value.unbounded_shl(count as u32))?,
+            "rshift" => bits(|value, count| value.unbounded_shr(count as u32))?,
             "systime" => now(),
             "srand" => {
-                let seed = numbers.first().copied().unwrap_or_else(now);
+                let seed = numbers.first().copied().unwrap_or_else(now).trunc();
                 self.random = seed as u64;
                 std::mem::replace(&mut self.seed, seed)
             }
@@ -237,7 +273,7 @@ impl Machine<'_, '_> {
                 );
                 (hashed >> 11) as f64 / (1_u64 << 53) as f64
             }
-        }
+        })
     }
 
     fn substring(&self, text: &[u8], start: f64, length: f64) -> Value {
@@ -254,7 +290,8 @@ impl Machine<'_, '_> {
     fn split(&mut self, arguments: &[Expr]) -> Flow<Value> {
         let text = self.eval_text(&arguments[0])?;
         let splitter = match arguments.get(2) {
-            None => self.field_splitter(),
+            None => self.splitter(self.text(self.special(Special::Fs)))?,
+            Some(Expr::Regex(pattern)) if pattern.is_empty() => Splitter::Characters,
             Some(Expr::Regex(pattern)) => Splitter::Between(pattern.clone()),
             Some(separator) => {
                 self.eval_text(separator).and_then(|separator| Ok(self.splitter(separator)?))?
@@ -282,11 +319,11 @@ impl Machine<'_, '_> {
     fn gensub(&mut self, arguments: &[Expr]) -> Flow<Value> {
         let (regex, template, how) =
             (self.regex(&arguments[0])?, self.eval_text(&arguments[1])?, self.eval(&arguments[2])?);
-        let subject = if let Some(subject) = arguments.get(3) {
-            self.eval_text(subject)?
-        } else {
-            self.line()
+        let original = match arguments.get(3) {
+            Some(subject) => self.eval(subject)?,
+            None => self.field(0)?,
         };
+        let subject = self.text(&original);
         let first = (how.number() as usize).max(1);
         let which = first..=if matches!(self.text(&how).first(), Some(b'g' | b'G')) {
             usize::MAX
@@ -296,7 +333,7 @@ impl Machine<'_, '_> {
         let (count, text) = regex.replace(&subject, which, true, |groups, out| {
             expand(&template, &subject, groups, true, out)
         })?;
-        Ok(Value::text(if count > 0 { &text } else { &subject }))
+        Ok(if count > 0 { Value::text(&text) } else { original })
     }
 
     fn locate(&mut self, arguments: &[Expr]) -> Flow<Value> {

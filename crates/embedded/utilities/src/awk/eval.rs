@@ -4,14 +4,15 @@ use std::cmp::Ordering;
 use std::rc::Rc;
 
 use super::machine::{Flow, Jump, Machine, stack_position};
-use super::tree::{Expr, Slot, Special};
+use super::tree::{Expr, NEGATE, Slot, Special};
 use super::value::{Array, Text, Value};
-use crate::context::{Result, invalid, refuse};
+use crate::context::{Result, invalid, invalid_if, refuse};
 use crate::pattern::{Dialect, Pattern, Syntax};
 
 /// Well within the stack that the shell gives a command.
 const STACK_BYTES: usize = 64 << 20;
 const CACHED_REGEXES: usize = 1000;
+const ARRAY_AS_SCALAR: &str = "an array is used as a scalar";
 
 /// Something assignable, with its subscripts already evaluated.
 pub enum Place {
@@ -28,6 +29,9 @@ fn arithmetic(operator: u8, left: f64, right: f64) -> Result<Value> {
         b'/' | b'%' if right == 0.0 => return invalid("division by zero"),
         b'/' => left / right,
         b'%' => left % right,
+        NEGATE => -right,
+        // gawk multiplies, which rounds differently.
+        _ if f64::from(right as i32) == right => left.powi(right as i32),
         _ => left.powf(right),
     }))
 }
@@ -54,7 +58,7 @@ impl Machine<'_, '_> {
 
     pub fn array(&mut self, slot: Slot) -> Result<Array> {
         let cell = self.cell(slot);
-        if matches!(cell, Value::Unset) {
+        if matches!(cell, Value::Untyped) {
             *cell = Value::Array(Array::default());
         }
         if let Value::Array(array) = cell {
@@ -99,7 +103,7 @@ impl Machine<'_, '_> {
                 Place::Element(self.array(*slot)?, self.key(subscripts)?)
             }
             Expr::Field(index) => match self.eval(index)?.number() {
-                index if index < 0.0 => invalid("negative field index")?,
+                index if index <= -1.0 => invalid("negative field index")?,
                 index => Place::Field(index as usize),
             },
             _ => invalid("assignment to something that is not a variable")?,
@@ -111,7 +115,16 @@ impl Machine<'_, '_> {
             Place::Variable(Slot::Global(at)) if *at == Special::Nf as usize => {
                 Value::count(self.field_count()?)
             }
-            Place::Variable(slot) => self.cell(*slot).clone(),
+            Place::Variable(slot) => {
+                let cell = self.cell(*slot);
+                match cell {
+                    Value::Array(_) => return invalid(ARRAY_AS_SCALAR),
+                    Value::Untyped => *cell = Value::Unset,
+                    Value::Growing(text) => *cell = Value::text(text),
+                    _ => {}
+                }
+                cell.clone()
+            }
             Place::Field(index) => self.field(*index)?,
             Place::Element(array, key) => {
                 array.borrow_mut().entry(Rc::clone(key)).or_default().clone()
@@ -121,7 +134,6 @@ impl Machine<'_, '_> {
 
     pub fn store(&mut self, place: Place, value: Value) -> Result {
         match place {
-            _ if matches!(value, Value::Array(_)) => invalid("an array is used as a scalar"),
             Place::Variable(slot) => self.set_variable(slot, value),
             Place::Field(index) => self.set_field(index, value),
             Place::Element(array, key) => {
@@ -132,11 +144,42 @@ impl Machine<'_, '_> {
     }
 
     pub fn set_variable(&mut self, slot: Slot, value: Value) -> Result {
+        invalid_if(matches!(self.cell(slot), Value::Array(_)), ARRAY_AS_SCALAR)?;
         match slot {
             Slot::Global(at) => return self.set_global(at, value),
             Slot::Local(at) => self.locals[at] = value,
         }
         Ok(())
+    }
+
+    /// Where an array may stand too.
+    pub fn argument(&mut self, expr: &Expr) -> Flow<Value> {
+        if let Expr::Variable(slot) = expr
+            && let whole @ (Value::Array(_) | Value::Untyped) = self.cell(*slot)
+        {
+            return Ok(whole.clone());
+        }
+        self.eval(expr)
+    }
+
+    /// For an expression whose value is not used. `s = s t` then appends in place, or building a text would be quadratic.
+    pub fn perform(&mut self, expr: &Expr) -> Flow {
+        if let Expr::Assign(None, pair) = expr
+            && let [Expr::Variable(slot), Expr::Concat(parts)] = &**pair
+            && matches!(parts[0], Expr::Variable(first) if first == *slot)
+            && !matches!(slot, Slot::Global(at) if *at <= Special::Procinfo as usize)
+        {
+            let more = self.concat(&parts[1..])?;
+            match self.cell(*slot) {
+                Value::Growing(text) => text.extend(more),
+                _ => {
+                    *self.cell(*slot) =
+                        Value::Growing([&*self.eval_text(&parts[0])?, &more].concat())
+                }
+            }
+            return Ok(());
+        }
+        self.eval(expr).map(drop)
     }
 
     pub fn eval(&mut self, expr: &Expr) -> Flow<Value> {
@@ -155,7 +198,7 @@ impl Machine<'_, '_> {
                 self.eval(&pair[0])?.number(),
                 self.eval(&pair[1])?.number(),
             )?),
-            Expr::Concat(parts) => self.concat(parts),
+            Expr::Concat(parts) => Ok(Value::text(&self.concat(parts)?)),
             Expr::Choose(parts) => self
                 .eval(&parts[0])
                 .and_then(|condition| self.eval(&parts[if condition.is_true() { 1 } else { 2 }])),
@@ -199,12 +242,12 @@ impl Machine<'_, '_> {
         })
     }
 
-    fn concat(&mut self, parts: &[Expr]) -> Flow<Value> {
+    fn concat(&mut self, parts: &[Expr]) -> Flow<Vec<u8>> {
         let mut text = Vec::new();
         for part in parts {
             text.extend_from_slice(&self.eval_text(part)?);
         }
-        Ok(Value::text(&text))
+        Ok(text)
     }
 
     fn assign(&mut self, operator: Option<u8>, [target, source]: &[Expr; 2]) -> Flow<Value> {
@@ -225,24 +268,22 @@ impl Machine<'_, '_> {
     }
 
     fn call(&mut self, function: usize, arguments: &[Expr]) -> Flow<Value> {
-        let Some(function) = self.program.functions[function]
-            .as_ref()
-            .filter(|function| arguments.len() <= function.parameters)
-        else {
-            return Ok(invalid("too many arguments in a call")?);
+        let Some(function) = &self.program.functions[function] else {
+            return Ok(invalid("a function is not defined")?);
         };
         let mut locals =
-            arguments.iter().map(|argument| self.eval(argument)).collect::<Flow<Vec<_>>>()?;
-        locals.resize(function.parameters, Value::Unset);
+            arguments.iter().map(|argument| self.argument(argument)).collect::<Flow<Vec<_>>>()?;
+        locals.resize(function.parameters, Value::Untyped);
         std::mem::swap(&mut self.locals, &mut locals);
         let outcome = self.execute(&function.body);
         std::mem::swap(&mut self.locals, &mut locals);
         // An unset variable that the function made into an array is that array for the caller too.
         for (argument, local) in arguments.iter().zip(locals) {
-            if let (Expr::Variable(slot), Value::Array(_)) = (argument, &local)
-                && matches!(self.cell(*slot), Value::Unset)
-            {
-                *self.cell(*slot) = local;
+            let (Expr::Variable(slot), Value::Array(array)) = (argument, local) else { continue };
+            match self.cell(*slot) {
+                Value::Array(own) if Rc::ptr_eq(own, &array) => {}
+                cell @ Value::Untyped => *cell = Value::Array(array),
+                _ => refuse("a variable that is first used both as an argument and by its name")?,
             }
         }
         match outcome {

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use super::lexer::{BUILTINS, Token};
 use super::program::Parser;
-use super::tree::{Expr, Redirect};
+use super::tree::{Expr, NEGATE, Redirect};
 use super::value::Value;
-use crate::context::{Result, invalid, refuse};
+use crate::context::{Result, invalid, invalid_if, refuse, refuse_if};
 use crate::pattern::{Dialect, Pattern, Syntax};
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -110,6 +110,13 @@ impl Parser {
                     left,
                     self.above(if level == Level::Power { Level::Unary } else { level })?,
                 ]);
+                let by_zero = matches!(symbol, "/" | "%")
+                    && matches!(pair[1], Expr::Constant(Value::Number(0.0)));
+                invalid_if(by_zero, "division by zero")?;
+                invalid_if(
+                    level == Level::Compare && self.next_level() == level,
+                    "comparisons in a chain",
+                )?;
                 match level {
                     Level::Or => Expr::Or(pair),
                     Level::And => Expr::And(pair),
@@ -128,10 +135,10 @@ impl Parser {
         }
         if let sign @ ("-" | "+") = self.symbol() {
             self.at += 1;
-            return Ok(Expr::Arithmetic(
-                sign.as_bytes()[0],
-                Box::new([Expr::number(0.0), self.above(Level::Unary)?]),
-            ));
+            let operand = self.above(Level::Unary)?;
+            // Subtracting from zero would lose the sign of a zero or a NaN.
+            let operator = if sign == "-" { NEGATE } else { b'*' };
+            return Ok(Expr::Arithmetic(operator, Box::new([Expr::number(1.0), operand])));
         }
         let operand = self.primary()?;
         match self.symbol() {
@@ -180,13 +187,15 @@ impl Parser {
                 Expr::Regex(Rc::new(Pattern::new(&text, Syntax::new(Dialect::Awk, self.utf8))?))
             }
             Token::Symbol("$") => Expr::Field(Box::new(self.nested(Self::primary)?)),
-            Token::Symbol(symbol @ ("++" | "--")) => Expr::Assign(
-                Some(symbol.as_bytes()[0]),
-                Box::new([self.nested(Self::primary)?, Expr::number(1.0)]),
-            ),
+            Token::Symbol(symbol @ ("++" | "--")) => {
+                let target = self.nested(Self::primary)?;
+                invalid_if(!target.is_place(), "++ or -- without a variable")?;
+                Expr::Assign(Some(symbol.as_bytes()[0]), Box::new([target, Expr::number(1.0)]))
+            }
             Token::Symbol("(") => match self.enclosed(")")? {
                 mut list if list.len() == 1 => list.remove(0),
-                list => Expr::List(list),
+                list if self.in_print || self.symbol() == "in" => Expr::List(list),
+                _ => return self.unexpected(),
             },
             Token::Symbol("getline") => {
                 let target = self.getline_target()?;
@@ -196,12 +205,15 @@ impl Parser {
             Token::Builtin(index) => {
                 let (name, least, most) = BUILTINS[index];
                 let arguments = if self.eat("(") { self.enclosed(")")? } else { Vec::new() };
-                if name == "split" && arguments.len() == 4 {
-                    return refuse("split with four arguments");
-                }
+                refuse_if(name == "split" && arguments.len() == 4, "split with four arguments")?;
                 if !(least..=most).contains(&arguments.len()) {
                     return invalid(format!("wrong number of arguments in call to {name}"));
                 }
+                let lacks_target = arguments.get(2).is_some_and(|target| !target.is_place());
+                refuse_if(
+                    matches!(name, "sub" | "gsub") && lacks_target,
+                    "sub on what is not a variable",
+                )?;
                 Expr::Builtin(name, arguments)
             }
             _ => {

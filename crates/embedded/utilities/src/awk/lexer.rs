@@ -1,12 +1,12 @@
 //! From a program's text to tokens.
 
-use crate::context::{Result, invalid, refuse, show};
-use crate::format::{leading_float, take_escape, take_radix};
+use crate::context::{Result, invalid, refuse, refuse_if, show};
+use crate::format::{leading_based, leading_float, take_escape, take_radix};
 
 const SYMBOLS: &str = "**= ** += -= *= /= %= ^= == != <= >= && || ++ -- >> !~ |& { } ( ) [ ] ; , + - * / % ^ ! > < | ? : ~ $ =";
 const KEYWORDS: &str = "BEGIN END function func if else while for do break continue next nextfile exit return delete in getline print printf";
-const UNSUPPORTED: &str =
-    "BEGINFILE ENDFILE switch IGNORECASE FIELDWIDTHS SYMTAB FUNCTAB ERRNO patsplit typeof compl";
+const UNSUPPORTED: &str = "BEGINFILE ENDFILE switch case default patsplit typeof compl bindtextdomain dcgettext dcngettext
+    BINMODE ERRNO FIELDWIDTHS FUNCTAB IGNORECASE LINT PREC ROUNDMODE SYMTAB TEXTDOMAIN";
 
 /// Each with its least and most arguments.
 pub const BUILTINS: &[(&str, usize, usize)] = &[
@@ -66,12 +66,14 @@ pub fn unescape(mut text: &[u8]) -> Vec<u8> {
     while let Some(&byte) = text.split_off_first() {
         match (byte, text) {
             (b'\\', [b'\n', rest @ ..]) => text = rest,
-            (b'\\', [b'"' | b'/', ..]) => plain.extend(text.split_off_first()),
+
             (b'\\', [b'x', digit, ..]) if digit.is_ascii_hexdigit() => {
                 text = &text[1..];
                 plain.extend(take_radix(&mut text, 16, 2));
             }
-            (b'\\', _) => plain.push(take_escape(&mut text).unwrap_or(byte)),
+            (b'\\', [_, ..]) => {
+                plain.extend(take_escape(&mut text).or_else(|| text.split_off_first().copied()))
+            }
             _ => plain.push(byte),
         }
     }
@@ -105,7 +107,9 @@ pub fn tokens(mut text: &[u8]) -> Result<Vec<Token>> {
                 .map(|inside| (Some(Token::Text(unescape(inside))), inside.len() + 2))?,
             [b'/', ..] if !divides => quoted(text)
                 .map(|inside| (Some(Token::Regex(inside.to_vec())), inside.len() + 2))?,
-            [b'0', b'x' | b'X', ..] => return refuse("hexadecimal constants"),
+            _ if let Some((number, length)) = leading_based(text) => {
+                (Some(Token::Number(number)), length)
+            }
             [b'@', ..] | [b'|', b'&', ..] => return refuse("gawk's @ and |&"),
             [b'0'..=b'9' | b'.', ..] if let Some((number, length)) = leading_float(text) => {
                 (Some(Token::Number(number)), length)
@@ -127,10 +131,13 @@ pub fn tokens(mut text: &[u8]) -> Result<Vec<Token>> {
     }
 }
 
+pub fn require_supported(name: &str) -> Result {
+    let is_lacking = UNSUPPORTED.split_whitespace().any(|known| known == name);
+    refuse_if(is_lacking, format_args!("gawk's {name}"))
+}
+
 fn word(name: &str, is_called: bool) -> Result<Token> {
-    if UNSUPPORTED.split(' ').any(|known| known == name) {
-        return refuse(format!("gawk's {name}"));
-    }
+    require_supported(name)?;
     let keyword = KEYWORDS.split(' ').find(|known| *known == name).map(Token::Symbol);
     let builtin = BUILTINS.iter().position(|known| known.0 == name).map(Token::Builtin);
     Ok(keyword.or(builtin).unwrap_or_else(|| {

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use indexmap::IndexMap;
+
 use super::record::{Reader, Record};
 use super::redirect::Sink;
 use super::tree::{Expr, Program, Slot, Special, Statement};
@@ -40,7 +42,10 @@ pub struct Machine<'a, 'p> {
     pub next_argument: usize,
     pub opened_any: bool,
     pub readers: HashMap<Text, Reader<'a>>,
-    pub sinks: HashMap<Text, Sink<'a>>,
+    /// In the order of their opening.
+    pub sinks: IndexMap<Text, Sink<'a>>,
+    /// Output that gawk would still have in its buffer, while a command that may print before it is open.
+    pub held: Option<Vec<u8>>,
     pub seed: f64,
     pub random: u64,
     pub stack_start: usize,
@@ -53,7 +58,7 @@ pub fn stack_position() -> usize {
 
 impl<'a, 'p> Machine<'a, 'p> {
     pub fn new(cx: Cx<'a>, program: &'p Program, operands: &[&[u8]]) -> Self {
-        let mut globals = vec![Value::Unset; program.globals.len()];
+        let mut globals = vec![Value::Untyped; program.globals.len()];
         let texts = [
             (Special::Fs, " "),
             (Special::Ofs, " "),
@@ -62,15 +67,23 @@ impl<'a, 'p> Machine<'a, 'p> {
             (Special::Subsep, "\x1c"),
             (Special::Convfmt, "%.6g"),
             (Special::Ofmt, "%.6g"),
+            (Special::Rt, ""),
+            (Special::Filename, ""),
         ];
         for (special, text) in texts {
             globals[special as usize] = Value::text(text.as_bytes());
         }
-        for (special, count) in
-            [(Special::Nr, 0), (Special::Fnr, 0), (Special::Argc, operands.len() + 1)]
-        {
-            globals[special as usize] = Value::count(count);
+        for special in [
+            Special::Nf,
+            Special::Nr,
+            Special::Fnr,
+            Special::Rstart,
+            Special::Rlength,
+            Special::Argind,
+        ] {
+            globals[special as usize] = Value::count(0);
         }
+        globals[Special::Argc as usize] = Value::count(operands.len() + 1);
         let array = |entries: HashMap<Text, Value>| Value::Array(Rc::new(entries.into()));
         let arguments = [cx.name.as_bytes()].into_iter().chain(operands.iter().copied());
         globals[Special::Argv as usize] = array(
@@ -94,8 +107,9 @@ impl<'a, 'p> Machine<'a, 'p> {
             next_argument: 1,
             opened_any: false,
             readers: HashMap::new(),
-            sinks: HashMap::new(),
-            seed: 0.0,
+            sinks: IndexMap::new(),
+            held: None,
+            seed: 1.0,
             random: 0,
             stack_start: stack_position(),
         }
@@ -122,7 +136,7 @@ impl<'a, 'p> Machine<'a, 'p> {
     fn each_record(&mut self) -> Flow {
         let mut in_range = vec![false; self.program.rules.len()];
         while let Some(text) = self.next_record()? {
-            self.record.set(text);
+            self.record.set(text, true);
             match self.rules(&mut in_range) {
                 Ok(()) | Err(Jump::Next) => {}
                 other => return other,
@@ -165,7 +179,7 @@ impl<'a, 'p> Machine<'a, 'p> {
     pub fn execute(&mut self, statement: &Statement) -> Flow {
         match statement {
             Statement::Block(statements) => self.block(statements),
-            Statement::Expr(expr) => self.eval(expr).map(drop),
+            Statement::Expr(expr) => self.perform(expr),
             Statement::Print { formatted, arguments, target } => {
                 self.print(*formatted, arguments, target.as_ref())
             }
@@ -224,8 +238,11 @@ impl<'a, 'p> Machine<'a, 'p> {
     fn for_in(&mut self, variable: Slot, array: Slot, body: &Statement) -> Flow {
         let settings = self.array(Slot::Global(Special::Procinfo as usize))?;
         let order = settings.borrow().get(&b"sorted_in"[..]).map(|order| self.text(order));
-        for (key, _) in sorted(&self.array(array)?, order.as_deref().unwrap_or_default())? {
-            self.set_variable(variable, Value::Text(key))?;
+        let order = order.as_deref().unwrap_or_default();
+        // gawk gives back as numbers the subscripts that were whole numbers or came from fields.
+        let typed = if order.starts_with(b"@ind_str") { Value::Text } else { Value::Input };
+        for (key, _) in sorted(&self.array(array)?, order)? {
+            self.set_variable(variable, typed(key))?;
             if !self.iterate(body)? {
                 break;
             }

@@ -15,7 +15,7 @@ use machine::Machine;
 use tree::Special;
 use value::Value;
 
-use crate::context::{Cx, Result, invalid, show};
+use crate::context::{Cx, Result, Stop, refuse, show};
 use crate::options::Options;
 use crate::streams::Input;
 
@@ -30,7 +30,11 @@ pub fn awk(cx: Cx<'_>) -> Result {
         text = options.required()?[0].to_vec();
         options.operands.remove(0);
     }
-    let program = program::parse(&text, cx.is_utf8())?;
+    // gawk's grammar is wider than ours, so the mistake may not be the user's.
+    let program = program::parse(&text, cx.is_utf8()).or_else(|stop| match stop {
+        Stop::Invalid(why) => refuse(format!("a program that it cannot parse: {why}")),
+        other => Err(other),
+    })?;
     let mut machine = Machine::new(cx, &program, &options.operands);
     for &(name, value) in &options.given {
         match name {
@@ -38,7 +42,7 @@ pub fn awk(cx: Cx<'_>) -> Result {
                 machine.set_global(Special::Fs as usize, Value::text(&lexer::unescape(value)))?
             }
             "v" if !machine.assign_argument(value)? => {
-                return invalid(format!("improper assignment: -v {}", show(value)));
+                return refuse(format!("the assignment -v {}", show(value)));
             }
             _ => {}
         }

@@ -2,7 +2,7 @@
 
 use super::lexer::{Token, tokens};
 use super::tree::{Expr, Function, Program, Redirect, Rule, SPECIAL_NAMES, Slot, Statement};
-use crate::context::{Result, invalid, refuse};
+use crate::context::{Result, invalid, invalid_if, refuse};
 
 const DEEPEST_NESTING: usize = 200;
 
@@ -17,6 +17,9 @@ pub struct Parser {
     program: Program,
     function_names: Vec<String>,
     locals: Vec<String>,
+    /// The keyword that began this item, and how many loops are open in it.
+    item: &'static str,
+    loops: usize,
 }
 
 pub fn parse(text: &[u8], utf8: bool) -> Result<Program> {
@@ -32,6 +35,8 @@ pub fn parse(text: &[u8], utf8: bool) -> Result<Program> {
         }
         parser.item()?;
     }
+    let is_variable = |name: &String| parser.program.globals.contains(name);
+    invalid_if(parser.function_names.iter().any(is_variable), "a function's name as a variable")?;
     match parser.program.functions.iter().position(Option::is_none) {
         Some(at) => invalid(format!("function {} never defined", parser.function_names[at])),
         None => Ok(parser.program),
@@ -119,15 +124,20 @@ impl Parser {
     }
 
     fn item(&mut self) -> Result {
+        self.item = self.symbol();
         if self.eat("function") || self.eat("func") {
             let index = self.function()?;
             self.expect("(")?;
             while !self.eat(")") {
                 let name = self.name()?;
+                let is_taken =
+                    self.locals.contains(&name) || SPECIAL_NAMES.split(' ').any(|it| it == name);
+                invalid_if(is_taken, "a parameter's name is taken")?;
                 self.locals.push(name);
                 self.eat(",");
             }
             let body = self.block()?;
+            invalid_if(self.program.functions[index].is_some(), "a function is defined twice")?;
             self.program.functions[index] =
                 Some(Function { parameters: std::mem::take(&mut self.locals).len(), body });
         } else if self.eat("BEGIN") {
@@ -176,6 +186,11 @@ impl Parser {
         self.nested(Self::compound).map(Box::new)
     }
 
+    fn loop_body(&mut self) -> Result<Box<Statement>> {
+        self.loops += 1;
+        self.statement().inspect(|_| self.loops -= 1)
+    }
+
     fn compound(&mut self) -> Result<Statement> {
         if self.symbol() == "{" {
             self.block()
@@ -195,10 +210,10 @@ impl Parser {
                 tests_first: true,
                 condition: self.condition()?,
                 step: None,
-                body: self.statement()?,
+                body: self.loop_body()?,
             })
         } else if self.eat("do") {
-            let body = self.statement()?;
+            let body = self.loop_body()?;
             self.skip_terminators();
             self.expect("while")?;
             Ok(Statement::Loop {
@@ -222,7 +237,7 @@ impl Parser {
             self.expect("in")?;
             let array = self.variable()?;
             self.expect(")")?;
-            return Ok(Statement::ForIn(key, array, self.statement()?));
+            return Ok(Statement::ForIn(key, array, self.loop_body()?));
         }
         let mut clause = |end: &str| {
             while self.eat("\n") {}
@@ -234,13 +249,19 @@ impl Parser {
             tests_first: true,
             condition: condition.unwrap_or(Expr::number(1.0)),
             step,
-            body: self.statement()?,
+            body: self.loop_body()?,
         };
         Ok(Statement::Block(start.map(Statement::Expr).into_iter().chain([repeat]).collect()))
     }
 
     fn simple(&mut self) -> Result<Statement> {
         let keyword = self.symbol();
+        let is_misplaced = match keyword {
+            "break" | "continue" => self.loops == 0,
+            "next" | "nextfile" => matches!(self.item, "BEGIN" | "END"),
+            _ => keyword == "return" && !self.item.starts_with("func"),
+        };
+        invalid_if(is_misplaced, format_args!("{keyword} where it has no meaning"))?;
         self.at += 1;
         Ok(match keyword {
             "break" => Statement::Break,

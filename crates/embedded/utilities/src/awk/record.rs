@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::lexer::{is_name_byte, unescape};
+use super::lexer::{is_name_byte, require_supported, unescape};
 use super::machine::Machine;
 use super::tree::{Slot, Special};
 use super::value::{Text, Value, index_key};
-use crate::context::{Result, invalid, reason, refuse, show};
+use crate::context::{Result, invalid, invalid_if, reason, refuse, show};
 use crate::format::{char_len, chars};
 use crate::pattern::Pattern;
 use crate::streams::{Input, chomp};
@@ -78,6 +78,8 @@ enum Field {
 #[derive(Default)]
 pub struct Record {
     text: Text,
+    /// Whether it compares as a number if it looks like one.
+    is_input: bool,
     fields: Vec<Field>,
     state: State,
     splitter: Splitter,
@@ -93,8 +95,8 @@ enum State {
 }
 
 impl Record {
-    pub fn set(&mut self, text: Text) {
-        (self.text, self.state) = (text, State::Unsplit);
+    pub fn set(&mut self, text: Text, is_input: bool) {
+        (self.text, self.is_input, self.state) = (text, is_input, State::Unsplit);
     }
 }
 
@@ -106,7 +108,7 @@ pub enum Reader<'a> {
 
 impl<'a> Machine<'a, '_> {
     pub fn field_count(&mut self) -> Result<usize> {
-        let Record { text, fields, state, splitter } = &mut self.record;
+        let Record { text, fields, state, splitter, .. } = &mut self.record;
         if *state == State::Unsplit {
             fields.clear();
             splitter.split(text, self.utf8, |span| fields.push(Field::Span(span)))?;
@@ -137,7 +139,7 @@ impl<'a> Machine<'a, '_> {
 
     pub fn field(&mut self, index: usize) -> Result<Value> {
         if index == 0 {
-            return Ok(Value::Input(self.line()));
+            return Ok(if self.record.is_input { Value::Input } else { Value::Text }(self.line()));
         }
         self.field_count()?;
         Ok(match self.record.fields.get(index - 1) {
@@ -149,7 +151,7 @@ impl<'a> Machine<'a, '_> {
 
     pub fn set_field(&mut self, index: usize, value: Value) -> Result {
         if index == 0 {
-            self.record.set(self.text(&value));
+            self.record.set(self.text(&value), !matches!(value, Value::Text(_)));
             return Ok(());
         }
         let count = self.field_count()?.max(index);
@@ -160,10 +162,10 @@ impl<'a> Machine<'a, '_> {
 
     fn resize_fields(&mut self, count: usize) -> Result {
         if self.record.fields.try_reserve(count.saturating_sub(self.record.fields.len())).is_err() {
-            return invalid("too many fields");
+            return refuse("so many fields");
         }
         self.record.fields.resize_with(count, || Field::Span(0..0));
-        self.record.state = State::Edited;
+        (self.record.is_input, self.record.state) = (false, State::Edited);
         Ok(())
     }
 
@@ -176,10 +178,6 @@ impl<'a> Machine<'a, '_> {
         })
     }
 
-    pub fn field_splitter(&self) -> Splitter {
-        self.record.splitter.clone()
-    }
-
     pub fn set_global(&mut self, at: usize, value: Value) -> Result {
         let is = |special: Special| at == special as usize;
         let splits = is(Special::Fs) || is(Special::Rs) || is(Special::Fpat);
@@ -190,6 +188,7 @@ impl<'a> Machine<'a, '_> {
             self.line();
         }
         if is(Special::Nf) {
+            invalid_if(value.number() <= -1.0, "NF set to negative value")?;
             self.resize_fields(value.number() as usize)?;
         } else if is(Special::Fs) {
             self.globals[Special::Fpat as usize] = Value::Unset;
@@ -218,9 +217,7 @@ impl<'a> Machine<'a, '_> {
         else {
             return Ok(false);
         };
-        if matches!(name, b"IGNORECASE" | b"FIELDWIDTHS") {
-            return refuse(format!("gawk's {}", show(name)));
-        }
+        require_supported(&show(name))?;
         if let Some(at) = self.program.globals.iter().position(|known| known.as_bytes() == name) {
             self.set_global(at, Value::input(&unescape(value)))?;
         }
@@ -254,7 +251,13 @@ impl<'a> Machine<'a, '_> {
                 .unwrap_or_default();
             self.globals[Special::Argind as usize] = Value::count(self.next_argument);
             self.next_argument += 1;
-            if !self.assign_argument(&word)? {
+            if self.assign_argument(&word)? {
+                continue;
+            } else if self.cx.is_dir(&word) {
+                self.cx.warn(format_args!("warning: {} is a directory: skipped", show(&word)));
+                self.globals[Special::Filename as usize] = Value::Text(word);
+                (self.globals[Special::Fnr as usize], self.opened_any) = (Value::count(0), true);
+            } else {
                 name = word;
             }
         }

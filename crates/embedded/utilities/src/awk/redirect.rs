@@ -1,7 +1,8 @@
 //! print, getline, and the files and commands that they name.
 
-use std::collections::hash_map::Entry;
 use std::io::Write;
+
+use indexmap::map::Entry;
 
 use super::builtins::sprintf;
 use super::eval::Place;
@@ -9,8 +10,11 @@ use super::machine::{Flow, Machine};
 use super::record::Reader;
 use super::tree::{Expr, Redirect, Special};
 use super::value::{Text, Value};
-use crate::context::{Result, refuse};
+use crate::context::{Result, invalid_if, refuse, refuse_if};
 use crate::streams::{Input, Output};
+
+/// The size of gawk's buffer for stdout.
+const HELD_BYTES: usize = 4096;
 
 pub enum Sink<'a> {
     File(Output<'a>),
@@ -46,20 +50,22 @@ impl Machine<'_, '_> {
                 text
             }
         };
-        let Some((kind, name)) = target else { return Ok(self.cx.put(&text)?) };
+        let Some((kind, name)) = target else { return Ok(self.put(&text)?) };
         let name = self.eval_text(name)?;
+        if *kind != Redirect::Command && matches!(&*name, b"-" | b"/dev/stdout") {
+            return Ok(self.put(&text)?);
+        } else if *kind == Redirect::Command && !self.sinks.contains_key(&name) {
+            self.flush()?;
+            self.held = Some(Vec::new());
+        }
         let sink = match self.sinks.entry(name) {
             Entry::Occupied(open) => open.into_mut(),
             Entry::Vacant(new) if *kind == Redirect::Command => {
                 new.insert(Sink::Command(Vec::new()))
             }
             Entry::Vacant(new) => {
-                let name: &[u8] = if **new.key() == *b"-" { b"/dev/stdout" } else { new.key() };
-                let output = self.cx.check(
-                    "cannot open",
-                    name,
-                    Output::open(self.cx, name, *kind == Redirect::Append),
-                );
+                let output = Output::open(self.cx, new.key(), *kind == Redirect::Append);
+                let output = self.cx.check("cannot open", new.key(), output);
                 new.insert(Sink::File(output.ok_or(crate::context::Stop::Exit(2))?))
             }
         };
@@ -70,15 +76,36 @@ impl Machine<'_, '_> {
         Ok(())
     }
 
+    fn put(&mut self, text: &[u8]) -> Result {
+        let Some(held) = &mut self.held else { return Ok(self.cx.put(text)?) };
+        held.extend(text);
+        Ok(self
+            .cx
+            .put(held.drain(..held.len().saturating_sub(1) / HELD_BYTES * HELD_BYTES).as_slice())?)
+    }
+
     pub fn getline(
         &mut self,
         source: Option<&(Redirect, Box<Expr>)>,
         target: Option<&Expr>,
     ) -> Flow<f64> {
+        // The target comes into being even if nothing is read.
+        let place = target.map_or(Ok(Place::Field(0)), |target| self.place(target))?;
+        if let Place::Element(..) = place {
+            self.load(&place)?;
+        }
+        let give_up = |status| {
+            refuse_if(
+                matches!(place, Place::Field(1..)),
+                "getline into a field when no record is left",
+            )?;
+            Ok(status)
+        };
         let text = match source {
             None => self.next_record()?,
             Some((kind, name)) => {
                 let name = self.eval_text(name)?;
+                invalid_if(name.is_empty(), "the name to read from is empty")?;
                 let mut reader = match self.readers.remove(&name) {
                     Some(reader) => reader,
                     None if *kind == Redirect::Command => {
@@ -89,7 +116,7 @@ impl Machine<'_, '_> {
                     }
                     None => match Input::open(self.cx, &name) {
                         Ok(input) => Reader::Stream(input),
-                        Err(_) => return Ok(-1.0),
+                        Err(_) => return give_up(-1.0),
                     },
                 };
                 let text = self.read(&mut reader)?;
@@ -97,8 +124,7 @@ impl Machine<'_, '_> {
                 text
             }
         };
-        let Some(text) = text else { return Ok(0.0) };
-        let place = target.map_or(Ok(Place::Field(0)), |target| self.place(target))?;
+        let Some(text) = text else { return give_up(0.0) };
         self.store(place, Value::Input(text))?;
         Ok(1.0)
     }
@@ -109,17 +135,19 @@ impl Machine<'_, '_> {
                 output.flush()?;
             }
         }
+        self.cx.put(&self.held.as_mut().map(std::mem::take).unwrap_or_default())?;
         Ok(self.cx.flush()?)
     }
 
     pub fn close(&mut self, name: &Text) -> Result<i32> {
         let reader = self.readers.remove(name);
-        Ok(match (self.sinks.remove(name), reader) {
+        Ok(match (self.sinks.shift_remove(name), reader) {
+            (Some(_), Some(_)) => {
+                return refuse("closing a name that is open both to read and to write");
+            }
             (Some(Sink::File(mut output)), _) => output.flush().map(|()| 0)?,
             (Some(Sink::Command(input)), _) => {
-                if input.contains(&0) {
-                    return refuse("printing a NUL to a command");
-                }
+                refuse_if(input.contains(&0), "printing a NUL to a command")?;
                 self.flush()?;
                 self.cx.spawn(&shell(&[
                     &[b"printf %s \"$1\" | {\n", &**name, b"\n}"].concat(),
@@ -134,8 +162,11 @@ impl Machine<'_, '_> {
     }
 
     pub fn close_all(&mut self) -> Result {
-        let mut names: Vec<_> = self.sinks.keys().cloned().collect();
-        names.sort();
-        names.iter().try_for_each(|name| self.close(name).map(drop))
+        let held = self.held.take().unwrap_or_default();
+        self.readers.clear();
+        while let Some((name, _)) = self.sinks.last() {
+            self.close(&name.clone())?;
+        }
+        Ok(self.cx.put(&held)?)
     }
 }

@@ -52,7 +52,7 @@ pub struct Function {
     pub body: Statement,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Slot {
     Global(usize),
     Local(usize),
@@ -80,6 +80,9 @@ pub enum Redirect {
     Append,
     Command,
 }
+
+/// The operator of `Expr::Arithmetic` that negates its right side.
+pub const NEGATE: u8 = b'~';
 
 pub enum Expr {
     Constant(Value),

@@ -13,6 +13,10 @@ pub type Array = Rc<RefCell<HashMap<Text, Value>>>;
 pub enum Value {
     #[default]
     Unset,
+    /// In a variable that has been used neither as a scalar nor as an array.
+    Untyped,
+    /// In a variable that is being appended to, until it is read.
+    Growing(Vec<u8>),
     Number(f64),
     Text(Text),
     /// From outside the program, so a number if it looks like one.
@@ -41,9 +45,9 @@ impl Value {
         match self {
             Self::Number(number) => *number,
             Self::Text(text) | Self::Input(text) => {
-                leading_float(text.trim_ascii_start()).map_or(0.0, |(number, _)| number)
+                leading_number(text).map_or(0.0, |(number, _)| number)
             }
-            Self::Unset | Self::Array(_) => 0.0,
+            _ => 0.0,
         }
     }
 
@@ -51,8 +55,8 @@ impl Value {
     pub fn numeric(&self) -> Option<f64> {
         match self {
             Self::Text(_) => None,
-            Self::Input(text) => leading_float(text.trim_ascii())
-                .filter(|(_, length)| *length == text.trim_ascii().len())
+            Self::Input(text) => leading_number(text)
+                .filter(|(_, rest)| rest.iter().all(is_space))
                 .map(|(number, _)| number),
             _ => Some(self.number()),
         }
@@ -72,7 +76,7 @@ impl Value {
             (Self::Number(number), _) if *number == (*number as i64) as f64 => {
                 (*number as i64).to_string().as_bytes().into()
             }
-            (Self::Number(number), _) if number.fract() == 0.0 => {
+            (Self::Number(number), _) if number.fract() == 0.0 || !number.is_finite() => {
                 Conversion::default().number(b'd', *number).into()
             }
             (Self::Number(number), Self::Text(format) | Self::Input(format)) => {
@@ -81,9 +85,22 @@ impl Value {
                     .into()
             }
             (Self::Number(number), _) => Conversion::default().number(b'g', *number).into(),
-            (Self::Unset | Self::Array(_), _) => Rc::default(),
+            _ => Rc::default(),
         }
     }
+}
+
+fn is_space(byte: &u8) -> bool {
+    matches!(byte, 9..=13 | b' ')
+}
+
+/// The number that `text` begins with, and the rest. Infinity and NaN need a sign, and nothing after them.
+fn leading_number(text: &[u8]) -> Option<(f64, &[u8])> {
+    let text = &text[text.iter().take_while(|byte| is_space(byte)).count()..];
+    leading_float(text).map(|(number, length)| (number, &text[length..])).or_else(|| {
+        let word @ [b'+' | b'-', _, _, _] = text.trim_ascii_end() else { return None };
+        Some((str::from_utf8(word).ok()?.parse().ok()?, &[]))
+    })
 }
 
 pub fn index_key(index: usize) -> Text {

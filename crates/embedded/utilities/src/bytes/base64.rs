@@ -15,11 +15,12 @@ const CODEC: GeneralPurpose = GeneralPurpose::new(
 pub fn base64(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "d|decode i|ignore-garbage w|wrap=")?;
     let [name] = options.inputs()[..] else { return invalid("extra operand") };
+    let width = options.number("w")?.unwrap_or(76);
     let mut input = Input::require(cx, name)?;
     if options.has("d") {
         decode(cx, &mut input, options.has("i"))
     } else {
-        encode(cx, &mut input, options.number("w")?.unwrap_or(76))
+        encode(cx, &mut input, width)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::context::{Cx, Result, invalid, refuse, show};
+use crate::context::{Cx, Result, invalid_if, refuse, refuse_if, show};
 use crate::options::Options;
 use crate::streams::{Output, each_input};
 
@@ -51,9 +51,7 @@ fn encode(to: Encoding, letter: char, bytes: &mut Vec<u8>) -> Option<()> {
 pub fn iconv(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "f|from-code= t|to-code= o|output= c")?;
     let (from, to) = (encoding(cx, options.value("f"))?, encoding(cx, options.value("t"))?);
-    if matches!(from, Encoding::Utf16) {
-        return refuse("reading UTF-16");
-    }
+    refuse_if(matches!(from, Encoding::Utf16), "reading UTF-16")?;
     let target = options.value("o").filter(|name| *name != b"-");
     // Held back when it goes to a file, which may be the input.
     let mut bytes = Vec::new();
@@ -66,9 +64,7 @@ pub fn iconv(cx: Cx<'_>) -> Result {
             if target.is_none() {
                 cx.put(&std::mem::take(&mut bytes))?;
             }
-            if !is_whole {
-                return invalid("illegal input sequence");
-            }
+            invalid_if(!is_whole, "illegal input sequence")?;
         }
         Ok(())
     })?;

@@ -1,9 +1,10 @@
 //! hexdump, strings and cksum.
 
-use crate::context::{Cx, Result};
+use super::xxd::c_number;
+use crate::context::{Cx, Result, invalid_if, refuse_if};
 use crate::format::{is_printable, printable};
 use crate::options::{Options, size};
-use crate::streams::each_input;
+use crate::streams::{each_input, require_plain_operands};
 
 const ROW_BYTES: usize = 16;
 
@@ -37,6 +38,9 @@ impl Dump<'_> {
 
 pub fn hexdump(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "C|canonical v|no-squeezing n|length= s|skip=")?;
+    refuse_if(options.values("C").len() > 1, "-C twice")?;
+    options.at_most_one(&["n"]).and(options.at_most_one(&["s"]))?;
+    require_plain_operands(cx, &options.operands, false)?;
     let amount = |name| match options.value(name) {
         Some([b'0', _, ..]) => crate::context::refuse("a count in octal or hexadecimal"),
         other => other.map(size).transpose(),
@@ -72,7 +76,10 @@ pub fn hexdump(cx: Cx<'_>) -> Result {
 
 pub fn strings(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "# a|all n|bytes=")?;
-    let least = options.number::<usize>("n")?.or(options.number("#")?).unwrap_or(4).max(1);
+    options.at_most_one(&["n", "#"])?;
+    require_plain_operands(cx, &options.operands, false)?;
+    let least = options.last(&["n", "#"]).map_or(Ok(4), |(_, text)| c_number(text))? as usize;
+    invalid_if(least == 0, "invalid minimum string length 0")?;
     each_input(cx, &options.inputs(), |_, input| {
         let mut run = Vec::new();
         while let Some(chunk) = input.chunk()? {

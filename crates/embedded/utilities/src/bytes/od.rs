@@ -3,8 +3,8 @@
 use std::io::{self, Read};
 
 use super::xxd::c_number;
-use crate::context::{Cx, Result, invalid, refuse, show};
-use crate::format::printable;
+use crate::context::{Cx, Result, invalid, invalid_if, refuse, refuse_if, show};
+use crate::format::{escaped, printable};
 use crate::options::Options;
 use crate::streams::Input;
 
@@ -41,8 +41,7 @@ impl Layout {
         let (digits, spare) = (self.digits(), 64 - self.size * 8);
         match (self.letter, bytes[0]) {
             (b'c', 0) => r"\0".into(),
-            (b'c', byte @ 7..=13) => format!("\\{}", char::from(b"abtnvfr"[usize::from(byte - 7)])),
-            (b'c', byte @ b' '..=b'~') => char::from(byte).into(),
+            (b'c', 7..=13 | b' '..=b'~') => escaped(bytes),
             (b'c' | b'o', _) => format!("{value:0digits$o}"),
             (b'x', _) => format!("{value:0digits$x}"),
             (b'u', _) => value.to_string(),
@@ -77,14 +76,22 @@ pub fn od(cx: Cx<'_>) -> Result {
     ) else {
         return refuse("more than one file, or this width");
     };
-    let radix = options.value("A").unwrap_or(b"o");
+    ["A", "N", "j", "w"].iter().try_for_each(|name| options.at_most_one(&[name]))?;
+    refuse_if(
+        name.starts_with(b"+") || cx.is_dir(name),
+        "an offset or a directory as the operand",
+    )?;
+    let radix = options.value("A").map_or(&b"o"[..], |word| &word[..word.len().min(1)]);
+    invalid_if(!matches!(radix, b"d" | b"o" | b"x" | b"n"), "invalid output address radix")?;
     let address = |offset: u64| match radix {
         b"n" => String::new(),
         b"d" => format!("{offset:07}"),
         b"x" => format!("{offset:06x}"),
         _ => format!("{offset:07o}"),
     };
+    let allowance = setting("N", u64::MAX)?.saturating_add(offset);
     let mut input = Input::require(cx, name)?;
+    input.allowance = allowance;
     if io::copy(&mut (&mut input).take(offset), &mut io::sink())? < offset {
         return invalid("cannot skip past end of combined input");
     }
@@ -93,8 +100,7 @@ pub fn od(cx: Cx<'_>) -> Result {
         .map(|layout| (layout.digits() + 1) * (columns / layout.size))
         .max()
         .unwrap_or(0);
-    let (mut input, mut row, mut previous, mut starred) =
-        (input.take(setting("N", u64::MAX)?), Vec::new(), Vec::new(), false);
+    let (mut row, mut previous, mut starred) = (Vec::new(), Vec::new(), false);
     while (&mut input).take(columns as u64).read_to_end(&mut row)? > 0 {
         let repeats = row == previous && !options.has("v");
         if repeats && !starred {

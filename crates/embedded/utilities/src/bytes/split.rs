@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use crate::context::{Cx, Result, invalid, refuse, show};
-use crate::options::{Options, size};
+use crate::context::{Cx, Result, invalid, invalid_if, refuse_if, show};
+use crate::options::{Options, number, size};
 use crate::paths::identity;
 use crate::streams::{Input, Output};
 
@@ -16,9 +16,7 @@ fn suffix(mut index: usize, symbols: &[u8], fixed: Option<u32>) -> Result<Vec<u8
         text.push(symbols[base - 1]);
         (index, length) = (rest, length + 1);
     }
-    if index >= base.saturating_pow(length) {
-        return invalid("output file suffixes exhausted");
-    }
+    invalid_if(index >= base.saturating_pow(length), "output file suffixes exhausted")?;
     text.extend((0..length).rev().map(|place| symbols[index / base.saturating_pow(place) % base]));
     Ok(text)
 }
@@ -35,13 +33,11 @@ pub fn split(cx: Cx<'_>) -> Result {
         _ => return invalid("extra operand"),
     };
     let (unit, amount) = options.last(&["l", "b", "#"]).unwrap_or(("l", b"1000"));
-    let (amount, length) = (size(amount)?, options.number::<u32>("a")?);
-    if amount == 0 || (unit != "b" && options.has("b")) || (unit == "b" && options.has("l")) {
-        return invalid("one size above 0 is needed");
-    }
-    if length.is_some_and(|length| !(1..=255).contains(&length)) {
-        return refuse("this suffix length");
-    }
+    options.at_most_one(&["l", "b", "#"])?;
+    let amount = if unit == "b" { size(amount)? } else { number(amount)? };
+    let length = options.number::<u32>("a")?;
+    invalid_if(amount == 0, "one size above 0 is needed")?;
+    refuse_if(length.is_some_and(|length| !(1..=255).contains(&length)), "this suffix length")?;
     let symbols: &[u8] =
         if options.has("d") { b"0123456789" } else { b"abcdefghijklmnopqrstuvwxyz" };
     let ending = options.value("additional-suffix").unwrap_or_default();

@@ -1,13 +1,13 @@
 //! md5sum and the sha sums.
 
-use std::io;
+use std::io::{self, ErrorKind::NotFound};
 
 use sha2::Digest;
 
-use crate::context::{Cx, Result, invalid, reason, refuse, show};
+use crate::context::{Cx, Result, invalid, invalid_if, reason, refuse, show};
 use crate::format::replace_all;
 use crate::options::Options;
-use crate::streams::Input;
+use crate::streams::{Input, chomp};
 
 fn hash<D: Digest>(cx: Cx<'_>, name: &[u8]) -> io::Result<String> {
     let (mut input, mut hasher) = (Input::open(cx, name)?, D::new());
@@ -19,6 +19,9 @@ fn hash<D: Digest>(cx: Cx<'_>, name: &[u8]) -> io::Result<String> {
 
 pub fn sum<D: Digest>(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "c|check b|binary t|text quiet status ignore-missing")?;
+    options.at_most_one(&["c", "b", "t"]).and(options.at_most_one(&["quiet", "status"]))?;
+    let is_for_check = options.last(&["quiet", "status", "ignore-missing"]).is_some();
+    invalid_if(is_for_check && !options.has("c"), "an option is meaningful only with --check")?;
     for name in options.inputs() {
         if options.has("c") {
             check::<D>(cx, name, &options)?;
@@ -42,11 +45,13 @@ pub fn sum<D: Digest>(cx: Cx<'_>) -> Result {
 fn check<D: Digest>(cx: Cx<'_>, list: &[u8], options: &Options<'_>) -> Result {
     let (mut checked, mut wrong) = (0, 0);
     for line in Input::require(cx, list)?.all()?.split(|&byte| byte == b'\n') {
+        let line = chomp(line, b'\r').trim_ascii_start();
         if matches!(line, [b'\\' | b'S' | b'M', ..]) {
             return refuse("escaped or tagged lines in a list of sums");
         }
-        let Some((wanted, [b' ', name @ ..])) =
-            line.split_at_checked(<D as Digest>::output_size() * 2)
+        let Some((wanted, [b' ' | b'\t', name @ ..])) = line
+            .split_at_checked(<D as Digest>::output_size() * 2)
+            .filter(|(digits, _)| digits.iter().all(u8::is_ascii_hexdigit))
         else {
             continue;
         };
@@ -54,7 +59,7 @@ fn check<D: Digest>(cx: Cx<'_>, list: &[u8], options: &Options<'_>) -> Result {
         let verdict = match hash::<D>(cx, name) {
             Ok(digest) if digest.as_bytes().eq_ignore_ascii_case(wanted) => "OK",
             Ok(_) => "FAILED",
-            Err(_) if options.has("ignore-missing") => continue,
+            Err(error) if options.has("ignore-missing") && error.kind() == NotFound => continue,
             Err(error) => {
                 cx.warn(format_args!("{}: {}", show(name), reason(&error)));
                 "FAILED open or read"

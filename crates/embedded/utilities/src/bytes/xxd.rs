@@ -2,10 +2,10 @@
 
 use std::io::{self, Read, Write};
 
-use crate::context::{Cx, Result, invalid, refuse, show};
+use crate::context::{Cx, Result, refuse, refuse_if, show};
 use crate::format::{printable, take_radix};
 use crate::options::Options;
-use crate::streams::{Input, Output};
+use crate::streams::{Input, Output, require_plain_operands};
 
 /// Decimal, or octal or hexadecimal with C's prefixes.
 pub fn c_number(text: &[u8]) -> Result<u64> {
@@ -22,6 +22,14 @@ pub fn xxd(cx: Cx<'_>) -> Result {
     };
     let args: Vec<_> = cx.args.iter().map(shorten).collect();
     let options = Options::parse_from(&args, "+ p r u b c= g= l= s=")?;
+    // xxd reads `-rp` as `-r`.
+    let is_cluster = |arg: &Vec<u8>| matches!(arg[..], [b'-', b'p' | b'r' | b'u' | b'b', _, ..]);
+    refuse_if(
+        args.iter().any(is_cluster) || options.operands.len() > 2,
+        "options run together or after a file",
+    )?;
+    options.at_most_one(&["p", "b"])?;
+    require_plain_operands(cx, &options.operands, true)?;
     let setting = |name: &str, default: u64| options.value(name).map_or(Ok(default), c_number);
     let (plain, binary) = (options.has("p"), options.has("b"));
     let (skip, limit) = (setting("s", 0)?, setting("l", u64::MAX)?);
@@ -37,7 +45,7 @@ pub fn xxd(cx: Cx<'_>) -> Result {
     )? {
         0 if plain => u64::MAX,
         columns if plain || (1..=256).contains(&columns) => columns,
-        _ => return invalid("invalid number of columns (max. 256)."),
+        _ => return refuse("this number of columns"),
     };
     let group = Some(setting("g", if binary { 1 } else { 2 })?)
         .filter(|&group| group > 0)
@@ -51,7 +59,8 @@ pub fn xxd(cx: Cx<'_>) -> Result {
     if options.has("r") {
         return revert(cx, &mut input, plain);
     }
-    let mut output = Output::require(cx, options.operands.get(1).copied())?;
+    let target = options.operands.get(1).copied().filter(|name| *name != b"-");
+    let mut output = Output::require(cx, target).or(Err(crate::context::Stop::Exit(3)))?;
     io::copy(&mut (&mut input).take(skip), &mut io::sink())?;
     let (mut input, mut offset, mut row) = (input.take(limit), skip, Vec::new());
     let spell = |byte: &u8| match (binary, options.has("u")) {
@@ -89,9 +98,7 @@ fn revert(cx: Cx<'_>, input: &mut Input<'_>, plain: bool) -> Result {
             line = &line[..memchr::memmem::find(line, b"  ").unwrap_or(line.len())];
         }
         digits.extend(line.iter().filter(|byte| !byte.is_ascii_whitespace()));
-        if !digits.iter().all(u8::is_ascii_hexdigit) {
-            return refuse("-r on text that is not hexadecimal");
-        }
+        refuse_if(!digits.iter().all(u8::is_ascii_hexdigit), "-r on text that is not hexadecimal")?;
         let bytes: Vec<u8> =
             digits.chunks_exact(2).filter_map(|mut pair| take_radix(&mut pair, 16, 2)).collect();
         digits.drain(..bytes.len() * 2);

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use crate::context::{Cx, Result, Stop, invalid, refuse, show};
+use crate::context::{Cx, Result, Stop, invalid, refuse, refuse_if, show};
 use crate::options::{Options, size};
 use crate::streams::Input;
 
@@ -14,6 +14,8 @@ pub fn cmp(cx: Cx<'_>) -> Result {
         [left, right] => [left, right],
         _ => return refuse("offsets to skip"),
     };
+    options.at_most_one(&["s", "l"]).and(options.at_most_one(&["n"]))?;
+    refuse_if(names == [b"-"; 2], "standard input as both files")?;
     let (quiet, lists) = (options.has("s"), options.has("l"));
     let open = |name| {
         if quiet { Input::open(cx, name).or(Err(Stop::Exit(2))) } else { Input::require(cx, name) }

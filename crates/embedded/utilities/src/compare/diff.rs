@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::{edits, hunks, sides};
-use crate::context::{Cx, Result, invalid, refuse};
+use crate::context::{Cx, Result, invalid, invalid_if, refuse, refuse_if};
+use crate::files::stat::kind;
 use crate::format::replace_all;
 use crate::glob::{Glob, any_matches, globs};
 use crate::options::{Options, number};
-use crate::paths::{base_name, join};
+use crate::paths::{base_name, identity, join};
 use crate::streams::{Input, is_device};
 
 const OPTIONS: &str = "u U= unified? q|brief s|report-identical-files r|recursive N|new-file a|text i|ignore-case
@@ -23,28 +24,32 @@ struct Diff<'a> {
     options: Options<'a>,
     /// Lines of context, in the unified format.
     context: Option<usize>,
+    width: u16,
     excluded: Vec<Glob>,
 }
 
 pub fn diff(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, OPTIONS)?;
     let [old, new] = options.operands[..] else { return invalid("two operands are needed") };
-    let context = match options.last(&["U"]).or(options.last(&["u", "unified"])) {
-        None => None,
-        Some((_, b"")) => Some(3),
-        Some((_, count)) => Some(number(count)?),
-    };
-    if options.value("color") == Some(b"always") {
-        return refuse("--color=always");
-    }
-    if options.has("B") && context.is_some() {
-        return refuse("-B in the unified format");
-    }
+    let counts = options.given.iter().filter(|(name, _)| matches!(*name, "u" | "U" | "unified"));
+    let counts = counts
+        .map(|(name, text)| if text.is_empty() && *name != "U" { Ok(3) } else { number(text) });
+    let context = counts.collect::<Result<Vec<usize>>>()?.into_iter().max();
+    options.require_no_color(b"")?;
+    options.at_most_one(&["W"])?;
+    let is_other = context.is_some() || options.has("y");
+    invalid_if(options.has("normal") && is_other, "conflicting output style options")?;
+    invalid_if(options.values("L").len() > 2, "too many file label options")?;
+    refuse_if(options.has("L") && (cx.is_dir(old) || cx.is_dir(new)), "labels with a directory")?;
+    refuse_if(old == b"-" && new == b"-", "standard input as both files")?;
+    let width = options.number("W")?.map_or(130, std::num::NonZeroU16::get);
+    refuse_if(options.has("B") && context.is_some(), "-B in the unified format")?;
     let mixes_formats = context.is_some() || options.last(&["B", "s"]).is_some();
     if options.has("y") && (mixes_formats || cx.is_dir(old) || cx.is_dir(new)) {
         return refuse("-y with directories, -u, -B or -s");
     }
-    let diff = Diff { cx, context, excluded: globs(&options.values("x"), cx.is_utf8()), options };
+    let diff =
+        Diff { cx, context, width, excluded: globs(&options.values("x"), cx.is_utf8()), options };
     match (cx.is_dir(old), cx.is_dir(new)) {
         (true, true) => diff.directories([old, new]),
         (true, false) if !diff.is_absent(new) => {
@@ -89,39 +94,39 @@ impl Diff<'_> {
 
     fn directories(&self, dirs: [&[u8]; 2]) -> Result {
         let cx = self.cx;
+        dirs.iter().try_for_each(|dir| cx.refuse_loop(dir))?;
+        let [old, new] = dirs.map(|dir| cx.stat(dir, true).ok().as_ref().map(identity));
+        if old == new && !self.options.has("s") {
+            return Ok(());
+        }
         let listed = dirs.map(|dir| {
             let entries = if self.is_absent(dir) { None } else { cx.check("", dir, cx.list(dir)) };
             entries.into_iter().flatten().map(|(name, _)| name).collect::<BTreeSet<_>>()
         });
         for name in listed[0].union(&listed[1]).filter(|name| !any_matches(&self.excluded, name)) {
             let [old, new] = dirs.map(|dir| join(dir, name));
+            let found = [&old, &new].map(|path| cx.stat(path, true).ok());
+            // Opening a pipe would wait for a writer.
+            let is_special = found.iter().flatten().any(|it| !it.is_file() && !it.is_dir());
             if let Some(lacking) = listed.iter().position(|names| !names.contains(name))
-                && !self.options.has("N")
+                && (is_special || !self.options.has("N"))
             {
                 self.differ();
                 self.say(&[b"Only in ", dirs[1 - lacking], b": ", name])?;
                 continue;
             }
-            let kind = |path: &[u8]| match cx.stat(path, true) {
-                Ok(found) if found.is_dir() => &b"directory"[..],
-                Ok(found) if found.len() == 0 => b"regular empty file",
-                _ => b"regular file",
-            };
+            let kinds = found.each_ref().map(|it| it.as_ref().map_or("", kind).as_bytes());
             let is_tree = |path: &[u8]| cx.is_dir(path) || self.is_absent(path);
-            if !cx.is_dir(&old) && !cx.is_dir(&new) {
+            let is_broken = |path: &&Vec<u8>| cx.stat(path, true).is_err() && !self.is_absent(path);
+            if let Some(path) = [&old, &new].into_iter().find(is_broken) {
+                cx.check("", path, cx.stat(path, true));
+            } else if !is_special && !cx.is_dir(&old) && !cx.is_dir(&new) {
                 self.files([&old, &new], true)?;
             } else if !is_tree(&old) || !is_tree(&new) {
                 self.differ();
-                self.say(&[
-                    b"File ",
-                    &old,
-                    b" is a ",
-                    kind(&old),
-                    b" while file ",
-                    &new,
-                    b" is a ",
-                    kind(&new),
-                ])?;
+                let [old, new] = [(old, kinds[0]), (new, kinds[1])]
+                    .map(|(path, kind)| [&path, kind].join(&b" is a "[..]));
+                self.say(&[b"File ", &old, b" while file ", &new])?;
             } else if self.options.has("r") {
                 self.directories([&old, &new])?;
             } else {
@@ -140,16 +145,16 @@ impl Diff<'_> {
 
     /// What is left of a line for comparing.
     fn essence<'t>(&self, line: &'t [u8], spacing: &str, fold: bool) -> Cow<'t, [u8]> {
-        let words = || {
-            line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).collect::<Vec<_>>()
-        };
+        let is_space = |byte: &u8| matches!(byte, 9..=13 | b' ');
+        let words = || line.split(is_space).filter(|word| !word.is_empty()).collect::<Vec<_>>();
+        let trimmed = || &line[..line.iter().rposition(|it| !is_space(it)).map_or(0, |at| at + 1)];
         let text: Cow<'_, [u8]> = match spacing {
             "w" => words().concat().into(),
-            "b" if line.trim_ascii_end().first().is_some_and(u8::is_ascii_whitespace) => {
+            "b" if trimmed().first().is_some_and(is_space) => {
                 [&b" "[..], &words().join(&b' ')].concat().into()
             }
             "b" => words().join(&b' ').into(),
-            "Z" => line.trim_ascii_end().into(),
+            "Z" => trimmed().into(),
             _ => line.into(),
         };
         if fold { text.to_ascii_lowercase().into() } else { text }
@@ -196,9 +201,9 @@ impl Diff<'_> {
             if !changes.is_empty() {
                 self.differ();
             }
-            let width = options.number("W")?.unwrap_or(130);
+
             let with_common = !options.has("suppress-common-lines");
-            return sides::print(cx, [&lines[0], &lines[1]], &changes, width, with_common);
+            return sides::print(cx, [&lines[0], &lines[1]], &changes, self.width, with_common);
         }
         if if is_exact { texts[0] == texts[1] } else { changes.is_empty() } {
             return if options.has("s") {

@@ -6,6 +6,9 @@ use std::ops::Range;
 /// Lines of the old file, and the lines of the new one that take their place.
 pub type Change = [Range<usize>; 2];
 
+/// After so many edits from each corner GNU settles for a good split, and the script may not be the shortest.
+const LEAST_COST_LIMIT: isize = 4096;
+
 /// A change may slide at most `margin` lines into what the files share at either end.
 pub fn changes<T: std::hash::Hash + Eq>(files: [&[T]; 2], margin: usize) -> Vec<Change> {
     let start = common(files[0].iter(), files[1].iter());
@@ -92,6 +95,7 @@ fn mark(lines: &[Vec<usize>; 2], distinct: usize) -> [Vec<bool>; 2] {
     let [old, new] =
         [0, 1].map(|side| shared[side].iter().map(|&at| lines[side][at]).collect::<Vec<_>>());
     let mut changed = lines.each_ref().map(|file| vec![true; file.len()]);
+    let limit = LEAST_COST_LIMIT.max(2 << ((old.len() + new.len() + 3).ilog2() / 2));
     let mut pending = vec![[0..old.len(), 0..new.len()]];
     while let Some([mut left, mut right]) = pending.pop() {
         let head = common(old[left.clone()].iter(), new[right.clone()].iter());
@@ -104,7 +108,7 @@ fn mark(lines: &[Vec<usize>; 2], distinct: usize) -> [Vec<bool>; 2] {
             *range = range.start + head..range.end - tail;
         }
         if !left.is_empty() && !right.is_empty() {
-            let (x, y) = midpoint(&old[left.clone()], &new[right.clone()]);
+            let (x, y) = midpoint(&old[left.clone()], &new[right.clone()], limit);
             pending.push([left.start..left.start + x, right.start..right.start + y]);
             pending.push([left.start + x..left.end, right.start + y..right.end]);
         }
@@ -113,24 +117,20 @@ fn mark(lines: &[Vec<usize>; 2], distinct: usize) -> [Vec<bool>; 2] {
 }
 
 /// Searches from both corners until the two fronts meet. A diagonal is `x - y`.
-fn midpoint(old: &[usize], new: &[usize]) -> (usize, usize) {
+fn midpoint(old: &[usize], new: &[usize], limit: isize) -> (usize, usize) {
     let (width, height) = (old.len() as isize, new.len() as isize);
     let (goal, cell) = (width - height, |diagonal: isize| (diagonal + height + 1) as usize);
     let (mut forward, mut backward) =
         (vec![-1; cell(width) + 2], vec![isize::MAX; cell(width) + 2]);
     (forward[cell(0)], backward[cell(goal)]) = (0, width);
     let diagonals = |centre: isize, cost: isize| {
-        (centre - cost..=centre + cost)
-            .rev()
-            .step_by(2)
-            .filter(|diagonal| (-height..=width).contains(diagonal))
+        let highest = (centre + cost).min(width - (centre + cost + width) % 2);
+        (0..(highest - (centre - cost).max(-height)) / 2 + 1).map(move |step| highest - 2 * step)
     };
     let same = |x: isize, y: isize| {
         old.get(x as usize).is_some_and(|line| new.get(y as usize) == Some(line))
     };
-    let mut cost = 0;
-    loop {
-        cost += 1;
+    for cost in 1..=limit {
         for diagonal in diagonals(0, cost) {
             let mut x = (forward[cell(diagonal - 1)] + 1).max(forward[cell(diagonal + 1)]);
             while same(x, x - diagonal) {
@@ -152,6 +152,13 @@ fn midpoint(old: &[usize], new: &[usize]) -> (usize, usize) {
             }
         }
     }
+    // The point that has come furthest from its corner. Of equals, the first wins.
+    let ahead = diagonals(0, limit).map(|it| (forward[cell(it)].min(width).min(height + it), it));
+    let behind = diagonals(goal, limit).map(|it| (backward[cell(it)].max(0).max(it), it));
+    let behind = behind.map(|(x, diagonal)| (width + height - (2 * x - diagonal), x, diagonal));
+    let points = behind.chain(ahead.map(|(x, diagonal)| (2 * x - diagonal, x, diagonal)));
+    let (_, x, diagonal) = points.min_by_key(|point| -point.0).unwrap_or_default();
+    (x as usize, (x - diagonal) as usize)
 }
 
 /// Among equal lines a run of changes can move. It joins its neighbours where it can, and rests at the last place

@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 use std::io::Write;
 
+use memchr::memchr;
 use runward_workspace::{ExactPatch, MovedHunk};
 
-use crate::context::{Cx, Result, Stop, invalid, refuse, show};
+use crate::context::{Cx, Result, Stop, refuse, refuse_if, show};
+use crate::format::{quoted, take_escape};
 use crate::options::Options;
 use crate::paths::{base_name, dir_name, join};
 use crate::streams::{Input, Output};
@@ -17,7 +19,33 @@ fn remark(MovedHunk { number, line, offset }: &MovedHunk) -> String {
     format!("Hunk #{number} succeeded at {line} (offset {offset} {unit}).\n")
 }
 
-fn target(cx: Cx<'_>, options: &Options<'_>, file: &ExactPatch, creates: bool) -> Result<Vec<u8>> {
+/// The name in a header, and what follows it. Unless it is quoted or a tab follows, a name ends at a space.
+fn split_header(line: &[u8]) -> Result<(Vec<u8>, &[u8])> {
+    refuse_if(line.ends_with(b"\r"), "a diff whose lines end in CRLF")?;
+    let line = line.trim_ascii_start();
+    let Some(mut rest) = line.strip_prefix(b"\"") else {
+        let end = memchr(b'\t', line).or(memchr(b' ', line)).unwrap_or(line.len());
+        return Ok((line[..end].trim_ascii_end().to_vec(), &line[end..]));
+    };
+    let mut name = Vec::new();
+    loop {
+        match rest.split_off_first() {
+            Some(b'"') => return Ok((name, rest)),
+            Some(b'\\') => {
+                name.extend(take_escape(&mut rest).or_else(|| rest.split_off_first().copied()))
+            }
+            Some(byte) => name.push(*byte),
+            None => return refuse("a name whose quote is not closed"),
+        }
+    }
+}
+
+fn target(
+    cx: Cx<'_>,
+    options: &Options<'_>,
+    names: [&Vec<u8>; 2],
+    creates: bool,
+) -> Result<Vec<u8>> {
     let (dir, strip) = (options.value("d").unwrap_or_default(), options.number::<usize>("p")?);
     let stripped = |name: &Vec<u8>| match strip {
         Some(count) => name
@@ -27,7 +55,7 @@ fn target(cx: Cx<'_>, options: &Options<'_>, file: &ExactPatch, creates: bool) -
         None => Some(base_name(name).to_vec()),
     };
     let mut names: Vec<_> =
-        file.names.iter().filter(|name| **name != ABSENT).filter_map(stripped).collect();
+        names.into_iter().filter(|name| **name != ABSENT).filter_map(stripped).collect();
     names.retain(|name| {
         !name.starts_with(b"/") && !name.split(|&byte| byte == b'/').any(|part| part == b"..")
     });
@@ -41,7 +69,7 @@ fn target(cx: Cx<'_>, options: &Options<'_>, file: &ExactPatch, creates: bool) -
     match (options.operands.first(), names.first()) {
         (Some(given), _) => Ok(given.to_vec()),
         (_, Some(name)) if creates || cx.stat(&join(dir, name), true).is_ok() => Ok(name.clone()),
-        _ => invalid("can't find file to patch"),
+        _ => refuse("a diff for a file that is not there (is -p right?)"),
     }
 }
 
@@ -50,6 +78,8 @@ pub fn patch(cx: Cx<'_>) -> Result {
         cx,
         "p|strip= i|input= d|directory= R|reverse s|quiet|silent u|unified N|forward f|force t|batch b|backup dry-run no-backup-if-mismatch",
     )?;
+    options.at_most_one(&["d"])?;
+    refuse_if(options.operands.len() > 2, "more than two operands")?;
     let dir = options.value("d").unwrap_or_default();
     let within = |name: &[u8]| {
         if name.starts_with(b"/") || name == b"-" { name.to_vec() } else { join(dir, name) }
@@ -63,8 +93,19 @@ pub fn patch(cx: Cx<'_>) -> Result {
             file.reverse();
         }
         let [starts_empty, ends_empty] = file.empty_sides();
-        let name = target(cx, &options, &file, starts_empty)?;
+        let headers = [split_header(&file.names[0])?, split_header(&file.names[1])?];
+        // `diff -N` dates a file that is not there at the epoch, in its own time zone.
+        let [creates, removes] = [0, 1].map(|side| {
+            let is_epoch =
+                ["1970-01-01", "1969-12-31"].iter().any(|day| show(&headers[side].1).contains(day));
+            headers[side].0 == ABSENT || (is_epoch && file.empty_sides()[side])
+        });
+        let name = target(cx, &options, [&headers[0].0, &headers[1].0], starts_empty)?;
         let path = within(&name);
+        let is_odd = cx
+            .stat(&path, false)
+            .map_or(!starts_empty && !contents.contains_key(&path), |found| !found.is_file());
+        refuse_if(is_odd, "patching a link, or what is not a file")?;
         let old = match contents.get(&path) {
             Some(patched) => patched.clone().unwrap_or_default(),
             None if starts_empty && cx.stat(&path, true).is_err() => Vec::new(),
@@ -72,24 +113,28 @@ pub fn patch(cx: Cx<'_>) -> Result {
         };
         let (new, moved) = file.apply(&old).map_err(Stop::Refused)?;
         let remarks: String = moved.iter().map(remark).collect();
-        let removes = file.names[1] == ABSENT;
-        if (file.names[0] == ABSENT && !old.is_empty()) || (new.is_empty() != removes && ends_empty)
-        {
+        if (creates && !old.is_empty()) || (new.is_empty() != removes && ends_empty) {
             return refuse(format!("creating or emptying {} in this way", show(&name)));
         }
         if options.has("b") || !(remarks.is_empty() || options.has("no-backup-if-mismatch")) {
             contents.entry([&path[..], b".orig"].concat()).or_insert(Some(old));
         }
-        report += &format!(
-            "{} file {}\n{remarks}",
-            if options.has("dry-run") { "checking" } else { "patching" },
-            show(&name)
-        );
+        let verb = if options.has("dry-run") { "checking" } else { "patching" };
+        let is_plain = !name.iter().any(|byte| b" !\"$&'()*;<=>?[\\^`|".contains(byte));
+        let shown = if is_plain { show(&name).into() } else { quoted(&name, true) };
+        report += &format!("{verb} file {shown}\n{remarks}");
         contents.insert(path, (!removes).then_some(new));
     }
     for (path, content) in contents.iter().filter(|_| !options.has("dry-run")) {
         let Some(content) = content else {
             cx.root.remove_file(cx.path(path))?;
+            let mut parent = dir_name(path);
+            while parent.len() > dir.len()
+                && parent != b"."
+                && cx.root.remove_dir(cx.path(parent)).is_ok()
+            {
+                parent = dir_name(parent);
+            }
             continue;
         };
         cx.create_dirs(dir_name(path))?;

@@ -3,10 +3,10 @@
 use std::io::ErrorKind;
 use std::time::SystemTime;
 
-use runward_workspace::{FileType, MetadataExt, OpenOptions};
+use runward_workspace::{FileType, Metadata, MetadataExt, OpenOptions};
 
 use super::mode::ModeChange;
-use crate::context::{Cx, Result, Stop, invalid, refuse, show};
+use crate::context::{Cx, Result, Stop, invalid, refuse, refuse_if, show};
 use crate::options::Options;
 use crate::paths::{base_name, dir_name, identity, join};
 
@@ -52,7 +52,7 @@ fn remove(cx: Cx<'_>, name: &[u8], is_dir: bool, options: &Options<'_>) -> Resul
     };
     let gone = emptied && cx.check("cannot remove", name, unlink()).is_some();
     if gone && options.has("v") {
-        writeln!(cx, "removed {}'{}'", if is_dir { "directory " } else { "" }, show(name))?;
+        writeln!(cx, "removed {}{}", if is_dir { "directory " } else { "" }, cx.quoted(name))?;
     }
     Ok(gone)
 }
@@ -85,7 +85,7 @@ pub fn mkdir(cx: Cx<'_>) -> Result {
                 break;
             }
             if options.has("v") {
-                writeln!(cx, "mkdir: created directory '{}'", show(dir))?;
+                writeln!(cx, "mkdir: created directory {}", cx.quoted(dir))?;
             }
         }
     }
@@ -97,7 +97,7 @@ pub fn rmdir(cx: Cx<'_>) -> Result {
     for mut name in options.required()?.iter().copied() {
         loop {
             if options.has("v") {
-                writeln!(cx, "rmdir: removing directory, '{}'", show(name))?;
+                writeln!(cx, "rmdir: removing directory, {}", cx.quoted(name))?;
             }
             let removed = cx.stat(name, false).and_then(|_| cx.root.remove_dir(cx.path(name)));
             let excused = options.has("ignore-fail-on-non-empty")
@@ -119,9 +119,8 @@ pub fn rmdir(cx: Cx<'_>) -> Result {
 
 pub fn touch(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "a m c|no-create d|date= r|reference= t=")?;
-    if options.has("r") && options.has("d") {
-        return refuse("-r together with -d");
-    }
+    options.at_most_one(&["d", "r", "t"])?;
+    refuse_if(options.operands.contains(&&b"-"[..]), "- as an operand")?;
     let (accessed, modified) = match options.last(&["d", "r", "t"]) {
         Some(("r", name)) => {
             let found = cx
@@ -167,20 +166,8 @@ fn stamp_as_date(stamp: &[u8]) -> Result<Vec<u8>> {
         Some([b'.', seconds @ ..]) => seconds,
         _ => return refuse("a time stamp without a four-digit year"),
     };
-    Ok([
-        &stamp[..4],
-        b"-",
-        &stamp[4..6],
-        b"-",
-        &stamp[6..8],
-        b" ",
-        &stamp[8..10],
-        b":",
-        &stamp[10..12],
-        b":",
-        seconds,
-    ]
-    .concat())
+    let date = [&stamp[..4], &stamp[4..6], &stamp[6..8]].join(&b'-');
+    Ok([date, [&stamp[8..10], &stamp[10..12], seconds].join(&b':')].join(&b' '))
 }
 
 pub fn chmod(cx: Cx<'_>) -> Result {
@@ -188,14 +175,20 @@ pub fn chmod(cx: Cx<'_>) -> Result {
         |arg: &Vec<u8>| matches!(arg[..], [b'-', b'r' | b'w' | b'x' | b'X' | b's' | b't', ..]);
     let (modes, args): (Vec<_>, Vec<_>) = cx.args.iter().cloned().partition(is_mode);
     let options = Options::parse_from(&args, "R|recursive")?;
+    refuse_if(modes.len() > 1, "several modes that begin with -")?;
     let words: Vec<&[u8]> =
         modes.iter().map(Vec::as_slice).chain(options.operands.iter().copied()).collect();
     let [mode, _, ..] = words[..] else { return invalid("missing operand") };
     let change = ModeChange::parse(mode)?;
-    if change.apply(0, false, 0) & 0o6000 != 0 {
-        return refuse("set-user-id and set-group-id");
+    refuse_if(change.apply(0, false, 0) & 0o6000 != 0, "set-user-id and set-group-id")?;
+    for name in &words[1..] {
+        change_mode(cx, name, &change, options.has("R"));
+        let is_spared =
+            |it: Metadata| change.apply(it.mode(), it.is_dir(), 0) != it.mode() & 0o7777;
+        if !modes.is_empty() && cx.stat(name, true).is_ok_and(is_spared) {
+            cx.fail(format_args!("{}: the umask kept some permissions", show(name)));
+        }
     }
-    words[1..].iter().for_each(|name| change_mode(cx, name, &change, options.has("R")));
     Ok(())
 }
 

@@ -1,17 +1,22 @@
 //! cp, mv and ln.
 
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
 use runward_workspace::{FileType, Metadata, MetadataExt, OpenOptions, guest_path};
 
 use super::names::{Missing, relative, resolve};
-use crate::context::{Cx, Result, invalid, reason, refuse, show};
+use crate::context::{Cx, Result, invalid, invalid_if, reason, refuse, refuse_if, show};
 use crate::options::Options;
 use crate::paths::{base_name, dir_name, identity, join};
 use crate::streams::{Input, Output, is_device};
 
+/// Where each file with several names was first copied to.
+type Copies = HashMap<(u64, u64), Vec<u8>>;
+
 /// Each source with its destination.
 fn pairs<'a>(cx: Cx<'_>, options: &Options<'a>) -> Result<Vec<(&'a [u8], Vec<u8>)>> {
+    options.at_most_one(&["t", "T"])?;
     let (sources, target) = match (options.value("t"), options.required()?) {
         (Some(target), sources) => (sources, target),
         (None, only @ [_]) if cx.name == "ln" => (only, &b"."[..]),
@@ -47,15 +52,19 @@ fn announce(
     from: &[u8],
     to: &[u8],
 ) -> io::Result<()> {
-    if options.has("v") { writeln!(cx, "{verb}'{}' -> '{}'", show(from), show(to)) } else { Ok(()) }
+    if options.has("v") {
+        writeln!(cx, "{verb}{} -> {}", cx.quoted(from), cx.quoted(to))
+    } else {
+        Ok(())
+    }
 }
 
 pub fn cp(cx: Cx<'_>) -> Result {
     let options = Options::parse(
         cx,
-        "r|R|recursive a|archive p f|force n|no-clobber u|update v|verbose L|dereference P|d|no-dereference t|target-directory= T|no-target-directory parents",
+        "r|R|recursive a|archive p f|force n|no-clobber u|update v|verbose L|dereference P|no-dereference d t|target-directory= T|no-target-directory parents",
     )?;
-    let mut filled = std::collections::HashSet::new();
+    let (mut filled, mut copies) = (HashSet::new(), Copies::new());
     for (source, target) in pairs(cx, &options)? {
         if cx.stat(source, true).is_ok_and(|found| found.is_file())
             && !options.has("n")
@@ -72,22 +81,27 @@ pub fn cp(cx: Cx<'_>) -> Result {
             cx.create_dirs(dir_name(&target))?;
         }
         let real = |name| resolve(cx, name, Missing::Any, true).map(|path| join(&path, b""));
-        if cx.stat(source, false).is_ok_and(|found| found.is_dir())
-            && real(&target)?.starts_with(&real(source)?)
-        {
-            cx.fail(format_args!(
-                "cannot copy a directory, '{}', into itself, '{}'",
-                show(source),
-                show(&target)
-            ));
-            continue;
-        }
-        copy(cx, &options, source, &target)?;
+        let follows = options.choice(&["L", "P", "a", "d"]) == "L";
+        let is_tree = options.last(&["r", "a"]).is_some()
+            && cx.stat(source, follows).is_ok_and(|it| it.is_dir());
+        // GNU copies a part before it notices.
+        refuse_if(
+            is_tree
+                && real(&target).is_ok_and(|it| real(source).is_ok_and(|top| it.starts_with(&top))),
+            "copying a directory into itself",
+        )?;
+        copy(cx, &options, source, &target, &mut copies)?;
     }
     Ok(())
 }
 
-fn copy(cx: Cx<'_>, options: &Options<'_>, source: &[u8], target: &[u8]) -> Result {
+fn copy(
+    cx: Cx<'_>,
+    options: &Options<'_>,
+    source: &[u8],
+    target: &[u8],
+    copies: &mut Copies,
+) -> Result {
     let is_pipe = cx.stat(source, true).is_ok_and(|found| FileType::of(&found) == FileType::Fifo);
     if is_device(source)
         || is_device(target)
@@ -99,7 +113,7 @@ fn copy(cx: Cx<'_>, options: &Options<'_>, source: &[u8], target: &[u8]) -> Resu
         return Ok(io::copy(&mut input, &mut output).and_then(|_| output.flush())?);
     }
     let recursive = options.has("r") || options.has("a");
-    let follows = options.last(&["L", "P", "a"]).map_or(!recursive, |(flag, _)| flag == "L");
+    let follows = options.last(&["L", "P", "a", "d"]).map_or(!recursive, |(flag, _)| flag == "L");
     let Some(found) = cx.check("cannot stat", source, cx.stat(source, follows)) else {
         return Ok(());
     };
@@ -116,7 +130,8 @@ fn copy(cx: Cx<'_>, options: &Options<'_>, source: &[u8], target: &[u8]) -> Resu
     }) {
         Err(io::Error::other("they are the same file"))
     } else if found.is_dir() {
-        copy_directory(cx, options, source, target, &found)?
+        cx.refuse_loop(source)?;
+        copy_directory(cx, options, source, target, &found, copies)?
     } else if found.is_symlink() {
         let link = cx.root.read_link(cx.path(source))?;
         existing
@@ -124,6 +139,19 @@ fn copy(cx: Cx<'_>, options: &Options<'_>, source: &[u8], target: &[u8]) -> Resu
             .and_then(|()| cx.root.symlink(link, cx.path(target)))
     } else if recursive && !found.is_file() {
         return refuse("copying a pipe or a socket");
+    } else if existing.is_none() && cx.stat(target, false).is_ok() {
+        if options.has("n") {
+            return Ok(());
+        }
+        Err(io::Error::other("not writing through a dangling symlink"))
+    } else if (follows || found.nlink() > 1)
+        && options.last(&["a", "d"]).is_some()
+        && let first = copies.entry(identity(&found)).or_insert(target.to_vec())
+        && first != target
+    {
+        existing
+            .map_or(Ok(()), |_| cx.root.remove_file(cx.path(target)))
+            .and_then(|()| cx.root.hard_link(cx.path(first), cx.path(target)))
     } else {
         copy_file(cx, source, target, found.mode(), options.has("f"))
     };
@@ -152,6 +180,7 @@ fn copy_directory(
     source: &[u8],
     target: &[u8],
     found: &Metadata,
+    copies: &mut Copies,
 ) -> Result<io::Result<()>> {
     let (is_new, mode) = (!cx.is_dir(target), found.mode() & !cx.umask);
     let listed = cx.list(source).and_then(|entries| {
@@ -168,9 +197,9 @@ fn copy_directory(
     if is_new {
         announce(cx, options, "", source, target)?;
     }
-    entries
-        .iter()
-        .try_for_each(|(name, _)| copy(cx, options, &join(source, name), &join(target, name)))?;
+    entries.iter().try_for_each(|(name, _)| {
+        copy(cx, options, &join(source, name), &join(target, name), copies)
+    })?;
     Ok(if is_new { cx.root.set_permissions(cx.path(target), mode) } else { Ok(()) })
 }
 
@@ -190,7 +219,8 @@ pub fn mv(cx: Cx<'_>) -> Result {
         cx,
         "f|force n|no-clobber u|update v|verbose t|target-directory= T|no-target-directory",
     )?;
-    let mut filled = std::collections::HashSet::new();
+    options.at_most_one(&["f", "n"])?;
+    let mut filled = HashSet::new();
     for (source, target) in pairs(cx, &options)? {
         let Some(found) = cx.check("cannot stat", source, cx.stat(source, false)) else { continue };
         let existing = cx.stat(&target, false).ok();
@@ -237,12 +267,15 @@ pub fn ln(cx: Cx<'_>) -> Result {
         "s|symbolic f|force n|no-dereference r|relative v|verbose t|target-directory= T|no-target-directory",
     )?;
     // Before `-f` removes anything.
-    if cfg!(windows) && options.has("s") {
-        return refuse("symbolic links on Windows");
-    }
+    refuse_if(cfg!(windows) && options.has("s"), "symbolic links on Windows")?;
+    invalid_if(options.has("r") && !options.has("s"), "cannot do --relative without --symbolic")?;
     let real = |name: &[u8]| resolve(cx, name, Missing::Any, true);
     for (source, link) in pairs(cx, &options)? {
         let symbolic = options.has("s");
+        invalid_if(
+            link.ends_with(b"/") && !cx.is_dir(&link),
+            format_args!("'{}' is not a directory", show(&link)),
+        )?;
         if !symbolic && cx.check("failed to access", source, cx.stat(source, false)).is_none() {
             continue;
         }
@@ -273,7 +306,7 @@ pub fn ln(cx: Cx<'_>) -> Result {
             ),
         };
         if cx.check(action, &link, made).is_some() && options.has("v") {
-            writeln!(cx, "'{}' {arrow} '{}'", show(&link), show(&stored))?;
+            writeln!(cx, "{} {arrow} {}", cx.quoted(&link), cx.quoted(&stored))?;
         }
     }
     Ok(())

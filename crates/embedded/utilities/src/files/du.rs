@@ -8,7 +8,7 @@ use super::ls::human;
 use crate::context::{Cx, Result};
 use crate::glob::{Glob, globs};
 use crate::options::Options;
-use crate::paths::{identity, join};
+use crate::paths::{identity, join, with_one_slash};
 
 struct Usage<'a> {
     cx: Cx<'a>,
@@ -23,6 +23,7 @@ pub fn du(cx: Cx<'_>) -> Result {
         cx,
         "a|all s|summarize c|total h|human-readable k m b|bytes apparent-size d|max-depth= exclude=",
     )?;
+    options.at_most_one(&["s", "a"]).and(options.at_most_one(&["s", "d"]))?;
     let deepest = if options.has("s") { 0 } else { options.number("d")?.unwrap_or(usize::MAX) };
     let names =
         if options.operands.is_empty() { vec![&b"."[..]] } else { options.operands.clone() };
@@ -33,7 +34,8 @@ pub fn du(cx: Cx<'_>) -> Result {
         counted: HashSet::new(),
         options,
     };
-    let total = names.iter().map(|name| usage.measure(name, 0)).sum::<Result<u64>>()?;
+    let total =
+        names.iter().map(|name| usage.measure(with_one_slash(name), 0)).sum::<Result<u64>>()?;
     if usage.options.has("c") { usage.print(total, b"total") } else { Ok(()) }
 }
 

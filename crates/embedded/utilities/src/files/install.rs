@@ -20,9 +20,8 @@ pub fn install(cx: Cx<'_>) -> Result {
     let make_directory = |name: &[u8]| run(cx, &[b"mkdir", b"-p", b"--", name]);
     let operands = options.required()?;
     if options.has("d") {
-        return operands
-            .iter()
-            .try_for_each(|name| make_directory(name).and_then(|()| set_mode(name)));
+        let made = operands.iter().map(|name| make_directory(name).and_then(|()| set_mode(name)));
+        return made.collect::<Vec<_>>().into_iter().collect();
     }
     let (target, sources) = match (options.value("t"), operands) {
         (Some(target), sources) => (target, sources),

@@ -1,5 +1,6 @@
 //! ls, as it prints into a pipe.
 
+use std::io::ErrorKind::NotFound;
 use std::time::{Duration, SystemTime};
 
 use runward_workspace::{FileType, Metadata, MetadataExt};
@@ -9,7 +10,7 @@ use super::stat::owner;
 use crate::context::{Cx, Result, refuse, show};
 use crate::glob::{Glob, any_matches, globs};
 use crate::options::Options;
-use crate::paths::join;
+use crate::paths::{join, trim_slashes};
 use crate::text::sort_order::versions;
 
 const OPTIONS: &str = "1 l g o n|numeric-uid-gid G|no-group a|all A|almost-all d|directory R|recursive r|reverse t S U v X F|classify p
@@ -26,7 +27,8 @@ struct Entry {
 struct Listing<'a> {
     cx: Cx<'a>,
     options: Options<'a>,
-    ignored: Vec<Glob>,
+    /// For other names, and for hidden ones, whose dot no wildcard matches.
+    ignored: [Vec<Glob>; 2],
     long: bool,
     started: bool,
 }
@@ -46,16 +48,16 @@ pub fn ls(cx: Cx<'_>) -> Result {
     if options.has("m") && options.last(&["1", "l", "g", "o", "n", "i", "full-time"]).is_some() {
         return refuse("-m with another format");
     }
-    if matches!(options.value("color"), Some(b"" | b"always" | b"yes" | b"force")) {
-        return refuse("colours");
-    }
+    options.require_no_color(b"none")?;
     let long = options.last(&["l", "g", "o", "n", "full-time"]).is_some();
     let names =
         if options.operands.is_empty() { vec![&b"."[..]] } else { options.operands.clone() };
-    let enters_links = !(long || options.has("d") || options.has("F"));
+    let enters_links = !(long || options.has("d") || options.choice(&["F", "p"]) == "F");
+    let (dotted, plain): (Vec<_>, _) =
+        options.values("I").into_iter().partition(|it| it.starts_with(b"."));
     let mut listing = Listing {
         cx,
-        ignored: globs(&options.values("I"), cx.is_utf8()),
+        ignored: [plain, dotted].map(|texts| globs(&texts, cx.is_utf8())),
         long,
         started: false,
         options,
@@ -134,17 +136,23 @@ impl Listing<'_> {
         let dots = [b".".to_vec(), b"..".to_vec()].into_iter().filter(|_| hidden == "a");
         let names = dots.chain(listed.into_iter().map(|(name, _)| name));
         let names = names.filter(|name| {
-            !(hidden.is_empty() && name.starts_with(b".") || any_matches(&self.ignored, name))
+            let is_dotted = name.starts_with(b".");
+            !(hidden.is_empty() && is_dotted
+                || any_matches(&self.ignored[usize::from(is_dotted)], name))
         });
         let entry = |name: Vec<u8>| {
-            let path = join(dir, &name);
-            Some(Entry {
-                found: cx.check("cannot access", &path, cx.stat(&path, self.options.has("L")))?,
-                name,
-                path,
-            })
+            let path = join(trim_slashes(dir), &name);
+            let found = cx.stat(&path, self.options.has("L"));
+            // GNU shows what it can of such an entry, and question marks for the rest.
+            let is_there = found
+                .as_ref()
+                .err()
+                .is_none_or(|it| it.kind() != NotFound || self.options.has("L"));
+            let found = found
+                .or_else(|_| refuse(format!("listing {}, which cannot be examined", show(&path))));
+            is_there.then(|| Ok(Entry { found: found?, name, path }))
         };
-        let mut entries: Vec<_> = names.filter_map(entry).collect();
+        let mut entries = names.filter_map(entry).collect::<Result<Vec<_>>>()?;
         self.sort(&mut entries);
         if self.long {
             let bytes = entries.iter().map(|entry| entry.found.blocks() * 512).sum::<u64>();
@@ -160,6 +168,7 @@ impl Listing<'_> {
                 && entry.found.is_dir()
                 && !matches!(&entry.name[..], b"." | b"..")
             {
+                cx.refuse_loop(&entry.path)?;
                 self.directory(&entry.path, true)?;
             }
         }
@@ -247,7 +256,7 @@ impl Listing<'_> {
                 mark = cx
                     .stat(&entry.path, true)
                     .ok()
-                    .filter(|_| self.options.has("F"))
+                    .filter(|_| self.options.choice(&["F", "p"]) == "F")
                     .map_or(b"", |target| self.mark(&target));
             }
             cx.put_line(mark, b'\n')?;

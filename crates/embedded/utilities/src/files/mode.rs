@@ -2,7 +2,7 @@
 
 use runward_workspace::FileType;
 
-use crate::context::{Result, invalid, show};
+use crate::context::{Result, invalid, refuse, show};
 
 pub struct ModeChange(Vec<Step>);
 
@@ -38,7 +38,18 @@ impl ModeChange {
                     (b'g', None) => *who.get_or_insert(0) |= 0o2070,
                     (b'o', None) => *who.get_or_insert(0) |= 0o1007,
                     (b'a', None) => who = Some(0o7777),
-                    (_, Some(step)) if b"rwxXstugo".contains(&byte) => step.letters.push(byte),
+                    (b'u' | b'g' | b'o', Some(step)) if step.letters.is_empty() => {
+                        step.letters.push(byte)
+                    }
+                    (_, Some(step))
+                        if b"rwxXst".contains(&byte)
+                            && !matches!(step.letters[..], [b'u' | b'g' | b'o']) =>
+                    {
+                        step.letters.push(byte)
+                    }
+                    (b'0'..=b'7', Some(_)) => {
+                        return refuse("a number after an operator in a mode");
+                    }
                     _ => return invalid(format!("invalid mode: '{}'", show(text))),
                 }
             }

@@ -43,6 +43,14 @@ pub fn resolve(cx: Cx<'_>, name: &[u8], missing: Missing, follows: bool) -> io::
                     path.truncate(1);
                 }
             }
+            Ok(found)
+                if missing != Missing::Any
+                    && !found.is_dir()
+                    && !found.is_symlink()
+                    && (!pending.is_empty() || name.ends_with(b"/") || name.ends_with(b"/.")) =>
+            {
+                return Err(Errno::NOTDIR.into());
+            }
             Err(error)
                 if missing == Missing::None
                     || (missing == Missing::Last
@@ -123,10 +131,12 @@ pub fn realpath(cx: Cx<'_>) -> Result {
         cx,
         "e|canonicalize-existing m|canonicalize-missing s|strip|no-symlinks P|physical relative-to= z|zero",
     )?;
-    let real = |name| cx.check("", name, resolve(cx, name, missing(&options), !options.has("s")));
+    let follows = options.choice(&["s", "P"]) != "s";
+    let real = |name: &[u8]| cx.check("", name, resolve(cx, name, missing(&options), follows));
+    let slash: &[u8] = if missing(&options) == Missing::None { b"/" } else { b"" };
     let base = options
         .value("relative-to")
-        .map(|base| real(base).ok_or(crate::context::Stop::Exit(1)))
+        .map(|base| real(&[base, slash].concat()).ok_or(crate::context::Stop::Exit(1)))
         .transpose()?;
     for path in options.required()?.iter().filter_map(|name| real(name)) {
         cx.put_line(

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 
 use runward_workspace::{Errno, OpenOptions};
 
-use crate::context::{Cx, Result, invalid, refuse, show};
+use crate::context::{Cx, Result, invalid, invalid_if, refuse, show};
 use crate::options::{Options, size};
 use crate::paths::join;
 
@@ -13,6 +13,7 @@ const ATTEMPTS: usize = 10_000;
 
 pub fn mktemp(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "d|directory u|dry-run t p= tmpdir? suffix=")?;
+    invalid_if(options.operands.len() > 1, "too many templates")?;
     let mut name =
         options.operands.first().map_or(b"tmp.XXXXXXXXXX".to_vec(), |template| template.to_vec());
     let end = memchr::memrchr(b'X', &name).map_or(0, |last| last + 1);
@@ -55,8 +56,9 @@ pub fn truncate(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "s|size=")?;
     let (sign, amount) = match options.value("s") {
         None => return invalid("you must specify --size"),
+        Some([b'<' | b'>' | b'/' | b'%', ..] | [.., b'b']) => return refuse("this form of size"),
         Some([sign @ (b'+' | b'-'), amount @ ..]) => (*sign, size(amount)? as u64),
-        Some([b'<' | b'>' | b'/' | b'%', ..]) => return refuse("bounding or rounding a size"),
+
         Some(amount) => (b'=', size(amount)? as u64),
     };
     for name in options.required()? {

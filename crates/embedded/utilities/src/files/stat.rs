@@ -5,8 +5,8 @@ use std::time::{Duration, UNIX_EPOCH};
 use runward_workspace::{FileType, Metadata, MetadataExt};
 
 use super::mode::mode_string;
-use crate::context::{Cx, Result, refuse, show};
-use crate::format::{Conversion, unescape};
+use crate::context::{Cx, Result, refuse, refuse_if, show};
+use crate::format::{Conversion, replace_all, unescape};
 use crate::options::Options;
 use crate::time;
 
@@ -22,7 +22,13 @@ pub fn stat(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "L|dereference c|format= printf=")?;
     let format = match options.last(&["c", "printf"]) {
         Some(("c", format)) => Some([format, b"\n"].concat()),
-        other => other.map(|(_, format)| unescape(format)),
+        Some((_, format)) => {
+            let is_odd = |pair: &[u8]| pair[0] == b'\\' && !b"abfnrtv\\".contains(&pair[1]);
+            let rest = replace_all(format, br"\0", b"");
+            refuse_if(rest.windows(2).any(is_odd), "this escape in a format")?;
+            Some(unescape(format))
+        }
+        None => None,
     };
     for name in options.required()? {
         let Some(found) = cx.check("cannot statx", name, cx.stat(name, options.has("L"))) else {
@@ -67,16 +73,13 @@ fn field(
     let text = match letters {
         b"n" => return Ok(conversion.text(name, false)),
         b"a" => return Ok(conversion.number(b'o', f64::from(found.mode() & 0o7777))),
-        _ if conversion.precision.is_some() || conversion.flags.contains(&b'0') => {
-            return refuse(format!("a precision or zeros with %{}", show(letters)));
-        }
-        b"N" if !name.iter().all(|byte| matches!(byte, b' '..=b'&' | b'('..=b'~')) => {
-            return refuse("%N of a name that needs escapes");
+        _ if conversion.precision.is_some() || conversion.flags.iter().any(|it| *it != b'-') => {
+            return refuse(format!("a precision or flags with %{}", show(letters)));
         }
         b"N" if found.is_symlink() => {
-            format!("'{}' -> '{}'", show(name), show(&cx.link_target(name)?))
+            [name, &cx.link_target(name)?].map(|name| cx.quoted(name)).join(" -> ")
         }
-        b"N" => format!("'{}'", show(name)),
+        b"N" => cx.quoted(name),
         b"%" => "%".into(),
         b"A" => mode_string(found.mode()),
         b"F" => kind(found).into(),
@@ -116,7 +119,7 @@ fn device_numbers(device: u64) -> (u32, u32) {
     return (0, device as u32);
 }
 
-fn kind(found: &Metadata) -> &'static str {
+pub fn kind(found: &Metadata) -> &'static str {
     match FileType::of(found) {
         FileType::RegularFile if found.len() == 0 => "regular empty file",
         FileType::RegularFile => "regular file",

@@ -11,7 +11,7 @@ use regex_automata::{Anchored, Input, MatchKind, meta};
 
 pub use translate::{Dialect, Syntax, Translated};
 
-use crate::context::{Result, Stop};
+use crate::context::{Result, Stop, refuse_if};
 
 pub type Groups = Vec<Option<Range<usize>>>;
 
@@ -89,6 +89,10 @@ impl Pattern {
 
     pub fn group_count(&self) -> usize {
         self.source.groups
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.source.text.is_empty()
     }
 
     pub fn backtracks(&self) -> bool {
@@ -190,17 +194,22 @@ impl Pattern {
                 seen += 1;
                 if wanted.contains(&seen) {
                     result.extend_from_slice(&text[copied..whole.start]);
+                    let length = result.len();
                     expand(groups.as_deref().unwrap_or(&[Some(whole.clone())]), &mut result);
+                    // GNU's sed and awk go on by a byte after an empty match, and so cut characters in two.
+                    let cuts = self.syntax.utf8
+                        && whole.is_empty()
+                        && result.len() > length
+                        && matches!(text.get(whole.start), Some(0x80..0xc0));
+                    refuse_if(
+                        cuts,
+                        "replacing an empty match beside a character that is not ASCII",
+                    )?;
                     (copied, replaced) = (whole.end, replaced + 1);
                 }
             }
             last_end = Some(whole.end);
-            from = whole.end
-                + if whole.is_empty() {
-                    crate::format::char_len(&text[whole.end..], self.syntax.utf8)
-                } else {
-                    0
-                };
+            from = whole.end + usize::from(whole.is_empty());
         }
         if replaced > 0 {
             result.extend_from_slice(&text[copied..]);

@@ -1,10 +1,13 @@
 //! From the dialects that the utilities take to the syntax of the regex crates.
 
-use crate::context::{Result, invalid, refuse, show};
+use crate::context::{Result, invalid, invalid_if, refuse, refuse_if, show};
 use crate::format::{char_len, take_escape, take_radix};
 use crate::options::take_number;
 
 const MOST_REPEATS: usize = 32_767;
+/// The letters after a backslash that mean to the regex crates what they do to PCRE.
+const PERL_ESCAPES: &[u8] = b"aAbBdDefkKnpPrsStwWxz123456789";
+const ASCII_BOUNDARY: &str = "(?:(?<=[[:word:]])(?![[:word:]])|(?<![[:word:]])(?=[[:word:]]))";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
@@ -63,16 +66,12 @@ impl Syntax {
         while !translator.rest.is_empty() {
             match self.dialect {
                 Dialect::Fixed => translator.literal(),
-                Dialect::Perl => translator.perl_item(),
+                Dialect::Perl => translator.perl_item()?,
                 _ => translator.posix_item()?,
             }
         }
-        if translator.in_class {
-            return invalid("missing terminating ] for character class");
-        }
-        if !translator.open.is_empty() {
-            return invalid("Unmatched ( or \\(");
-        }
+        invalid_if(translator.in_class, "missing terminating ] for character class")?;
+        invalid_if(!translator.open.is_empty(), "Unmatched ( or \\(")?;
         translator.out.backtracks |= self.dialect == Dialect::Perl;
         Ok(translator.out)
     }
@@ -84,7 +83,8 @@ struct Translator<'a> {
     out: Translated,
     /// Where the thing that a repetition would apply to begins.
     atom: Option<usize>,
-    open: Vec<usize>,
+    /// Where each open group begins, and its number.
+    open: Vec<(usize, usize)>,
     in_class: bool,
     groups_before: usize,
 }
@@ -141,7 +141,17 @@ impl Translator<'_> {
         self.push_atom(&letter);
     }
 
-    fn perl_item(&mut self) {
+    fn perl_item(&mut self) -> Result {
+        let is_unknown = match self.rest {
+            [b'\\', b'0'..=b'9', b'0'..=b'9', ..] | [b'{', b',', b'0'..=b'9', ..] => true,
+            [b'\\', b'Q' | b'h', ..] => false,
+            [b'\\', letter, ..] => letter.is_ascii_alphanumeric() && !PERL_ESCAPES.contains(letter),
+            _ => false,
+        };
+        refuse_if(
+            is_unknown,
+            format_args!("{} with -P", show(&self.rest[..self.rest.len().min(2)])),
+        )?;
         // In a class, the regex crates give these a meaning that Perl does not.
         let is_special = matches!(self.rest, [b'[' | b'&' | b'~' | b' ', ..] | [b'-', b'-', ..]);
         if !self.in_class && self.eat(b"[") {
@@ -167,6 +177,14 @@ impl Translator<'_> {
             }
         } else if self.eat(br"\h") {
             self.push_atom(r"[ \t]");
+        } else if self.syntax.utf8
+            && let [b'\\', letter, rest @ ..] = self.rest
+            && let Some(at) = b"dDsSwWb".iter().position(|known| known == letter)
+        {
+            // In grep's PCRE these know only ASCII.
+            let name = ["digit", "^digit", "space", "^space", "word", "^word"].get(at);
+            self.out.text += &name.map_or(ASCII_BOUNDARY.into(), |name| format!("[[:{name}:]]"));
+            self.rest = rest;
         } else if let [b'\\', b'<' | b'>' | b'\'' | b'"', ..] = self.rest {
             self.rest = &self.rest[1..];
             self.literal();
@@ -176,6 +194,7 @@ impl Translator<'_> {
         } else {
             self.literal();
         }
+        Ok(())
     }
 
     fn posix_item(&mut self) -> Result {
@@ -183,10 +202,10 @@ impl Translator<'_> {
         let by_line = self.syntax.multi_line || self.syntax.within_lines;
         if self.operator(b'(') {
             self.out.groups += 1;
-            self.open.push(self.out.text.len());
+            self.open.push((self.out.text.len(), self.out.groups));
             self.push_boundary("(");
-        } else if (basic || !self.open.is_empty()) && self.operator(b')') {
-            let Some(start) = self.open.pop() else { return invalid("Unmatched ) or \\)") };
+        } else if (self.is_strict() || !self.open.is_empty()) && self.operator(b')') {
+            let Some((start, _)) = self.open.pop() else { return invalid("Unmatched ) or \\)") };
             self.out.text.push(')');
             self.atom = Some(start);
         } else if self.operator(b'|') {
@@ -203,6 +222,8 @@ impl Translator<'_> {
                 }
                 return refuse("a repetition of nothing in a regular expression");
             };
+            let is_stacked = self.out.text.ends_with(['*', '+', '?', '}']);
+            refuse_if(is_stacked && basic && !self.syntax.within_lines, "a repeated repetition")?;
             // An optional group can be passed over after something else has taken its first character.
             self.out.ambiguous |= self.out.text.ends_with(')')
                 || self.out.text[..start].contains(['*', '+', '?', '{']);
@@ -228,9 +249,18 @@ impl Translator<'_> {
         Ok(())
     }
 
+    /// Whether a stray `)` or `{` is an error. In grep's and awk's extended expressions it is itself.
+    fn is_strict(&self) -> bool {
+        let Syntax { dialect, escapes, .. } = self.syntax;
+        dialect == Dialect::Basic || (escapes && dialect != Dialect::Awk)
+    }
+
     fn repetition(&mut self) -> Result<Option<String>> {
-        let basic = self.syntax.dialect == Dialect::Basic;
-        if basic && self.atom.is_none() {
+        let is_at_start = ["(", "|", r"\A", "(?m:^)"].iter().any(|it| self.out.text.ends_with(it));
+        if self.syntax.dialect == Dialect::Basic
+            && (is_at_start || self.out.text.is_empty())
+            && !self.rest.starts_with(br"\{")
+        {
             return Ok(None);
         }
         if self.eat(b"*") {
@@ -248,8 +278,8 @@ impl Translator<'_> {
         let most = if comma { take_number(&mut self.rest) } else { least };
         if !self.operator(b'}') || (least.is_none() && !comma) {
             self.rest = before;
-            let strict = basic || (self.syntax.escapes && self.syntax.dialect != Dialect::Awk);
-            return if strict { invalid("Invalid content of \\{\\}") } else { Ok(None) };
+            refuse_if(before.starts_with(b"{}"), "{} in a regular expression")?;
+            return invalid_if(self.is_strict(), "Invalid content of \\{\\}").map(|()| None);
         }
         let least = least.unwrap_or(0);
         if most.is_some_and(|most| most < least) || least.max(most.unwrap_or(0)) > MOST_REPEATS {
@@ -259,7 +289,7 @@ impl Translator<'_> {
     }
 
     /// After a backslash.
-    fn character_escape(&mut self) -> Option<String> {
+    fn character_escape(&mut self) -> Option<u8> {
         let awk = self.syntax.dialect == Dialect::Awk;
         let (&letter, mut rest) = self.rest.split_first().filter(|_| self.syntax.escapes)?;
         let byte = match letter {
@@ -273,12 +303,18 @@ impl Translator<'_> {
             }
         };
         self.rest = rest;
-        Some(self.spell(&[byte]))
+        Some(byte)
     }
 
     fn escape(&mut self) -> Result {
-        if let Some(letter) = self.character_escape() {
-            self.push_atom(&letter);
+        let is_backslash = self.rest.starts_with(b"\\");
+        if let Some(byte) = self.character_escape() {
+            // GNU reads some of these as the operator, and others as the character.
+            refuse_if(
+                !is_backslash && br"\.*[]^$+?(){}|".contains(&byte),
+                "an operator given by its code",
+            )?;
+            self.push_atom(&self.spell(&[byte]));
             return Ok(());
         }
         let Some(&letter) = self.rest.first() else { return invalid("Trailing backslash") };
@@ -286,7 +322,7 @@ impl Translator<'_> {
         match letter {
             b'1'..=b'9' => {
                 let group = usize::from(letter - b'0');
-                if group > self.out.groups {
+                if group > self.out.groups || self.open.iter().any(|open| open.1 == group) {
                     return invalid("Invalid back reference");
                 }
                 self.out.backtracks = true;
@@ -318,6 +354,7 @@ impl Translator<'_> {
                 .next()
                 .is_some_and(|inside| inside.len() > 2 && inside.ends_with(b":"))
         {
+            refuse_if(!self.syntax.within_lines, "[:class:] outside brackets")?;
             return invalid("character class syntax is [[:space:]], not [:space:]");
         }
         let mut members = String::new();
@@ -329,15 +366,26 @@ impl Translator<'_> {
             } else if self.eat(b"[.") || self.eat(b"[=") {
                 return refuse("collating elements in a regular expression");
             } else {
-                members += &self.member()?;
-                if matches!(self.rest, [b'-', next, ..] if *next != b']') {
-                    self.eat(b"-");
-                    members += &format!("-{}", self.member()?);
+                let first = self.member()?;
+                members += &first;
+                if !self.is_at_range() {
+                    continue;
                 }
+                self.eat(b"-");
+                let last = self.member()?;
+                let collates = self.syntax.dialect != Dialect::Awk && !(first + &last).is_ascii();
+                refuse_if(collates, "a range of characters that are not ASCII")?;
+                members += &format!("-{last}");
             }
+            invalid_if(self.is_at_range(), "Invalid range end")?;
         }
-        self.push_class(&format!("[{}{members}]", if negated { "^" } else { "" }));
+        let negation = if self.syntax.multi_line { r"^\n" } else { "^" };
+        self.push_class(&format!("[{}{members}]", if negated { negation } else { "" }));
         Ok(())
+    }
+
+    fn is_at_range(&self) -> bool {
+        matches!(self.rest, [b'-', next, ..] if *next != b']')
     }
 
     fn member(&mut self) -> Result<String> {
@@ -345,7 +393,7 @@ impl Translator<'_> {
         let before = self.rest;
         let mut escaped = None;
         if self.eat(b"\\") {
-            escaped = self.character_escape();
+            escaped = self.character_escape().map(|byte| self.spell(&[byte]));
             if escaped.is_none() && !quotes {
                 self.rest = before;
             }
@@ -373,9 +421,7 @@ impl Translator<'_> {
             b"digit" | b"xdigit" => "",
             _ => return invalid("Invalid character class name"),
         };
-        if !self.eat(b":]") {
-            return invalid("Unmatched [, [^, [:, [., or [=");
-        }
+        invalid_if(!self.eat(b":]"), "Unmatched [, [^, [:, [., or [=")?;
         Ok(format!("[:{}:]{}", show(name), if self.syntax.utf8 { beyond_ascii } else { "" }))
     }
 }

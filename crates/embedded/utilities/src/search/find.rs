@@ -7,10 +7,10 @@ use runward_workspace::{FileType, Metadata, MetadataExt};
 
 use super::find_parse::{Parser, Piece, Test};
 use super::xargs::LINE_BYTES;
-use crate::context::{Cx, Result, Stop, show};
+use crate::context::{Cx, Result, Stop, refuse_if, show};
 use crate::files::mode::{mode_string, type_letter};
 use crate::format::replace_all;
-use crate::paths::{base_name, dir_name, identity, join};
+use crate::paths::{base_name, dir_name, identity, join, trim_slashes, with_one_slash};
 
 struct Walk<'a> {
     cx: Cx<'a>,
@@ -37,7 +37,7 @@ pub fn find(cx: Cx<'_>) -> Result {
     }
     let is_path = |arg: &&Vec<u8>| !matches!(arg.as_slice(), [b'-', _, ..] | b"(" | b"!");
     let (starts, expression) = args.split_at(args.iter().take_while(is_path).count());
-    let mut settings = Parser::new(cx, expression);
+    let mut settings = Parser::new(cx, expression, links != b'P');
     let test = settings.expression()?;
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
     let waiting = vec![Default::default(); settings.batches.len()];
@@ -62,6 +62,11 @@ pub fn find(cx: Cx<'_>) -> Result {
         return walked;
     }
     (0..walk.waiting.len()).try_for_each(|batch| walk.run_batch(batch))
+}
+
+/// With the slash that a starting point may end in.
+fn last_part(path: &[u8]) -> &[u8] {
+    &with_one_slash(path)[trim_slashes(path).len() - base_name(path).len()..]
 }
 
 impl Walk<'_> {
@@ -127,6 +132,7 @@ impl Walk<'_> {
             Test::Regex(pattern) => return pattern.is_match(path),
             Test::Type(kinds) => return Ok(kinds.contains(&type_letter(entry.kind))),
             Test::TargetType(kinds) => {
+                refuse_if(self.settings.follows, "-xtype with -L or -H")?;
                 return Ok(kinds.contains(&type_letter(self.target_type(path))));
             }
             Test::Prune => self.pruned = true,
@@ -148,7 +154,7 @@ impl Walk<'_> {
                 return Ok(cx.spawn(&command)? == 0);
             }
             Test::RunBeside(words) => {
-                let name = join(b".", base_name(path));
+                let name = join(b".", last_part(path));
                 let start: [&[u8]; 4] =
                     [b"bash", b"-c", br#"cd -P -- "$0" && "$@""#, dir_name(path)];
                 let words = words.iter().map(|word| replace_all(word, b"{}", &name));
@@ -234,12 +240,14 @@ impl Walk<'_> {
                 let value = match letter {
                     b'p' => entry.path.to_vec(),
                     b'P' => below.strip_prefix(b"/").unwrap_or(below).to_vec(),
-                    b'f' => base_name(entry.path).to_vec(),
-                    b'h' => dir_name(entry.path).to_vec(),
+                    b'f' => last_part(entry.path).to_vec(),
+                    b'h' => memchr::memrchr(b'/', trim_slashes(entry.path))
+                        .map_or(b".".to_vec(), |slash| entry.path[..slash].to_vec()),
                     b'H' => entry.start.to_vec(),
                     b's' => decimal(found.len()),
                     b'y' => vec![type_letter(entry.kind)],
                     b'M' => mode_string(found.mode()).into_bytes(),
+                    b'l' if entry.kind != FileType::Symlink => Vec::new(),
                     b'l' => self.cx.link_target(entry.path).unwrap_or_default(),
                     b'n' => decimal(found.nlink()),
                     b'i' => decimal(found.ino()),

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::time::SystemTime;
 
-use crate::context::{Cx, Result, invalid, reason, refuse, show};
+use crate::context::{Cx, Result, invalid, invalid_if, reason, refuse, refuse_if, show};
 use crate::files::mode::ModeChange;
 use crate::format::{Conversion, unescape};
 use crate::glob::{Glob, GlobSyntax};
@@ -63,21 +63,26 @@ pub struct Parser<'a> {
     cx: Cx<'a>,
     rest: &'a [Vec<u8>],
     dialect: Option<Dialect>,
-    has_action: bool,
+
     nesting: usize,
+    /// The tests and actions so far.
+    seen: Vec<String>,
+    /// Whether links that are named on the command line are followed.
+    pub follows: bool,
     pub depths: (usize, usize),
     pub contents_first: bool,
     pub batches: Vec<&'a [Vec<u8>]>,
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(cx: Cx<'a>, rest: &'a [Vec<u8>]) -> Self {
+    pub fn new(cx: Cx<'a>, rest: &'a [Vec<u8>], follows: bool) -> Self {
         Self {
             cx,
             rest,
             dialect: None,
-            has_action: false,
             nesting: 0,
+            seen: Vec::new(),
+            follows,
             depths: (0, usize::MAX),
             contents_first: false,
             batches: Vec::new(),
@@ -86,10 +91,13 @@ impl<'a> Parser<'a> {
 
     pub fn expression(&mut self) -> Result<Test<'a>> {
         let test = if self.rest.is_empty() { Test::Always(true) } else { self.any()? };
-        if !self.rest.is_empty() {
-            return invalid("invalid expression; you have too many ')'");
-        }
-        Ok(if self.has_action { test } else { Test::All(vec![test, Test::Print(b'\n')]) })
+        invalid_if(!self.rest.is_empty(), "invalid expression; you have too many ')'")?;
+        let has = |words: &[&str]| self.seen.iter().any(|word| words.contains(&word.as_str()));
+        let deletes_pruned = has(&["-delete"]) && has(&["-prune"]) && !has(&["-depth"]);
+        invalid_if(deletes_pruned, "-delete turns on -depth, with which -prune does nothing")?;
+        self.contents_first = has(&["-depth", "-delete"]);
+        let has_action = has(&["-print", "-print0", "-printf", "-exec", "-execdir", "-delete"]);
+        Ok(if has_action { test } else { Test::All(vec![test, Test::Print(b'\n')]) })
     }
 
     fn at(&self, words: &[&str]) -> bool {
@@ -136,20 +144,18 @@ impl<'a> Parser<'a> {
         let ignore_case = word.starts_with("-i");
         let wildcards =
             GlobSyntax { unicode: cx.is_utf8(), ignores_case: ignore_case, has_groups: false };
-        self.has_action |=
-            matches!(&*word, "-print" | "-print0" | "-printf" | "-exec" | "-execdir" | "-delete");
-        self.contents_first |= matches!(&*word, "-depth" | "-delete");
+        self.seen.push(word.to_string());
         let test = match &*word {
             "(" => {
                 let inner = self.any()?;
-                if !self.eat(&[")"]) {
-                    return invalid("invalid expression; expected ')'");
-                }
+                invalid_if(!self.eat(&[")"]), "invalid expression; expected ')'")?;
                 inner
             }
             "!" | "-not" => Test::Not(Box::new(self.primary()?)),
             "-maxdepth" | "-mindepth" => {
-                let depth = number(self.word()?)?;
+                let text = self.word()?;
+                invalid_if(!text.iter().all(u8::is_ascii_digit), "a depth must be digits")?;
+                let depth = number(text)?;
                 *(if word == "-mindepth" { &mut self.depths.0 } else { &mut self.depths.1 }) =
                     depth;
                 Test::Always(true)
@@ -183,6 +189,13 @@ impl<'a> Parser<'a> {
                 {
                     return invalid(format!("Unknown argument to -type: {}", show(kinds)));
                 }
+                kinds
+                    if b"fdlpsbc"
+                        .iter()
+                        .any(|kind| memchr::memchr_iter(*kind, kinds).count() > 1) =>
+                {
+                    return invalid("Duplicate file type in the argument list to -type");
+                }
                 kinds if word == "-type" => Test::Type(kinds),
                 kinds => Test::TargetType(kinds),
             },
@@ -211,7 +224,7 @@ impl<'a> Parser<'a> {
             "-newer" => {
                 let name = self.word()?;
                 Test::Newer(
-                    cx.stat(name, false)
+                    cx.stat(name, self.follows)
                         .or_else(|error| invalid(format!("'{}': {}", show(name), reason(&error))))?
                         .modified()?,
                 )
@@ -291,11 +304,13 @@ fn pieces(mut text: &[u8]) -> Result<Vec<Piece>> {
     let mut pieces = Vec::new();
     loop {
         let plain = memchr::memchr(b'%', text).unwrap_or(text.len());
+        refuse_if(text[..plain].windows(2).any(|pair| pair == br"\c"), "-printf \\c")?;
         pieces.push(Piece::Text(unescape(&text[..plain])));
         let Some(rest) = text.get(plain + 1..) else { return Ok(pieces) };
         text = rest;
         let conversion = Conversion::take(&mut text);
         let (piece, length) = match *text {
+            [b'%', ..] if rest.len() > text.len() => return refuse("-printf %% with a width"),
             [b'T', letter, ..] if b"@+YmdHMSTFbBaAjyDR".contains(&letter) => {
                 (Piece::Modified(conversion, letter), 2)
             }

@@ -1,12 +1,15 @@
 //! grep: its options, and which files it reads.
 
-use runward_workspace::FileType;
+use std::fs::File;
+use std::io;
+
+use runward_workspace::{FileType, metadata_of};
 
 use super::grep_scan::{Report, Scanner};
-use crate::context::{Cx, Result, invalid, refuse, show};
-use crate::glob::{Glob, GlobSyntax, any_matches, globs};
+use crate::context::{Cx, Result, Stop, invalid, invalid_if, refuse_if, show};
+use crate::glob::{Glob, GlobSyntax, any_matches, excludes, globs};
 use crate::options::{Options, number};
-use crate::paths::{base_name, identity, join};
+use crate::paths::{identity, join, with_one_slash};
 use crate::pattern::{Dialect, Pattern, Syntax, Translated};
 use crate::streams::{Input, chomp};
 
@@ -26,14 +29,14 @@ struct Grep<'a> {
     excluded_dirs: Vec<Glob>,
     ancestors: Vec<(u64, u64)>,
     matched: bool,
+    /// The file that lines are printed to, which is not searched.
+    output: Option<(u64, u64)>,
 }
 
 pub fn grep(cx: Cx<'_>) -> Result {
     let mut options = Options::parse(cx, OPTIONS)?;
-    if options.value("color").is_some_and(|when| matches!(when, b"always" | b"yes" | b"force")) {
-        return refuse("--color=always");
-    }
-    let pattern = pattern(cx, &mut options)?;
+    options.require_no_color(b"")?;
+    options.at_most_one(&["E", "F", "G", "P"])?;
     let both = options.last(&["C", "#"]).map(|(_, count)| number(count)).transpose()?;
     let (before, after) = (options.number("B")?.or(both), options.number("A")?.or(both));
     let report = match options.choice(&["l", "L"]) {
@@ -43,10 +46,12 @@ pub fn grep(cx: Cx<'_>) -> Result {
         _ if options.has("c") => Report::Count,
         _ => Report::Lines,
     };
+    let pattern = pattern(cx, &mut options, report)?;
     let filters = options.given.iter().filter(|(name, _)| matches!(*name, "include" | "exclude"));
     let syntax = GlobSyntax { unicode: cx.is_utf8(), ..GlobSyntax::default() };
     let filters =
         filters.map(|(name, glob)| (Glob::new(glob, syntax), *name == "include")).collect();
+    let output = cx.descriptors.get(&1).and_then(|open| metadata_of(open.file()?).ok());
     let mut grep = Grep {
         cx,
         scanner: Scanner::new(&options, pattern, report, before, after)?,
@@ -54,22 +59,29 @@ pub fn grep(cx: Cx<'_>) -> Result {
         excluded_dirs: globs(&options.values("exclude-dir"), cx.is_utf8()),
         ancestors: Vec::new(),
         matched: false,
+        output: output.filter(|it| it.is_file() && report == Report::Lines).as_ref().map(identity),
         options,
     };
     grep.run()
 }
 
-fn pattern(cx: Cx<'_>, options: &mut Options<'_>) -> Result<Pattern> {
+fn pattern(cx: Cx<'_>, options: &mut Options<'_>, report: Report) -> Result<Pattern> {
     let mut texts: Vec<Vec<u8>> = options.values("e").into_iter().map(<[u8]>::to_vec).collect();
     for name in options.values("f") {
         let text = Input::require(cx, name)?.all()?;
         texts.extend((!text.is_empty()).then(|| chomp(&text, b'\n').to_vec()));
     }
     if !options.has("e") && !options.has("f") {
-        if options.operands.is_empty() {
-            return invalid("no pattern given");
-        }
+        invalid_if(options.operands.is_empty(), "no pattern given")?;
         texts.push(options.operands.remove(0).to_vec());
+    }
+    // Where no line can be selected, GNU opens no file and prints no count.
+    let is_hopeless = match (options.has("v"), options.last(&["w", "x"])) {
+        (false, _) => texts.is_empty(),
+        (true, whole) => whole.is_none() && !texts.is_empty() && texts.iter().all(Vec::is_empty),
+    };
+    if (is_hopeless || options.number("m")? == Some(0_i64)) && report != Report::NameIfNone {
+        return Err(Stop::Exit(1));
     }
     let dialect = match (options.choice(&["E", "F", "G", "P"]), cx.name) {
         ("E", _) | ("", "egrep") => Dialect::Extended,
@@ -95,11 +107,20 @@ fn pattern(cx: Cx<'_>, options: &mut Options<'_>) -> Result<Pattern> {
     all.text = match (options.has("x"), options.has("w")) {
         (true, _) if within_lines => format!("(?m:^)(?:{any})(?m:$)"),
         (true, _) => format!(r"\A(?:{any})\z"),
+        (_, true) if dialect == Dialect::Perl => format!("(?<![[:word:]])(?:{any})(?![[:word:]])"),
         (_, true) if all.backtracks => format!(r"(?<!\w)(?:{any})(?!\w)"),
         (_, true) => format!(r"\b{{start-half}}(?:{any})\b{{end-half}}"),
         _ => any,
     };
-    Pattern::build(all, syntax)
+    let pattern = Pattern::build(all, syntax)?;
+    let is_posix = matches!(dialect, Dialect::Basic | Dialect::Extended);
+    if options.has("w")
+        && is_posix
+        && branches.iter().any(|branch| branch.contains(['*', '?', '|']))
+    {
+        refuse_if(pattern.is_match(b"")?, "-w with a pattern that can match nothing")?;
+    }
+    Ok(pattern)
 }
 
 impl Grep<'_> {
@@ -110,12 +131,11 @@ impl Grep<'_> {
         } else {
             for name in self.options.inputs() {
                 if recursive && name != b"-" && self.cx.is_dir(name) {
-                    if !any_matches(&self.excluded_dirs, base_name(name))
-                        && !any_matches(&self.excluded_dirs, name)
-                    {
+                    let name = with_one_slash(name);
+                    if !excludes(&self.excluded_dirs, name) {
                         self.directory(name)?;
                     }
-                } else if name == b"-" || self.is_wanted(&[name, base_name(name)]) {
+                } else if name == b"-" || self.is_wanted(name) {
                     self.file(name, self.options.operands.len() > 1)?;
                 }
             }
@@ -126,8 +146,8 @@ impl Grep<'_> {
         Ok(())
     }
 
-    fn is_wanted(&self, names: &[&[u8]]) -> bool {
-        let applies = |(glob, _): &&(Glob, bool)| names.iter().any(|name| glob.matches(name));
+    fn is_wanted(&self, name: &[u8]) -> bool {
+        let applies = |(glob, _): &&(Glob, bool)| excludes(std::slice::from_ref(glob), name);
         match self.filters.iter().rev().find(applies) {
             Some((_, includes)) => *includes,
             None => self.filters.first().is_none_or(|(_, includes)| !includes),
@@ -151,12 +171,16 @@ impl Grep<'_> {
         self.ancestors.push(here);
         for (name, kind) in self.check(dir, self.cx.list(dir)).unwrap_or_default() {
             let path = join(dir, &name);
-            let followed = kind == FileType::Symlink && self.options.has("R");
+            let followed =
+                matches!(kind, FileType::Symlink | FileType::Fifo) && self.options.has("R");
             if kind == FileType::Directory || (followed && self.cx.is_dir(&path)) {
                 if !any_matches(&self.excluded_dirs, &name) {
                     self.directory(&path)?;
                 }
-            } else if (kind == FileType::RegularFile || followed) && self.is_wanted(&[&name]) {
+            } else if (kind == FileType::RegularFile || followed) && self.is_wanted(&name) {
+                let is_special =
+                    followed && self.cx.stat(&path, true).is_ok_and(|it| !it.is_file());
+                refuse_if(is_special || path == b"-", "-R on a pipe, or -r on a file named -")?;
                 self.file(&path, true)?;
             }
         }
@@ -173,6 +197,13 @@ impl Grep<'_> {
             None if is_directory => Input::open(self.cx, b"/dev/null")?,
             None => return Ok(()),
         };
+        let is_output = |file: &mut io::Take<File>| {
+            metadata_of(file.get_ref()).is_ok_and(|found| Some(identity(&found)) == self.output)
+        };
+        if self.output.is_some() && input.regular().is_some_and(is_output) {
+            self.check::<()>(name, Err(io::Error::other("input file is also the output")));
+            return Ok(());
+        }
         let label = if name == b"-" {
             self.options.value("label").unwrap_or(b"(standard input)")
         } else {

@@ -62,7 +62,8 @@ impl<'a> Scanner<'a> {
             None | Some((_, b"binary")) => Binary::Mention,
             _ => return invalid("unknown binary-files type"),
         };
-        let separates = before.or(after).is_some() && !options.has("no-group-separator");
+        let is_off = options.choice(&["group-separator", "no-group-separator"]).starts_with("no");
+        let separates = before.or(after).is_some() && !is_off;
         let context = |count: Option<usize>| count.filter(|_| report == Report::Lines).unwrap_or(0);
         Ok(Self {
             pattern,

@@ -1,9 +1,9 @@
 //! xargs. With `-P` the commands still run one at a time, which is one of the orders that it allows.
 
-use crate::context::{Cx, Result, Stop, invalid};
+use crate::context::{Cx, Result, Stop, invalid, refuse, refuse_if, show};
 use crate::format::{replace_all, unescape};
 use crate::options::{Options, number};
-use crate::streams::Input;
+use crate::streams::{Input, chomp};
 
 /// The size of command line at which GNU starts another.
 pub const LINE_BYTES: usize = 128 * 1024;
@@ -11,7 +11,7 @@ pub const LINE_BYTES: usize = 128 * 1024;
 pub fn xargs(cx: Cx<'_>) -> Result {
     let options = Options::parse(
         cx,
-        "+ 0|null a|arg-file= d|delimiter= I= i|replace? L|max-lines= n|max-args= P|max-procs= r|no-run-if-empty t|verbose",
+        "+ 0|null a|arg-file= d|delimiter= I= i|replace? L= n|max-args= P|max-procs= r|no-run-if-empty t|verbose",
     )?;
     let (mut mark, mut most_items, mut most_lines): (Option<&[u8]>, _, _) =
         (None, usize::MAX, usize::MAX);
@@ -37,8 +37,13 @@ pub fn xargs(cx: Cx<'_>) -> Result {
         None => None,
         Some(("0", _)) => Some(0),
         Some((_, value)) if value.len() == 1 => Some(value[0]),
-        Some(_) => return invalid("the delimiter must be a single character"),
+        Some((_, value)) => return refuse(format!("the delimiter '{}'", show(&value))),
     };
+    options.at_most_one(&["d"])?;
+    options.number::<u32>("P")?;
+    // GNU would then pass stdin on, but the shell gives the commands none.
+    let reads_file = options.value("a").is_some_and(|name| name != b"-");
+    refuse_if(reads_file && cx.descriptors.contains_key(&0), "-a while stdin is a file or a pipe")?;
     let base =
         if options.operands.is_empty() { vec![&b"echo"[..]] } else { options.operands.clone() };
     let run = |items: &mut Vec<Vec<u8>>| {
@@ -55,14 +60,21 @@ pub fn xargs(cx: Cx<'_>) -> Result {
     let mut input = Input::require(cx, options.value("a").unwrap_or(b"-"))?;
     let base_bytes: usize = base.iter().map(|word| word.len() + 1).sum();
     let (mut items, mut bytes, mut lines, mut any) = (Vec::new(), base_bytes, 0, false);
-    while let Some(line) = input.line(delimiter.unwrap_or(b'\n'))? {
-        let (words, unmatched) = if delimiter.is_some() {
-            (vec![line.to_vec()], None)
-        } else {
-            split_words(line, mark.is_none())
+    let mut splitter = Splitter { at_blanks: mark.is_none(), ..Splitter::default() };
+    loop {
+        let line = input.raw_line(delimiter.unwrap_or(b'\n'))?;
+        let (words, ends_line) = match (line, delimiter) {
+            (Some(line), Some(end)) => (vec![chomp(line, end).to_vec()], true),
+            (Some(line), None) => splitter.split(line),
+            (None, _) => match splitter.word.take().filter(|word| !word.is_empty()) {
+                Some(word) if splitter.quote.is_none() => (vec![word], true),
+                Some(_) => (Vec::new(), true),
+                None => break,
+            },
         };
-        lines += usize::from(!words.is_empty() && (delimiter.is_some() || !line.ends_with(b" ")));
-        for word in words {
+        lines += usize::from(ends_line);
+        for mut word in words {
+            word.truncate(memchr::memchr(0, &word).unwrap_or(word.len()));
             if !items.is_empty() && bytes + word.len() >= LINE_BYTES {
                 run(&mut items)?;
             }
@@ -73,7 +85,10 @@ pub fn xargs(cx: Cx<'_>) -> Result {
                 run(&mut items)?;
             }
         }
-        if (lines == most_lines || unmatched.is_some()) && !items.is_empty() {
+        let unmatched = splitter.quote.filter(|_| ends_line);
+        let is_due =
+            if unmatched.is_some() { most_lines == usize::MAX } else { lines == most_lines };
+        if is_due && !items.is_empty() {
             lines = 0;
             run(&mut items)?;
         }
@@ -94,32 +109,49 @@ fn run_one(cx: Cx<'_>, command: &[Vec<u8>], verbose: bool) -> Result {
     if verbose {
         cx.put_error(&[command.join(&b' '), vec![b'\n']].concat());
     }
+    let look_up = [&b"sh"[..], b"-c", br#"command -v -- "$0""#, &command[0]].map(Vec::from);
     match cx.spawn(command)? {
         0 => {}
         255 => return Err(Stop::Exit(124)),
-        141 => return Err(Stop::Exit(125)),
-        status @ (126 | 127) => return Err(Stop::Exit(status)),
+        130 | 137 | 141 | 143 => return Err(Stop::Exit(125)),
+        status @ (126 | 127) if cx.spawn_into(&look_up, &mut std::io::sink()) != 0 => {
+            return Err(Stop::Exit(status));
+        }
         _ => cx.status.set(123),
     }
     Ok(())
 }
 
-/// The finished words of a line, and the quote that is left open, if any.
-fn split_words(line: &[u8], blanks_separate: bool) -> (Vec<Vec<u8>>, Option<u8>) {
-    let (mut words, mut word, mut quote) = (Vec::new(), None::<Vec<u8>>, None);
-    let mut bytes = line.trim_ascii_start().iter().copied();
-    while let Some(byte) = bytes.next() {
-        match (quote, byte) {
-            (Some(open), _) if open == byte => quote = None,
-            (None, b'"' | b'\'') => {
-                quote = Some(byte);
-                word.get_or_insert_default();
+#[derive(Default)]
+struct Splitter {
+    at_blanks: bool,
+    /// Unfinished, because of a backslash before the newline, an open quote, or the end of the input.
+    word: Option<Vec<u8>>,
+    quote: Option<u8>,
+}
+
+impl Splitter {
+    /// The finished words, and whether this counts as a line. After a blank, a line goes on.
+    fn split(&mut self, line: &[u8]) -> (Vec<Vec<u8>>, bool) {
+        let (mut words, mut bytes) = (Vec::new(), line.iter().copied());
+        while let Some(byte) = bytes.next() {
+            match (self.quote, byte) {
+                (Some(_), b'\n') => return (words, true),
+                (Some(open), _) if open == byte => self.quote = None,
+                (None, 9..=13 | b' ') if self.word.is_none() => {}
+                (None, b'\n') => {
+                    words.extend(self.word.take());
+                    return (words, !matches!(line, [.., b' ' | b'\t', _]));
+                }
+                (None, b'"' | b'\'') => {
+                    self.quote = Some(byte);
+                    self.word.get_or_insert_default();
+                }
+                (None, b' ' | b'\t') if self.at_blanks => words.extend(self.word.take()),
+                (None, b'\\') => self.word.get_or_insert_default().extend(bytes.next()),
+                _ => self.word.get_or_insert_default().push(byte),
             }
-            (None, b' ' | b'\t') if blanks_separate => words.extend(word.take()),
-            (None, b'\\') => word.get_or_insert_default().extend(bytes.next()),
-            _ => word.get_or_insert_default().push(byte),
         }
+        (words, false)
     }
-    words.extend(word.filter(|_| quote.is_none()));
-    (words, quote)
 }

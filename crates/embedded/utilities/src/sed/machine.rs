@@ -5,8 +5,8 @@ use std::io::Write;
 use std::rc::Rc;
 
 use super::parse::{Action, Address, Command, Regex, Substitution};
-use crate::context::{Cx, Result, Stop, invalid, reason, show};
-use crate::format::chars;
+use crate::context::{Cx, Result, Stop, invalid, reason, refuse_if, show};
+use crate::format::{chars, escaped};
 use crate::pattern::Pattern;
 use crate::streams::{Input, Output, chomp};
 
@@ -24,18 +24,19 @@ impl<'a> Lines<'a> {
         Self { cx, names: names.iter().copied().collect(), input: None, name: b"-", number: 0 }
     }
 
-    fn at_end(&mut self) -> Result<bool> {
+    /// `peeks` is for a command that only asks whether more will come.
+    fn at_end(&mut self, peeks: bool) -> Result<bool> {
         while self.input.as_mut().map_or(Ok(true), Input::at_end)? {
             let Some(name) = self.names.pop_front() else { return Ok(true) };
-            let report = |error: &std::io::Error| {
+            let opened = Input::open(self.cx, name);
+            if let Err(error) = &opened {
                 self.cx.warn(format_args!("can't read {}: {}", show(name), reason(error)));
-                self.cx.status.set(if error.kind() == std::io::ErrorKind::IsADirectory {
-                    4
-                } else {
-                    2
-                });
-            };
-            (self.input, self.name) = (Input::open(self.cx, name).inspect_err(report).ok(), name);
+                self.cx.status.set(2);
+                if error.kind() == std::io::ErrorKind::IsADirectory {
+                    return refuse_if(peeks, "a directory as input").and(Err(Stop::Exit(4)));
+                }
+            }
+            (self.input, self.name) = (opened.ok(), name);
         }
         Ok(false)
     }
@@ -68,13 +69,16 @@ impl Space {
 }
 
 /// A last line without a terminator gets one only if more output follows.
-struct Printer<'o, 'a> {
-    output: &'o mut Output<'a>,
+pub struct Printer<'a> {
+    pub output: Output<'a>,
     end: u8,
     owes_end: bool,
 }
 
-impl Printer<'_, '_> {
+impl<'a> Printer<'a> {
+    pub fn new(output: Output<'a>, end: u8) -> Self {
+        Self { output, end, owes_end: false }
+    }
     fn raw(&mut self, bytes: &[u8]) -> Result {
         if std::mem::take(&mut self.owes_end) {
             self.output.write_all(&[self.end])?;
@@ -86,6 +90,11 @@ impl Printer<'_, '_> {
         self.raw(text)?;
         self.owes_end = unterminated;
         if unterminated { Ok(()) } else { self.raw(&[self.end]) }
+    }
+
+    /// `text` is empty or ends in a newline.
+    fn text(&mut self, text: &[u8]) -> Result {
+        text.strip_suffix(b"\n").map_or(Ok(()), |text| self.line(text, false))
     }
 
     fn space(&mut self, space: &Space) -> Result {
@@ -120,7 +129,7 @@ pub struct Machine<'a> {
     replaced: bool,
     /// The `a` and `r` commands that wait for the end of the cycle.
     appended: Vec<usize>,
-    files: HashMap<Vec<u8>, Output<'a>>,
+    files: HashMap<Vec<u8>, Printer<'a>>,
 }
 
 impl<'a> Machine<'a> {
@@ -131,7 +140,7 @@ impl<'a> Machine<'a> {
             | Action::Substitute(Substitution { file: Some(name), .. }) = &command.action
             {
                 let output = cx.check("couldn't open file", name, Output::open(cx, name, false));
-                files.insert(name.clone(), output.ok_or(Stop::Exit(4))?);
+                files.insert(name.clone(), Printer::new(output.ok_or(Stop::Exit(4))?, end));
             }
         }
         let (space, hold, ranges, appended) = Default::default();
@@ -152,27 +161,27 @@ impl<'a> Machine<'a> {
     }
 
     /// Returns the status that `q` or `Q` asked for.
-    pub fn run(&mut self, mut lines: Lines<'a>, output: &mut Output<'a>) -> Result<Option<i32>> {
+    pub fn run(&mut self, mut lines: Lines<'a>, printer: &mut Printer<'_>) -> Result<Option<i32>> {
         let script = Rc::clone(&self.script);
         let initial = |command: &Command| match command.first {
             Some(Address::Line(0)) => Range::Since(0),
             _ => Range::Waiting,
         };
         self.ranges = script.iter().map(initial).collect();
-        let mut printer = Printer { output, end: self.end, owes_end: false };
+        self.hold.text.clear();
         let mut ending = Ending::Print;
-        while matches!(ending, Ending::Restart) || !lines.at_end()? {
+        while matches!(ending, Ending::Restart) || !lines.at_end(false)? {
             if !matches!(ending, Ending::Restart) {
                 self.space.text.clear();
                 lines.read(&mut self.space, self.end)?;
                 self.replaced = false;
             }
-            ending = self.cycle(&script, &mut lines, &mut printer)?;
+            ending = self.cycle(&script, &mut lines, printer)?;
             if !self.quiet && matches!(ending, Ending::Print | Ending::Quit { prints: true, .. }) {
                 printer.space(&self.space)?;
             }
-            if !matches!(ending, Ending::Quit { prints: false, .. }) {
-                self.print_appended(&mut printer)?;
+            if !matches!(ending, Ending::Restart | Ending::Quit { prints: false, .. }) {
+                self.print_appended(printer)?;
             }
             if let Ending::Quit { prints, status } = ending {
                 if prints {
@@ -185,7 +194,7 @@ impl<'a> Machine<'a> {
         Ok(None)
     }
 
-    fn print_appended(&mut self, printer: &mut Printer<'_, '_>) -> Result {
+    fn print_appended(&mut self, printer: &mut Printer<'_>) -> Result {
         for at in self.appended.drain(..) {
             match &self.script[at].action {
                 Action::Text(_, text) => printer.raw(text)?,
@@ -210,7 +219,7 @@ impl<'a> Machine<'a> {
     fn is_at(&mut self, address: &Address, lines: &mut Lines<'a>) -> Result<bool> {
         match address {
             Address::Line(line) => Ok(lines.number == *line),
-            Address::Last => lines.at_end(),
+            Address::Last => lines.at_end(true),
             Address::Matching(regex) => self.resolve(regex)?.is_match(&self.space.text),
             Address::Step(first, step) => {
                 Ok(lines.number >= *first && (lines.number - first).is_multiple_of(*step))
@@ -234,7 +243,7 @@ impl<'a> Machine<'a> {
         let closes = match last {
             Address::Line(line) => number >= *line,
             Address::Following(count) => number >= start.saturating_add(*count),
-            Address::MultipleOf(step) => *step == 0 || number.is_multiple_of(*step),
+            Address::MultipleOf(step) => *step == 0 || number / step > start / step,
             Address::Matching(_) if is_new => false,
             _ => self.is_at(last, lines)?,
         };
@@ -246,7 +255,7 @@ impl<'a> Machine<'a> {
         &mut self,
         script: &[Command],
         lines: &mut Lines<'a>,
-        printer: &mut Printer<'_, '_>,
+        printer: &mut Printer<'_>,
     ) -> Result<Ending> {
         let mut next = 0;
         while let Some(command) = script.get(next) {
@@ -267,17 +276,16 @@ impl<'a> Machine<'a> {
                     }
                 }
                 Action::Text(b'a', _) | Action::File(b'r', _) => self.appended.push(at),
-                Action::Text(b'i', text) => printer.raw(text)?,
+                Action::Text(b'i', text) => printer.text(text)?,
                 Action::Text(_, text) => {
                     if !matches!(self.ranges[at], Range::Since(_)) {
-                        printer.raw(text)?;
+                        printer.text(text)?;
                     }
                     return Ok(Ending::Delete);
                 }
                 Action::File(letter, name) => self.write_file(name, *letter == b'W')?,
-                Action::Numbered(b'l', width) => {
-                    printer.raw(&unambiguous(&self.space.text, width.unwrap_or(70)))?
-                }
+                Action::Numbered(b'l', width) => printer
+                    .line(&unambiguous(&self.space.text, width.unwrap_or(70), self.end), false)?,
                 Action::Numbered(letter, status) => {
                     return Ok(Ending::Quit {
                         prints: *letter == b'q',
@@ -309,10 +317,10 @@ impl<'a> Machine<'a> {
         &mut self,
         letter: u8,
         lines: &mut Lines<'a>,
-        printer: &mut Printer<'_, '_>,
+        printer: &mut Printer<'_>,
     ) -> Result<Option<Ending>> {
         match letter {
-            b'=' => printer.raw(format!("{}\n", lines.number).as_bytes())?,
+            b'=' => printer.line(lines.number.to_string().as_bytes(), false)?,
             b'F' => printer.line(lines.name, false)?,
             b'd' => return Ok(Some(Ending::Delete)),
             b'D' => {
@@ -325,7 +333,7 @@ impl<'a> Machine<'a> {
             b'G' => self.space.append(&self.hold, self.end),
             b'H' => self.hold.append(&self.space, self.end),
             b'x' => std::mem::swap(&mut self.space, &mut self.hold),
-            b'n' | b'N' if lines.at_end()? => return Ok(Some(Ending::Print)),
+            b'n' | b'N' if lines.at_end(true)? => return Ok(Some(Ending::Print)),
             b'n' | b'N' => {
                 if letter == b'n' && !self.quiet {
                     printer.space(&self.space)?;
@@ -337,6 +345,7 @@ impl<'a> Machine<'a> {
                 }
                 self.print_appended(printer)?;
                 lines.read(&mut self.space, self.end)?;
+                self.replaced = false;
             }
             b'P' if let Some(at) = self.first_break() => {
                 printer.line(&self.space.text[..at], false)?
@@ -347,7 +356,7 @@ impl<'a> Machine<'a> {
         Ok(None)
     }
 
-    fn substitute(&mut self, command: &Substitution, printer: &mut Printer<'_, '_>) -> Result {
+    fn substitute(&mut self, command: &Substitution, printer: &mut Printer<'_>) -> Result {
         let regex = self.resolve(&command.regex)?;
         let (subject, replacement) = (&self.space.text, &command.replacement);
         let with_groups = replacement.highest_group() > 0;
@@ -366,33 +375,29 @@ impl<'a> Machine<'a> {
     }
 
     fn write_file(&mut self, name: &[u8], first_line_only: bool) -> Result {
-        let length =
-            self.first_break().filter(|_| first_line_only).unwrap_or(self.space.text.len());
-        if let Some(output) = self.files.get_mut(name) {
-            Printer { output, end: self.end, owes_end: false }
-                .line(&self.space.text[..length], self.space.unterminated)?;
-            output.flush()?;
+        let early = self.first_break().filter(|_| first_line_only);
+        if let Some(printer) = self.files.get_mut(name) {
+            match early {
+                Some(length) => printer.line(&self.space.text[..length], false)?,
+                None => printer.space(&self.space)?,
+            }
+            printer.output.flush()?;
         }
         Ok(())
     }
 }
 
 /// What `l` prints.
-fn unambiguous(text: &[u8], width: usize) -> Vec<u8> {
+fn unambiguous(text: &[u8], width: usize, end: u8) -> Vec<u8> {
     let (mut out, mut column) = (String::new(), 0);
     for &byte in text {
-        let spelt = match byte {
-            b'\\' => r"\\".into(),
-            7..=13 => format!("\\{}", char::from(b"abtnvfr"[usize::from(byte - 7)])),
-            b' '..=b'~' => char::from(byte).into(),
-            _ => format!("\\{byte:03o}"),
-        };
-        if width > 1 && column + spelt.len() >= width {
-            out += "\\\n";
+        let spelt = if byte == b'\\' { r"\\".into() } else { escaped(&[byte]) };
+        if width > 0 && column + spelt.len() >= width {
+            out.extend(['\\', end.into()]);
             column = 0;
         }
         column += spelt.len();
         out += &spelt;
     }
-    (out + "$\n").into_bytes()
+    (out + "$").into_bytes()
 }

@@ -6,13 +6,13 @@ mod replacement;
 
 use std::io::{BufWriter, Write};
 
-use machine::{Lines, Machine};
+use machine::{Lines, Machine, Printer};
 use runward_workspace::{Errno, MetadataExt, guest_bytes};
 
-use crate::context::{Cx, Result, Stop, invalid, show};
+use crate::context::{Cx, Result, Stop, invalid_if, show};
 use crate::format::replace_all;
 use crate::options::Options;
-use crate::paths::{base_name, dir_name, join};
+use crate::paths::{dir_name, join};
 use crate::pattern::{Dialect, Syntax};
 use crate::streams::{Input, Output, chomp};
 
@@ -24,7 +24,10 @@ pub fn sed(cx: Cx<'_>) -> Result {
     for &(name, value) in &options.given {
         match name {
             "e" => parts.push(value.to_vec()),
-            "f" => parts.push(chomp(&Input::require(cx, value)?.all()?, b'\n').to_vec()),
+            "f" => {
+                let text = Input::require(cx, value).or(Err(Stop::Exit(4)))?.all()?;
+                parts.push(chomp(&text, b'\n').to_vec());
+            }
             _ => {}
         }
     }
@@ -34,22 +37,21 @@ pub fn sed(cx: Cx<'_>) -> Result {
     }
     let text = parts.join(&b'\n');
     let dialect = if options.has("E") { Dialect::Extended } else { Dialect::Basic };
-    let script =
-        parse::script(&text, Syntax { escapes: true, ..Syntax::new(dialect, cx.is_utf8()) })?;
-    let quiet = options.has("n") || text.starts_with(b"#n\n");
+    let syntax = Syntax { escapes: true, ..Syntax::new(dialect, cx.is_utf8()) };
+    let script = parse::script(&text, syntax, options.line_end())?;
+    let quiet = options.has("n") || text == b"#n" || text.starts_with(b"#n\n");
     let mut machine = Machine::new(cx, script, quiet, options.line_end())?;
-    if options.has("i") && options.operands.is_empty() {
-        return invalid("no input files");
-    }
-    let names = options.inputs();
+    invalid_if(options.has("i") && options.operands.is_empty(), "no input files")?;
+    let (names, mut stdout) =
+        (options.inputs(), Printer::new(Output::Stdout(cx), options.line_end()));
     for group in names.chunks(if options.has("i") || options.has("s") { 1 } else { names.len() }) {
         let quit = match options.has("i") {
             true => edit(cx, &mut machine, group[0], &options)?,
-            false => machine.run(Lines::new(cx, group), &mut Output::Stdout(cx))?,
+            false => machine.run(Lines::new(cx, group), &mut stdout)?,
         };
         match quit {
             None => {}
-            Some(0) => break,
+            Some(_) if cx.status.get() != 0 => break,
             Some(status) => return Err(Stop::Exit(status)),
         }
     }
@@ -82,16 +84,17 @@ fn edit<'a>(
         .check("couldn't open a temporary file for", name, cx.create_new(&draft, 0o600))
         .ok_or(Stop::Exit(4))?;
     let write = || {
-        let mut output = Output::File(BufWriter::new(file));
-        let quit = machine.run(Lines::new(cx, &[name]), &mut output)?;
-        output.flush()?;
+        let mut printer = Printer::new(Output::File(BufWriter::new(file)), options.line_end());
+        let quit = machine.run(Lines::new(cx, &[name]), &mut printer)?;
+        printer.output.flush()?;
         cx.root.set_permissions(cx.path(&draft), found.mode())?;
         if let Some(suffix @ [_, ..]) = options.value("i") {
             let backup = match suffix.contains(&b'*') {
-                true => join(dir_name(&target), &replace_all(suffix, b"*", base_name(&target))),
+                true => replace_all(suffix, b"*", &target),
                 false => [&target, suffix].concat(),
             };
-            cx.root.rename(cx.path(&target), cx.path(&backup))?;
+            let renamed = cx.root.rename(cx.path(&target), cx.path(&backup));
+            cx.check("cannot rename", name, renamed).ok_or(Stop::Exit(4))?;
         }
         cx.root.rename(cx.path(&draft), cx.path(&target))?;
         Ok(quit)

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use super::replacement::{Replacement, escaped};
-use crate::context::{Result, invalid, refuse, show};
+use crate::context::{Result, invalid, invalid_if, refuse, refuse_if, show};
 use crate::format::chars;
 use crate::options::take_number;
 use crate::pattern::{Pattern, Syntax};
@@ -56,10 +56,11 @@ pub struct Substitution {
 struct Parser<'a> {
     rest: &'a [u8],
     syntax: Syntax,
+    line_end: u8,
 }
 
-pub fn script(text: &[u8], syntax: Syntax) -> Result<Vec<Command>> {
-    let mut parser = Parser { rest: text, syntax };
+pub fn script(text: &[u8], syntax: Syntax, line_end: u8) -> Result<Vec<Command>> {
+    let mut parser = Parser { rest: text, syntax, line_end };
     let (mut commands, mut blocks) = (Vec::<Command>::new(), Vec::new());
     let (mut labels, mut branches) = (HashMap::new(), Vec::new());
     loop {
@@ -71,6 +72,7 @@ pub fn script(text: &[u8], syntax: Syntax) -> Result<Vec<Command>> {
         let last =
             if first.is_some() && parser.eat(b',') { Some(parser.second_address()?) } else { None };
         if matches!(first, Some(Address::Line(0))) && !matches!(last, Some(Address::Matching(_))) {
+            refuse_if(parser.eat(b'r'), "0r")?;
             return invalid("invalid usage of line address 0");
         }
         let negated = parser.eat(b'!');
@@ -78,6 +80,8 @@ pub fn script(text: &[u8], syntax: Syntax) -> Result<Vec<Command>> {
         let Some(&letter) = parser.rest.split_off_first() else {
             return invalid("missing command");
         };
+        invalid_if(first.is_some() && b"#:}".contains(&letter), "command takes no address")?;
+        invalid_if(last.is_some() && b"qQ".contains(&letter), "command only uses one address")?;
         let action = match letter {
             b'#' => {
                 parser.rest_of_line();
@@ -85,6 +89,7 @@ pub fn script(text: &[u8], syntax: Syntax) -> Result<Vec<Command>> {
             }
             b':' => {
                 labels.insert(parser.label(), commands.len());
+                invalid_if(labels.contains_key(&b""[..]), "\":\" lacks a label")?;
                 continue;
             }
             b'}' => {
@@ -92,6 +97,7 @@ pub fn script(text: &[u8], syntax: Syntax) -> Result<Vec<Command>> {
                     return invalid("unexpected `}'");
                 };
                 commands[open].action = Action::Block(commands.len());
+                parser.end_of_command()?;
                 continue;
             }
             b'{' => {
@@ -103,7 +109,7 @@ pub fn script(text: &[u8], syntax: Syntax) -> Result<Vec<Command>> {
                 Action::Branch(letter, 0)
             }
             b'a' | b'i' | b'c' => Action::Text(letter, parser.text()?),
-            b'r' | b'w' | b'W' => Action::File(letter, parser.rest_of_line().to_vec()),
+            b'r' | b'w' | b'W' => Action::File(letter, parser.file_name()?),
             _ => parser.short_action(letter)?,
         };
         commands.push(Command { first, last, negated, action });
@@ -146,7 +152,18 @@ impl<'a> Parser<'a> {
 
     fn label(&mut self) -> &'a [u8] {
         self.skip_blanks();
-        self.take_while(|byte| !byte.is_ascii_whitespace() && byte != b';' && byte != b'}')
+        self.take_while(|byte| !byte.is_ascii_whitespace() && !b";}#".contains(&byte))
+    }
+
+    fn file_name(&mut self) -> Result<Vec<u8>> {
+        let name = self.rest_of_line();
+        invalid_if(name.is_empty(), "missing filename in r/R/w/W commands").map(|()| name.to_vec())
+    }
+
+    fn end_of_command(&mut self) -> Result {
+        self.skip_blanks();
+        let goes_on = self.rest.first().is_some_and(|next| !b"\n;}#".contains(next));
+        invalid_if(goes_on, "extra characters after command, or an unknown option to `s'")
     }
 
     fn address(&mut self) -> Result<Option<Address>> {
@@ -164,15 +181,15 @@ impl<'a> Parser<'a> {
         }
         let delimiter = self.delimiter()?;
         let text = self.delimited(delimiter, true)?;
-        let flags = self.take_while(|byte| matches!(byte, b'I' | b'M'));
+        let flags = self.take_while(|byte| b"IM \t".contains(&byte));
         Ok(Some(Address::Matching(self.regex(&text, flags)?)))
     }
 
     fn second_address(&mut self) -> Result<Address> {
         let address = if self.eat(b'+') {
-            self.number().map(Address::Following)
+            Some(Address::Following(self.number().unwrap_or(0)))
         } else if self.eat(b'~') {
-            self.number().map(Address::MultipleOf)
+            Some(Address::MultipleOf(self.number().unwrap_or(0)))
         } else {
             self.address()?
         };
@@ -186,6 +203,9 @@ impl<'a> Parser<'a> {
             multi_line: flags.contains(&b'm'),
             ..self.syntax
         };
+        refuse_if(syntax.multi_line && self.line_end == 0, "the flag M with -z")?;
+        let is_modified = syntax.multi_line || syntax.ignore_case;
+        invalid_if(text.is_empty() && is_modified, "cannot specify modifiers on empty regexp")?;
         (!text.is_empty()).then(|| Pattern::new(text, syntax).map(Rc::new)).transpose()
     }
 
@@ -234,9 +254,7 @@ impl<'a> Parser<'a> {
     /// With its final newline, unless it is empty.
     fn text(&mut self) -> Result<Vec<u8>> {
         self.skip_blanks();
-        if self.rest.is_empty() {
-            return invalid("expected \\ after `a', `c' or `i'");
-        }
+        invalid_if(self.rest.is_empty(), "expected \\ after `a', `c' or `i'")?;
         if self.eat(b'\\') {
             if self.rest.is_empty() {
                 return Ok(Vec::new());
@@ -247,7 +265,7 @@ impl<'a> Parser<'a> {
         while let Some(&byte) = self.rest.split_off_first()
             && byte != b'\n'
         {
-            text.extend(if byte == b'\\' { escaped(&mut self.rest) } else { Some(byte) });
+            text.extend(if byte == b'\\' { escaped(&mut self.rest)? } else { Some(byte) });
         }
         text.push(b'\n');
         Ok(text)
@@ -263,27 +281,23 @@ impl<'a> Parser<'a> {
             b'e' | b'R' | b'v' => return refuse(format!("the command {}", char::from(letter))),
             _ => return invalid(format!("unknown command: `{}'", char::from(letter))),
         };
-        self.skip_blanks();
-        match self.rest.first() {
-            None | Some(b'\n' | b';' | b'}' | b'#') => Ok(action),
-            Some(_) if letter == b's' => invalid("unknown option to `s'"),
-            Some(_) => invalid("extra characters after command"),
-        }
+        self.end_of_command().map(|()| action)
     }
 
     fn substitution(&mut self) -> Result<Substitution> {
         let delimiter = self.delimiter()?;
         let (text, replacement) =
             (self.delimited(delimiter, true)?, self.delimited(delimiter, false)?);
-        let flags = self.take_while(|byte| b"gpiImMe ".contains(&byte) || byte.is_ascii_digit());
-        if flags.contains(&b'e') {
-            return refuse("the flag e");
-        }
+        let flags = self.take_while(|byte| b"gpiImMe \t".contains(&byte) || byte.is_ascii_digit());
+        refuse_if(flags.contains(&b'e'), "the flag e")?;
         let mut digits = &flags[flags.iter().position(u8::is_ascii_digit).unwrap_or(0)..];
         let first @ 1.. = take_number(&mut digits).unwrap_or(1) else {
             return invalid("number option to `s' command may not be zero");
         };
-        let (regex, replacement) = (self.regex(&text, flags)?, Replacement::parse(&replacement));
+        let is_twice = |flag: u8| memchr::memchr_iter(flag, flags).count() > 1;
+        let repeats = is_twice(b'g') || is_twice(b'p') || digits.iter().any(u8::is_ascii_digit);
+        invalid_if(repeats, "multiple `g', `p' or number options to `s' command")?;
+        let (regex, replacement) = (self.regex(&text, flags)?, Replacement::parse(&replacement)?);
         if regex.as_ref().is_some_and(|regex| regex.group_count() < replacement.highest_group()) {
             return invalid(format!(
                 "invalid reference \\{} on `s' command's RHS",
@@ -291,20 +305,28 @@ impl<'a> Parser<'a> {
             ));
         }
         let which = first..=if flags.contains(&b'g') { usize::MAX } else { first };
-        let file = self.eat(b'w').then(|| self.rest_of_line().to_vec());
+        let file = self.eat(b'w').then(|| self.file_name()).transpose()?;
         Ok(Substitution { regex, replacement, which, prints: flags.contains(&b'p'), file })
     }
 
     fn transliteration(&mut self) -> Result<Action> {
         let delimiter = self.delimiter()?;
         let mut side = || -> Result<Vec<Vec<u8>>> {
-            let text = crate::format::unescape(&self.delimited(delimiter, false)?);
+            let (written, mut text) = (self.delimited(delimiter, false)?, Vec::new());
+            let mut rest = &written[..];
+            while let Some(&byte) = rest.split_off_first() {
+                text.extend(if byte == b'\\' { escaped(&mut rest)? } else { Some(byte) });
+            }
             Ok(chars(&text, self.syntax.utf8).map(<[u8]>::to_vec).collect())
         };
         let (from, to) = (side()?, side()?);
-        if from.len() != to.len() {
-            return invalid("strings for `y' command are different lengths");
-        }
-        Ok(Action::Transliterate(from.into_iter().zip(to).collect()))
+        invalid_if(from.len() != to.len(), "strings for `y' command are different lengths")?;
+        // Of two equal characters, GNU heeds the first in a UTF-8 locale and else the last.
+        let pairs = from.into_iter().zip(to);
+        Ok(Action::Transliterate(if self.syntax.utf8 {
+            pairs.rev().collect()
+        } else {
+            pairs.collect()
+        }))
     }
 }

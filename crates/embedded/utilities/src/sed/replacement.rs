@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::context::{Result, refuse};
 use crate::format::{change_case, char_len, take_escape, take_radix};
 
 pub struct Replacement(Vec<Part>);
@@ -14,21 +15,22 @@ enum Part {
 }
 
 /// The character that a backslash and the start of `text` stand for.
-pub fn escaped(text: &mut &[u8]) -> Option<u8> {
-    let (&letter, mut rest) = text.split_first()?;
+pub fn escaped(text: &mut &[u8]) -> Result<Option<u8>> {
+    let Some((&letter, mut rest)) = text.split_first() else { return Ok(None) };
     let byte = match letter {
         b'x' => take_radix(&mut rest, 16, 2),
         b'o' => take_radix(&mut rest, 8, 3),
         b'd' => take_radix(&mut rest, 10, 3),
-        b'a' | b'f' | b'n' | b'r' | b't' | b'v' => return take_escape(text),
+        b'a' | b'f' | b'n' | b'r' | b't' | b'v' => return Ok(take_escape(text)),
+        b'c' => return refuse("\\c"),
         _ => None,
     };
     *text = rest;
-    byte.or(Some(letter))
+    Ok(byte.or(Some(letter)))
 }
 
 impl Replacement {
-    pub fn parse(mut text: &[u8]) -> Self {
+    pub fn parse(mut text: &[u8]) -> Result<Self> {
         let mut parts = Vec::new();
         while let Some(&byte) = text.split_off_first() {
             match (byte, text) {
@@ -43,7 +45,7 @@ impl Replacement {
                 }
                 _ => {
                     let byte =
-                        if byte == b'\\' { escaped(&mut text).unwrap_or(byte) } else { byte };
+                        if byte == b'\\' { escaped(&mut text)?.unwrap_or(byte) } else { byte };
                     match parts.last_mut() {
                         Some(Part::Text(plain)) => plain.push(byte),
                         _ => parts.push(Part::Text(vec![byte])),
@@ -51,7 +53,7 @@ impl Replacement {
                 }
             }
         }
-        Self(parts)
+        Ok(Self(parts))
     }
 
     pub fn highest_group(&self) -> usize {
@@ -80,7 +82,7 @@ impl Replacement {
                     if letter.is_ascii_lowercase() {
                         once = Some(*letter)
                     } else {
-                        lasting = *letter
+                        (lasting, once) = (*letter, None)
                     }
                     continue;
                 }

@@ -1,9 +1,9 @@
 //! cut, paste, expand and fold.
 
-use crate::context::{Cx, Result, invalid, refuse};
-use crate::format::unescape;
+use crate::context::{Cx, Result, invalid, invalid_if, refuse_if};
+use crate::format::take_escape;
 use crate::options::{Options, number, take_number};
-use crate::streams::{Input, each_input};
+use crate::streams::{Input, each_input, require_plain_operands};
 
 /// Sorted and merged, counted from 0, with the end excluded.
 fn ranges(list: &[u8], complement: bool) -> Result<Vec<(usize, usize)>> {
@@ -21,6 +21,7 @@ fn ranges(list: &[u8], complement: bool) -> Result<Vec<(usize, usize)>> {
         if !item.is_empty() || first.or(last).is_none() || start == 0 || end < start {
             return invalid("invalid list of positions; they are numbered from 1");
         }
+        invalid_if([first, last].contains(&Some(usize::MAX)), "a position is too large")?;
         ranges.push((start - 1, end));
     }
     ranges.sort_unstable();
@@ -56,11 +57,9 @@ pub fn cut(cx: Cx<'_>) -> Result {
     };
     let (ranges, end, only_delimited) =
         (ranges(list, options.has("complement"))?, options.line_end(), options.has("s"));
-    if by_field && delimiter == end {
-        return refuse("a delimiter that also ends lines");
-    }
+    refuse_if(by_field && delimiter == end, "a delimiter that also ends lines")?;
     let default = [delimiter];
-    let joiner = options.value("output-delimiter").unwrap_or(if by_field { &default } else { b"" });
+    let joiner = options.output_delimiter().unwrap_or(if by_field { &default } else { b"" });
     let put_all = |parts: &mut dyn Iterator<Item = &[u8]>| {
         parts.enumerate().try_for_each(|(index, part)| {
             cx.put(if index > 0 { joiner } else { b"" }).and_then(|()| cx.put(part))
@@ -96,11 +95,20 @@ pub fn cut(cx: Cx<'_>) -> Result {
 
 pub fn paste(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "s|serial d|delimiters= z|zero-terminated")?;
-    let (delimiters, end) = (unescape(options.value("d").unwrap_or(b"\t")), options.line_end());
-    let delimiter = |index: usize| {
-        delimiters.get(index % delimiters.len().max(1)).copied().filter(|&byte| byte != 0)
-    };
-    let names = options.inputs();
+    let (mut list, mut delimiters) = (options.value("d").unwrap_or(b"\t"), Vec::new());
+    while let Some(&byte) = list.split_off_first() {
+        delimiters.push(match (byte, list) {
+            (b'\\', []) => return invalid("delimiter list ends with an unescaped backslash"),
+            (b'\\', [b'0' | b'b' | b'f' | b'n' | b'r' | b't' | b'v', ..]) => {
+                take_escape(&mut list.split_off(..1).unwrap_or_default()).filter(|&byte| byte != 0)
+            }
+            (b'\\', _) => list.split_off_first().copied(),
+            _ => Some(byte),
+        });
+    }
+    let delimiter = |index: usize| *delimiters.get(index % delimiters.len().max(1))?;
+    let (names, end) = (options.inputs(), options.line_end());
+    require_plain_operands(cx, &names, true)?;
     if options.has("s") {
         return each_input(cx, &names, |_, input| {
             let mut count = 0_usize;
@@ -134,14 +142,14 @@ pub fn paste(cx: Cx<'_>) -> Result {
 
 pub fn expand(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "# t|tabs= i|initial")?;
+    options.at_most_one(&["t", "#"])?;
     let list = options.last(&["t", "#"]).map_or(&b"8"[..], |(_, list)| list);
-    if list.contains(&b'+') || list.contains(&b'/') {
-        return refuse("tab stops with + or /");
-    }
+    refuse_if(list.contains(&b'+') || list.contains(&b'/'), "tab stops with + or /")?;
     let stops = list
         .split(|byte| b", ".contains(byte))
         .map(|stop| Ok(number::<std::num::NonZeroUsize>(stop)?.get()))
         .collect::<Result<Vec<_>>>()?;
+    invalid_if(!stops.is_sorted_by(|left, right| left < right), "tab sizes must be ascending")?;
     let (mut column, mut converting, initial) = (0_usize, true, options.has("i"));
     each_input(cx, &options.inputs(), |_, input| {
         while let Some(chunk) = input.chunk()? {
@@ -174,6 +182,7 @@ pub fn expand(cx: Cx<'_>) -> Result {
 
 pub fn fold(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "# w|width= s|spaces b|bytes")?;
+    options.at_most_one(&["w", "#"])?;
     let width = number::<std::num::NonZeroUsize>(
         options.last(&["w", "#"]).map_or(b"80", |(_, width)| width),
     )?

@@ -2,10 +2,10 @@
 
 use std::io::Write;
 
-use crate::context::{Cx, Result, invalid, refuse, show};
+use crate::context::{Cx, Result, invalid, refuse, refuse_if, show};
 use crate::format::{Conversion, chars};
 use crate::options::Options;
-use crate::streams::{Input, Output, chomp, each_input};
+use crate::streams::{Input, Output, chomp, each_input, require_plain_operands};
 
 pub fn cat(cx: Cx<'_>) -> Result {
     let options = Options::parse(
@@ -79,6 +79,7 @@ pub fn nl(cx: Cx<'_>) -> Result {
         cx,
         "b|body-numbering= n|number-format= w|number-width= s|number-separator= v|starting-line-number= i|line-increment=",
     )?;
+    options.at_most_one(&["b"])?;
     let style = match options.value("b").unwrap_or(b"t") {
         [style @ (b'a' | b't' | b'n')] => *style,
         other => return refuse(format!("-b {}", show(other))),
@@ -89,7 +90,8 @@ pub fn nl(cx: Cx<'_>) -> Result {
         b"rz" => vec![b'0'],
         _ => return invalid("invalid line numbering format"),
     };
-    let layout = Conversion { flags, width: options.number("w")?.unwrap_or(6), precision: None };
+    let width = options.number("w")?.map_or(6, std::num::NonZeroUsize::get);
+    let layout = Conversion { flags, width, precision: None };
     let separator = options.value("s").unwrap_or(b"\t");
     let (first, step) =
         (options.number::<i32>("v")?.unwrap_or(1), options.number::<i32>("i")?.unwrap_or(1));
@@ -122,10 +124,13 @@ pub fn tac(cx: Cx<'_>) -> Result {
 }
 
 pub fn rev(cx: Cx<'_>) -> Result {
-    let utf8 = cx.is_utf8();
-    each_input(cx, &Options::parse(cx, "")?.inputs(), |_, input| {
+    let (utf8, options) = (cx.is_utf8(), Options::parse(cx, "")?);
+    require_plain_operands(cx, &options.operands, false)?;
+    each_input(cx, &options.inputs(), |_, input| {
         while let Some(line) = input.raw_line(b'\n')? {
             let text = chomp(line, b'\n');
+            let is_text = text.is_ascii() || (utf8 && str::from_utf8(text).is_ok());
+            refuse_if(!is_text || text.contains(&0), "bytes that are not text in this locale")?;
             chars(text, utf8).collect::<Vec<_>>().iter().rev().try_for_each(|one| cx.put(one))?;
             cx.put(&line[text.len()..])?;
         }

@@ -11,9 +11,8 @@ pub fn date(cx: Cx<'_>) -> Result {
         cx,
         "u|utc|universal d|date= r|reference= I|iso-8601? R|rfc-email rfc-3339=",
     )?;
-    if !options.has("u") {
-        time::require_utc(cx)?;
-    }
+    options.at_most_one(&["d", "r"])?;
+    options.at_most_one(&["I", "R", "rfc-3339"])?;
     let moment = match options.last(&["d", "r"]) {
         Some(("d", text)) => time::parse_utc(text)?,
         Some((_, name)) => {
@@ -34,5 +33,10 @@ pub fn date(cx: Cx<'_>) -> Result {
     let Ok(layout) = str::from_utf8(layout) else {
         return refuse(format!("the format {}", show(layout)));
     };
-    Ok(writeln!(cx, "{}", time::format_utc(moment, layout)?)?)
+    let text = if options.has("u") {
+        time::format_utc(moment, layout)
+    } else {
+        time::format(cx, moment, layout)
+    };
+    Ok(writeln!(cx, "{}", text?)?)
 }

@@ -7,13 +7,12 @@ use std::time::Duration;
 use memchr::{memchr_iter, memrchr_iter};
 use runward_os::AtOffset;
 
-use crate::context::{BUFFER_BYTES, Cx, Result, refuse};
-use crate::options::{Options, size};
+use crate::context::{BUFFER_BYTES, Cx, Result, refuse_if};
+use crate::options::{Options, count_digits, size};
 use crate::streams::Input;
 
-const HEAD_OPTIONS: &str = "# n|lines= c|bytes= q|quiet|silent v|verbose z|zero-terminated";
-const TAIL_OPTIONS: &str =
-    "# n|lines= c|bytes= q|quiet|silent v|verbose z|zero-terminated f|follow";
+const HEAD_OPTIONS: &str = "n|lines= c|bytes= q|quiet|silent v|verbose z|zero-terminated";
+const TAIL_OPTIONS: &str = "n|lines= c|bytes= q|quiet|silent v|verbose z|zero-terminated f|follow";
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(50);
 /// Past this many short reads, speed matters more than what a later command finds on stdin.
 const CAREFUL_READS: usize = 4096;
@@ -26,8 +25,27 @@ struct Amount {
     line_end: Option<u8>,
 }
 
+/// Spells out a first argument such as `-5`, `+5c` or `-5f`, which GNU takes in no other place.
+fn modernized(cx: Cx<'_>) -> Vec<Vec<u8>> {
+    let Some((first, rest)) = cx.args.split_first() else { return Vec::new() };
+    let (count, letters) = first.split_at(first.get(1..).map_or(0, |it| 1 + count_digits(it)));
+    let is_alone = match rest {
+        [only] => !matches!(only[..], [b'-', _, ..]),
+        _ => rest.len() < 3 && rest.first().is_none_or(|word| word == b"--"),
+    };
+    let (count, flag): (&[u8], &[u8]) = match (cx.name, count, letters) {
+        ("head", [b'-', digits @ ..], b"" | b"c") if !digits.is_empty() => (digits, letters),
+        ("tail", [b'-' | b'+', _, ..], b"" | b"c") if is_alone => (count, letters),
+        ("tail", [b'-' | b'+', _, ..], b"f") if is_alone => (count, b"fn"),
+        ("tail", [b'+', ..], [b'b' | b'c' | b'f' | b'l', ..] | []) if is_alone => (first, b"-"),
+        _ => return cx.args.to_vec(),
+    };
+    [&[[&b"-"[..], if flag.is_empty() { b"n" } else { flag }, count].concat()], rest].concat()
+}
+
 fn amount(options: &Options<'_>) -> Result<Amount> {
-    let (unit, text) = options.last(&["n", "c", "#"]).unwrap_or(("n", b"10"));
+    options.at_most_one(&["n", "c"])?;
+    let (unit, text) = options.last(&["n", "c"]).unwrap_or(("n", b"10"));
     let sign = text.first().copied().filter(|sign| matches!(sign, b'+' | b'-'));
     Ok(Amount {
         sign,
@@ -38,7 +56,7 @@ fn amount(options: &Options<'_>) -> Result<Amount> {
 
 fn each_titled<'a>(
     cx: Cx<'a>,
-    options: &Options<'a>,
+    options: &Options<'_>,
     mut action: impl FnMut(&mut Input<'a>) -> Result,
 ) -> Result {
     let titled =
@@ -64,7 +82,8 @@ fn each_titled<'a>(
 }
 
 pub fn head(cx: Cx<'_>) -> Result {
-    let options = Options::parse(cx, HEAD_OPTIONS)?;
+    let args = modernized(cx);
+    let options = Options::parse_from(&args, HEAD_OPTIONS)?;
     let amount = amount(&options)?;
     each_titled(cx, &options, |input| {
         let unused = match amount.sign {
@@ -132,18 +151,13 @@ fn hold_back(
 }
 
 pub fn tail(cx: Cx<'_>) -> Result {
-    let mut options = Options::parse(cx, TAIL_OPTIONS)?;
-    if options.given.is_empty() && matches!(options.operands.first(), Some([b'+', b'0'..=b'9', ..]))
-    {
-        options.given.push(("n", options.operands.remove(0)));
-    }
-    if options.operands.len() > 1 && options.has("#") {
-        return crate::context::invalid("option used in invalid context");
-    }
-    if options.operands.len() > 1 && options.has("f") {
-        return refuse("-f with more than one file");
-    }
+    let args = modernized(cx);
+    let options = Options::parse_from(&args, TAIL_OPTIONS)?;
+    refuse_if(options.operands.len() > 1 && options.has("f"), "-f with more than one file")?;
     let amount = amount(&options)?;
+    if amount.count == 0 && amount.sign != Some(b'+') && !options.has("f") {
+        return Ok(());
+    }
     each_titled(cx, &options, |input| {
         if amount.sign == Some(b'+') {
             cx.put(&take_first(

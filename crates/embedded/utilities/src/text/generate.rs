@@ -1,6 +1,6 @@
 //! seq and yes.
 
-use crate::context::{BUFFER_BYTES, Cx, Result, invalid, refuse, show};
+use crate::context::{BUFFER_BYTES, Cx, Result, invalid, invalid_if, refuse, refuse_if, show};
 use crate::format::Conversion;
 use crate::options::Options;
 
@@ -49,20 +49,21 @@ pub fn seq(cx: Cx<'_>) -> Result {
     };
     let precision = decimals(first).max(decimals(step));
     let scale = precision.max(decimals(last));
-    if scale > 18 {
-        return refuse("more than 18 decimals");
-    }
-    let written_width =
-        [first, last].map(|text| text.split('.').next().unwrap_or_default().len().max(1));
+    refuse_if(scale > 18, "more than 18 decimals")?;
+    refuse_if(first.starts_with('-') && first.parse() == Ok(0.0), "a negative zero")?;
+    invalid_if(options.has("w") && options.has("f"), "-w and -f cannot be combined")?;
+    let written_width = [first, last].map(|text| {
+        let whole = text.trim_start_matches('+').split('.').next().unwrap_or_default();
+        whole.len() + usize::from(matches!(whole, "" | "-"))
+    });
     let width = if options.has("w") {
         written_width[0].max(written_width[1]) + precision + usize::from(precision > 0)
     } else {
         0
     };
     let (first, step, last) = (scaled(first, scale)?, scaled(step, scale)?, scaled(last, scale)?);
-    if step == 0 {
-        return invalid("invalid Zero increment value: '0'");
-    }
+    invalid_if(step == 0, "invalid Zero increment value: '0'")?;
+    options.at_most_one(&["f"])?;
     let default = format!("%0{width}.{precision}f");
     let (before, conversion, letter, after) =
         split_format(options.value("f").unwrap_or(default.as_bytes()))?;
@@ -75,14 +76,17 @@ pub fn seq(cx: Cx<'_>) -> Result {
         if is_plain {
             write!(cx, "{value}")?;
         } else {
-            cx.put(
-                &[
-                    before,
-                    &conversion.number(letter, value as f64 / 10_f64.powi(scale as i32)),
-                    after,
-                ]
-                .concat(),
-            )?;
+            let near = value as f64 / 10_f64.powi(scale as i32);
+            let text = conversion.number(letter, near);
+            // GNU counts in long doubles, whose last digits and ties fall differently.
+            let is_exact = value % 5_i128.pow(scale as u32) == 0 && value.abs() < 1 << 53;
+            let is_sure = is_exact
+                || (!options.has("f") && value.abs() < 1 << 50)
+                || [near.next_down(), near.next_up()]
+                    .iter()
+                    .all(|it| conversion.number(letter, *it) == text);
+            refuse_if(!is_sure, "a number whose last digit depends on rounding")?;
+            cx.put(&[before, &text, after].concat())?;
         }
         end = b"\n";
     }
@@ -98,6 +102,6 @@ fn split_format(format: &[u8]) -> Result<(&[u8], Conversion, u8, &[u8])> {
         [letter, after @ ..] if b"efgEFG".contains(letter) => {
             Ok((before, conversion, *letter, after))
         }
-        _ => invalid(format!("format '{}' has an unknown directive", show(format))),
+        _ => refuse(format!("the format '{}'", show(format))),
     }
 }

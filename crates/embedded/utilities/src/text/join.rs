@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::context::{Cx, Result, invalid, refuse, show};
+use crate::context::{Cx, Result, invalid, invalid_if, refuse, show};
 use crate::options::{Options, number};
 use crate::streams::Input;
 
@@ -79,6 +79,10 @@ fn column(text: &[u8]) -> Result<Option<(usize, usize)>> {
 pub fn join(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "1= 2= j= a= v= e= o= t= header nocheck-order")?;
     let [left, right] = options.operands[..] else { return invalid("two files are needed") };
+    for names in [&["1", "j"][..], &["2", "j"], &["t"], &["e"]] {
+        options.at_most_one(names)?;
+    }
+    invalid_if(left == b"-" && right == b"-", "both files cannot be standard input")?;
     let separator = match options.value("t") {
         None => None,
         Some(&[mark]) => Some(mark),
@@ -88,9 +92,7 @@ pub fn join(cx: Cx<'_>) -> Result {
         options.values("o").into_iter().flat_map(|list| list.split(|byte| b", ".contains(byte)));
     let layout = layout.map(column).collect::<Result<Vec<_>>>()?;
     let lonely = [options.values("a"), options.values("v")].concat();
-    if lonely.iter().any(|side| !matches!(*side, b"1" | b"2")) {
-        return invalid("invalid file number");
-    }
+    invalid_if(lonely.iter().any(|side| !matches!(*side, b"1" | b"2")), "invalid file number")?;
     let open = |name, flag| -> Result<Side<'_>> {
         let key = options.last(&[flag, "j"]).map_or(Ok(0), |(_, text)| field(text))?;
         let input = Input::require(cx, name)?;

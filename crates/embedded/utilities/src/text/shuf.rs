@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use runward_workspace::Errno;
 
-use crate::context::{Cx, Result, invalid, show};
+use crate::context::{Cx, Result, invalid, invalid_if, show};
 use crate::options::{Options, number};
 use crate::streams::{Input, Output};
 
@@ -31,6 +31,7 @@ pub fn shuf(cx: Cx<'_>) -> Result {
         "e|echo i|input-range= n|head-count= o|output= r|repeat z|zero-terminated",
     )?;
     let (end, numbers) = (options.line_end(), options.value("i").map(range).transpose()?);
+    ["i", "n", "o"].iter().try_for_each(|name| options.at_most_one(&[name]))?;
     let mut lines = Vec::new();
     match (numbers, options.has("e"), options.operands.len()) {
         (Some(_), false, 0) => {}
@@ -47,9 +48,7 @@ pub fn shuf(cx: Cx<'_>) -> Result {
         (numbers.map_or(lines.len() as u64, |(_, count)| count), options.has("r"));
     let wanted =
         options.number("n")?.unwrap_or(u64::MAX).min(if repeats { u64::MAX } else { count });
-    if count == 0 && wanted > 0 {
-        return invalid("no lines to repeat");
-    }
+    invalid_if(count == 0 && wanted > 0, "no lines to repeat")?;
     let mut output = Output::require(cx, options.value("o"))?;
     // Only the swaps are stored, so that a few out of a huge range cost little.
     let mut swapped = HashMap::new();

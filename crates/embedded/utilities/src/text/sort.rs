@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 use std::io::Write;
 
-use super::sort_order::{Key, MODIFIERS};
-use crate::context::{Cx, Result, Stop, invalid, show};
+use super::sort_order::{Key, MODIFIERS, is_beyond_doubles};
+use crate::context::{Cx, Result, Stop, invalid, invalid_if, refuse_if, show};
 use crate::options::Options;
 use crate::streams::{Input, Output};
 
@@ -14,6 +14,11 @@ const OPTIONS: &str = "b|ignore-leading-blanks d|dictionary-order f|ignore-case 
 
 pub fn sort(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, OPTIONS)?;
+    options.at_most_one(&["c", "C", "o"])?;
+    options.at_most_one(&["t"])?;
+    refuse_if(options.operands.iter().any(|name| name.starts_with(b"+")), "a key such as +1")?;
+    let checks = options.has("c") || options.has("C");
+    invalid_if(checks && options.operands.len() > 1, "extra operand not allowed with -c")?;
     let letters: Vec<u8> = options
         .given
         .iter()
@@ -45,8 +50,9 @@ pub fn sort(cx: Cx<'_>) -> Result {
         })
     };
 
-    let mut text = Vec::new();
+    let (mut text, mut file_starts) = (Vec::new(), Vec::new());
     for name in options.inputs() {
+        file_starts.push(text.len());
         let mut input = Input::require(cx, name)?;
         while let Some(chunk) = input.chunk()? {
             text.extend_from_slice(chunk);
@@ -58,7 +64,16 @@ pub fn sort(cx: Cx<'_>) -> Result {
         .map(|at| &text[std::mem::replace(&mut start, at + 1)..at])
         .collect();
 
-    if options.has("c") || options.has("C") {
+    for key in keys.iter().filter(|key| key.is_general()) {
+        let is_beyond = lines.iter().any(|line| is_beyond_doubles(key.extract(line, tab)));
+        refuse_if(is_beyond, "-g on a number that a double cannot hold")?;
+    }
+    // Sorting gives what merging would, as long as each input is in order.
+    for pair in lines.windows(2).take_while(|_| options.has("m") && !checks) {
+        let is_first = || file_starts.contains(&(pair[1].as_ptr().addr() - text.as_ptr().addr()));
+        refuse_if(compare(pair[0], pair[1]).is_gt() && !is_first(), "-m on unsorted input")?;
+    }
+    if checks {
         let is_misplaced = |pair: &[&[u8]]| {
             compare(pair[0], pair[1]) >= if unique { Ordering::Equal } else { Ordering::Greater }
         };

@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
-use crate::context::{Result, invalid, refuse, show};
-use crate::format::leading_float;
+use crate::context::{Result, invalid, invalid_if, refuse, show};
+use crate::format::{leading_based, leading_float};
 use crate::options::{count_digits, take_number};
 
 pub const MODIFIERS: &str = "bdfghiMnrV";
@@ -50,7 +50,8 @@ impl Key {
             let mut offset = 0;
             if let Some(rest) = part.strip_prefix(b".") {
                 part = rest;
-                offset = take_number(&mut part).unwrap_or(0);
+                let given = take_number(&mut part).filter(|offset| *offset > 0 || index > 0);
+                offset = given.map_or_else(|| invalid("invalid character offset"), Ok)?;
             }
             let edge = Edge { field: field - 1, offset, skips_blanks: part.contains(&b'b') };
             match index {
@@ -69,7 +70,8 @@ impl Key {
                 b'b' => {}
                 b'r' => self.reverse = true,
                 b'f' => self.fold_case = true,
-                b'd' | b'i' => self.only = Some(letter),
+                b'd' => self.only = Some(letter),
+                b'i' => self.only = self.only.or(Some(letter)),
                 b'g' | b'h' | b'M' | b'n' | b'V' if self.order == 0 || self.order == letter => {
                     self.order = letter
                 }
@@ -77,7 +79,11 @@ impl Key {
                 _ => return invalid("invalid or incompatible ordering options"),
             }
         }
-        Ok(())
+        invalid_if(self.only.is_some() && b"ghMn".contains(&self.order), "incompatible options")
+    }
+
+    pub fn is_general(&self) -> bool {
+        self.order == b'g'
     }
 
     /// A key with no letters of its own takes the command's.
@@ -120,13 +126,10 @@ impl Key {
             b'n' => Decimal::read(left).compare(&Decimal::read(right)),
             b'h' => {
                 let (left, right) = (Decimal::read(left), Decimal::read(right));
-                left.magnitude().cmp(&right.magnitude()).then_with(|| left.compare(&right))
+                let [first, second] = [&left, &right].map(|it| it.magnitude(self.fold_case));
+                first.cmp(&second).then_with(|| left.compare(&right))
             }
-            b'g' => {
-                let value =
-                    |text: &[u8]| leading_float(text.trim_ascii_start()).map(|(value, _)| value);
-                value(left).partial_cmp(&value(right)).unwrap_or(Ordering::Equal)
-            }
+            b'g' => general(left).partial_cmp(&general(right)).unwrap_or(Ordering::Equal),
             b'M' => month(left).cmp(&month(right)),
             b'V' => versions(
                 &self.letters(left).collect::<Vec<_>>(),
@@ -150,6 +153,41 @@ impl Key {
             .filter(counts)
             .map(|byte| if self.fold_case { byte.to_ascii_uppercase() } else { *byte })
     }
+}
+
+/// Whether the number at the start is negative, and its text after the sign.
+fn split_sign(text: &[u8]) -> (bool, &[u8]) {
+    match &text[text.iter().take_while(|byte| matches!(byte, 9..=13 | b' ')).count()..] {
+        [sign @ (b'+' | b'-'), rest @ ..] if !matches!(rest, [b'+' | b'-', ..]) => {
+            (*sign == b'-', rest)
+        }
+        text => (false, text),
+    }
+}
+
+/// What is not a number comes first, then NaN, then the numbers.
+fn general(text: &[u8]) -> (u8, f64) {
+    let (is_negative, text) = split_sign(text);
+    let number = match text.first_chunk().map(|word| word.map(|it| it.to_ascii_lowercase())) {
+        Some([b'n', b'a', b'n']) => return (1, f64::from(u8::from(is_negative))),
+        Some([b'i', b'n', b'f']) => Some((f64::INFINITY, 3)),
+        Some([b'0', b'x', _]) => leading_based(text),
+        _ => leading_float(text),
+    };
+    number.map_or((0, 0.0), |(size, _)| (2, if is_negative { -size } else { size }))
+}
+
+/// GNU reads long doubles, in hexadecimal too.
+pub fn is_beyond_doubles(text: &[u8]) -> bool {
+    let (_, text) = split_sign(text);
+    if let [b'0', b'x' | b'X', rest @ ..] = text {
+        let after = rest.iter().find(|byte| !byte.is_ascii_hexdigit());
+        return matches!(after, Some(b'.' | b'p' | b'P'));
+    }
+    let Some((value, length)) = leading_float(text) else { return false };
+    let digits = text[..length].iter().take_while(|byte| !byte.is_ascii_alphabetic());
+    let count = digits.filter(|byte| **byte != b'.').skip_while(|byte| **byte == b'0').count();
+    count > 17 || (count > 0 && !value.is_normal())
 }
 
 fn month(text: &[u8]) -> Option<usize> {
@@ -200,8 +238,9 @@ impl<'a> Decimal<'a> {
         self.sign.cmp(&other.sign).then(if self.sign < 0 { size.reverse() } else { size })
     }
 
-    fn magnitude(&self) -> i8 {
-        let unit = self.unit.map(|&unit| if unit == b'k' { b'K' } else { unit });
+    fn magnitude(&self, folds: bool) -> i8 {
+        let unit =
+            self.unit.map(|&it| if it == b'k' || folds { it.to_ascii_uppercase() } else { it });
         self.sign
             * b"KMGTPEZY".iter().position(|&known| Some(known) == unit).map_or(0, |at| at as i8 + 1)
     }

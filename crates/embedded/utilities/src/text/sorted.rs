@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::io::Write;
 
 use super::sort_order::skip_field;
-use crate::context::{Cx, Result, invalid};
+use crate::context::{Cx, Result, invalid, invalid_if, refuse_if};
 use crate::options::Options;
 use crate::streams::{Input, Output};
 
@@ -13,14 +13,14 @@ pub fn uniq(cx: Cx<'_>) -> Result {
         cx,
         "c|count d|repeated D u|unique i|ignore-case f|skip-fields= s|skip-chars= w|check-chars= z|zero-terminated",
     )?;
-    if options.operands.len() > 2 {
-        return invalid("extra operand");
-    }
+    invalid_if(options.operands.len() > 2, "extra operand")?;
     let (fields, skip): (usize, usize) =
         (options.number("f")?.unwrap_or(0), options.number("s")?.unwrap_or(0));
     let (width, end) = (options.number("w")?.unwrap_or(usize::MAX), options.line_end());
     let [counted, repeated, every, unique, ignore_case] =
         ["c", "d", "D", "u", "i"].map(|flag| options.has(flag));
+    invalid_if(counted && every, "printing all duplicated lines and counts is meaningless")?;
+    refuse_if(options.operands.iter().any(|name| name.starts_with(b"+")), "a skip such as +1")?;
     let key = |line: &[u8]| {
         let start = (0..fields.min(line.len()))
             .fold(0, |at, _| skip_field(line, at))
@@ -70,6 +70,8 @@ pub fn comm(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "1 2 3 nocheck-order output-delimiter= z|zero-terminated")?;
     let [left, right] = options.operands[..] else { return invalid("two files are needed") };
     let (shown, end) = (["1", "2", "3"].map(|column| !options.has(column)), options.line_end());
+    options.at_most_one(&["output-delimiter"])?;
+    refuse_if(left == b"-" && right == b"-", "standard input as both files")?;
     let mut inputs = [Input::require(cx, left)?, Input::require(cx, right)?];
     let mut next = |side: usize| inputs[side].line(end).map(|line| line.map(<[u8]>::to_vec));
     let mut lines = [next(0)?, next(1)?];
@@ -88,7 +90,7 @@ pub fn comm(cx: Cx<'_>) -> Result {
         unpaired |= column != 2;
         if shown[column] {
             let indent = shown[..column].iter().filter(|shown| **shown).count();
-            cx.put(&options.value("output-delimiter").unwrap_or(b"\t").repeat(indent))?;
+            cx.put(&options.output_delimiter().unwrap_or(b"\t").repeat(indent))?;
             cx.put_line(line, end)?;
         }
         for side in (0..2).filter(|&side| column == side || column == 2) {

@@ -1,6 +1,6 @@
 //! tr, which works on bytes in every locale.
 
-use crate::context::{Cx, Result, invalid, refuse, show};
+use crate::context::{Cx, Result, invalid, invalid_if, refuse, refuse_if, show};
 use crate::format::take_escape;
 use crate::options::Options;
 use crate::streams::Input;
@@ -14,11 +14,28 @@ pub fn tr(cx: Cx<'_>) -> Result {
         [first, second] if squeeze || !delete => (first, Some(second)),
         _ => return invalid("wrong number of operands"),
     };
-    let mut from = expand_set(first, 0)?;
-    if options.has("c") {
+    let (translates, complements) = (second.is_some() && !delete, options.has("c"));
+    let (mut from, classes) = expand_set(first, None)?;
+    if complements {
         from = (0..=255).filter(|byte| !from.contains(byte)).collect();
     }
-    let to = second.map(|set| expand_set(set, from.len())).transpose()?;
+    let to = second.map(|set| expand_set(set, translates.then_some(from.len()))).transpose()?;
+    if let Some((to, targets)) = to.as_ref().filter(|_| translates) {
+        let is_case = |name: &[u8]| name == b"upper" || name == b"lower";
+        let is_paired = |(at, name): &(usize, &[u8])| {
+            is_case(name) && classes.iter().any(|class| class.0 == *at && is_case(class.1))
+        };
+        let pads_class = from.len() > to.len() && second.is_some_and(|set| set.ends_with(b":]"));
+        let is_odd = !targets.iter().all(is_paired) || (!targets.is_empty() && pads_class);
+        refuse_if(is_odd, "a class in the second set, other than to change case")?;
+        let is_one =
+            to.iter().all(|byte| *byte == to[0]) && to.len() <= from.len() && !options.has("t");
+        refuse_if(
+            complements && !classes.is_empty() && !is_one,
+            "mapping the complement of a class to several characters",
+        )?;
+    }
+    let to = to.map(|(bytes, _)| bytes);
     let (mut map, mut squeezed): ([Option<u8>; 256], _) =
         (std::array::from_fn(|byte| Some(byte as u8)), [false; 256]);
     for (index, &byte) in from.iter().enumerate() {
@@ -57,19 +74,27 @@ fn take_byte(text: &mut &[u8]) -> u8 {
     }
 }
 
-/// `[x*]` fills the set up to `length`.
-fn expand_set(mut text: &[u8], length: usize) -> Result<Vec<u8>> {
-    let (mut set, mut filler) = (Vec::new(), None);
+/// Where each class begins in a set, and its name.
+type Classes<'a> = Vec<(usize, &'a [u8])>;
+
+/// Only a set that is translated to has a `length`, up to which `[x*]` fills it.
+fn expand_set(mut text: &[u8], length: Option<usize>) -> Result<(Vec<u8>, Classes<'_>)> {
+    let is_large = |it: &[u8]| matches!(it, [b'\\', b'4'..=b'7', b'0'..=b'7', b'0'..=b'7']);
+    refuse_if(text.windows(4).any(is_large), "an octal escape above \\377")?;
+    let (mut set, mut classes, mut filler) = (Vec::new(), Vec::new(), None);
     while !text.is_empty() {
         if let Some(rest) = text.strip_prefix(b"[:")
             && let Some(end) = memchr::memmem::find(rest, b":]")
         {
             let member = class(&rest[..end])?;
+            refuse_if(filler.is_some(), "a class after [x*]")?;
+            classes.push((set.len(), &rest[..end]));
             set.extend((0..=255).filter(member));
             text = &rest[end + 2..];
             continue;
         }
         if let [b'[', b'=', byte, b'=', b']', rest @ ..] = text {
+            invalid_if(length.is_some(), "[=c=] may not appear in string2 when translating")?;
             set.push(*byte);
             text = rest;
             continue;
@@ -77,6 +102,7 @@ fn expand_set(mut text: &[u8], length: usize) -> Result<Vec<u8>> {
         if let Some(mut rest) = text.strip_prefix(b"[") {
             let byte = take_byte(&mut rest);
             if let Some(rest) = rest.strip_prefix(b"*]") {
+                invalid_if(length.is_none() || filler.is_some(), "[c*] may not appear here")?;
                 (filler, text) = (Some((set.len(), byte)), rest);
                 continue;
             } else if matches!(rest, [b'*', b'0'..=b'9', ..]) {
@@ -89,15 +115,13 @@ fn expand_set(mut text: &[u8], length: usize) -> Result<Vec<u8>> {
             text = &text[1..];
             last = take_byte(&mut text);
         }
-        if last < first {
-            return invalid("range-endpoints are in reverse collating sequence order");
-        }
+        invalid_if(last < first, "range-endpoints are in reverse collating sequence order")?;
         set.extend(first..=last);
     }
-    if let Some((at, byte)) = filler {
+    if let Some(((at, byte), length)) = filler.zip(length) {
         set.splice(at..at, vec![byte; length.saturating_sub(set.len())]);
     }
-    Ok(set)
+    Ok((set, classes))
 }
 
 fn class(name: &[u8]) -> Result<fn(&u8) -> bool> {

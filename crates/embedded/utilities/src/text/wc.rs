@@ -2,7 +2,7 @@
 
 use runward_workspace::metadata_of;
 
-use crate::context::{Cx, Result, refuse};
+use crate::context::{Cx, Result, refuse_if};
 use crate::options::Options;
 use crate::streams::{Input, is_device};
 
@@ -75,9 +75,7 @@ fn count(input: &mut Input<'_>, shown: [bool; 5], utf8: bool) -> Result<Counts> 
             && (wants_words || wants_chars || wants_longest)
             && !(chunk.is_ascii() && partial.is_empty())
         {
-            if wants_longest {
-                return refuse("-L on text that is not ASCII, in a UTF-8 locale");
-            }
+            refuse_if(wants_longest, "-L on text that is not ASCII, in a UTF-8 locale")?;
             let joined = [&partial, chunk].concat();
             for piece in joined.utf8_chunks() {
                 for letter in piece.valid().chars() {
