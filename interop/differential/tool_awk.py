@@ -53,5 +53,6 @@ RULES: Rules = {
         gawk «'«awk_functions» BEGIN { «awk_statement»; «awk_statement» }¦BEGIN { print «awk_expression» }»
         gawk «¦¦-F,¦-F'«\t¦ ¦[ ,]¦|¦.¦¦t¦a+¦\\|»'¦-v x=«1¦010¦'a\tb'¦' 2 '¦»¦-v RS=«¦,¦'a|b'»» «'«awk_functions» «awk_rule»¦«awk_functions» «awk_rule»⏎«awk_rule»» «text»
         gawk «'«awk_functions» «awk_rule»¦«awk_expression»» «input» «¦x=5 left»
+        gawk «'{ printf "«awk_format» ", $1; print $1 + 0, -$1, ($1 < «awk_number») }¦$1 > 0» extremes
     """,
 }

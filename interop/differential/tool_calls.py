@@ -12,7 +12,8 @@ from tool_grammar import Rules, expand
 FIXTURE = r"""
 printf '%s\n' pear apple apple Fig '' 'a b  c' '  lead' 'trail ' abab aab a.b 'x*y' foo_bar-1 pear > words
 printf '%s\n' name,dept,n al,eng,10 bo,ops,7.5 cy,eng,-31 ,, 'di,"a,b",1e2' ed > table
-printf '%s\n' 10 9 -3 +4 007 1.50 .5 -0 1e3 0x1F inf -inf +nan ' 12' 2K 1M 3k abc '' 1,000 v1.10 v1.9 Mar jan > numbers
+printf '%s\n' 10 9 -3 +4 007 1.50 .5 -0 1e3 0x1F ' 12' 2K 1M 3k abc '' 1,000 v1.10 v1.9 Mar jan > numbers
+printf '%s\n' 1 inf -inf +nan +INF -0xa x 1e-3 +infinity > extremes
 printf 'a\t1\tx\n\tb  2\n c\t\t3 \n\n\nd\b4\v5\f6\n' > tabs
 printf 'one\r\ntwo 2\r\n\r\nab\r\n' > crlf
 printf 'ab\nb c\nlast' > cut

@@ -13,7 +13,7 @@ RULES: Rules = {
         paste «*-s¦-z¦-d «',¦:;¦\n¦\0-¦\t\\¦¦\¦\q¦\101»» «input» «¦«file»»
         sort «*sort_flag» «input»
         sort «*sort_flag» -k «sort_key» «¦-k «sort_key»» «¦-t,¦-t' '» «table¦numbers¦tabs¦words¦left right»
-        sort «-n¦-g¦-h¦-V¦-M» «*-r¦-u¦-s¦-f¦-b» numbers «¦«text»»
+        sort «-n¦-g¦-h¦-V¦-M» «*-r¦-u¦-s¦-f¦-b» numbers «¦extremes¦«text»»
         uniq «*-c¦-d¦-D¦-u¦-i¦-z¦-f «n»¦-s «n»¦-w «n»» «file»
         comm «*-1¦-2¦-3¦-12¦-z¦--nocheck-order¦--output-delimiter=«:¦»» «left¦«file»» «right¦«file»»
         join «*-a«1¦2¦3»¦-v«1¦2»¦-e X¦-o «0,1.2¦2.2,1.1¦'1.3 2.1'¦auto»¦-t«,¦' '»¦-1 «n»¦-2 2¦-j «small»¦--header¦--nocheck-order¦-i» «left¦«file»» «right¦«file»»
@@ -25,7 +25,7 @@ RULES: Rules = {
         expand «*-t «n»¦-t «2,5¦3,2¦'1 4 9'»¦-i¦-«small»» «tabs¦«input»»
         column -t «*-s,¦-s' '¦-s ',e'¦-o '|'» «file»
         xargs «*-n «n»¦-L «n»¦-0¦-r¦-d «,¦'\n'¦'\x61'¦ab»¦-I{}¦-i¦-P1¦-t» «¦echo {} x¦printf '[%s]' a{}¦false¦nothing¦sh -c 'echo $#; exit «0¦3¦126¦127¦255»' sh» < «quoted¦quoted¦binary¦«text»»
-        xargs -a «left¦empty¦missing» «*-n2¦-r» «cat -¦echo¦sh -c cat» < «text»
+        xargs -a «left¦empty¦missing» «*-n2¦-r» «cat -¦echo¦sh -c cat» «¦¦< «text»»
         printf «'+%s¦a¦b¦ ¦\t¦\n¦\r¦\\¦"¦'¦\0¦\f» | xargs «¦-n1¦-L1¦-I{}» printf '[%s]' {}
         shuf «*-z¦-n 100» «text» | wc -c
     """,
@@ -40,7 +40,7 @@ RULES: Rules = {
     "dump": r"""
         od «*-A «n¦d¦x¦o¦none¦q»¦-t «x1¦c¦a¦d2¦u1¦o4¦x8¦x1z¦d1¦xC¦x1c»¦-«b¦c¦d¦o¦x»¦-v¦-N «n»¦-j «n»¦-w«¦4¦8¦3»» «input»
         xxd «*-p¦-u¦-b¦-c «n»¦-g «n»¦-l «n»¦-s «n»¦-ps» «file»
-        xxd «¦-p¦-g1¦-c4¦-u» «text» | xxd -r «¦-p»
+        xxd «¦-g1¦-c4¦-u» «text» | xxd -r¦xxd -p «¦-c4¦-u» «text» | xxd -r -p
         hexdump «*-C¦-v¦-n «n»¦-s «n»» «input»
         strings «*-a¦-n «n»¦-«small»» «input»
         base64 «*-w «n»¦-i¦-d» «file»

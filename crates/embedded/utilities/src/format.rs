@@ -86,8 +86,9 @@ pub fn escaped(letter: &[u8]) -> String {
 
 /// A name as GNU's tools show it, which is as a shell would take it.
 pub fn quoted(name: &[u8], utf8: bool) -> String {
-    let is_tame = |byte: &u8| byte.is_ascii_alphanumeric() || b" %+,-./:@]_'".contains(byte);
-    if name.contains(&b'\'') && name.iter().all(is_tame) {
+    let is_wide = |letter: &[u8]| letter.len() > 1 && escaped(letter).as_bytes() == letter;
+    let is_tame = |it: &[u8]| it[0].is_ascii_alphanumeric() || b" %+,-./:@]_'".contains(&it[0]);
+    if name.contains(&b'\'') && chars(name, utf8).all(|it| is_tame(it) || is_wide(it)) {
         return format!("\"{}\"", String::from_utf8_lossy(name));
     }
     let (mut text, mut was_escape) = (String::from("'"), false);
@@ -175,6 +176,7 @@ impl Conversion {
     /// `letter` is one of `diouxXeEfFgG`. Where gawk departs from C, this follows gawk.
     pub fn number(&self, letter: u8, value: f64) -> Vec<u8> {
         let is_integer = b"diouxX".contains(&letter);
+        let is_zero = value == 0.0 || (value.abs() < 1.0 && b"di".contains(&letter));
         let value = if is_integer { value.trunc() + 0.0 } else { value };
         let bits = if value < 0.0 { value as i64 as u64 } else { value as u64 };
         let precision = self.precision.unwrap_or(6);
@@ -184,7 +186,7 @@ impl Conversion {
                 let text = format!("{sign}{}", value.abs());
                 return change_case(text.as_bytes(), letter.is_ascii_uppercase(), false);
             }
-            _ if is_integer && value == 0.0 && precision == 0 && !self.has(b'#') => {
+            _ if is_integer && is_zero && precision == 0 && !self.has(b'#') => {
                 return vec![b' '; self.width];
             }
             b'o' | b'u' | b'x' if !(i64::MIN as f64..u64::MAX as f64).contains(&value) => {
@@ -199,10 +201,8 @@ impl Conversion {
             _ => general(value.abs(), precision.max(1), self.has(b'#')),
         };
         if is_integer {
-            digits.insert_str(
-                0,
-                &"0".repeat(self.precision.unwrap_or(0).saturating_sub(digits.len())),
-            );
+            let zeros = self.precision.unwrap_or(0).saturating_sub(digits.len());
+            digits.insert_str(0, &"0".repeat(zeros));
         } else if self.has(b'#') && !digits.contains('.') {
             digits.insert(digits.find('e').unwrap_or(digits.len()), '.');
         }
@@ -230,20 +230,15 @@ impl Conversion {
 const EXACT_DIGITS: usize = 1100;
 
 fn fixed(value: f64, precision: usize) -> String {
-    format!(
-        "{value:.*}{}",
-        precision.min(EXACT_DIGITS),
-        "0".repeat(precision.saturating_sub(EXACT_DIGITS))
-    )
+    let zeros = "0".repeat(precision.saturating_sub(EXACT_DIGITS));
+    format!("{value:.*}{zeros}", precision.min(EXACT_DIGITS))
 }
 
 fn split_exponent(value: f64, precision: usize) -> (String, i32) {
     let text = format!("{value:.*e}", precision.min(EXACT_DIGITS));
     let (digits, exponent) = text.split_once('e').unwrap_or((&text, "0"));
-    (
-        digits.to_owned() + &"0".repeat(precision.saturating_sub(EXACT_DIGITS)),
-        exponent.parse().unwrap_or(0),
-    )
+    let zeros = "0".repeat(precision.saturating_sub(EXACT_DIGITS));
+    (digits.to_owned() + &zeros, exponent.parse().unwrap_or(0))
 }
 
 fn scientific(value: f64, precision: usize) -> String {

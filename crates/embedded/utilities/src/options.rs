@@ -101,16 +101,12 @@ impl<'a> Options<'a> {
                             return Err(BadOption::Unknown(format!("-{}", show(&rest[..1]))));
                         };
                         rest = &rest[1..];
-                        given.push((
-                            name,
-                            match takes {
-                                Takes::Nothing => b"",
-                                Takes::Value if rest.is_empty() => {
-                                    args.next().ok_or(BadOption::LacksValue(name))?
-                                }
-                                _ => std::mem::take(&mut rest),
-                            },
-                        ));
+                        let value = match takes {
+                            Takes::Nothing => Some(&b""[..]),
+                            Takes::Value if rest.is_empty() => args.next(),
+                            _ => Some(std::mem::take(&mut rest)),
+                        };
+                        given.push((name, value.ok_or(BadOption::LacksValue(name))?));
                     }
                 }
                 _ => {

@@ -36,7 +36,7 @@ pub fn format_utc(time: SystemTime, mut layout: &str) -> Result<String> {
             "N" | "9N" => "9f",
             "6N" => "6f",
             "3N" => "3f",
-            known if !known.ends_with(['f', 'v', '+']) => known,
+            known if known == "s" || !known.ends_with(['f', 'v', '+', 's']) => known,
             _ => "",
         };
         if write!(text, "{}", time.format(&format!("%{ours}"))).is_err() {

@@ -1,6 +1,6 @@
 //! gzip, gunzip and zcat. The compressed bytes are valid gzip, though not those that GNU's would choose.
 
-use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, ErrorKind::Unsupported, Write};
 
 use flate2::bufread::GzDecoder;
 use flate2::{Compression, GzBuilder};
@@ -29,8 +29,11 @@ pub fn gzip(cx: Cx<'_>) -> Result {
     let to_stdout = cx.name == "zcat" || gzip.options.has("c");
     refuse_if(gzip.expands && to_stdout && gzip.options.has("f"), "-f when expanding to stdout")?;
     for name in gzip.options.inputs() {
+        let suffixed = [name, b".gz"].concat();
+        let is_short = cx.stat(name, false).is_err() && cx.stat(&suffixed, false).is_ok();
+        let name = if gzip.expands && is_short && name != b"-" { &suffixed } else { name };
         let done = match name {
-            _ if name != b"-" && cx.is_dir(name) => {
+            _ if to_stdout && name != b"-" && cx.is_dir(name) => {
                 gzip.skip(name, "is a directory -- ignored", WARNING_STATUS)
             }
             _ if gzip.options.has("t") => gzip.convert(name, &mut Output::Null),
@@ -39,9 +42,7 @@ pub fn gzip(cx: Cx<'_>) -> Result {
         };
         match done {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Err(error.into()),
-            Err(error) if error.kind() == io::ErrorKind::Unsupported => {
-                return refuse("formats other than gzip");
-            }
+            Err(error) if error.kind() == Unsupported => return refuse("formats other than gzip"),
             Err(error) => cx.fail(format_args!("{}: {}", show(name), reason(&error))),
             Ok(()) => {}
         }
@@ -55,7 +56,7 @@ impl Gzip<'_> {
         if self.expands {
             let mut input = BufReader::with_capacity(crate::context::BUFFER_BYTES, input);
             if let [0x1f, 0x9d | 0x1e | 0xa0, ..] | [b'P', b'K', 3, 4, ..] = input.fill_buf()? {
-                return Err(io::ErrorKind::Unsupported.into());
+                return Err(Unsupported.into());
             }
             io::copy(&mut GzDecoder::new(&mut input), output)?;
             while input.fill_buf()?.starts_with(&[0x1f]) {
@@ -86,13 +87,6 @@ impl Gzip<'_> {
 
     fn replace(&self, name: &[u8]) -> io::Result<()> {
         let (cx, force) = (self.cx, self.options.has("f"));
-        let suffixed = [name, b".gz"].concat();
-        let name =
-            if self.expands && cx.stat(name, false).is_err() && cx.stat(&suffixed, false).is_ok() {
-                &suffixed
-            } else {
-                name
-            };
         let found = cx.stat(name, force)?;
         let expanded = name
             .strip_suffix(b".gz")
@@ -101,11 +95,7 @@ impl Gzip<'_> {
         let target = match expanded {
             _ if found.is_symlink() => return Err(runward_workspace::Errno::LOOP.into()),
             _ if !found.is_file() || (found.nlink() > 1 && !force) => {
-                return self.skip(
-                    name,
-                    "is not a regular file with one link -- ignored",
-                    WARNING_STATUS,
-                );
+                return self.skip(name, "is not a file with one link -- ignored", WARNING_STATUS);
             }
             Some(target) if self.expands => target,
             None if self.expands && self.options.has("q") => return Ok(()),
@@ -113,7 +103,7 @@ impl Gzip<'_> {
                 return self.skip(name, "has an unknown suffix -- ignored", WARNING_STATUS);
             }
             Some(_) if !force => return self.skip(name, "already has .gz suffix -- unchanged", 0),
-            _ => suffixed.clone(),
+            _ => [name, b".gz"].concat(),
         };
         if cx.stat(&target, false).is_ok() {
             if !force {

@@ -47,10 +47,8 @@ fn pack(job: &Job<'_, '_>, output: &mut dyn Write) -> Result {
     let own_file = job.cx.stat(job.archive, true).ok().as_ref().map(identity);
     let mut packer = Packer { job, output, written: 0, own_file, stored: HashMap::new() };
     for (directory, name) in &job.members {
-        packer.add(
-            &if name.starts_with(b"/") { name.clone() } else { join(directory, name) },
-            trim_slashes(name),
-        )?;
+        let path = if name.starts_with(b"/") { name.clone() } else { join(directory, name) };
+        packer.add(&path, trim_slashes(name))?;
     }
     packer.put(&mut &[0; 2 * BLOCK_BYTES as usize][..], RECORD_BYTES).map(drop)
 }

@@ -45,6 +45,7 @@ pub fn tar(cx: Cx<'_>) -> Result {
     let args = with_dashes(cx.args);
     let options = Options::parse_from(&args, OPTIONS)?;
     options.at_most_one(&["f"])?;
+    refuse_if(args.iter().any(Vec::is_empty), "an empty name")?;
     let (mut directory, mut members) = (Vec::new(), Vec::new());
     for arg in &args {
         let is_here = |text: &[u8]| arg.as_ptr_range().contains(&text.as_ptr());
@@ -55,15 +56,10 @@ pub fn tar(cx: Cx<'_>) -> Result {
             Some(("T", list)) => {
                 let list = crate::streams::Input::require(cx, list)?.all()?;
                 let is_special = |name: &[u8]| name.starts_with(b"-") || name.contains(&b'\\');
-                refuse_if(
-                    list.split(|&byte| byte == b'\n').any(is_special),
-                    "options or escapes in a list of names",
-                )?;
-                members.extend(
-                    list.split(|&byte| byte == b'\n')
-                        .filter(|name| !name.is_empty())
-                        .map(|name| (directory.clone(), name.to_vec())),
-                );
+                for name in list.split(|&byte| byte == b'\n').filter(|name| !name.is_empty()) {
+                    refuse_if(is_special(name), "options or escapes in a list of names")?;
+                    members.push((directory.clone(), name.to_vec()));
+                }
             }
             Some(("exclude", _)) if options.has("c") && !members.is_empty() => {
                 return invalid("--exclude has no effect after the names; put it before them");

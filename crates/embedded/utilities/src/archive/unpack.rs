@@ -5,10 +5,11 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use flate2::read::MultiGzDecoder;
 use runward_workspace::guest_path;
-use tar::{Archive, Entry, EntryType};
+use tar::EntryType::{self, Block, Char, Fifo};
+use tar::{Archive, Entry};
 
 use super::tar::Job;
-use crate::context::{Result, invalid, invalid_if, refuse, refuse_if, show};
+use crate::context::{Result, invalid, refuse, refuse_if, show};
 use crate::files::mode::mode_string;
 use crate::glob::{Glob, GlobSyntax, excludes};
 use crate::paths::{dir_name, join, trim_slashes};
@@ -21,27 +22,22 @@ struct Postponed {
     directories: Vec<(Vec<u8>, u32, Option<SystemTime>)>,
 }
 
-/// The first bytes, and a reader that still begins with them.
-fn peek(mut input: impl Read) -> io::Result<(Vec<u8>, impl Read)> {
-    let mut magic = Vec::new();
+fn open<'a>(job: &Job<'a, '_>) -> Result<Box<dyn Read + 'a>> {
+    let (mut input, mut magic) = (Input::require(job.cx, job.archive)?, Vec::new());
     (&mut input).take(4).read_to_end(&mut magic)?;
-    Ok((magic.clone(), io::Cursor::new(magic).chain(input)))
-}
-
-fn open<'a>(job: &Job<'a, '_>) -> Result<impl Read + use<'a>> {
-    let (magic, whole) = peek(Input::require(job.cx, job.archive)?)?;
-    let (magic, plain) = peek(match magic[..] {
+    let whole = io::Cursor::new(magic.clone()).chain(input);
+    match magic[..] {
+        [] => invalid("This does not look like a tar archive"),
         [0x1f, 0x8b, ..] if job.archive == b"-" && !job.options.has("z") => {
-            return invalid("Archive is compressed. Use -z option");
+            invalid("Archive is compressed. Use -z option")
         }
-        [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(whole)) as Box<dyn Read>,
-        _ if job.options.has("z") => return invalid("not in gzip format"),
+        [0x1f, 0x8b, ..] => Ok(Box::new(MultiGzDecoder::new(whole))),
+        _ if job.options.has("z") => invalid("not in gzip format"),
         [b'B', b'Z', b'h', _] | [0xfd, b'7', b'z', b'X'] | [0x28, 0xb5, 0x2f, 0xfd] => {
-            return refuse("compression other than gzip");
+            refuse("compression other than gzip")
         }
-        _ => Box::new(whole),
-    })?;
-    invalid_if(magic.is_empty(), "This does not look like a tar archive").map(|()| plain)
+        _ => Ok(Box::new(whole)),
+    }
 }
 
 /// The path and each directory above it.
@@ -83,33 +79,19 @@ pub fn read(job: &Job<'_, '_>) -> Result {
             io::copy(&mut entry, &mut Output::Stdout(cx))?;
         } else if options.has("x") {
             let kind = entry.header().entry_type();
-            refuse_if(
-                kind.is_fifo() || kind.is_block_special() || kind.is_character_special(),
-                "extracting pipes and devices",
-            )?;
+            refuse_if(matches!(kind, Fifo | Block | Char), "extracting pipes and devices")?;
             let directory = member.map_or(&job.directory, |member| &job.members[member].0);
-            cx.check(
-                "cannot extract",
-                &name,
-                extract(job, &mut entry, directory, strip, &mut postponed),
-            );
+            let extracted = extract(job, &mut entry, directory, strip, &mut postponed);
+            cx.check("cannot extract", &name, extracted);
         }
     }
     for (path, target) in postponed.links {
-        cx.check(
-            "cannot create symlink",
-            &path,
-            cx.root.symlink(guest_path(&target), cx.path(&path)),
-        );
+        let made = cx.root.symlink(guest_path(&target), cx.path(&path));
+        cx.check("cannot create symlink", &path, made);
     }
     for (path, mode, time) in postponed.directories.into_iter().rev() {
-        cx.check(
-            "",
-            &path,
-            cx.root
-                .set_times(cx.path(&path), None, time)
-                .and_then(|()| cx.root.set_permissions(cx.path(&path), mode)),
-        );
+        let dated = cx.root.set_times(cx.path(&path), None, time);
+        cx.check("", &path, dated.and_then(|()| cx.root.set_permissions(cx.path(&path), mode)));
     }
     for ((_, name), _) in job.members.iter().zip(wanted).filter(|(_, (_, seen))| !seen) {
         cx.fail(format_args!("{}: Not found in archive", show(name)));
@@ -133,20 +115,13 @@ fn describe(job: &Job<'_, '_>, entry: &Entry<'_, impl Read>, width: &mut usize) 
     let named = |name: Option<&[u8]>, id: u64| {
         name.filter(|name| !name.is_empty()).map_or(id.to_string(), |name| show(name).into())
     };
-    let owner = format!(
-        "{}/{}",
-        named(header.username_bytes(), header.uid()?),
-        named(header.groupname_bytes(), header.gid()?)
-    );
+    let user = named(header.username_bytes(), header.uid()?);
+    let owner = format!("{user}/{}", named(header.groupname_bytes(), header.gid()?));
     *width = (*width).max(owner.len() + 1 + entry.size().to_string().len());
     let (date, rest) =
         (crate::time::format(job.cx, modified(entry)?, "%F %R")?, *width - owner.len());
-    write!(
-        job.cx,
-        "{kind}{} {owner}{:rest$} {date} ",
-        &mode_string(header.mode()?)[1..],
-        entry.size()
-    )?;
+    let (mode, size) = (mode_string(header.mode()?), entry.size());
+    write!(job.cx, "{kind}{} {owner}{size:rest$} {date} ", &mode[1..])?;
     let target = job.listed(&entry.link_name_bytes().unwrap_or_default());
     Ok(writeln!(job.cx, "{}{arrow}{target}", job.listed(&entry.path_bytes()))?)
 }

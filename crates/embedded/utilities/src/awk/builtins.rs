@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::eval::Place;
 use super::machine::{Flow, Machine, sorted};
 use super::record::Splitter;
 use super::redirect::shell;
@@ -91,13 +90,14 @@ fn expand(
                 out.extend_from_slice(group(digit - b'0'));
                 template = &template[1..];
             }
-            (b'\\', Some(next)) if numbered || *next == b'&' => {
-                out.extend(template.split_off_first())
+            (b'\\', _) if !numbered && let Some(rest) = template.strip_prefix(br"\\\") => {
+                out.extend(br"\\");
+                template = rest;
             }
-            (b'\\', _) if template.starts_with(br"\\\") => {
-                out.extend(&template.split_off(..3).unwrap_or_default()[1..])
-            }
-            (b'\\', _) if template.starts_with(br"\&") || template.starts_with(br"\\&") => {
+            // In `sub`, other backslashes count only before an `&`.
+            (b'\\', _)
+                if numbered || template.iter().take(3).find(|it| **it != b'\\') == Some(&b'&') =>
+            {
                 out.extend(template.split_off_first())
             }
             _ => out.push(*byte),
@@ -135,16 +135,9 @@ impl Machine<'_, '_> {
             "match" => self.locate(arguments),
             "asort" | "asorti" => self.sort(arguments, name == "asorti"),
             _ => {
-                let values = arguments
-                    .iter()
-                    .map(|it| {
-                        if matches!(name, "length" | "isarray") {
-                            self.argument(it)
-                        } else {
-                            self.eval(it)
-                        }
-                    })
-                    .collect::<Flow<Vec<_>>>()?;
+                let takes_arrays = matches!(name, "length" | "isarray");
+                let value = |it| if takes_arrays { self.argument(it) } else { self.eval(it) };
+                let values = arguments.iter().map(value).collect::<Flow<Vec<_>>>()?;
                 Ok(self.on_values(name, &values)?)
             }
         }
@@ -160,46 +153,40 @@ impl Machine<'_, '_> {
             ("length", [Value::Array(array)]) => Value::count(array.borrow().len()),
             ("length", _) => Value::count(self.length(&text(self, 0))),
             ("isarray", _) => Value::flag(matches!(values[0], Value::Array(_))),
-            ("substr", _) => self.substring(
-                &text(self, 0),
-                values[1].number(),
-                values.get(2).map_or(f64::INFINITY, Value::number),
-            ),
+            ("substr", _) => {
+                let length = values.get(2).map_or(f64::INFINITY, Value::number);
+                self.substring(&text(self, 0), values[1].number(), length)
+            }
             ("index", _) => {
                 let whole = text(self, 0);
-                Value::count(
-                    memchr::memmem::find(&whole, &text(self, 1))
-                        .map_or(0, |at| self.length(&whole[..at]) + 1),
-                )
+                let found = memchr::memmem::find(&whole, &text(self, 1));
+                Value::count(found.map_or(0, |at| self.length(&whole[..at]) + 1))
             }
-            ("sprintf", _) => Value::text(&sprintf(
-                &text(self, 0),
-                &values[1..],
-                self.special(Special::Convfmt),
-                self.utf8,
-            )?),
+            ("sprintf", [_, rest @ ..]) => {
+                let format = self.special(Special::Convfmt);
+                Value::text(&sprintf(&text(self, 0), rest, format, self.utf8)?)
+            }
             ("tolower" | "toupper", _) => {
                 Value::text(&change_case(&text(self, 0), name == "toupper", self.utf8))
             }
             ("close", _) => Value::Number(self.close(&text(self, 0))?.into()),
-            ("fflush", [_])
-                if let name = text(self, 0)
-                    && !matches!(&*name, b"" | b"/dev/stdout" | b"/dev/stderr")
-                    && !self.sinks.contains_key(&name) =>
-            {
-                Value::Number(-1.0)
+            ("fflush", _) => {
+                let name = values.first().map(|name| self.text(name)).unwrap_or_default();
+                let is_standard = matches!(&*name, b"" | b"/dev/stdout" | b"/dev/stderr");
+                self.flush()?;
+                Value::Number(if is_standard || self.sinks.contains_key(&name) {
+                    0.0
+                } else {
+                    -1.0
+                })
             }
-            ("fflush", _) => self.flush().map(|()| Value::count(0))?,
             ("system", _) => {
                 self.flush()?;
                 Value::Number(self.cx.spawn(&shell(&[&text(self, 0)]))?.into())
             }
-            ("strtonum", [Value::Text(text) | Value::Input(text)])
-                if let Some((value, _)) = leading_based(text) =>
-            {
-                Value::Number(value)
+            ("strtonum", _) => {
+                Value::Number(leading_based(&text(self, 0)).map_or(values[0].number(), |it| it.0))
             }
-            ("strtonum", _) => Value::Number(values[0].number()),
             ("strftime", _) => {
                 let layout = values.first().map_or("%a %b %e %T %Z %Y".into(), |layout| {
                     show(&self.text(layout)).into_owned()
@@ -212,14 +199,8 @@ impl Machine<'_, '_> {
                 let layout = if in_gmt { layout.replace("%Z", "GMT") } else { layout };
                 let seconds = values.get(1).map_or_else(now, Value::number);
                 refuse_if(!(0.0..1e12).contains(&seconds), "a time that far away")?;
-                Value::text(
-                    crate::time::format(
-                        self.cx,
-                        UNIX_EPOCH + Duration::from_secs(seconds as u64),
-                        &layout,
-                    )?
-                    .as_bytes(),
-                )
+                let time = UNIX_EPOCH + Duration::from_secs(seconds as u64);
+                Value::text(crate::time::format(self.cx, time, &layout)?.as_bytes())
             }
             ("mktime", _) => {
                 crate::time::require_utc(self.cx)?;
@@ -238,13 +219,10 @@ impl Machine<'_, '_> {
 
     fn on_numbers(&mut self, name: &str, numbers: &[f64]) -> Result<f64> {
         let bits = |combine: fn(u128, u128) -> u128| {
-            let value =
-                numbers.iter().map(|&number| number as u128).reduce(combine).unwrap_or(0) as f64;
-            let is_small =
-                numbers.iter().chain([&value]).all(|number| (0.0..2_f64.powi(53)).contains(number));
+            let value = numbers.iter().map(|&it| it as u128).reduce(combine).unwrap_or(0) as f64;
+            let is_small = numbers.iter().chain([&value]).all(|it| (0.0..9e15).contains(it));
             let is_far = name.ends_with("shift") && numbers[1] >= 64.0;
-            refuse_if(is_far || !is_small, "bit operations beyond 53 bits, or on negative numbers")
-                .map(|()| value)
+            refuse_if(is_far || !is_small, "bits of negative or huge numbers").map(|()| value)
         };
         Ok(match name {
             "int" => numbers[0].trunc(),
@@ -304,7 +282,7 @@ impl Machine<'_, '_> {
 
     fn substitute(&mut self, arguments: &[Expr], every: bool) -> Flow<Value> {
         let (regex, template) = (self.regex(&arguments[0])?, self.eval_text(&arguments[1])?);
-        let place = arguments.get(2).map_or(Ok(Place::Field(0)), |target| self.place(target))?;
+        let place = self.target(arguments.get(2))?;
         let subject = self.load(&place).map(|value| self.text(&value))?;
         let which = 1..=if every { usize::MAX } else { 1 };
         let (count, text) = regex.replace(&subject, which, false, |groups, out| {
@@ -325,11 +303,8 @@ impl Machine<'_, '_> {
         };
         let subject = self.text(&original);
         let first = (how.number() as usize).max(1);
-        let which = first..=if matches!(self.text(&how).first(), Some(b'g' | b'G')) {
-            usize::MAX
-        } else {
-            first
-        };
+        let is_global = matches!(self.text(&how).first(), Some(b'g' | b'G'));
+        let which = first..=if is_global { usize::MAX } else { first };
         let (count, text) = regex.replace(&subject, which, true, |groups, out| {
             expand(&template, &subject, groups, true, out)
         })?;

@@ -110,6 +110,19 @@ impl Machine<'_, '_> {
         })
     }
 
+    /// What `getline` or `sub` may change, `$0` by default. It comes into being even if they do not.
+    pub fn target(&mut self, expr: Option<&Expr>) -> Flow<Place> {
+        let place = expr.map_or(Ok(Place::Field(0)), |expr| self.place(expr))?;
+        match place {
+            Place::Field(index @ 1..) if index > self.field_count()? => {
+                self.resize_fields(index)?
+            }
+            Place::Element(..) => drop(self.load(&place)?),
+            _ => {}
+        }
+        Ok(place)
+    }
+
     pub fn load(&mut self, place: &Place) -> Result<Value> {
         Ok(match place {
             Place::Variable(Slot::Global(at)) if *at == Special::Nf as usize => {
@@ -170,12 +183,10 @@ impl Machine<'_, '_> {
             && !matches!(slot, Slot::Global(at) if *at <= Special::Procinfo as usize)
         {
             let more = self.concat(&parts[1..])?;
-            match self.cell(*slot) {
-                Value::Growing(text) => text.extend(more),
-                _ => {
-                    *self.cell(*slot) =
-                        Value::Growing([&*self.eval_text(&parts[0])?, &more].concat())
-                }
+            if let Value::Growing(text) = self.cell(*slot) {
+                text.extend(more);
+            } else {
+                *self.cell(*slot) = Value::Growing([&*self.eval_text(&parts[0])?, &more].concat());
             }
             return Ok(());
         }
@@ -193,11 +204,10 @@ impl Machine<'_, '_> {
             }
             Expr::Assign(operator, pair) => self.assign(*operator, pair),
             Expr::PostIncrement(target, step) => self.increment(target, *step),
-            Expr::Arithmetic(operator, pair) => Ok(arithmetic(
-                *operator,
-                self.eval(&pair[0])?.number(),
-                self.eval(&pair[1])?.number(),
-            )?),
+            Expr::Arithmetic(operator, pair) => {
+                let left = self.eval(&pair[0])?.number();
+                Ok(arithmetic(*operator, left, self.eval(&pair[1])?.number())?)
+            }
             Expr::Concat(parts) => Ok(Value::text(&self.concat(parts)?)),
             Expr::Choose(parts) => self
                 .eval(&parts[0])

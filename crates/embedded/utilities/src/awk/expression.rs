@@ -100,23 +100,16 @@ impl Parser {
             (Level::In, left) => Expr::In(vec![left], self.variable()?),
             (Level::Pipe, left) => {
                 self.expect("getline")?;
-                Expr::Getline {
-                    source: Some((Redirect::Command, Box::new(left))),
-                    target: self.getline_target()?,
-                }
+                let source = Some((Redirect::Command, Box::new(left)));
+                Expr::Getline { source, target: self.getline_target()? }
             }
             (_, left) => {
-                let pair = Box::new([
-                    left,
-                    self.above(if level == Level::Power { Level::Unary } else { level })?,
-                ]);
-                let by_zero = matches!(symbol, "/" | "%")
-                    && matches!(pair[1], Expr::Constant(Value::Number(0.0)));
-                invalid_if(by_zero, "division by zero")?;
-                invalid_if(
-                    level == Level::Compare && self.next_level() == level,
-                    "comparisons in a chain",
-                )?;
+                let floor = if level == Level::Power { Level::Unary } else { level };
+                let pair = Box::new([left, self.above(floor)?]);
+                let is_zero = matches!(pair[1], Expr::Constant(Value::Number(0.0)));
+                invalid_if(is_zero && matches!(symbol, "/" | "%"), "division by zero")?;
+                let is_chain = level == Level::Compare && self.next_level() == level;
+                invalid_if(is_chain, "comparisons in a chain")?;
                 match level {
                     Level::Or => Expr::Or(pair),
                     Level::And => Expr::And(pair),
@@ -148,10 +141,8 @@ impl Parser {
             }
             symbol @ ("=" | "+=" | "-=" | "*=" | "/=" | "%=" | "^=") if operand.is_place() => {
                 self.at += 1;
-                Ok(Expr::Assign(
-                    (symbol != "=").then(|| symbol.as_bytes()[0]),
-                    Box::new([operand, self.expression()?]),
-                ))
+                let operator = (symbol != "=").then(|| symbol.as_bytes()[0]);
+                Ok(Expr::Assign(operator, Box::new([operand, self.expression()?])))
             }
             _ => Ok(operand),
         }
@@ -209,11 +200,8 @@ impl Parser {
                 if !(least..=most).contains(&arguments.len()) {
                     return invalid(format!("wrong number of arguments in call to {name}"));
                 }
-                let lacks_target = arguments.get(2).is_some_and(|target| !target.is_place());
-                refuse_if(
-                    matches!(name, "sub" | "gsub") && lacks_target,
-                    "sub on what is not a variable",
-                )?;
+                let is_value = arguments.get(2).is_some_and(|target| !target.is_place());
+                refuse_if(matches!(name, "sub" | "gsub") && is_value, "sub on a constant")?;
                 Expr::Builtin(name, arguments)
             }
             _ => {

@@ -59,28 +59,13 @@ pub fn stack_position() -> usize {
 impl<'a, 'p> Machine<'a, 'p> {
     pub fn new(cx: Cx<'a>, program: &'p Program, operands: &[&[u8]]) -> Self {
         let mut globals = vec![Value::Untyped; program.globals.len()];
-        let texts = [
-            (Special::Fs, " "),
-            (Special::Ofs, " "),
-            (Special::Ors, "\n"),
-            (Special::Rs, "\n"),
-            (Special::Subsep, "\x1c"),
-            (Special::Convfmt, "%.6g"),
-            (Special::Ofmt, "%.6g"),
-            (Special::Rt, ""),
-            (Special::Filename, ""),
-        ];
-        for (special, text) in texts {
+        use Special::*;
+        let separators = [(Fs, " "), (Ofs, " "), (Ors, "\n"), (Rs, "\n"), (Subsep, "\x1c")];
+        let others = [(Convfmt, "%.6g"), (Ofmt, "%.6g"), (Rt, ""), (Filename, "")];
+        for (special, text) in separators.into_iter().chain(others) {
             globals[special as usize] = Value::text(text.as_bytes());
         }
-        for special in [
-            Special::Nf,
-            Special::Nr,
-            Special::Fnr,
-            Special::Rstart,
-            Special::Rlength,
-            Special::Argind,
-        ] {
+        for special in [Nf, Nr, Fnr, Rstart, Rlength, Argind] {
             globals[special as usize] = Value::count(0);
         }
         globals[Special::Argc as usize] = Value::count(operands.len() + 1);
@@ -89,12 +74,9 @@ impl<'a, 'p> Machine<'a, 'p> {
         globals[Special::Argv as usize] = array(
             arguments.enumerate().map(|(at, word)| (index_key(at), Value::input(word))).collect(),
         );
-        globals[Special::Environ as usize] = array(
-            cx.env
-                .iter()
-                .map(|(key, value)| (key.as_bytes().into(), Value::input(value.as_bytes())))
-                .collect(),
-        );
+        let variables = cx.env.iter().map(|(key, value)| (key.as_bytes(), value.as_bytes()));
+        globals[Environ as usize] =
+            array(variables.map(|(key, value)| (key.into(), Value::input(value))).collect());
         Self {
             cx,
             program,

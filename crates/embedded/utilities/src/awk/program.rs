@@ -72,12 +72,8 @@ impl Parser {
     }
 
     pub fn unexpected<T>(&self) -> Result<T> {
-        let line = 1 + self
-            .tokens
-            .iter()
-            .take(self.at)
-            .filter(|token| **token == Token::Symbol("\n"))
-            .count();
+        let breaks = self.tokens.iter().take(self.at).filter(|it| **it == Token::Symbol("\n"));
+        let line = 1 + breaks.count();
         invalid(format!("syntax error in statement line {line}, near {:?}", self.peek(0)))
     }
 
@@ -206,22 +202,14 @@ impl Parser {
             };
             Ok(Statement::If(condition, then, otherwise))
         } else if self.eat("while") {
-            Ok(Statement::Loop {
-                tests_first: true,
-                condition: self.condition()?,
-                step: None,
-                body: self.loop_body()?,
-            })
+            let (condition, body) = (self.condition()?, self.loop_body()?);
+            Ok(Statement::Loop { tests_first: true, condition, step: None, body })
         } else if self.eat("do") {
             let body = self.loop_body()?;
             self.skip_terminators();
             self.expect("while")?;
-            Ok(Statement::Loop {
-                tests_first: false,
-                condition: self.condition()?,
-                step: None,
-                body,
-            })
+            let condition = self.condition()?;
+            Ok(Statement::Loop { tests_first: false, condition, step: None, body })
         } else if self.eat("for") {
             self.for_loop()
         } else {
@@ -245,12 +233,8 @@ impl Parser {
             self.expect(end).map(|()| clause)
         };
         let (start, condition, step) = (clause(";")?, clause(";")?, clause(")")?);
-        let repeat = Statement::Loop {
-            tests_first: true,
-            condition: condition.unwrap_or(Expr::number(1.0)),
-            step,
-            body: self.loop_body()?,
-        };
+        let (condition, body) = (condition.unwrap_or(Expr::number(1.0)), self.loop_body()?);
+        let repeat = Statement::Loop { tests_first: true, condition, step, body };
         Ok(Statement::Block(start.map(Statement::Expr).into_iter().chain([repeat]).collect()))
     }
 

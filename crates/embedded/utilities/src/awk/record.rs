@@ -156,16 +156,16 @@ impl<'a> Machine<'a, '_> {
         }
         let count = self.field_count()?.max(index);
         self.resize_fields(count)?;
+        (self.record.is_input, self.record.state) = (false, State::Edited);
         self.record.fields[index - 1] = Field::Assigned(value);
         Ok(())
     }
 
-    fn resize_fields(&mut self, count: usize) -> Result {
+    pub fn resize_fields(&mut self, count: usize) -> Result {
         if self.record.fields.try_reserve(count.saturating_sub(self.record.fields.len())).is_err() {
             return refuse("so many fields");
         }
         self.record.fields.resize_with(count, || Field::Span(0..0));
-        (self.record.is_input, self.record.state) = (false, State::Edited);
         Ok(())
     }
 
@@ -190,6 +190,7 @@ impl<'a> Machine<'a, '_> {
         if is(Special::Nf) {
             invalid_if(value.number() <= -1.0, "NF set to negative value")?;
             self.resize_fields(value.number() as usize)?;
+            (self.record.is_input, self.record.state) = (false, State::Edited);
         } else if is(Special::Fs) {
             self.globals[Special::Fpat as usize] = Value::Unset;
         }
@@ -244,11 +245,8 @@ impl<'a> Machine<'a, '_> {
         while name.is_empty() && (self.next_argument as f64) < self.special(Special::Argc).number()
         {
             let arguments = self.array(Slot::Global(Special::Argv as usize))?;
-            let word = arguments
-                .borrow()
-                .get(&index_key(self.next_argument))
-                .map(|word| self.text(word))
-                .unwrap_or_default();
+            let word = arguments.borrow().get(&index_key(self.next_argument)).cloned();
+            let word = self.text(&word.unwrap_or_default());
             self.globals[Special::Argind as usize] = Value::count(self.next_argument);
             self.next_argument += 1;
             if self.assign_argument(&word)? {
@@ -278,11 +276,8 @@ impl<'a> Machine<'a, '_> {
         match (&mut *reader, &*separator) {
             (Reader::Stream(input), &[end]) => {
                 let Some(line) = input.raw_line(end)? else { return Ok(None) };
-                self.globals[Special::Rt as usize] = Value::Text(if line.ends_with(&separator) {
-                    separator
-                } else {
-                    Text::default()
-                });
+                let ending = if line.ends_with(&separator) { separator } else { Text::default() };
+                self.globals[Special::Rt as usize] = Value::Text(ending);
                 Ok(Some(chomp(line, end).into()))
             }
             (Reader::Stream(input), _) => {
@@ -290,10 +285,8 @@ impl<'a> Machine<'a, '_> {
                 self.read(reader)
             }
             (Reader::Whole(all, used, _), _) => {
-                *used += all[*used..]
-                    .iter()
-                    .take_while(|&&byte| byte == b'\n' && separator.is_empty())
-                    .count();
+                let is_skipped = |byte: &&u8| **byte == b'\n' && separator.is_empty();
+                *used += all[*used..].iter().take_while(is_skipped).count();
                 if *used == all.len() {
                     return Ok(None);
                 }

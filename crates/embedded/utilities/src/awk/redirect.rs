@@ -5,7 +5,7 @@ use std::io::Write;
 use indexmap::map::Entry;
 
 use super::builtins::sprintf;
-use super::eval::Place;
+
 use super::machine::{Flow, Machine};
 use super::record::Reader;
 use super::tree::{Expr, Redirect, Special};
@@ -53,6 +53,7 @@ impl Machine<'_, '_> {
         let Some((kind, name)) = target else { return Ok(self.put(&text)?) };
         let name = self.eval_text(name)?;
         if *kind != Redirect::Command && matches!(&*name, b"-" | b"/dev/stdout") {
+            self.sinks.entry(name).or_insert(Sink::File(Output::Stdout(self.cx)));
             return Ok(self.put(&text)?);
         } else if *kind == Redirect::Command && !self.sinks.contains_key(&name) {
             self.flush()?;
@@ -79,9 +80,8 @@ impl Machine<'_, '_> {
     fn put(&mut self, text: &[u8]) -> Result {
         let Some(held) = &mut self.held else { return Ok(self.cx.put(text)?) };
         held.extend(text);
-        Ok(self
-            .cx
-            .put(held.drain(..held.len().saturating_sub(1) / HELD_BYTES * HELD_BYTES).as_slice())?)
+        let full = held.len().saturating_sub(1) / HELD_BYTES * HELD_BYTES;
+        Ok(self.cx.put(held.drain(..full).as_slice())?)
     }
 
     pub fn getline(
@@ -89,18 +89,7 @@ impl Machine<'_, '_> {
         source: Option<&(Redirect, Box<Expr>)>,
         target: Option<&Expr>,
     ) -> Flow<f64> {
-        // The target comes into being even if nothing is read.
-        let place = target.map_or(Ok(Place::Field(0)), |target| self.place(target))?;
-        if let Place::Element(..) = place {
-            self.load(&place)?;
-        }
-        let give_up = |status| {
-            refuse_if(
-                matches!(place, Place::Field(1..)),
-                "getline into a field when no record is left",
-            )?;
-            Ok(status)
-        };
+        let place = self.target(target)?;
         let text = match source {
             None => self.next_record()?,
             Some((kind, name)) => {
@@ -116,7 +105,7 @@ impl Machine<'_, '_> {
                     }
                     None => match Input::open(self.cx, &name) {
                         Ok(input) => Reader::Stream(input),
-                        Err(_) => return give_up(-1.0),
+                        Err(_) => return Ok(-1.0),
                     },
                 };
                 let text = self.read(&mut reader)?;
@@ -124,7 +113,7 @@ impl Machine<'_, '_> {
                 text
             }
         };
-        let Some(text) = text else { return give_up(0.0) };
+        let Some(text) = text else { return Ok(0.0) };
         self.store(place, Value::Input(text))?;
         Ok(1.0)
     }
@@ -142,18 +131,13 @@ impl Machine<'_, '_> {
     pub fn close(&mut self, name: &Text) -> Result<i32> {
         let reader = self.readers.remove(name);
         Ok(match (self.sinks.shift_remove(name), reader) {
-            (Some(_), Some(_)) => {
-                return refuse("closing a name that is open both to read and to write");
-            }
+            (Some(_), Some(_)) => return refuse("closing a file that is both read and written"),
             (Some(Sink::File(mut output)), _) => output.flush().map(|()| 0)?,
             (Some(Sink::Command(input)), _) => {
                 refuse_if(input.contains(&0), "printing a NUL to a command")?;
                 self.flush()?;
-                self.cx.spawn(&shell(&[
-                    &[b"printf %s \"$1\" | {\n", &**name, b"\n}"].concat(),
-                    b"sh",
-                    &input,
-                ]))?
+                let line = [b"printf %s \"$1\" | {\n", &**name, b"\n}"].concat();
+                self.cx.spawn(&shell(&[&line, b"sh", &input]))?
             }
             (None, Some(Reader::Whole(_, _, status))) => status,
             (None, Some(Reader::Stream(_))) => 0,
@@ -162,9 +146,12 @@ impl Machine<'_, '_> {
     }
 
     pub fn close_all(&mut self) -> Result {
-        let held = self.held.take().unwrap_or_default();
+        let mut held = self.held.take().unwrap_or_default();
         self.readers.clear();
-        while let Some((name, _)) = self.sinks.last() {
+        while let Some((name, sink)) = self.sinks.last() {
+            if let Sink::File(Output::Stdout(cx)) = sink {
+                cx.put(&std::mem::take(&mut held))?;
+            }
             self.close(&name.clone())?;
         }
         Ok(self.cx.put(&held)?)

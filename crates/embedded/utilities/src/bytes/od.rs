@@ -57,11 +57,8 @@ pub fn od(cx: Cx<'_>) -> Result {
     )?;
     let shorthands = [("b", "o1"), ("c", "c"), ("d", "u2"), ("o", "o2"), ("x", "x2")];
     let types = options.given.iter().filter_map(|&(name, value)| {
-        shorthands
-            .iter()
-            .find(|known| known.0 == name)
-            .map(|known| known.1.as_bytes())
-            .or((name == "t").then_some(value))
+        let known = shorthands.iter().find(|known| known.0 == name);
+        known.map(|known| known.1.as_bytes()).or((name == "t").then_some(value))
     });
     let mut layouts = types.map(Layout::parse).collect::<Result<Vec<_>>>()?;
     if layouts.is_empty() {
@@ -69,18 +66,12 @@ pub fn od(cx: Cx<'_>) -> Result {
     }
     let setting = |name: &str, default: u64| options.value(name).map_or(Ok(default), c_number);
     let (mut offset, columns) = (setting("j", 0)?, setting("w", 16)? as usize);
-    let ([name], true) = (
-        &options.inputs()[..],
-        (1..=4096).contains(&columns)
-            && layouts.iter().all(|layout| columns.is_multiple_of(layout.size)),
-    ) else {
+    let fits = layouts.iter().all(|layout| columns.is_multiple_of(layout.size));
+    let ([name], 1..=4096, true) = (&options.inputs()[..], columns, fits) else {
         return refuse("more than one file, or this width");
     };
     ["A", "N", "j", "w"].iter().try_for_each(|name| options.at_most_one(&[name]))?;
-    refuse_if(
-        name.starts_with(b"+") || cx.is_dir(name),
-        "an offset or a directory as the operand",
-    )?;
+    refuse_if(name.starts_with(b"+") || cx.is_dir(name), "an offset or a directory")?;
     let radix = options.value("A").map_or(&b"o"[..], |word| &word[..word.len().min(1)]);
     invalid_if(!matches!(radix, b"d" | b"o" | b"x" | b"n"), "invalid output address radix")?;
     let address = |offset: u64| match radix {
@@ -95,11 +86,8 @@ pub fn od(cx: Cx<'_>) -> Result {
     if io::copy(&mut (&mut input).take(offset), &mut io::sink())? < offset {
         return invalid("cannot skip past end of combined input");
     }
-    let row_width = layouts
-        .iter()
-        .map(|layout| (layout.digits() + 1) * (columns / layout.size))
-        .max()
-        .unwrap_or(0);
+    let widths = layouts.iter().map(|layout| (layout.digits() + 1) * (columns / layout.size));
+    let row_width = widths.max().unwrap_or(0);
     let (mut row, mut previous, mut starred) = (Vec::new(), Vec::new(), false);
     while (&mut input).take(columns as u64).read_to_end(&mut row)? > 0 {
         let repeats = row == previous && !options.has("v");

@@ -30,12 +30,8 @@ pub fn sum<D: Digest>(cx: Cx<'_>) -> Result {
             let escaped = escapes
                 .iter()
                 .fold(name.to_vec(), |name, (raw, spelt)| replace_all(&name, raw, spelt));
-            write!(
-                cx,
-                "{}{digest} {}",
-                if escaped == name { "" } else { "\\" },
-                if options.has("b") { '*' } else { ' ' }
-            )?;
+            let mark = if options.has("b") { '*' } else { ' ' };
+            write!(cx, "{}{digest} {mark}", if escaped == name { "" } else { "\\" })?;
             cx.put_line(&escaped, b'\n')?;
         }
     }

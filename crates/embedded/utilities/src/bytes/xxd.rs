@@ -24,25 +24,15 @@ pub fn xxd(cx: Cx<'_>) -> Result {
     let options = Options::parse_from(&args, "+ p r u b c= g= l= s=")?;
     // xxd reads `-rp` as `-r`.
     let is_cluster = |arg: &Vec<u8>| matches!(arg[..], [b'-', b'p' | b'r' | b'u' | b'b', _, ..]);
-    refuse_if(
-        args.iter().any(is_cluster) || options.operands.len() > 2,
-        "options run together or after a file",
-    )?;
+    refuse_if(args.iter().any(is_cluster), "options that are run together")?;
+    refuse_if(options.operands.len() > 2, "more than two operands")?;
     options.at_most_one(&["p", "b"])?;
     require_plain_operands(cx, &options.operands, true)?;
     let setting = |name: &str, default: u64| options.value(name).map_or(Ok(default), c_number);
     let (plain, binary) = (options.has("p"), options.has("b"));
     let (skip, limit) = (setting("s", 0)?, setting("l", u64::MAX)?);
-    let columns = match setting(
-        "c",
-        if plain {
-            30
-        } else if binary {
-            6
-        } else {
-            16
-        },
-    )? {
+    let usual = if binary { 6 } else { 16 };
+    let columns = match setting("c", if plain { 30 } else { usual })? {
         0 if plain => u64::MAX,
         columns if plain || (1..=256).contains(&columns) => columns,
         _ => return refuse("this number of columns"),

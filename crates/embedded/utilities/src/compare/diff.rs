@@ -96,7 +96,7 @@ impl Diff<'_> {
         let cx = self.cx;
         dirs.iter().try_for_each(|dir| cx.refuse_loop(dir))?;
         let [old, new] = dirs.map(|dir| cx.stat(dir, true).ok().as_ref().map(identity));
-        if old == new && !self.options.has("s") {
+        if old == new {
             return Ok(());
         }
         let listed = dirs.map(|dir| {
@@ -189,7 +189,7 @@ impl Diff<'_> {
             let keys = lines.each_ref().map(|file| {
                 file.iter().map(|line| self.essence(line, spacing, fold)).collect::<Vec<_>>()
             });
-            changes = edits::changes([&keys[0], &keys[1]], self.context.unwrap_or(0));
+            changes = edits::changes(&lines, &keys, self.context.unwrap_or(0));
             let is_blank = |change: &edits::Change| {
                 (0..2).all(|side| {
                     keys[side][change[side].clone()].iter().all(|key| matches!(**key, [] | [b'\n']))
@@ -214,23 +214,11 @@ impl Diff<'_> {
         }
         self.differ();
         if options.has("q") || binary {
-            return self.say(&[
-                if options.has("q") { b"Files " } else { b"Binary files " },
-                old_name,
-                b" and ",
-                new_name,
-                b" differ",
-            ]);
+            let start: &[u8] = if options.has("q") { b"Files " } else { b"Binary files " };
+            return self.say(&[start, old_name, b" and ", new_name, b" differ"]);
         }
-        let headers = self
-            .context
-            .map(|_| {
-                Ok::<_, crate::context::Stop>([
-                    self.header(names[0], labels.first())?,
-                    self.header(names[1], labels.get(1))?,
-                ])
-            })
-            .transpose()?;
+        let header = |side: usize| self.header(names[side], labels.get(side));
+        let headers = if self.context.is_some() { Some([header(0)?, header(1)?]) } else { None };
         if in_tree {
             let flags = cx.args.iter().filter(|arg| {
                 !options.operands.iter().any(|operand| std::ptr::eq(*operand, arg.as_slice()))

@@ -1,6 +1,7 @@
 //! A short edit script (Myers), with ties settled so that the hunks are the ones GNU diff shows.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 use std::ops::Range;
 
 /// Lines of the old file, and the lines of the new one that take their place.
@@ -9,13 +10,17 @@ pub type Change = [Range<usize>; 2];
 /// After so many edits from each corner GNU settles for a good split, and the script may not be the shortest.
 const LEAST_COST_LIMIT: isize = 4096;
 
-/// A change may slide at most `margin` lines into what the files share at either end.
-pub fn changes<T: std::hash::Hash + Eq>(files: [&[T]; 2], margin: usize) -> Vec<Change> {
+/// Lines are equal if their `keys` are. A change may slide at most `margin` lines into what the files share exactly at either end.
+pub fn changes<T: Hash + Eq>(
+    files: &[Vec<&[u8]>; 2],
+    keys: &[Vec<T>; 2],
+    margin: usize,
+) -> Vec<Change> {
     let start = common(files[0].iter(), files[1].iter());
     let end = common(files[0][start..].iter().rev(), files[1][start..].iter().rev());
     let (start, end) = (start.saturating_sub(margin), end.saturating_sub(margin));
     let mut numbers = HashMap::new();
-    let lines = files.map(|file| {
+    let lines = keys.each_ref().map(|file| {
         let mut number = |line| {
             let next = numbers.len();
             *numbers.entry(line).or_insert(next)

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::Write;
 
 use memchr::memchr;
-use runward_workspace::{ExactPatch, MovedHunk};
+use runward_workspace::{ExactPatch, MetadataExt, MovedHunk};
 
 use crate::context::{Cx, Result, Stop, refuse, refuse_if, show};
 use crate::format::{quoted, take_escape};
@@ -40,14 +40,9 @@ fn split_header(line: &[u8]) -> Result<(Vec<u8>, &[u8])> {
     }
 }
 
-fn target(
-    cx: Cx<'_>,
-    options: &Options<'_>,
-    names: [&Vec<u8>; 2],
-    creates: bool,
-) -> Result<Vec<u8>> {
+fn target(cx: Cx<'_>, options: &Options<'_>, names: [&[u8]; 2], creates: bool) -> Result<Vec<u8>> {
     let (dir, strip) = (options.value("d").unwrap_or_default(), options.number::<usize>("p")?);
-    let stripped = |name: &Vec<u8>| match strip {
+    let stripped = |name: &[u8]| match strip {
         Some(count) => name
             .splitn(count.saturating_add(1), |&byte| byte == b'/')
             .nth(count)
@@ -55,16 +50,13 @@ fn target(
         None => Some(base_name(name).to_vec()),
     };
     let mut names: Vec<_> =
-        names.into_iter().filter(|name| **name != ABSENT).filter_map(stripped).collect();
+        names.into_iter().filter(|name| *name != ABSENT).filter_map(stripped).collect();
     names.retain(|name| {
         !name.starts_with(b"/") && !name.split(|&byte| byte == b'/').any(|part| part == b"..")
     });
     names.sort_by_key(|name| {
-        (
-            cx.stat(&join(dir, name), true).is_err(),
-            name.iter().filter(|&&byte| byte == b'/').count(),
-            name.len(),
-        )
+        let depth = name.iter().filter(|&&byte| byte == b'/').count();
+        (cx.stat(&join(dir, name), true).is_err(), depth, name.len())
     });
     match (options.operands.first(), names.first()) {
         (Some(given), _) => Ok(given.to_vec()),
@@ -102,10 +94,9 @@ pub fn patch(cx: Cx<'_>) -> Result {
         });
         let name = target(cx, &options, [&headers[0].0, &headers[1].0], starts_empty)?;
         let path = within(&name);
-        let is_odd = cx
-            .stat(&path, false)
-            .map_or(!starts_empty && !contents.contains_key(&path), |found| !found.is_file());
-        refuse_if(is_odd, "patching a link, or what is not a file")?;
+        let may_lack = starts_empty || contents.contains_key(&path);
+        let is_file = cx.stat(&path, false).map_or(may_lack, |found| found.is_file());
+        refuse_if(!is_file, "patching a link, or what is not a file")?;
         let old = match contents.get(&path) {
             Some(patched) => patched.clone().unwrap_or_default(),
             None if starts_empty && cx.stat(&path, true).is_err() => Vec::new(),
@@ -128,16 +119,16 @@ pub fn patch(cx: Cx<'_>) -> Result {
     for (path, content) in contents.iter().filter(|_| !options.has("dry-run")) {
         let Some(content) = content else {
             cx.root.remove_file(cx.path(path))?;
-            let mut parent = dir_name(path);
-            while parent.len() > dir.len()
-                && parent != b"."
-                && cx.root.remove_dir(cx.path(parent)).is_ok()
-            {
-                parent = dir_name(parent);
-            }
+            let parents = memchr::memrchr_iter(b'/', path).filter(|&slash| slash > dir.len());
+            parents.for_each(|slash| drop(cx.root.remove_dir(cx.path(&path[..slash]))));
             continue;
         };
         cx.create_dirs(dir_name(path))?;
+        // Its other names keep the old content.
+        if let Some(shared) = cx.stat(path, false).ok().filter(|found| found.nlink() > 1) {
+            cx.root.remove_file(cx.path(path))?;
+            cx.create_new(path, shared.mode() & 0o777)?;
+        }
         let mut output = Output::require(cx, Some(path))?;
         output.write_all(content).and_then(|()| output.flush())?;
     }

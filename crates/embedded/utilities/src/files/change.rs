@@ -8,7 +8,7 @@ use runward_workspace::{FileType, Metadata, MetadataExt, OpenOptions};
 use super::mode::ModeChange;
 use crate::context::{Cx, Result, Stop, invalid, refuse, refuse_if, show};
 use crate::options::Options;
-use crate::paths::{base_name, dir_name, identity, join};
+use crate::paths::{base_name, dir_name, identity, join, trim_slashes};
 
 pub fn rm(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "f|force r|R|recursive d|dir v|verbose")?;
@@ -23,6 +23,8 @@ pub fn rm(cx: Cx<'_>) -> Result {
             continue;
         }
         let Some(found) = cx.check("cannot remove", name, found) else { continue };
+        let is_link = || cx.stat(trim_slashes(name), false).is_ok_and(|found| found.is_symlink());
+        refuse_if(found.is_dir() && is_link(), "a link to a directory with a slash after it")?;
         if found.is_dir() && !options.has("r") && !options.has("d") {
             cx.fail(format_args!("cannot remove '{}': Is a directory", show(name)));
         } else if matches!(base_name(name), b"." | b"..") {
@@ -65,7 +67,7 @@ pub fn mkdir(cx: Cx<'_>) -> Result {
         .transpose()?
         .map(|change| change.apply(0o777, true, cx.umask));
     for name in options.required()? {
-        let name = crate::paths::trim_slashes(name);
+        let name = trim_slashes(name);
         let parents = memchr::memchr_iter(b'/', name).filter(|&at| at > 0 && options.has("p"));
         for dir in parents.map(|at| &name[..at]).chain([name]) {
             if options.has("p") && cx.is_dir(dir) {
@@ -107,7 +109,7 @@ pub fn rmdir(cx: Cx<'_>) -> Result {
             if excused
                 || cx.check("failed to remove", name, removed).is_none()
                 || !options.has("p")
-                || base_name(name) == crate::paths::trim_slashes(name)
+                || base_name(name) == trim_slashes(name)
             {
                 break;
             }
@@ -151,11 +153,8 @@ pub fn touch(cx: Cx<'_>) -> Result {
         };
         // The kernel's clock for files lags ours, so a file written next could look older than a new one that we dated.
         let is_dated = is_new && options.last(&["d", "r", "t"]).is_none();
-        cx.check(
-            "cannot touch",
-            name,
-            created.and_then(|()| if is_dated { Ok(()) } else { set() }),
-        );
+        let touched = created.and_then(|()| if is_dated { Ok(()) } else { set() });
+        cx.check("cannot touch", name, touched);
     }
     Ok(())
 }
@@ -194,12 +193,8 @@ pub fn chmod(cx: Cx<'_>) -> Result {
 
 fn change_mode(cx: Cx<'_>, name: &[u8], change: &ModeChange, recursive: bool) {
     let Some(found) = cx.check("cannot access", name, cx.stat(name, true)) else { return };
-    cx.check(
-        "changing permissions of",
-        name,
-        cx.root
-            .set_permissions(cx.path(name), change.apply(found.mode(), found.is_dir(), cx.umask)),
-    );
+    let mode = change.apply(found.mode(), found.is_dir(), cx.umask);
+    cx.check("changing permissions of", name, cx.root.set_permissions(cx.path(name), mode));
     if recursive && found.is_dir() {
         let entries = cx.check("cannot read directory", name, cx.list(name)).unwrap_or_default();
         entries

@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
-use runward_workspace::{FileType, Metadata, MetadataExt, OpenOptions, guest_path};
+use runward_workspace::{Errno, FileType, Metadata, MetadataExt, OpenOptions, guest_path};
 
 use super::names::{Missing, relative, resolve};
-use crate::context::{Cx, Result, invalid, invalid_if, reason, refuse, refuse_if, show};
+use crate::context::{Cx, Result, invalid, invalid_if, refuse, refuse_if, show};
 use crate::options::Options;
 use crate::paths::{base_name, dir_name, identity, join};
 use crate::streams::{Input, Output, is_device};
@@ -41,22 +41,20 @@ fn pairs<'a>(cx: Cx<'_>, options: &Options<'a>) -> Result<Vec<(&'a [u8], Vec<u8>
 /// Whether `-n` or `-u` says to leave the destination alone.
 fn is_spared(options: &Options<'_>, source: &Metadata, existing: Option<&Metadata>) -> bool {
     existing.is_some_and(|existing| {
-        options.has("n") || (options.has("u") && existing.modified().ok() >= source.modified().ok())
+        let is_fresh = !source.is_dir() && existing.modified().ok() >= source.modified().ok();
+        options.has("n") || (options.has("u") && is_fresh)
     })
 }
 
-fn announce(
-    cx: Cx<'_>,
-    options: &Options<'_>,
-    verb: &str,
-    from: &[u8],
-    to: &[u8],
-) -> io::Result<()> {
+fn announce(cx: Cx<'_>, options: &Options<'_>, verb: &str, from: &[u8], to: &[u8]) -> Result {
     if options.has("v") {
-        writeln!(cx, "{verb}{} -> {}", cx.quoted(from), cx.quoted(to))
-    } else {
-        Ok(())
+        writeln!(cx, "{verb}{} -> {}", cx.quoted(from), cx.quoted(to))?;
     }
+    Ok(())
+}
+
+fn report_clash(cx: Cx<'_>, source: &[u8], target: &[u8]) {
+    cx.fail(format!("will not overwrite just-created '{}' with '{}'", show(target), show(source)));
 }
 
 pub fn cp(cx: Cx<'_>) -> Result {
@@ -70,11 +68,7 @@ pub fn cp(cx: Cx<'_>) -> Result {
             && !options.has("n")
             && !filled.insert(target.clone())
         {
-            cx.fail(format_args!(
-                "will not overwrite just-created '{}' with '{}'",
-                show(&target),
-                show(source)
-            ));
+            report_clash(cx, source, &target);
             continue;
         }
         if options.has("parents") && cx.stat(source, false).is_ok() {
@@ -82,14 +76,14 @@ pub fn cp(cx: Cx<'_>) -> Result {
         }
         let real = |name| resolve(cx, name, Missing::Any, true).map(|path| join(&path, b""));
         let follows = options.choice(&["L", "P", "a", "d"]) == "L";
-        let is_tree = options.last(&["r", "a"]).is_some()
-            && cx.stat(source, follows).is_ok_and(|it| it.is_dir());
-        // GNU copies a part before it notices.
-        refuse_if(
-            is_tree
-                && real(&target).is_ok_and(|it| real(source).is_ok_and(|top| it.starts_with(&top))),
-            "copying a directory into itself",
-        )?;
+        let is_dir = cx.stat(source, follows).is_ok_and(|found| found.is_dir());
+        if is_dir
+            && options.last(&["r", "a"]).is_some()
+            && let (Ok(top), Ok(copy)) = (real(source), real(&target))
+        {
+            // GNU copies a part before it notices.
+            refuse_if(copy.starts_with(&top), "copying a directory into itself")?;
+        }
         copy(cx, &options, source, &target, &mut copies)?;
     }
     Ok(())
@@ -118,6 +112,8 @@ fn copy(
         return Ok(());
     };
     let existing = cx.stat(target, !found.is_symlink()).ok();
+    let vacate = || existing.as_ref().map_or(Ok(()), |_| cx.root.remove_file(cx.path(target)));
+    let verbose = || announce(cx, options, "", source, target);
     let copied = if found.is_dir() && !recursive {
         cx.fail(format_args!("-r not specified; omitting directory '{}'", show(source)));
         return Ok(());
@@ -134,25 +130,23 @@ fn copy(
         copy_directory(cx, options, source, target, &found, copies)?
     } else if found.is_symlink() {
         let link = cx.root.read_link(cx.path(source))?;
-        existing
-            .map_or(Ok(()), |_| cx.root.remove_file(cx.path(target)))
-            .and_then(|()| cx.root.symlink(link, cx.path(target)))
+        verbose()?;
+        vacate().and_then(|()| cx.root.symlink(link, cx.path(target)))
     } else if recursive && !found.is_file() {
         return refuse("copying a pipe or a socket");
     } else if existing.is_none() && cx.stat(target, false).is_ok() {
-        if options.has("n") {
-            return Ok(());
-        }
-        Err(io::Error::other("not writing through a dangling symlink"))
+        return refuse("copying onto a link that leads nowhere");
     } else if (follows || found.nlink() > 1)
         && options.last(&["a", "d"]).is_some()
         && let first = copies.entry(identity(&found)).or_insert(target.to_vec())
         && first != target
     {
-        existing
-            .map_or(Ok(()), |_| cx.root.remove_file(cx.path(target)))
-            .and_then(|()| cx.root.hard_link(cx.path(first), cx.path(target)))
+        verbose()?;
+        vacate().and_then(|()| cx.root.hard_link(cx.path(first), cx.path(target)))
+    } else if existing.as_ref().is_some_and(Metadata::is_dir) {
+        Err(Errno::ISDIR.into())
     } else {
+        verbose()?;
         copy_file(cx, source, target, found.mode(), options.has("f"))
     };
     let preserves = (options.has("p") || options.has("a")) && !found.is_symlink();
@@ -160,16 +154,8 @@ fn copy(
         cx.root.set_times(cx.path(target), found.accessed().ok(), found.modified().ok())?;
         cx.root.set_permissions(cx.path(target), found.mode())
     };
-    match copied.and_then(|()| if preserves { preserve() } else { Ok(()) }) {
-        Err(error) => cx.fail(format_args!(
-            "cannot copy '{}' to '{}': {}",
-            show(source),
-            show(target),
-            reason(&error)
-        )),
-        Ok(()) if !found.is_dir() => announce(cx, options, "", source, target)?,
-        Ok(()) => {}
-    }
+    let copied = copied.and_then(|()| if preserves { preserve() } else { Ok(()) });
+    cx.check(&format!("cannot copy '{}' to", show(source)), target, copied);
     Ok(())
 }
 
@@ -242,20 +228,12 @@ pub fn mv(cx: Cx<'_>) -> Result {
         if !is_respelling && existing.is_some_and(is_same) {
             cx.fail(format_args!("'{}' and '{}' are the same file", show(source), show(&target)));
         } else if !filled.insert(target.clone()) {
-            cx.fail(format_args!(
-                "will not overwrite just-created '{}' with '{}'",
-                show(&target),
-                show(source)
-            ));
-        } else if cx
-            .check(
-                &format!("cannot move '{}' to", show(source)),
-                &target,
-                cx.root.rename(cx.path(source), cx.path(&target)),
-            )
-            .is_some()
-        {
-            announce(cx, &options, "renamed ", source, &target)?;
+            report_clash(cx, source, &target);
+        } else {
+            let moved = cx.root.rename(cx.path(source), cx.path(&target));
+            if cx.check(&format!("cannot move '{}' to", show(source)), &target, moved).is_some() {
+                announce(cx, &options, "renamed ", source, &target)?;
+            }
         }
     }
     Ok(())
@@ -272,10 +250,7 @@ pub fn ln(cx: Cx<'_>) -> Result {
     let real = |name: &[u8]| resolve(cx, name, Missing::Any, true);
     for (source, link) in pairs(cx, &options)? {
         let symbolic = options.has("s");
-        invalid_if(
-            link.ends_with(b"/") && !cx.is_dir(&link),
-            format_args!("'{}' is not a directory", show(&link)),
-        )?;
+        invalid_if(link.ends_with(b"/") && !cx.is_dir(&link), "the target is not a directory")?;
         if !symbolic && cx.check("failed to access", source, cx.stat(source, false)).is_none() {
             continue;
         }
@@ -293,19 +268,12 @@ pub fn ln(cx: Cx<'_>) -> Result {
             }
             cx.check("cannot remove", &link, cx.root.remove_file(cx.path(&link)));
         }
-        let (action, arrow, made) = match symbolic {
-            true => (
-                "failed to create symbolic link",
-                "->",
-                cx.root.symlink(guest_path(&stored), cx.path(&link)),
-            ),
-            false => (
-                "failed to create hard link",
-                "=>",
-                cx.root.hard_link(cx.path(source), cx.path(&link)),
-            ),
+        let (kind, arrow, made) = match symbolic {
+            true => ("symbolic", "->", cx.root.symlink(guest_path(&stored), cx.path(&link))),
+            false => ("hard", "=>", cx.root.hard_link(cx.path(source), cx.path(&link))),
         };
-        if cx.check(action, &link, made).is_some() && options.has("v") {
+        let made = cx.check(&format!("failed to create {kind} link"), &link, made);
+        if made.is_some() && options.has("v") {
             writeln!(cx, "{} {arrow} {}", cx.quoted(&link), cx.quoted(&stored))?;
         }
     }

@@ -1,6 +1,6 @@
 //! install and unlink.
 
-use crate::context::{Cx, Result, Stop, invalid, show};
+use crate::context::{Cx, Result, Stop, invalid, refuse_if, show};
 use crate::files::mode::ModeChange;
 use crate::options::Options;
 use crate::paths::{base_name, dir_name, identity, join};
@@ -20,6 +20,8 @@ pub fn install(cx: Cx<'_>) -> Result {
     let make_directory = |name: &[u8]| run(cx, &[b"mkdir", b"-p", b"--", name]);
     let operands = options.required()?;
     if options.has("d") {
+        let is_symbolic = options.value("m").is_some_and(|mode| !mode[0].is_ascii_digit());
+        refuse_if(is_symbolic, "-d with a mode in letters")?;
         let made = operands.iter().map(|name| make_directory(name).and_then(|()| set_mode(name)));
         return made.collect::<Vec<_>>().into_iter().collect();
     }

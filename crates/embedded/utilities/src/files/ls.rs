@@ -55,20 +55,12 @@ pub fn ls(cx: Cx<'_>) -> Result {
     let enters_links = !(long || options.has("d") || options.choice(&["F", "p"]) == "F");
     let (dotted, plain): (Vec<_>, _) =
         options.values("I").into_iter().partition(|it| it.starts_with(b"."));
-    let mut listing = Listing {
-        cx,
-        ignored: [plain, dotted].map(|texts| globs(&texts, cx.is_utf8())),
-        long,
-        started: false,
-        options,
-    };
+    let ignored = [plain, dotted].map(|texts| globs(&texts, cx.is_utf8()));
+    let mut listing = Listing { cx, ignored, long, started: false, options };
     let entry = |name: &&[u8]| {
         let follows = listing.options.has("L") || (enters_links && cx.is_dir(name));
-        Some(Entry {
-            name: name.to_vec(),
-            path: name.to_vec(),
-            found: cx.check("cannot access", name, cx.stat(name, follows))?,
-        })
+        let found = cx.check("cannot access", name, cx.stat(name, follows))?;
+        Some(Entry { name: name.to_vec(), path: name.to_vec(), found })
     };
     let mut entries: Vec<_> = names.iter().filter_map(entry).collect();
     listing.sort(&mut entries);
@@ -140,27 +132,21 @@ impl Listing<'_> {
             !(hidden.is_empty() && is_dotted
                 || any_matches(&self.ignored[usize::from(is_dotted)], name))
         });
-        let entry = |name: Vec<u8>| {
+        let (mut entries, follows) = (Vec::new(), self.options.has("L"));
+        for name in names {
             let path = join(trim_slashes(dir), &name);
-            let found = cx.stat(&path, self.options.has("L"));
-            // GNU shows what it can of such an entry, and question marks for the rest.
-            let is_there = found
-                .as_ref()
-                .err()
-                .is_none_or(|it| it.kind() != NotFound || self.options.has("L"));
-            let found = found
-                .or_else(|_| refuse(format!("listing {}, which cannot be examined", show(&path))));
-            is_there.then(|| Ok(Entry { found: found?, name, path }))
-        };
-        let mut entries = names.filter_map(entry).collect::<Result<Vec<_>>>()?;
+            match cx.stat(&path, follows) {
+                Ok(found) => entries.push(Entry { found, name, path }),
+                Err(error) if error.kind() == NotFound && !follows => {}
+                // GNU shows what it can of such an entry, and question marks for the rest.
+                Err(_) => return refuse(format!("listing the unreadable {}", show(&path))),
+            }
+        }
         self.sort(&mut entries);
         if self.long {
             let bytes = entries.iter().map(|entry| entry.found.blocks() * 512).sum::<u64>();
-            writeln!(
-                cx,
-                "total {}",
-                if self.options.has("h") { human(bytes) } else { bytes.div_ceil(1024).to_string() }
-            )?;
+            let blocks = bytes.div_ceil(1024).to_string();
+            writeln!(cx, "total {}", if self.options.has("h") { human(bytes) } else { blocks })?;
         }
         self.print(&entries, |_| true)?;
         for entry in &entries {
@@ -187,10 +173,8 @@ impl Listing<'_> {
         cells.extend([(mode_string(found.mode()), true), (found.nlink().to_string(), false)]);
         cells.extend((!options.has("g")).then(|| name(found.uid())));
         cells.extend((!options.has("o") && !options.has("G")).then(|| name(found.gid())));
-        cells.push((
-            if options.has("h") { human(found.len()) } else { found.len().to_string() },
-            false,
-        ));
+        let size = if options.has("h") { human(found.len()) } else { found.len().to_string() };
+        cells.push((size, false));
         let time = found.modified()?;
         let layout = match options.last(&["time-style", "full-time"]) {
             None if SystemTime::now().duration_since(time).is_ok_and(|age| age < HALF_A_YEAR) => {
@@ -253,11 +237,9 @@ impl Listing<'_> {
             let mut mark = self.mark(&entry.found);
             if self.long && entry.found.is_symlink() {
                 cx.put(&[b" -> ", &cx.link_target(&entry.path)?[..]].concat())?;
-                mark = cx
-                    .stat(&entry.path, true)
-                    .ok()
-                    .filter(|_| self.options.choice(&["F", "p"]) == "F")
-                    .map_or(b"", |target| self.mark(&target));
+                let classifies = self.options.choice(&["F", "p"]) == "F";
+                let target = cx.stat(&entry.path, true).ok().filter(|_| classifies);
+                mark = target.map_or(b"", |target| self.mark(&target));
             }
             cx.put_line(mark, b'\n')?;
         }

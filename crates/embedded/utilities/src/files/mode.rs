@@ -14,17 +14,22 @@ struct Step {
     bits: u32,
 }
 
+impl Step {
+    /// `u`, `g` and `o`, which copy permissions, stand alone.
+    fn takes(&self, letter: u8) -> bool {
+        let is_copy = matches!(self.letters[..], [b'u' | b'g' | b'o']);
+        let known: &[u8] = if self.letters.is_empty() { b"rwxXstugo" } else { b"rwxXst" };
+        known.contains(&letter) && !is_copy
+    }
+}
+
 impl ModeChange {
     pub fn parse(text: &[u8]) -> Result<Self> {
         if let (Some(b'0'..=b'7'), Ok(bits @ ..=0o7777)) =
             (text.first(), u32::from_str_radix(&show(text), 8))
         {
-            return Ok(Self(vec![Step {
-                who: Some(0o7777),
-                operator: b'=',
-                letters: Vec::new(),
-                bits,
-            }]));
+            let step = Step { who: Some(0o7777), operator: b'=', letters: Vec::new(), bits };
+            return Ok(Self(vec![step]));
         }
         let mut steps = Vec::new();
         for clause in text.split(|&byte| byte == b',') {
@@ -38,15 +43,7 @@ impl ModeChange {
                     (b'g', None) => *who.get_or_insert(0) |= 0o2070,
                     (b'o', None) => *who.get_or_insert(0) |= 0o1007,
                     (b'a', None) => who = Some(0o7777),
-                    (b'u' | b'g' | b'o', Some(step)) if step.letters.is_empty() => {
-                        step.letters.push(byte)
-                    }
-                    (_, Some(step))
-                        if b"rwxXst".contains(&byte)
-                            && !matches!(step.letters[..], [b'u' | b'g' | b'o']) =>
-                    {
-                        step.letters.push(byte)
-                    }
+                    (_, Some(step)) if step.takes(byte) => step.letters.push(byte),
                     (b'0'..=b'7', Some(_)) => {
                         return refuse("a number after an operator in a mode");
                     }
@@ -102,12 +99,8 @@ pub fn mode_string(mode: u32) -> String {
         b'f' => b'-',
         letter => letter,
     }];
-    text.extend(
-        b"rwxrwxrwx"
-            .iter()
-            .enumerate()
-            .map(|(at, &letter)| if mode & (0o400 >> at) == 0 { b'-' } else { letter }),
-    );
+    let letters = b"rwxrwxrwx".iter().enumerate();
+    text.extend(letters.map(|(at, &letter)| if mode & (0o400 >> at) == 0 { b'-' } else { letter }));
     for (bit, at, letter) in [(0o4000, 3, b's'), (0o2000, 6, b's'), (0o1000, 9, b't')] {
         if mode & bit != 0 {
             text[at] = if text[at] == b'x' { letter } else { letter.to_ascii_uppercase() };

@@ -31,6 +31,8 @@ pub fn resolve(cx: Cx<'_>, name: &[u8], missing: Missing, follows: bool) -> io::
     let (mut path, mut links) = (b"/".to_vec(), 0);
     while let Some(part) = pending.pop() {
         let next = if part == b".." { dir_name(&path).to_vec() } else { join(&path, &part) };
+        let goes_on = !pending.is_empty() || name.ends_with(b"/") || name.ends_with(b"/.");
+        let is_parent = goes_on && missing != Missing::Any;
         match cx.stat(&next, false) {
             Ok(found) if found.is_symlink() && follows => {
                 links += 1;
@@ -43,14 +45,7 @@ pub fn resolve(cx: Cx<'_>, name: &[u8], missing: Missing, follows: bool) -> io::
                     path.truncate(1);
                 }
             }
-            Ok(found)
-                if missing != Missing::Any
-                    && !found.is_dir()
-                    && !found.is_symlink()
-                    && (!pending.is_empty() || name.ends_with(b"/") || name.ends_with(b"/.")) =>
-            {
-                return Err(Errno::NOTDIR.into());
-            }
+            Ok(found) if found.is_file() && is_parent => return Err(Errno::NOTDIR.into()),
             Err(error)
                 if missing == Missing::None
                     || (missing == Missing::Last
@@ -90,10 +85,8 @@ pub fn basename(cx: Cx<'_>) -> Result {
         _ => return invalid("extra operand"),
     };
     for name in names.iter().map(|name| base_name(name)) {
-        cx.put_line(
-            name.strip_suffix(suffix).filter(|stem| !stem.is_empty()).unwrap_or(name),
-            options.line_end(),
-        )?;
+        let stem = name.strip_suffix(suffix).filter(|stem| !stem.is_empty());
+        cx.put_line(stem.unwrap_or(name), options.line_end())?;
     }
     Ok(())
 }
@@ -139,10 +132,8 @@ pub fn realpath(cx: Cx<'_>) -> Result {
         .map(|base| real(&[base, slash].concat()).ok_or(crate::context::Stop::Exit(1)))
         .transpose()?;
     for path in options.required()?.iter().filter_map(|name| real(name)) {
-        cx.put_line(
-            &base.as_ref().map(|base| relative(&path, base)).unwrap_or(path),
-            options.line_end(),
-        )?;
+        let shown = base.as_ref().map(|base| relative(&path, base)).unwrap_or(path);
+        cx.put_line(&shown, options.line_end())?;
     }
     Ok(())
 }

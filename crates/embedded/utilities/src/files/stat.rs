@@ -49,13 +49,8 @@ pub fn stat(cx: Cx<'_>) -> Result {
             rest = &rest[at + 1..];
             let conversion = Conversion::take(&mut rest);
             let length = if matches!(rest, [b'H' | b'L', b'd', ..]) { 2 } else { 1 };
-            out.extend(field(
-                cx,
-                name,
-                &found,
-                rest.split_off(..length).unwrap_or(b"%"),
-                &conversion,
-            )?);
+            let letters = rest.split_off(..length).unwrap_or(b"%");
+            out.extend(field(cx, name, &found, letters, &conversion)?);
         }
         cx.put(&[&out, rest].concat())?;
     }

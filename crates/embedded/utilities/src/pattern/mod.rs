@@ -197,14 +197,10 @@ impl Pattern {
                     let length = result.len();
                     expand(groups.as_deref().unwrap_or(&[Some(whole.clone())]), &mut result);
                     // GNU's sed and awk go on by a byte after an empty match, and so cut characters in two.
-                    let cuts = self.syntax.utf8
+                    let is_inside = self.syntax.utf8
                         && whole.is_empty()
-                        && result.len() > length
                         && matches!(text.get(whole.start), Some(0x80..0xc0));
-                    refuse_if(
-                        cuts,
-                        "replacing an empty match beside a character that is not ASCII",
-                    )?;
+                    refuse_if(is_inside && result.len() > length, "an empty match in UTF-8 text")?;
                     (copied, replaced) = (whole.end, replaced + 1);
                 }
             }

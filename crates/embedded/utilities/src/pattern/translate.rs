@@ -148,10 +148,7 @@ impl Translator<'_> {
             [b'\\', letter, ..] => letter.is_ascii_alphanumeric() && !PERL_ESCAPES.contains(letter),
             _ => false,
         };
-        refuse_if(
-            is_unknown,
-            format_args!("{} with -P", show(&self.rest[..self.rest.len().min(2)])),
-        )?;
+        refuse_if(is_unknown, "this escape or repetition with -P")?;
         // In a class, the regex crates give these a meaning that Perl does not.
         let is_special = matches!(self.rest, [b'[' | b'&' | b'~' | b' ', ..] | [b'-', b'-', ..]);
         if !self.in_class && self.eat(b"[") {
@@ -310,10 +307,8 @@ impl Translator<'_> {
         let is_backslash = self.rest.starts_with(b"\\");
         if let Some(byte) = self.character_escape() {
             // GNU reads some of these as the operator, and others as the character.
-            refuse_if(
-                !is_backslash && br"\.*[]^$+?(){}|".contains(&byte),
-                "an operator given by its code",
-            )?;
+            let is_operator = !is_backslash && br"\.*[]^$+?(){}|".contains(&byte);
+            refuse_if(is_operator, "an operator given by its code")?;
             self.push_atom(&self.spell(&[byte]));
             return Ok(());
         }
@@ -346,14 +341,8 @@ impl Translator<'_> {
     fn bracket(&mut self) -> Result {
         self.eat(b"[");
         let negated = self.eat(b"^");
-        if self.syntax.dialect != Dialect::Awk
-            && self.rest.starts_with(b":")
-            && self
-                .rest
-                .split(|&byte| byte == b']')
-                .next()
-                .is_some_and(|inside| inside.len() > 2 && inside.ends_with(b":"))
-        {
+        let inside = self.rest.split(|&byte| byte == b']').next();
+        if self.syntax.dialect != Dialect::Awk && matches!(inside, Some([b':', _, .., b':'])) {
             refuse_if(!self.syntax.within_lines, "[:class:] outside brackets")?;
             return invalid("character class syntax is [[:space:]], not [:space:]");
         }

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::time::SystemTime;
 
-use crate::context::{Cx, Result, invalid, invalid_if, reason, refuse, refuse_if, show};
+use crate::context::{Cx, Result, Stop, invalid, invalid_if, refuse, refuse_if, show};
 use crate::files::mode::ModeChange;
 use crate::format::{Conversion, unescape};
 use crate::glob::{Glob, GlobSyntax};
@@ -181,53 +181,34 @@ impl<'a> Parser<'a> {
                 let syntax = Syntax::new(self.dialect.unwrap_or(Dialect::Basic), cx.is_utf8());
                 Test::Regex(Pattern::whole(&text, Syntax { ignore_case, ..syntax })?)
             }
-            "-type" | "-xtype" => match self.word()? {
-                kinds
-                    if !kinds
-                        .split(|&byte| byte == b',')
-                        .all(|kind| matches!(kind, [letter] if b"fdlpsbc".contains(letter))) =>
-                {
-                    return invalid(format!("Unknown argument to -type: {}", show(kinds)));
+            "-type" | "-xtype" => {
+                let (kinds, mut unused) = (self.word()?, b"fdlpsbc".to_vec());
+                for kind in kinds.split(|&byte| byte == b',') {
+                    let is_new = matches!(kind, [letter] if unused.contains(letter));
+                    invalid_if(!is_new, "unknown or repeated argument to -type")?;
+                    unused.retain(|other| *other != kind[0]);
                 }
-                kinds
-                    if b"fdlpsbc"
-                        .iter()
-                        .any(|kind| memchr::memchr_iter(*kind, kinds).count() > 1) =>
-                {
-                    return invalid("Duplicate file type in the argument list to -type");
-                }
-                kinds if word == "-type" => Test::Type(kinds),
-                kinds => Test::TargetType(kinds),
-            },
+                if word == "-type" { Test::Type(kinds) } else { Test::TargetType(kinds) }
+            }
             "-size" => {
                 let (wanted, text) = self.comparison()?;
                 let known = b"cwbkMG".iter().position(|letter| text.last() == Some(letter));
                 let unit = known.map_or(512, |at| [1, 2, 512, 1 << 10, 1 << 20, 1 << 30][at]);
-                Test::Size {
-                    wanted,
-                    count: number(&text[..text.len() - usize::from(known.is_some())])?,
-                    unit,
-                }
+                let count = number(&text[..text.len() - usize::from(known.is_some())])?;
+                Test::Size { wanted, count, unit }
             }
             "-mtime" | "-atime" | "-ctime" | "-mmin" | "-amin" | "-cmin" => {
                 let (wanted, count) = self.comparison()?;
-                Test::Age {
-                    clock: word.as_bytes()[1],
-                    wanted,
-                    count: number(count)?,
-                    in_days: word.ends_with("time"),
-                }
+                let (clock, in_days) = (word.as_bytes()[1], word.ends_with("time"));
+                Test::Age { clock, wanted, count: number(count)?, in_days }
             }
             "-links" => self
                 .comparison()
                 .and_then(|(wanted, count)| Ok(Test::Links(wanted, number(count)?)))?,
             "-newer" => {
                 let name = self.word()?;
-                Test::Newer(
-                    cx.stat(name, self.follows)
-                        .or_else(|error| invalid(format!("'{}': {}", show(name), reason(&error))))?
-                        .modified()?,
-                )
+                let found = cx.check("", name, cx.stat(name, self.follows));
+                Test::Newer(found.ok_or(Stop::Exit(1))?.modified()?)
             }
             "-newermt" => Test::Newer(crate::time::parse(cx, self.word()?)?),
             "-perm" => {

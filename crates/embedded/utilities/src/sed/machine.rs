@@ -287,10 +287,8 @@ impl<'a> Machine<'a> {
                 Action::Numbered(b'l', width) => printer
                     .line(&unambiguous(&self.space.text, width.unwrap_or(70), self.end), false)?,
                 Action::Numbered(letter, status) => {
-                    return Ok(Ending::Quit {
-                        prints: *letter == b'q',
-                        status: status.unwrap_or(0) as i32,
-                    });
+                    let status = status.unwrap_or(0) as i32;
+                    return Ok(Ending::Quit { prints: *letter == b'q', status });
                 }
                 Action::Substitute(substitution) => self.substitute(substitution, printer)?,
                 Action::Transliterate(map) => {

@@ -9,12 +9,12 @@ use std::io::{BufWriter, Write};
 use machine::{Lines, Machine, Printer};
 use runward_workspace::{Errno, MetadataExt, guest_bytes};
 
-use crate::context::{Cx, Result, Stop, invalid_if, show};
+use crate::context::{Cx, Result, Stop, invalid_if, refuse_if, show};
 use crate::format::replace_all;
 use crate::options::Options;
 use crate::paths::{dir_name, join};
 use crate::pattern::{Dialect, Syntax};
-use crate::streams::{Input, Output, chomp};
+use crate::streams::{Input, Output, chomp, is_device};
 
 const OPTIONS: &str = "n|quiet|silent e|expression= f|file= E|r|regexp-extended i|in-place? s|separate z|null-data u|unbuffered follow-symlinks";
 
@@ -65,6 +65,7 @@ fn edit<'a>(
     name: &'a [u8],
     options: &Options<'_>,
 ) -> Result<Option<i32>> {
+    refuse_if(is_device(name), "-i on a stream")?;
     let Some(found) = cx.check("can't read", name, cx.stat(name, true)) else {
         cx.status.set(2);
         return Ok(None);

@@ -88,11 +88,8 @@ impl Replacement {
                 }
             };
             if let Some(case) = once.take_if(|_| !text.is_empty()) {
-                out.extend(change_case(
-                    text.split_off(..char_len(text, utf8)).unwrap_or_default(),
-                    case == b'u',
-                    utf8,
-                ));
+                let first = text.split_off(..char_len(text, utf8)).unwrap_or_default();
+                out.extend(change_case(first, case == b'u', utf8));
             }
             match lasting {
                 b'E' => out.extend_from_slice(text),

@@ -70,21 +70,12 @@ pub fn cut(cx: Cx<'_>) -> Result {
     each_input(cx, &options.inputs(), |_, input| {
         while let Some(line) = input.line(end)? {
             if !by_field {
-                put_all(
-                    &mut ranges
-                        .iter()
-                        .filter(|range| range.0 < line.len())
-                        .map(|range| &line[range.0..range.1.min(line.len())]),
-                )?;
+                let inside = ranges.iter().filter(|range| range.0 < line.len());
+                put_all(&mut inside.map(|range| &line[range.0..range.1.min(line.len())]))?;
             } else if line.contains(&delimiter) {
                 let fields = line.split(|&byte| byte == delimiter).take(last).enumerate();
-                put_all(
-                    &mut fields
-                        .filter(|(at, _)| {
-                            ranges.iter().any(|range| (range.0..range.1).contains(at))
-                        })
-                        .map(|(_, field)| field),
-                )?;
+                let is_wanted = |at| ranges.iter().any(|range| (range.0..range.1).contains(&at));
+                put_all(&mut fields.filter(|(at, _)| is_wanted(*at)).map(|(_, field)| field))?;
             } else if !only_delimited {
                 cx.put_line(line, end)?;
             }

@@ -64,16 +64,11 @@ fn each_titled<'a>(
     let mut gap: &[u8] = b"";
     for name in options.inputs() {
         let is_dir = name != b"-" && cx.is_dir(name);
-        let input = cx.check(
-            if is_dir { "error reading" } else { "cannot open" },
-            name,
-            Input::open(cx, name),
-        );
+        let action = if is_dir { "error reading" } else { "cannot open" };
+        let input = cx.check(action, name, Input::open(cx, name));
         if titled && (input.is_some() || is_dir) {
-            cx.put(
-                &[gap, b"==> ", if name == b"-" { b"standard input" } else { name }, b" <==\n"]
-                    .concat(),
-            )?;
+            let title = if name == b"-" { b"standard input" } else { name };
+            cx.put(&[gap, b"==> ", title, b" <==\n"].concat())?;
             gap = b"\n";
         }
         input.map_or(Ok(()), |mut input| action(&mut input))?;
@@ -160,11 +155,8 @@ pub fn tail(cx: Cx<'_>) -> Result {
     }
     each_titled(cx, &options, |input| {
         if amount.sign == Some(b'+') {
-            cx.put(&take_first(
-                input,
-                Amount { count: amount.count.saturating_sub(1), ..amount },
-                |_| Ok(()),
-            )?)?;
+            let skipped = Amount { count: amount.count.saturating_sub(1), ..amount };
+            cx.put(&take_first(input, skipped, |_| Ok(()))?)?;
         } else if let Some(file) = input.regular() {
             let start = start_of_last(file.get_ref(), file.limit(), amount)?;
             file.get_mut().seek(SeekFrom::Start(start))?;

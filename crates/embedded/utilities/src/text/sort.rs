@@ -79,12 +79,8 @@ pub fn sort(cx: Cx<'_>) -> Result {
         };
         let Some(at) = lines.windows(2).position(is_misplaced) else { return Ok(()) };
         if options.has("c") {
-            cx.warn(format_args!(
-                "{}:{}: disorder: {}",
-                show(options.inputs()[0]),
-                at + 2,
-                show(lines[at + 1])
-            ));
+            let (name, line) = (show(options.inputs()[0]), show(lines[at + 1]));
+            cx.warn(format_args!("{name}:{}: disorder: {line}", at + 2));
         }
         return Err(Stop::Exit(1));
     }

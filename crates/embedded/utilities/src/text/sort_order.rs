@@ -230,11 +230,8 @@ impl<'a> Decimal<'a> {
     }
 
     fn compare(&self, other: &Self) -> Ordering {
-        let size = (self.whole.len(), self.whole, self.fraction).cmp(&(
-            other.whole.len(),
-            other.whole,
-            other.fraction,
-        ));
+        let [left, right] = [self, other].map(|it| (it.whole.len(), it.whole, it.fraction));
+        let size = left.cmp(&right);
         self.sign.cmp(&other.sign).then(if self.sign < 0 { size.reverse() } else { size })
     }
 

@@ -30,10 +30,8 @@ pub fn tr(cx: Cx<'_>) -> Result {
         refuse_if(is_odd, "a class in the second set, other than to change case")?;
         let is_one =
             to.iter().all(|byte| *byte == to[0]) && to.len() <= from.len() && !options.has("t");
-        refuse_if(
-            complements && !classes.is_empty() && !is_one,
-            "mapping the complement of a class to several characters",
-        )?;
+        let is_unordered = complements && !classes.is_empty();
+        refuse_if(is_unordered && !is_one, "mapping what a class lacks to several characters")?;
     }
     let to = to.map(|(bytes, _)| bytes);
     let (mut map, mut squeezed): ([Option<u8>; 256], _) =
