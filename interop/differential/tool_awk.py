@@ -48,11 +48,14 @@ RULES: Rules = {
         ¦¦¦NR == 2¦NR < 4¦/«a¦p¦^$»/¦«awk_expression»¦NR == 2, /«a¦e»/¦!/a/¦END¦BEGIN
     """,
     "awk_rule": "«awk_pattern» { «awk_statement»«¦¦; «awk_statement»¦⏎«awk_statement»» }",
-    "awk_functions": "function f(v) { return v v } function g(t) { t[1] = 5 }",
+    # A text may double with every record.
+    "awk_limit": "++records > 7 { exit }",
+    "awk_functions": "function f(v) { return v v } function g(t) { t[1] = 5 } «awk_limit»",
     "awk": r"""
         gawk «'«awk_functions» BEGIN { «awk_statement»; «awk_statement» }¦BEGIN { print «awk_expression» }»
         gawk «¦¦-F,¦-F'«\t¦ ¦[ ,]¦|¦.¦¦t¦a+¦\\|»'¦-v x=«1¦010¦'a\tb'¦' 2 '¦»¦-v RS=«¦,¦'a|b'»» «'«awk_functions» «awk_rule»¦«awk_functions» «awk_rule»⏎«awk_rule»» «text»
-        gawk «'«awk_functions» «awk_rule»¦«awk_expression»» «input» «¦x=5 left»
-        gawk «'{ printf "«awk_format» ", $1; print $1 + 0, -$1, ($1 < «awk_number») }¦$1 > 0» extremes
+        gawk «'«awk_functions» «awk_rule»¦«awk_limit» «awk_expression»» «input» «¦x=5 left»
+        gawk «'«awk_functions» «awk_rule»⏎«awk_rule»⏎«awk_rule»» «text»
+        gawk «'{ printf "«awk_format» ", $1; print $1 + 0, -$1 }¦$1 «<¦==¦>» «awk_value»» «numbers¦extremes»
     """,
 }

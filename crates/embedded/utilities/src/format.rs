@@ -180,13 +180,14 @@ impl Conversion {
         let value = if is_integer { value.trunc() + 0.0 } else { value };
         let bits = if value < 0.0 { value as i64 as u64 } else { value as u64 };
         let precision = self.precision.unwrap_or(6);
+        let shows_base = self.has(b'#') && b"oxX".contains(&letter);
         let mut digits = match letter.to_ascii_lowercase() {
             _ if !value.is_finite() => {
                 let sign = if value.is_sign_negative() { '-' } else { '+' };
                 let text = format!("{sign}{}", value.abs());
                 return change_case(text.as_bytes(), letter.is_ascii_uppercase(), false);
             }
-            _ if is_integer && is_zero && precision == 0 && !self.has(b'#') => {
+            _ if is_integer && is_zero && precision == 0 && !shows_base => {
                 return vec![b' '; self.width];
             }
             b'o' | b'u' | b'x' if !(i64::MIN as f64..u64::MAX as f64).contains(&value) => {
@@ -207,8 +208,8 @@ impl Conversion {
             digits.insert(digits.find('e').unwrap_or(digits.len()), '.');
         }
         let prefix = match letter {
-            b'x' | b'X' if self.has(b'#') && bits != 0 => "0x",
-            b'o' if self.has(b'#') && bits != 0 => "0",
+            b'x' | b'X' if shows_base && !is_zero => "0x",
+            b'o' if shows_base && !is_zero => "0",
             b'o' | b'u' | b'x' | b'X' => "",
             _ if value.is_sign_negative() => "-",
             _ if self.has(b'+') => "+",

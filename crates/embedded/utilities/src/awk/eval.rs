@@ -245,6 +245,10 @@ impl Machine<'_, '_> {
                     Some(Ordering::Less) => matches!(*symbol, "<" | "<=" | "!="),
                     Some(Ordering::Equal) => matches!(*symbol, "==" | "<=" | ">="),
                     Some(Ordering::Greater) => matches!(*symbol, ">" | ">=" | "!="),
+                    // gawk orders a NaN from a field in one way or another, depending on its earlier uses.
+                    None if [left, right].iter().any(|it| matches!(it, Value::Input(_))) => {
+                        refuse("comparing input with NaN")?
+                    }
                     None => *symbol == "!=",
                 }
             }

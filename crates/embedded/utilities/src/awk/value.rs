@@ -97,6 +97,7 @@ fn is_space(byte: &u8) -> bool {
 /// The number that `text` begins with, and the rest. Infinity and NaN need a sign, and nothing after them.
 fn leading_number(text: &[u8]) -> Option<(f64, &[u8])> {
     let text = &text[text.iter().take_while(|byte| is_space(byte)).count()..];
+    let text = if matches!(text, [b'-', b'0', b'x' | b'X', ..]) { &text[1..] } else { text };
     leading_float(text).map(|(number, length)| (number, &text[length..])).or_else(|| {
         let word @ [b'+' | b'-', _, _, _] = text.trim_ascii_end() else { return None };
         Some((str::from_utf8(word).ok()?.parse().ok()?, &[]))

@@ -50,6 +50,8 @@ pub fn diff(cx: Cx<'_>) -> Result {
     }
     let diff =
         Diff { cx, context, width, excluded: globs(&options.values("x"), cx.is_utf8()), options };
+    let is_mixed = cx.is_dir(old) != cx.is_dir(new) && !diff.is_absent(old) && !diff.is_absent(new);
+    refuse_if(is_mixed && diff.options.has("N"), "-N with a file and a directory")?;
     match (cx.is_dir(old), cx.is_dir(new)) {
         (true, true) => diff.directories([old, new]),
         (true, false) if !diff.is_absent(new) => {

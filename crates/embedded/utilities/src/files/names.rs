@@ -32,6 +32,8 @@ pub fn resolve(cx: Cx<'_>, name: &[u8], missing: Missing, follows: bool) -> io::
     while let Some(part) = pending.pop() {
         let next = if part == b".." { dir_name(&path).to_vec() } else { join(&path, &part) };
         let goes_on = !pending.is_empty() || name.ends_with(b"/") || name.ends_with(b"/.");
+        let may_lack =
+            missing == Missing::Last && pending.last().is_none_or(|it| !follows && it != b"..");
         let is_parent = goes_on && missing != Missing::Any;
         match cx.stat(&next, false) {
             Ok(found) if found.is_symlink() && follows => {
@@ -46,13 +48,8 @@ pub fn resolve(cx: Cx<'_>, name: &[u8], missing: Missing, follows: bool) -> io::
                 }
             }
             Ok(found) if found.is_file() && is_parent => return Err(Errno::NOTDIR.into()),
-            Err(error)
-                if missing == Missing::None
-                    || (missing == Missing::Last
-                        && (!pending.is_empty() || error.kind() != io::ErrorKind::NotFound)) =>
-            {
-                return Err(error);
-            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound && may_lack => path = next,
+            Err(error) if missing != Missing::Any => return Err(error),
             _ => path = next,
         }
     }

@@ -166,7 +166,7 @@ impl<'a> Scanner<'a> {
                         Report::Count => continue,
                         Report::Lines if !has_nul => {}
                         report => {
-                            withheld = report == Report::Lines;
+                            (withheld, self.printed_any) = (report == Report::Lines, true);
                             break 'input;
                         }
                     }

@@ -235,7 +235,7 @@ impl<'a> Machine<'a> {
         let (start, is_new) = match (self.ranges[at], first) {
             (Range::Since(start), _) => (start, false),
             // The first line may have been passed over by `n` or `d`.
-            (Range::Waiting, Address::Line(line)) if number >= *line => (*line, true),
+            (Range::Waiting, Address::Line(line)) if number >= *line => (number, true),
             (_, Address::Line(_)) => return Ok(false),
             _ if self.is_at(first, lines)? => (number, true),
             _ => return Ok(false),
@@ -248,7 +248,8 @@ impl<'a> Machine<'a> {
             _ => self.is_at(last, lines)?,
         };
         self.ranges[at] = if closes { Range::Closed } else { Range::Since(start) };
-        Ok(number == start || !matches!(last, Address::Line(line) if number > *line))
+        let is_start = is_new && !matches!(first, Address::Line(line) if *line != number);
+        Ok(is_start || !matches!(last, Address::Line(line) if number > *line))
     }
 
     fn cycle(
@@ -358,10 +359,12 @@ impl<'a> Machine<'a> {
         let regex = self.resolve(&command.regex)?;
         let (subject, replacement) = (&self.space.text, &command.replacement);
         let with_groups = replacement.highest_group() > 0;
+        let mut is_sound = true;
         let (count, text) =
             regex.replace(subject, command.which.clone(), with_groups, |groups, out| {
-                replacement.expand(subject, groups, self.utf8, out)
+                is_sound &= replacement.expand(subject, groups, self.utf8, out)
             })?;
+        refuse_if(!is_sound, "changing the case of text that is not ASCII without LC_ALL=C.UTF-8")?;
         if count == 0 {
             return Ok(());
         }

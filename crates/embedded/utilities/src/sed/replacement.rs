@@ -64,14 +64,19 @@ impl Replacement {
             .unwrap_or(0)
     }
 
+    /// False if the case of a byte above 127 was changed outside a UTF-8 locale, where GNU garbles it.
     pub fn expand(
         &self,
         subject: &[u8],
         groups: &[Option<Range<usize>>],
         utf8: bool,
         out: &mut Vec<u8>,
-    ) {
-        let (mut lasting, mut once) = (b'E', None);
+    ) -> bool {
+        let (mut lasting, mut once, mut is_sound) = (b'E', None, true);
+        let mut change = |text: &[u8], upper| {
+            is_sound &= utf8 || text.is_ascii();
+            change_case(text, upper, utf8)
+        };
         for part in &self.0 {
             let mut text: &[u8] = match part {
                 Part::Text(text) => text,
@@ -89,12 +94,13 @@ impl Replacement {
             };
             if let Some(case) = once.take_if(|_| !text.is_empty()) {
                 let first = text.split_off(..char_len(text, utf8)).unwrap_or_default();
-                out.extend(change_case(first, case == b'u', utf8));
+                out.extend(change(first, case == b'u'));
             }
             match lasting {
                 b'E' => out.extend_from_slice(text),
-                case => out.extend(change_case(text, case == b'U', utf8)),
+                case => out.extend(change(text, case == b'U')),
             }
         }
+        is_sound
     }
 }

@@ -64,8 +64,8 @@ fn each_titled<'a>(
     let mut gap: &[u8] = b"";
     for name in options.inputs() {
         let is_dir = name != b"-" && cx.is_dir(name);
-        let action = if is_dir { "error reading" } else { "cannot open" };
-        let input = cx.check(action, name, Input::open(cx, name));
+        let attempt = if is_dir { "error reading" } else { "cannot open" };
+        let input = cx.check(attempt, name, Input::open(cx, name));
         if titled && (input.is_some() || is_dir) {
             let title = if name == b"-" { b"standard input" } else { name };
             cx.put(&[gap, b"==> ", title, b" <==\n"].concat())?;
