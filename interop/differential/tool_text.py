@@ -49,7 +49,7 @@ RULES: Rules = {
         md5sum «¦-b» «text» «text» | sed «'¦s/^./0/¦s/$/\r/¦s/  / /¦1s/^/ /¦1s/^/#/¦1s/$/x/¦1s/^./g/¦y/abcdef/ABCDEF/» | md5sum -c «*--quiet¦--status¦--ignore-missing»
         iconv «¦-c» -f «utf-8¦latin1¦ascii» -t «utf-8¦latin1¦ascii¦utf-16le» «input»
         dd if=«file» «*bs=«n»¦count=«n»¦skip=«n»¦status=none¦conv=notrunc»
-        «gzip -c «text»¦gzip -c «text» | head -c «0¦1¦5¦20»¦{ gzip < «text»; cat «text»; }¦cat «text»» | «zcat¦gunzip¦gzip -t¦gzip -dq»
+        «gzip -c «text»¦gzip -c «text» | head -c «0¦1¦5¦10»¦{ gzip < «text»; cat «text»; }¦cat «text»» | «zcat¦gunzip¦gzip -t¦gzip -dq»
     """,
     "calculation": r"""
         seq «*-w¦-s «,¦''»¦-f «'%g¦%.2f¦%05.1f¦x%ey¦%d¦%%%g¦%#g¦%+.0f»» «¦«decimal»¦«decimal» «decimal»» «decimal» | head -40

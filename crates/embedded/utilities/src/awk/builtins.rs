@@ -308,7 +308,9 @@ impl Machine<'_, '_> {
         let (count, text) = regex.replace(&subject, which, true, |groups, out| {
             expand(&template, &subject, groups, true, out)
         })?;
-        Ok(if count > 0 { Value::text(&text) } else { original })
+        let unchanged =
+            if let Value::Input(_) = original { original } else { Value::Text(subject) };
+        Ok(if count > 0 { Value::text(&text) } else { unchanged })
     }
 
     fn locate(&mut self, arguments: &[Expr]) -> Flow<Value> {

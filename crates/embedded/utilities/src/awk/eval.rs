@@ -180,6 +180,7 @@ impl Machine<'_, '_> {
         if let Expr::Assign(None, pair) = expr
             && let [Expr::Variable(slot), Expr::Concat(parts)] = &**pair
             && matches!(parts[0], Expr::Variable(first) if first == *slot)
+            && parts.iter().all(Expr::is_pure)
             && !matches!(slot, Slot::Global(at) if *at <= Special::Procinfo as usize)
         {
             let more = self.concat(&parts[1..])?;

@@ -117,6 +117,21 @@ impl Expr {
         Self::Constant(Value::Number(value))
     }
 
+    /// Whether it is sure to change no variable.
+    pub fn is_pure(&self) -> bool {
+        match self {
+            Self::Constant(_) | Self::Variable(_) | Self::Regex(_) => true,
+            Self::Field(inner) | Self::Not(inner) => inner.is_pure(),
+            Self::Arithmetic(_, pair) | Self::Compare(_, pair) => pair.iter().all(Self::is_pure),
+            Self::Choose(parts) => parts.iter().all(Self::is_pure),
+            Self::Builtin("sub" | "gsub", _) => false,
+            Self::Element(_, parts) | Self::Concat(parts) | Self::Builtin(_, parts) => {
+                parts.iter().all(Self::is_pure)
+            }
+            _ => false,
+        }
+    }
+
     pub fn is_place(&self) -> bool {
         matches!(self, Self::Variable(_) | Self::Field(_) | Self::Element(..))
     }

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use crate::context::{Cx, Result, invalid_if, refuse, refuse_if, show};
 use crate::options::Options;
-use crate::streams::{Output, each_input};
+use crate::streams::{Output, each_input, require_plain_operands};
 
 #[derive(Clone, Copy)]
 enum Encoding {
@@ -52,6 +52,7 @@ pub fn iconv(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "f|from-code= t|to-code= o|output= c")?;
     let (from, to) = (encoding(cx, options.value("f"))?, encoding(cx, options.value("t"))?);
     refuse_if(matches!(from, Encoding::Utf16), "reading UTF-16")?;
+    require_plain_operands(cx, &options.operands, true)?;
     let target = options.value("o").filter(|name| *name != b"-");
     // Held back when it goes to a file, which may be the input.
     let mut bytes = Vec::new();

@@ -50,6 +50,8 @@ pub fn diff(cx: Cx<'_>) -> Result {
     }
     let diff =
         Diff { cx, context, width, excluded: globs(&options.values("x"), cx.is_utf8()), options };
+    let dangles = |name| cx.stat(name, false).is_ok() && cx.stat(name, true).is_err();
+    refuse_if(diff.options.has("N") && (dangles(old) || dangles(new)), "-N with a broken link")?;
     let is_mixed = cx.is_dir(old) != cx.is_dir(new) && !diff.is_absent(old) && !diff.is_absent(new);
     refuse_if(is_mixed && diff.options.has("N"), "-N with a file and a directory")?;
     match (cx.is_dir(old), cx.is_dir(new)) {

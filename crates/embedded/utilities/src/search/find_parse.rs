@@ -179,6 +179,9 @@ impl<'a> Parser<'a> {
                 let text =
                     if self.dialect.is_some() { text.to_vec() } else { emacs_as_basic(text)? };
                 let syntax = Syntax::new(self.dialect.unwrap_or(Dialect::Basic), cx.is_utf8());
+                // The types differ in whether a stray `{` is an error, as it is in sed.
+                let strictly = Syntax { escapes: true, ..syntax }.translate(&text, 0);
+                refuse_if(strictly.is_err() && text.contains(&b'{'), "this use of { in -regex")?;
                 Test::Regex(Pattern::whole(&text, Syntax { ignore_case, ..syntax })?)
             }
             "-type" | "-xtype" => {
