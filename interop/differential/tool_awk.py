@@ -29,7 +29,7 @@ RULES: Rules = {
         «int¦tolower¦toupper¦int¦sqrt¦exp¦log¦strtonum¦f»(«awk_expression»)¦sprintf("«awk_format»", «awk_expression»)
         split(«awk_value», a«¦, «awk_regex»») a[1] "|" a[2]¦match(«awk_value», «awk_regex») RLENGTH
         «sub¦gsub»(«awk_regex», «awk_template»«¦, x¦, $2»)¦gensub(«awk_regex», «awk_template», «"g"¦1¦2¦0»«¦, «awk_value»»)
-        «length(a)¦«and¦or¦xor¦lshift¦rshift»(«awk_number», «awk_number»)¦strftime("«date_field»", «awk_number»)¦mktime("2020 «1¦14» 2 3 4 5")¦close("«left¦x»")¦system("exit 3")¦isarray(a)¦fflush(«¦"x"»)»
+        «split($0, a) length(a)¦«and¦or¦xor¦lshift¦rshift»(«awk_number», «awk_number»)¦strftime("«date_field»", «awk_number»)¦mktime("2020 «1¦14» 2 3 4 5")¦close("«left¦x»")¦system("exit 3")¦isarray(a)¦fflush(«¦"x"»)»
     """,
     "awk_statement": r"""
         print «awk_expression»¦print «awk_expression», «awk_expression»¦print «awk_expression»¦print
@@ -41,7 +41,7 @@ RULES: Rules = {
         «FS¦OFS¦ORS¦RS¦SUBSEP» = «","¦":"¦""¦" "¦"[ ,]+"¦"\t"¦"ab"¦"|"»«¦; $1 = $1¦; $0 = $0»; print «¦$1, NF»
         «CONVFMT¦OFMT» = «"%.2f"¦"%d"¦"%.3g"»; x = 3.14159; print x, x ""
         print (getline«¦ x¦ $2»«¦ < "«left¦missing¦dir¦empty»"»), NR, NF, x, $0
-        «"echo a b" | getline«¦ x»; print NR, NF, x¦print «awk_value» | "«cat¦sort»"¦print «awk_value» > "/dev/stdout"¦printf("%s %s\n", 1«¦, 2¦, 2, 3»)¦printf "%*d|%.*f\n", «awk_number» % 9, 1, «2¦-1», 2¦print(1)(2)¦print 1,⏎2¦g(a); print a[1]¦g(u); print length(u)»
+        «"echo a b" | getline«¦ x»; print NR, NF, x¦print «awk_value» | "sort"¦print «awk_value» > "/dev/stdout"¦printf("%s %s\n", 1«¦, 2¦, 2, 3»)¦printf "%*d|%.*f\n", «awk_number» % 9, 1, «2¦-1», 2¦print(1)(2)¦print 1,⏎2¦g(a); print a[1]¦g(u); print length(u)»
         «n = split($0, a); «asort¦asorti»(a); print a[1], a[n]¦split($0, a); PROCINFO["sorted_in"] = "@«ind_num¦ind_str¦val_num¦val_str¦val_type»_«asc¦desc»"; for (k in a) print k, a[k]¦match($0, /(.)(p+|b)/, a); print a[1], a[2, "start"]¦print a; a[1]¦x[1] = 1¦a = 1¦NF = «0¦1¦5¦-1»; print¦NF--; print¦print $-1¦print $++i¦print -2^2, 2^3^2, !x + 1, 1 - -1¦print 1 == 1 == 1¦print length $1¦print 1 +¦break¦return¦nothing()¦FPAT = "[^,]«¦*¦+»"; $0 = $0; print NF, $2»
     """,
     "awk_pattern": """

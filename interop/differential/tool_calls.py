@@ -74,4 +74,8 @@ def generate(rng: random.Random) -> Case:
     # What a regular expression matches in text with encoding errors is unspecified.
     needs_text = "UTF-8" in start and rule in ("grep", "sed", "awk", "change")
     rules = RULES | {"not_utf8": "utf8"} if needs_text else RULES
-    return Case(expand(f"{start}«{rule}»", rules, rng), changes_files)
+    line = expand(f"{start}«{rule}»", rules, rng)
+    if '| "sort"' in line:
+        # After a fatal error gawk does not wait for the commands that it started.
+        line += ' | cat; echo "${PIPESTATUS[0]}"'
+    return Case(line, changes_files)

@@ -51,7 +51,7 @@ RULES: Rules = {
         truncate -s «¦+¦-»«0¦3¦1K¦1kB¦1b¦x» «target»
         install «*-D¦-m «mode»¦-d¦-c» «path» «target»
         split «*-l «n»¦-b «9¦50¦1k»¦-d¦-a «1¦3¦0»¦-«small»¦--additional-suffix=.x» «file» «¦part¦dir/»
-        «tee «¦-a» «target» «¦-»¦sort -o «target»¦uniq - «target»¦dd of=«target» «*bs=3¦seek=1¦count=2¦conv=notrunc»¦xxd - «target»» < «text»
+        «tee «¦-a» «target» «¦-»¦sort -o «target»¦uniq - «target»¦dd of=«target» «*bs=3¦seek=1¦count=2¦conv=notrunc»¦xxd - «target»» < «crlf¦left¦tabs»
         sed «-i¦-i.bak¦-n -i¦-i --follow-symlinks¦-i'old_*'» «'sed_script» «file» «¦«file»»
         sed «¦-n¦-s» «'«selection»«w¦W¦s/a/b/w» out¦w out⏎w out» «text» «text»
         gawk «'{ print «>¦>>» «"out"¦"left"¦$1 ".x"¦"dir"¦""» }¦{ print > "out"; close("out"); getline x < "out"; print x }» «left¦cut¦empty»

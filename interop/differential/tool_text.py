@@ -52,7 +52,7 @@ RULES: Rules = {
         «gzip -c «text»¦gzip -c «text» | head -c «0¦1¦5¦10»¦{ gzip < «text»; cat «text»; }¦cat «text»» | «zcat¦gunzip¦gzip -t¦gzip -dq»
     """,
     "calculation": r"""
-        seq «*-w¦-s «,¦''»¦-f «'%g¦%.2f¦%05.1f¦x%ey¦%d¦%%%g¦%#g¦%+.0f»» «¦«decimal»¦«decimal» «decimal»» «decimal» | head -40
+        seq «*-w¦-s «,¦''»¦-f «'%g¦%.2f¦%05.1f¦x%ey¦%d¦%%%g¦%#g¦%+.0f»» «¦«decimal»¦«decimal» «decimal»» «decimal» | head -c 300
         numfmt «*--to=«si¦iec¦iec-i¦none»¦--from=«si¦iec¦auto¦iec-i»¦--suffix=B» «+0¦999¦1000¦1024¦9999¦15¦1.5K¦2Mi¦007¦ 12»
         date «¦-u» -d «'moment» «¦-I¦-R¦-Iseconds¦--rfc-3339=«date¦seconds¦ns»¦+«'+date_field»¦+«'+date_field»»
         expr «expr»

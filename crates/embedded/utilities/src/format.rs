@@ -180,7 +180,7 @@ impl Conversion {
         let value = if is_integer { value.trunc() + 0.0 } else { value };
         let bits = if value < 0.0 { value as i64 as u64 } else { value as u64 };
         let precision = self.precision.unwrap_or(6);
-        let shows_base = self.has(b'#') && b"oxX".contains(&letter);
+        let shows_base = self.has(b'#') && b"ouxX".contains(&letter);
         let mut digits = match letter.to_ascii_lowercase() {
             _ if !value.is_finite() => {
                 let sign = if value.is_sign_negative() { '-' } else { '+' };

@@ -100,6 +100,10 @@ impl ExactPatch {
             used = end;
         }
         new.extend(real[used..].iter().copied());
+        // A line without a newline would run into the next.
+        if new.split_inclusive('\n').count() != written + real.len() - used {
+            return Err("a missing newline that is not at the end of the file".into());
+        }
         Ok((encode_latin1_lossy(&new).into_owned(), moved))
     }
 }

@@ -47,6 +47,10 @@ pub fn sprintf(
             Some(b's') => out.extend(conversion.text(&next()?.to_text(number_format), utf8)),
             Some(b'c') => {
                 let value = next()?;
+                refuse_if(
+                    matches!(value, Value::Input(it) if it.is_empty()),
+                    "%c of an empty field",
+                )?;
                 let letter = match value.numeric().map(|code| code as i64) {
                     Some(code) if utf8 => match u32::try_from(code).ok().and_then(char::from_u32) {
                         Some(letter) => letter.to_string().into_bytes(),
@@ -308,9 +312,9 @@ impl Machine<'_, '_> {
         let (count, text) = regex.replace(&subject, which, true, |groups, out| {
             expand(&template, &subject, groups, true, out)
         })?;
-        let unchanged =
-            if let Value::Input(_) = original { original } else { Value::Text(subject) };
-        Ok(if count > 0 { Value::text(&text) } else { unchanged })
+        let is_kept =
+            count == 0 && matches!(original, Value::Input(_)) && !regex.is_match(&subject)?;
+        Ok(if is_kept { original } else { Value::text(if count > 0 { &text } else { &subject }) })
     }
 
     fn locate(&mut self, arguments: &[Expr]) -> Flow<Value> {

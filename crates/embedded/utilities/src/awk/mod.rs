@@ -47,7 +47,7 @@ pub fn awk(cx: Cx<'_>) -> Result {
             _ => {}
         }
     }
-    let outcome = machine.run();
+    let outcome = machine.run().or_else(|stop| machine.flush().and(Err(stop)));
     let closed = machine.close_all();
     outcome.and(closed)
 }

@@ -7,7 +7,7 @@ use super::lexer::{is_name_byte, require_supported, unescape};
 use super::machine::Machine;
 use super::tree::{Slot, Special};
 use super::value::{Text, Value, index_key};
-use crate::context::{Result, invalid, invalid_if, reason, refuse, show};
+use crate::context::{Result, invalid, invalid_if, reason, refuse, refuse_if, show};
 use crate::format::{char_len, chars};
 use crate::pattern::Pattern;
 use crate::streams::{Input, chomp};
@@ -154,6 +154,10 @@ impl<'a> Machine<'a, '_> {
             self.record.set(self.text(&value), !matches!(value, Value::Text(_)));
             return Ok(());
         }
+        refuse_if(
+            matches!(value, Value::Number(it) if !it.is_finite()),
+            "infinity or NaN in a field",
+        )?;
         let count = self.field_count()?.max(index);
         self.resize_fields(count)?;
         (self.record.is_input, self.record.state) = (false, State::Edited);

@@ -32,8 +32,11 @@ pub fn diff(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, OPTIONS)?;
     let [old, new] = options.operands[..] else { return invalid("two operands are needed") };
     let counts = options.given.iter().filter(|(name, _)| matches!(*name, "u" | "U" | "unified"));
-    let counts = counts
-        .map(|(name, text)| if text.is_empty() && *name != "U" { Ok(3) } else { number(text) });
+    let counts = counts.map(|(name, text)| match (*name, *text) {
+        ("U", b"") => Ok(0),
+        (_, b"") => Ok(3),
+        _ => number(text),
+    });
     let context = counts.collect::<Result<Vec<usize>>>()?.into_iter().max();
     options.require_no_color(b"")?;
     options.at_most_one(&["W"])?;

@@ -144,11 +144,13 @@ impl Translator<'_> {
     fn perl_item(&mut self) -> Result {
         let is_unknown = match self.rest {
             [b'\\', b'0'..=b'9', b'0'..=b'9', ..] | [b'{', b',', b'0'..=b'9', ..] => true,
+            [b'\\', b'd' | b's' | b'w', b'-', next, ..] => self.in_class && *next != b']',
+            [b'[', b'.' | b'=', _, b'.' | b'=', b']', ..] => true,
             [b'\\', b'Q' | b'h', ..] => false,
             [b'\\', letter, ..] => letter.is_ascii_alphanumeric() && !PERL_ESCAPES.contains(letter),
             _ => false,
         };
-        refuse_if(is_unknown, "this escape or repetition with -P")?;
+        refuse_if(is_unknown, "this escape, class or repetition with -P")?;
         // In a class, the regex crates give these a meaning that Perl does not.
         let is_special = matches!(self.rest, [b'[' | b'&' | b'~' | b' ', ..] | [b'-', b'-', ..]);
         if !self.in_class && self.eat(b"[") {

@@ -134,7 +134,7 @@ pub fn paste(cx: Cx<'_>) -> Result {
 pub fn expand(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "# t|tabs= i|initial")?;
     options.at_most_one(&["t", "#"])?;
-    let list = options.last(&["t", "#"]).map_or(&b"8"[..], |(_, list)| list);
+    let list = options.last(&["t", "#"]).map_or(&b"8"[..], |(_, list)| list.trim_ascii());
     refuse_if(list.contains(&b'+') || list.contains(&b'/'), "tab stops with + or /")?;
     let stops = list
         .split(|byte| b", ".contains(byte))
