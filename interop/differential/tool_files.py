@@ -25,7 +25,7 @@ RULES: Rules = {
     "edited": "sed «'+2d;¦3s/^/ /;¦$d;¦s/a/A/;¦4G;¦1h;5g;¦s/ /  /;¦s/$/ /;¦7,9d;¦/^$/d;¦2s/$/\\r/;¦$p;»",
     "diff_flag": "-q¦-s¦-i¦-w¦-b¦-Z¦-B¦-a¦-N¦--strip-trailing-cr¦-u¦-u¦-U «n»¦«-y¦-y -W «30¦9¦0»¦--normal¦--suppress-common-lines¦--color=never»",
     "comparison": """
-        diff «*diff_flag» «file» «file»
+        diff «*diff_flag» «file» «file» | sed '/^[-+]* .dev.null/s/\\t.*//'; echo "${PIPESTATUS[0]}"
         f=«text»; «edited» $f | diff «*diff_flag» -L old -L new $f -
         diff «¦-r¦-r» «*diff_flag» «¦¦-x '*.txt'¦-x sub¦-L x» «dir other¦other dir/¦dir/a.txt other¦dir missing¦dir/sub other/sub¦dir dirlink»
         cmp «*-s¦-l¦-n «n»» «file» «file»

@@ -98,8 +98,9 @@ impl Machine<'_, '_> {
                 let mut reader = match self.readers.remove(&name) {
                     Some(reader) => reader,
                     None if *kind == Redirect::Command => {
+                        let (held, mut output) = (self.held.take(), Vec::new());
                         self.flush()?;
-                        let mut output = Vec::new();
+                        self.held = held;
                         let status = self.cx.spawn_into(&shell(&[&name]), &mut output);
                         Reader::Whole(output, 0, status)
                     }

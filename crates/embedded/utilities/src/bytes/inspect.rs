@@ -66,6 +66,7 @@ pub fn hexdump(cx: Cx<'_>) -> Result {
         }
         Ok(())
     })?;
+    refuse_if(dump.offset < skip && cx.status.get() == 0, "-s beyond the end of the input")?;
     if !row.is_empty() {
         dump.row(row)?;
     }

@@ -16,6 +16,7 @@ pub fn cmp(cx: Cx<'_>) -> Result {
     };
     options.at_most_one(&["s", "l"]).and(options.at_most_one(&["n"]))?;
     refuse_if(names == [b"-"; 2], "standard input as both files")?;
+    refuse_if(options.value("n").is_some_and(|it| it.ends_with(b"b")), "a count in blocks")?;
     let (quiet, lists) = (options.has("s"), options.has("l"));
     let open = |name| {
         if quiet { Input::open(cx, name).or(Err(Stop::Exit(2))) } else { Input::require(cx, name) }
