@@ -9,6 +9,7 @@ use runward_workspace::{FileType, MetadataExt};
 use tar::{EntryType, Header};
 
 use super::tar::Job;
+use super::unpack::lineage;
 use crate::context::{Result, invalid, refuse, show};
 use crate::glob::excludes;
 use crate::paths::{identity, join, trim_slashes};
@@ -46,7 +47,8 @@ pub fn create(job: &Job<'_, '_>) -> Result {
 fn pack(job: &Job<'_, '_>, output: &mut dyn Write) -> Result {
     let own_file = job.cx.stat(job.archive, true).ok().as_ref().map(identity);
     let mut packer = Packer { job, output, written: 0, own_file, stored: HashMap::new() };
-    for (directory, name) in &job.members {
+    let is_excluded = |name| lineage(name).any(|path| excludes(&job.excluded, path));
+    for (directory, name) in job.members.iter().filter(|(_, name)| !is_excluded(name)) {
         let path = if name.starts_with(b"/") { name.clone() } else { join(directory, name) };
         packer.add(&path, trim_slashes(name))?;
     }

@@ -41,7 +41,7 @@ fn open<'a>(job: &Job<'a, '_>) -> Result<Box<dyn Read + 'a>> {
 }
 
 /// The path and each directory above it.
-fn lineage(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn lineage(path: &[u8]) -> impl Iterator<Item = &[u8]> {
     memchr::memchr_iter(b'/', path).map(|slash| &path[..slash]).chain([path])
 }
 
@@ -89,7 +89,8 @@ pub fn read(job: &Job<'_, '_>) -> Result {
         let made = cx.root.symlink(guest_path(&target), cx.path(&path));
         cx.check("cannot create symlink", &path, made);
     }
-    for (path, mode, time) in postponed.directories.into_iter().rev() {
+    for (path, mode, time) in postponed.directories.into_iter().rev().filter(|it| cx.is_dir(&it.0))
+    {
         let dated = cx.root.set_times(cx.path(&path), None, time);
         cx.check("", &path, dated.and_then(|()| cx.root.set_permissions(cx.path(&path), mode)));
     }

@@ -21,7 +21,7 @@ pub enum Place {
     Element(Array, Text),
 }
 
-fn arithmetic(operator: u8, left: f64, right: f64) -> Result<Value> {
+pub fn arithmetic(operator: u8, left: f64, right: f64) -> Result<Value> {
     Ok(Value::Number(match operator {
         b'+' => left + right,
         b'-' => left - right,
@@ -240,6 +240,9 @@ impl Machine<'_, '_> {
                 let (left, right) = (self.eval(&pair[0])?, self.eval(&pair[1])?);
                 let order = match (left.numeric(), right.numeric()) {
                     (Some(left), Some(right)) => left.partial_cmp(&right),
+                    (Some(one), _) | (_, Some(one)) if one.is_nan() => {
+                        refuse("comparing NaN with text")?
+                    }
                     _ => Some(self.text(&left).cmp(&self.text(&right))),
                 };
                 match order {

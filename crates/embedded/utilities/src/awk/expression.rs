@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::eval::arithmetic;
 use super::lexer::{BUILTINS, Token};
 use super::program::Parser;
 use super::tree::{Expr, NEGATE, Redirect};
@@ -24,6 +25,18 @@ enum Level {
     Multiply,
     Unary,
     Power,
+}
+
+/// What gawk works out while it parses.
+fn constant(expr: &Expr) -> Option<f64> {
+    match expr {
+        Expr::Constant(Value::Number(number)) => Some(*number),
+        Expr::Not(inner) if let Expr::Constant(value) = &**inner => Some((!value.is_true()).into()),
+        Expr::Arithmetic(operator, pair) => {
+            Some(arithmetic(*operator, constant(&pair[0])?, constant(&pair[1])?).ok()?.number())
+        }
+        _ => None,
+    }
 }
 
 impl Parser {
@@ -106,8 +119,8 @@ impl Parser {
             (_, left) => {
                 let floor = if level == Level::Power { Level::Unary } else { level };
                 let pair = Box::new([left, self.above(floor)?]);
-                let is_zero = matches!(pair[1], Expr::Constant(Value::Number(0.0)));
-                invalid_if(is_zero && matches!(symbol, "/" | "%"), "division by zero")?;
+                let by_zero = matches!(symbol, "/" | "%") && constant(&pair[1]) == Some(0.0);
+                invalid_if(by_zero, "division by zero")?;
                 let is_chain = level == Level::Compare && self.next_level() == level;
                 invalid_if(is_chain, "comparisons in a chain")?;
                 match level {

@@ -326,6 +326,7 @@ impl Translator<'_> {
                 self.push_atom(&format!(r"(?:\{})", group + self.groups_before));
             }
             b'w' | b'W' | b's' | b'S' => self.push_class(&format!(r"\{}", char::from(letter))),
+            b'B' if self.out.text.ends_with(['*', '+']) => return refuse("\\B after a repetition"),
             b'b' | b'B' | b'<' | b'>' => self.push_boundary(&format!(r"\{}", char::from(letter))),
             b'y' if self.syntax.dialect == Dialect::Awk => self.push_boundary(r"\b"),
             b'`' => self.push_boundary(if within_lines { "(?m:^)" } else { r"\A" }),

@@ -118,7 +118,7 @@ pub fn script(text: &[u8], syntax: Syntax, line_end: u8) -> Result<Vec<Command>>
         let target =
             if label.is_empty() { Some(commands.len()) } else { labels.get(label).copied() };
         let Some(target) = target else {
-            return invalid(format!("can't find label for jump to `{}'", show(label)));
+            return refuse(format!("a jump to the missing label '{}'", show(label)));
         };
         commands[at].action = Action::Branch(letter, target);
     }
