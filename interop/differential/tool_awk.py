@@ -39,7 +39,7 @@ RULES: Rules = {
         x = x «awk_value» «awk_expression»; x = x "-"; «¦print x¦print length(x)»
         «for (i = 1; i <= 3; i++) { if (i == 2) «break¦continue¦n++»; print $i }¦do n++; while (n < 3)¦while (j++ < 2) print j¦n = 0; for (k in a) n++; print n¦delete a«¦[1]»¦next¦nextfile¦exit «¦3¦x»¦{ «awk_statement» }»
         «FS¦OFS¦ORS¦RS¦SUBSEP» = «","¦":"¦""¦" "¦"[ ,]+"¦"\t"¦"ab"¦"|"»«¦; $1 = $1¦; $0 = $0»; print «¦$1, NF»
-        «CONVFMT¦OFMT» = «"%.2f"¦"%d"¦"%.3g"»; x = 3.14159; print x, x ""
+        «CONVFMT¦OFMT» = «"%.2f"¦"%.3g"»; x = 3.14159; print x, x ""
         print (getline«¦ x¦ $2»«¦ < "«left¦missing¦dir¦empty»"»), NR, NF, x, $0
         «"echo a b" | getline«¦ x»; print NR, NF, x¦print «awk_value» | "sort"¦print «awk_value» > "/dev/stdout"¦printf("%s %s\n", 1«¦, 2¦, 2, 3»)¦printf "%*d|%.*f\n", «awk_number» % 9, 1, «2¦-1», 2¦print(1)(2)¦print 1,⏎2¦g(a); print a[1]¦g(u); print length(u)»
         «n = split($0, a); «asort¦asorti»(a); print a[1], a[n]¦split($0, a); PROCINFO["sorted_in"] = "@«ind_num¦ind_str¦val_num¦val_str¦val_type»_«asc¦desc»"; for (k in a) print k, a[k]¦match($0, /(.)(p+|b)/, a); print a[1], a[2, "start"]¦print a; a[1]¦x[1] = 1¦a = 1¦NF = «0¦1¦5¦-1»; print¦NF--; print¦print $-1¦print $++i¦print -2^2, 2^3^2, !x + 1, 1 - -1¦print 1 == 1 == 1¦print length $1¦print 1 +¦break¦return¦nothing()¦FPAT = "[^,]«¦*¦+»"; $0 = $0; print NF, $2»

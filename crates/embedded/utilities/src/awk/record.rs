@@ -150,14 +150,12 @@ impl<'a> Machine<'a, '_> {
     }
 
     pub fn set_field(&mut self, index: usize, value: Value) -> Result {
+        let is_infinite = matches!(value, Value::Number(number) if !number.is_finite());
+        refuse_if(is_infinite, "infinity or NaN in a field")?;
         if index == 0 {
             self.record.set(self.text(&value), !matches!(value, Value::Text(_)));
             return Ok(());
         }
-        refuse_if(
-            matches!(value, Value::Number(it) if !it.is_finite()),
-            "infinity or NaN in a field",
-        )?;
         let count = self.field_count()?.max(index);
         self.resize_fields(count)?;
         (self.record.is_input, self.record.state) = (false, State::Edited);
@@ -224,7 +222,7 @@ impl<'a> Machine<'a, '_> {
         };
         require_supported(&show(name))?;
         if let Some(at) = self.program.globals.iter().position(|known| known.as_bytes() == name) {
-            self.set_global(at, Value::input(&unescape(value)))?;
+            self.set_variable(Slot::Global(at), Value::input(&unescape(value)))?;
         }
         Ok(true)
     }

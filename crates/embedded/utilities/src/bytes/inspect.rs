@@ -1,7 +1,7 @@
 //! hexdump, strings and cksum.
 
 use super::xxd::c_number;
-use crate::context::{Cx, Result, invalid_if, refuse_if};
+use crate::context::{Cx, Result, invalid_if, refuse, refuse_if};
 use crate::format::{is_printable, printable};
 use crate::options::{Options, size};
 use crate::streams::{each_input, require_plain_operands};
@@ -43,7 +43,7 @@ pub fn hexdump(cx: Cx<'_>) -> Result {
     options.at_most_one(&["n"]).and(options.at_most_one(&["s"]))?;
     require_plain_operands(cx, &options.operands, false)?;
     let amount = |name| match options.value(name) {
-        Some([b'0', _, ..]) => crate::context::refuse("a count in octal or hexadecimal"),
+        Some([b'0', _, ..] | [.., b'b']) => refuse("a count in blocks, octal or hexadecimal"),
         other => other.map(size).transpose(),
     };
     let (skip, mut left) = (amount("s")?.unwrap_or(0), amount("n")?.unwrap_or(usize::MAX));

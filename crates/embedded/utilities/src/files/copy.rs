@@ -42,7 +42,7 @@ fn pairs<'a>(cx: Cx<'_>, options: &Options<'a>) -> Result<Vec<(&'a [u8], Vec<u8>
 fn is_spared(options: &Options<'_>, source: &Metadata, existing: Option<&Metadata>) -> bool {
     existing.is_some_and(|existing| {
         let is_fresh = !source.is_dir() && existing.modified().ok() >= source.modified().ok();
-        options.has("n") || (options.has("u") && is_fresh)
+        options.has("n") || (options.has("u") && is_fresh && identity(existing) != identity(source))
     })
 }
 
@@ -62,8 +62,8 @@ pub fn cp(cx: Cx<'_>) -> Result {
         cx,
         "r|R|recursive a|archive p f|force n|no-clobber u|update v|verbose L|dereference P|no-dereference d t|target-directory= T|no-target-directory parents",
     )?;
-    let (mut filled, mut copies) = (HashSet::new(), Copies::new());
-    for (source, target) in pairs(cx, &options)? {
+    let (mut filled, mut copies, mut seen) = (HashSet::new(), Copies::new(), HashSet::new());
+    for (source, target) in pairs(cx, &options)?.into_iter().filter(|pair| seen.insert(pair.0)) {
         if cx.stat(source, true).is_ok_and(|found| found.is_file())
             && !options.has("n")
             && !filled.insert(target.clone())
@@ -250,15 +250,15 @@ pub fn ln(cx: Cx<'_>) -> Result {
     let real = |name: &[u8]| resolve(cx, name, Missing::Any, true);
     for (source, link) in pairs(cx, &options)? {
         let symbolic = options.has("s");
+        // Also before `-f` removes anything.
+        let is_dir = cx.stat(source, false).is_ok_and(|found| found.is_dir());
+        refuse_if(is_dir && !symbolic, "a hard link to a directory")?;
         invalid_if(link.ends_with(b"/") && !cx.is_dir(&link), "the target is not a directory")?;
         if !symbolic && cx.check("failed to access", source, cx.stat(source, false)).is_none() {
             continue;
         }
-        let stored = if options.has("r") {
-            relative(&real(source)?, &real(dir_name(&link))?)
-        } else {
-            source.to_vec()
-        };
+        let from_link = || io::Result::Ok(relative(&real(source)?, &real(dir_name(&link))?));
+        let stored = if options.has("r") { from_link()? } else { source.to_vec() };
         if options.has("f")
             && let Ok(existing) = cx.stat(&link, false)
         {

@@ -332,7 +332,7 @@ impl Translator<'_> {
             b'`' => self.push_boundary(if within_lines { "(?m:^)" } else { r"\A" }),
             b'\'' => self.push_boundary(if within_lines { "(?m:$)" } else { r"\z" }),
             b'c' if self.syntax.escapes => return refuse("\\c in a regular expression"),
-            b'a'..=b'z' if self.syntax.ignore_case && !within_lines => {
+            b'a'..=b'z' if self.syntax.ignore_case => {
                 return refuse("a backslash before an ordinary letter while case is ignored");
             }
             _ => {

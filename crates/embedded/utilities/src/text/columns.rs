@@ -135,7 +135,7 @@ pub fn expand(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "# t|tabs= i|initial")?;
     options.at_most_one(&["t", "#"])?;
     let list = options.last(&["t", "#"]).map_or(&b"8"[..], |(_, list)| list.trim_ascii());
-    refuse_if(list.contains(&b'+') || list.contains(&b'/'), "tab stops with + or /")?;
+    refuse_if(list.is_empty() || list.iter().any(|it| b"+/".contains(it)), "these tab stops")?;
     let stops = list
         .split(|byte| b", ".contains(byte))
         .map(|stop| Ok(number::<std::num::NonZeroUsize>(stop)?.get()))
@@ -174,10 +174,8 @@ pub fn expand(cx: Cx<'_>) -> Result {
 pub fn fold(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "# w|width= s|spaces b|bytes")?;
     options.at_most_one(&["w", "#"])?;
-    let width = number::<std::num::NonZeroUsize>(
-        options.last(&["w", "#"]).map_or(b"80", |(_, width)| width),
-    )?
-    .get();
+    let width = options.last(&["w", "#"]).map_or(&b"80"[..], |(_, width)| width);
+    let width = number::<std::num::NonZeroUsize>(width)?.get();
     let (by_bytes, at_spaces) = (options.has("b"), options.has("s"));
     let advance = |column: usize, byte: &u8| match byte {
         8 if !by_bytes => column.saturating_sub(1),
@@ -197,10 +195,8 @@ pub fn fold(cx: Cx<'_>) -> Result {
                 }
                 while advance(column, byte) > width && !line.is_empty() {
                     let blank = line.iter().rposition(|byte| at_spaces && b" \t".contains(byte));
-                    cx.put_line(
-                        line.drain(..blank.map_or(line.len(), |at| at + 1)).as_slice(),
-                        b'\n',
-                    )?;
+                    let length = blank.map_or(line.len(), |at| at + 1);
+                    cx.put_line(line.drain(..length).as_slice(), b'\n')?;
                     column = line.iter().fold(0, advance);
                 }
                 column = advance(column, byte);
