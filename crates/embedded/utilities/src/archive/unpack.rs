@@ -5,10 +5,11 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use flate2::read::MultiGzDecoder;
 use runward_workspace::guest_path;
-use tar::{Archive, Entry, EntryType};
+use tar::EntryType::{self, Block, Char, Fifo};
+use tar::{Archive, Entry};
 
 use super::tar::Job;
-use crate::context::{Result, invalid, refuse, show};
+use crate::context::{Result, invalid, refuse, refuse_if, show};
 use crate::files::mode::mode_string;
 use crate::glob::{Glob, GlobSyntax, excludes};
 use crate::paths::{dir_name, join, trim_slashes};
@@ -26,6 +27,10 @@ fn open<'a>(job: &Job<'a, '_>) -> Result<Box<dyn Read + 'a>> {
     (&mut input).take(4).read_to_end(&mut magic)?;
     let whole = io::Cursor::new(magic.clone()).chain(input);
     match magic[..] {
+        [] => invalid("This does not look like a tar archive"),
+        [0x1f, 0x8b, ..] if job.archive == b"-" && !job.options.has("z") => {
+            invalid("Archive is compressed. Use -z option")
+        }
         [0x1f, 0x8b, ..] => Ok(Box::new(MultiGzDecoder::new(whole))),
         _ if job.options.has("z") => invalid("not in gzip format"),
         [b'B', b'Z', b'h', _] | [0xfd, b'7', b'z', b'X'] | [0x28, 0xb5, 0x2f, 0xfd] => {
@@ -36,7 +41,7 @@ fn open<'a>(job: &Job<'a, '_>) -> Result<Box<dyn Read + 'a>> {
 }
 
 /// The path and each directory above it.
-fn lineage(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn lineage(path: &[u8]) -> impl Iterator<Item = &[u8]> {
     memchr::memchr_iter(b'/', path).map(|slash| &path[..slash]).chain([path])
 }
 
@@ -51,7 +56,9 @@ pub fn read(job: &Job<'_, '_>) -> Result {
     let strip = options.number("strip-components")?.unwrap_or(0);
     let (mut archive, mut postponed, mut width) =
         (Archive::new(open(job)?), Postponed::default(), 19);
-    for entry in archive.entries()? {
+    for (index, entry) in archive.entries()?.enumerate() {
+        // GNU passes over some damage, and keeps a part of what is cut short.
+        refuse_if(index > 0 && entry.is_err(), "an archive that is damaged or cut short")?;
         let mut entry = entry?;
         let name = entry.path_bytes().into_owned();
         let member = wanted.iter().position(|(matches, _)| lineage(&name).any(matches));
@@ -66,34 +73,26 @@ pub fn read(job: &Job<'_, '_>) -> Result {
         if options.has("t") && options.has("v") {
             describe(job, &entry, &mut width)?;
         } else if options.has("t") || (options.has("v") && !options.has("O")) {
-            cx.put_line(&name, b'\n')?;
+            writeln!(cx, "{}", job.listed(&name))?;
         }
         if options.has("x") && options.has("O") {
             io::copy(&mut entry, &mut Output::Stdout(cx))?;
         } else if options.has("x") {
+            let kind = entry.header().entry_type();
+            refuse_if(matches!(kind, Fifo | Block | Char), "extracting pipes and devices")?;
             let directory = member.map_or(&job.directory, |member| &job.members[member].0);
-            cx.check(
-                "cannot extract",
-                &name,
-                extract(job, &mut entry, directory, strip, &mut postponed),
-            );
+            let extracted = extract(job, &mut entry, directory, strip, &mut postponed);
+            cx.check("cannot extract", &name, extracted);
         }
     }
     for (path, target) in postponed.links {
-        cx.check(
-            "cannot create symlink",
-            &path,
-            cx.root.symlink(guest_path(&target), cx.path(&path)),
-        );
+        let made = cx.root.symlink(guest_path(&target), cx.path(&path));
+        cx.check("cannot create symlink", &path, made);
     }
-    for (path, mode, time) in postponed.directories.into_iter().rev() {
-        cx.check(
-            "",
-            &path,
-            cx.root
-                .set_times(cx.path(&path), None, time)
-                .and_then(|()| cx.root.set_permissions(cx.path(&path), mode)),
-        );
+    for (path, mode, time) in postponed.directories.into_iter().rev().filter(|it| cx.is_dir(&it.0))
+    {
+        let dated = cx.root.set_times(cx.path(&path), None, time);
+        cx.check("", &path, dated.and_then(|()| cx.root.set_permissions(cx.path(&path), mode)));
     }
     for ((_, name), _) in job.members.iter().zip(wanted).filter(|(_, (_, seen))| !seen) {
         cx.fail(format_args!("{}: Not found in archive", show(name)));
@@ -117,25 +116,15 @@ fn describe(job: &Job<'_, '_>, entry: &Entry<'_, impl Read>, width: &mut usize) 
     let named = |name: Option<&[u8]>, id: u64| {
         name.filter(|name| !name.is_empty()).map_or(id.to_string(), |name| show(name).into())
     };
-    let owner = format!(
-        "{}/{}",
-        named(header.username_bytes(), header.uid()?),
-        named(header.groupname_bytes(), header.gid()?)
-    );
+    let user = named(header.username_bytes(), header.uid()?);
+    let owner = format!("{user}/{}", named(header.groupname_bytes(), header.gid()?));
     *width = (*width).max(owner.len() + 1 + entry.size().to_string().len());
     let (date, rest) =
         (crate::time::format(job.cx, modified(entry)?, "%F %R")?, *width - owner.len());
-    write!(
-        job.cx,
-        "{kind}{} {owner}{:rest$} {date} ",
-        &mode_string(header.mode()?)[1..],
-        entry.size()
-    )?;
-    Ok(job.cx.put_line(
-        &[&entry.path_bytes(), arrow.as_bytes(), &entry.link_name_bytes().unwrap_or_default()]
-            .concat(),
-        b'\n',
-    )?)
+    let (mode, size) = (mode_string(header.mode()?), entry.size());
+    write!(job.cx, "{kind}{} {owner}{size:rest$} {date} ", &mode[1..])?;
+    let target = job.listed(&entry.link_name_bytes().unwrap_or_default());
+    Ok(writeln!(job.cx, "{}{arrow}{target}", job.listed(&entry.path_bytes()))?)
 }
 
 /// None if stripping leaves nothing.
@@ -166,6 +155,9 @@ fn extract(
     let target = entry.link_name_bytes().unwrap_or_default().into_owned();
     let kind = entry.header().entry_type();
     if kind.is_dir() {
+        if cx.stat(&path, false).is_ok_and(|found| !found.is_dir()) {
+            cx.root.remove_file(cx.path(&path))?;
+        }
         return cx.create_dirs(&path).map(|()| postponed.directories.push((path, mode, time)));
     }
     // A file that was packed twice is the second time a hard link to its own name.
@@ -173,8 +165,10 @@ fn extract(
         return Ok(());
     }
     cx.create_dirs(dir_name(&path))?;
-    if cx.stat(&path, false).is_ok() {
-        cx.root.remove_file(cx.path(&path))?;
+    match cx.stat(&path, false) {
+        Ok(found) if found.is_dir() => cx.root.remove_dir(cx.path(&path))?,
+        Ok(_) => cx.root.remove_file(cx.path(&path))?,
+        Err(_) => {}
     }
     match kind {
         EntryType::Symlink => postponed.links.push((path, target)),
@@ -182,14 +176,13 @@ fn extract(
             cx.path(&destination(directory, &target, strip)?.unwrap_or_default()),
             cx.path(&path),
         )?,
-        EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
+        _ => {
             if io::copy(entry, &mut cx.create_new(&path, 0o600)?)? != entry.size() {
                 return Err(io::Error::other("Unexpected EOF in archive"));
             }
             cx.root.set_times(cx.path(&path), None, time)?;
             cx.root.set_permissions(cx.path(&path), mode)?;
         }
-        _ => return Err(io::Error::other("pipes and devices cannot be made")),
     }
     Ok(())
 }

@@ -3,14 +3,13 @@
 use std::ops::Range;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::eval::Place;
 use super::machine::{Flow, Machine, sorted};
 use super::record::Splitter;
 use super::redirect::shell;
 use super::tree::{Expr, Special};
 use super::value::{Array, Text, Value, index_key};
-use crate::context::{Result, invalid, refuse, show};
-use crate::format::{Conversion, change_case, chars};
+use crate::context::{Result, invalid, refuse, refuse_if, show};
+use crate::format::{Conversion, change_case, chars, leading_based};
 
 pub fn sprintf(
     mut format: &[u8],
@@ -26,31 +25,43 @@ pub fn sprintf(
         out.extend_from_slice(&format[..at]);
         format = &format[at + 1..];
         let mut written = Vec::new();
-        while let Some(byte) = format.first().filter(|byte| b"-+ #'.*0123456789lh".contains(byte)) {
+        while let Some(byte) =
+            format.first().filter(|byte| b"-+ #'.*0123456789hjlLtz".contains(byte))
+        {
             match byte {
-                b'*' => written.extend((next()?.number() as i32).to_string().bytes()),
+                b'*' => match next()?.number() as i32 {
+                    ..0 if written.ends_with(b".") => drop(written.pop()),
+                    count => written.extend(count.to_string().bytes()),
+                },
                 b'\'' if utf8 => return refuse("the ' flag of printf"),
                 _ => written.push(*byte),
             }
             format = &format[1..];
         }
-        let conversion = Conversion::take(&mut &written[..]);
+        let mut modifier = &written[..];
+        let conversion = Conversion::take(&mut modifier);
+        let is_odd = !matches!(modifier, [] | [b'A'..=b'z']);
+        refuse_if(is_odd, format_args!("%{} in a format", show(&written)))?;
         match format.split_off_first() {
             Some(b'%') => out.push(b'%'),
             Some(b's') => out.extend(conversion.text(&next()?.to_text(number_format), utf8)),
             Some(b'c') => {
                 let value = next()?;
-                let letter = match value.numeric().map(|code| code as u32) {
-                    Some(code) if utf8 && let Some(letter) = char::from_u32(code) => {
-                        letter.to_string().into_bytes()
+                refuse_if(
+                    matches!(value, Value::Input(it) if it.is_empty()),
+                    "%c of an empty field",
+                )?;
+                let letter = match value.numeric().map(|code| code as i64) {
+                    Some(code) if utf8 => match u32::try_from(code).ok().and_then(char::from_u32) {
+                        Some(letter) => letter.to_string().into_bytes(),
+                        None => return refuse("%c of a number that is no character"),
+                    },
+                    Some(code) => vec![if code == i64::MAX { 0 } else { code as u8 }],
+                    None => {
+                        chars(&value.to_text(number_format), utf8).next().unwrap_or(&[0]).to_vec()
                     }
-                    Some(code) => vec![code as u8],
-                    None => chars(&value.to_text(number_format), utf8)
-                        .next()
-                        .unwrap_or_default()
-                        .to_vec(),
                 };
-                out.extend(conversion.text(&letter, utf8));
+                out.extend(Conversion { precision: None, ..conversion }.text(&letter, utf8));
             }
             Some(letter) if b"diouxXeEfFgG".contains(letter) => {
                 out.extend(conversion.number(*letter, next()?.number()))
@@ -78,10 +89,20 @@ fn expand(
     while let Some(byte) = template.split_off_first() {
         match (byte, template.first()) {
             (b'&', _) => out.extend_from_slice(group(0)),
-            (b'\\', Some(b'&' | b'\\')) => out.extend(template.split_off_first()),
+
             (b'\\', Some(digit @ b'0'..=b'9')) if numbered => {
                 out.extend_from_slice(group(digit - b'0'));
                 template = &template[1..];
+            }
+            (b'\\', _) if !numbered && let Some(rest) = template.strip_prefix(br"\\\") => {
+                out.extend(br"\\");
+                template = rest;
+            }
+            // In `sub`, other backslashes count only before an `&`.
+            (b'\\', _)
+                if numbered || template.iter().take(3).find(|it| **it != b'\\') == Some(&b'&') =>
+            {
+                out.extend(template.split_off_first())
             }
             _ => out.push(*byte),
         }
@@ -118,10 +139,9 @@ impl Machine<'_, '_> {
             "match" => self.locate(arguments),
             "asort" | "asorti" => self.sort(arguments, name == "asorti"),
             _ => {
-                let values = arguments
-                    .iter()
-                    .map(|argument| self.eval(argument))
-                    .collect::<Flow<Vec<_>>>()?;
+                let takes_arrays = matches!(name, "length" | "isarray");
+                let value = |it| if takes_arrays { self.argument(it) } else { self.eval(it) };
+                let values = arguments.iter().map(value).collect::<Flow<Vec<_>>>()?;
                 Ok(self.on_values(name, &values)?)
             }
         }
@@ -137,59 +157,54 @@ impl Machine<'_, '_> {
             ("length", [Value::Array(array)]) => Value::count(array.borrow().len()),
             ("length", _) => Value::count(self.length(&text(self, 0))),
             ("isarray", _) => Value::flag(matches!(values[0], Value::Array(_))),
-            ("substr", _) => self.substring(
-                &text(self, 0),
-                values[1].number(),
-                values.get(2).map_or(f64::INFINITY, Value::number),
-            ),
+            ("substr", _) => {
+                let length = values.get(2).map_or(f64::INFINITY, Value::number);
+                self.substring(&text(self, 0), values[1].number(), length)
+            }
             ("index", _) => {
                 let whole = text(self, 0);
-                Value::count(
-                    memchr::memmem::find(&whole, &text(self, 1))
-                        .map_or(0, |at| self.length(&whole[..at]) + 1),
-                )
+                let found = memchr::memmem::find(&whole, &text(self, 1));
+                Value::count(found.map_or(0, |at| self.length(&whole[..at]) + 1))
             }
-            ("sprintf", _) => Value::text(&sprintf(
-                &text(self, 0),
-                &values[1..],
-                self.special(Special::Convfmt),
-                self.utf8,
-            )?),
+            ("sprintf", [_, rest @ ..]) => {
+                let format = self.special(Special::Convfmt);
+                Value::text(&sprintf(&text(self, 0), rest, format, self.utf8)?)
+            }
             ("tolower" | "toupper", _) => {
                 Value::text(&change_case(&text(self, 0), name == "toupper", self.utf8))
             }
             ("close", _) => Value::Number(self.close(&text(self, 0))?.into()),
-            ("fflush", _) => self.flush().map(|()| Value::count(0))?,
+            ("fflush", _) => {
+                let name = values.first().map(|name| self.text(name)).unwrap_or_default();
+                let is_standard = matches!(&*name, b"" | b"/dev/stdout" | b"/dev/stderr");
+                self.flush()?;
+                Value::Number(if is_standard || self.sinks.contains_key(&name) {
+                    0.0
+                } else {
+                    -1.0
+                })
+            }
             ("system", _) => {
                 self.flush()?;
                 Value::Number(self.cx.spawn(&shell(&[&text(self, 0)]))?.into())
             }
             ("strtonum", _) => {
-                let written = show(&text(self, 0)).trim().to_lowercase();
-                let based = written
-                    .strip_prefix("0x")
-                    .map(|digits| (digits, 16))
-                    .or(written.strip_prefix('0').map(|digits| (digits, 8)));
-                let value =
-                    based.and_then(|(digits, radix)| u64::from_str_radix(digits, radix).ok());
-                Value::Number(value.map_or(values[0].number(), |value| value as f64))
+                Value::Number(leading_based(&text(self, 0)).map_or(values[0].number(), |it| it.0))
             }
             ("strftime", _) => {
-                let layout = values.first().map_or("%a %b %e %H:%M:%S UTC %Y".into(), |layout| {
-                    show(&self.text(layout)).replace("%Z", "UTC")
+                let layout = values.first().map_or("%a %b %e %T %Z %Y".into(), |layout| {
+                    show(&self.text(layout)).into_owned()
                 });
+                let is_dates_own = |rest: &str| {
+                    rest.trim_start_matches(char::is_numeric).starts_with([':', 'N', 'q'])
+                };
+                refuse_if(layout.split('%').skip(1).any(is_dates_own), "this format in strftime")?;
+                let in_gmt = values.get(2).is_some_and(Value::is_true);
+                let layout = if in_gmt { layout.replace("%Z", "GMT") } else { layout };
                 let seconds = values.get(1).map_or_else(now, Value::number);
-                if !(0.0..1e12).contains(&seconds) {
-                    return refuse("a time that far away");
-                }
-                Value::text(
-                    crate::time::format(
-                        self.cx,
-                        UNIX_EPOCH + Duration::from_secs(seconds as u64),
-                        &layout,
-                    )?
-                    .as_bytes(),
-                )
+                refuse_if(!(0.0..1e12).contains(&seconds), "a time that far away")?;
+                let time = UNIX_EPOCH + Duration::from_secs(seconds as u64);
+                Value::text(crate::time::format(self.cx, time, &layout)?.as_bytes())
             }
             ("mktime", _) => {
                 crate::time::require_utc(self.cx)?;
@@ -201,16 +216,19 @@ impl Machine<'_, '_> {
                 Value::Number(time.and_utc().timestamp() as f64)
             }
             _ => Value::Number(
-                self.on_numbers(name, &values.iter().map(Value::number).collect::<Vec<_>>()),
+                self.on_numbers(name, &values.iter().map(Value::number).collect::<Vec<_>>())?,
             ),
         })
     }
 
-    fn on_numbers(&mut self, name: &str, numbers: &[f64]) -> f64 {
-        let bits = |combine: fn(u64, u64) -> u64| {
-            numbers.iter().map(|&number| number as u64).reduce(combine).unwrap_or(0) as f64
+    fn on_numbers(&mut self, name: &str, numbers: &[f64]) -> Result<f64> {
+        let bits = |combine: fn(u128, u128) -> u128| {
+            let value = numbers.iter().map(|&it| it as u128).reduce(combine).unwrap_or(0) as f64;
+            let is_small = numbers.iter().chain([&value]).all(|it| (0.0..9e15).contains(it));
+            let is_far = name.ends_with("shift") && numbers[1] >= 64.0;
+            refuse_if(is_far || !is_small, "bits of negative or huge numbers").map(|()| value)
         };
-        match name {
+        Ok(match name {
             "int" => numbers[0].trunc(),
             "sqrt" => numbers[0].sqrt(),
             "exp" => numbers[0].exp(),
@@ -218,14 +236,14 @@ impl Machine<'_, '_> {
             "sin" => numbers[0].sin(),
             "cos" => numbers[0].cos(),
             "atan2" => numbers[0].atan2(numbers[1]),
-            "and" => bits(|left, right| left & right),
-            "or" => bits(|left, right| left | right),
-            "xor" => bits(|left, right| left ^ right),
-            "lshift" => bits(|value, count| value.unbounded_shl(count as u32)),
-            "rshift" => bits(|value, count| value.unbounded_shr(count as u32)),
+            "and" => bits(|left, right| left & right)?,
+            "or" => bits(|left, right| left | right)?,
+            "xor" => bits(|left, right| left ^ right)?,
+            "lshift" => bits(|value, count| value.unbounded_shl(count as u32))?,
+            "rshift" => bits(|value, count| value.unbounded_shr(count as u32))?,
             "systime" => now(),
             "srand" => {
-                let seed = numbers.first().copied().unwrap_or_else(now);
+                let seed = numbers.first().copied().unwrap_or_else(now).trunc();
                 self.random = seed as u64;
                 std::mem::replace(&mut self.seed, seed)
             }
@@ -237,7 +255,7 @@ impl Machine<'_, '_> {
                 );
                 (hashed >> 11) as f64 / (1_u64 << 53) as f64
             }
-        }
+        })
     }
 
     fn substring(&self, text: &[u8], start: f64, length: f64) -> Value {
@@ -254,7 +272,8 @@ impl Machine<'_, '_> {
     fn split(&mut self, arguments: &[Expr]) -> Flow<Value> {
         let text = self.eval_text(&arguments[0])?;
         let splitter = match arguments.get(2) {
-            None => self.field_splitter(),
+            None => self.splitter(self.text(self.special(Special::Fs)))?,
+            Some(Expr::Regex(pattern)) if pattern.is_empty() => Splitter::Characters,
             Some(Expr::Regex(pattern)) => Splitter::Between(pattern.clone()),
             Some(separator) => {
                 self.eval_text(separator).and_then(|separator| Ok(self.splitter(separator)?))?
@@ -267,7 +286,7 @@ impl Machine<'_, '_> {
 
     fn substitute(&mut self, arguments: &[Expr], every: bool) -> Flow<Value> {
         let (regex, template) = (self.regex(&arguments[0])?, self.eval_text(&arguments[1])?);
-        let place = arguments.get(2).map_or(Ok(Place::Field(0)), |target| self.place(target))?;
+        let place = self.target(arguments.get(2))?;
         let subject = self.load(&place).map(|value| self.text(&value))?;
         let which = 1..=if every { usize::MAX } else { 1 };
         let (count, text) = regex.replace(&subject, which, false, |groups, out| {
@@ -282,21 +301,20 @@ impl Machine<'_, '_> {
     fn gensub(&mut self, arguments: &[Expr]) -> Flow<Value> {
         let (regex, template, how) =
             (self.regex(&arguments[0])?, self.eval_text(&arguments[1])?, self.eval(&arguments[2])?);
-        let subject = if let Some(subject) = arguments.get(3) {
-            self.eval_text(subject)?
-        } else {
-            self.line()
+        let original = match arguments.get(3) {
+            Some(subject) => self.eval(subject)?,
+            None => self.field(0)?,
         };
+        let subject = self.text(&original);
         let first = (how.number() as usize).max(1);
-        let which = first..=if matches!(self.text(&how).first(), Some(b'g' | b'G')) {
-            usize::MAX
-        } else {
-            first
-        };
+        let is_global = matches!(self.text(&how).first(), Some(b'g' | b'G'));
+        let which = first..=if is_global { usize::MAX } else { first };
         let (count, text) = regex.replace(&subject, which, true, |groups, out| {
             expand(&template, &subject, groups, true, out)
         })?;
-        Ok(Value::text(if count > 0 { &text } else { &subject }))
+        let is_kept =
+            count == 0 && matches!(original, Value::Input(_)) && !regex.is_match(&subject)?;
+        Ok(if is_kept { original } else { Value::text(if count > 0 { &text } else { &subject }) })
     }
 
     fn locate(&mut self, arguments: &[Expr]) -> Flow<Value> {

@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
+use super::eval::arithmetic;
 use super::lexer::{BUILTINS, Token};
 use super::program::Parser;
-use super::tree::{Expr, Redirect};
+use super::tree::{Expr, NEGATE, Redirect};
 use super::value::Value;
-use crate::context::{Result, invalid, refuse};
+use crate::context::{Result, invalid, invalid_if, refuse, refuse_if};
 use crate::pattern::{Dialect, Pattern, Syntax};
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -24,6 +25,18 @@ enum Level {
     Multiply,
     Unary,
     Power,
+}
+
+/// What gawk works out while it parses.
+fn constant(expr: &Expr) -> Option<f64> {
+    match expr {
+        Expr::Constant(Value::Number(number)) => Some(*number),
+        Expr::Not(inner) if let Expr::Constant(value) = &**inner => Some((!value.is_true()).into()),
+        Expr::Arithmetic(operator, pair) => {
+            Some(arithmetic(*operator, constant(&pair[0])?, constant(&pair[1])?).ok()?.number())
+        }
+        _ => None,
+    }
 }
 
 impl Parser {
@@ -100,16 +113,16 @@ impl Parser {
             (Level::In, left) => Expr::In(vec![left], self.variable()?),
             (Level::Pipe, left) => {
                 self.expect("getline")?;
-                Expr::Getline {
-                    source: Some((Redirect::Command, Box::new(left))),
-                    target: self.getline_target()?,
-                }
+                let source = Some((Redirect::Command, Box::new(left)));
+                Expr::Getline { source, target: self.getline_target()? }
             }
             (_, left) => {
-                let pair = Box::new([
-                    left,
-                    self.above(if level == Level::Power { Level::Unary } else { level })?,
-                ]);
+                let floor = if level == Level::Power { Level::Unary } else { level };
+                let pair = Box::new([left, self.above(floor)?]);
+                let by_zero = matches!(symbol, "/" | "%") && constant(&pair[1]) == Some(0.0);
+                invalid_if(by_zero, "division by zero")?;
+                let is_chain = level == Level::Compare && self.next_level() == level;
+                invalid_if(is_chain, "comparisons in a chain")?;
                 match level {
                     Level::Or => Expr::Or(pair),
                     Level::And => Expr::And(pair),
@@ -128,10 +141,10 @@ impl Parser {
         }
         if let sign @ ("-" | "+") = self.symbol() {
             self.at += 1;
-            return Ok(Expr::Arithmetic(
-                sign.as_bytes()[0],
-                Box::new([Expr::number(0.0), self.above(Level::Unary)?]),
-            ));
+            let operand = self.above(Level::Unary)?;
+            // Subtracting from zero would lose the sign of a zero or a NaN.
+            let operator = if sign == "-" { NEGATE } else { b'*' };
+            return Ok(Expr::Arithmetic(operator, Box::new([Expr::number(1.0), operand])));
         }
         let operand = self.primary()?;
         match self.symbol() {
@@ -141,10 +154,8 @@ impl Parser {
             }
             symbol @ ("=" | "+=" | "-=" | "*=" | "/=" | "%=" | "^=") if operand.is_place() => {
                 self.at += 1;
-                Ok(Expr::Assign(
-                    (symbol != "=").then(|| symbol.as_bytes()[0]),
-                    Box::new([operand, self.expression()?]),
-                ))
+                let operator = (symbol != "=").then(|| symbol.as_bytes()[0]);
+                Ok(Expr::Assign(operator, Box::new([operand, self.expression()?])))
             }
             _ => Ok(operand),
         }
@@ -180,13 +191,15 @@ impl Parser {
                 Expr::Regex(Rc::new(Pattern::new(&text, Syntax::new(Dialect::Awk, self.utf8))?))
             }
             Token::Symbol("$") => Expr::Field(Box::new(self.nested(Self::primary)?)),
-            Token::Symbol(symbol @ ("++" | "--")) => Expr::Assign(
-                Some(symbol.as_bytes()[0]),
-                Box::new([self.nested(Self::primary)?, Expr::number(1.0)]),
-            ),
+            Token::Symbol(symbol @ ("++" | "--")) => {
+                let target = self.nested(Self::primary)?;
+                invalid_if(!target.is_place(), "++ or -- without a variable")?;
+                Expr::Assign(Some(symbol.as_bytes()[0]), Box::new([target, Expr::number(1.0)]))
+            }
             Token::Symbol("(") => match self.enclosed(")")? {
                 mut list if list.len() == 1 => list.remove(0),
-                list => Expr::List(list),
+                list if self.in_print || self.symbol() == "in" => Expr::List(list),
+                _ => return self.unexpected(),
             },
             Token::Symbol("getline") => {
                 let target = self.getline_target()?;
@@ -196,12 +209,12 @@ impl Parser {
             Token::Builtin(index) => {
                 let (name, least, most) = BUILTINS[index];
                 let arguments = if self.eat("(") { self.enclosed(")")? } else { Vec::new() };
-                if name == "split" && arguments.len() == 4 {
-                    return refuse("split with four arguments");
-                }
+                refuse_if(name == "split" && arguments.len() == 4, "split with four arguments")?;
                 if !(least..=most).contains(&arguments.len()) {
                     return invalid(format!("wrong number of arguments in call to {name}"));
                 }
+                let is_value = arguments.get(2).is_some_and(|target| !target.is_place());
+                refuse_if(matches!(name, "sub" | "gsub") && is_value, "sub on a constant")?;
                 Expr::Builtin(name, arguments)
             }
             _ => {

@@ -2,7 +2,7 @@
 
 use super::lexer::{Token, tokens};
 use super::tree::{Expr, Function, Program, Redirect, Rule, SPECIAL_NAMES, Slot, Statement};
-use crate::context::{Result, invalid, refuse};
+use crate::context::{Result, invalid, invalid_if, refuse};
 
 const DEEPEST_NESTING: usize = 200;
 
@@ -17,6 +17,9 @@ pub struct Parser {
     program: Program,
     function_names: Vec<String>,
     locals: Vec<String>,
+    /// The keyword that began this item, and how many loops are open in it.
+    item: &'static str,
+    loops: usize,
 }
 
 pub fn parse(text: &[u8], utf8: bool) -> Result<Program> {
@@ -32,6 +35,8 @@ pub fn parse(text: &[u8], utf8: bool) -> Result<Program> {
         }
         parser.item()?;
     }
+    let is_variable = |name: &String| parser.program.globals.contains(name);
+    invalid_if(parser.function_names.iter().any(is_variable), "a function's name as a variable")?;
     match parser.program.functions.iter().position(Option::is_none) {
         Some(at) => invalid(format!("function {} never defined", parser.function_names[at])),
         None => Ok(parser.program),
@@ -67,12 +72,8 @@ impl Parser {
     }
 
     pub fn unexpected<T>(&self) -> Result<T> {
-        let line = 1 + self
-            .tokens
-            .iter()
-            .take(self.at)
-            .filter(|token| **token == Token::Symbol("\n"))
-            .count();
+        let breaks = self.tokens.iter().take(self.at).filter(|it| **it == Token::Symbol("\n"));
+        let line = 1 + breaks.count();
         invalid(format!("syntax error in statement line {line}, near {:?}", self.peek(0)))
     }
 
@@ -119,15 +120,20 @@ impl Parser {
     }
 
     fn item(&mut self) -> Result {
+        self.item = self.symbol();
         if self.eat("function") || self.eat("func") {
             let index = self.function()?;
             self.expect("(")?;
             while !self.eat(")") {
                 let name = self.name()?;
+                let is_taken =
+                    self.locals.contains(&name) || SPECIAL_NAMES.split(' ').any(|it| it == name);
+                invalid_if(is_taken, "a parameter's name is taken")?;
                 self.locals.push(name);
                 self.eat(",");
             }
             let body = self.block()?;
+            invalid_if(self.program.functions[index].is_some(), "a function is defined twice")?;
             self.program.functions[index] =
                 Some(Function { parameters: std::mem::take(&mut self.locals).len(), body });
         } else if self.eat("BEGIN") {
@@ -176,6 +182,11 @@ impl Parser {
         self.nested(Self::compound).map(Box::new)
     }
 
+    fn loop_body(&mut self) -> Result<Box<Statement>> {
+        self.loops += 1;
+        self.statement().inspect(|_| self.loops -= 1)
+    }
+
     fn compound(&mut self) -> Result<Statement> {
         if self.symbol() == "{" {
             self.block()
@@ -191,22 +202,14 @@ impl Parser {
             };
             Ok(Statement::If(condition, then, otherwise))
         } else if self.eat("while") {
-            Ok(Statement::Loop {
-                tests_first: true,
-                condition: self.condition()?,
-                step: None,
-                body: self.statement()?,
-            })
+            let (condition, body) = (self.condition()?, self.loop_body()?);
+            Ok(Statement::Loop { tests_first: true, condition, step: None, body })
         } else if self.eat("do") {
-            let body = self.statement()?;
+            let body = self.loop_body()?;
             self.skip_terminators();
             self.expect("while")?;
-            Ok(Statement::Loop {
-                tests_first: false,
-                condition: self.condition()?,
-                step: None,
-                body,
-            })
+            let condition = self.condition()?;
+            Ok(Statement::Loop { tests_first: false, condition, step: None, body })
         } else if self.eat("for") {
             self.for_loop()
         } else {
@@ -222,7 +225,7 @@ impl Parser {
             self.expect("in")?;
             let array = self.variable()?;
             self.expect(")")?;
-            return Ok(Statement::ForIn(key, array, self.statement()?));
+            return Ok(Statement::ForIn(key, array, self.loop_body()?));
         }
         let mut clause = |end: &str| {
             while self.eat("\n") {}
@@ -230,17 +233,19 @@ impl Parser {
             self.expect(end).map(|()| clause)
         };
         let (start, condition, step) = (clause(";")?, clause(";")?, clause(")")?);
-        let repeat = Statement::Loop {
-            tests_first: true,
-            condition: condition.unwrap_or(Expr::number(1.0)),
-            step,
-            body: self.statement()?,
-        };
+        let (condition, body) = (condition.unwrap_or(Expr::number(1.0)), self.loop_body()?);
+        let repeat = Statement::Loop { tests_first: true, condition, step, body };
         Ok(Statement::Block(start.map(Statement::Expr).into_iter().chain([repeat]).collect()))
     }
 
     fn simple(&mut self) -> Result<Statement> {
         let keyword = self.symbol();
+        let is_misplaced = match keyword {
+            "break" | "continue" => self.loops == 0,
+            "next" | "nextfile" => matches!(self.item, "BEGIN" | "END"),
+            _ => keyword == "return" && !self.item.starts_with("func"),
+        };
+        invalid_if(is_misplaced, format_args!("{keyword} where it has no meaning"))?;
         self.at += 1;
         Ok(match keyword {
             "break" => Statement::Break,

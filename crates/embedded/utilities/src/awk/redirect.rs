@@ -1,16 +1,20 @@
 //! print, getline, and the files and commands that they name.
 
-use std::collections::hash_map::Entry;
 use std::io::Write;
 
+use indexmap::map::Entry;
+
 use super::builtins::sprintf;
-use super::eval::Place;
+
 use super::machine::{Flow, Machine};
 use super::record::Reader;
 use super::tree::{Expr, Redirect, Special};
 use super::value::{Text, Value};
-use crate::context::{Result, refuse};
+use crate::context::{Result, invalid_if, refuse, refuse_if};
 use crate::streams::{Input, Output};
+
+/// The size of gawk's buffer for stdout.
+const HELD_BYTES: usize = 4096;
 
 pub enum Sink<'a> {
     File(Output<'a>),
@@ -46,20 +50,23 @@ impl Machine<'_, '_> {
                 text
             }
         };
-        let Some((kind, name)) = target else { return Ok(self.cx.put(&text)?) };
+        let Some((kind, name)) = target else { return Ok(self.put(&text)?) };
         let name = self.eval_text(name)?;
+        if *kind != Redirect::Command && matches!(&*name, b"-" | b"/dev/stdout") {
+            self.sinks.entry(name).or_insert(Sink::File(Output::Stdout(self.cx)));
+            return Ok(self.put(&text)?);
+        } else if *kind == Redirect::Command && !self.sinks.contains_key(&name) {
+            self.flush()?;
+            self.held = Some(Vec::new());
+        }
         let sink = match self.sinks.entry(name) {
             Entry::Occupied(open) => open.into_mut(),
             Entry::Vacant(new) if *kind == Redirect::Command => {
                 new.insert(Sink::Command(Vec::new()))
             }
             Entry::Vacant(new) => {
-                let name: &[u8] = if **new.key() == *b"-" { b"/dev/stdout" } else { new.key() };
-                let output = self.cx.check(
-                    "cannot open",
-                    name,
-                    Output::open(self.cx, name, *kind == Redirect::Append),
-                );
+                let output = Output::open(self.cx, new.key(), *kind == Redirect::Append);
+                let output = self.cx.check("cannot open", new.key(), output);
                 new.insert(Sink::File(output.ok_or(crate::context::Stop::Exit(2))?))
             }
         };
@@ -70,20 +77,30 @@ impl Machine<'_, '_> {
         Ok(())
     }
 
+    fn put(&mut self, text: &[u8]) -> Result {
+        let Some(held) = &mut self.held else { return Ok(self.cx.put(text)?) };
+        held.extend(text);
+        let full = held.len().saturating_sub(1) / HELD_BYTES * HELD_BYTES;
+        Ok(self.cx.put(held.drain(..full).as_slice())?)
+    }
+
     pub fn getline(
         &mut self,
         source: Option<&(Redirect, Box<Expr>)>,
         target: Option<&Expr>,
     ) -> Flow<f64> {
+        let place = self.target(target)?;
         let text = match source {
             None => self.next_record()?,
             Some((kind, name)) => {
                 let name = self.eval_text(name)?;
+                invalid_if(name.is_empty(), "the name to read from is empty")?;
                 let mut reader = match self.readers.remove(&name) {
                     Some(reader) => reader,
                     None if *kind == Redirect::Command => {
+                        let (held, mut output) = (self.held.take(), Vec::new());
                         self.flush()?;
-                        let mut output = Vec::new();
+                        self.held = held;
                         let status = self.cx.spawn_into(&shell(&[&name]), &mut output);
                         Reader::Whole(output, 0, status)
                     }
@@ -98,7 +115,6 @@ impl Machine<'_, '_> {
             }
         };
         let Some(text) = text else { return Ok(0.0) };
-        let place = target.map_or(Ok(Place::Field(0)), |target| self.place(target))?;
         self.store(place, Value::Input(text))?;
         Ok(1.0)
     }
@@ -109,23 +125,20 @@ impl Machine<'_, '_> {
                 output.flush()?;
             }
         }
+        self.cx.put(&self.held.as_mut().map(std::mem::take).unwrap_or_default())?;
         Ok(self.cx.flush()?)
     }
 
     pub fn close(&mut self, name: &Text) -> Result<i32> {
         let reader = self.readers.remove(name);
-        Ok(match (self.sinks.remove(name), reader) {
+        Ok(match (self.sinks.shift_remove(name), reader) {
+            (Some(_), Some(_)) => return refuse("closing a file that is both read and written"),
             (Some(Sink::File(mut output)), _) => output.flush().map(|()| 0)?,
             (Some(Sink::Command(input)), _) => {
-                if input.contains(&0) {
-                    return refuse("printing a NUL to a command");
-                }
+                refuse_if(input.contains(&0), "printing a NUL to a command")?;
                 self.flush()?;
-                self.cx.spawn(&shell(&[
-                    &[b"printf %s \"$1\" | {\n", &**name, b"\n}"].concat(),
-                    b"sh",
-                    &input,
-                ]))?
+                let line = [b"printf %s \"$1\" | {\n", &**name, b"\n}"].concat();
+                self.cx.spawn(&shell(&[&line, b"sh", &input]))?
             }
             (None, Some(Reader::Whole(_, _, status))) => status,
             (None, Some(Reader::Stream(_))) => 0,
@@ -134,8 +147,14 @@ impl Machine<'_, '_> {
     }
 
     pub fn close_all(&mut self) -> Result {
-        let mut names: Vec<_> = self.sinks.keys().cloned().collect();
-        names.sort();
-        names.iter().try_for_each(|name| self.close(name).map(drop))
+        let mut held = self.held.take().unwrap_or_default();
+        self.readers.clear();
+        while let Some((name, sink)) = self.sinks.last() {
+            if let Sink::File(Output::Stdout(cx)) = sink {
+                cx.put(&std::mem::take(&mut held))?;
+            }
+            self.close(&name.clone())?;
+        }
+        Ok(self.cx.put(&held)?)
     }
 }

@@ -52,7 +52,7 @@ pub struct Function {
     pub body: Statement,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Slot {
     Global(usize),
     Local(usize),
@@ -80,6 +80,9 @@ pub enum Redirect {
     Append,
     Command,
 }
+
+/// The operator of `Expr::Arithmetic` that negates its right side.
+pub const NEGATE: u8 = b'~';
 
 pub enum Expr {
     Constant(Value),
@@ -112,6 +115,21 @@ pub enum Expr {
 impl Expr {
     pub fn number(value: f64) -> Self {
         Self::Constant(Value::Number(value))
+    }
+
+    /// Whether it is sure to change no variable.
+    pub fn is_pure(&self) -> bool {
+        match self {
+            Self::Constant(_) | Self::Variable(_) | Self::Regex(_) => true,
+            Self::Field(inner) | Self::Not(inner) => inner.is_pure(),
+            Self::Arithmetic(_, pair) | Self::Compare(_, pair) => pair.iter().all(Self::is_pure),
+            Self::Choose(parts) => parts.iter().all(Self::is_pure),
+            Self::Builtin("sub" | "gsub", _) => false,
+            Self::Element(_, parts) | Self::Concat(parts) | Self::Builtin(_, parts) => {
+                parts.iter().all(Self::is_pure)
+            }
+            _ => false,
+        }
     }
 
     pub fn is_place(&self) -> bool {

@@ -1,9 +1,10 @@
 //! hexdump, strings and cksum.
 
-use crate::context::{Cx, Result};
+use super::xxd::c_number;
+use crate::context::{Cx, Result, invalid_if, refuse, refuse_if};
 use crate::format::{is_printable, printable};
 use crate::options::{Options, size};
-use crate::streams::each_input;
+use crate::streams::{each_input, require_plain_operands};
 
 const ROW_BYTES: usize = 16;
 
@@ -37,8 +38,12 @@ impl Dump<'_> {
 
 pub fn hexdump(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "C|canonical v|no-squeezing n|length= s|skip=")?;
+    refuse_if(options.values("C").len() > 1, "-C twice")?;
+    refuse_if(options.has("s") && options.operands.len() > 1, "-s with several files")?;
+    options.at_most_one(&["n"]).and(options.at_most_one(&["s"]))?;
+    require_plain_operands(cx, &options.operands, false)?;
     let amount = |name| match options.value(name) {
-        Some([b'0', _, ..]) => crate::context::refuse("a count in octal or hexadecimal"),
+        Some([b'0', _, ..] | [.., b'b']) => refuse("a count in blocks, octal or hexadecimal"),
         other => other.map(size).transpose(),
     };
     let (skip, mut left) = (amount("s")?.unwrap_or(0), amount("n")?.unwrap_or(usize::MAX));
@@ -61,6 +66,7 @@ pub fn hexdump(cx: Cx<'_>) -> Result {
         }
         Ok(())
     })?;
+    refuse_if(dump.offset < skip && cx.status.get() == 0, "-s beyond the end of the input")?;
     if !row.is_empty() {
         dump.row(row)?;
     }
@@ -72,7 +78,10 @@ pub fn hexdump(cx: Cx<'_>) -> Result {
 
 pub fn strings(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "# a|all n|bytes=")?;
-    let least = options.number::<usize>("n")?.or(options.number("#")?).unwrap_or(4).max(1);
+    options.at_most_one(&["n", "#"])?;
+    require_plain_operands(cx, &options.operands, false)?;
+    let least = options.last(&["n", "#"]).map_or(Ok(4), |(_, text)| c_number(text))? as usize;
+    invalid_if(least == 0, "invalid minimum string length 0")?;
     each_input(cx, &options.inputs(), |_, input| {
         let mut run = Vec::new();
         while let Some(chunk) = input.chunk()? {

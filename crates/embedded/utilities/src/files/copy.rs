@@ -1,17 +1,22 @@
 //! cp, mv and ln.
 
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
-use runward_workspace::{FileType, Metadata, MetadataExt, OpenOptions, guest_path};
+use runward_workspace::{Errno, FileType, Metadata, MetadataExt, OpenOptions, guest_path};
 
 use super::names::{Missing, relative, resolve};
-use crate::context::{Cx, Result, invalid, reason, refuse, show};
+use crate::context::{Cx, Result, invalid, invalid_if, refuse, refuse_if, show};
 use crate::options::Options;
 use crate::paths::{base_name, dir_name, identity, join};
 use crate::streams::{Input, Output, is_device};
 
+/// Where each file with several names was first copied to.
+type Copies = HashMap<(u64, u64), Vec<u8>>;
+
 /// Each source with its destination.
 fn pairs<'a>(cx: Cx<'_>, options: &Options<'a>) -> Result<Vec<(&'a [u8], Vec<u8>)>> {
+    options.at_most_one(&["t", "T"])?;
     let (sources, target) = match (options.value("t"), options.required()?) {
         (Some(target), sources) => (sources, target),
         (None, only @ [_]) if cx.name == "ln" => (only, &b"."[..]),
@@ -36,58 +41,61 @@ fn pairs<'a>(cx: Cx<'_>, options: &Options<'a>) -> Result<Vec<(&'a [u8], Vec<u8>
 /// Whether `-n` or `-u` says to leave the destination alone.
 fn is_spared(options: &Options<'_>, source: &Metadata, existing: Option<&Metadata>) -> bool {
     existing.is_some_and(|existing| {
-        options.has("n") || (options.has("u") && existing.modified().ok() >= source.modified().ok())
+        let is_fresh = !source.is_dir() && existing.modified().ok() >= source.modified().ok();
+        options.has("n") || (options.has("u") && is_fresh && identity(existing) != identity(source))
     })
 }
 
-fn announce(
-    cx: Cx<'_>,
-    options: &Options<'_>,
-    verb: &str,
-    from: &[u8],
-    to: &[u8],
-) -> io::Result<()> {
-    if options.has("v") { writeln!(cx, "{verb}'{}' -> '{}'", show(from), show(to)) } else { Ok(()) }
+fn announce(cx: Cx<'_>, options: &Options<'_>, verb: &str, from: &[u8], to: &[u8]) -> Result {
+    if options.has("v") {
+        writeln!(cx, "{verb}{} -> {}", cx.quoted(from), cx.quoted(to))?;
+    }
+    Ok(())
+}
+
+fn report_clash(cx: Cx<'_>, source: &[u8], target: &[u8]) {
+    cx.fail(format!("will not overwrite just-created '{}' with '{}'", show(target), show(source)));
 }
 
 pub fn cp(cx: Cx<'_>) -> Result {
     let options = Options::parse(
         cx,
-        "r|R|recursive a|archive p f|force n|no-clobber u|update v|verbose L|dereference P|d|no-dereference t|target-directory= T|no-target-directory parents",
+        "r|R|recursive a|archive p f|force n|no-clobber u|update v|verbose L|dereference P|no-dereference d t|target-directory= T|no-target-directory parents",
     )?;
-    let mut filled = std::collections::HashSet::new();
-    for (source, target) in pairs(cx, &options)? {
+    let (mut filled, mut copies, mut seen) = (HashSet::new(), Copies::new(), HashSet::new());
+    for (source, target) in pairs(cx, &options)?.into_iter().filter(|pair| seen.insert(pair.0)) {
         if cx.stat(source, true).is_ok_and(|found| found.is_file())
             && !options.has("n")
             && !filled.insert(target.clone())
         {
-            cx.fail(format_args!(
-                "will not overwrite just-created '{}' with '{}'",
-                show(&target),
-                show(source)
-            ));
+            report_clash(cx, source, &target);
             continue;
         }
         if options.has("parents") && cx.stat(source, false).is_ok() {
             cx.create_dirs(dir_name(&target))?;
         }
         let real = |name| resolve(cx, name, Missing::Any, true).map(|path| join(&path, b""));
-        if cx.stat(source, false).is_ok_and(|found| found.is_dir())
-            && real(&target)?.starts_with(&real(source)?)
+        let follows = options.choice(&["L", "P", "a", "d"]) == "L";
+        let is_dir = cx.stat(source, follows).is_ok_and(|found| found.is_dir());
+        if is_dir
+            && options.last(&["r", "a"]).is_some()
+            && let (Ok(top), Ok(copy)) = (real(source), real(&target))
         {
-            cx.fail(format_args!(
-                "cannot copy a directory, '{}', into itself, '{}'",
-                show(source),
-                show(&target)
-            ));
-            continue;
+            // GNU copies a part before it notices.
+            refuse_if(copy.starts_with(&top), "copying a directory into itself")?;
         }
-        copy(cx, &options, source, &target)?;
+        copy(cx, &options, source, &target, &mut copies)?;
     }
     Ok(())
 }
 
-fn copy(cx: Cx<'_>, options: &Options<'_>, source: &[u8], target: &[u8]) -> Result {
+fn copy(
+    cx: Cx<'_>,
+    options: &Options<'_>,
+    source: &[u8],
+    target: &[u8],
+    copies: &mut Copies,
+) -> Result {
     let is_pipe = cx.stat(source, true).is_ok_and(|found| FileType::of(&found) == FileType::Fifo);
     if is_device(source)
         || is_device(target)
@@ -99,11 +107,13 @@ fn copy(cx: Cx<'_>, options: &Options<'_>, source: &[u8], target: &[u8]) -> Resu
         return Ok(io::copy(&mut input, &mut output).and_then(|_| output.flush())?);
     }
     let recursive = options.has("r") || options.has("a");
-    let follows = options.last(&["L", "P", "a"]).map_or(!recursive, |(flag, _)| flag == "L");
+    let follows = options.last(&["L", "P", "a", "d"]).map_or(!recursive, |(flag, _)| flag == "L");
     let Some(found) = cx.check("cannot stat", source, cx.stat(source, follows)) else {
         return Ok(());
     };
     let existing = cx.stat(target, !found.is_symlink()).ok();
+    let vacate = || existing.as_ref().map_or(Ok(()), |_| cx.root.remove_file(cx.path(target)));
+    let verbose = || announce(cx, options, "", source, target);
     let copied = if found.is_dir() && !recursive {
         cx.fail(format_args!("-r not specified; omitting directory '{}'", show(source)));
         return Ok(());
@@ -116,15 +126,27 @@ fn copy(cx: Cx<'_>, options: &Options<'_>, source: &[u8], target: &[u8]) -> Resu
     }) {
         Err(io::Error::other("they are the same file"))
     } else if found.is_dir() {
-        copy_directory(cx, options, source, target, &found)?
+        cx.refuse_loop(source)?;
+        copy_directory(cx, options, source, target, &found, copies)?
     } else if found.is_symlink() {
         let link = cx.root.read_link(cx.path(source))?;
-        existing
-            .map_or(Ok(()), |_| cx.root.remove_file(cx.path(target)))
-            .and_then(|()| cx.root.symlink(link, cx.path(target)))
+        verbose()?;
+        vacate().and_then(|()| cx.root.symlink(link, cx.path(target)))
     } else if recursive && !found.is_file() {
         return refuse("copying a pipe or a socket");
+    } else if existing.is_none() && cx.stat(target, false).is_ok() {
+        return refuse("copying onto a link that leads nowhere");
+    } else if (follows || found.nlink() > 1)
+        && options.last(&["a", "d"]).is_some()
+        && let first = copies.entry(identity(&found)).or_insert(target.to_vec())
+        && first != target
+    {
+        verbose()?;
+        vacate().and_then(|()| cx.root.hard_link(cx.path(first), cx.path(target)))
+    } else if existing.as_ref().is_some_and(Metadata::is_dir) {
+        Err(Errno::ISDIR.into())
     } else {
+        verbose()?;
         copy_file(cx, source, target, found.mode(), options.has("f"))
     };
     let preserves = (options.has("p") || options.has("a")) && !found.is_symlink();
@@ -132,16 +154,8 @@ fn copy(cx: Cx<'_>, options: &Options<'_>, source: &[u8], target: &[u8]) -> Resu
         cx.root.set_times(cx.path(target), found.accessed().ok(), found.modified().ok())?;
         cx.root.set_permissions(cx.path(target), found.mode())
     };
-    match copied.and_then(|()| if preserves { preserve() } else { Ok(()) }) {
-        Err(error) => cx.fail(format_args!(
-            "cannot copy '{}' to '{}': {}",
-            show(source),
-            show(target),
-            reason(&error)
-        )),
-        Ok(()) if !found.is_dir() => announce(cx, options, "", source, target)?,
-        Ok(()) => {}
-    }
+    let copied = copied.and_then(|()| if preserves { preserve() } else { Ok(()) });
+    cx.check(&format!("cannot copy '{}' to", show(source)), target, copied);
     Ok(())
 }
 
@@ -152,6 +166,7 @@ fn copy_directory(
     source: &[u8],
     target: &[u8],
     found: &Metadata,
+    copies: &mut Copies,
 ) -> Result<io::Result<()>> {
     let (is_new, mode) = (!cx.is_dir(target), found.mode() & !cx.umask);
     let listed = cx.list(source).and_then(|entries| {
@@ -168,9 +183,9 @@ fn copy_directory(
     if is_new {
         announce(cx, options, "", source, target)?;
     }
-    entries
-        .iter()
-        .try_for_each(|(name, _)| copy(cx, options, &join(source, name), &join(target, name)))?;
+    entries.iter().try_for_each(|(name, _)| {
+        copy(cx, options, &join(source, name), &join(target, name), copies)
+    })?;
     Ok(if is_new { cx.root.set_permissions(cx.path(target), mode) } else { Ok(()) })
 }
 
@@ -190,7 +205,8 @@ pub fn mv(cx: Cx<'_>) -> Result {
         cx,
         "f|force n|no-clobber u|update v|verbose t|target-directory= T|no-target-directory",
     )?;
-    let mut filled = std::collections::HashSet::new();
+    options.at_most_one(&["f", "n"])?;
+    let mut filled = HashSet::new();
     for (source, target) in pairs(cx, &options)? {
         let Some(found) = cx.check("cannot stat", source, cx.stat(source, false)) else { continue };
         let existing = cx.stat(&target, false).ok();
@@ -212,20 +228,12 @@ pub fn mv(cx: Cx<'_>) -> Result {
         if !is_respelling && existing.is_some_and(is_same) {
             cx.fail(format_args!("'{}' and '{}' are the same file", show(source), show(&target)));
         } else if !filled.insert(target.clone()) {
-            cx.fail(format_args!(
-                "will not overwrite just-created '{}' with '{}'",
-                show(&target),
-                show(source)
-            ));
-        } else if cx
-            .check(
-                &format!("cannot move '{}' to", show(source)),
-                &target,
-                cx.root.rename(cx.path(source), cx.path(&target)),
-            )
-            .is_some()
-        {
-            announce(cx, &options, "renamed ", source, &target)?;
+            report_clash(cx, source, &target);
+        } else {
+            let moved = cx.root.rename(cx.path(source), cx.path(&target));
+            if cx.check(&format!("cannot move '{}' to", show(source)), &target, moved).is_some() {
+                announce(cx, &options, "renamed ", source, &target)?;
+            }
         }
     }
     Ok(())
@@ -237,20 +245,20 @@ pub fn ln(cx: Cx<'_>) -> Result {
         "s|symbolic f|force n|no-dereference r|relative v|verbose t|target-directory= T|no-target-directory",
     )?;
     // Before `-f` removes anything.
-    if cfg!(windows) && options.has("s") {
-        return refuse("symbolic links on Windows");
-    }
+    refuse_if(cfg!(windows) && options.has("s"), "symbolic links on Windows")?;
+    invalid_if(options.has("r") && !options.has("s"), "cannot do --relative without --symbolic")?;
     let real = |name: &[u8]| resolve(cx, name, Missing::Any, true);
     for (source, link) in pairs(cx, &options)? {
         let symbolic = options.has("s");
+        // Also before `-f` removes anything.
+        let is_dir = cx.stat(source, false).is_ok_and(|found| found.is_dir());
+        refuse_if(is_dir && !symbolic, "a hard link to a directory")?;
+        invalid_if(link.ends_with(b"/") && !cx.is_dir(&link), "the target is not a directory")?;
         if !symbolic && cx.check("failed to access", source, cx.stat(source, false)).is_none() {
             continue;
         }
-        let stored = if options.has("r") {
-            relative(&real(source)?, &real(dir_name(&link))?)
-        } else {
-            source.to_vec()
-        };
+        let from_link = || io::Result::Ok(relative(&real(source)?, &real(dir_name(&link))?));
+        let stored = if options.has("r") { from_link()? } else { source.to_vec() };
         if options.has("f")
             && let Ok(existing) = cx.stat(&link, false)
         {
@@ -260,20 +268,13 @@ pub fn ln(cx: Cx<'_>) -> Result {
             }
             cx.check("cannot remove", &link, cx.root.remove_file(cx.path(&link)));
         }
-        let (action, arrow, made) = match symbolic {
-            true => (
-                "failed to create symbolic link",
-                "->",
-                cx.root.symlink(guest_path(&stored), cx.path(&link)),
-            ),
-            false => (
-                "failed to create hard link",
-                "=>",
-                cx.root.hard_link(cx.path(source), cx.path(&link)),
-            ),
+        let (kind, arrow, made) = match symbolic {
+            true => ("symbolic", "->", cx.root.symlink(guest_path(&stored), cx.path(&link))),
+            false => ("hard", "=>", cx.root.hard_link(cx.path(source), cx.path(&link))),
         };
-        if cx.check(action, &link, made).is_some() && options.has("v") {
-            writeln!(cx, "'{}' {arrow} '{}'", show(&link), show(&stored))?;
+        let made = cx.check(&format!("failed to create {kind} link"), &link, made);
+        if made.is_some() && options.has("v") {
+            writeln!(cx, "{} {arrow} {}", cx.quoted(&link), cx.quoted(&stored))?;
         }
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! ls, as it prints into a pipe.
 
+use std::io::ErrorKind::NotFound;
 use std::time::{Duration, SystemTime};
 
 use runward_workspace::{FileType, Metadata, MetadataExt};
@@ -9,7 +10,7 @@ use super::stat::owner;
 use crate::context::{Cx, Result, refuse, show};
 use crate::glob::{Glob, any_matches, globs};
 use crate::options::Options;
-use crate::paths::join;
+use crate::paths::{join, trim_slashes};
 use crate::text::sort_order::versions;
 
 const OPTIONS: &str = "1 l g o n|numeric-uid-gid G|no-group a|all A|almost-all d|directory R|recursive r|reverse t S U v X F|classify p
@@ -26,7 +27,8 @@ struct Entry {
 struct Listing<'a> {
     cx: Cx<'a>,
     options: Options<'a>,
-    ignored: Vec<Glob>,
+    /// For other names, and for hidden ones, whose dot no wildcard matches.
+    ignored: [Vec<Glob>; 2],
     long: bool,
     started: bool,
 }
@@ -46,27 +48,19 @@ pub fn ls(cx: Cx<'_>) -> Result {
     if options.has("m") && options.last(&["1", "l", "g", "o", "n", "i", "full-time"]).is_some() {
         return refuse("-m with another format");
     }
-    if matches!(options.value("color"), Some(b"" | b"always" | b"yes" | b"force")) {
-        return refuse("colours");
-    }
+    options.require_no_color(b"none")?;
     let long = options.last(&["l", "g", "o", "n", "full-time"]).is_some();
     let names =
         if options.operands.is_empty() { vec![&b"."[..]] } else { options.operands.clone() };
-    let enters_links = !(long || options.has("d") || options.has("F"));
-    let mut listing = Listing {
-        cx,
-        ignored: globs(&options.values("I"), cx.is_utf8()),
-        long,
-        started: false,
-        options,
-    };
+    let enters_links = !(long || options.has("d") || options.choice(&["F", "p"]) == "F");
+    let (dotted, plain): (Vec<_>, _) =
+        options.values("I").into_iter().partition(|it| it.starts_with(b"."));
+    let ignored = [plain, dotted].map(|texts| globs(&texts, cx.is_utf8()));
+    let mut listing = Listing { cx, ignored, long, started: false, options };
     let entry = |name: &&[u8]| {
         let follows = listing.options.has("L") || (enters_links && cx.is_dir(name));
-        Some(Entry {
-            name: name.to_vec(),
-            path: name.to_vec(),
-            found: cx.check("cannot access", name, cx.stat(name, follows))?,
-        })
+        let found = cx.check("cannot access", name, cx.stat(name, follows))?;
+        Some(Entry { name: name.to_vec(), path: name.to_vec(), found })
     };
     let mut entries: Vec<_> = names.iter().filter_map(entry).collect();
     listing.sort(&mut entries);
@@ -134,25 +128,25 @@ impl Listing<'_> {
         let dots = [b".".to_vec(), b"..".to_vec()].into_iter().filter(|_| hidden == "a");
         let names = dots.chain(listed.into_iter().map(|(name, _)| name));
         let names = names.filter(|name| {
-            !(hidden.is_empty() && name.starts_with(b".") || any_matches(&self.ignored, name))
+            let is_dotted = name.starts_with(b".");
+            !(hidden.is_empty() && is_dotted
+                || any_matches(&self.ignored[usize::from(is_dotted)], name))
         });
-        let entry = |name: Vec<u8>| {
-            let path = join(dir, &name);
-            Some(Entry {
-                found: cx.check("cannot access", &path, cx.stat(&path, self.options.has("L")))?,
-                name,
-                path,
-            })
-        };
-        let mut entries: Vec<_> = names.filter_map(entry).collect();
+        let (mut entries, follows) = (Vec::new(), self.options.has("L"));
+        for name in names {
+            let path = join(trim_slashes(dir), &name);
+            match cx.stat(&path, follows) {
+                Ok(found) => entries.push(Entry { found, name, path }),
+                Err(error) if error.kind() == NotFound && !follows => {}
+                // GNU shows what it can of such an entry, and question marks for the rest.
+                Err(_) => return refuse(format!("listing the unreadable {}", show(&path))),
+            }
+        }
         self.sort(&mut entries);
         if self.long {
             let bytes = entries.iter().map(|entry| entry.found.blocks() * 512).sum::<u64>();
-            writeln!(
-                cx,
-                "total {}",
-                if self.options.has("h") { human(bytes) } else { bytes.div_ceil(1024).to_string() }
-            )?;
+            let blocks = bytes.div_ceil(1024).to_string();
+            writeln!(cx, "total {}", if self.options.has("h") { human(bytes) } else { blocks })?;
         }
         self.print(&entries, |_| true)?;
         for entry in &entries {
@@ -160,6 +154,7 @@ impl Listing<'_> {
                 && entry.found.is_dir()
                 && !matches!(&entry.name[..], b"." | b"..")
             {
+                cx.refuse_loop(&entry.path)?;
                 self.directory(&entry.path, true)?;
             }
         }
@@ -178,10 +173,8 @@ impl Listing<'_> {
         cells.extend([(mode_string(found.mode()), true), (found.nlink().to_string(), false)]);
         cells.extend((!options.has("g")).then(|| name(found.uid())));
         cells.extend((!options.has("o") && !options.has("G")).then(|| name(found.gid())));
-        cells.push((
-            if options.has("h") { human(found.len()) } else { found.len().to_string() },
-            false,
-        ));
+        let size = if options.has("h") { human(found.len()) } else { found.len().to_string() };
+        cells.push((size, false));
         let time = found.modified()?;
         let layout = match options.last(&["time-style", "full-time"]) {
             None if SystemTime::now().duration_since(time).is_ok_and(|age| age < HALF_A_YEAR) => {
@@ -244,11 +237,9 @@ impl Listing<'_> {
             let mut mark = self.mark(&entry.found);
             if self.long && entry.found.is_symlink() {
                 cx.put(&[b" -> ", &cx.link_target(&entry.path)?[..]].concat())?;
-                mark = cx
-                    .stat(&entry.path, true)
-                    .ok()
-                    .filter(|_| self.options.has("F"))
-                    .map_or(b"", |target| self.mark(&target));
+                let classifies = self.options.choice(&["F", "p"]) == "F";
+                let target = cx.stat(&entry.path, true).ok().filter(|_| classifies);
+                mark = target.map_or(b"", |target| self.mark(&target));
             }
             cx.put_line(mark, b'\n')?;
         }

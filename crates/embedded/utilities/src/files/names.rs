@@ -31,6 +31,10 @@ pub fn resolve(cx: Cx<'_>, name: &[u8], missing: Missing, follows: bool) -> io::
     let (mut path, mut links) = (b"/".to_vec(), 0);
     while let Some(part) = pending.pop() {
         let next = if part == b".." { dir_name(&path).to_vec() } else { join(&path, &part) };
+        let goes_on = !pending.is_empty() || name.ends_with(b"/") || name.ends_with(b"/.");
+        let may_lack =
+            missing == Missing::Last && pending.last().is_none_or(|it| !follows && it != b"..");
+        let is_parent = goes_on && missing != Missing::Any;
         match cx.stat(&next, false) {
             Ok(found) if found.is_symlink() && follows => {
                 links += 1;
@@ -43,13 +47,9 @@ pub fn resolve(cx: Cx<'_>, name: &[u8], missing: Missing, follows: bool) -> io::
                     path.truncate(1);
                 }
             }
-            Err(error)
-                if missing == Missing::None
-                    || (missing == Missing::Last
-                        && (!pending.is_empty() || error.kind() != io::ErrorKind::NotFound)) =>
-            {
-                return Err(error);
-            }
+            Ok(found) if found.is_file() && is_parent => return Err(Errno::NOTDIR.into()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound && may_lack => path = next,
+            Err(error) if missing != Missing::Any => return Err(error),
             _ => path = next,
         }
     }
@@ -82,10 +82,8 @@ pub fn basename(cx: Cx<'_>) -> Result {
         _ => return invalid("extra operand"),
     };
     for name in names.iter().map(|name| base_name(name)) {
-        cx.put_line(
-            name.strip_suffix(suffix).filter(|stem| !stem.is_empty()).unwrap_or(name),
-            options.line_end(),
-        )?;
+        let stem = name.strip_suffix(suffix).filter(|stem| !stem.is_empty());
+        cx.put_line(stem.unwrap_or(name), options.line_end())?;
     }
     Ok(())
 }
@@ -123,16 +121,16 @@ pub fn realpath(cx: Cx<'_>) -> Result {
         cx,
         "e|canonicalize-existing m|canonicalize-missing s|strip|no-symlinks P|physical relative-to= z|zero",
     )?;
-    let real = |name| cx.check("", name, resolve(cx, name, missing(&options), !options.has("s")));
+    let follows = options.choice(&["s", "P"]) != "s";
+    let real = |name: &[u8]| cx.check("", name, resolve(cx, name, missing(&options), follows));
+    let slash: &[u8] = if missing(&options) == Missing::None { b"/" } else { b"" };
     let base = options
         .value("relative-to")
-        .map(|base| real(base).ok_or(crate::context::Stop::Exit(1)))
+        .map(|base| real(&[base, slash].concat()).ok_or(crate::context::Stop::Exit(1)))
         .transpose()?;
     for path in options.required()?.iter().filter_map(|name| real(name)) {
-        cx.put_line(
-            &base.as_ref().map(|base| relative(&path, base)).unwrap_or(path),
-            options.line_end(),
-        )?;
+        let shown = base.as_ref().map(|base| relative(&path, base)).unwrap_or(path);
+        cx.put_line(&shown, options.line_end())?;
     }
     Ok(())
 }

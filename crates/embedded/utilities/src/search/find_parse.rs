@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::time::SystemTime;
 
-use crate::context::{Cx, Result, invalid, reason, refuse, show};
+use crate::context::{Cx, Result, Stop, invalid, invalid_if, refuse, refuse_if, show};
 use crate::files::mode::ModeChange;
 use crate::format::{Conversion, unescape};
 use crate::glob::{Glob, GlobSyntax};
@@ -63,21 +63,26 @@ pub struct Parser<'a> {
     cx: Cx<'a>,
     rest: &'a [Vec<u8>],
     dialect: Option<Dialect>,
-    has_action: bool,
+
     nesting: usize,
+    /// The tests and actions so far.
+    seen: Vec<String>,
+    /// Whether links that are named on the command line are followed.
+    pub follows: bool,
     pub depths: (usize, usize),
     pub contents_first: bool,
     pub batches: Vec<&'a [Vec<u8>]>,
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(cx: Cx<'a>, rest: &'a [Vec<u8>]) -> Self {
+    pub fn new(cx: Cx<'a>, rest: &'a [Vec<u8>], follows: bool) -> Self {
         Self {
             cx,
             rest,
             dialect: None,
-            has_action: false,
             nesting: 0,
+            seen: Vec::new(),
+            follows,
             depths: (0, usize::MAX),
             contents_first: false,
             batches: Vec::new(),
@@ -86,10 +91,13 @@ impl<'a> Parser<'a> {
 
     pub fn expression(&mut self) -> Result<Test<'a>> {
         let test = if self.rest.is_empty() { Test::Always(true) } else { self.any()? };
-        if !self.rest.is_empty() {
-            return invalid("invalid expression; you have too many ')'");
-        }
-        Ok(if self.has_action { test } else { Test::All(vec![test, Test::Print(b'\n')]) })
+        invalid_if(!self.rest.is_empty(), "invalid expression; you have too many ')'")?;
+        let has = |words: &[&str]| self.seen.iter().any(|word| words.contains(&word.as_str()));
+        let deletes_pruned = has(&["-delete"]) && has(&["-prune"]) && !has(&["-depth"]);
+        invalid_if(deletes_pruned, "-delete turns on -depth, with which -prune does nothing")?;
+        self.contents_first = has(&["-depth", "-delete"]);
+        let has_action = has(&["-print", "-print0", "-printf", "-exec", "-execdir", "-delete"]);
+        Ok(if has_action { test } else { Test::All(vec![test, Test::Print(b'\n')]) })
     }
 
     fn at(&self, words: &[&str]) -> bool {
@@ -136,20 +144,18 @@ impl<'a> Parser<'a> {
         let ignore_case = word.starts_with("-i");
         let wildcards =
             GlobSyntax { unicode: cx.is_utf8(), ignores_case: ignore_case, has_groups: false };
-        self.has_action |=
-            matches!(&*word, "-print" | "-print0" | "-printf" | "-exec" | "-execdir" | "-delete");
-        self.contents_first |= matches!(&*word, "-depth" | "-delete");
+        self.seen.push(word.to_string());
         let test = match &*word {
             "(" => {
                 let inner = self.any()?;
-                if !self.eat(&[")"]) {
-                    return invalid("invalid expression; expected ')'");
-                }
+                invalid_if(!self.eat(&[")"]), "invalid expression; expected ')'")?;
                 inner
             }
             "!" | "-not" => Test::Not(Box::new(self.primary()?)),
             "-maxdepth" | "-mindepth" => {
-                let depth = number(self.word()?)?;
+                let text = self.word()?;
+                invalid_if(!text.iter().all(u8::is_ascii_digit), "a depth must be digits")?;
+                let depth = number(text)?;
                 *(if word == "-mindepth" { &mut self.depths.0 } else { &mut self.depths.1 }) =
                     depth;
                 Test::Always(true)
@@ -173,48 +179,39 @@ impl<'a> Parser<'a> {
                 let text =
                     if self.dialect.is_some() { text.to_vec() } else { emacs_as_basic(text)? };
                 let syntax = Syntax::new(self.dialect.unwrap_or(Dialect::Basic), cx.is_utf8());
+                // The types differ in whether a stray `{` is an error, as it is in sed.
+                let strictly = Syntax { escapes: true, ..syntax }.translate(&text, 0);
+                refuse_if(strictly.is_err() && text.contains(&b'{'), "this use of { in -regex")?;
                 Test::Regex(Pattern::whole(&text, Syntax { ignore_case, ..syntax })?)
             }
-            "-type" | "-xtype" => match self.word()? {
-                kinds
-                    if !kinds
-                        .split(|&byte| byte == b',')
-                        .all(|kind| matches!(kind, [letter] if b"fdlpsbc".contains(letter))) =>
-                {
-                    return invalid(format!("Unknown argument to -type: {}", show(kinds)));
+            "-type" | "-xtype" => {
+                let (kinds, mut unused) = (self.word()?, b"fdlpsbc".to_vec());
+                for kind in kinds.split(|&byte| byte == b',') {
+                    let is_new = matches!(kind, [letter] if unused.contains(letter));
+                    invalid_if(!is_new, "unknown or repeated argument to -type")?;
+                    unused.retain(|other| *other != kind[0]);
                 }
-                kinds if word == "-type" => Test::Type(kinds),
-                kinds => Test::TargetType(kinds),
-            },
+                if word == "-type" { Test::Type(kinds) } else { Test::TargetType(kinds) }
+            }
             "-size" => {
                 let (wanted, text) = self.comparison()?;
                 let known = b"cwbkMG".iter().position(|letter| text.last() == Some(letter));
                 let unit = known.map_or(512, |at| [1, 2, 512, 1 << 10, 1 << 20, 1 << 30][at]);
-                Test::Size {
-                    wanted,
-                    count: number(&text[..text.len() - usize::from(known.is_some())])?,
-                    unit,
-                }
+                let count = number(&text[..text.len() - usize::from(known.is_some())])?;
+                Test::Size { wanted, count, unit }
             }
             "-mtime" | "-atime" | "-ctime" | "-mmin" | "-amin" | "-cmin" => {
                 let (wanted, count) = self.comparison()?;
-                Test::Age {
-                    clock: word.as_bytes()[1],
-                    wanted,
-                    count: number(count)?,
-                    in_days: word.ends_with("time"),
-                }
+                let (clock, in_days) = (word.as_bytes()[1], word.ends_with("time"));
+                Test::Age { clock, wanted, count: number(count)?, in_days }
             }
             "-links" => self
                 .comparison()
                 .and_then(|(wanted, count)| Ok(Test::Links(wanted, number(count)?)))?,
             "-newer" => {
                 let name = self.word()?;
-                Test::Newer(
-                    cx.stat(name, false)
-                        .or_else(|error| invalid(format!("'{}': {}", show(name), reason(&error))))?
-                        .modified()?,
-                )
+                let found = cx.check("", name, cx.stat(name, self.follows));
+                Test::Newer(found.ok_or(Stop::Exit(1))?.modified()?)
             }
             "-newermt" => Test::Newer(crate::time::parse(cx, self.word()?)?),
             "-perm" => {
@@ -291,11 +288,13 @@ fn pieces(mut text: &[u8]) -> Result<Vec<Piece>> {
     let mut pieces = Vec::new();
     loop {
         let plain = memchr::memchr(b'%', text).unwrap_or(text.len());
+        refuse_if(text[..plain].windows(2).any(|pair| pair == br"\c"), "-printf \\c")?;
         pieces.push(Piece::Text(unescape(&text[..plain])));
         let Some(rest) = text.get(plain + 1..) else { return Ok(pieces) };
         text = rest;
         let conversion = Conversion::take(&mut text);
         let (piece, length) = match *text {
+            [b'%', ..] if rest.len() > text.len() => return refuse("-printf %% with a width"),
             [b'T', letter, ..] if b"@+YmdHMSTFbBaAjyDR".contains(&letter) => {
                 (Piece::Modified(conversion, letter), 2)
             }
