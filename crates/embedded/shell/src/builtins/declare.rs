@@ -84,18 +84,19 @@ impl Declaration {
             shell.variables.own(&target).map(Variable::without_elements).unwrap_or_default(),
         );
         let is_new_local = local.is_some() && scope != local;
-        let is_local_scalar = local.is_some()
-            && scope == local
-            && old.has_value
-            && !old.is_array();
+        let is_local_scalar = local.is_some() && scope == local && old.has_value && !old.is_array();
         shell.refuse_if(
             is_local_scalar && self.on.contains(['a', 'A']),
             "turning a local string into an array",
         )?;
         shell.check_change(&target, false)?;
         let is_plain = self.on.is_empty() && self.off.is_empty() && !old.is_array();
-        let is_odd = (old.is(WAS_TEMPORARY) && !(is_plain && assigns)) || (is_new_local && !is_plain && shell.variables.is_temporary(&target));
-        shell.refuse_if(is_odd, "this declaration of a variable that was assigned before the call")?;
+        let is_odd = (old.is(WAS_TEMPORARY) && !(is_plain && assigns))
+            || (is_new_local && !is_plain && shell.variables.is_temporary(&target));
+        shell.refuse_if(
+            is_odd,
+            "this declaration of a variable that was assigned before the call",
+        )?;
         shell.script.option_cursor.take_if(|_| target == "OPTIND");
         let is_calls_own = scope.map(|scope| scope + 1) == shell.variables.function_scope();
         if self.on == "x"
@@ -120,9 +121,7 @@ impl Declaration {
         shell.refuse_if(
             (self.on.contains('g') && scope > Some(0))
                 || (shell.variables.is_temporary(&target)
-                    && (!is_new_local
-                        || scope > local
-                        || old.is(OUTLASTS_CALL)))
+                    && (!is_new_local || scope > local || old.is(OUTLASTS_CALL)))
                 || (target != name && is_new_local)
                 || (old.is('n') && !is_reference && !is_new_local),
             format_args!(

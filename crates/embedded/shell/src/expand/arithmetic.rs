@@ -237,8 +237,15 @@ impl Evaluator<'_> {
         if let Some(mut place) = self.place() {
             // Bash reads the next token before it takes the value.
             let is_assigned = self.sees("=") && !self.sees("==");
-            if is_assigned || self.rest.first().is_some_and(|next| !next.is_ascii_alphanumeric() && !b"_+-*/%<>=!~&|^?:,()".contains(next)) {
-                self.shell.refuse_if(before.is_some(), "`++` or `--` in an expression that is not well formed")?;
+            if is_assigned
+                || self.rest.first().is_some_and(|next| {
+                    !next.is_ascii_alphanumeric() && !b"_+-*/%<>=!~&|^?:,()".contains(next)
+                })
+            {
+                self.shell.refuse_if(
+                    before.is_some(),
+                    "`++` or `--` in an expression that is not well formed",
+                )?;
                 return Err(self.error("syntax error in expression"));
             }
             let value = self.load(&mut place)?;

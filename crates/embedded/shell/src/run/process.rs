@@ -184,7 +184,9 @@ impl Shell {
                 shell.script.is_subshell = is_subshell || !is_simple;
                 shell.script.loops *= usize::from(is_simple);
                 let mut outcome = shell.run_command(&commands[index], true);
-                if let (Ok(status @ 1..), Kind::Arithmetic(_) | Kind::Condition(_)) = (outcome, &commands[index].kind) {
+                if let (Ok(status @ 1..), Kind::Arithmetic(_) | Kind::Condition(_)) =
+                    (outcome, &commands[index].kind)
+                {
                     outcome = shell.judge_failure(status, true);
                 }
                 // Bash then runs the trap in the stage too.

@@ -215,8 +215,12 @@ impl Shell {
             } else {
                 let item = self.expand_element(element, false)?;
                 let is_expanded = element.subscript.as_deref().and_then(plain).is_none();
-                let is_odd = item.subscript.iter().flatten().any(|byte| b"[]$`'\"\".contains(byte));
-                self.refuse_if(is_expanded && is_odd, "a subscript in an array's parentheses that bash would expand again")?;
+                let is_odd =
+                    item.subscript.iter().flatten().any(|byte| b"[]$`'\"\\".contains(byte));
+                self.refuse_if(
+                    is_expanded && is_odd,
+                    "a subscript in an array's parentheses that bash would expand again",
+                )?;
                 items.push(item);
             }
         }
