@@ -50,7 +50,7 @@ fn pack(job: &Job<'_, '_>, output: &mut dyn Write) -> Result {
     let is_excluded = |name| lineage(name).any(|path| excludes(&job.excluded, path));
     for (directory, name) in job.members.iter().filter(|(_, name)| !is_excluded(name)) {
         let path = if name.starts_with(b"/") { name.clone() } else { join(directory, name) };
-        packer.add(&path, trim_slashes(name))?;
+        packer.add(trim_slashes(&path), trim_slashes(name))?;
     }
     packer.put(&mut &[0; 2 * BLOCK_BYTES as usize][..], RECORD_BYTES).map(drop)
 }

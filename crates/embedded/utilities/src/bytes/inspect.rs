@@ -47,6 +47,7 @@ pub fn hexdump(cx: Cx<'_>) -> Result {
         other => other.map(size).transpose(),
     };
     let (skip, mut left) = (amount("s")?.unwrap_or(0), amount("n")?.unwrap_or(usize::MAX));
+    refuse_if(left == 0, "-n 0")?;
     let (canonical, squeezes) = (options.has("C"), !options.has("v"));
     let mut dump =
         Dump { cx, canonical, squeezes, offset: 0, previous: Vec::new(), is_repeating: false };
