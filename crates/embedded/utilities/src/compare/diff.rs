@@ -88,7 +88,7 @@ impl Diff<'_> {
         self.options.has("N")
             && name != b"-"
             && !is_device(name)
-            && self.cx.stat(name, false).is_err()
+            && self.cx.stat(name, false).is_err_and(|it| it.kind() == std::io::ErrorKind::NotFound)
     }
 
     fn say(&self, words: &[&[u8]]) -> Result {

@@ -21,6 +21,8 @@ struct Walk<'a> {
     /// For each `-exec … +`, the paths that wait and their size.
     waiting: Vec<(Vec<Vec<u8>>, usize)>,
     pruned: bool,
+    /// The directory being tested after its contents, as it was before `-delete` changed its times.
+    before: Option<Metadata>,
 }
 
 struct Entry<'a> {
@@ -49,6 +51,7 @@ pub fn find(cx: Cx<'_>) -> Result {
         ancestors: Vec::new(),
         waiting,
         pruned: false,
+        before: None,
     };
     let here = [b".".to_vec()];
     let walked = (if starts.is_empty() { &here } else { starts }).iter().try_for_each(|start| {
@@ -80,6 +83,7 @@ impl Walk<'_> {
             return Ok(());
         }
         self.pruned = false;
+        let before = (is_dir && self.settings.contents_first).then(|| cx.stat(entry.path, true));
         if entry.depth >= least && !self.settings.contents_first {
             self.holds(test, entry)?;
         }
@@ -100,6 +104,7 @@ impl Walk<'_> {
             self.ancestors.pop();
         }
         if entry.depth >= least && self.settings.contents_first {
+            self.before = before.and_then(|found| found.ok());
             self.holds(test, entry)?;
         }
         Ok(())
@@ -110,7 +115,8 @@ impl Walk<'_> {
     }
 
     fn stat(&self, entry: &Entry<'_>) -> Option<Metadata> {
-        self.cx.check("", entry.path, self.cx.stat(entry.path, entry.kind != FileType::Symlink))
+        let now = || self.cx.stat(entry.path, entry.kind != FileType::Symlink);
+        self.cx.check("", entry.path, self.before.clone().map_or_else(now, Ok))
     }
 
     fn holds(&mut self, test: &Test<'_>, entry: &Entry<'_>) -> Result<bool> {
