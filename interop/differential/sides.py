@@ -20,6 +20,7 @@ import httpx
 from case import Case
 
 BATCH_TIMEOUT_SECS = 45
+MAX_BATCH_BYTES = 32 << 20
 SETTINGS = "export LC_ALL=C TZ=UTC HOME=/home/user\nunset LANG\numask 022\n"
 PRINT_END = r"printf '\0end of case %d\0' $?"
 END = re.compile(rb"\0end of case (\d+)\0")
@@ -135,9 +136,9 @@ class Side:
         job = self._post(f"/sessions/{self.session}/{self.action}", request)
         if job["execution_state"] not in ("completed", "timed_out", "memory_limit"):
             raise RuntimeError(f"{self.action}: {job}")
-        *ended, rest = END.split(
-            self.api.get(f"/jobs/{job['job_id']}/stdout").raise_for_status().content
-        )
+        # A case that floods its job leaves a gap in the log, after which nothing is of use.
+        log = self.api.get(f"/jobs/{job['job_id']}/stdout", headers={"Range": f"bytes=0-{MAX_BATCH_BYTES}"})
+        *ended, rest = END.split(b"" if log.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE else log.raise_for_status().content)
         outcomes = [
             Outcome(stdout, int(code))
             for stdout, code in zip(ended[::2], ended[1::2], strict=True)

@@ -39,6 +39,7 @@ use std::time::Duration;
 pub use glob::{Glob, GlobSyntax, boundaries};
 pub use options::{BadOption, Options};
 use pattern::{Dialect, Pattern, Syntax};
+pub use search::xargs::xargs_has_list;
 
 /// Runs one command to its end and returns its exit status.
 pub type Utility = fn(&mut Call<'_>) -> i32;

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use runward_utilities::{Call, Descriptor};
+use runward_utilities::{Call, Descriptor, xargs_has_list};
 use runward_workspace::{MetadataExt, metadata_of};
 
 use crate::shell::{Flow, Outcome, Shell};
@@ -68,7 +68,8 @@ fn call(
     let (mut stdin, mut notes) = (shell.stream(0), Vec::new());
     let files = shell.descriptors.iter().filter(|(_, stream)| stream.is_file_or_pipe());
     let descriptors = &files.map(|(number, stream)| (*number, stream.duplicate())).collect();
-    let inherited = if name == "xargs" { Stream::Null } else { stdin.clone() };
+    // `xargs` keeps its stdin from its commands, unless `-a` gives it a list elsewhere.
+    let inherited = if name == "xargs" && !xargs_has_list(args) { Stream::Null } else { stdin.clone() };
     let spawn = &mut |words: &[Bytes], output: &mut dyn Write| {
         // `xargs` stops at 255.
         shell

@@ -8,11 +8,15 @@ use crate::streams::{Input, chomp};
 /// The size of command line at which GNU starts another.
 pub const LINE_BYTES: usize = 128 * 1024;
 
+const OPTIONS: &str = "+ 0|null a|arg-file= d|delimiter= I= i|replace? L= n|max-args= P|max-procs= r|no-run-if-empty t|verbose";
+
+/// Whether the items come from a file, which leaves stdin to the commands.
+pub fn xargs_has_list(args: &[Vec<u8>]) -> bool {
+    Options::read(args, OPTIONS).is_ok_and(|options| options.value("a").is_some_and(|name| name != b"-"))
+}
+
 pub fn xargs(cx: Cx<'_>) -> Result {
-    let options = Options::parse(
-        cx,
-        "+ 0|null a|arg-file= d|delimiter= I= i|replace? L= n|max-args= P|max-procs= r|no-run-if-empty t|verbose",
-    )?;
+    let options = Options::parse(cx, OPTIONS)?;
     let (mut mark, mut most_items, mut most_lines): (Option<&[u8]>, _, _) =
         (None, usize::MAX, usize::MAX);
     for &(name, value) in &options.given {
@@ -41,9 +45,6 @@ pub fn xargs(cx: Cx<'_>) -> Result {
     };
     options.at_most_one(&["d"])?;
     options.number::<u32>("P")?;
-    // GNU would then pass stdin on, but the shell gives the commands none.
-    let reads_file = options.value("a").is_some_and(|name| name != b"-");
-    refuse_if(reads_file && cx.descriptors.contains_key(&0), "-a while stdin is a file or a pipe")?;
     let base =
         if options.operands.is_empty() { vec![&b"echo"[..]] } else { options.operands.clone() };
     let run = |items: &mut Vec<Vec<u8>>| {

@@ -47,9 +47,11 @@ const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 const SETTLE_TIMEOUT: Duration = Duration::from_millis(50);
 const SETTLE_INTERVAL: Duration = Duration::from_millis(3);
 /// Nothing announces that a survivor has started another program or opened a port, as it often soon does.
-const RELABEL_DELAYS_MS: [u64; 7] = [50, 100, 150, 200, 500, 1000, 2000];
-/// A server may take any time to listen, so the looks never end.
-const PORT_INTERVAL: Duration = Duration::from_secs(3);
+/// A server may take any time to listen, so the looks never end, but they grow rare as a job ages.
+fn until_next_look(age: Duration) -> Duration {
+    (age / 2).clamp(Duration::from_millis(50), Duration::from_secs(60))
+}
+
 const FIRST_PORT_LOOK: Duration = Duration::from_secs(1);
 /// Where orphans are not our children, nothing announces their end either.
 const ORPHAN_INTERVAL: Duration = Duration::from_millis(500);
@@ -291,11 +293,10 @@ impl Reaper<'_> {
         survivors: &Survivors<'_>,
         mut told: Remains,
     ) -> io::Result<()> {
-        let mut relabel_after = RELABEL_DELAYS_MS.into_iter().map(Duration::from_millis);
+        let started = Instant::now();
         while !tree.empty {
             let next_look = (!os::ADOPTS_ORPHANS).then_some(ORPHAN_INTERVAL);
-            let timeout =
-                relabel_after.next().into_iter().chain(next_look).chain([PORT_INTERVAL]).min();
+            let timeout = next_look.into_iter().chain([until_next_look(started.elapsed())]).min();
             if let Some(cause) = self.next_order(tree, timeout)? {
                 self.end(tree, cause);
             }
@@ -334,7 +335,8 @@ impl Reaper<'_> {
 
     /// Waits for the command's exit, or for the order to end it. A command that has already exited wins.
     fn watch(&mut self, tree: &mut Tree) -> io::Result<Option<Cause>> {
-        let (mut ports, mut port_look) = (Vec::new(), Instant::now() + FIRST_PORT_LOOK);
+        let started = Instant::now();
+        let (mut ports, mut port_look) = (Vec::new(), started + FIRST_PORT_LOOK);
         while tree.status.is_none() {
             if Instant::now() >= port_look {
                 let processes = tree.descendants.snapshot().take_descendants(getpid());
@@ -342,7 +344,7 @@ impl Reaper<'_> {
                 if before != ports {
                     self.tell(&News::Listening(ports.clone()))?;
                 }
-                port_look = Instant::now() + PORT_INTERVAL;
+                port_look = Instant::now() + until_next_look(started.elapsed());
             }
             if let Some(news) =
                 tree.input_wait.as_mut().and_then(|it| it.look(&mut tree.descendants))
