@@ -26,7 +26,12 @@ RULE = re.compile(r"«([\w-]+)»")
 
 def read_grammar() -> dict[str, list[str]]:
     rules: dict[str, list[str]] = {}
-    for line in Path(__file__).with_name("shell-grammar.txt").read_text(encoding="utf-8").splitlines():
+    for line in (
+        Path(__file__)
+        .with_name("shell-grammar.txt")
+        .read_text(encoding="utf-8")
+        .splitlines()
+    ):
         if line.startswith("  "):
             rules[next(reversed(rules))] += line[2:].split(" ¦ ")
         elif line and not line.startswith("#"):

@@ -137,8 +137,15 @@ class Side:
         if job["execution_state"] not in ("completed", "timed_out", "memory_limit"):
             raise RuntimeError(f"{self.action}: {job}")
         # A case that floods its job leaves a gap in the log, after which nothing is of use.
-        log = self.api.get(f"/jobs/{job['job_id']}/stdout", headers={"Range": f"bytes=0-{MAX_BATCH_BYTES}"})
-        *ended, rest = END.split(b"" if log.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE else log.raise_for_status().content)
+        log = self.api.get(
+            f"/jobs/{job['job_id']}/stdout",
+            headers={"Range": f"bytes=0-{MAX_BATCH_BYTES}"},
+        )
+        *ended, rest = END.split(
+            b""
+            if log.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE
+            else log.raise_for_status().content
+        )
         outcomes = [
             Outcome(stdout, int(code))
             for stdout, code in zip(ended[::2], ended[1::2], strict=True)

@@ -56,7 +56,7 @@ RULES: Rules = {
         sed «¦-n¦-s» «'«selection»«w¦W¦s/a/b/w» out¦w out⏎w out» «text» «text»
         gawk «'{ print «>¦>>» «"out"¦"left"¦$1 ".x"¦"dir"¦""» }¦{ print > "out"; close("out"); getline x < "out"; print x }» «left¦cut¦empty»
         find «path» «*find_test» -delete
-        gzip «*-k¦-f¦-9¦-n¦-q» «path»; echo $?; ls . dir; gunzip «*-f¦-q» *.gz dir/*.gz; rm -f *.gz dir/*.gz
+        gzip «*-k¦-f¦-9¦-n¦-q» «path»; echo $?; ls . dir; gunzip «*-f¦-q» *.gz dir/*.gz; rm -f *.gz */*.gz */*/*.gz
         tar c«¦z¦h»f t.tar «¦¦--exclude=«sub¦'*.txt'¦dir/sub»¦-C dir» «path» «¦«path»»; echo $?; «tar tf t.tar «¦¦dir/sub¦missing¦--wildcards '*.txt'» | sort¦mkdir o; tar xf t.tar -C o «¦--strip-components=1¦dir/sub¦--exclude=sub»¦tar xf t.tar -C other¦tar xOf t.tar words»; echo $?; rm t.tar
         «:¦cat «text»¦tar cf - words table | head -c «100¦512¦550¦1024¦1100¦2048¦2560»¦gzip < empty» | tar «t¦x¦tz»f - «¦-C other»
         f=«text»; «edited» $f | diff -«u¦U1¦U0» -L «a/$f¦$f¦"\\"a/$f\\""» -L «b/$f¦$f¦$f.new» $f - > p; «¦¦sed -i 1p $f;¦sed -i '$a z' $f;» patch «*-p1¦-p0¦-s¦-b¦--dry-run¦-R¦-N» «< p¦-i p¦$f p¦$f < p»

@@ -158,7 +158,7 @@ impl Parser<'_> {
         let mut spans_blanks = true;
         loop {
             let read = assignments.len() + arguments.len() + redirects.len();
-            if read == 1 || (read == 2 && arguments.first().is_some() && assignments.is_empty()) {
+            if read == 1 || (read == 2 && !arguments.is_empty() && assignments.is_empty()) {
                 *line = self.line();
             }
             if let Some(redirect) = self.redirect()? {

@@ -64,6 +64,9 @@ pub fn source(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         Ok(text) => text,
         Err(error) => {
             shell.complain(format_args!("{}: {}", lossy(name), reason(&error)));
+            if shell.option("errexit") && shell.script.tested == 0 {
+                return Err(Flow::Exit(1));
+            }
             return shell.run_trap("RETURN").map(|()| 1);
         }
     };

@@ -193,10 +193,11 @@ impl Declaration {
         let (name, mut rest) = operand.split_at(name_length);
         let mut subscript = None;
         if rest.starts_with(b"[") && !self.only_marks() {
+            let is_reference = shell.variables.own(&lossy(name)).is_some_and(|found| found.is('n'));
             let end = (0..rest.len())
                 .find(|at| matches!(rest[*at..], [b']', b'=', ..] | [b']', b'+', b'=', ..]));
             let end = end
-                .filter(|_| !self.on.contains(['n', 'r']))
+                .filter(|_| !is_reference && !self.on.contains(['n', 'r']))
                 .ok_or_else(|| shell.refuse("this declaration of an element"))?;
             subscript = rest.split_off(..=end);
         }
@@ -299,7 +300,9 @@ pub fn expand_argument(
     let is_pairs = array.iter().flatten().any(|element| element.subscript.is_none());
     let is_associative = declaration.on.contains('A') || (!is_new && shell.is_associative(name));
     shell.refuse_if(
-        is_associative && !declaration.on.contains('A') && (declaration.only_marks() || is_pairs),
+        is_associative
+            && !declaration.on.contains('A')
+            && (declaration.only_marks() || is_pairs || declaration.on.contains('g')),
         format_args!("an associative array after `{}`", declaration.command),
     )?;
     let Setting { append, value, .. } = shell.setting(assignment, is_associative)?;

@@ -210,7 +210,8 @@ impl Calculator {
                 let square = self
                     .nested(Self::comparison)
                     .filter(|square| !square.is_negative() && self.eat(")"))?;
-                let scale = if square == 1 { 0 } else { self.scale.max(places(&square)) };
+                let scale =
+                    if square == 1 || square == 0 { 0 } else { self.scale.max(places(&square)) };
                 Some(BigDecimal::new(shifted(&square, 2 * scale).sqrt(), scale))
             }
             None => match self.take(|byte| byte.is_ascii_digit() || *byte == b'.').as_str() {

@@ -69,7 +69,8 @@ fn call(
     let files = shell.descriptors.iter().filter(|(_, stream)| stream.is_file_or_pipe());
     let descriptors = &files.map(|(number, stream)| (*number, stream.duplicate())).collect();
     // `xargs` keeps its stdin from its commands, unless `-a` gives it a list elsewhere.
-    let inherited = if name == "xargs" && !xargs_has_list(args) { Stream::Null } else { stdin.clone() };
+    let inherited =
+        if name == "xargs" && !xargs_has_list(args) { Stream::Null } else { stdin.clone() };
     let spawn = &mut |words: &[Bytes], output: &mut dyn Write| {
         // `xargs` stops at 255.
         shell

@@ -189,7 +189,7 @@ impl Evaluator<'_> {
             if matches!(operator, "+" | "-")
                 && self.rest.strip_prefix(operator.as_bytes()).is_some_and(starts_with_name)
             {
-                return Err(self.error("syntax error in expression"));
+                return Err(self.shell.refuse("`++` or `--` between a value and a name"));
             }
             let taken = !matches!((operator, left != 0), ("&&", false) | ("||", true));
             let right =

@@ -220,9 +220,14 @@ impl Shell {
         let is_odd = has(false)
             || !self.joins_with_space()
             || pieces.iter().any(|piece| matches!(piece, Piece::List { has_empty_item: true, .. }));
+        let is_split = has(false)
+            && self
+                .variables
+                .text("IFS")
+                .is_some_and(|separators| !separators.iter().copied().all(is_blank));
         self.refuse_if(
-            has(true) && is_odd,
-            "`$*` in a here-document with `$@`, empty elements or a changed `IFS`",
+            (has(true) && is_odd) || is_split,
+            "`$*` or `$@` in a here-document, with a changed `IFS`, empty elements or each other",
         )?;
         Ok(join(pieces, b""))
     }

@@ -228,6 +228,10 @@ impl Shell {
         };
         if let Values::Many { items, joined } = &values {
             let changed = parameter.indirect || !matches!(operation, Operation::Value);
+            self.refuse_if(
+                changed && !quoted && self.separators()?.is_empty(),
+                "an operator on an unquoted list while `IFS` is empty",
+            )?;
             out.push(Piece::List {
                 joined: *joined,
                 changed,

@@ -229,6 +229,11 @@ impl Shell {
 
     /// `([key]=value …)` or `(key value …)`. Neither is split into fields.
     fn named_items(&mut self, elements: &[Element]) -> Outcome<Vec<Item>> {
+        let is_bracketed = |element: &Element| matches!(element.value.first(), Some(Part::Literal(text)) if text.starts_with(b"["));
+        self.refuse_if(
+            elements.iter().any(|element| element.subscript.is_none() && is_bracketed(element)),
+            MIXED_FORMS,
+        )?;
         let is_pairs = elements.first().is_some_and(|first| first.subscript.is_none());
         self.refuse_if(
             elements

@@ -12,7 +12,7 @@ use super::tar::Job;
 use crate::context::{Result, invalid, refuse, refuse_if, show};
 use crate::files::mode::mode_string;
 use crate::glob::{Glob, GlobSyntax, excludes};
-use crate::paths::{dir_name, join, trim_slashes};
+use crate::paths::{dir_name, identity, join, trim_slashes};
 use crate::streams::{Input, Output};
 
 /// Links are made last so that no member is written through one, and directories are closed last of all.
@@ -161,7 +161,11 @@ fn extract(
         return cx.create_dirs(&path).map(|()| postponed.directories.push((path, mode, time)));
     }
     // A file that was packed twice is the second time a hard link to its own name.
-    if kind == EntryType::Link && destination(directory, &target, strip)?.as_ref() == Some(&path) {
+    let file = |path: &[u8]| cx.stat(path, false).ok().map(|found| identity(&found));
+    if kind == EntryType::Link
+        && destination(directory, &target, strip)?
+            .is_some_and(|first| file(&first).is_some_and(|first| file(&path) == Some(first)))
+    {
         return Ok(());
     }
     cx.create_dirs(dir_name(&path))?;

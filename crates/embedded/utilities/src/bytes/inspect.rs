@@ -39,7 +39,10 @@ impl Dump<'_> {
 pub fn hexdump(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "C|canonical v|no-squeezing n|length= s|skip=")?;
     refuse_if(options.values("C").len() > 1, "-C twice")?;
-    refuse_if(options.has("s") && options.operands.len() > 1, "-s with several files")?;
+    refuse_if(
+        options.last(&["s", "n"]).is_some() && options.operands.len() > 1,
+        "-s or -n with several files",
+    )?;
     options.at_most_one(&["n"]).and(options.at_most_one(&["s"]))?;
     require_plain_operands(cx, &options.operands, false)?;
     let amount = |name| match options.value(name) {

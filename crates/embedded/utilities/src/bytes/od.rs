@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use super::xxd::c_number;
-use crate::context::{Cx, Result, invalid, invalid_if, refuse, refuse_if, show};
+use crate::context::{Cx, Result, invalid_if, refuse, refuse_if, show};
 use crate::format::{escaped, printable};
 use crate::options::Options;
 use crate::streams::Input;
@@ -84,7 +84,7 @@ pub fn od(cx: Cx<'_>) -> Result {
     let mut input = Input::require(cx, name)?;
     input.allowance = allowance;
     if io::copy(&mut (&mut input).take(offset), &mut io::sink())? < offset {
-        return invalid("cannot skip past end of combined input");
+        return refuse("-j beyond the end of the input");
     }
     let widths = layouts.iter().map(|layout| (layout.digits() + 1) * (columns / layout.size));
     let row_width = widths.max().unwrap_or(0);

@@ -89,7 +89,7 @@ pub fn patch(cx: Cx<'_>) -> Result {
         // `diff -N` dates a file that is not there at the epoch, in its own time zone.
         let [creates, removes] = [0, 1].map(|side| {
             let is_epoch =
-                ["1970-01-01", "1969-12-31"].iter().any(|day| show(&headers[side].1).contains(day));
+                ["1970-01-01", "1969-12-31"].iter().any(|day| show(headers[side].1).contains(day));
             headers[side].0 == ABSENT || (is_epoch && file.empty_sides()[side])
         });
         let name = target(cx, &options, [&headers[0].0, &headers[1].0], starts_empty)?;

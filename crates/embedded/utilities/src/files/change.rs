@@ -66,8 +66,8 @@ pub fn mkdir(cx: Cx<'_>) -> Result {
         .map(ModeChange::parse)
         .transpose()?
         .map(|change| change.apply(0o777, true, cx.umask));
-    for name in options.required()? {
-        let name = trim_slashes(name);
+    for given in options.required()? {
+        let name = trim_slashes(given);
         let parents = memchr::memchr_iter(b'/', name).filter(|&at| at > 0 && options.has("p"));
         for dir in parents.map(|at| &name[..at]).chain([name]) {
             if options.has("p") && cx.is_dir(dir) {
@@ -87,7 +87,11 @@ pub fn mkdir(cx: Cx<'_>) -> Result {
                 break;
             }
             if options.has("v") {
-                writeln!(cx, "mkdir: created directory {}", cx.quoted(dir))?;
+                writeln!(
+                    cx,
+                    "mkdir: created directory {}",
+                    cx.quoted(if dir == name { given } else { dir })
+                )?;
             }
         }
     }

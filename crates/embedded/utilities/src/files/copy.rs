@@ -25,6 +25,10 @@ fn pairs<'a>(cx: Cx<'_>, options: &Options<'a>) -> Result<Vec<(&'a [u8], Vec<u8>
     };
     let follows = !(cx.name == "ln" && options.has("n"));
     if !options.has("T") && cx.stat(target, follows).is_ok_and(|found| found.is_dir()) {
+        refuse_if(
+            sources.iter().any(|source| base_name(source) == b".."),
+            "a source that ends in `..`",
+        )?;
         let inside = |source: &'a [u8]| {
             join(target, if options.has("parents") { source } else { base_name(source) })
         };

@@ -41,9 +41,14 @@ pub fn install(cx: Cx<'_>) -> Result {
         let copy =
             if cx.is_dir(target) { join(target, base_name(source)) } else { target.to_vec() };
         let Some(found) = cx.check("cannot stat", source, cx.stat(source, true)) else { continue };
+        let is_link = cx.stat(source, false).is_ok_and(|own| own.is_symlink());
+        refuse_if(
+            is_link && cx.stat(&copy, false).is_ok_and(|old| old.is_symlink()),
+            "a link onto a link",
+        )?;
         if found.is_dir() {
             cx.fail(format_args!("omitting directory '{}'", show(source)));
-        } else if cx.stat(&copy, true).is_ok_and(|old| identity(&old) == identity(&found)) {
+        } else if cx.stat(&copy, false).is_ok_and(|old| identity(&old) == identity(&found)) {
             cx.fail(format_args!("'{}' and '{}' are the same file", show(source), show(&copy)));
         } else {
             // The old file is replaced, so that its other links keep their content.

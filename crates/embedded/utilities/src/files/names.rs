@@ -4,7 +4,7 @@ use std::io;
 
 use runward_workspace::{Errno, guest_bytes};
 
-use crate::context::{Cx, Result, invalid};
+use crate::context::{Cx, Result, invalid, refuse_if};
 use crate::options::Options;
 use crate::paths::{base_name, dir_name, join};
 
@@ -122,6 +122,7 @@ pub fn realpath(cx: Cx<'_>) -> Result {
         "e|canonicalize-existing m|canonicalize-missing s|strip|no-symlinks P|physical relative-to= z|zero",
     )?;
     let follows = options.choice(&["s", "P"]) != "s";
+    refuse_if(!follows && missing(&options) == Missing::None, "-e with -s")?;
     let real = |name: &[u8]| cx.check("", name, resolve(cx, name, missing(&options), follows));
     let slash: &[u8] = if missing(&options) == Missing::None { b"/" } else { b"" };
     let base = options

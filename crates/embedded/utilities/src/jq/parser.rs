@@ -352,7 +352,7 @@ impl<'s> Parser<'s> {
         match self.query_to(")")? {
             _ if self.token != ":" => self.unexpected(self.token),
             Term::Literal(key) if key.text().is_none() => Err(format!("{key} is not a valid key")),
-            Term::Array(_) | Term::Object(_) => refuse("an array or object as a key"),
+            key if is_collection(&key) => refuse("an array or object as a key"),
             key => Ok(key),
         }
     }
@@ -423,5 +423,16 @@ impl<'s> Parser<'s> {
         // An operator runs its right side first, and gives both sides the same input.
         let all = parts.into_iter().reduce(|first, next| next.binary(|it, _| Ok(it), first));
         self.expect(if is_array { "]" } else { "}" }).map(|()| all.unwrap_or(Term::Empty))
+    }
+}
+
+/// jq works such a term out while it compiles, if it is constant, and rejects it as a key then.
+fn is_collection(term: &Term) -> bool {
+    match term {
+        Term::Pipe(sides) => {
+            matches!(&sides[..], [only, Term::Identity] | [Term::Identity, only] if is_collection(only))
+        }
+        Term::Binary(_, sides) => sides.iter().any(is_collection),
+        _ => matches!(term, Term::Array(_) | Term::Object(_)),
     }
 }

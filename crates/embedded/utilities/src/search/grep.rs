@@ -114,6 +114,17 @@ fn pattern(cx: Cx<'_>, options: &mut Options<'_>, report: Report) -> Result<Patt
     };
     let pattern = Pattern::build(all, syntax)?;
     let is_posix = matches!(dialect, Dialect::Basic | Dialect::Extended);
+    // GNU tries shorter matches in a way of its own, and misses some.
+    let repeats_any = |text: &Vec<u8>| {
+        text.windows(2).enumerate().any(|(at, pair)| {
+            matches!(pair, [b'.', b'*' | b'+' | b'{' | b'?' | b'\\'])
+                && !text[..at].ends_with(b"\\")
+        })
+    };
+    refuse_if(
+        is_posix && options.has("w") && options.has("o") && texts.iter().any(repeats_any),
+        "-o and -w with a repeated `.`",
+    )?;
     if options.has("w")
         && is_posix
         && branches.iter().any(|branch| branch.contains(['*', '?', '|']))

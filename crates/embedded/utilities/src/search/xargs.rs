@@ -1,6 +1,6 @@
 //! xargs. With `-P` the commands still run one at a time, which is one of the orders that it allows.
 
-use crate::context::{Cx, Result, Stop, invalid, refuse, refuse_if, show};
+use crate::context::{Cx, Result, Stop, invalid, refuse, show};
 use crate::format::{replace_all, unescape};
 use crate::options::{Options, number};
 use crate::streams::{Input, chomp};
@@ -12,7 +12,8 @@ const OPTIONS: &str = "+ 0|null a|arg-file= d|delimiter= I= i|replace? L= n|max-
 
 /// Whether the items come from a file, which leaves stdin to the commands.
 pub fn xargs_has_list(args: &[Vec<u8>]) -> bool {
-    Options::read(args, OPTIONS).is_ok_and(|options| options.value("a").is_some_and(|name| name != b"-"))
+    Options::read(args, OPTIONS)
+        .is_ok_and(|options| options.value("a").is_some_and(|name| name != b"-"))
 }
 
 pub fn xargs(cx: Cx<'_>) -> Result {
@@ -43,7 +44,7 @@ pub fn xargs(cx: Cx<'_>) -> Result {
         Some((_, value)) if value.len() == 1 => Some(value[0]),
         Some((_, value)) => return refuse(format!("the delimiter '{}'", show(&value))),
     };
-    options.at_most_one(&["d"])?;
+    options.at_most_one(&["d", "0"])?;
     options.number::<u32>("P")?;
     let base =
         if options.operands.is_empty() { vec![&b"echo"[..]] } else { options.operands.clone() };

@@ -66,6 +66,10 @@ fn edit<'a>(
     options: &Options<'_>,
 ) -> Result<Option<i32>> {
     refuse_if(is_device(name), "-i on a stream")?;
+    refuse_if(
+        options.has("follow-symlinks") && cx.stat(name, true).is_err(),
+        "--follow-symlinks with a missing file",
+    )?;
     let Some(found) = cx.check("can't read", name, cx.stat(name, true)) else {
         cx.status.set(2);
         return Ok(None);

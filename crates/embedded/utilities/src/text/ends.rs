@@ -47,6 +47,7 @@ fn amount(options: &Options<'_>) -> Result<Amount> {
     options.at_most_one(&["n", "c"])?;
     let (unit, text) = options.last(&["n", "c"]).unwrap_or(("n", b"10"));
     let sign = text.first().copied().filter(|sign| matches!(sign, b'+' | b'-'));
+    refuse_if(sign.is_some() && text.get(1) == Some(&b' '), "a space after a count's sign")?;
     Ok(Amount {
         sign,
         count: size(&text[usize::from(sign.is_some())..])?,

@@ -78,7 +78,11 @@ pub fn compile(pattern: &str, flags: &str, ends_in_newline: bool) -> Result<Rege
     });
     // Our library keeps only one group of each name.
     let names = pattern.split("(?<").skip(1).filter(|rest| !rest.starts_with(['=', '!'])).count();
-    let regex = regex.flatten().filter(|regex| regex.capture_names().flatten().count() == names);
+    // Oniguruma tries these only at the start of a line.
+    let is_anchored = [r"\B.+", r"\B.*"].iter().any(|start| pattern.contains(start));
+    let regex = regex
+        .flatten()
+        .filter(|regex| !is_anchored && regex.capture_names().flatten().count() == names);
     Ok(regex.unwrap_or_else(|| refuse(format_args!("the regex {pattern:?} with flags {flags:?}"))))
 }
 
