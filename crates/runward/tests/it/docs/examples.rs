@@ -21,6 +21,7 @@ use crate::runners::site::is_online;
 const NOT_RUN: &[(&str, &str, &str)] = &[
     ("README.md", "cargo install", "it builds the project and runs this test"),
     ("docs/figures.md", "SOAK_JOBS", "it is the long form of a test in this suite"),
+    ("docs/figures.md", "compare.py", "it is the long form of a test in this suite"),
     ("docs/images.md", "runward run --image", "it pulls from a public registry"),
     ("docs/install.md", "docker ", "it needs Docker"),
     ("docs/mcp.md", "claude mcp add", "it needs Claude Code"),

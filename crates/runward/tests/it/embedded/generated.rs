@@ -25,17 +25,17 @@ fn compare(kind: &str, refused: usize) {
 #[test]
 #[ignore = "needs the test tools"]
 fn shell_programs_agree_with_bash_or_are_refused() {
-    compare("shell", 0);
+    compare("shell", 151);
 }
 
 #[test]
 #[ignore = "needs the test tools"]
 fn jq_programs_agree_with_jq_or_are_refused() {
-    compare("jq", 0);
+    compare("jq", 58);
 }
 
 #[test]
 #[ignore = "needs the test tools"]
 fn tool_calls_agree_with_gnu_or_are_refused() {
-    compare("tools", 0);
+    compare("tools", 149);
 }

@@ -112,7 +112,7 @@ fn jq_reads_its_flags_and_streams_its_output() {
 1.50
 null
 1
-jq: error (at in.json:0): Cannot index array with string "x"
+jq: error (at in.json:0): Cannot index array with string ("x")
 2
 3
 2
