@@ -308,6 +308,11 @@ impl Machine<'_, '_> {
         let subject = self.text(&original);
         let first = (how.number() as usize).max(1);
         let is_global = matches!(self.text(&how).first(), Some(b'g' | b'G'));
+        refuse_if(!is_global && how.number() < 1.0, "gensub with a count below 1")?;
+        refuse_if(
+            !is_global && first > 1 && regex.is_match(b"")?,
+            "gensub of a later match that may be empty",
+        )?;
         let which = first..=if is_global { usize::MAX } else { first };
         let (count, text) = regex.replace(&subject, which, true, |groups, out| {
             expand(&template, &subject, groups, true, out)

@@ -30,6 +30,7 @@ pub fn arithmetic(operator: u8, left: f64, right: f64) -> Result<Value> {
         b'/' => left / right,
         b'%' => left % right,
         NEGATE => -right,
+        _ if left == 0.0 && right < 0.0 => return refuse("a negative power of zero"),
         // gawk multiplies, which rounds differently.
         _ if f64::from(right as i32) == right => left.powi(right as i32),
         _ => left.powf(right),

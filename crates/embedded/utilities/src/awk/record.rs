@@ -152,6 +152,14 @@ impl<'a> Machine<'a, '_> {
     pub fn set_field(&mut self, index: usize, value: Value) -> Result {
         let is_infinite = matches!(value, Value::Number(number) if !number.is_finite());
         refuse_if(is_infinite, "infinity or NaN in a field")?;
+        // gawk would from then on print the number as CONVFMT has it.
+        let is_fraction = matches!(value, Value::Number(number) if number.fract() != 0.0);
+        let formats_differ =
+            || self.text(self.special(Special::Convfmt)) != self.text(self.special(Special::Ofmt));
+        refuse_if(
+            index == 0 && is_fraction && formats_differ(),
+            "a fraction in $0 while CONVFMT and OFMT differ",
+        )?;
         if index == 0 {
             self.record.set(self.text(&value), !matches!(value, Value::Text(_)));
             return Ok(());
@@ -183,6 +191,13 @@ impl<'a> Machine<'a, '_> {
     pub fn set_global(&mut self, at: usize, value: Value) -> Result {
         let is = |special: Special| at == special as usize;
         let splits = is(Special::Fs) || is(Special::Rs) || is(Special::Fpat);
+        let is_in_paragraphs = is(Special::Rs)
+            && self.input.is_some()
+            && self.text(self.special(Special::Rs)).is_empty();
+        refuse_if(
+            is_in_paragraphs && !self.text(&value).is_empty(),
+            "changing an empty RS while a file is read",
+        )?;
         // The current record keeps the separators that it had.
         if splits || is(Special::Nf) {
             self.field_count()?;
