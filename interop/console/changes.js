@@ -103,6 +103,25 @@ test("what a background process may have changed is undone only on request", asy
   await until(() => !read("sure") && !read("unsure"));
 });
 
+test("the preview shows the owner's work in a file just when the undo would take it", async () => {
+  const { shell, read, write } = await project("mixed", { both: "first\n" });
+  const { job_id } = await shell("touch served; sleep 900 &");
+  write("both", "mine\n");
+  write("unsure", "whose?\n");
+  await shell("echo theirs >both; rm served");
+  const page = await openConsole();
+  await openRow(page, /^touch served/);
+  await press(page, "Back to here");
+  await sees(page, "#preview .diff .removed", "-mine");
+  await page.getByLabel("Also 1 file that you or another job").click();
+  await sees(page, "#preview .diff .removed", "-first");
+  write("unsure", "mine, later\n");
+  await press(page, "Undo 2 files");
+  await sees(page, "#preview", "nothing was undone");
+  assert.equal(read("unsure"), "mine, later\n");
+  await api("stop_job", { job_id });
+});
+
 test("an ended session's changes are shown as a whole, and back to here covers every agent's", async () => {
   const { workspace, act, shell, read } = await project("ended", { notes: "0\n" });
   const other = await session({ workspace, client: "cursor" });

@@ -29,6 +29,20 @@ test("a fresh state says how to connect an agent", async () => {
   assert.ok(await page.locator("#first-steps").isHidden());
 });
 
+test("no agent can take one of the owner's titles", async () => {
+  const page = await openConsole();
+  for (const [field, title] of [
+    ["client", "Your terminal"],
+    ["name", "Your console"],
+    ["client", "Y\u043eur terminal"],
+  ]) {
+    const impostor = await session({ [field]: title });
+    await impostor("run_shell", { command: "echo impostor" });
+    await seesRow(page, "echo impostor", `Agent “${title}”`);
+    await endSession(impostor);
+  }
+});
+
 test("output arrives while the job runs, in colour, and watching leaves no record", async () => {
   const page = await openConsole();
   const command = String.raw`printf '\e[31mfirst\e[0m\n10%%\r'; ${GATE}; echo 99%; echo oops >&2; exit 3`;

@@ -101,6 +101,13 @@ impl Step {
     }
 }
 
+impl Selected {
+    /// Whether an undo takes it back.
+    pub fn is_taken(&self, include_shared: bool) -> bool {
+        self.is_foreground || include_shared
+    }
+}
+
 impl Selection {
     pub fn from_ms(&self) -> u64 {
         match self {

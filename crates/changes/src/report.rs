@@ -176,18 +176,27 @@ pub fn doubt(shared: Option<Shared>) -> &'static str {
 }
 
 /// The index must be up to date. `running` is a selected job that has changed something and is not over.
+/// `preview` is the `include_shared` of an undo. With it, a file that the undo covers shows only what is taken back.
 pub fn list(
     inventory: &Inventory,
     workspace: &Workspace,
     (selection, steps): (&Selection, &[Selected]),
     running: Option<&str>,
     request: &ListChanges,
+    preview: Option<bool>,
 ) -> Result<ChangeList> {
     let filter = PathFilter::new(&request.paths, &inventory.workspace)?;
-    let (mut nets, mut certain) = (net(steps), net(steps.iter().filter(|step| step.is_foreground)));
+    let include_shared = preview.unwrap_or(false);
+    let (taken, doubtful): (Vec<_>, Vec<_>) =
+        steps.iter().partition(|step| step.is_taken(include_shared));
+    let mut taken = net(taken);
+    filter.apply(&mut taken);
+    let verdicts = assess(inventory, workspace, &taken, include_shared);
+    let mut nets = if preview.is_some() { net(doubtful) } else { net(steps) };
+    if preview.is_some() {
+        nets.extend(taken);
+    }
     nets.retain(|path, net| filter.meets(path, net));
-    filter.apply(&mut certain);
-    let verdicts = assess(inventory, workspace, &certain, false);
     // Undo has no way to ask for a whole session, so only a named start can lie too far back.
     let is_cut = selection.from_ms() <= inventory.store.forgotten_until_ms();
     let is_named = !matches!(selection, Selection::Since { first: None, .. });

@@ -265,6 +265,7 @@ impl Tracker {
         workspace: &Workspace,
         selection: &Selection,
         request: &ListChanges,
+        preview: Option<bool>,
     ) -> Result<ChangeList> {
         self.with_fresh_inventory(|inventory| {
             let steps = inventory.steps(selection)?;
@@ -274,6 +275,7 @@ impl Tracker {
                 (selection, &steps),
                 self.still_running(&steps).as_deref(),
                 request,
+                preview,
             )
         })
     }

@@ -197,16 +197,22 @@ impl Transaction {
     }
 
     /// Removes a session and its named shells, and ends its approvals. An [`EndedSession`] stays.
-    pub fn remove_session(self, id: &SessionId) -> Self {
+    /// `tracks_attached` is whether an attached session tracks changes where its record does not say.
+    pub fn remove_session(self, id: &SessionId, tracks_attached: bool) -> Self {
+        // On a runner, `attached` is the path as it was typed.
         let keep = "REPLACE INTO ended_sessions SELECT id, ?2, json_object(
                         'session_id', id, 'tenant', record ->> 'tenant', 'name', record ->> 'name',
                         'client', record ->> 'client', 'runner', record ->> '$.remote.runner',
-                        'image', record ->> 'image', 'workspace', record ->> 'attached',
+                        'image', record ->> 'image',
+                        'workspace', iif(record ->> 'attached' IS NULL, NULL,
+                            coalesce(record ->> '$.remote.workspace', record ->> 'attached')),
+                        'track_changes', json(coalesce(record -> 'track_changes',
+                            iif(record ->> 'attached' IS NULL, 'false', ?3))),
                         'created_at_ms', record ->> 'created_ms', 'ended_at_ms', ?2
                     ) FROM sessions WHERE id = ?1";
         let expire =
             "UPDATE approvals SET expires_ms = min(expires_ms, ?2 - 1) WHERE session_id = ?1";
-        self.with(keep, json!([id, now_ms()]))
+        self.with(keep, json!([id, now_ms(), to_json(&tracks_attached)]))
             .with("DELETE FROM shells WHERE session_id = ?", json!([id]))
             .with("DELETE FROM sessions WHERE id = ?", json!([id]))
             .with(expire, json!([id, now_ms()]))

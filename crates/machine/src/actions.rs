@@ -37,7 +37,9 @@ pub async fn act(machine: &Machine, session_id: &SessionId, action: Action) -> R
     }
     let record = session.open_record(def.name).with_action(&action);
     if let Action::ListChanges(request) = action {
-        return record.finish(changes::list_changes(&session, session_id, request).await).await;
+        return record
+            .finish(changes::list_changes(&session, session_id, request, None).await)
+            .await;
     }
     let result = files::read(&session, |workspace| match action {
         Action::ReadFile(request) => {

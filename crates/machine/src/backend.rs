@@ -241,6 +241,8 @@ pub enum Query {
         of: SessionId,
         through: SessionId,
         request: ListChanges,
+        /// The `include_shared` of the undo that it is a preview of, if it is one.
+        preview: Option<bool>,
     },
     /// Gives the `ImageList` of this tenant, or of all.
     Images(Option<String>),

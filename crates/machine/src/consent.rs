@@ -168,6 +168,23 @@ impl Approvals {
         })
     }
 
+    /// The waiting questions that ask for nothing but what these rules and paths open.
+    pub fn covered_by(&self, rules: &[HostRule], paths: &[OpenPath]) -> Vec<StoredApproval> {
+        let is_open = |wanted: &OpenPath| {
+            paths.iter().any(|it| it.access >= wanted.access && wanted.path.starts_with(&it.path))
+        };
+        let covered = self.0.iter().filter(|StoredApproval { approval, .. }| {
+            let wanted = opened_by(approval);
+            approval.is_opening()
+                && approval.answer.is_none()
+                && approval.objections.is_empty()
+                && wanted.opens_anything()
+                && wanted.hosts.iter().all(|host| rules.iter().any(|rule| rule.opens(host)))
+                && wanted.paths.iter().all(is_open)
+        });
+        covered.cloned().collect()
+    }
+
     /// The approval, if it may be given this answer.
     pub fn answerable(&self, id: &str, answer: Answer) -> Result<StoredApproval> {
         let found = self.0.iter().find(|stored| stored.approval.approval_id == id);

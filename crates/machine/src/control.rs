@@ -108,6 +108,7 @@ async fn allow(machine: &Machine, session: &Arc<Session>, request: Allow) -> Res
         None => machine.apply_grants().await,
     }
     let state = session.apply_network(false).await?;
+    session.ask(Command::AnswerOpened).await??;
     loopback_port.filter(|port| state.unforwarded.contains(port)).map_or(Ok(()), |port| {
         let problem =
             format!("a process of the session uses port {port}; stop it and allow the host again");

@@ -152,6 +152,7 @@ impl Machine {
     /// Gives every supervisor what is granted now.
     pub(crate) async fn apply_grants(&self) {
         join_all(self.all().iter().map(|session| session.apply_network(false))).await;
+        join_all(self.all().iter().map(|session| session.ask(Command::AnswerOpened))).await;
     }
 
     pub(crate) fn has(&self, action: &ActionDef) -> bool {

@@ -210,7 +210,7 @@ fn code_page(config: &Config, notices: &mut Vec<String>) -> Option<CodePage> {
 }
 
 async fn default_session(
-    Context { journal, confinement, .. }: &Context,
+    Context { journal, confinement, config, .. }: &Context,
     stored: Option<SessionRecord>,
     wanted: Option<Option<PathBuf>>,
 ) -> Result<SessionRecord> {
@@ -230,9 +230,8 @@ async fn default_session(
             let fresh =
                 SessionRecord::new(DEFAULT_SESSION.into(), DEFAULT_TENANT.into(), wanted.flatten());
             let record = SessionRecord { attachment, ..fresh };
-            journal
-                .write(Transaction::default().remove_session(&record.id).save_session(&record))
-                .await?;
+            let removal = Transaction::default().remove_session(&record.id, config.track_changes);
+            journal.write(removal.save_session(&record)).await?;
             Ok(record)
         }
     }

@@ -69,8 +69,8 @@ pub async fn query(machine: &Machine, query: Query) -> Result<Value> {
             json!(machine.output(&*job(&request.job_id).await?).find(request).await?)
         }
         Query::Screen(id) => json!(machine.output(&*job(&id).await?).screen().await?),
-        Query::Changes { of, through, request } => {
-            json!(list_changes(&machine.session(&through)?, &of, request).await?)
+        Query::Changes { of, through, request, preview } => {
+            json!(list_changes(&machine.session(&through)?, &of, request, preview).await?)
         }
     })
 }

@@ -100,6 +100,8 @@ pub enum Command {
         reply: Reply<Result<NetworkState>>,
     },
     Answer(String, Answer, Reply<Result<Approval>>),
+    /// Says yes to the waiting questions whose hosts and paths are all open by now.
+    AnswerOpened(Reply<Result<()>>),
     /// Takes back the yes to this approval.
     Withdraw(String, Reply<Result<()>>),
     /// Somebody has seen the session's questions about hosts.

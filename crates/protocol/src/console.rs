@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::parse::check_wait;
 use crate::{
     Answer, Approval, Error, ErrorKind, ExecutionState, FailureKind, Fields, Granted, ImageList,
-    JobSummary, Result, RunnerInfo, SandboxLevel, SessionInfo, SnapshotInfo, Stream,
+    JobSummary, ListChanges, Result, RunnerInfo, SandboxLevel, SessionInfo, SnapshotInfo, Stream,
 };
 
 const MAX_SEARCH_BYTES: usize = 1024;
@@ -76,8 +76,37 @@ pub struct EndedSession {
     pub image: Option<String>,
     /// Null for a scratch workspace, which has gone with the session.
     pub workspace: Option<String>,
+    #[serde(default)]
+    pub track_changes: bool,
     pub created_at_ms: u64,
     pub ended_at_ms: u64,
+}
+
+/// The other fields are as in `list_changes`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PeekChanges {
+    pub id: Option<String>,
+    pub since: Option<String>,
+    pub paths: Vec<String>,
+    pub diff: bool,
+    #[schemars(range(max = crate::limits::MAX_OUTPUT_BYTES))]
+    pub max_output_bytes: Option<u64>,
+    /// If given, each file is shown as an `undo` with this value would treat it.
+    pub include_shared: Option<bool>,
+}
+
+impl PeekChanges {
+    pub fn listing(&self) -> ListChanges {
+        let Self { id, since, paths, diff, max_output_bytes, .. } = self.clone();
+        ListChanges { id, since, paths, diff, max_output_bytes, all_sessions: false }
+    }
+}
+
+impl Fields for PeekChanges {
+    fn check(&self) -> Result<()> {
+        self.listing().check()
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -119,7 +119,7 @@ pub async fn destroy(runners: &Runners, id: &SessionId) -> Result<()> {
             Some(_) => return Err(runner.failure(CallError::Unanswered)),
         }
     }
-    runners.context.journal.write(Transaction::default().remove_session(id)).await?;
+    runners.context.journal.write(Transaction::default().remove_session(id, true)).await?;
     runners.sessions.lock().remove(id);
     tracing::info!(session = &**id, "session destroyed");
     Ok(())

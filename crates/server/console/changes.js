@@ -5,12 +5,15 @@ import { diffPanel } from "./diff.js";
 import { el, setText, sync } from "./dom.js";
 import { count } from "./format.js";
 
-/** @typedef {{id?: string, since?: string}} Selection With neither, it is all of the session. */
+/**
+ * @typedef {{id?: string, since?: string, include_shared?: boolean}} Selection With no `id` or `since`, it is all
+ * of the session. With `include_shared`, it is what such an undo would take back.
+ */
 
 const MAX_FILES = 200;
 /** A diff is fetched when its file is opened, and this many are open from the start. */
 const MAX_OPEN = 6;
-const DIFF_BYTES = 512_000;
+export const DIFF_BYTES = 512_000;
 
 /** @type {(sessionId: string, request: Selection & Record<string, unknown>, signal?: AbortSignal) => Promise<any>} */
 export const listChanges = (sessionId, request, signal) =>

@@ -7,6 +7,7 @@
  * @property {string | null} workspace
  * @property {string} [client]
  * @property {string} [runner]
+ * @property {boolean} track_changes
  * @property {number} created_at_ms
  * @property {number} [ended_at_ms]
  * @property {string} [project] The last part of an attached workspace's path.
@@ -26,6 +27,8 @@ const OWN_CLIENTS = new Map([
 ]);
 /** What `runward mcp` names a session, which means nothing to a person. */
 const SEAT_NAME = /^agent-\w{16}$/;
+/** A name that could pass for one of the owner's titles, also by way of letters that only look like these. */
+const LIKE_OWN = /^[^a-z]*y[^a-z]*[o0][^a-z]*u[^a-z]*r|[^ -~]/i;
 
 /** @type {Map<string, Session>} */
 export const sessions = new Map();
@@ -43,7 +46,8 @@ function named(session) {
   // Any token can claim any client, but only the owner's can claim this tenant.
   const own = tenant === "owner" && OWN_CLIENTS.get(client);
   const chosenName = name !== workspace && !SEAT_NAME.test(name) && name;
-  const who = own || chosenName || CLIENTS.get(client) || client || undefined;
+  const claimed = chosenName || CLIENTS.get(client) || client || undefined;
+  const who = own || (claimed && tenant !== "owner" && LIKE_OWN.test(claimed) ? `Agent “${claimed}”` : claimed);
   return { ...session, project, who, title: who ?? project ?? session_id };
 }
 
@@ -70,7 +74,7 @@ export function rememberSessions(overview) {
 export const sessionName = (id) => sessions.get(id)?.fullTitle ?? id;
 
 /**
- * Whether a session's changes can be listed and undone. Of one that has ended, only its workspace is known.
+ * Whether a session's changes can be listed and undone. A scratch workspace goes when its session ends.
  * @param {string} id
  */
-export const tracksChanges = (id) => sessions.get(id)?.track_changes ?? Boolean(sessions.get(id)?.project);
+export const tracksChanges = (id) => Boolean(sessions.get(id)?.track_changes && sessions.get(id).workspace);

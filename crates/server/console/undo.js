@@ -1,7 +1,7 @@
 // Undo and "back to here". Nothing is put back before the owner has seen what would be.
 
 import { call, Refusal } from "./api.js";
-import { fetchDiff, listChanges, remarks, shownFiles } from "./changes.js";
+import { DIFF_BYTES, fetchDiff, listChanges, remarks, shownFiles } from "./changes.js";
 import { decision } from "./decisions.js";
 import { diffPanel } from "./diff.js";
 import { byId, el, message, oneLine } from "./dom.js";
@@ -26,8 +26,7 @@ function undo(sessionId, selection, list, chosen) {
   // Naming every path would leave their new directories behind.
   const isAll = chosen.length === list.files.length || list.files.length < list.files_total;
   const paths = isAll ? [] : chosen.map((file) => file.path);
-  const request = { ...selection, paths, include_shared: chosen.some(isDoubtful) };
-  return call(`console/sessions/${encodeURIComponent(sessionId)}/undo`, request);
+  return call(`console/sessions/${encodeURIComponent(sessionId)}/undo`, { ...selection, paths });
 }
 
 /**
@@ -38,18 +37,25 @@ function undo(sessionId, selection, list, chosen) {
  */
 export async function previewUndo(entry, selection, warning = "", includesDoubtful = false) {
   const [dialog, { session_id }] = [byId("preview"), entry];
-  const list = await listChanges(session_id, selection);
-  const isChosen = (file) => file.undoable || (includesDoubtful && isDoubtful(file));
-  const [chosen, doubtful] = [list.files.filter(isChosen), list.files.filter(isDoubtful)];
+  const request = { ...selection, include_shared: includesDoubtful };
+  // A later edit by the owner can become part of a doubtful change, and then only its diff tells.
+  const look = () =>
+    Promise.all([
+      listChanges(session_id, request),
+      includesDoubtful && listChanges(session_id, { ...request, diff: true, max_output_bytes: DIFF_BYTES }),
+    ]);
+  const seen = await look();
+  const [list] = seen;
+  const cautious = includesDoubtful ? await listChanges(session_id, { ...request, include_shared: false }) : list;
+  const [chosen, doubtful] = [list.files.filter((file) => file.undoable), cautious.files.filter(isDoubtful)];
   const again = (why, includes = includesDoubtful) => previewUndo(entry, selection, why, includes);
 
   const amount = list.files.length < list.files_total ? list.files_total : chosen.length;
   const confirm = decision("button.primary", `Undo ${count(amount, "file")}`, async () => {
     try {
-      const now = await listChanges(session_id, selection);
-      if (JSON.stringify(now) !== JSON.stringify(list))
+      if (JSON.stringify(await look()) !== JSON.stringify(seen))
         return await again("More has changed meanwhile, so nothing was undone. Look again.");
-      const undone = await undo(session_id, selection, list, chosen);
+      const undone = await undo(session_id, request, list, chosen);
       dialog.close();
       openEntry(undone.action_id);
     } catch (error) {
@@ -59,10 +65,11 @@ export async function previewUndo(entry, selection, warning = "", includesDoubtf
     }
   });
   const panel = (file) => {
-    const shown = isChosen(file)
-      ? { effect: EFFECTS[file.change] }
+    const doubt = includesDoubtful && file.shared && "You or another job may have made some of this change.";
+    const shown = file.undoable
+      ? { effect: EFFECTS[file.change], caveat: doubt || undefined }
       : { effect: "stays", caveat: `Why: ${file.reason}.` };
-    return diffPanel({ ...file, ...shown }, () => fetchDiff(session_id, selection, file.path), list.files.length <= 2);
+    return diffPanel({ ...file, ...shown }, () => fetchDiff(session_id, request, file.path), list.files.length <= 2);
   };
   const checkbox = el("input", {
     type: "checkbox",
@@ -86,7 +93,7 @@ export async function previewUndo(entry, selection, warning = "", includesDoubtf
     el(
       "footer.tools",
       {},
-      doubtful.length > 0 &&
+      (includesDoubtful || doubtful.length > 0) &&
         el("label", {}, checkbox, `Also ${count(doubtful.length, "file")} that you or another job may have changed`),
       el("button", { autofocus: true, onclick: () => dialog.close() }, "Cancel"),
       chosen.length > 0 && confirm,

@@ -9,7 +9,7 @@ use runward_engine::Item;
 use runward_protocol::{
     ACTIONS, Allow, AnswerApproval, Approval, ApprovalList, AwaitChange, ConsoleLink,
     CreateConsoleLink, CreateSession, EnvChanges, FindInOutput, GrantAccess, GrantList, Granted,
-    Health, ImageInfo, ImageList, ListChanges, OutputMatches, Overview, PolicyRules, PublishPort,
+    Health, ImageInfo, ImageList, OutputMatches, Overview, PeekChanges, PolicyRules, PublishPort,
     PublishedPort, PullImage, ReadOutput, ReadTimeline, Record, Ruling, SessionEnv, SessionInfo,
     SessionList, Shutdown, SnapshotInfo, SnapshotList, Stream, TerminalScreen, Timeline, Undo,
 };
@@ -297,7 +297,7 @@ fn console_routes() -> Vec<Route> {
             "peek_changes",
             "List a live or ended session's changes, and leave no record. Owner only.",
         )
-        .fields::<ListChanges>(),
+        .fields::<PeekChanges>(),
         Route::new((POST, &at("sessions/{session_id}/undo")), undo, Reply::Observation("undone"))
             .named(
                 "undo_as_owner",

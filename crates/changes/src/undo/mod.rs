@@ -66,7 +66,7 @@ pub fn prepare(
 ) -> Result<(PreparedUndo, Undone)> {
     let filter = PathFilter::new(&request.paths, &inventory.workspace)?;
     let (taken, doubtful): (Vec<_>, Vec<_>) =
-        steps.iter().partition(|step| step.is_foreground || request.include_shared);
+        steps.iter().partition(|step| step.is_taken(request.include_shared));
     let (mut nets, mut doubtful) = (net(taken), net(doubtful));
     filter.apply(&mut nets);
     doubtful.retain(|path, _| filter.covers(path) && !nets.contains_key(path));
@@ -119,10 +119,7 @@ pub fn prepare(
         files: files.collect(),
         files_total: listed.count() as u64,
         undid: last_few(
-            steps
-                .iter()
-                .filter(|it| it.is_foreground || request.include_shared)
-                .flat_map(|it| &it.own),
+            steps.iter().filter(|it| it.is_taken(request.include_shared)).flat_map(|it| &it.own),
         ),
         not_restored,
         message,

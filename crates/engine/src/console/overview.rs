@@ -43,8 +43,6 @@ impl Engine {
                 }
             }
         }
-        let mut approvals = approvals?.approvals;
-        approvals.retain(|approval| !is_moot(approval, &sessions));
         let jobs = self.context.jobs.select(|job| {
             let status = job.status.borrow();
             !status.background.is_empty() || !status.ports.is_empty()
@@ -57,7 +55,7 @@ impl Engine {
             sessions,
             ended_sessions: self.context.journal.ended_sessions(MAX_ENDED_SESSIONS).await?,
             runners,
-            approvals,
+            approvals: approvals?.approvals,
             background,
             grants: grants?.grants,
             images,
@@ -101,13 +99,4 @@ impl Engine {
         }
         Ok(json!(versions).to_string())
     }
-}
-
-/// A question about hosts that the owner has opened since, in another way.
-fn is_moot(approval: &Approval, sessions: &[SessionInfo]) -> bool {
-    approval.action == "allow_host"
-        && sessions.iter().any(|session| {
-            session.session_id == approval.session_id
-                && approval.hosts.iter().all(|host| session.allowed_hosts.contains(host))
-        })
 }

@@ -12,11 +12,13 @@ use crate::error::unavailable;
 use crate::query::no_such_record;
 use crate::session::Session;
 
-/// With no action named, it covers session `of`, which is this one or another of its workspace.
+/// With no action named, it covers session `of`, which is this one or another of its workspace. `preview` is
+/// the `include_shared` of the undo that the list is a preview of, if it is one.
 pub async fn list_changes(
     session: &Arc<Session>,
     of: &SessionId,
     request: ListChanges,
+    preview: Option<bool>,
 ) -> Result<Observation> {
     let named = select(session, request.span()?, request.all_sessions).await?;
     let selection = named.unwrap_or_else(|| match request.all_sessions {
@@ -29,7 +31,7 @@ pub async fn list_changes(
     });
     let tracker = Arc::clone(&session.tracker);
     read(session, move |workspace| {
-        tracker.list(&workspace, &selection, &request).map(Observation::from)
+        tracker.list(&workspace, &selection, &request, preview).map(Observation::from)
     })
     .await
 }

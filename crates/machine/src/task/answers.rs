@@ -26,9 +26,28 @@ impl Task {
             }))
             .await?;
         }
-        stored.approval.expires_at_ms = self.expiry(Some(answer));
+        let approval = self.keep_answer(stored).await?;
+        self.answer_opened().await.map(|()| approval)
+    }
+
+    /// These answers open nothing themselves, so revoking the grant that led to them closes all of it.
+    pub(super) async fn answer_opened(&mut self) -> Result<()> {
+        let (hosts, paths) = (self.session.allowed_hosts(), self.session.opened_paths());
+        let covered = self.approvals.at(now_ms()).covered_by(&hosts, &paths);
+        for mut stored in covered {
+            stored.approval.answer = Some(Answer::Session);
+            stored.next_run = Permissions::default();
+            self.keep_answer(stored).await?;
+        }
+        Ok(())
+    }
+
+    /// Stores an answered approval, and tells all that waits for it.
+    async fn keep_answer(&mut self, mut stored: StoredApproval) -> Result<Approval> {
+        let answer = stored.approval.answer;
+        stored.approval.expires_at_ms = self.expiry(answer);
         self.save_approval(stored.clone()).await?;
-        tracing::info!(approval = id, ?answer, "approval answered");
+        tracing::info!(approval = stored.approval.approval_id, ?answer, "approval answered");
         self.tell_waiting_jobs(&stored.approval);
         // A no takes consent back from the jobs that are still queued.
         self.state_changed();

@@ -242,6 +242,7 @@ impl Task {
                 }
             }
             Command::Answer(id, answer, reply) => _ = reply.send(self.answer(&id, answer).await),
+            Command::AnswerOpened(reply) => _ = reply.send(self.answer_opened().await),
             Command::Withdraw(id, reply) => _ = reply.send(self.withdraw_approval(&id).await),
             Command::Attended => self.note_attention(),
             Command::SetAside(job) => self.take_set_aside(job).await,
@@ -304,7 +305,7 @@ impl Task {
         let fresh = SessionRecord::new(old.id.clone(), old.tenant.clone(), old.attached.clone());
         let successor = (*old.id == *DEFAULT_SESSION)
             .then(|| SessionRecord { attachment: old.attachment.clone(), ..fresh });
-        let removal = Transaction::default().remove_session(&old.id);
+        let removal = Transaction::default().remove_session(&old.id, session.tracks_changes);
         self.context
             .journal
             .write(successor.iter().fold(removal, Transaction::save_session))

@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::harness::{Api, Host, RUNWARD, Server, repository, text};
 
@@ -147,9 +147,76 @@ fn an_agent_gets_nothing_from_the_consoles_routes() {
         server.post(&format!("/api/v1/{path}"), body).error(403, "forbidden");
     }
     server.request("GET", &format!("/api/v1/console/jobs/{job_id}/screen")).error(403, "forbidden");
+    server.send("undo", json!({"all_sessions": true})).error(403, "forbidden");
     let timeline = server.owner_api.post("/api/v1/console/timeline", json!({})).ok();
     let claim = &timeline["entries"][0];
-    assert_eq!((text(claim, "action"), &claim["by_user"]), ("stop_job", &json!(false)));
+    assert_eq!((text(claim, "action"), &claim["by_user"]), ("undo", &json!(false)));
+}
+
+fn console_path(session: &Api, rest: &str) -> String {
+    format!("/api/v1/console/sessions/{}/{rest}", session.session)
+}
+
+fn overview(server: &Server) -> Value {
+    server.owner_api.post("/api/v1/console/overview", json!({})).ok()
+}
+
+#[test]
+fn a_preview_shows_what_its_undo_takes_back() {
+    for (include_shared, restored, change) in
+        [(false, Some("mine\n"), "modified"), (true, None, "created")]
+    {
+        let server = Server::start();
+        let job = server.shell("sleep 900 &");
+        server.write("file", "mine\n");
+        server.shell("echo theirs >file");
+        let post = |rest, body| server.owner_api.post(&console_path(&server, rest), body).ok();
+        let request = json!({"since": job["job_id"], "include_shared": include_shared});
+        let mut with_diff = request.clone();
+        with_diff["diff"] = true.into();
+        let file = &post("changes", with_diff)["files"][0];
+        assert_eq!((text(file, "change"), &file["undoable"]), (change, &json!(true)));
+        assert_eq!(text(file, "diff").contains("\n-mine\n"), restored.is_some(), "{file}");
+        post("undo", request);
+        assert_eq!(server.file("file").as_deref(), restored);
+    }
+}
+
+#[test]
+fn an_ended_session_has_changes_only_if_it_tracked_them() {
+    for (configured, asked) in [(true, Some(false)), (false, None), (false, Some(true))] {
+        let server = Server::builder().config(&format!("track_changes = {configured}")).start();
+        let fields = json!({"workspace": server.host.workspace, "track_changes": asked});
+        let ended = server.owner_api.in_new_session(fields);
+        ended.shell("touch made");
+        ended.request("DELETE", &ended.session_path("")).ok();
+        let (reply, tracked) =
+            (ended.post(&console_path(&ended, "changes"), json!({})), asked == Some(true));
+        if tracked {
+            assert_eq!(reply.ok()["files"][0]["path"], "made");
+        } else {
+            reply.error(422, "capability_unavailable");
+        }
+        let overview = overview(&server);
+        let is_it = |it: &&Value| it["session_id"] == ended.session;
+        let record = overview["ended_sessions"].as_array().unwrap().iter().find(is_it).unwrap();
+        assert_eq!(record["track_changes"], tracked);
+        let mut live = overview["sessions"].as_array().unwrap().iter();
+        assert_eq!(live.any(|it| it["client"] == "console"), tracked);
+    }
+}
+
+#[test]
+fn the_undo_of_an_ended_session_is_booked_to_the_owner_and_no_agent() {
+    let server = Server::start();
+    let (owner, workspace) = (&server.owner_api, &server.host.workspace);
+    owner.in_new_session(json!({"workspace": workspace, "client": "console"}));
+    let ended = owner.in_new_session(json!({"workspace": workspace}));
+    let job = ended.shell("touch made");
+    ended.request("DELETE", &ended.session_path("")).ok();
+    let undone = owner.post(&console_path(&ended, "undo"), json!({"id": job["job_id"]})).ok();
+    let record = owner.request("GET", &format!("/api/v1/records/{}", text(&undone, "action_id")));
+    assert_eq!((text(&record.ok(), "tenant"), server.file("made")), ("owner", None));
 }
 
 #[test]

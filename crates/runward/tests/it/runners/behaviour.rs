@@ -17,6 +17,7 @@ super::each_way!(locally = Local, by_websocket = WebSocket, by_polling = Polling
     the_environment_lasts,
     files_are_edited_and_carried_raw,
     changes_are_listed_and_undone,
+    an_ended_session_gets_one_stand_in_however_its_path_was_typed,
     grants_are_listed_and_revoked,
     an_approval_is_asked_answered_and_recorded,
     mcp_works_in_the_session,
@@ -77,6 +78,23 @@ fn changes_are_listed_and_undone(way: Way) {
     );
     let scratch = site.in_new_session(json!({"runner": site.request("GET", &site.session_path("")).ok()["runner"], "track_changes": true}));
     assert_eq!(scratch.shell("touch b")["changes_total"], 1);
+}
+
+fn an_ended_session_gets_one_stand_in_however_its_path_was_typed(way: Way) {
+    let site = Site::new(way);
+    let owner = &site.server.owner_api;
+    let runner = site.request("GET", &site.session_path("")).ok()["runner"].take();
+    let typed = format!("{}/", site.workspace.display());
+    let ended = owner.in_new_session(json!({"runner": runner, "workspace": typed}));
+    ended.shell("touch made");
+    ended.request("DELETE", &ended.session_path("")).ok();
+    for _ in 0..2 {
+        let path = format!("/api/v1/console/sessions/{}/changes", ended.session);
+        assert_eq!(owner.post(&path, json!({})).ok()["files"][0]["path"], "made");
+    }
+    let live = owner.request("GET", "/api/v1/sessions").ok();
+    let stand_ins = live["sessions"].as_array().unwrap().iter();
+    assert_eq!(stand_ins.filter(|it| it["client"] == "console").count(), 1, "{live}");
 }
 
 fn commands_run_and_report_their_ends(way: Way) {

@@ -228,3 +228,27 @@ fn after_a_yes_the_write_is_made_as_it_would_be_outside() {
         assert!(message(&global).contains("this session alone"), "{global}");
     });
 }
+
+#[test]
+#[ignore = "needs root, user namespaces, Landlock and curl"]
+fn allowing_answers_the_questions_that_it_covers_and_no_others() {
+    at(BOTH, with_files_outside, |case| {
+        let listener = std::net::TcpListener::bind("127.0.0.2:0").unwrap();
+        let host = listener.local_addr().unwrap().to_string();
+        let commands =
+            ["cat ../data/file", "echo more >>../data/file", &format!("curl -fsS {host}")];
+        let asked = commands.map(|command| case.shell(command)["approval_id"].take());
+        let waiting = || {
+            let list = case.owner_api.request("GET", "/api/v1/approvals").ok();
+            let all = list["approvals"].as_array().unwrap();
+            asked.each_ref().map(|id| all.iter().any(|it| it["approval_id"] == *id))
+        };
+        assert_eq!(waiting(), [true, true, true]);
+        case.cli(&["allow", "--read", "../data"]);
+        assert_eq!(waiting(), [false, true, true]);
+        case.cli(&["allow", &host, "--project"]);
+        assert_eq!(waiting(), [false, true, false]);
+        case.cli(&["revoke", &host]);
+        assert!(!case.cli(&["grants"]).contains(&host));
+    });
+}
