@@ -5,7 +5,6 @@ mod replies;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use http::Method;
 use runward_engine::PoolConfig;
@@ -16,8 +15,6 @@ pub use self::api::NomadError;
 use self::replies::{Allocation, Dispatched, Evaluation, ListedJob};
 
 const JOB_FILE: &str = include_str!("../../../../packaging/nomad/runner.nomad.hcl");
-const LOG_LOOKS: usize = 5;
-const LOG_LOOK_PAUSE: Duration = Duration::from_millis(300);
 
 pub struct Nomad {
     api: Api,
@@ -134,19 +131,13 @@ impl Nomad {
             ("origin", "end"),
             ("offset", "2000"),
         ];
-        // Another of Nomad's processes writes the log, and may do so after the allocation has ended.
-        for _ in 0..LOG_LOOKS {
-            match self.api.send(Method::GET, &path, &query, None).await {
-                Ok(tail) if !tail.is_empty() => {
-                    let stderr = String::from_utf8_lossy(&tail);
-                    return tracing::warn!(
-                        allocation = allocation.id,
-                        ?stderr,
-                        "output of a runner that did not join"
-                    );
-                }
-                _ => tokio::time::sleep(LOG_LOOK_PAUSE).await,
-            }
+        if let Ok(tail) = self.api.send(Method::GET, &path, &query, None).await {
+            let stderr = String::from_utf8_lossy(&tail);
+            tracing::warn!(
+                allocation = allocation.id,
+                ?stderr,
+                "output of a runner that did not join"
+            );
         }
     }
 }

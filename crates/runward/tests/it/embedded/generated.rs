@@ -37,5 +37,5 @@ fn jq_programs_agree_with_jq_or_are_refused() {
 #[test]
 #[ignore = "needs the test tools"]
 fn tool_calls_agree_with_gnu_or_are_refused() {
-    compare("tools", 149);
+    compare("tools", 153);
 }

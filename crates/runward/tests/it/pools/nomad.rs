@@ -72,6 +72,8 @@ impl Nomad {
             // The test pauses the agent, which must not cost it its node.
             "server": {"enabled": true, "bootstrap_expect": 1, "heartbeat_grace": "5m"},
             "client": {
+                // By default, on a disk that is 80% full, Nomad removes a failed runner's log at once.
+                "gc_disk_usage_threshold": 100,
                 "enabled": true,
                 "servers": ["127.0.0.1:4647"],
                 "network_interface": "lo",
