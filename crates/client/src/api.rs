@@ -6,21 +6,19 @@ use bytes::Bytes;
 use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
+use runward_protocol::person::with_causes;
 use runward_protocol::{
     Action, ActionDef, Allow, Answer, AnswerApproval, Approval, ApprovalList, ConsoleLink,
     CreateConsoleLink, CreateSession, GrantAccess, GrantList, Granted, Health, ImageInfo,
-    ImageList, JobRequest, Observation, PolicyRules, PublishPort, PublishedPort, PullImage, Record,
-    Ruling, SESSION_HEADER, Scope, SessionInfo, SessionList, ShellOutput, Shutdown, Stream,
-    find_action,
+    ImageList, JobRequest, NEXT_OFFSET_HEADER, Observation, PolicyRules, PublishPort,
+    PublishedPort, PullImage, Record, Ruling, SESSION_HEADER, Scope, SessionInfo, SessionList,
+    ShellOutput, Shutdown, Stream, find_action,
 };
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use crate::transport::{Connection, Transport};
 use crate::{ClientError, LocalServer, Result};
-use runward_protocol::person::with_causes;
-
-const NEXT_OFFSET_HEADER: &str = "runward-next-offset";
 
 /// Where a followed stream ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -338,12 +336,12 @@ fn broken(error: hyper::Error) -> ClientError {
     ClientError::Broken(with_causes(&error))
 }
 
-/// Escapes an id, which a user may have typed, so that it stays one part of the path.
 fn images_path(runner: Option<&str>) -> String {
     let query = runner.map(|name| format!("?runner={}", segment(name)));
     format!("/api/v1/images{}", query.unwrap_or_default())
 }
 
+/// Escapes an id, which a user may have typed, so that it stays one part of the path.
 fn segment(id: &str) -> String {
     let escape = |byte: u8| match byte {
         b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'-' => char::from(byte).to_string(),

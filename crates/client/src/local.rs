@@ -13,12 +13,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
-use runward_protocol::ServerFile;
+use runward_protocol::{OWNER_TOKEN_FILE, SERVER_FILE, ServerFile};
 
-const SERVER_FILE: &str = "server.json";
 const LOCK_FILE: &str = "server.lock";
 const CLAIMS_DIR: &str = "claims";
-const OWNER_TOKEN_FILE: &str = "owner-token";
 
 /// A server's proof that `server.json` is its own. Keep it for as long as the port is open.
 pub struct Claim {
@@ -102,6 +100,11 @@ impl LocalServer {
             owner_token,
             claim: Arc::new(claim),
         }))
+    }
+
+    /// Where a client on this machine reaches the server without TLS.
+    pub fn plain_url(&self) -> &str {
+        self.local_url.as_deref().unwrap_or(&self.url)
     }
 
     pub fn is_listening(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Calls that outlast a broken connection or a restart of the server.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use runward_protocol::{Action, Error, ErrorKind, Observation, random_id};
@@ -133,10 +133,11 @@ impl Resending {
     }
 
     /// Gives the action a key if it takes one and has none, so that it is carried out once.
-    pub async fn act(&self, session_id: &str, action: Action) -> Result<Observation, Failure> {
-        let refused =
-            |error| Failure { cause: Cause::Refused(Box::new(error)), may_have_acted: false };
-        let action = &with_key(action).map_err(refused)?;
+    pub async fn act(&self, session_id: &str, mut action: Action) -> Result<Observation, Failure> {
+        if let Some(key @ None) = action.idempotency_key() {
+            *key = Some(random_id("", 26));
+        }
+        let action = &action;
         self.call(Resend::of(action), |client| async move { client.act(session_id, action).await })
             .await
     }
@@ -159,16 +160,7 @@ impl Resending {
     }
 }
 
-fn with_key(action: Action) -> Result<Action, Error> {
-    if !action.def().takes_key() || action.is_safe_to_resend() {
-        return Ok(action);
-    }
-    let mut fields = action.to_fields();
-    fields.insert("idempotency_key".into(), random_id("", 26).into());
-    action.def().parse(fields)
-}
-
-async fn wait_for_server(state_dir: &std::path::Path) -> Result<Client, String> {
+async fn wait_for_server(state_dir: &Path) -> Result<Client, String> {
     let give_up = Instant::now() + SERVER_TIMEOUT;
     loop {
         match LocalServer::find(state_dir).map_err(|error| error.to_string())? {

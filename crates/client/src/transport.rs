@@ -9,10 +9,10 @@ use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper_util::rt::TokioIo;
+use runward_protocol::person::with_causes;
 use tokio::net::TcpStream;
 
 use crate::{ClientError, LocalServer, Result};
-use runward_protocol::person::with_causes;
 
 const MAX_IDLE_CONNECTIONS: usize = 8;
 
@@ -79,7 +79,7 @@ impl Transport {
     }
 
     fn authority(&self) -> Result<&str> {
-        let url = self.server.local_url.as_ref().unwrap_or(&self.server.url);
+        let url = self.server.plain_url();
         let authority = url.strip_prefix("http://").map(|rest| rest.trim_end_matches('/'));
         authority.ok_or_else(|| ClientError::NotDelivered(format!("{url} is not an http address")))
     }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::limits::MAX_OUTPUT_BYTES;
-use crate::observation::named_enum;
+use crate::named_enum::named_enum;
 use crate::parse::{Fields, check_name, check_reply, check_text};
 use crate::{Error, OutputMode, Result};
 

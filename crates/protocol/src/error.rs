@@ -1,3 +1,5 @@
+//! Refusals: their kinds, and the HTTP status of each.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -20,16 +20,6 @@ pub enum Stream {
     Stderr,
 }
 
-/// The data of an `output` event.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct OutputEvent {
-    pub stream: Stream,
-    pub text: String,
-    /// Some of the output here is no longer stored, and `text` has a note in its place.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub truncated: bool,
-}
-
 impl Stream {
     pub const BOTH: [Self; 2] = [Self::Stdout, Self::Stderr];
 
@@ -44,6 +34,16 @@ impl Stream {
     pub fn index(self) -> usize {
         self as usize
     }
+}
+
+/// The data of an `output` event.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct OutputEvent {
+    pub stream: Stream,
+    pub text: String,
+    /// Some of the output here is no longer stored, and `text` has a note in its place.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub truncated: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -12,6 +12,13 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Narrows a request to one session and drops the owner's rights, for a client that acts for an agent.
 pub const SESSION_HEADER: &str = "runward-session";
 
+/// On the refusal of output that is no longer stored: the offset from which it can be read again.
+pub const NEXT_OFFSET_HEADER: &str = "runward-next-offset";
+
+/// The names of the files in the state directory that a server writes for its clients.
+pub const SERVER_FILE: &str = "server.json";
+pub const OWNER_TOKEN_FILE: &str = "owner-token";
+
 /// `server.json` in the state directory.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ServerFile {

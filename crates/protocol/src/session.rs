@@ -1,3 +1,5 @@
+//! Making a session, and what a caller is told of one.
+
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroU64};
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::ActionDef;
-use crate::observation::named_enum;
+use crate::named_enum::named_enum;
 use crate::schema::Schema;
 
 named_enum! {

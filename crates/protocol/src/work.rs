@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::observation::named_enum;
+use crate::named_enum::named_enum;
 use crate::parse::{Fields, check_args, check_name, check_text, shorten};
 use crate::{EmbeddedCode, Error, Result};
 

@@ -1,3 +1,5 @@
+//! The token with which a caller asks for only a job's new output.
+
 use crate::{Error, ExecutionState, Result};
 
 const JOB_SUFFIX_CHARS: usize = 3;
