@@ -1,10 +1,10 @@
+//! What this crate needs from whoever carries the actions out.
+
 use http::request::Parts;
 use runward_protocol::{
     Action, ActionDef, Answer, Approval, Error, ErrorKind, JobEntry, Observation, ObserveJobs,
     ObservedJob, OutputMode, Result, ShellOutput, WindowsShell,
 };
-
-use crate::Introduction;
 
 /// Where actions are carried out: the engine, or a server at the other end of a client.
 ///
@@ -61,6 +61,14 @@ pub trait Backend: Clone + Send + Sync + 'static {
     ) -> impl Future<Output = Result<Approval>> + Send;
 }
 
+/// What an MCP client has said of itself.
+pub struct Introduction {
+    pub name: Option<String>,
+    /// The URIs of the directories that its user has open.
+    pub roots: Vec<String>,
+}
+
+/// What a client is told of the session that its calls go to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Connection {
     /// The default for `list_jobs`.

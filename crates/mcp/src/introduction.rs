@@ -11,17 +11,10 @@ use rmcp::service::RequestContext;
 use runward_protocol::Result;
 use serde_json::{Value, json};
 
-use crate::Backend;
+use crate::{Backend, Introduction};
 
 const INPUT_NAME: &str = "roots";
 const ROOTS_TIMEOUT: Duration = Duration::from_secs(5);
-
-/// What an MCP client has said of itself.
-pub struct Introduction {
-    pub name: Option<String>,
-    /// The URIs of the directories that its user has open.
-    pub roots: Vec<String>,
-}
 
 /// Which request is being answered, since that decides whether the client can be asked for its roots.
 #[derive(Clone, Copy)]

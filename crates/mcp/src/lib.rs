@@ -27,6 +27,5 @@ pub mod text;
 mod tools;
 mod transport;
 
-pub use backend::{Backend, Connection, own_approval};
-pub use introduction::Introduction;
+pub use backend::{Backend, Connection, Introduction, own_approval};
 pub use transport::{HttpService, http_service, serve_stdio};

@@ -236,6 +236,10 @@ fn refusal(error: &Error) -> String {
     )
 }
 
+fn flag(applies: bool, word: &str) -> &str {
+    if applies { word } else { "" }
+}
+
 fn end_line(text: &mut String) {
     if !text.ends_with('\n') {
         text.push('\n');

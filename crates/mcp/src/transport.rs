@@ -1,3 +1,5 @@
+//! Serves the handler over stdio, or over Streamable HTTP.
+
 mod escaping;
 mod lines;
 mod request_id;

@@ -19,7 +19,11 @@ use runward_protocol::{DEFAULT_SESSION, Error, ErrorKind, Result, parse_object};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::server::App;
+use crate::app::App;
+
+/// Among a request's extensions when a console sent it.
+#[derive(Clone, Copy)]
+pub struct ByConsole;
 
 pub struct Call {
     pub app: Arc<App>,

@@ -14,12 +14,11 @@ use http::{HeaderMap, HeaderValue, StatusCode};
 use runward_engine::Caller;
 use runward_protocol::{Error, ErrorKind, SESSION_HEADER};
 
-use crate::call::{Call, header_text};
-use crate::console::{ByConsole, Pass};
+use crate::app::App;
+use crate::call::{ByConsole, Call, header_text};
 use crate::failure::{Answer, Failure, quoted};
-use crate::runners::RunnerCall;
-use crate::server::App;
-use crate::tokens::{Grant, Holder, Revocation, Tokens};
+use crate::runner_call::RunnerCall;
+use crate::tokens::{Grant, Holder, Pass, Revocation, Tokens};
 
 enum Responder {
     Public(fn(&App, &Parts) -> Response),

@@ -10,19 +10,18 @@ use serde_json::{Map, Value, json};
 use crate::handlers::actions::IDEMPOTENCY_KEY;
 use crate::handlers::jobs::LAST_EVENT_ID;
 use crate::route::{Reply, RequestBody, Route};
-use crate::routes;
 
 const OVERVIEW: &str = "Runs commands for AI agents. The status reports on the request, not on the command: a \
     non-zero exit, a timeout and a missing executable are all 200. The same actions are MCP tools at `/mcp`.";
 
 /// It is made afresh each time: few callers want it, and it would be a large part of an idle server's memory.
-pub fn describe(base_url: &str) -> Value {
+pub fn describe(routes: impl Iterator<Item = Route>, base_url: &str) -> Value {
     let mut generator = SchemaSettings::draft2020_12()
         .for_serialize()
         .with(|settings| settings.definitions_path = "/components/schemas".into())
         .into_generator();
     let mut paths = json!({});
-    for route in routes::table() {
+    for route in routes {
         paths[&route.path][route.method.as_str().to_ascii_lowercase()] =
             operation(&route, &mut generator);
     }

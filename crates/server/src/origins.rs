@@ -7,7 +7,7 @@ use http::request::Parts;
 use http::uri::{Authority, Uri};
 use runward_protocol::{Error, ErrorKind, Result};
 
-use crate::console::is_console_name;
+use crate::console_address::is_console_name;
 use crate::failure::quoted;
 use crate::listen::parse_ip;
 use crate::{ServeError, Tls};

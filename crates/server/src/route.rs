@@ -7,12 +7,11 @@ use runward_protocol::schema::{self, Schema};
 use runward_protocol::{ActionDef, Scope};
 use schemars::{JsonSchema, SchemaGenerator};
 
+use crate::app::App;
 use crate::call::Call;
-use crate::console::Pass;
 use crate::failure::Answer;
 use crate::gate::Endpoint;
-use crate::handlers::actions;
-use crate::server::App;
+use crate::tokens::Pass;
 
 /// Schemas are made only when the description is asked for.
 pub type SchemaFn = fn(&mut SchemaGenerator) -> schemars::Schema;
@@ -70,15 +69,6 @@ impl Route {
 
     pub fn public(path: &str, handler: fn(&App, &Parts) -> Response, reply: Reply) -> Self {
         Self::with_endpoint(Method::GET, path, Endpoint::public(handler), reply)
-    }
-
-    pub fn action(def: &'static ActionDef) -> Self {
-        let handler = move |call| actions::act(call, def);
-        let reply = Reply::Observation(def.observation);
-        let route = Self::new((Method::POST, &action_path(def)), handler, reply)
-            .named(def.name, def.description)
-            .body(RequestBody::Fields(Box::new(|| def.input_schema())));
-        if def.is_job { route.starts_job() } else { route }
     }
 
     fn with_endpoint(method: Method, path: &str, endpoint: Endpoint, reply: Reply) -> Self {

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use axum::Router;
+use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, any, get, on, post};
+use axum::{Json, Router};
 use http::Method;
+use http::request::Parts;
 use runward_engine::Item;
 use runward_protocol::{
-    ACTIONS, Allow, AnswerApproval, Approval, ApprovalList, AwaitChange, ConsoleLink,
+    ACTIONS, ActionDef, Allow, AnswerApproval, Approval, ApprovalList, AwaitChange, ConsoleLink,
     CreateConsoleLink, CreateSession, EnvChanges, FindInOutput, GrantAccess, GrantList, Granted,
     Health, ImageInfo, ImageList, OutputMatches, Overview, PeekChanges, PolicyRules, PublishPort,
     PublishedPort, PullImage, ReadOutput, ReadTimeline, Record, Ruling, SessionEnv, SessionInfo,
@@ -16,17 +18,16 @@ use runward_protocol::{
 use schemars::SchemaGenerator;
 use serde_json::{Map, Value};
 
-use crate::console::{self, Pass};
+use crate::app::App;
 use crate::gate::Endpoint;
 use crate::handlers::{
     actions, files, jobs, mcp, metrics, origins, output, oversight, service, sessions, tokens,
     tools, unmatched,
 };
-use crate::link;
-use crate::route::{Reply, RequestBody, Route};
+use crate::route::{Reply, RequestBody, Route, action_path};
 use crate::runners::{polling, socket};
-use crate::server::App;
-use crate::{CreateToken, CreatedToken, TokenInfo, TokenList};
+use crate::tokens::Pass;
+use crate::{CreateToken, CreatedToken, TokenInfo, TokenList, console, link, openapi};
 
 const GET: Method = Method::GET;
 const POST: Method = Method::POST;
@@ -54,8 +55,8 @@ const FOR_CONSOLE: [&str; 17] = [
     "publish_port",
 ];
 
-pub fn table() -> impl Iterator<Item = Route> {
-    let actions = ACTIONS.iter().map(Route::action);
+fn table() -> impl Iterator<Item = Route> {
+    let actions = ACTIONS.iter().map(action_route);
     actions
         .chain(session_routes())
         .chain(file_routes())
@@ -69,6 +70,15 @@ pub fn table() -> impl Iterator<Item = Route> {
             true => route.admits(Pass::Credential),
             false => route,
         })
+}
+
+fn action_route(def: &'static ActionDef) -> Route {
+    let handler = move |call| actions::act(call, def);
+    let reply = Reply::Observation(def.observation);
+    let route = Route::new((POST, &action_path(def)), handler, reply)
+        .named(def.name, def.description)
+        .body(RequestBody::Fields(Box::new(|| def.input_schema())));
+    if def.is_job { route.starts_job() } else { route }
 }
 
 fn session_routes() -> Vec<Route> {
@@ -324,9 +334,14 @@ fn service_routes() -> Vec<Route> {
             .named("get_metrics", "Read the figures of all tenants together. Owner only."),
         Route::public("/health", service::health, Reply::json::<Health>())
             .named("get_health", "Check that the server is alive."),
-        Route::public("/openapi.json", service::description, Reply::json::<Object>())
+        Route::public("/openapi.json", description, Reply::json::<Object>())
             .named("get_openapi", "Get this description."),
     ]
+}
+
+/// This handler is here because it reads the table that lists it.
+fn description(app: &App, request: &Parts) -> Response {
+    Json(openapi::describe(table(), &app.origins.base_url(request))).into_response()
 }
 
 pub fn router(app: &Arc<App>) -> Router {

@@ -1,87 +1,27 @@
 //! The server's life: bind, announce, serve, drain.
 
-use std::io;
-use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::routing::MethodRouter;
 use runward_engine::Engine;
 use runward_pools::Pools;
-use runward_protocol::ServerFile;
+use runward_protocol::{SERVER_FILE, ServerFile};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use crate::app::App;
 use crate::connection::{Connections, Listener};
+use crate::console_address::ConsoleAddress;
 use crate::origins::{Origins, PublicUrl};
+use crate::polled_links::PolledLinks;
 use crate::private_file::{self, Durability};
-use crate::runners::polling::PolledLinks;
 use crate::tokens::Tokens;
-use crate::{Tls, console, handlers, listen, routes};
-
-const SERVER_FILE: &str = "server.json";
+use crate::{ServeError, ServeOptions, handlers, listen, routes};
 
 /// How long MCP calls get to answer before their transport, which may hold endless streams, is cut.
 const MCP_DRAIN: Duration = Duration::from_millis(500);
 /// How much longer a slow reader or writer may hold up a stop.
 const FINAL_DRAIN: Duration = Duration::from_secs(2);
-
-#[derive(Clone)]
-pub struct ServeOptions {
-    pub hostname: String,
-    /// `None` is the last port used if that is free, and otherwise any. `Some(0)` is a new one.
-    pub port: Option<u16>,
-    /// A client started this server, and may start the next one.
-    pub on_demand: bool,
-    pub tls: Option<Tls>,
-    /// A proxy in front terminates TLS, so an address other than loopback is allowed.
-    pub behind_tls_proxy: bool,
-    /// Where callers reach the server, if not at the address that it listens on.
-    pub public_url: Option<String>,
-    pub idle_exit: Option<Duration>,
-    /// How long a runner's link may be silent.
-    pub link_silence_limit: Duration,
-    /// Announced, so that a client can tell when it was given another.
-    pub config_path: PathBuf,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum ServeError {
-    #[error("cannot find an address for {hostname:?}: {cause}")]
-    Resolve { hostname: String, cause: io::Error },
-    #[error(
-        "{hostname} is not a loopback address, so tokens would cross the network unencrypted; pass --tls-cert and \
-         --tls-key, or put a proxy that terminates TLS in front and pass --behind-tls-proxy"
-    )]
-    NotLoopback { hostname: String },
-    #[error("cannot listen on {address}: {cause}")]
-    Listen { address: SocketAddr, cause: io::Error },
-    #[error("the public URL {url:?} must look like https://runward.example.com")]
-    PublicUrl { url: String },
-    #[error("cannot use {}: {cause}", path.display())]
-    StateFile { path: PathBuf, cause: io::Error },
-    #[error("{} {problem}; delete the file to get a new token", path.display())]
-    Token { path: PathBuf, problem: String },
-    #[error("cannot use {}, which was left as it is: {problem}", path.display())]
-    IssuedTokens { path: PathBuf, problem: String },
-    #[error("cannot use {} for TLS: {problem}", path.display())]
-    Tls { path: PathBuf, problem: String },
-}
-
-/// What every request shares.
-pub(crate) struct App {
-    pub engine: Engine,
-    pub pools: Pools,
-    pub polled_links: PolledLinks,
-    pub link_silence_limit: Duration,
-    pub tokens: Tokens,
-    pub origins: Origins,
-    pub console_address: console::Address,
-    pub mcp: MethodRouter,
-    pub on_demand: bool,
-    pub stop_requested: CancellationToken,
-}
 
 pub struct Server {
     app: Arc<App>,
@@ -119,7 +59,7 @@ impl Server {
         private_file::replace(&state_dir.join(SERVER_FILE), &announcement, Durability::Cached)?;
 
         let stop_mcp = CancellationToken::new();
-        let console_address = console::Address::new(plain_address, options.public_url.clone());
+        let console_address = ConsoleAddress::new(plain_address, options.public_url.clone());
         let reached_at = options.public_url.unwrap_or_else(|| url.clone());
         let app = Arc::new(App {
             pools: Pools::start(engine.clone(), reached_at),

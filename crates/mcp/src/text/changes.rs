@@ -2,8 +2,7 @@
 
 use runward_protocol::{ChangeKind, ChangeList, ChangedPath, ShellOutput, UncoveredPath, Undone};
 
-use super::files::flag;
-use super::{end_line, one_line};
+use super::{end_line, flag, one_line};
 
 /// A job's line names this many paths, and this many that cannot be undone.
 const NAMED_BY_JOB: [usize; 2] = [6, 3];
@@ -23,7 +22,7 @@ pub fn of_job(job: &ShellOutput) -> Option<String> {
     (!parts.is_empty()).then(|| format!("[changed] {}\n", parts.join("; ")))
 }
 
-pub fn list(list: &ChangeList) -> String {
+pub(super) fn list(list: &ChangeList) -> String {
     let mut text = format!("files={}\n", list.files_total);
     text.extend(list.message.iter().map(|message| format!("[note] {message}\n")));
     text.extend(
@@ -41,7 +40,7 @@ pub fn list(list: &ChangeList) -> String {
     text
 }
 
-pub fn undone(undone: &Undone) -> String {
+pub(super) fn undone(undone: &Undone) -> String {
     let Undone { action_id, files, files_total, .. } = undone;
     let mut text = format!(
         "undone files={files_total} action_id={action_id}{}\n",

@@ -2,11 +2,7 @@
 
 use runward_protocol::{EditApplied, FileChange, FileContent, FileList, FileWritten};
 
-use super::{end_line, one_line};
-
-pub(super) fn flag(applies: bool, word: &str) -> &str {
-    if applies { word } else { "" }
-}
+use super::{end_line, flag, one_line};
 
 fn note(message: Option<&str>) -> String {
     message.map(|message| format!("[note] {}\n", one_line(message))).unwrap_or_default()

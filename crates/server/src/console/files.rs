@@ -4,8 +4,8 @@ use axum::response::{IntoResponse, Redirect, Response};
 use http::request::Parts;
 use runward_protocol::{Error, ErrorKind};
 
+use crate::app::App;
 use crate::failure::Failure;
-use crate::server::App;
 
 macro_rules! embed {
     ($($name:literal)*) => { &[$(($name, include_str!(concat!("../../console/", $name)))),*] };

@@ -7,11 +7,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Map;
 
-use super::Pass;
 use crate::call::Call;
 use crate::failure::Answer;
 use crate::gate::bearer_token;
 use crate::handlers::json;
+use crate::tokens::Pass;
 
 pub async fn link(mut call: Call) -> Answer {
     call.caller.require_owner("open the console")?;

@@ -6,7 +6,7 @@ use runward_protocol::{Error, ErrorKind, Observation, OutputMode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{event_stream, json};
+use super::{event_stream, json, open_until};
 use crate::call::Call;
 use crate::failure::Answer;
 
@@ -105,5 +105,5 @@ pub async fn stdin(mut call: Call) -> Answer {
 
 pub async fn tether(mut call: Call) -> Answer {
     let job_id = call.job_id().await?;
-    super::sessions::open_until(call.app.engine.tether(&call.caller, &job_id).await?.ended())
+    open_until(call.app.engine.tether(&call.caller, &job_id).await?.ended())
 }

@@ -15,8 +15,13 @@ pub mod tokens;
 pub mod tools;
 pub mod unmatched;
 
+use std::convert::Infallible;
+
 use axum::Json;
+use axum::body::Body;
 use axum::response::IntoResponse;
+use bytes::Bytes;
+use futures_util::stream;
 use serde::Serialize;
 
 use crate::failure::Answer;
@@ -33,4 +38,13 @@ pub fn json(body: impl Serialize) -> Answer {
         Ok(()) => (JSON, small.get_ref()[..small.position() as usize].to_vec()).into_response(),
         Err(_) => tokio::task::block_in_place(|| Json(body).into_response()),
     })
+}
+
+/// An empty reply, which ends when `end` does. A client that disconnects drops it.
+fn open_until(end: impl Future<Output = ()> + Send + 'static) -> Answer {
+    let body = Body::from_stream(stream::once(async move {
+        end.await;
+        Ok::<_, Infallible>(Bytes::new())
+    }));
+    Ok((BYTES, UNBUFFERED, body).into_response())
 }

@@ -11,7 +11,7 @@ use futures_util::stream::BoxStream;
 use http::header::{ACCEPT_RANGES, CONTENT_LENGTH, CONTENT_RANGE};
 use http::{HeaderName, HeaderValue, StatusCode};
 use runward_engine::RawOutput;
-use runward_protocol::{Error, ErrorKind, Stream};
+use runward_protocol::{Error, ErrorKind, NEXT_OFFSET_HEADER, Stream};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -21,7 +21,7 @@ use crate::call::Call;
 use crate::failure::{Answer, Failure};
 use crate::range::{self, RangeError};
 
-const NEXT_OFFSET: HeaderName = HeaderName::from_static("runward-next-offset");
+const NEXT_OFFSET: HeaderName = HeaderName::from_static(NEXT_OFFSET_HEADER);
 const GAP_OFFSET: HeaderName = HeaderName::from_static("runward-gap-offset");
 
 #[derive(Deserialize, JsonSchema)]

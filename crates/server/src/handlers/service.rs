@@ -1,4 +1,4 @@
-//! The server itself: whether it lives, what it offers, and stopping it.
+//! The server itself: whether it lives, and stopping it.
 
 use axum::Json;
 use axum::response::{IntoResponse, Response};
@@ -7,18 +7,13 @@ use runward_protocol::{Error, Health, Shutdown, VERSION, parse_fields};
 use serde_json::Map;
 
 use super::json;
+use crate::app::App;
 use crate::call::Call;
 use crate::failure::Answer;
-use crate::openapi;
-use crate::server::App;
 
 pub fn health(app: &App, _: &Parts) -> Response {
     let (status, version) = ("ok".to_owned(), VERSION.to_owned());
     Json(Health { status, version, on_demand: app.on_demand }).into_response()
-}
-
-pub fn description(app: &App, request: &Parts) -> Response {
-    Json(openapi::describe(&app.origins.base_url(request))).into_response()
 }
 
 pub async fn shutdown(mut call: Call) -> Answer {

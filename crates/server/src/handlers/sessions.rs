@@ -1,17 +1,12 @@
-use std::convert::Infallible;
+//! Sessions: making, listing and ending them, their variables, and what the owner opens to them.
 
-use axum::body::Body;
-use axum::response::IntoResponse;
-use bytes::Bytes;
-use futures_util::stream;
 use runward_engine::Control;
 use runward_protocol::{Allow, CreateSession, EnvChanges, Error, ErrorKind, parse_fields};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BYTES, UNBUFFERED, json};
-use crate::call::Call;
-use crate::console::ByConsole;
+use super::{json, open_until};
+use crate::call::{ByConsole, Call};
 use crate::failure::Answer;
 
 pub async fn create(mut call: Call) -> Answer {
@@ -95,13 +90,4 @@ pub async fn hold(mut call: Call) -> Answer {
     let id = call.session_id().await?;
     let hold = call.app.engine.hold_session(&call.caller, &id)?;
     open_until(async move { hold.ended().await })
-}
-
-/// An empty reply, which ends when `end` does. A client that disconnects drops it.
-pub fn open_until(end: impl Future<Output = ()> + Send + 'static) -> Answer {
-    let body = Body::from_stream(stream::once(async move {
-        end.await;
-        Ok::<_, Infallible>(Bytes::new())
-    }));
-    Ok((BYTES, UNBUFFERED, body).into_response())
 }

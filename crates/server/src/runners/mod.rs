@@ -1,7 +1,4 @@
-//! The server's end of runners' links.
+//! The routes by which runners join, and their links are carried.
 
-mod admission;
 pub mod polling;
 pub mod socket;
-
-pub use self::admission::RunnerCall;

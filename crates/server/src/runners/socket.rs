@@ -9,11 +9,10 @@ use http::header::{CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, UPGRADE}
 use hyper::upgrade::OnUpgrade;
 use runward_protocol::Error;
 
-use super::RunnerCall;
-use super::admission::Runner;
 use crate::failure::Answer;
 use crate::link::socket::{Socket, accept_key};
 use crate::link::{Welcome, within};
+use crate::runner_call::{Runner, RunnerCall};
 
 pub async fn open(mut call: RunnerCall) -> Answer {
     let accept = accept_key(call.header(SEC_WEBSOCKET_KEY.as_str())?);

@@ -1,6 +1,7 @@
 //! Which caller a bearer token stands for.
 
 mod issued;
+mod passes;
 mod revocation;
 mod terms;
 
@@ -8,22 +9,22 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use runward_engine::{Caller, DEFAULT_TENANT, RunnerAccess};
-use runward_protocol::random_id;
+use runward_protocol::{OWNER_TOKEN_FILE, random_id};
 use sha2::{Digest, Sha256};
 
 pub use self::issued::IssuedTokens;
+pub use self::passes::{Pass, Passes};
 pub use self::revocation::Revocation;
 pub use self::terms::{CreateToken, CreatedToken, Role, TokenInfo, TokenList, check_name};
 use crate::ServeError;
-use crate::console::{Pass, Passes};
 use crate::private_file::{self, Durability};
 
 /// Of five random bits each.
-pub const NEW_TOKEN_CHARS: usize = 40;
+const NEW_TOKEN_CHARS: usize = 40;
 /// For a token that the user put in the file.
 const MIN_TOKEN_CHARS: usize = 16;
 
-pub type Hash = [u8; 32];
+type Hash = [u8; 32];
 
 /// What a token lets a request do, and until when.
 pub struct Grant {
@@ -49,7 +50,7 @@ impl Tokens {
     pub fn load_or_create(state_dir: &Path) -> Result<Self, ServeError> {
         let mut callers = HashMap::new();
         for (file, prefix, caller) in [
-            ("owner-token", "rwo_", Caller::owner()),
+            (OWNER_TOKEN_FILE, "rwo_", Caller::owner()),
             ("token", "rwa_", Caller::tenant(DEFAULT_TENANT)),
         ] {
             let path = state_dir.join(file);
@@ -75,7 +76,7 @@ impl Tokens {
     }
 }
 
-pub fn hash(token: &[u8]) -> Hash {
+fn hash(token: &[u8]) -> Hash {
     Sha256::digest(token).into()
 }
 

@@ -20,14 +20,14 @@ pub fn is_console_name(host: &str) -> bool {
     middle.is_some_and(|middle| middle.bytes().all(|byte| byte.is_ascii_alphanumeric()))
 }
 
-pub struct Address {
+pub struct ConsoleAddress {
     /// Where the server takes plain HTTP.
     plain: SocketAddr,
     public_url: Option<String>,
     twin: Mutex<Option<TcpSocket>>,
 }
 
-impl Address {
+impl ConsoleAddress {
     pub fn new(plain: SocketAddr, public_url: Option<String>) -> Self {
         Self { plain, public_url, twin: Mutex::default() }
     }

@@ -1,4 +1,4 @@
-//! Who may join as which runner.
+//! A runner's request, and who may join as which runner.
 
 use std::sync::Arc;
 
@@ -8,10 +8,10 @@ use http::request::Parts;
 use runward_engine::{LinkEnd, RunnerAccess, RunnerHello};
 use runward_protocol::{Error, ErrorKind, Result};
 
+use crate::app::App;
 use crate::call::{header_text, read_body};
 use crate::failure::quoted;
 use crate::link::{INSTANCE_HEADER, MAX_BODY_BYTES, NAME_HEADER};
-use crate::server::App;
 use crate::tokens::{Grant, Holder, Revocation};
 
 /// A request whose token is that of the runner that it names.

@@ -1,4 +1,4 @@
-//! Sign-in links, and the credentials that they are traded for.
+//! The console's sign-in links, and the credentials that they are traded for.
 //!
 //! Both are in memory only. Whoever takes the port of a server that has gone is sent an open page's credential, so it
 //! must be worth nothing to the next server.
@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use runward_protocol::random_id;
 
-use crate::tokens::{Hash, NEW_TOKEN_CHARS, hash};
+use super::{Hash, NEW_TOKEN_CHARS, hash};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pass {
