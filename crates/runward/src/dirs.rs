@@ -45,8 +45,16 @@ pub fn network_disk_warning(state: &Path) -> Option<String> {
     Some(format!("{} is on {kind}, and SQLite needs a local disk", state.display()))
 }
 
-/// The XDG specification has a relative value ignored.
 fn base((variable, under_home): (&str, &str)) -> Option<PathBuf> {
-    let named = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    let named = path_from_env(variable);
     Some(named.or_else(|| Some(std::env::home_dir()?.join(under_home)))?.join("runward"))
+}
+
+/// A relative value is ignored, as the XDG specification asks.
+pub fn path_from_env(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute())
+}
+
+pub fn path_text(path: &Path) -> Result<String> {
+    path.to_str().map(str::to_owned).with_context(|| format!("{path:?} is not valid UTF-8"))
 }

@@ -6,17 +6,18 @@
 //! Otherwise `cli` parses the arguments, calls one module of `commands`, and turns a failure into an exit code. Most
 //! commands are clients, which print what the server tells them. For those, `connect` finds the user's server, starts
 //! a server where that is allowed, and carries a call over to the next server after a restart. `serve` and `runner`
-//! load the configuration and run sessions themselves, and `doctor` tries each capability without a server.
+//! run sessions themselves, and share `daemon`. `doctor` tries each capability without a server.
 //!
-//! `agents` gives each running agent its session. `dirs` locates the state and the configuration. `terminal` keeps control characters out of messages for a person,
-//! and `platform` hides how streams, signals and detached processes differ on Windows.
+//! `agents` gives each running agent its session. `dirs` locates the state and the configuration. `terminal` keeps
+//! control characters out of messages for a person, and `platform` hides how streams, signals and detached processes
+//! differ on Windows.
 
 mod agents;
 mod cli;
 mod commands;
 mod connect;
+mod daemon;
 mod dirs;
-mod log_text;
 mod manual;
 mod output;
 mod platform;

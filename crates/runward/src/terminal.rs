@@ -64,6 +64,14 @@ pub fn print_table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) 
     print(&table)
 }
 
+/// A table under the names of its columns.
+pub fn print_listing<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> Result<()> {
+    print_table(std::iter::once(header.map(String::from)).chain(rows))
+}
+
 pub fn duration(millis: u64) -> String {
     match millis / 1000 {
         0 => format!("{millis}ms"),

@@ -8,7 +8,7 @@ use runward_os::real_path;
 use runward_protocol::CreateSession;
 use serde::{Deserialize, Serialize};
 
-use crate::dirs::Dirs;
+use crate::dirs::{Dirs, path_text};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Workspace {
@@ -23,7 +23,7 @@ impl Workspace {
         if let Some(reason) = attach_refusal(&root, &dirs.state, &dirs.config) {
             bail!("cannot attach {}: {reason}", dir.display());
         }
-        Ok(Self::Attached { root: text(&root)? })
+        Ok(Self::Attached { root: path_text(&root)? })
     }
 
     /// The enclosing git work tree, or else `dir`.
@@ -32,11 +32,11 @@ impl Workspace {
         // A home directory that is a work tree, for its dot files, says nothing about the projects in it.
         let work_tree = dir.ancestors().find(|dir| dir.join(".git").exists());
         if let Some(root) = work_tree.filter(|root| refusal(root).is_none()) {
-            return Ok(Self::Attached { root: text(root)? });
+            return Ok(Self::Attached { root: path_text(root)? });
         }
         Ok(match refusal(dir) {
-            None => Self::Attached { root: text(dir)? },
-            Some(reason) => Self::Scratch { started_in: text(dir)?, reason },
+            None => Self::Attached { root: path_text(dir)? },
+            Some(reason) => Self::Scratch { started_in: path_text(dir)?, reason },
         })
     }
 
@@ -75,7 +75,7 @@ impl Workspace {
 
     /// Where a command starts that was typed in `here`.
     pub fn cwd(&self, here: &Path) -> Result<Option<String>> {
-        matches!(self, Self::Attached { .. }).then(|| text(here)).transpose()
+        matches!(self, Self::Attached { .. }).then(|| path_text(here)).transpose()
     }
 
     /// What the user must be told, given where the session's workspace is.
@@ -97,8 +97,4 @@ pub fn current_dir() -> Result<PathBuf> {
     let dir = std::env::current_dir().context("cannot find the current directory")?;
     // Windows gives it as it was typed, and one directory must have one session.
     Ok(real_path(&dir).unwrap_or(dir))
-}
-
-fn text(path: &Path) -> Result<String> {
-    path.to_str().map(str::to_owned).with_context(|| format!("{path:?} is not valid UTF-8"))
 }

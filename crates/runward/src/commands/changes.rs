@@ -12,9 +12,9 @@ use runward_protocol::{
 };
 
 use super::unexpected;
-use crate::connect::{Link, Resend};
+use crate::connect::Link;
 use crate::dirs::Dirs;
-use crate::terminal::{escaped, notice, print, print_json, print_table};
+use crate::terminal::{escaped, notice, print, print_json, print_listing, print_table};
 use crate::workspace::{self, Workspace};
 
 #[derive(clap::Args)]
@@ -91,11 +91,8 @@ async fn reach(dirs: Dirs, selection: &Selection) -> Result<(Link, String, Vec<S
     let (link, request) = (Link::open(dirs).await?, &workspace.run_session());
     // An id can also be from another workspace, for as long as its session lives.
     if let Some(id) = selection.id.as_ref().or(selection.since.as_ref()) {
-        let record =
-            link.call(Resend::Safe, |client| async move { client.record(id).await }).await?;
-        let id = &record.session_id;
-        let session =
-            link.call(Resend::Safe, |client| async move { client.session(id).await }).await;
+        let record = link.record(id).await?;
+        let session = link.session(&record.session_id).await;
         if let Ok(session) = session
             && (session.runner.is_some() || Some(&session.workspace) != request.workspace.as_ref())
         {
@@ -106,9 +103,7 @@ async fn reach(dirs: Dirs, selection: &Selection) -> Result<(Link, String, Vec<S
     if let Workspace::Scratch { reason, .. } = &workspace {
         bail!("{reason}, so no changes are tracked here; go to the project's directory");
     }
-    let session = link
-        .call(Resend::Safe, |client| async move { client.create_session(request).await })
-        .await?;
+    let session = link.create_session(request).await?;
     let paths = selection.paths.iter().map(|path| here.join(path).to_string_lossy().into_owned());
     Ok((link, session.session_id, paths.collect()))
 }
@@ -131,9 +126,7 @@ fn print_list(list: ChangeList, with_diffs: bool) -> Result<()> {
                 undoable,
             ]
         });
-        print_table(
-            std::iter::once(["CHANGE", "PATH", "BY", "UNDOABLE"].map(String::from)).chain(rows),
-        )?;
+        print_listing(["CHANGE", "PATH", "BY", "UNDOABLE"], rows)?;
     }
     if list.files.is_empty() && list.not_undoable.is_empty() {
         notice("no file changed");
@@ -153,9 +146,7 @@ fn diff_line(line: &str) -> String {
 async fn print_undone(link: &Link, undone: Undone) -> Result<()> {
     if !undone.files.is_empty() {
         for id in &undone.undid {
-            let record =
-                link.call(Resend::Safe, |client| async move { client.record(id).await }).await;
-            let label = record.map(|record| {
+            let label = link.record(id).await.map(|record| {
                 let named =
                     ["command", "executable", "op", "path"].map(|field| record.request.get(field));
                 let text = named.into_iter().flatten().find_map(|value| value.as_str());

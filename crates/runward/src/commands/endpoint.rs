@@ -22,7 +22,7 @@ pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
         false => Link::open(dirs).await?.latest().clone(),
     };
     let (server, on_demand) = (connected.client.server(), connected.health.on_demand);
-    let url = server.local_url.as_ref().unwrap_or(&server.url);
+    let url = server.plain_url();
     print_json(
         &json!({"url": url, "token": server.owner_token, "pid": server.pid, "on_demand": on_demand}),
     )?;

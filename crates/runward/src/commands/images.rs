@@ -9,7 +9,7 @@ use runward_protocol::{ImageInfo, ImagePull, PullImage};
 
 use crate::connect::{Link, Resend};
 use crate::dirs::Dirs;
-use crate::terminal::{age, notice, print_json, print_table};
+use crate::terminal::{age, notice, print_json, print_listing};
 use crate::workspace::current_dir;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
@@ -63,8 +63,7 @@ pub async fn main(dirs: Dirs, Args { command, runner, json }: Args) -> Result<Ex
     if json {
         print_json(&list)?;
     } else {
-        let header = ["IMAGE", "SIZE", "PULLED", "NAMES"].map(String::from);
-        print_table(std::iter::once(header).chain(list.images.into_iter().map(row)))?;
+        print_listing(["IMAGE", "SIZE", "PULLED", "NAMES"], list.images.into_iter().map(row))?;
         list.pulls.iter().for_each(|pull| notice(describe(pull)));
     }
     Ok(ExitCode::SUCCESS)

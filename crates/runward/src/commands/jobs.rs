@@ -12,7 +12,7 @@ use runward_protocol::{
 use super::unexpected;
 use crate::connect::{Link, Supervisors};
 use crate::dirs::Dirs;
-use crate::terminal::{age, duration, notice, print, print_json, print_table};
+use crate::terminal::{age, duration, notice, print, print_json, print_listing};
 
 #[derive(clap::Args)]
 pub struct ListArgs {
@@ -59,7 +59,7 @@ pub async fn list(dirs: Dirs, args: ListArgs) -> Result<ExitCode> {
         Observation::JobList(list) => {
             let header = ["JOB", "SESSION", "STATE", "EXIT", "AGE", "TOOK", "COMMAND"];
             let rows = list.jobs.into_iter().map(row);
-            print_table(std::iter::once(header.map(String::from)).chain(rows))?;
+            print_listing(header, rows)?;
             if let Some(cursor) = list.next_cursor {
                 notice(format_args!("for older jobs, add --cursor {cursor}"));
             }

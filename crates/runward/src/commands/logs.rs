@@ -1,3 +1,5 @@
+//! `logs`: prints a job's raw output.
+
 use std::process::ExitCode;
 
 use anyhow::Result;

@@ -13,6 +13,7 @@ pub mod logs;
 pub mod mcp;
 pub mod policy;
 pub mod record;
+mod remedies;
 pub mod run;
 pub mod runner;
 pub mod serve;

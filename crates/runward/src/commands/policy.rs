@@ -7,7 +7,7 @@ use runward_protocol::{Decision, JobOptions, JobRequest, Ruling, RunShell, Work}
 
 use crate::connect::{Link, Resend};
 use crate::dirs::Dirs;
-use crate::terminal::{escaped, notice, print, print_json, print_table};
+use crate::terminal::{escaped, notice, print, print_json, print_listing};
 use crate::workspace::{Workspace, current_dir};
 
 #[derive(clap::Args)]
@@ -45,7 +45,7 @@ async fn list(dirs: Dirs, json: bool) -> Result<()> {
     let rows = policy.rules.into_iter().map(|rule| {
         [rule.name, word(rule.decision).into(), format!("{}: {}", rule.commands, rule.reason)]
     });
-    print_table(std::iter::once(["RULE", "DECISION", "COMMANDS"].map(String::from)).chain(rows))?;
+    print_listing(["RULE", "DECISION", "COMMANDS"], rows)?;
     notice(if policy.strict { "strict mode: all else asks" } else { "all else runs unasked" });
     Ok(())
 }

@@ -1,3 +1,5 @@
+//! `sessions`: lists the sessions.
+
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -5,7 +7,7 @@ use runward_protocol::{SessionInfo, WorkspaceKind};
 
 use crate::connect::{Link, Resend};
 use crate::dirs::Dirs;
-use crate::terminal::{age, print_json, print_table};
+use crate::terminal::{age, print_json, print_listing};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,7 +38,7 @@ pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
             "WORKSPACE",
         ];
         let rows = list.sessions.into_iter().map(row);
-        print_table(std::iter::once(header.map(String::from)).chain(rows))?;
+        print_listing(header, rows)?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,3 +1,5 @@
+//! `shutdown`: stops the server, and waits until it has gone.
+
 use std::process::ExitCode;
 use std::time::Duration;
 

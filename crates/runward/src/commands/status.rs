@@ -1,3 +1,5 @@
+//! `status`: describes the running server, and never starts one.
+
 use std::process::ExitCode;
 
 use anyhow::Result;

@@ -10,7 +10,7 @@ use runward_server::{CreateToken, CreatedToken, IssuedTokens, Role, TokenInfo, T
 use crate::connect::{Retries, find_running};
 use crate::dirs::Dirs;
 use crate::refusal;
-use crate::terminal::{age, notice, print, print_json, print_table};
+use crate::terminal::{age, notice, print, print_json, print_listing};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -71,7 +71,7 @@ pub async fn main(dirs: Dirs, command: Command) -> Result<ExitCode> {
         Command::List { json: false } => {
             let header = ["NAME", "TENANT", "ROLE", "NATIVE", "MAX_SESSIONS", "MAX_JOBS", "AGE"];
             let rows = keeper.list().await?.tokens.into_iter().map(row);
-            print_table(std::iter::once(header.map(String::from)).chain(rows))?;
+            print_listing(header, rows)?;
         }
         Command::Revoke { name } => {
             let TokenInfo { role, tenant, .. } = keeper.revoke(&name).await?;

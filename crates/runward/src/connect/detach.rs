@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use runward_client::Presence;
 
-use super::discover::presence;
+use super::presence;
 use crate::dirs::Dirs;
 use crate::platform::spawn_apart;
 

@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use runward_client::{Client, LocalServer, Presence};
+use anyhow::{Result, bail, ensure};
+use runward_client::{Client, Presence};
 use runward_protocol::{Health, VERSION};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::detach::Starter;
-use super::seconds_from_env;
+use super::{presence, seconds_from_env};
 use crate::dirs::Dirs;
 use crate::terminal::notice;
 
@@ -95,9 +95,4 @@ pub(super) async fn discover(dirs: &Dirs, absent: WhenAbsent<'_>) -> Result<Opti
         sleep(pause).await;
         pause = (pause * 2).min(LONGEST_PAUSE);
     }
-}
-
-pub(super) fn presence(dirs: &Dirs) -> Result<Presence> {
-    LocalServer::find(&dirs.state)
-        .with_context(|| format!("cannot read the state directory {}", dirs.state.display()))
 }

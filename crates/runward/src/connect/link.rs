@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use runward_client::{Client, Resend};
-use runward_protocol::{Action, DEFAULT_SESSION, Observation};
+use runward_protocol::{Action, CreateSession, DEFAULT_SESSION, Observation, Record, SessionInfo};
 
 use super::detach::Starter;
 use super::discover::{Connected, WhenAbsent, discover, find_running};
@@ -33,6 +33,7 @@ impl fmt::Display for Failure {
 
 impl std::error::Error for Failure {}
 
+/// The command line's way to the user's server. It is unrelated to a runner's link.
 pub struct Link {
     dirs: Dirs,
     starter: Starter,
@@ -73,6 +74,19 @@ impl Link {
     /// For an action that belongs to no session.
     pub async fn act(&self, action: &Action) -> Result<Observation, Failure> {
         self.act_in(DEFAULT_SESSION, action).await
+    }
+
+    /// The request must have a name, so that a resend returns the same session.
+    pub async fn create_session(&self, request: &CreateSession) -> Result<SessionInfo, Failure> {
+        self.call(Resend::Safe, |client| async move { client.create_session(request).await }).await
+    }
+
+    pub async fn session(&self, id: &str) -> Result<SessionInfo, Failure> {
+        self.call(Resend::Safe, |client| async move { client.session(id).await }).await
+    }
+
+    pub async fn record(&self, id: &str) -> Result<Record, Failure> {
+        self.call(Resend::Safe, |client| async move { client.record(id).await }).await
     }
 
     /// The server that runs now, if any. Never starts one.

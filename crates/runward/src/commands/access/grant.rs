@@ -70,10 +70,7 @@ async fn session_here(link: &Link, here: &Here) -> Result<String> {
     if let Choice::These(candidates) = here.choose(&all, |_| false) {
         return Ok(only(candidates)?.session_id);
     }
-    let request = &here.workspace.run_session();
-    let made =
-        link.call(Resend::Safe, |client| async move { client.create_session(request).await });
-    Ok(made.await?.session_id)
+    Ok(link.create_session(&here.workspace.run_session()).await?.session_id)
 }
 
 fn read_password() -> io::Result<String> {

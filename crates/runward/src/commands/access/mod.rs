@@ -115,10 +115,7 @@ async fn sessions_to_allow(
         }
         (Choice::OneOf(candidates), _) => Err(unclear(candidates)),
         (Choice::NoneHere, workspace @ Workspace::Attached { .. }) => {
-            let request = &workspace.run_session();
-            let made = link
-                .call(Resend::Safe, |client| async move { client.create_session(request).await });
-            Ok(vec![made.await?.session_id])
+            Ok(vec![link.create_session(&workspace.run_session()).await?.session_id])
         }
         (Choice::NoneHere, Workspace::Scratch { .. }) => {
             Ok(vec![only(all.iter().collect())?.session_id])
@@ -133,9 +130,7 @@ pub async fn publish(
     let link = Link::open(dirs.clone()).await?;
     let session = match &session {
         _ if close => return revoke::close_port(&link, port, session.as_deref()).await,
-        Some(id) => {
-            link.call(Resend::Safe, |client| async move { client.session(id).await }).await?
-        }
+        Some(id) => link.session(id).await?,
         None => {
             let all = sessions(&link).await?;
             // One URL leads to one session.

@@ -12,7 +12,7 @@ use super::choice::{Choice, Here, describe};
 use super::{only, sessions};
 use crate::connect::{Link, Resend};
 use crate::dirs::Dirs;
-use crate::terminal::{escaped, notice, print_json, print_table};
+use crate::terminal::{escaped, notice, print_json, print_listing};
 
 #[derive(clap::Args)]
 pub struct ListArgs {
@@ -49,8 +49,7 @@ pub async fn list(dirs: Dirs, args: ListArgs) -> Result<ExitCode> {
                 [grant_id, scope.to_string(), session, workspace, kind.to_string(), value]
             },
         );
-        let header = ["GRANT", "FOR", "SESSION", "WORKSPACE", "KIND", "WHAT"].map(String::from);
-        print_table(std::iter::once(header).chain(rows))?;
+        print_listing(["GRANT", "FOR", "SESSION", "WORKSPACE", "KIND", "WHAT"], rows)?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -72,8 +71,8 @@ pub async fn close_port(link: &Link, port: u16, session: Option<&str>) -> Result
             && it.value == port.to_string()
             && session.is_none_or(|id| it.session_id.as_deref() == Some(id))
     };
-    let sessions = super::sessions(link).await?;
-    let is_served = sessions.iter().any(|it| it.ports.contains(&port) && it.published.is_empty());
+    let all = sessions(link).await?;
+    let is_served = all.iter().any(|it| it.ports.contains(&port) && it.published.is_empty());
     let Observation::RuntimeStatus(status) =
         link.act(&Action::RuntimeStatus(RuntimeStatusRequest {})).await?
     else {

@@ -1,7 +1,6 @@
 //! `doctor`: tries each capability for real, without a server.
 
 mod probe;
-mod remedies;
 mod state_dir;
 
 use std::process::ExitCode;
@@ -13,7 +12,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use self::probe::Probe;
-pub use self::remedies::apparmor_offer;
+use super::remedies;
 use super::setup::standing::{self, Standing};
 use crate::agents::Agent;
 use crate::dirs::Dirs;

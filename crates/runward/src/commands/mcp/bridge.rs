@@ -30,7 +30,7 @@ pub struct Bridge(Arc<Shared>);
 struct Shared {
     link: Link,
     dirs: Dirs,
-    /// For the directory that we were started in.
+    /// The workspace of the directory that we were started in. The client's roots replace only a scratch one.
     first_choice: Workspace,
     agent: Option<Agent>,
     is_structured: bool,
@@ -79,9 +79,7 @@ impl Bridge {
     }
 
     async fn open_session(&self, seat: &Seat) -> Result<(), Failure> {
-        let request = &seat.session_request();
-        let create = |client: Client| async move { client.create_session(request).await };
-        let session = self.0.link.call(Resend::Safe, create).await?;
+        let session = self.0.link.create_session(&seat.session_request()).await?;
         if let Some(remark) = seat.workspace().notice(&session.workspace) {
             notice(remark);
         }
@@ -157,7 +155,7 @@ impl Bridge {
         if self.session_id() != id {
             return Ok(true);
         }
-        match link.call(Resend::Safe, |client| async move { client.session(id).await }).await {
+        match link.session(id).await {
             Err(failure) if failure.is(ErrorKind::NotFound) => {
                 let opened = self.open_session(seat).await;
                 // The action that led here has not been carried out, whatever became of this call.
@@ -234,7 +232,7 @@ impl Backend for Bridge {
         })
     }
 
-    /// Only here and in the next two are the owner's rights used: it is the user who answers an elicitation.
+    /// Approvals are read and answered with the owner's rights, since it is the user who answers an elicitation.
     async fn approval(&self, _: Option<&Parts>, id: &str) -> Result<Approval, Error> {
         let found = approvals::find(&self.0.link, id).await;
         runward_mcp::own_approval(

@@ -1,3 +1,5 @@
+//! `mcp`: serves MCP on stdin and stdout, as a client of the user's server.
+
 mod bridge;
 
 use std::path::PathBuf;

@@ -12,7 +12,7 @@ use runward_protocol::person::quotation;
 use serde_json::{Map, Value};
 
 use super::policy;
-use crate::connect::{Link, Resend};
+use crate::connect::Link;
 use crate::dirs::Dirs;
 use crate::terminal::{age, duration, escaped, print, print_json};
 
@@ -27,13 +27,9 @@ pub struct DebugArgs {
 }
 
 pub async fn debug(dirs: Dirs, args: DebugArgs) -> Result<ExitCode> {
-    let record = find(&Link::open(dirs).await?, &args.id).await?;
+    let record = Link::open(dirs).await?.record(&args.id).await?;
     if args.json { print_json(&record) } else { print(&describe(&record)) }?;
     Ok(ExitCode::SUCCESS)
-}
-
-async fn find(link: &Link, id: &str) -> Result<Record> {
-    Ok(link.call(Resend::Safe, |client| async move { client.record(id).await }).await?)
 }
 
 fn describe(record: &Record) -> String {

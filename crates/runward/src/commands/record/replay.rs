@@ -8,7 +8,7 @@ use clap::builder::NonEmptyStringValueParser;
 use runward_protocol::{Action, Env, Observation, Record, find_action, random_id};
 use serde_json::json;
 
-use super::{difference, find};
+use super::difference;
 use crate::commands::approvals;
 use crate::commands::run::Job;
 use crate::connect::Link;
@@ -39,7 +39,7 @@ fn variable(text: &str) -> Result<(String, String)> {
 
 pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
     let link = Link::open(dirs).await?;
-    let first = find(&link, &args.id).await?;
+    let first = link.record(&args.id).await?;
     if let Some(state @ ("outcome_unknown" | "queued" | "running")) =
         first.result["execution_state"].as_str()
     {
@@ -51,7 +51,7 @@ pub async fn main(dirs: Dirs, args: Args) -> Result<ExitCode> {
     }
     let action = rebuild(&first, args)?;
     let (id, code) = send(&link, &first.session_id, &action).await?;
-    let changes = difference::between(&first.result, &find(&link, &id).await?.result);
+    let changes = difference::between(&first.result, &link.record(&id).await?.result);
     let verdict =
         if changes.is_empty() { "the same result as" } else { "a result that differs from" };
     print(&format!("{id} has {verdict} {}\n{changes}", first.id))?;

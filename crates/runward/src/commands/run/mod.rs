@@ -23,7 +23,7 @@ pub use self::job::Job;
 use self::signals::Signals;
 use super::images::showing_progress;
 use super::{approvals, unexpected};
-use crate::connect::{Failure, Link, Resend};
+use crate::connect::{Failure, Link};
 use crate::dirs::Dirs;
 use crate::terminal::notice;
 use crate::workspace::{self, Workspace};
@@ -87,8 +87,7 @@ pub async fn execute(
     request: &JobRequest,
     audience: Audience,
 ) -> Result<(i32, Option<Box<ShellOutput>>)> {
-    let made =
-        link.call(Resend::Safe, |client| async move { client.create_session(session).await });
+    let made = link.create_session(session);
     let session = match &session.image {
         Some(image) => showing_progress(link, None, image, made).await?,
         None => made.await?,

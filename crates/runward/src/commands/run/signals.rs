@@ -1,3 +1,5 @@
+//! The signals that `run` passes on to its job, or stops the job for.
+
 use std::io;
 
 use crate::platform::{Signal, SignalListener, is_ignored};

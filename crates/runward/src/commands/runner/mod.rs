@@ -20,8 +20,8 @@ use runward_engine::{
 use self::dial::Dialer;
 use self::membership::{Membership, Transport};
 use self::requests::Requests;
-use super::serve::logging::{self, LogArgs};
-use super::serve::{message, on_worker_threads, sandbox_choice};
+use crate::daemon::logging::{self, LogArgs};
+use crate::daemon::{message, on_worker_threads, sandbox_choice, warn_of_network_disk};
 use crate::dirs::Dirs;
 use crate::refusal;
 
@@ -112,7 +112,7 @@ async fn open_machine(dirs: &Dirs, args: &Args) -> Result<Arc<Machine>> {
             "another runner or a server holds {}. Stop it, or give another --state-dir.",
             dirs.state.display()
         ),
-        opened => super::serve::warn_of_network_disk(dirs, opened.map_err(message))?,
+        opened => warn_of_network_disk(dirs, opened.map_err(message))?,
     };
     machine.notices.iter().for_each(|notice| tracing::warn!("{notice}"));
     Ok(machine)

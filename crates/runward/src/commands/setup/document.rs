@@ -1,6 +1,7 @@
 //! Reads and changes one key of a settings file, and keeps the rest as it was written.
 
 use std::path::Path;
+use std::{fs, io};
 
 use anyhow::{Context, Result, bail};
 use jsonc_parser::ParseOptions;
@@ -130,6 +131,23 @@ impl Document {
             text
         })
     }
+}
+
+/// `None` if there is no such file.
+pub fn read(path: &Path) -> Result<Option<String>> {
+    match fs::read_to_string(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        text => text.map(Some).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+/// The value at a dotted key of a file that may be missing or unreadable.
+pub fn peek(file: &Path, key: &str) -> Option<Value> {
+    Document::new(file, read(file).ok()??).get(&key_names(key)).ok()?
+}
+
+pub fn key_names(dotted: &str) -> Vec<String> {
+    dotted.split('.').map(String::from).collect()
 }
 
 fn json_input(value: &Value) -> CstInputValue {

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use toml_edit::{ArrayOfTables, DocumentMut, Table, value};
 
-use super::plan::{SHELL_IS_OFF, peek};
+use super::SHELL_IS_OFF;
+use super::document::peek;
 
 const SHELL: &str = "run_shell_command";
 const HIGHEST_PRIORITY: i64 = 999;

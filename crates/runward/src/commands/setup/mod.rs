@@ -14,10 +14,14 @@ use clap::ValueEnum;
 use self::plan::Plan;
 use self::receipt::{Receipt, Step};
 use self::standing::Standing;
-use super::doctor;
+use super::remedies;
 use crate::agents::Agent;
 use crate::dirs::Dirs;
 use crate::terminal::{escaped, print, print_table};
+
+/// What a model is told when it calls an agent's own shell that the set-up has switched off.
+const SHELL_IS_OFF: &str =
+    "This shell is switched off. Use the run_shell tool of the runward MCP server.";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -136,8 +140,8 @@ fn report(agent: Agent) -> Result<ExitCode> {
     }
     say(&format!("In force: {}.", standing::effect(agent)))?;
     say(&format!("Outside the sandbox: {}.", standing::stays_outside(agent)))?;
-    standing::cautions(agent).iter().try_for_each(|caution| say(caution))?;
-    if let Some(offer) = doctor::apparmor_offer() {
+    standing::caution(agent).into_iter().try_for_each(say)?;
+    if let Some(offer) = remedies::apparmor_offer() {
         say(&format!("\nThe sandbox can be made stronger on this machine. {offer}"))?;
     }
     Ok(ExitCode::SUCCESS)

@@ -12,15 +12,12 @@ use runward_os::real_path;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::document::{Document, Operation};
-use super::gemini_rules;
-use super::receipt::read;
+use super::document::{Document, Operation, key_names, peek, read};
+use super::{SHELL_IS_OFF, gemini_rules};
 use crate::agents::Agent;
-use crate::dirs::Dirs;
+use crate::dirs::{Dirs, path_from_env, path_text};
 
 const LAUNCHER: &str = "runward-shell";
-pub const SHELL_IS_OFF: &str =
-    "This shell is switched off. Use the run_shell tool of the runward MCP server.";
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Setting {
@@ -57,11 +54,11 @@ impl Setting {
 pub fn directory(agent: Agent) -> Result<PathBuf> {
     let home = std::env::home_dir().context("there is no home directory")?;
     Ok(match agent {
-        Agent::Claude => variable("CLAUDE_CONFIG_DIR").unwrap_or(home.join(".claude")),
-        Agent::Codex => variable("CODEX_HOME").unwrap_or(home.join(".codex")),
-        Agent::Gemini => variable("GEMINI_CLI_HOME").unwrap_or(home).join(".gemini"),
+        Agent::Claude => path_from_env("CLAUDE_CONFIG_DIR").unwrap_or(home.join(".claude")),
+        Agent::Codex => path_from_env("CODEX_HOME").unwrap_or(home.join(".codex")),
+        Agent::Gemini => path_from_env("GEMINI_CLI_HOME").unwrap_or(home).join(".gemini"),
         Agent::Opencode => {
-            variable("XDG_CONFIG_HOME").unwrap_or(home.join(".config")).join("opencode")
+            path_from_env("XDG_CONFIG_HOME").unwrap_or(home.join(".config")).join("opencode")
         }
         Agent::Cursor => home.join(".cursor"),
     })
@@ -80,11 +77,6 @@ pub fn project_files(agent: Agent) -> &'static [&'static str] {
         ],
         Agent::Gemini | Agent::Cursor => &[],
     }
-}
-
-/// The value at a dotted key of a file that may be missing or unreadable.
-pub fn peek(file: &Path, key: &str) -> Option<Value> {
-    Document::new(file, read(file).ok()??).get(&names(key)).ok()?
 }
 
 impl Plan {
@@ -117,8 +109,9 @@ impl Plan {
                         .into_iter()
                         .for_each(|it| plan.add(&settings, "permissions.deny", it.into()));
                 }
-                let above =
-                    variable("CLAUDE_CONFIG_DIR").or_else(std::env::home_dir).unwrap_or_default();
+                let above = path_from_env("CLAUDE_CONFIG_DIR")
+                    .or_else(std::env::home_dir)
+                    .unwrap_or_default();
                 let server = json!({"type": "stdio", "command": command, "args": args});
                 plan.set(&above.join(".claude.json"), "mcpServers.runward", server);
             }
@@ -187,19 +180,19 @@ impl Plan {
             "--state-dir".as_ref(),
             &self.state,
         ];
-        words.into_iter().map(text).collect()
+        words.into_iter().map(path_text).collect()
     }
 
     fn add_launcher(&mut self, path: &Path, script: &str) -> Result<String> {
         let words = shlex::try_join(self.words()?.iter().map(String::as_str))?;
         self.own_files.insert(path.to_owned(), script.replacen("RUNWARD", &words, 1));
-        text(path)
+        path_text(path)
     }
 
     fn set(&mut self, file: &Path, key: &str, value: Value) {
         self.settings.push(Setting {
             file: file.to_owned(),
-            key: names(key),
+            key: key_names(key),
             value,
             is_member: false,
         });
@@ -208,7 +201,7 @@ impl Plan {
     fn add(&mut self, file: &Path, key: &str, value: Value) {
         self.settings.push(Setting {
             file: file.to_owned(),
-            key: names(key),
+            key: key_names(key),
             value,
             is_member: true,
         });
@@ -267,16 +260,4 @@ pub fn on_path(program: &str) -> impl Iterator<Item = PathBuf> {
         .filter(|it| it.is_absolute())
         .map(move |it| it.join(&name))
         .filter(|it| it.is_file())
-}
-
-fn variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute())
-}
-
-fn names(key: &str) -> Vec<String> {
-    key.split('.').map(String::from).collect()
-}
-
-fn text(path: &Path) -> Result<String> {
-    path.to_str().map(String::from).with_context(|| format!("{path:?} is not valid UTF-8"))
 }

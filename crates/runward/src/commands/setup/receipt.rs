@@ -10,7 +10,7 @@ use runward_os::{Durability, private_file, real_path};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::document::{Document, Operation};
+use super::document::{Document, Operation, read};
 use super::plan::{Plan, Setting};
 
 /// It lies among the agent's settings, so that it outlasts runward's own directories as they do.
@@ -142,14 +142,6 @@ impl Step {
             }
         }
         Ok(())
-    }
-}
-
-/// `None` if there is no such file.
-pub fn read(path: &Path) -> Result<Option<String>> {
-    match fs::read_to_string(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        text => text.map(Some).with_context(|| format!("cannot read {}", path.display())),
     }
 }
 

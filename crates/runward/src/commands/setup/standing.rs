@@ -5,9 +5,9 @@ use std::process::{Command, Stdio};
 use anyhow::Result;
 use runward_engine::Config;
 
-use super::document::Document;
-use super::plan::{self, Setting, peek};
-use super::receipt::{Receipt, read};
+use super::document::{Document, peek, read};
+use super::plan::{self, Setting};
+use super::receipt::Receipt;
 use crate::agents::Agent;
 use crate::workspace::current_dir;
 
@@ -116,8 +116,8 @@ pub fn stays_outside(agent: Agent) -> String {
 }
 
 /// What in the user's other settings no longer works as they may expect.
-pub fn cautions(agent: Agent) -> Vec<String> {
-    let Ok(directory) = plan::directory(agent) else { return Vec::new() };
+pub fn caution(agent: Agent) -> Option<&'static str> {
+    let directory = plan::directory(agent).ok()?;
     let caution = match agent {
         Agent::Claude
             if peek(&directory.join("settings.json"), "sandbox.enabled") == Some(true.into()) =>
@@ -136,7 +136,7 @@ pub fn cautions(agent: Agent) -> Vec<String> {
         Agent::Cursor => {
             "This set-up follows Cursor's documentation, and has not been tried with Cursor itself."
         }
-        _ => return Vec::new(),
+        _ => return None,
     };
-    vec![caution.into()]
+    Some(caution)
 }

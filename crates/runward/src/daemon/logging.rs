@@ -1,4 +1,4 @@
-//! The server's log goes to stderr. For a detached server, stderr is `server.log`, kept to a bounded size.
+//! The log of a server or a runner goes to stderr. For a detached server, stderr is `server.log`, kept to a bounded size.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -10,9 +10,9 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::{self, MakeWriter};
 use tracing_subscriber::prelude::*;
 
+use super::log_text::Inert;
 use crate::connect::detach::LISTENING;
 use crate::dirs::Dirs;
-use crate::log_text::Inert;
 use crate::platform::stderr_file;
 
 const MAX_LOG_BYTES: u64 = 4 << 20;

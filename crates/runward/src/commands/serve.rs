@@ -1,23 +1,22 @@
-pub mod logging;
+//! `serve`: opens the engine, and serves it until asked to stop.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use runward_client::{Claim, LocalServer, Presence};
 use runward_engine::{Config, DefaultWorkspace, Engine, OpenError, Options, SandboxChoice};
 use runward_server::{ServeOptions, Server, Tls, link};
 
-use self::logging::{LogArgs, StartReport};
 use crate::connect::detach::Stage;
 use crate::connect::seconds_from_env;
-use crate::dirs::{Dirs, network_disk_warning};
+use crate::daemon::logging::{self, LogArgs, StartReport};
+use crate::daemon::{message, on_worker_threads, sandbox_choice, warn_of_network_disk};
+use crate::dirs::Dirs;
 use crate::platform;
 use crate::workspace::current_dir;
 
-const MAX_WORKERS: usize = 8;
 const IDLE_EXIT: Duration = Duration::from_secs(30 * 60);
 
 #[derive(clap::Args)]
@@ -58,11 +57,6 @@ pub struct Args {
     pub detach: Option<Stage>,
 }
 
-pub fn sandbox_choice() -> impl TypedValueParser<Value = SandboxChoice> {
-    PossibleValuesParser::new(["auto", "full", "landlock", "seatbelt", "none"])
-        .try_map(|name| name.parse::<SandboxChoice>())
-}
-
 pub fn main(dirs: &Dirs, args: Args) -> Result<ExitCode> {
     let report = match args.detach {
         Some(_) => {
@@ -75,18 +69,6 @@ pub fn main(dirs: &Dirs, args: Args) -> Result<ExitCode> {
         }
     };
     on_worker_threads(serve(dirs, args, report))
-}
-
-pub fn on_worker_threads(work: impl Future<Output = Result<()>>) -> Result<ExitCode> {
-    // Supervisors outlive us, and must not keep whoever reads our output waiting.
-    runward_supervisor::keep_stdio_from_children();
-    crate::platform::return_large_buffers();
-    let workers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS);
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
-    let result = runtime.block_on(work);
-    runtime.shutdown_background();
-    result.map(|()| ExitCode::SUCCESS)
 }
 
 async fn serve(dirs: &Dirs, args: Args, report: Option<StartReport>) -> Result<()> {
@@ -151,19 +133,6 @@ async fn start(dirs: &Dirs, args: Args) -> Result<(Server, Claim)> {
         "listening"
     );
     Ok((server, claim))
-}
-
-/// One machine alone can often keep a journal on a network disk, so that is no reason to refuse. But it is the likely
-/// cause when a start fails.
-pub fn warn_of_network_disk<T>(dirs: &Dirs, started: Result<T>) -> Result<T> {
-    let Some(warning) = network_disk_warning(&dirs.state) else { return started };
-    let advice = format!("{warning}; name a directory on one with --state-dir");
-    started.inspect(|_| tracing::warn!("{advice}")).context(advice)
-}
-
-/// For errors whose text already holds their cause.
-pub fn message(error: impl std::fmt::Display) -> anyhow::Error {
-    anyhow::anyhow!("{error}")
 }
 
 fn held_by_another(dirs: &Dirs) -> String {

@@ -1,4 +1,4 @@
-//! How to get a sandbox level to work.
+//! How to get a sandbox level to work, for `doctor` and `setup`.
 
 use std::path::Path;
 
@@ -20,7 +20,7 @@ pub const FOR_COMMANDS: &str = if cfg!(windows) {
      itself disposable, level = \"none\" runs commands unconfined."
 };
 
-const APPARMOR_PROFILE: &str = include_str!("../../../../../packaging/runward.apparmor");
+const APPARMOR_PROFILE: &str = include_str!("../../../../packaging/runward.apparmor");
 /// The path that the packaged profile names.
 const USUAL_PATH: &str = "/usr/local/bin/runward";
 
