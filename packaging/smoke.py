@@ -19,7 +19,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-PATIENCE_SECS = 300
+TIMEOUT_SECS = 300
 NO_SERVER = 3
 
 
@@ -63,7 +63,7 @@ class User:
             input="",
             capture_output=True,
             encoding="utf-8",
-            timeout=PATIENCE_SECS,
+            timeout=TIMEOUT_SECS,
             check=False,
         )
 
@@ -77,7 +77,7 @@ class User:
             stdout=subprocess.PIPE,
             encoding="utf-8",
         ) as process:
-            watchdog = threading.Timer(PATIENCE_SECS, process.kill)
+            watchdog = threading.Timer(TIMEOUT_SECS, process.kill)
             watchdog.start()
             try:
                 yield process

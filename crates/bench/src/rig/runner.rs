@@ -25,7 +25,7 @@ impl<'a> Runner<'a> {
         );
         let url = server.url().context("the server has stopped")?;
         let mut command = host.runward(&["runner", "--server", &url, "--name", name]);
-        command.arg("--state-dir").arg(host.path("state")).args(args);
+        command.arg("--state-dir").arg(host.state()).args(args);
         command.env("RUNWARD_TOKEN", str::from_utf8(&made.stdout)?.trim());
         command.stdout(Stdio::null()).stderr(File::create(host.path("runner.log"))?);
         Ok(Self { name: name.into(), child: command.spawn()?, host })

@@ -1,6 +1,5 @@
 //! `runward serve` in throw-away directories.
 
-use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -81,12 +80,7 @@ impl<'a> Host<'a> {
     }
 
     pub fn serve(&self) -> Result<Server<'_>> {
-        self.serve_with(&self.rig.options.serve_args)
-    }
-
-    /// These arguments take the place of the user's.
-    pub fn serve_with(&self, args: &[impl AsRef<OsStr>]) -> Result<Server<'_>> {
-        self.start(self.runward(&["serve"]).args(args))
+        self.start(self.runward(&["serve"]).args(&self.rig.options.serve_args))
     }
 
     /// A home is never attached, so this server has not touched the workspace yet.
