@@ -11,7 +11,7 @@ use crate::backend::Submission;
 use crate::directories::directory_inside;
 use crate::error::unavailable;
 use crate::files::exec::check_exec_files;
-use crate::files::write::open_workspace;
+use crate::files::workspace::open_workspace;
 use crate::job::Job;
 use crate::judge::judge;
 use crate::offload::compute;

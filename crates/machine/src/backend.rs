@@ -1,7 +1,9 @@
 //! The interface to the place where sessions live, and the requests that it takes.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,14 +16,13 @@ use runward_protocol::{
     Action, ActionDef, Allow, Answer, Approval, EnvChanges, ExecutionState, FileWritten,
     FindInOutput, GrantAccess, JobRequest, ListChanges, Observation, OutputEvent, OutputMode,
     PublishPort, PublishedPort, ReadOutput, ReadTimeline, Result, Ruling, SessionEnv, SessionInfo,
-    ShellOutput, Stream, Until, WakeReason,
+    ShellOutput, SnapshotInfo, Stream, Until, WakeReason,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::job::Job;
 use crate::keys::HeldKey;
-use crate::origin::Manifest;
 
 /// A place where sessions live. Its caller has already checked who is asking.
 ///
@@ -165,6 +166,20 @@ pub enum Item {
     /// Its files, for another machine. The session need not exist.
     Snapshot(Box<Manifest>),
 }
+
+/// All of a snapshot but its files.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Manifest {
+    pub info: SnapshotInfo,
+    pub pinned_image: Option<PinnedImage>,
+    /// Where commands found the workspace.
+    pub workspace: PathBuf,
+    pub env: EnvChanges,
+    pub sourced: BTreeMap<String, String>,
+}
+
+/// An image's id, and a reference that always leads to it.
+pub type PinnedImage = (String, String);
 
 /// The body of an upload.
 pub type Chunks = BoxStream<'static, Result<Bytes>>;

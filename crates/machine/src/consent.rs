@@ -9,8 +9,8 @@ use runward_proxy::HostRule;
 use runward_sandbox::{Access, Grant as OpenPath};
 
 use crate::error::no_such_approval;
-use crate::grants::Project;
 use crate::guard;
+use crate::projects::Project;
 
 const MAX_PENDING: usize = 100;
 

@@ -1,7 +1,7 @@
 //! What all of a machine's sessions share. It is plain data: the logic is with those who use it.
 
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -14,15 +14,16 @@ use runward_proxy::{HostRule, Upstream};
 use tokio::sync::Semaphore;
 
 use crate::confinement::Confinement;
-use crate::grants::Projects;
+use crate::directories::Roots;
 use crate::job::JobTable;
 use crate::keys::Keys;
 use crate::lifecycle::Lifecycle;
-use crate::origin::{Images, Snapshots};
+use crate::projects::Projects;
 use crate::retention::LogBudget;
 use crate::secrets::Vault;
 use crate::shells::Shells;
 use crate::state_dir::StateDir;
+use crate::stores::{Images, Snapshots};
 
 /// The configuration, the stores and the limits of one server or runner.
 pub struct Context {
@@ -37,8 +38,7 @@ pub struct Context {
     pub snapshots: Snapshots,
     /// Whether any session may start host programs.
     pub native: bool,
-    /// Set on a runner, whose operator lets the server reach only these directories.
-    pub roots: OnceLock<Vec<PathBuf>>,
+    pub roots: Roots,
     pub(crate) config_path: PathBuf,
     pub(crate) boot_id: String,
     pub(crate) base_env: Env,

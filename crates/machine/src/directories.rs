@@ -1,6 +1,7 @@
 //! Which directories can be workspaces, and which lie inside one.
 
 use std::path::{Component, Path, PathBuf, Prefix};
+use std::sync::OnceLock;
 
 use runward_os::real_path;
 use runward_protocol::person::brief;
@@ -9,6 +10,26 @@ use runward_protocol::{Error, ErrorKind, Result};
 use crate::platform;
 
 const MAX_PATH_BYTES: usize = 4096;
+
+/// The directories that a runner's operator lets the server reach. They are set only on a runner.
+#[derive(Default)]
+pub struct Roots(OnceLock<Vec<PathBuf>>);
+
+impl Roots {
+    /// Only the first call counts.
+    pub fn set(&self, real_paths: Vec<PathBuf>) {
+        self.0.get_or_init(|| real_paths);
+    }
+
+    pub(crate) fn are_set(&self) -> bool {
+        self.0.get().is_some()
+    }
+
+    /// Where no roots are set, every path is allowed.
+    pub fn allow(&self, real_path: &Path) -> bool {
+        self.0.get().is_none_or(|roots| roots.iter().any(|root| real_path.starts_with(root)))
+    }
+}
 
 /// Why `dir` may not be attached, if it may not: a command there could reach the user's keys, or our own.
 pub fn attach_refusal(dir: &Path, state_dir: &Path, config_path: &Path) -> Option<String> {

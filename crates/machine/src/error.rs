@@ -39,7 +39,20 @@ pub fn no_such_approval(id: &str) -> Error {
     Error::new(ErrorKind::NotFound, format!("no approval `{}` is waiting", brief(id)), suggestion)
 }
 
-/// Released clients resend on this kind, so it stays although no disk is at fault.
+pub fn no_such_record(id: &str) -> Error {
+    Error::new(
+        ErrorKind::NotFound,
+        format!("there is no record of `{}`", brief(id)),
+        "It may have expired.",
+    )
+}
+
+pub fn no_such_snapshot(id: &str) -> Error {
+    let suggestion = "Check the id against the list of snapshots.";
+    Error::new(ErrorKind::NotFound, format!("there is no snapshot `{}`", brief(id)), suggestion)
+}
+
+/// No disk is at fault, but this is the kind on which clients resend.
 pub fn shutting_down() -> Error {
     let suggestion = "Send it again when the server is back.";
     Error::new(ErrorKind::StorageUnavailable, "the server is shutting down", suggestion)

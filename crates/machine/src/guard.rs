@@ -1,34 +1,11 @@
-//! Finds the guarded files among the paths that a command or a file action is about to write.
+//! The words in which questions and results speak of guarded files.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use runward_changes::{Locks, Writer};
-use runward_protocol::{Decision, Objection, random_id};
-
-use crate::session::Session;
+use runward_protocol::{Decision, Objection};
 
 pub const RULE: &str = "guarded-file";
 pub const WHY_GUARDED: &str = "the owner's git, agent or editor would obey it outside the sandbox";
-
-/// `paths` are relative to the workspace. It blocks.
-pub fn guarded_among(session: &Session, mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
-    if !session.is_guarded() || paths.is_empty() {
-        return Vec::new();
-    }
-    // A writer's start brings the warden up to date.
-    let (warden, id) = (&session.tracker.warden, random_id("", 12));
-    if let Err(writer) = warden.try_begin(Writer::new(id.clone(), String::new(), Locks::None)) {
-        warden.begin(*writer);
-    }
-    warden.forget(|writer| writer.id == id);
-    paths.retain(|path| is_guarded(session, path));
-    paths
-}
-
-/// As of the warden's last look. It blocks.
-pub fn is_guarded(session: &Session, path: &Path) -> bool {
-    runward_guard::is_guarded(path) || session.tracker.warden.guards(&session.workspace.join(path))
-}
 
 pub fn objection(command: impl Into<String>, reason: impl Into<String>) -> Objection {
     Objection {

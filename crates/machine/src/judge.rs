@@ -166,7 +166,7 @@ fn guarded_in(
     }
     let host = &session.context.confinement.host;
     changed_by_checkout(host, &session.workspace, revision, *base, |paths| {
-        guard::guarded_among(session, paths)
+        session.guarded_among(paths)
     })
 }
 

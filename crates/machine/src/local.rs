@@ -17,7 +17,7 @@ use crate::files::raw;
 use crate::job::Job;
 use crate::machine::Machine;
 use crate::offload::detached;
-use crate::origin::{Manifest, take_snapshot};
+use crate::origin::take_snapshot;
 use crate::session::Command;
 use crate::{actions, admission, control, input, query};
 

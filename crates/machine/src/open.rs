@@ -17,15 +17,15 @@ use crate::context::Context;
 use crate::directories::{attach_refusal, attachable};
 use crate::error::OpenError;
 use crate::files::write::recover;
-use crate::grants::Projects;
 use crate::job::JobTable;
 use crate::keys::Keys;
 use crate::machine::Machine;
-use crate::origin::{Hold, Images, Snapshots};
+use crate::projects::Projects;
 use crate::retention::{LogBudget, Sweeper};
 use crate::secrets::Vault;
 use crate::session::Session;
 use crate::state_dir::{StateDir, remove_tree};
+use crate::stores::{Hold, Images, Snapshots};
 use crate::task::Task;
 use crate::{environment, platform};
 

@@ -3,14 +3,13 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use runward_protocol::person::brief;
-use runward_protocol::{Approval, Error, ErrorKind, Observation, Record, Result};
+use runward_protocol::{Approval, Observation, Record, Result};
 use serde_json::{Value, json};
 
 use crate::backend::Query;
-use crate::error::{no_such_approval, no_such_job};
+use crate::error::{no_such_approval, no_such_job, no_such_record};
 use crate::files::changes::list_changes;
-use crate::grants;
+use crate::grant_inventory;
 use crate::job::Job;
 use crate::machine::Machine;
 use crate::offload::{blocking, detached};
@@ -38,8 +37,8 @@ pub async fn query(machine: &Machine, query: Query) -> Result<Value> {
             json!(approval)
         }
         Query::Answers(ids) => json!(journal.answers(&ids).await?),
-        Query::Grants => json!(grants::list(machine).await?),
-        Query::Revoke(id) => json!(grants::revoke(machine, &id).await?),
+        Query::Grants => json!(grant_inventory::list(machine).await?),
+        Query::Revoke(id) => json!(grant_inventory::revoke(machine, &id).await?),
         Query::Record(id) => match jobs.load(&id).await? {
             Some(job) => json!(job_record(machine, &job).await?),
             None => json!(journal.action(&id).await?.ok_or_else(|| no_such_record(&id))?),
@@ -53,10 +52,11 @@ pub async fn query(machine: &Machine, query: Query) -> Result<Value> {
         Query::Images(tenant) => json!(machine.context.images.list(tenant.as_deref())),
         Query::PullImage { image, tenant } => {
             let context = Arc::clone(&machine.context);
-            json!(
-                detached(async move { context.images.pull(&context, &image, &tenant).await })
-                    .await?
-            )
+            let pulled = detached(async move {
+                context.confinement.check_overlays(&context.state).await?;
+                context.images.pull(&context.config, &context.roots, &image, &tenant).await
+            });
+            json!(pulled.await?)
         }
         Query::PruneImages => {
             let context = Arc::clone(&machine.context);
@@ -82,14 +82,6 @@ fn note_seen(machine: &Machine, approval: &Approval) {
     {
         session.tell(Command::Attended);
     }
-}
-
-pub fn no_such_record(id: &str) -> Error {
-    Error::new(
-        ErrorKind::NotFound,
-        format!("there is no record of `{}`", brief(id)),
-        "It may have expired.",
-    )
 }
 
 async fn job_record(machine: &Machine, job: &Job) -> Result<Record> {

@@ -1,14 +1,14 @@
 //! A session as callers on this machine see it: its present state, and the way to its task.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use runward_changes::{Scope, Tracker};
+use runward_changes::{Locks, Scope, Tracker, Writer};
 use runward_journal::{JobId, SessionId, SessionRecord};
 use runward_output::Secrets;
 use runward_protocol::{
-    Answer, Approval, Env, Error, GitCredential, Result, SandboxLevel, SessionInfo,
+    Answer, Approval, Env, Error, GitCredential, Result, SandboxLevel, SessionInfo, random_id,
 };
 use runward_proxy::HostRule;
 use runward_sandbox::{Attachment, Grant, Profile};
@@ -20,13 +20,13 @@ use crate::backend::Input;
 use crate::context::Context;
 use crate::environment;
 use crate::error::{no_such_session, shutting_down, supervisor_error};
-use crate::grants::Project;
 use crate::keys::HeldKey;
 use crate::offload::blocking;
-use crate::origin::{self, Hold};
+use crate::projects::Project;
 use crate::record::OpenRecord;
 use crate::scheduler::Version;
 use crate::stages::Judged;
+use crate::stores::Hold;
 
 const MAX_BLOCKED_HOSTS: usize = 32;
 /// How many of the runtime's blocking threads one session can hold, so that it cannot take them all.
@@ -51,7 +51,7 @@ pub struct Session {
     commands: mpsc::UnboundedSender<Command>,
 }
 
-/// Only the session's task changes the first three.
+/// Only the session's task changes `version`, `record` and `profile`.
 pub struct State {
     pub version: Version,
     pub record: Arc<SessionRecord>,
@@ -176,7 +176,7 @@ impl Session {
             tracks_changes: state.record.track_changes.unwrap_or(by_default),
             tracker,
             limits: context.confinement.limits_of(&state.record),
-            _origin: origin::holds_of(context, &state.record),
+            _origin: holds_of(context, &state.record),
             id: state.record.id.clone(),
             tenant: state.record.tenant.clone(),
             workspace: state.profile.workspace.clone(),
@@ -194,6 +194,26 @@ impl Session {
     /// Whether commands and file actions are kept from the files that the owner's tools obey.
     pub fn is_guarded(&self) -> bool {
         self.context.confinement.level != SandboxLevel::None && self.profile().is_attached()
+    }
+
+    /// The guarded files among `paths`, which are relative to the workspace. It blocks.
+    pub fn guarded_among(&self, mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
+        if !self.is_guarded() || paths.is_empty() {
+            return Vec::new();
+        }
+        // A writer's start brings the warden up to date.
+        let (warden, id) = (&self.tracker.warden, random_id("", 12));
+        if let Err(writer) = warden.try_begin(Writer::new(id.clone(), String::new(), Locks::None)) {
+            warden.begin(*writer);
+        }
+        warden.forget(|writer| writer.id == id);
+        paths.retain(|path| self.guards(path));
+        paths
+    }
+
+    /// Whether `path` is a guarded file, as of the warden's last look. It blocks.
+    pub fn guards(&self, path: &Path) -> bool {
+        runward_guard::is_guarded(path) || self.tracker.warden.guards(&self.workspace.join(path))
     }
 
     /// Call it whenever the profile has changed.
@@ -352,4 +372,11 @@ impl Session {
     ) -> Result<()> {
         self.ask(|reply| Command::Edit(Box::new(edit), reply)).await?
     }
+}
+
+/// What a session needs of the stores for as long as it lives.
+fn holds_of(context: &Context, record: &SessionRecord) -> Vec<Arc<Hold>> {
+    let image = record.pinned_image.iter().map(|(id, _)| context.images.hold(id));
+    let snapshot = record.snapshot.iter().filter(|_| record.base.is_some());
+    image.chain(snapshot.map(|id| context.snapshots.hold(id))).collect()
 }

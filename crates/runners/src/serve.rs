@@ -27,7 +27,7 @@ use crate::link::LinkEnd;
 /// Serves one machine to a server, over one link after another.
 pub struct Server {
     machine: Arc<Machine>,
-    /// The server can attach only directories under these real paths.
+    /// Tells this process from others that join under the same name.
     instance: String,
     admissions: watch::Sender<Admissions>,
 }
@@ -50,8 +50,9 @@ struct Served {
 type Upload = (mpsc::Sender<Option<Bytes>>, JoinHandle<Result<FileWritten>>);
 
 impl Server {
+    /// The server can name only paths under `roots`, which are real paths.
     pub fn new(machine: Arc<Machine>, roots: Vec<PathBuf>) -> Arc<Self> {
-        machine.context.roots.get_or_init(|| roots);
+        machine.context.roots.set(roots);
         Arc::new(Self { machine, instance: random_id("", 20), admissions: Default::default() })
     }
 
@@ -116,15 +117,7 @@ impl Server {
     }
 
     async fn attachable(&self, directory: &Path) -> Result<PathBuf> {
-        let under_a_root = |real: PathBuf| match self
-            .machine
-            .context
-            .roots
-            .get()
-            .into_iter()
-            .flatten()
-            .any(|root| real.starts_with(root))
-        {
+        let under_a_root = |real: PathBuf| match self.machine.context.roots.allow(&real) {
             true => Ok(real),
             false => Err(operators_own(
                 "attach a directory that is not under one of the runner's `--root`s",

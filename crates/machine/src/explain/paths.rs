@@ -8,7 +8,6 @@ use runward_sandbox::{Access, Reach};
 use super::Evidence;
 use super::mentions::{Failure, Mention, mentions};
 use crate::grants::is_offered;
-use crate::guard::is_guarded;
 use crate::session::Session;
 
 const MAX_BLOCKED: usize = 16;
@@ -70,14 +69,14 @@ fn in_workspace(session: &Session, failure: Failure, path: PathBuf) -> Option<Bl
             return None;
         }
         Some(inside)
-            if is_guarded(session, inside)
+            if session.guards(inside)
                 || inside
                     .to_str()
                     .is_some_and(|it| runward_guard::leads_to_settings(it.as_ref())) =>
         {
             Cause::Guarded
         }
-        None if path.starts_with(profile.outside_git_dir()?) && is_guarded(session, &path) => {
+        None if path.starts_with(profile.outside_git_dir()?) && session.guards(&path) => {
             Cause::Guarded
         }
         _ => return None,
@@ -105,10 +104,9 @@ fn outside_workspace(
         .iter()
         .find(|it| **it == path || mention.speaks_of_writing && it.starts_with(&path))
         .map_or((false, path), |it| (true, it.clone()));
+    let mut targets = command.split('>').skip(1).filter_map(|rest| rest.split_whitespace().next());
     let is_redirected =
-        command.split('>').skip(1).filter_map(|rest| rest.split_whitespace().next());
-    let is_redirected = { is_redirected }
-        .any(|it| evidence.resolve(directory, &it.replace(['"', '\'', ';'], "")) == path);
+        targets.any(|it| evidence.resolve(directory, &it.replace(['"', '\'', ';'], "")) == path);
     let wanted =
         if mention.speaks_of_writing || is_redirected { Access::Write } else { Access::Read };
     let in_home = path.strip_prefix(profile.home_inside()).ok();

@@ -9,7 +9,8 @@ use runward_protocol::{
 use runward_workspace::{Change, Workspace, Write};
 use serde_json::json;
 
-use super::write::{Prepared, with_workspace, write_files};
+use super::workspace::with_workspace;
+use super::write::{Prepared, write_files};
 use crate::keys::Claim;
 use crate::offload::compute;
 use crate::session::Session;

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use runward_changes::{ActionRef, Selection};
+use runward_changes::Selection;
 use runward_journal::SessionId;
 use runward_protocol::{Action, ListChanges, Observation, Result, Span, Undo};
 
 use super::actions::{change, read};
-use super::write::{Operation, Prepared};
-use crate::error::unavailable;
-use crate::query::no_such_record;
+use super::write::{Operation, Prepared, find_action};
+use crate::error::{no_such_record, unavailable};
 use crate::session::Session;
 
 /// With no action named, it covers session `of`, which is this one or another of its workspace. `preview` is
@@ -68,17 +67,4 @@ async fn select(
             Selection::Since { first: Some(action.id), from_ms: action.created_ms, session }
         }
     }))
-}
-
-/// A job or another action, of any session.
-pub async fn find_action(Session { context, .. }: &Session, id: &str) -> Result<Option<ActionRef>> {
-    let found = match context.jobs.load(id).await? {
-        Some(job) => Some((job.session_id.to_string(), job.created_ms)),
-        None => context
-            .journal
-            .action(id)
-            .await?
-            .map(|record| (record.session_id, record.created_at_ms)),
-    };
-    Ok(found.map(|(session, created_ms)| ActionRef { id: id.to_owned(), session, created_ms }))
 }

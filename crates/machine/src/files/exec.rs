@@ -11,7 +11,8 @@ use runward_protocol::{Error, ErrorKind, Result, Work};
 use runward_workspace::{Workspace, Write};
 use serde_json::Map;
 
-use super::write::{Prepared, open_workspace, write_files};
+use super::workspace::open_workspace;
+use super::write::{Prepared, write_files};
 use crate::session::Session;
 
 pub fn has_exec_files(work: &Work) -> bool {

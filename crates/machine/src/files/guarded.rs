@@ -30,7 +30,7 @@ pub async fn permit(session: &Arc<Session>, intent: Intent<'_>) -> Result<Vec<Pa
     let protected = session.profile().protected_paths();
     let is_protected = |path: &PathBuf| runward_workspace::is_protected(&protected, path);
     let of_git: Vec<_> = paths.iter().filter(|path| is_protected(path)).cloned().collect();
-    let guarded = session.blocking(|session| guard::guarded_among(session, paths)).await;
+    let guarded = session.blocking(|session| session.guarded_among(paths)).await;
     // The rest of a repository is only git's to write.
     if let Some(path) = of_git.iter().find(|path| !guarded.contains(path) || path.ends_with(".git"))
     {

@@ -5,5 +5,5 @@ pub mod changes;
 pub mod exec;
 mod guarded;
 pub mod raw;
-pub mod streams;
+pub mod workspace;
 pub mod write;

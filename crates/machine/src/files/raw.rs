@@ -10,11 +10,12 @@ use runward_protocol::{Error, FileWritten, Observation, Result};
 use runward_workspace::Write;
 use serde_json::{Map, json};
 
-use super::streams::{CHUNK_BYTES, spool, written_by};
-use super::write::{Prepared, is_bound_by_modes, over_disk_limit, with_workspace, write_files};
+use super::workspace::{is_bound_by_modes, with_workspace};
+use super::write::{Prepared, over_disk_limit, write_files};
 use crate::backend::{Chunks, RawFile};
 use crate::record::{OpenRecord, error_value};
 use crate::session::Session;
+use crate::streams::{CHUNK_BYTES, spool, written_by};
 
 pub async fn download(session: Arc<Session>, path: String) -> Result<RawFile> {
     let record = open_record(&session, "get_file", &path);

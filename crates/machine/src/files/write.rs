@@ -8,15 +8,14 @@ use std::sync::Arc;
 
 use runward_changes::{ActionRef, PreparedUndo};
 use runward_journal::{Transaction, now_ms, require_room};
-use runward_os::{available_bytes, create_private_dir, tree_bytes};
+use runward_os::{available_bytes, tree_bytes};
 use runward_protocol::{EditedFile, Error, ErrorKind, Observation, Record, Result};
-use runward_workspace::{Manifest, Root, Workspace, Write};
+use runward_workspace::{Manifest, Workspace, Write};
 use serde_json::json;
 
-use super::changes::find_action;
 use super::guarded::{self, Intent};
+use super::workspace::{open_workspace, with_workspace};
 use crate::crash;
-use crate::error::no_such_session;
 use crate::keys::HeldKey;
 use crate::offload::{compute, detached};
 use crate::record::{OpenRecord, error_value};
@@ -110,53 +109,6 @@ impl Prepared {
     fn frees_space(&self) -> bool {
         matches!(self.operation, Operation::Write(Write::Delete(..)))
     }
-}
-
-/// Opens the workspace for `work`, with a command's rights. It blocks.
-pub fn with_workspace<T>(
-    session: &Session,
-    work: impl FnOnce(Workspace) -> Result<T>,
-) -> Result<T> {
-    let workspace = open_workspace(session)?;
-    let _bound = is_bound_by_modes(session).then(runward_os::BoundByModes::new);
-    work(workspace)
-}
-
-/// At `landlock`, file modes bind even root's commands.
-pub fn is_bound_by_modes(session: &Session) -> bool {
-    session.profile().level == runward_protocol::SandboxLevel::Landlock
-}
-
-/// It blocks.
-pub fn open_workspace(session: &Session) -> Result<Workspace> {
-    let profile = session.profile();
-    if session.state.lock().has_ended {
-        return Err(no_such_session(&session.id));
-    } else if !profile.is_attached() {
-        create_private_dir(&profile.workspace_dir()).map_err(Error::storage)?;
-    }
-    let overlays = session.overlays()?;
-    let dir = overlays.open(&profile.workspace_dir()).map_err(|error| {
-        let message =
-            format!("the workspace {} cannot be opened: {error}", session.workspace.display());
-        Error::new(ErrorKind::NotFound, message, "Make a new session.")
-    })?;
-    let root = Root::at(dir, &session.workspace).protecting(profile.protected_paths());
-    let root = root.hiding(Arc::clone(&session.context.config.sandbox.hide));
-    // A write is checked once it is prepared, so that its question can show the change.
-    let root = if session.is_guarded() { root.guarding(vec!["".into()]) } else { root };
-    #[cfg(unix)]
-    let root = match session.native && profile.level != runward_protocol::SandboxLevel::Unavailable
-    {
-        true => {
-            let view =
-                runward_sandbox::FileView::new(profile, session.opened_paths(), overlays.clone());
-            root.reaching(Arc::new(view), overlays)
-        }
-        false => root,
-    };
-    Ok(Workspace::new(root, (*session.secrets()).clone())
-        .decoding(session.context.config.output_encoding))
 }
 
 /// Makes the write that `prepare` gives, and records it. A caller that goes away cannot leave it half done.
@@ -268,6 +220,19 @@ async fn author_of(session: &Session, record: &Record) -> ActionRef {
         session: session_id.clone(),
         created_ms: *created_at_ms,
     })
+}
+
+/// A job or another action, of any session.
+pub async fn find_action(Session { context, .. }: &Session, id: &str) -> Result<Option<ActionRef>> {
+    let found = match context.jobs.load(id).await? {
+        Some(job) => Some((job.session_id.to_string(), job.created_ms)),
+        None => context
+            .journal
+            .action(id)
+            .await?
+            .map(|record| (record.session_id, record.created_at_ms)),
+    };
+    Ok(found.map(|(session, created_ms)| ActionRef { id: id.to_owned(), session, created_ms }))
 }
 
 pub fn over_disk_limit(limit: u64) -> Error {

@@ -11,10 +11,11 @@ use runward_sandbox::{Tree, WORKSPACE_TREE};
 use runward_workspace::tree::{self, Content, Kind, Origin, Removals, Unpacker};
 use runward_workspace::{Dir, Root};
 
-use super::snapshots::{Manifest, files_in};
+use crate::backend::Manifest;
 use crate::error::no_such_session;
 use crate::files::write::over_disk_limit;
 use crate::session::Session;
+use crate::stores::files_in;
 
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 
@@ -28,7 +29,7 @@ pub async fn take_snapshot(session: &Arc<Session>, id: &SnapshotId) -> Result<Ma
             "has an attached workspace, and only a scratch session has snapshots",
         ));
     }
-    let is_counted = session.context.roots.get().is_none();
+    let is_counted = !session.context.roots.are_set();
     let (staged, room) =
         (snapshots.stage().await?, snapshots.room_for(&session.tenant, is_counted));
     let files = files_in(staged.directory());

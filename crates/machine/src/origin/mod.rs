@@ -4,9 +4,6 @@
 //! names them as the lower layers of its overlays, and costs the same whatever their size.
 
 mod capture;
-mod holds;
-mod images;
-mod snapshots;
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -16,12 +13,11 @@ use runward_protocol::{Error, Result};
 use runward_sandbox::{Base, WHOLE_TREES, WORKSPACE_TREE};
 
 pub use self::capture::take_snapshot;
-pub use self::holds::{Hold, Holds};
-pub use self::images::{Images, PinnedImage};
-pub use self::snapshots::{Manifest, Snapshots, no_such_snapshot};
+use crate::backend::Manifest;
 use crate::context::Context;
 use crate::environment;
 use crate::offload::blocking;
+use crate::stores::{Hold, files_in, root_in};
 
 /// The sandbox puts its own files in these.
 const RESERVED: [&str; 4] = ["/proc", "/dev", "/sys", "/run/runward"];
@@ -45,17 +41,16 @@ pub async fn prepare(
         Some(id) => Some(context.snapshots.open_files(id).await?),
         None => None,
     };
+    let Context { images, config, roots, .. } = &**context;
     let image = match (&snapshot, &record.image) {
         (Some((Manifest { pinned_image: Some(pinned), .. }, _)), Some(_)) => {
-            Some(context.images.open_pinned(context, pinned, &record.tenant, may_pull).await?)
+            Some(images.open_pinned(config, roots, pinned, &record.tenant, may_pull).await?)
         }
-        (None, Some(name)) => {
-            Some(context.images.open(context, name, &record.tenant, false).await?)
-        }
+        (None, Some(name)) => Some(images.open(config, roots, name, &record.tenant, false).await?),
         _ => None,
     };
     if let Some((image, hold)) = image {
-        let root = images::root_in(hold.directory());
+        let root = root_in(hold.directory());
         let home = image.env.get("HOME").map_or("/root", String::as_str);
         if record.attached.is_none() {
             base.lower.insert(
@@ -71,7 +66,7 @@ pub async fn prepare(
         holds.push(hold);
     }
     if let Some((manifest, hold)) = snapshot {
-        let files = snapshots::files_in(hold.directory());
+        let files = files_in(hold.directory());
         base.lower.extend(blocking(move || trees_in(&files)).await.map_err(Error::storage)?);
         base.workspace = Some(manifest.workspace.clone());
         let own = std::mem::replace(&mut record.env, manifest.env);
@@ -112,13 +107,6 @@ pub async fn prepare(
     blocking(copy).await.map(|()| holds)
 }
 
-/// What a session needs of the stores for as long as it lives.
-pub fn holds_of(context: &Context, record: &SessionRecord) -> Vec<Arc<Hold>> {
-    let image = record.pinned_image.iter().map(|(id, _)| context.images.hold(id));
-    let snapshot = record.snapshot.iter().filter(|_| record.base.is_some());
-    image.chain(snapshot.map(|id| context.snapshots.hold(id))).collect()
-}
-
 fn trees_in(files: &Path) -> std::io::Result<Vec<(String, PathBuf)>> {
     let entries = std::fs::read_dir(files)?;
     entries
@@ -138,13 +126,4 @@ fn check_workspace(path: &Path) -> Result<()> {
         return Err(Error::invalid("image", format!("{} cannot be a workspace", path.display())));
     }
     Ok(())
-}
-
-/// Puts all that was written below `directory` on its disk, so that a rename can then publish it. It blocks.
-fn sync_files(directory: &Path) -> std::io::Result<()> {
-    cfg_select! {
-        target_os = "linux" => { Ok(rustix::fs::syncfs(std::fs::File::open(directory)?)?) }
-        unix => { directory.metadata().map(|_| rustix::fs::sync()) }
-        _ => { directory.metadata().map(drop) }
-    }
 }

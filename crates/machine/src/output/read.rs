@@ -182,15 +182,15 @@ pub fn compile_pattern(pattern: Option<&str>) -> Result<Option<Regex>> {
 }
 
 /// Holds the text in a cell's results to the cap, and says whether it cut any. A picture is never cut.
-fn fit_results(results: &mut Vec<MimeBundle>, shape: View) -> bool {
-    let (mut room, mut cut) = (shape.max_bytes, false);
+fn fit_results(results: &mut Vec<MimeBundle>, view: View) -> bool {
+    let (mut room, mut cut) = (view.max_bytes, false);
     for bundle in results.iter_mut() {
         let has_plain_text = bundle.contains_key("text/plain");
         bundle.retain(|mime_type, value| {
             let is_plain_text = mime_type == "text/plain";
             if matches!(mime_type.as_str(), "image/png" | "image/jpeg" | "image/gif") {
-                return shape.max_bytes > 0;
-            } else if shape.mode == OutputMode::Clean && has_plain_text && !is_plain_text {
+                return view.max_bytes > 0;
+            } else if view.mode == OutputMode::Clean && has_plain_text && !is_plain_text {
                 return false;
             }
             let size = value.as_str().map_or_else(|| value.to_string().len(), str::len);

@@ -7,7 +7,8 @@ use runward_sandbox::{Access, Grant};
 
 use super::state::Task;
 use crate::consent::opened_by;
-use crate::grants::{ProjectKey, open_path};
+use crate::grants::open_path;
+use crate::projects::ProjectKey;
 use crate::session::Session;
 
 impl Task {

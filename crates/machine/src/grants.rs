@@ -1,11 +1,13 @@
-//! Which paths outside a workspace the owner can open.
+//! What the owner can open: paths outside a workspace, and a host to every session.
 
 use std::path::{Component, Path, PathBuf};
 
 use runward_protocol::person::brief;
-use runward_protocol::{Error, Result};
+use runward_protocol::{Error, ErrorKind, Result};
+use runward_proxy::HostRule;
 use runward_sandbox::{Access, Grant, KEY_DIRECTORIES, Profile, Reach};
 
+use crate::context::Context;
 use crate::directories::{attach_refusal, resolve_existing_part};
 use crate::session::Session;
 
@@ -29,11 +31,7 @@ pub fn grantable(session: &Session, path: &Path, access: Access) -> Result<Grant
         || real.to_str().is_none()
     {
         "is not an absolute path".into()
-    } else if context
-        .roots
-        .get()
-        .is_some_and(|roots| !roots.iter().any(|root| real.starts_with(root)))
-    {
+    } else if !context.roots.allow(&real) {
         "is not under one of the runner's `--root`s".into()
     } else if real.starts_with(&session.workspace) {
         "is in the workspace, where a guarded file is opened by the answer to its question".into()
@@ -99,4 +97,25 @@ pub fn open_path(
 
 fn invalid(access: Access, problem: String) -> Error {
     Error::invalid(if access == Access::Read { "read" } else { "write" }, problem)
+}
+
+/// Opens a host to every session or closes it, here and in the configuration file. It blocks.
+pub fn set_always_allowed(context: &Context, rule: &HostRule, is_allowed: bool) -> Result<()> {
+    // Not the lock on the list, which the runtime takes too.
+    static EDITING: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+    let (_editing, path) = (EDITING.lock(), &context.config_path);
+    if context.allowed_hosts.lock().contains(rule) != is_allowed {
+        runward_config::set_host_allowed(path, rule, is_allowed).map_err(|error| {
+            let message = format!("cannot change {}: {error}", path.display());
+            Error::new(
+                ErrorKind::StorageUnavailable,
+                message,
+                "Change `allow_hosts` there yourself.",
+            )
+        })?;
+        let mut hosts = context.allowed_hosts.lock();
+        hosts.retain(|known| known != rule);
+        hosts.extend(is_allowed.then(|| rule.clone()));
+    }
+    Ok(())
 }

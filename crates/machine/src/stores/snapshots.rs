@@ -12,33 +12,22 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use runward_journal::SnapshotId;
 use runward_os::{Durability, create_private_dir, private_file, replace_file};
-use runward_protocol::person::brief;
-use runward_protocol::{EnvChanges, Error, ErrorKind, Result, SnapshotInfo, random_id};
+use runward_protocol::{Error, ErrorKind, Result, SnapshotInfo, random_id};
 use runward_workspace::tree::{self, Dialect, Origin, Removals, TarWriter, Unpacker};
 use runward_workspace::{Dir, Root};
-use serde::{Deserialize, Serialize};
 use tokio::sync::OwnedMutexGuard;
 
-use super::{Hold, Holds, PinnedImage, sync_files};
-use crate::backend::{Chunks, RawFile};
+use super::holds::{Hold, Holds};
+use super::sync_files;
+use crate::backend::{Chunks, Manifest, RawFile};
 use crate::crash;
-use crate::files::streams::{spool, written_by};
+use crate::error::no_such_snapshot;
 use crate::keys::Turns;
 use crate::offload::blocking;
+use crate::streams::{spool, written_by};
 
 const MANIFEST: &str = "manifest.json";
 const ARCHIVE: &str = "files.tar";
-
-/// All of a snapshot but its files.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Manifest {
-    pub info: SnapshotInfo,
-    pub pinned_image: Option<PinnedImage>,
-    /// Where commands found the workspace.
-    pub workspace: PathBuf,
-    pub env: EnvChanges,
-    pub sourced: BTreeMap<String, String>,
-}
 
 pub struct Snapshots {
     directory: PathBuf,
@@ -52,11 +41,6 @@ pub struct Snapshots {
 /// It holds a directory for each of the session's trees.
 pub fn files_in(directory: &Path) -> PathBuf {
     directory.join("files")
-}
-
-pub fn no_such_snapshot(id: &str) -> Error {
-    let suggestion = "Check the id against the list of snapshots.";
-    Error::new(ErrorKind::NotFound, format!("there is no snapshot `{}`", brief(id)), suggestion)
 }
 
 impl Snapshots {
@@ -162,12 +146,12 @@ impl Snapshots {
         self.publish(manifest, staged, is_counted).await
     }
 
-    pub(super) fn hold(&self, id: &str) -> Arc<Hold> {
+    pub(crate) fn hold(&self, id: &str) -> Arc<Hold> {
         self.holds.take(self.directory.join(id))
     }
 
     /// Makes sure that its files are unpacked.
-    pub(super) async fn open_files(&self, id: &str) -> Result<(Manifest, Arc<Hold>)> {
+    pub(crate) async fn open_files(&self, id: &str) -> Result<(Manifest, Arc<Hold>)> {
         let _turn = self.turn(id).await;
         let (manifest, hold) = (self.get(id)?, self.hold(id));
         let (files, archive) = (files_in(hold.directory()), hold.directory().join(ARCHIVE));
@@ -191,7 +175,7 @@ impl Snapshots {
     }
 
     /// An empty directory, which goes with its hold unless it is renamed.
-    pub(super) async fn stage(&self) -> Result<Arc<Hold>> {
+    pub(crate) async fn stage(&self) -> Result<Arc<Hold>> {
         let staged = self.holds.take(self.directory.join(random_id("staged.", 12)));
         staged.discard();
         blocking(move || create_private_dir(staged.directory()).map(|()| staged))
@@ -200,13 +184,13 @@ impl Snapshots {
     }
 
     /// A runner's copies are not counted, since its server has counted them.
-    pub(super) fn room_for(&self, tenant: &str, is_counted: bool) -> u64 {
+    pub(crate) fn room_for(&self, tenant: &str, is_counted: bool) -> u64 {
         let stored = self.stored.lock();
         let own = stored.values().filter(|it| is_counted && it.info.tenant == tenant);
         own.fold(self.max_bytes, |room, it| room.saturating_sub(it.info.bytes))
     }
 
-    pub(super) fn over_limit(&self) -> Error {
+    pub(crate) fn over_limit(&self) -> Error {
         let message = format!(
             "the tenant's snapshots would be over the limit of {} bytes (`limits.disk_bytes`)",
             self.max_bytes
@@ -218,7 +202,7 @@ impl Snapshots {
         )
     }
 
-    pub(super) async fn publish(
+    pub(crate) async fn publish(
         &self,
         manifest: Manifest,
         staged: Arc<Hold>,

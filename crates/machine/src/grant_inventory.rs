@@ -9,9 +9,10 @@ use runward_protocol::{Answer, Error, ErrorKind, GrantKind, GrantScope, Granted,
 use runward_proxy::HostRule;
 use runward_sandbox::{Access, Grant};
 
-use super::{ProjectKey, set_always_allowed};
+use crate::grants::set_always_allowed;
 use crate::machine::Machine;
 use crate::offload::blocking;
+use crate::projects::{Project, ProjectKey};
 use crate::session::{Command, Session};
 
 /// Where a grant is kept.
@@ -45,7 +46,7 @@ pub async fn revoke(machine: &Machine, id: &str) -> Result<Granted> {
             blocking(move || set_always_allowed(&context, &rule, false)).await?;
         }
         Holder::Project(key) => {
-            let edit = move |project: &mut super::Project| {
+            let edit = move |project: &mut Project| {
                 project.hosts.retain(|it| is_kept(of_host(it)));
                 project.paths.retain(|it| is_kept(of_path(it)));
                 project.commands.retain(|(it, _)| is_kept((GrantKind::Command, it.clone())));
@@ -83,7 +84,7 @@ async fn inventory(machine: &Machine) -> Result<Vec<(Granted, Holder)>> {
         }));
     };
     // A runner's configuration is its operator's.
-    if context.roots.get().is_none() {
+    if !context.roots.are_set() {
         add(
             Holder::Configuration,
             GrantScope::Always,

@@ -9,25 +9,24 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use runward_config::{DEFAULT_TENANT, OWNER_TENANT};
+use runward_config::{Config, DEFAULT_TENANT, OWNER_TENANT};
 use runward_images::{Access, Credentials, Image, Progress, Source};
 use runward_journal::now_ms;
 use runward_os::{Durability, create_private_dir, private_file, replace_file};
 use runward_protocol::{Env, Error, ErrorKind, ImageInfo, ImageList, ImagePull, Result, random_id};
 use serde::{Deserialize, Serialize};
 
-use super::{Hold, Holds, sync_files};
-use crate::context::Context;
+use super::holds::{Hold, Holds};
+use super::sync_files;
+use crate::backend::PinnedImage;
+use crate::directories::{Roots, resolve_existing_part};
 use crate::keys::Turns;
 use crate::offload::blocking;
 use crate::state_dir::remove_tree;
-use crate::{crash, environment, resolve_existing_part};
+use crate::{crash, environment};
 
 const DESCRIPTION: &str = "image.json";
 const PULL_EXTENSION: &str = "pull";
-
-/// An image's id, and a reference that always leads to it.
-pub type PinnedImage = (String, String);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StoredImage {
@@ -88,20 +87,21 @@ impl Images {
         Self { directory, stored: stored.into(), holds, turns, naming, pulls }
     }
 
-    pub(super) fn hold(&self, id: &str) -> Arc<Hold> {
+    pub fn hold(&self, id: &str) -> Arc<Hold> {
         self.holds.take(self.directory.join(id))
     }
 
     /// A tag that the tenant has pulled before is looked up again only with `refresh`. Do not drop the future.
-    pub(super) async fn open(
+    pub async fn open(
         &self,
-        context: &Context,
+        config: &Config,
+        roots: &Roots,
         name: &str,
         tenant: &str,
         refresh: bool,
     ) -> Result<Opened> {
         let (source, account): (Source, _) = (name.parse()?, account_of(tenant));
-        check_within_roots(context, &source).await?;
+        check_within_roots(roots, &source).await?;
         let name = source.to_string();
         let _turn = self.turns.take((account.into(), name.clone())).await;
         let is_named =
@@ -110,14 +110,14 @@ impl Images {
         if let Some(opened) = self.find(is_named).filter(|_| !refresh && source.path().is_none()) {
             return Ok(opened);
         }
-        let image = Image::find(&source, &access(context, tenant)).await?;
+        let image = Image::find(&source, &access(config, tenant)).await?;
         let (id, hold) = (image.id.clone(), self.hold(&image.id));
         let _turn = self.turns.take((String::new(), id.clone())).await;
         if !self.stored.lock().contains_key(&id) {
             let (account, name, total_bytes) = (account.into(), name.clone(), image.total_bytes());
             let pull = Arc::new(Pull { account, name, total_bytes, progress: Progress::default() });
             self.pulls.lock().push(Arc::downgrade(&pull));
-            let max_bytes = context.config.images.max_bytes.get();
+            let max_bytes = config.images.max_bytes.get();
             let stored = fetch(image, hold.directory().into(), max_bytes, pull).await?;
             self.stored.lock().insert(id.clone(), stored.into());
         }
@@ -126,9 +126,10 @@ impl Images {
     }
 
     /// The very image that a snapshot was taken on.
-    pub(super) async fn open_pinned(
+    pub async fn open_pinned(
         &self,
-        context: &Context,
+        config: &Config,
+        roots: &Roots,
         (id, name): &PinnedImage,
         tenant: &str,
         may_pull: bool,
@@ -146,7 +147,7 @@ impl Images {
                 "The owner can list its registry in `images.registries`.",
             ));
         }
-        Some(self.open(context, name, tenant, false).await?)
+        Some(self.open(config, roots, name, tenant, false).await?)
             .filter(|(it, _)| it.id == *id)
             .ok_or_else(|| {
                 let message =
@@ -159,9 +160,14 @@ impl Images {
             })
     }
 
-    pub async fn pull(&self, context: &Context, name: &str, tenant: &str) -> Result<ImageInfo> {
-        context.confinement.check_overlays(&context.state).await?;
-        Ok(self.open(context, name, tenant, true).await?.0.info(Some(account_of(tenant))))
+    pub async fn pull(
+        &self,
+        config: &Config,
+        roots: &Roots,
+        name: &str,
+        tenant: &str,
+    ) -> Result<ImageInfo> {
+        Ok(self.open(config, roots, name, tenant, true).await?.0.info(Some(account_of(tenant))))
     }
 
     /// With a tenant, only what that tenant has pulled.
@@ -293,27 +299,26 @@ async fn fetch(
     .await
 }
 
-fn access(context: &Context, tenant: &str) -> Access {
-    let config = &context.config.images;
-    let credentials = match config.docker_configs.get(tenant) {
+fn access(config: &Config, tenant: &str) -> Access {
+    let credentials = match config.images.docker_configs.get(tenant) {
         Some(path) => Credentials::File(path.0.clone()),
         None if account_of(tenant) == OWNER_TENANT => Credentials::Users,
         None => Credentials::None,
     };
     Access {
         credentials,
-        proxies: environment::proxy_variables(&context.config),
-        insecure: config.insecure.clone(),
+        proxies: environment::proxy_variables(config),
+        insecure: config.images.insecure.clone(),
     }
 }
 
 /// A path on a runner is not the server's to name, apart from those that its operator has opened.
-async fn check_within_roots(context: &Context, source: &Source) -> Result<()> {
-    let Some((roots, path)) = context.roots.get().zip(source.path().map(Path::to_owned)) else {
+async fn check_within_roots(roots: &Roots, source: &Source) -> Result<()> {
+    let Some(path) = source.path().filter(|_| roots.are_set()).map(Path::to_owned) else {
         return Ok(());
     };
     let real = blocking(move || resolve_existing_part(&path)).await;
-    roots.iter().any(|root| real.starts_with(root)).then_some(()).ok_or_else(|| {
+    roots.allow(&real).then_some(()).ok_or_else(|| {
         let message =
             "the server may not read an image that is not under one of the runner's `--root`s";
         Error::new(
