@@ -58,7 +58,7 @@ impl Pool {
     /// Retires the runners whose sessions have been destroyed or have expired, and warm ones that have dropped off.
     pub fn retire_finished(&self) {
         let warm = self.runners_where(|runner| runner.role == Role::Warm && runner.has_joined());
-        for runner in warm.iter().filter(|runner| !self.is_online(runner)) {
+        for runner in warm.iter().filter(|runner| !self.engine.runners.is_online(runner)) {
             self.retire(runner);
         }
         // Read first: a runner is marked as serving only once its session exists.

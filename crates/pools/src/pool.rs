@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use futures_util::FutureExt;
 use runward_engine::{Caller, Engine, PoolConfig};
 use runward_protocol::{CreateSession, Error, ErrorKind, Result, SessionInfo, random_id};
 use tokio::sync::{Notify, RwLock, watch};
@@ -110,7 +109,8 @@ impl Pool {
             return Err(shutting_down());
         }
         let warm = table.runners.iter_mut().filter(|(_, runner)| runner.role == Role::Warm);
-        let usable = warm.filter(|(name, runner)| !runner.has_joined() || self.is_online(name));
+        let usable = warm
+            .filter(|(name, runner)| !runner.has_joined() || self.engine.runners.is_online(name));
         if let Some((name, runner)) = usable.max_by_key(|(_, runner)| runner.has_joined()) {
             runner.role = Role::Claimed;
             return Ok((name.clone(), runner.start.clone()));
@@ -158,12 +158,6 @@ impl Pool {
         self.engine.runners.forget(runner);
         self.ledger.remove(runner);
         self.changed.notify_one();
-    }
-
-    pub fn is_online(&self, runner: &str) -> bool {
-        tokio::task::coop::unconstrained(self.engine.runners.wait_for(runner))
-            .now_or_never()
-            .is_some()
     }
 
     pub fn offline(&self, why: impl std::fmt::Display) -> Error {

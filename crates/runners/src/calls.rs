@@ -6,7 +6,7 @@
 use std::path::PathBuf;
 
 use bytes::Bytes;
-use runward_journal::{JobId, SessionId, SnapshotId, Status};
+use runward_journal::{JobId, SessionId, SessionRecord, SnapshotId, Status};
 use runward_machine::offload::compute;
 use runward_machine::{Control, EventCursor, Input, Item, Observe, Query, RawCursor};
 use runward_protocol::{Action, EnvChanges, JobRequest, SessionLimits, Stream};
@@ -56,7 +56,8 @@ pub enum Call {
     Cancel(u64),
 }
 
-/// All that a server may decide about a session on a runner.
+/// All that a server may decide about a session on a runner. It is not a whole [`SessionRecord`], whose other fields
+/// would let a server open the runner's files.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct NewSession {
     pub id: SessionId,
@@ -74,6 +75,40 @@ pub struct NewSession {
     pub may_pull: bool,
     pub allowed_hosts: Vec<HostRule>,
     pub limits: SessionLimits,
+}
+
+impl NewSession {
+    pub fn of(record: &SessionRecord, may_pull: bool) -> Self {
+        Self {
+            id: record.id.clone(),
+            tenant: record.tenant.clone(),
+            attached: record.attached.clone(),
+            native: record.native,
+            track_changes: record.track_changes,
+            path: record.path.clone(),
+            env: record.env.clone(),
+            image: record.image.clone(),
+            snapshot: record.snapshot.clone(),
+            may_pull,
+            allowed_hosts: record.allowed_hosts.clone(),
+            limits: record.limits,
+        }
+    }
+
+    pub fn into_record(self) -> SessionRecord {
+        let Self { native, track_changes, path, env, image, snapshot, allowed_hosts, .. } = self;
+        SessionRecord {
+            native,
+            track_changes,
+            path,
+            env,
+            image,
+            snapshot,
+            allowed_hosts,
+            limits: self.limits,
+            ..SessionRecord::new(self.id, self.tenant, self.attached)
+        }
+    }
 }
 
 /// What a runner says of a job.

@@ -154,7 +154,7 @@ impl Runners {
     pub async fn wait_for(&self, name: &str) {
         loop {
             let joined = self.joined.notified();
-            if self.runner(name).is_ok_and(|runner| runner.link().is_some()) {
+            if self.is_online(name) {
                 return;
             }
             joined.await;

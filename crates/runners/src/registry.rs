@@ -71,6 +71,10 @@ impl Runners {
         self.runners.lock().values().map(describe).collect()
     }
 
+    pub fn is_online(&self, name: &str) -> bool {
+        self.runner(name).is_ok_and(|runner| runner.link().is_some())
+    }
+
     pub async fn query(&self, name: &str, query: Query) -> Result<Value> {
         self.context.lifecycle.unless_stopping(self.runner(name)?.call(&Call::Query(query))).await
     }

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures_util::stream::{BoxStream, unfold};
 use futures_util::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
-use runward_journal::{JobId, RunnerHello, SessionId, SessionRecord, Status};
+use runward_journal::{JobId, RunnerHello, SessionId, Status};
 use runward_machine::offload::{blocking, catching, detached};
 use runward_machine::{
     Control, Item, Job, Machine, SessionBackend, Submission, mask_error, no_such_job,
@@ -93,26 +93,14 @@ impl Server {
     }
 
     async fn create_session(&self, new: NewSession) -> Result<SessionInfo> {
-        let NewSession { id, tenant, mut attached, native, track_changes, path, env, .. } = new;
-        let NewSession { image, snapshot, may_pull, allowed_hosts, limits, .. } = new;
-        self.machine.context.confinement.check_limits(limits)?;
+        let (id, may_pull, mut record) = (new.id.clone(), new.may_pull, new.into_record());
+        self.machine.context.confinement.check_limits(record.limits)?;
         if !id.is_well_formed() || self.machine.describe(&id).is_ok() {
             return Err(Error::invalid("session_id", "is not a new session's id"));
         }
-        if let Some(directory) = &mut attached {
+        if let Some(directory) = &mut record.attached {
             *directory = self.attachable(directory).await?;
         }
-        let record = SessionRecord {
-            native,
-            track_changes,
-            path,
-            env,
-            image,
-            snapshot,
-            allowed_hosts,
-            limits,
-            ..SessionRecord::new(id.clone(), tenant, attached)
-        };
         self.machine.create_session(record, may_pull).await.and_then(|_| self.machine.describe(&id))
     }
 

@@ -38,33 +38,9 @@ impl Runners {
             if let Some(snapshot) = &wanted.snapshot {
                 snapshots::send(self, &runner, &id, snapshot).await?;
             }
-            let SessionRecord {
-                tenant,
-                attached,
-                track_changes,
-                path,
-                env,
-                image,
-                snapshot,
-                allowed_hosts,
-                limits,
-                ..
-            } = wanted.clone();
             let native = wanted.native && self.context.native;
-            let call = Call::CreateSession(NewSession {
-                id: id.clone(),
-                tenant,
-                attached,
-                native,
-                track_changes,
-                path,
-                env,
-                image,
-                snapshot,
-                may_pull,
-                allowed_hosts,
-                limits,
-            });
+            let call =
+                Call::CreateSession(NewSession { native, ..NewSession::of(&wanted, may_pull) });
             let info: SessionInfo =
                 link.call(&call).await.map_err(|error| runner.failure(error))?;
             let (runner, journal) = (runner.name.clone(), link.journal.clone());
