@@ -59,7 +59,7 @@ impl Journal {
             TimelineKind::Active => return Ok(Vec::new()),
             TimelineKind::Failed => &format!("{SHOWN} AND record ->> '$.result.type' = 'error'"),
             TimelineKind::Edits => {
-                "record ->> 'action' IN ('write_file', 'edit_file', 'put_file', 'delete_file', 'undo')"
+                "record ->> 'action' IN ('write_file', 'edit_file', 'put_file', 'put_directory', 'delete_file', 'undo')"
             }
         };
         let columns =
