@@ -1,10 +1,7 @@
 //! Takes every action to its handler. The handlers of the actions that span sessions are here.
 
-use std::time::Duration;
-
 use runward_machine::Observe;
 use runward_machine::offload::catching;
-use runward_protocol::limits::DEFAULT_WAIT_SECS;
 use runward_protocol::{
     Action, Error, Observation, OutputMode, Result, RunnerList, Scope, ShellOutput, Until,
 };
@@ -12,7 +9,7 @@ use tokio::time::Instant;
 
 use crate::caller::Caller;
 use crate::directory::{Engine, HeldJob};
-use crate::observe::observe;
+use crate::observe::{observe, wait_time};
 
 impl Engine {
     /// `session_id` matters to a session's actions only. Dropping the future never cancels a job.
@@ -26,9 +23,7 @@ impl Engine {
         catching(async {
             match action {
                 Action::Job(request) => {
-                    let wait = Duration::from_secs_f64(
-                        request.options.wait_secs.unwrap_or(DEFAULT_WAIT_SECS),
-                    );
+                    let wait = wait_time(request.options.wait_secs);
                     self.run(caller, session_id, *request, Some(Instant::now() + wait))
                         .await
                         .map(Observation::from)

@@ -214,7 +214,7 @@ impl Engine {
         self.sessions.lock().values().cloned().collect()
     }
 
-    /// The same holds for a job.
+    /// Another tenant's job is as absent as one that never was.
     pub(crate) async fn hold_job(&self, caller: &Caller, id: &str) -> Result<HeldJob> {
         let job = self
             .context

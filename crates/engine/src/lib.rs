@@ -1,8 +1,8 @@
 //! The directory of sessions, callers' rights, the record, and waiting on several jobs.
 //!
 //! Front ends call an [`Engine`] with a [`Caller`]. The engine finds the session or the job, checks that the caller may
-//! see it, and passes the request to its [`runward_machine::SessionBackend`]. Only `directory` knows whether that is this
-//! machine or a runner.
+//! see it, and passes the request to its [`runward_machine::SessionBackend`], which `directory` picks: this machine
+//! or a runner.
 //!
 //! ```ignore
 //! let engine = Engine::open(options).await?;

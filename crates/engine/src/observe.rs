@@ -25,6 +25,11 @@ impl Engine {
     }
 }
 
+/// How long a request with this `wait_secs` waits.
+pub fn wait_time(wait_secs: Option<f64>) -> Duration {
+    Duration::from_secs_f64(wait_secs.unwrap_or(DEFAULT_WAIT_SECS))
+}
+
 /// The first job to wake ends the wait, and the others are then shown as they are.
 pub async fn observe(watched: &[Watched], request: &ObserveJobs) -> Result<JobsObserved> {
     let observe = async |index: usize, wait| {
@@ -41,7 +46,7 @@ pub async fn observe(watched: &[Watched], request: &ObserveJobs) -> Result<JobsO
         };
         held.backend.observe(&held.job, request).await
     };
-    let wait = Duration::from_secs_f64(request.wait_secs.unwrap_or(DEFAULT_WAIT_SECS));
+    let wait = wait_time(request.wait_secs);
     let sound: Vec<_> = (0..watched.len()).filter(|index| watched[*index].is_ok()).collect();
     let (mut wake_reason, mut first) = (WakeReason::Change, None);
     if sound.is_empty() {

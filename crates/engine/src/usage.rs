@@ -22,11 +22,6 @@ impl Usage {
         Arc::new(Self(Mutex::new(State { users: 0, since: Instant::now(), carried: already_idle })))
     }
 
-    pub fn touch(&self) {
-        let mut state = self.0.lock();
-        (state.since, state.carried) = (Instant::now(), Duration::ZERO);
-    }
-
     pub fn enter(self: &Arc<Self>) -> InUse {
         self.0.lock().users += 1;
         InUse(Arc::clone(self))
@@ -47,7 +42,8 @@ impl Usage {
 
 impl Drop for InUse {
     fn drop(&mut self) {
-        self.0.touch();
-        self.0.0.lock().users -= 1;
+        let mut state = self.0.0.lock();
+        (state.since, state.carried) = (Instant::now(), Duration::ZERO);
+        state.users -= 1;
     }
 }

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use crate::ids::SessionId;
 use crate::plan::Permissions;
-use crate::status::now_ms;
 use crate::store::{Journal, Pending};
+use crate::time::now_ms;
 use crate::transaction::{Transaction, from_json, to_json};
 
 /// An approval, and what it is bound to.

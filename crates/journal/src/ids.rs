@@ -1,4 +1,4 @@
-//! The ids of sessions and jobs, and idempotency keys.
+//! The ids of sessions, jobs and snapshots, idempotency keys, and digests.
 
 use std::sync::Arc;
 

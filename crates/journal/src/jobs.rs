@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use crate::ids::{JobId, Key, SessionId};
 use crate::plan::Plan;
-use crate::status::{Status, now_ms};
+use crate::status::Status;
 use crate::store::{Journal, Pending};
+use crate::time::now_ms;
 use crate::transaction::{Transaction, from_json, to_json};
 
 pub(crate) const JOB_COLUMNS: &str =

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::ids::SessionId;
-use crate::status::now_ms;
 use crate::store::{Journal, Pending};
+use crate::time::now_ms;
 use crate::transaction::{Transaction, from_json, to_json};
 
 /// All of a session that outlasts a server.

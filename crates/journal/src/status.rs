@@ -1,13 +1,13 @@
 //! Where a job stands, and what it has produced so far.
 
-use std::time::{Duration, SystemTime};
-
 use runward_protocol::{
     BackgroundEnd, BackgroundProcess, Error, ErrorKind, ExecutionState, FailureKind, JobChanges,
     SandboxLevel, WindowsShell,
 };
 use runward_supervisor::{Cost, Limit, Outcome, Progress};
 use serde::{Deserialize, Serialize};
+
+use crate::time::now_ms;
 
 /// All of a job that can change.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -173,13 +173,4 @@ impl Status {
     pub fn frees_key(&self) -> bool {
         matches!(self.outcome(), Some(Outcome::NotStarted { kind, .. }) if *kind != FailureKind::Cancelled)
     }
-}
-
-/// Milliseconds since the Unix epoch.
-pub fn now_ms() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, millis)
-}
-
-pub fn millis(duration: Duration) -> u64 {
-    u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
 }

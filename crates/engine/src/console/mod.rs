@@ -6,10 +6,8 @@ mod overview;
 mod timeline;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use runward_machine::Query;
-use runward_protocol::limits::DEFAULT_WAIT_SECS;
 use runward_protocol::{Error, Result};
 use serde::de::DeserializeOwned;
 
@@ -28,10 +26,6 @@ impl Engine {
         let answers = self.runners.survey(query).await.into_iter();
         answers.filter_map(|(name, answer)| Some((name, answer.and_then(typed).ok()?))).collect()
     }
-}
-
-fn duration(wait_secs: Option<f64>) -> Duration {
-    Duration::from_secs_f64(wait_secs.unwrap_or(DEFAULT_WAIT_SECS))
 }
 
 /// A number for each journal, from the text that an earlier answer gave.

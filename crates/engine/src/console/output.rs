@@ -7,9 +7,9 @@ use runward_protocol::{
 };
 use serde::de::DeserializeOwned;
 
-use super::duration;
 use crate::caller::Caller;
 use crate::directory::Engine;
+use crate::observe::wait_time;
 use crate::oversight::typed;
 
 impl Engine {
@@ -25,7 +25,7 @@ impl Engine {
         let request = Observe {
             token: wait.since,
             max_output_bytes: Some(0),
-            wait: duration(wait.wait_secs),
+            wait: wait_time(wait.wait_secs),
             ..Observe::default()
         };
         Ok(held.backend.observe(&held.job, request).await?.1)

@@ -7,9 +7,10 @@ use runward_protocol::{Approval, AwaitChange, Overview, Result, SessionInfo};
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::{HERE, decode, duration};
+use super::{HERE, decode};
 use crate::caller::Caller;
 use crate::directory::Engine;
+use crate::observe::wait_time;
 use crate::oversight::typed;
 
 /// Gathers a burst of changes into one answer, and lets what is in memory catch up with the journal.
@@ -21,7 +22,7 @@ impl Engine {
         caller.require_owner("use the console")?;
         let _in_use = self.usage.enter();
         let version = self
-            .await_change(wait.since.as_deref(), Instant::now() + duration(wait.wait_secs))
+            .await_change(wait.since.as_deref(), Instant::now() + wait_time(wait.wait_secs))
             .await?;
         let (remote_sessions, approvals, grants, mut images) = tokio::join!(
             self.ask_runners::<Vec<SessionInfo>>(|_| Query::Sessions),
@@ -67,7 +68,7 @@ impl Engine {
     pub async fn await_answer(&self, caller: &Caller, id: &str, secs: f64) -> Result<Approval> {
         caller.require_owner("see approvals")?;
         let (until, mut version, _in_use) =
-            (Instant::now() + duration(Some(secs)), None, self.usage.enter());
+            (Instant::now() + wait_time(Some(secs)), None, self.usage.enter());
         loop {
             version = Some(self.await_change(version.as_deref(), until).await?);
             let approval = self.approval(caller, id).await?;
