@@ -13,6 +13,8 @@ use crate::guest_join;
 
 /// An entry's long names and attributes are held in memory.
 const MAX_HEADER_BYTES: u64 = 1 << 20;
+/// Each header starts at a multiple of this.
+const TAR_BLOCK_BYTES: u64 = 512;
 const WHITEOUT_PREFIX: &str = ".wh.";
 
 /// How a stream says that something was removed.
@@ -26,32 +28,42 @@ pub enum Dialect {
     Overlay,
 }
 
-/// Devices are left out. A path with `..` in it is an error.
+/// Devices are left out. A path with `..` in it is an error, and so is a stream that is cut short.
+///
+/// An image's layer may stop right after an entry's data, with no padding and no end mark, as those of `umoci insert` do.
+/// The caller's check of the layer's digest shows whether entries are missing.
 pub fn read_tar(
     stream: impl Read,
     dialect: Dialect,
     visit: &mut dyn FnMut(Entry, Content<'_>) -> io::Result<()>,
 ) -> io::Result<()> {
-    let allowance = Cell::new(MAX_HEADER_BYTES);
-    let mut archive =
-        tar::Archive::new(Rationed { stream, allowance: &allowance, has_ended: false });
+    let (meter, may_lack_end) = (Meter::default(), dialect == Dialect::Image);
+    let mut archive = tar::Archive::new(Metered { stream, meter: &meter });
+    let cut_short = || malformed("the tar stream is cut short");
+    let mut next_header = 0;
+    meter.limit.set(MAX_HEADER_BYTES);
     for member in archive.entries()? {
+        let ends_in_padding = meter.has_ended.get() && meter.position.get() < next_header;
+        if ends_in_padding && may_lack_end {
+            break;
+        }
         let mut member = member.map_err(|error| match error.raw_os_error() {
             None => malformed(format!("it is not a whole, uncompressed tar stream ({error})")),
             Some(_) => error,
         })?;
-        allowance.set(u64::MAX);
+        meter.limit.set(u64::MAX);
         if let Some(entry) = describe(&mut member, dialect)? {
             visit(entry, Content::Stream(&mut member))?;
         }
         io::copy(&mut member, &mut io::sink())?;
-        allowance.set(MAX_HEADER_BYTES);
+        // Nothing is read past an entry's data, so this end came before the data was complete.
+        if meter.has_ended.get() {
+            return Err(cut_short());
+        }
+        next_header = meter.position.get().next_multiple_of(TAR_BLOCK_BYTES);
+        meter.limit.set(next_header + MAX_HEADER_BYTES);
     }
-    // Some tools write layers with no end mark, and a layer has its digest.
-    if archive.into_inner().has_ended && dialect != Dialect::Image {
-        return Err(malformed("the tar stream is cut short"));
-    }
-    Ok(())
+    if meter.has_ended.get() && !may_lack_end { Err(cut_short()) } else { Ok(()) }
 }
 
 fn describe(member: &mut tar::Entry<'_, impl Read>, dialect: Dialect) -> io::Result<Option<Entry>> {
@@ -126,18 +138,31 @@ fn opaque_key() -> String {
     format!("SCHILY.xattr.{OPAQUE_ATTRIBUTE}")
 }
 
-struct Rationed<'a, R> {
-    stream: R,
-    allowance: &'a Cell<u64>,
-    has_ended: bool,
+/// How far a stream has been read. It is shared, because the tar reader owns the stream.
+#[derive(Default)]
+struct Meter {
+    position: Cell<u64>,
+    /// Reading past this position is an error.
+    limit: Cell<u64>,
+    has_ended: Cell<bool>,
 }
 
-impl<R: Read> Read for Rationed<'_, R> {
+struct Metered<'a, R> {
+    stream: R,
+    meter: &'a Meter,
+}
+
+impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        let Meter { position, limit, has_ended } = self.meter;
         let count = self.stream.read(bytes)?;
-        self.has_ended |= count == 0 && !bytes.is_empty();
-        let left = self.allowance.get().checked_sub(count as u64);
-        self.allowance.set(left.ok_or_else(|| malformed("an entry's header is over 1 MiB"))?);
+        if count == 0 && !bytes.is_empty() {
+            has_ended.set(true);
+        }
+        position.set(position.get() + count as u64);
+        if position.get() > limit.get() {
+            return Err(malformed("an entry's header is over 1 MiB"));
+        }
         Ok(count)
     }
 }

@@ -11,6 +11,7 @@ mod properties;
 mod reading;
 mod secrets;
 mod site;
+mod tar_streams;
 #[cfg(unix)]
 mod variants;
 #[cfg(windows)]
