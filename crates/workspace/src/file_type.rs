@@ -1,6 +1,9 @@
 //! The kinds of file, by the bits that stand for them in a mode.
 
-use crate::{Metadata, MetadataExt};
+use std::ffi::OsString;
+use std::io;
+
+use crate::{Errno, Metadata, MetadataExt};
 
 const TYPE_BITS: u32 = 0o170000;
 
@@ -32,5 +35,19 @@ impl FileType {
 
     pub fn as_raw_mode(self) -> u32 {
         self as u32
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DirEntry {
+    pub name: OsString,
+    /// Of the entry itself: a link is not followed.
+    pub file_type: FileType,
+}
+
+pub(crate) fn refuse_device(found: Metadata) -> io::Result<()> {
+    match FileType::of(&found) {
+        FileType::BlockDevice | FileType::CharacterDevice => Err(Errno::ACCESS.into()),
+        _ => Ok(()),
     }
 }

@@ -13,9 +13,9 @@ use crate::gitignore::{self, Gitignore};
 use crate::near_name::as_typed;
 use crate::paths::begins_with;
 use crate::platform::{Dir, IGNORES_CASE};
-use crate::root::{DirEntry, Edge, Last, is_anchored};
+use crate::root::{Edge, Last, is_anchored};
 use crate::workspace::open_regular;
-use crate::{FileType, Workspace, guest_text};
+use crate::{DirEntry, FileType, Workspace, guest_text};
 
 const MAX_ENTRIES: usize = 2000;
 const MAX_VISITED: usize = 1_000_000;

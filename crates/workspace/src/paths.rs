@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Component, Path, PathBuf, is_separator};
 
 use crate::guest_bytes;
-use crate::platform::IGNORES_CASE;
+use crate::platform::{IGNORES_CASE, may_be_same_name};
 
 pub fn guest_text(path: &(impl AsRef<OsStr> + ?Sized)) -> Cow<'_, str> {
     match guest_bytes(path) {
@@ -28,16 +28,9 @@ pub(crate) fn is_slash(byte: &u8) -> bool {
     is_separator(char::from(*byte))
 }
 
-pub(crate) fn ends_in_slash(path: &Path) -> bool {
+/// [`Path`] itself ignores such a slash, which says that the path must name a directory.
+pub fn ends_in_slash(path: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().last().is_some_and(is_slash)
-}
-
-/// Whether some file system here takes the two for one name.
-pub(crate) fn may_be_same_name(left: &OsStr, right: &OsStr) -> bool {
-    // Both ways, since letters such as the long s and the Kelvin sign meet their plain forms in only one.
-    let fold = |name: &OsStr| name.to_string_lossy().to_uppercase().to_lowercase();
-    left.eq_ignore_ascii_case(right)
-        || (IGNORES_CASE && !(left.is_ascii() && right.is_ascii()) && fold(left) == fold(right))
 }
 
 /// Ignores case, since some file systems do.

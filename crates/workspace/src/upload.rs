@@ -4,11 +4,12 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::Write;
 
-use runward_protocol::{FileWritten, Result, random_id};
+use runward_protocol::{FileWritten, Result};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::change::{
-    Attributes, Manifest, Original, create_staged, lock_renames, make_parents, stamp_of_written,
+    Attributes, Manifest, Original, create_staged, lock_renames, make_parents, spare_name,
+    stamp_of_written,
 };
 use crate::failure::{AtPath, changed_meanwhile, read_only};
 use crate::masking::{MarkerCounts, check_markers};
@@ -36,7 +37,7 @@ impl Workspace {
         self.refuse_held(&place, path)?;
         let exists = existing_attributes(&place, path)?.is_some();
         let mode = if exists { 0o600 } else { 0o666 };
-        let staged_name = OsString::from(random_id(".runward-", 12));
+        let staged_name = OsString::from(spare_name());
         let (file, is_named) = match place.dir.create_nameless(mode) {
             Ok(file) => (file, false),
             Err(_) => (create_staged(&place.dir, &staged_name, mode).at(path)?, true),

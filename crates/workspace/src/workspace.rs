@@ -1,19 +1,16 @@
 //! The file actions' shared state, and how they reach a file.
 
 use std::fs::File;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use encoding_rs::Encoding;
 use runward_output::{CodePage, Secrets};
-use runward_protocol::{Error, Result};
+use runward_protocol::Result;
 
-use crate::change::lock_renames;
 use crate::failure::{AtPath, bad_path};
-use crate::near_name::as_typed;
 use crate::platform::name_problem;
-use crate::root::{Edge, Last, OpenOptions, Place, Rights, Root};
-use crate::{Errno, Metadata, metadata_of};
+use crate::root::{Edge, Last, Place, Rights, Root};
+use crate::{Errno, Metadata, OpenOptions, metadata_of};
 
 /// Paths are relative to the workspace, or absolute. One that leads out of the root's reach is refused.
 #[derive(Clone, Debug)]
@@ -43,31 +40,6 @@ impl Workspace {
         Ok(self.root.path().join(place.path).components().collect())
     }
 
-    /// If `error` says that `path` is missing, it comes to name a file that looks the same.
-    pub(crate) fn with_near_name(&self, mut error: Error, path: &str) -> Error {
-        let is_missing = error.kind == runward_protocol::ErrorKind::NotFound;
-        if let Some(near) = is_missing.then(|| self.near_name(path)).flatten() {
-            error.suggestion =
-                format!("There is {near}, which is spelt \"{}\".", json_escaped(&near));
-        }
-        error
-    }
-
-    /// For a file that is about to be made. One whose name only looks the same is probably the one that was meant.
-    pub(crate) fn refuse_twin(&self, path: &str) -> Result<()> {
-        let is_plain = path.bytes().all(|byte| byte.is_ascii_graphic());
-        match (!is_plain).then(|| self.near_name(path)).flatten() {
-            Some(near) if as_typed(&near) == as_typed(path) => {
-                let spelling = json_escaped(&near);
-                Err(bad_path(
-                    path,
-                    &format!("would look just like the file that is spelt \"{spelling}\""),
-                ))
-            }
-            _ => Ok(()),
-        }
-    }
-
     /// Whether what is at this link-free path may be changed or replaced.
     pub fn may_change(&self, path: &Path) -> bool {
         self.root.check_entry(path).is_ok()
@@ -80,21 +52,6 @@ impl Workspace {
     /// A regular file, as it is: secrets are not masked.
     pub fn open_raw(&self, path: &str) -> Result<File> {
         open_regular(&self.locate(path, Last::Follow)?, path)
-    }
-
-    /// Removes a file, a link or an empty directory.
-    pub fn delete(&self, path: &str) -> Result<()> {
-        let place = self.locate(path, Last::Keep)?;
-        self.root.check_entry(&place.path).at(path)?;
-        self.refuse_held(&place, path)?;
-        let parent = place.parent().at(path)?;
-        let _renames = lock_renames();
-        match parent.remove_file(&place.name) {
-            Err(error) if error.kind() == ErrorKind::IsADirectory => {
-                parent.remove_dir(&place.name).at(path)
-            }
-            other => other.at(path),
-        }
     }
 
     pub(crate) fn locate(&self, path: &str, last: Last) -> Result<Place> {
@@ -146,14 +103,6 @@ impl Workspace {
         }
         Ok(place)
     }
-}
-
-fn json_escaped(text: &str) -> String {
-    let spell = |unit: u16| match u8::try_from(unit) {
-        Ok(byte @ b' '..=b'~') => char::from(byte).to_string(),
-        _ => format!("\\u{unit:04x}"),
-    };
-    text.encode_utf16().map(spell).collect()
 }
 
 pub(crate) fn open_regular(place: &Place, path: &str) -> Result<File> {

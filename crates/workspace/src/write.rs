@@ -1,9 +1,12 @@
 //! Every kind of write behind one type, so that a caller can count, journal and apply them all alike.
 
+use std::io::ErrorKind;
+
 use runward_protocol::Result;
 
 use crate::archive::Archive;
-use crate::change::{Change, Manifest};
+use crate::change::{Change, Manifest, lock_renames};
+use crate::failure::AtPath;
 use crate::root::Last;
 use crate::upload::Upload;
 use crate::workspace::Workspace;
@@ -46,6 +49,23 @@ impl Write {
             Self::Upload(upload) => upload.finish().map(drop),
             Self::Archive(archive) => archive.apply(),
             Self::Delete(workspace, path) => workspace.delete(&path),
+        }
+    }
+}
+
+impl Workspace {
+    /// Removes a file, a link or an empty directory.
+    pub fn delete(&self, path: &str) -> Result<()> {
+        let place = self.locate(path, Last::Keep)?;
+        self.root.check_entry(&place.path).at(path)?;
+        self.refuse_held(&place, path)?;
+        let parent = place.parent().at(path)?;
+        let _renames = lock_renames();
+        match parent.remove_file(&place.name) {
+            Err(error) if error.kind() == ErrorKind::IsADirectory => {
+                parent.remove_dir(&place.name).at(path)
+            }
+            other => other.at(path),
         }
     }
 }

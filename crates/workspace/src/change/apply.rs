@@ -12,8 +12,8 @@ use super::manifest::{Entry, find, remove, remove_leftovers, restore};
 use super::{Change, create_staged, lock_renames, make_parents};
 use crate::failure::{AtPath, bad_path, changed_meanwhile};
 use crate::platform::set_mode;
-use crate::root::{OpenOptions, Root};
-use crate::{MetadataExt, metadata_of};
+use crate::root::Root;
+use crate::{MetadataExt, OpenOptions, metadata_of};
 
 impl Change {
     /// Changes all files or none. `edit_conflict` if one has changed since it was read.

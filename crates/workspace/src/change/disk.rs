@@ -6,14 +6,14 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use runward_protocol::Result;
+use runward_protocol::{Result, random_id};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use crate::failure::AtPath;
 use crate::platform::{Dir, Extended, set_mode, try_set_owner};
-use crate::root::{OpenOptions, Place, Root};
+use crate::root::{Place, Root};
 use crate::workspace::open_regular;
-use crate::{Metadata, MetadataExt, metadata_of};
+use crate::{Metadata, MetadataExt, OpenOptions, metadata_of};
 
 pub(crate) const MAX_FILE_BYTES: u64 = 64 << 20;
 
@@ -135,6 +135,11 @@ fn inspect(
     Ok(Some(Original { stamp, attributes, bytes }))
 }
 
+/// A new name for a file that exists only while a write is under way.
+pub(crate) fn spare_name() -> String {
+    random_id(".runward-", 12)
+}
+
 pub(crate) fn create_staged(dir: &Dir, name: &OsStr, mode: u32) -> io::Result<File> {
     dir.open(name, &OpenOptions { write: true, create_new: true, mode, ..OpenOptions::default() })
 }
@@ -145,10 +150,8 @@ pub(crate) fn make_parents(
     place: &mut Place,
     made: &mut Vec<PathBuf>,
 ) -> io::Result<()> {
-    let missing = std::mem::take(&mut place.missing);
-    let mut path: PathBuf =
-        place.path.ancestors().nth(missing.len() + 1).unwrap_or(&place.path).into();
-    for name in missing {
+    let mut path = place.dir_path().to_owned();
+    for name in std::mem::take(&mut place.missing) {
         path.push(&name);
         root.check_content(&path)?;
         match place.dir.create_dir(&name, 0o777) {

@@ -1,11 +1,11 @@
 //! Files as they will be, in memory.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use encoding_rs::Encoding;
-use runward_protocol::{Error, Result, random_id};
+use runward_protocol::{Error, Result};
 
-use super::disk::{MAX_FILE_BYTES, stamp};
+use super::disk::{MAX_FILE_BYTES, spare_name, stamp};
 use super::manifest::{Entry, Manifest};
 use super::{Attributes, Change, Original, form};
 use crate::Workspace;
@@ -102,6 +102,11 @@ impl File {
         })
     }
 
+    /// The file among `files` that this one was renamed from.
+    pub fn source_in<'a>(&self, files: &'a [Self]) -> Option<&'a Self> {
+        files.iter().find(|other| Some(&other.path) == self.renamed_from.as_ref())
+    }
+
     pub fn differs(&self) -> bool {
         let was_executable = self.attributes.as_ref().is_some_and(|old| old.mode & 0o100 != 0);
         self.exists() != self.original.is_some()
@@ -154,12 +159,7 @@ impl<'a> Draft<'a> {
                 content: Content::AsFound,
                 executable: None,
                 renamed_from: None,
-                staging_dir: place
-                    .path
-                    .ancestors()
-                    .nth(place.missing.len() + 1)
-                    .unwrap_or(Path::new(""))
-                    .into(),
+                staging_dir: place.dir_path().to_owned(),
             });
         }
         self.handled_bytes += self.files[index].bytes().map_or(0, <[u8]>::len);
@@ -179,7 +179,7 @@ impl<'a> Draft<'a> {
         });
         self.files.iter().try_for_each(|file| self.check_markers(file))?;
         self.files.iter_mut().try_for_each(File::seal)?;
-        let prefix = random_id(".runward-", 12);
+        let prefix = spare_name();
         let entries = self.files.iter().enumerate().map(|(index, file)| Entry {
             path: file.path.clone(),
             staged: file.staging_dir.join(format!("{prefix}-{index}")),
@@ -195,8 +195,7 @@ impl<'a> Draft<'a> {
         if secrets.variables().is_empty() {
             return Ok(());
         }
-        let source =
-            self.files.iter().find(|other| Some(&other.path) == file.renamed_from.as_ref());
+        let source = file.source_in(&self.files);
         let [old, new] = [source.unwrap_or(file).original_bytes(), file.bytes()]
             .map(|bytes| bytes.and_then(narrow).unwrap_or_default());
         secrets.variables().iter().try_for_each(|(name, _)| {

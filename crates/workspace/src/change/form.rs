@@ -2,7 +2,7 @@
 
 use encoding_rs::Encoding;
 
-use crate::edit::encode_over;
+use crate::encoding::encode_over;
 use crate::text::{BOM, is_binary, utf16_encoding, widen};
 
 /// The text of a file that is not UTF-8, if `encoding` would give the same bytes back.

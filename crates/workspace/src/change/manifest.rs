@@ -4,10 +4,9 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use runward_protocol::random_id;
 use serde::{Deserialize, Serialize};
 
-use super::disk::{current_stamp, lock_renames};
+use super::disk::{current_stamp, lock_renames, spare_name};
 use crate::paths::same_path;
 use crate::root::{Edge, Last, Place, Root};
 use crate::{Errno, Workspace};
@@ -57,7 +56,7 @@ impl Manifest {
 
     /// Names the files of a write that stages nothing, and so cannot be recovered. `stamp` covers all their content.
     pub(crate) fn of_paths<'a>(paths: impl Iterator<Item = &'a Path>, stamp: &str) -> Self {
-        let unused = PathBuf::from(random_id(".runward-", 12));
+        let unused = PathBuf::from(spare_name());
         let after = Some(stamp.to_owned());
         let entry = |path: &Path| {
             let path = path.to_string_lossy().into_owned();
@@ -68,10 +67,8 @@ impl Manifest {
 
     /// For one rename or removal at `place`. `staged` is a name in the deepest directory above it that exists.
     pub(crate) fn of_one(place: &Place, staged: Option<&OsStr>, after: Option<String>) -> Self {
-        let directory =
-            place.path.ancestors().nth(place.missing.len() + 1).unwrap_or(Path::new(""));
-        let unused = random_id(".runward-", 12);
-        let staged = directory.join(staged.unwrap_or(unused.as_ref()));
+        let unused = spare_name();
+        let staged = place.dir_path().join(staged.unwrap_or(unused.as_ref()));
         let path = place.path.to_string_lossy().into_owned();
         let staged = staged.to_string_lossy().into_owned().into();
         Self { entries: vec![Entry { path, staged, before: None, after }] }

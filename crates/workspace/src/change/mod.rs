@@ -9,7 +9,7 @@ mod manifest;
 use runward_protocol::{EditedFile, FileChange, Result, WriteFile};
 
 pub(crate) use disk::{
-    Attributes, Original, create_staged, lock_renames, make_parents, stamp_of_written,
+    Attributes, Original, create_staged, lock_renames, make_parents, spare_name, stamp_of_written,
 };
 pub(crate) use draft::{Content, Draft};
 pub use manifest::{Manifest, Recovery};
@@ -79,8 +79,7 @@ impl Change {
 
     pub fn sizes(&self) -> Vec<(Option<u64>, u64)> {
         let sizes = |file: &draft::File| {
-            let source =
-                self.files.iter().find(|other| Some(&other.path) == file.renamed_from.as_ref());
+            let source = file.source_in(&self.files);
             let before = source.filter(|source| !source.exists()).unwrap_or(file);
             Some((
                 before.original_bytes().map(|old| old.len() as u64),
@@ -94,8 +93,7 @@ impl Change {
     pub fn files(&self) -> Vec<EditedFile> {
         let mut differ = Differ::new(&self.workspace.secrets, MAX_DIFF_BYTES);
         let source_of = |file: &draft::File| {
-            let source =
-                self.files.iter().find(|other| Some(&other.path) == file.renamed_from.as_ref())?;
+            let source = file.source_in(&self.files)?;
             (file.original.is_none() && file.exists() && !source.exists()).then_some(source)
         };
         let moved: Vec<_> =

@@ -1,6 +1,5 @@
 //! `edit_file`: turns a diff or a replacement into a checked change.
 
-mod encoding;
 mod exact;
 mod hunks;
 mod loosen;
@@ -9,7 +8,6 @@ mod placing;
 mod replace;
 mod rewrite;
 
-pub(crate) use encoding::encode_over;
 pub use exact::{ExactPatch, MovedHunk};
 
 use std::path::Path;

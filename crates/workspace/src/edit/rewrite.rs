@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use runward_protocol::{Error, ErrorKind, Result};
 
-use super::encoding::{Encoding, runs};
+use crate::encoding::{Encoding, runs};
 use crate::failure::bad_path;
 use crate::text::{BOM, Lines, narrow, widen};
 

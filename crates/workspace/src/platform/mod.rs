@@ -9,6 +9,8 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
+use std::ffi::OsStr;
+
 #[cfg(unix)]
 pub use unix::*;
 #[cfg(windows)]
@@ -18,3 +20,11 @@ pub use {
     lacking::allocate,
     metadata::{Metadata, MetadataExt},
 };
+
+/// Whether some file system here takes the two for one name.
+pub(crate) fn may_be_same_name(left: &OsStr, right: &OsStr) -> bool {
+    // Both ways, since letters such as the long s and the Kelvin sign meet their plain forms in only one.
+    let fold = |name: &OsStr| name.to_string_lossy().to_uppercase().to_lowercase();
+    left.eq_ignore_ascii_case(right)
+        || (IGNORES_CASE && !(left.is_ascii() && right.is_ascii()) && fold(left) == fold(right))
+}

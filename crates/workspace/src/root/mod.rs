@@ -14,9 +14,6 @@ use runward_guard::{is_guarded, is_setting, leads_to_settings};
 pub use outside::{Location, Outside, Rights};
 pub use overlays::Overlays;
 pub(crate) use posix::PERMISSION_BITS;
-#[cfg(unix)]
-pub(crate) use posix::refuse_device;
-pub use posix::{DirEntry, OpenOptions};
 pub(crate) use walk::{Edge, Last, MAX_DEPTH, Place, is_anchored};
 
 use crate::paths::may_begin_with;

@@ -1,54 +1,18 @@
 //! The plain file system calls, with their usual errors.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::{Edge, Last, Place, Root};
+use crate::file_type::refuse_device;
 use crate::paths::ends_in_slash;
-use crate::{Dir, Errno, FileType, Metadata, MetadataExt, guest_join, metadata_of};
+use crate::{Dir, DirEntry, Errno, Metadata, MetadataExt, OpenOptions, guest_join, metadata_of};
 
 /// Without set-user-id and set-group-id, which would lend the server's identity to whoever runs the file.
 pub(crate) const PERMISSION_BITS: u32 = 0o1777;
-
-/// As [`std::fs::OpenOptions`]. The default opens for reading.
-#[derive(Clone, Copy, Debug)]
-pub struct OpenOptions {
-    pub read: bool,
-    pub write: bool,
-    pub append: bool,
-    pub truncate: bool,
-    pub create: bool,
-    pub create_new: bool,
-    /// Fail with `ELOOP` if the last name is a link.
-    pub no_follow: bool,
-    /// For a new file, less the umask.
-    pub mode: u32,
-}
-
-impl Default for OpenOptions {
-    fn default() -> Self {
-        Self {
-            read: false,
-            write: false,
-            append: false,
-            truncate: false,
-            create: false,
-            create_new: false,
-            no_follow: false,
-            mode: 0o666,
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct DirEntry {
-    pub name: OsString,
-    /// Of the entry itself: a link is not followed.
-    pub file_type: FileType,
-}
 
 impl Root {
     fn target(&self, path: impl AsRef<Path>) -> io::Result<Place> {
@@ -212,11 +176,4 @@ fn rename((from, name): (&Dir, &OsStr), (to, new_name): (&Dir, &OsStr)) -> io::R
         rename((&old, &name), (&new, &name))?;
     }
     to.set_mode(new_name, found.mode() & PERMISSION_BITS).and_then(|()| from.remove_dir(name))
-}
-
-pub(crate) fn refuse_device(found: Metadata) -> io::Result<()> {
-    match FileType::of(&found) {
-        FileType::BlockDevice | FileType::CharacterDevice => Err(Errno::ACCESS.into()),
-        _ => Ok(()),
-    }
 }

@@ -9,10 +9,10 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::{OpenOptions, Root};
+use super::Root;
 use crate::paths::{ends_in_slash, is_slash};
 use crate::platform::Dir;
-use crate::{Errno, Metadata, guest_path, host_path, strip_root};
+use crate::{Errno, Metadata, OpenOptions, guest_path, host_path, strip_root};
 
 pub(super) const MAX_LINKS: usize = 40;
 const MAX_PATH_BYTES: usize = 4096;
@@ -53,6 +53,11 @@ impl Place {
     /// The directory that holds `name`.
     pub fn parent(&self) -> io::Result<&Dir> {
         if self.missing.is_empty() { Ok(&self.dir) } else { Err(Errno::NOENT.into()) }
+    }
+
+    /// The path of `dir`.
+    pub fn dir_path(&self) -> &Path {
+        self.path.ancestors().nth(self.missing.len() + 1).unwrap_or(Path::new(""))
     }
 
     pub fn open(&self, options: &OpenOptions) -> io::Result<File> {

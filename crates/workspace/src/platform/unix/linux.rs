@@ -12,7 +12,7 @@ use rustix::fs::{self, AtFlags, CWD, FallocateFlags, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::dir::{Dir, to_mode};
-use crate::root::refuse_device;
+use crate::file_type::refuse_device;
 use crate::status::nanoseconds;
 use crate::{FileStatus, OpenOptions};
 

@@ -11,9 +11,9 @@ use rustix::fs::{self, AtFlags, Mode, OFlags, Stat};
 use super::dir::{Dir, to_mode};
 use super::guest_path;
 use crate::OpenOptions;
-use crate::paths::may_be_same_name;
+use crate::file_type::refuse_device;
+use crate::platform::may_be_same_name;
 use crate::platform::metadata::{Metadata, Numbers};
-use crate::root::refuse_device;
 
 pub(crate) const IGNORES_CASE: bool = true;
 pub(super) const PASS_THROUGH: OFlags = OFlags::RDONLY;

@@ -15,7 +15,7 @@ use runward_protocol::random_id;
 use winx::file::get_file_path;
 
 use super::{Errno, file_type, metadata_of, name_problem, set_mode, strip_root};
-use crate::paths::may_be_same_name;
+use crate::platform::may_be_same_name;
 use crate::{DirEntry, Metadata, OpenOptions};
 
 const FILE_WRITE_DATA: u32 = 0x2;

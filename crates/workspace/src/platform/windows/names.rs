@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf, Prefix};
 
-use crate::paths::may_be_same_name;
+use crate::platform::may_be_same_name;
 
 /// Bytes that are not UTF-8 become `?`, which no name may hold, so that two such names never mean one file.
 pub fn guest_path(bytes: &[u8]) -> Cow<'_, Path> {

@@ -7,7 +7,7 @@ use encoding_rs::WINDOWS_1252;
 use crate::text::{decode_line, split_lines};
 
 #[derive(Clone, Copy)]
-pub(super) enum Encoding {
+pub(crate) enum Encoding {
     Utf8,
     Windows1252,
     Unknown,
@@ -80,7 +80,7 @@ pub(crate) fn encode_over(original: &[u8], text: &str) -> Result<Vec<u8>, &'stat
 }
 
 /// Alternately of ASCII and of other bytes.
-pub(super) fn runs(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(crate) fn runs(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes.chunk_by(|left, right| left.is_ascii() == right.is_ascii())
 }
 
