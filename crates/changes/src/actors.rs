@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::history::{ActionRef, Entry, Role, Step};
 use crate::paths::ancestors;
-use crate::version::{Gap, Kind, Version, now_ns};
+use crate::version::{Gap, now_ms};
 
 /// A step names no more jobs with background processes than this beside a command that ran.
 const MAX_BYSTANDERS: usize = 8;
@@ -70,7 +70,7 @@ impl Actor {
     }
 
     fn role_at(&self, changed_ns: impl FnOnce() -> i64) -> Role {
-        let age_ms = (now_ns() / 1_000_000).cast_unsigned().saturating_sub(self.action.created_ms);
+        let age_ms = now_ms().saturating_sub(self.action.created_ms);
         match self.sight {
             Sight::Whole if self.is_left_running && age_ms > SERVER_AGE_MS => Role::Background,
             Sight::Whole => self.role,
@@ -89,11 +89,7 @@ impl Claim {
 
 /// Says of an action that it ran while the workspace was not known, so that anything may have changed.
 pub fn unrecorded(action: ActionRef) -> Step {
-    let anything = Some(Version::bare(Kind::Opaque, Some(Gap::Unfinished)));
-    step(
-        vec![(action, Role::Foreground)],
-        vec![Entry { path: Vec::new(), before: anything, after: anything }],
-    )
+    step(vec![(action, Role::Foreground)], vec![Entry::unknown(b"", Gap::Unfinished)])
 }
 
 /// Shares out what a scan found. What no tracked action can have done is the owner's, and gets no step.
@@ -148,5 +144,5 @@ fn authors(actors: &[Actor], roles: &[Role]) -> Vec<(ActionRef, Role)> {
 }
 
 fn step(authors: Vec<(ActionRef, Role)>, entries: Vec<Entry>) -> Step {
-    Step { found_ms: (now_ns() / 1_000_000).cast_unsigned(), authors, entries }
+    Step { found_ms: now_ms(), authors, entries }
 }

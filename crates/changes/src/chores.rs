@@ -2,7 +2,7 @@
 
 use crate::inventory::Inventory;
 use crate::paths::{Opener, parent};
-use crate::version::{Gap, Version, now_ns};
+use crate::version::{Gap, Version, now_ms};
 
 /// One batch of copies is one transaction, for which the workspace's jobs may have to wait.
 const BATCH_BYTES: u64 = 16 << 20;
@@ -75,7 +75,7 @@ impl Inventory {
         }
         let mut prune = || -> rusqlite::Result<()> {
             let age_ms = self.limits.max_age.as_millis() as u64;
-            let cutoff_ms = (now_ns() / 1_000_000).cast_unsigned().saturating_sub(age_ms);
+            let cutoff_ms = now_ms().saturating_sub(age_ms);
             if self.store.forget_steps_before(cutoff_ms)?
                 | std::mem::take(&mut self.index.has_dropped_copies)
             {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use runward_protocol::{ChangeKind, Shared};
 use serde::{Deserialize, Serialize};
 
-use crate::version::{Kind, Version, is_same};
+use crate::version::{Gap, Kind, Version, is_same};
 
 /// A job, or another action.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,6 +77,14 @@ pub struct Net<'a> {
     pub is_interrupted: bool,
     pub steps: Vec<&'a Selected>,
     seen: Vec<Option<Version>>,
+}
+
+impl Entry {
+    /// Says that anything below `path` may have changed.
+    pub fn unknown(path: &[u8], gap: Gap) -> Self {
+        let version = Some(Version::bare(Kind::Opaque, Some(gap)));
+        Self { path: path.to_vec(), before: version, after: version }
+    }
 }
 
 impl Step {

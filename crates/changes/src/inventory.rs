@@ -2,17 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use runward_protocol::{Error, Result};
-use runward_workspace::Dir;
+use runward_workspace::{Dir, Hidden};
 
 use crate::history::{Entry, Selected, Selection, Step};
 use crate::index::{Index, Node};
 use crate::paths::{Opener, ancestors, join, os_name, split};
-use crate::scan::{Purpose, Suspects, scan};
 use crate::store::Store;
-use crate::trackers::Limits;
 use crate::version::{self, Gap, Version, now_ns};
 use crate::watcher::Watcher;
 
@@ -22,6 +21,15 @@ const CLOCK_TICK: Duration = Duration::from_millis(cfg_select! {
     target_os = "macos" => 0,
     _ => 10,
 });
+
+/// For each workspace's store.
+#[derive(Clone)]
+pub struct Limits {
+    pub max_bytes: u64,
+    pub max_age: Duration,
+    /// What may have no copy.
+    pub hidden: Arc<Hidden>,
+}
 
 pub struct Inventory {
     pub workspace: PathBuf,
@@ -80,31 +88,8 @@ impl Inventory {
             && self.watcher.as_ref().is_some_and(Watcher::is_quiet)
     }
 
-    /// Follow it with [`Self::save`].
-    pub fn scan(&mut self, purpose: Purpose) -> Vec<Entry> {
-        let (began_ns, mut polled) = (now_ns(), self.unwatched());
-        let everything = || Suspects { is_everything: true, ..Suspects::default() };
-        let mut suspects = self.watcher.as_mut().map_or_else(everything, Watcher::drain);
-        suspects.paths.append(&mut self.suspects);
-        suspects.is_everything |= std::mem::take(&mut self.must_walk);
-        if suspects.is_everything {
-            polled = self.index.opaque.clone();
-        }
-        let mut found = scan(self, &suspects, polled, purpose);
-        (self.has_baseline, self.scanned_ns) = (true, began_ns);
-        let secrets = &self.store.redactor.secrets;
-        for entry in found.iter_mut().filter(|entry| secrets.appear_in(&entry.path)) {
-            entry.path = secrets.mask_stream(&mut Vec::new(), &entry.path, true).into_owned();
-            entry
-                .before
-                .iter_mut()
-                .chain(&mut entry.after)
-                .for_each(|it| it.gap = Some(Gap::SecretName));
-        }
-        found
-    }
-
-    fn unwatched(&self) -> BTreeSet<Vec<u8>> {
+    /// The opaque directories in which a change would give no event.
+    pub fn unwatched(&self) -> BTreeSet<Vec<u8>> {
         self.watcher.as_ref().map_or_else(|| self.index.opaque.clone(), Watcher::unwatched)
     }
 

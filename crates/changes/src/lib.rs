@@ -8,10 +8,10 @@
 //! its possible *authors*. With no job open, it was the owner's work, and only the index takes it in.
 //!
 //! ```ignore
-//! tracker.begin(Actor::new(action));
+//! tracker.begin(Actor::new(action, true));
 //! // The job runs.
 //! let changes = tracker.end(&id, Left::Nothing);
-//! let undo = tracker.prepare_undo(&workspace, &selection, &request)?;
+//! let (undo, reply) = tracker.prepare_undo(&workspace, Some(selection), &request)?;
 //! undo.apply(undoing_action, |_| ())?;
 //! ```
 //!
@@ -37,9 +37,11 @@ mod report;
 mod repository;
 mod scan;
 mod store;
+mod suspects;
 mod tracker;
 mod trackers;
 mod undo;
+mod undo_plan;
 mod version;
 mod warden;
 #[cfg_attr(target_os = "linux", path = "watcher/inotify.rs")]
@@ -48,7 +50,8 @@ mod watcher;
 
 pub use actors::{Actor, Left};
 pub use history::{ActionRef, Selection};
+pub use inventory::Limits;
 pub use tracker::Tracker;
-pub use trackers::{Limits, Trackers};
+pub use trackers::Trackers;
 pub use undo::PreparedUndo;
 pub use warden::{Locks, Restrictions, Scope, SetAside, Warden, Writer};

@@ -18,7 +18,7 @@ use crate::store::Store;
 use crate::version::{Kind, Version, is_same};
 
 const MAX_JOB_CHANGES: usize = 50;
-pub const MAX_NAMED_ACTIONS: usize = 8;
+const MAX_NAMED_ACTIONS: usize = 8;
 /// About what a listed file takes besides its path and its diff.
 const LISTED_BYTES: usize = 48;
 
@@ -248,9 +248,14 @@ pub fn list(
             .then_some("Some changes from that far back are not kept."),
         head_note(&list.not_undoable),
     ];
-    list.message =
-        notes.into_iter().flatten().map(str::to_owned).reduce(|all, note| all + " " + &note);
+    list.message = join_notes(&notes);
     Ok(list)
+}
+
+/// One message of the notes that apply, if any does.
+pub fn join_notes(notes: &[Option<&str>]) -> Option<String> {
+    let notes: Vec<&str> = notes.iter().flatten().copied().collect();
+    (!notes.is_empty()).then(|| notes.join(" "))
 }
 
 pub fn head_note(left: &[UncoveredPath]) -> Option<&'static str> {

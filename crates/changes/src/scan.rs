@@ -11,7 +11,9 @@ use crate::index::Node;
 use crate::inventory::Inventory;
 use crate::paths::{Opener, ancestors, join, os_name, parent, split};
 use crate::repository;
-use crate::version::{Gap, Kind, MAX_FILE_BYTES, MAX_IGNORED_FILE_BYTES, Version, is_same};
+use crate::suspects::Suspects;
+use crate::version::{Gap, Kind, MAX_FILE_BYTES, MAX_IGNORED_FILE_BYTES, Version, is_same, now_ns};
+use crate::watcher::Watcher;
 
 const MAX_PATHS: usize = 500_000;
 /// Each level holds a descriptor and a few stack frames.
@@ -21,16 +23,6 @@ const COPIED_BYTES: u64 = 1 << 30;
 /// The same for what the owner has done, which no result waits for.
 const OWNERS_COPIED_BYTES: u64 = 16 << 20;
 const MIN_COUNTED_BYTES: u64 = 8 << 10;
-
-/// Where a scan has to look.
-#[derive(Default)]
-pub struct Suspects {
-    pub is_everything: bool,
-    /// A file here is read again whatever its status says, and a directory is walked.
-    pub paths: BTreeSet<Vec<u8>>,
-    /// Opaque directories in which something has changed.
-    pub opaque: BTreeSet<Vec<u8>>,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -42,7 +34,7 @@ pub enum Purpose {
     Jobs,
 }
 
-pub struct Scan<'a> {
+struct Scan<'a> {
     inventory: &'a mut Inventory,
     opener: Opener,
     purpose: Purpose,
@@ -57,8 +49,34 @@ pub struct Scan<'a> {
     has_new_link: bool,
 }
 
+impl Inventory {
+    /// Follow it with [`Self::save`].
+    pub fn scan(&mut self, purpose: Purpose) -> Vec<Entry> {
+        let (began_ns, mut polled) = (now_ns(), self.unwatched());
+        let everything = || Suspects { is_everything: true, ..Suspects::default() };
+        let mut suspects = self.watcher.as_mut().map_or_else(everything, Watcher::drain);
+        suspects.paths.append(&mut self.suspects);
+        suspects.is_everything |= std::mem::take(&mut self.must_walk);
+        if suspects.is_everything {
+            polled = self.index.opaque.clone();
+        }
+        let mut found = compare(self, &suspects, polled, purpose);
+        (self.has_baseline, self.scanned_ns) = (true, began_ns);
+        let secrets = &self.store.redactor.secrets;
+        for entry in found.iter_mut().filter(|entry| secrets.appear_in(&entry.path)) {
+            entry.path = secrets.mask_stream(&mut Vec::new(), &entry.path, true).into_owned();
+            entry
+                .before
+                .iter_mut()
+                .chain(&mut entry.after)
+                .for_each(|it| it.gap = Some(Gap::SecretName));
+        }
+        found
+    }
+}
+
 /// Returns what differs, by path. Opaque directories in `polled` are searched for changes since the last scan.
-pub fn scan(
+fn compare(
     inventory: &mut Inventory,
     suspects: &Suspects,
     polled: BTreeSet<Vec<u8>>,
@@ -71,7 +89,7 @@ pub fn scan(
             let mut found = Vec::new();
             match error.kind() {
                 io::ErrorKind::NotFound => inventory.remove_children(b"", &mut found),
-                _ => found.push(unknown(b"", Gap::Unreadable)),
+                _ => found.push(Entry::unknown(b"", Gap::Unreadable)),
             }
             return found;
         }
@@ -116,12 +134,6 @@ pub fn scan(
     found
 }
 
-/// Says that anything below `path` may have changed.
-fn unknown(path: &[u8], gap: Gap) -> Entry {
-    let version = Some(Version::bare(Kind::Opaque, Some(gap)));
-    Entry { path: path.to_vec(), before: version, after: version }
-}
-
 impl Scan<'_> {
     fn look_at(&mut self, path: &[u8]) {
         // Where the directory is gone or has been replaced, that has an event of its own.
@@ -140,7 +152,7 @@ impl Scan<'_> {
             Err(_) => Some(Gap::Unreadable),
         };
         self.inventory.must_walk |= gap.is_some();
-        self.found.extend(gap.map(|gap| unknown(b"", gap)));
+        self.found.extend(gap.map(|gap| Entry::unknown(b"", gap)));
     }
 
     /// `is_news` is false below a directory whose entries were not known, where nothing counts as created.
@@ -215,7 +227,9 @@ impl Scan<'_> {
             if is_named || self.suspects.is_everything {
                 self.inventory.watcher.iter_mut().for_each(|watcher| watcher.watch_opaque(path));
             }
-            return self.found.extend(old.gap.filter(|_| is_named).map(|gap| unknown(path, gap)));
+            return self
+                .found
+                .extend(old.gap.filter(|_| is_named).map(|gap| Entry::unknown(path, gap)));
         }
         let dir =
             parent.enter_to_list(&os_name(split(path).1)).map_err(|error| self.gap_of(&error));
@@ -342,7 +356,7 @@ impl Scan<'_> {
                 && (self.suspects.opaque.contains(top)
                     || ignored::has_changed(&mut self.opener, top, self.inventory.scanned_ns))
             {
-                self.found.push(unknown(top, gap));
+                self.found.push(Entry::unknown(top, gap));
             }
         }
     }

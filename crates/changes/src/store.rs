@@ -26,8 +26,10 @@ const SETTINGS: &str =
     PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 64; PRAGMA journal_size_limit = 300000;
     PRAGMA cache_size = -1024; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY";
 
-/// Copies leave this much of the disk to the journal and to commands, and the index and the history leave the second.
-const RESERVED_BYTES: [u64; 2] = [64 << 20, 2 << 20];
+/// Copies leave this much of the disk to the journal and to commands.
+const BYTES_LEFT_BY_COPIES: u64 = 64 << 20;
+/// The index and the history matter more, and leave only this much.
+const BYTES_LEFT_BY_ROWS: u64 = 2 << 20;
 /// About what a row takes besides its content.
 const ROW_BYTES: u64 = 256;
 
@@ -135,7 +137,7 @@ impl Store {
     pub fn room(&self) -> u64 {
         self.room.unwrap_or_else(|| {
             let under_cap = self.max_bytes.saturating_sub(self.used_bytes());
-            if self.is_on_disk() { under_cap.min(self.spare_disk(RESERVED_BYTES[0])) } else { 0 }
+            if self.is_on_disk() { under_cap.min(self.spare_disk(BYTES_LEFT_BY_COPIES)) } else { 0 }
         })
     }
 
@@ -191,7 +193,7 @@ impl Store {
     pub fn commit(&mut self, index: &Index, is_new_index: bool, steps: &[Step]) -> Result<()> {
         let mut write = || {
             self.begin()?;
-            if (index.unsaved.len() as u64 + 1) * ROW_BYTES > self.spare_disk(RESERVED_BYTES[1]) {
+            if (index.unsaved.len() as u64 + 1) * ROW_BYTES > self.spare_disk(BYTES_LEFT_BY_ROWS) {
                 return Err(failure(rusqlite::ffi::SQLITE_FULL));
             } else if is_new_index {
                 self.execute("DELETE FROM nodes", [])?;

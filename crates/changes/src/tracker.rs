@@ -7,21 +7,18 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use runward_output::Secrets;
-use runward_protocol::{
-    ChangeList, Error, ErrorKind, JobChanges, ListChanges, Result, Undo, Undone,
-};
+use runward_protocol::{ChangeList, JobChanges, ListChanges, Result};
 use runward_workspace::Workspace;
 
 use crate::actors::{Actor, Claim, Left, Sight, attribute, unrecorded};
 use crate::history::{ActionRef, Role, Selected, Selection, Step};
-use crate::inventory::Inventory;
+use crate::inventory::{Inventory, Limits};
 use crate::redact::Redactor;
 use crate::report;
 use crate::scan::Purpose;
 use crate::store::Store;
-use crate::trackers::Limits;
-use crate::undo::{self, PreparedUndo};
-use crate::version::{Gap, now_ns};
+use crate::undo_plan;
+use crate::version::{Gap, now_ms, now_ns};
 use crate::warden::Warden;
 
 /// Jobs wait for chores, such as the first copy, until those have gone on this long. Then they run with what there is.
@@ -96,7 +93,7 @@ impl Tracker {
             chores_since: None,
             last_used: Instant::now(),
         };
-        let (created_ms, chores_done) = ((now_ns() / 1_000_000).cast_unsigned(), Condvar::new());
+        let (created_ms, chores_done) = (now_ms(), Condvar::new());
         Self {
             workspace,
             directory,
@@ -280,42 +277,8 @@ impl Tracker {
         })
     }
 
-    /// With no `selection`, it takes the last action that changed something.
-    pub fn prepare_undo(
-        self: &Arc<Self>,
-        workspace: &Workspace,
-        selection: Option<Selection>,
-        request: &Undo,
-    ) -> Result<(PreparedUndo, Undone)> {
-        self.with_fresh_inventory(|inventory| {
-            let selection =
-                selection.map_or_else(|| last_action(inventory).map(Selection::One), Ok)?;
-            if selection.from_ms() <= inventory.store.forgotten_until_ms() {
-                let message = format!("nothing was undone, because {}", report::FORGOTTEN);
-                return Err(Error::new(ErrorKind::NotFound, message, "Name a later action."));
-            }
-            let steps = inventory.steps(&selection)?;
-            if let Some(id) = self.still_running(&steps) {
-                let message = format!("nothing was undone, because {id} is still running");
-                return Err(Error::new(
-                    ErrorKind::EditConflict,
-                    message,
-                    "Wait for it, or stop it.",
-                ));
-            }
-            // A write through a mapping can leave no other trace.
-            let files = steps
-                .iter()
-                .flat_map(|step| &step.entries)
-                .filter(|it| it.after.is_some_and(|it| it.is_leaf()));
-            let known = files.filter(|entry| inventory.index.get(&entry.path).is_some());
-            inventory.suspects.extend(known.map(|entry| entry.path.clone()).collect::<Vec<_>>());
-            self.scan(inventory);
-            undo::prepare(self, inventory, workspace, &steps, request)
-        })
-    }
-
-    fn still_running(&self, steps: &[Selected]) -> Option<String> {
+    /// A job that is an author of `steps`, and whose command is not over.
+    pub(crate) fn still_running(&self, steps: &[Selected]) -> Option<String> {
         let activity = self.activity.lock();
         let mut running = activity
             .actors
@@ -432,12 +395,12 @@ impl Tracker {
             activity.unrecorded.extend(unknown);
             drop(activity);
 
-            let recovered = undo::recover(&mut inventory);
+            let recovered = undo_plan::recover(&mut inventory);
             let is_recovered = recovered.is_some();
             self.activity.lock().claims.extend(recovered);
             self.scan(&mut inventory);
             if is_recovered {
-                undo::forget_plan(&inventory);
+                undo_plan::forget_plan(&inventory);
             }
             inventory.prune();
             self.activity.lock().is_loaded = true;
@@ -451,7 +414,7 @@ impl Tracker {
     }
 
     /// Finds what has changed, records who can have done it, and leaves the slow rest to the chores.
-    fn scan(self: &Arc<Self>, inventory: &mut Inventory) {
+    pub(crate) fn scan(self: &Arc<Self>, inventory: &mut Inventory) {
         let (actors, claims, redactor) = {
             let mut activity = self.activity.lock();
             inventory.unsaved_steps.append(&mut activity.unrecorded);
@@ -522,15 +485,6 @@ impl Locked<'_> {
     fn inventory(&mut self) -> &mut Inventory {
         self.0.as_mut().expect("it was loaded under this lock")
     }
-}
-
-fn last_action(inventory: &Inventory) -> Result<ActionRef> {
-    let unsaved = inventory.unsaved_steps.iter().rev().find_map(Step::undoable_author);
-    let stored = inventory.store.find_last(Step::undoable_author).map_err(Error::storage)?;
-    unsaved.or(stored).ok_or_else(|| {
-        let message = "no action has changed a file in this workspace";
-        Error::new(ErrorKind::NotFound, message, "There is nothing to undo.")
-    })
 }
 
 #[cfg(test)]

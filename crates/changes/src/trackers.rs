@@ -8,23 +8,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use runward_workspace::Hidden;
 
+use crate::inventory::Limits;
 use crate::tracker::Tracker;
 use crate::version::digest;
 use crate::warden::Warden;
 
-/// How long an unused workspace keeps its index in memory and its watches: while it has a session, and after that.
-const IDLE: [Duration; 2] = [Duration::from_secs(1800), Duration::from_secs(60)];
-
-/// For each workspace's store.
-#[derive(Clone)]
-pub struct Limits {
-    pub max_bytes: u64,
-    pub max_age: Duration,
-    /// What may have no copy.
-    pub hidden: Arc<Hidden>,
-}
+/// How long an unused workspace keeps its index in memory and its watches.
+const IDLE_WITH_SESSION: Duration = Duration::from_secs(1800);
+const IDLE_WITHOUT_SESSION: Duration = Duration::from_secs(60);
 
 pub struct Trackers {
     directory: PathBuf,
@@ -72,7 +64,8 @@ impl Trackers {
         for tracker in all {
             // The table has one reference, and this loop another.
             let has_session = || Arc::strong_count(&tracker) > 2;
-            if !tracker.sweep(IDLE[usize::from(!has_session())]) {
+            let idle = if has_session() { IDLE_WITH_SESSION } else { IDLE_WITHOUT_SESSION };
+            if !tracker.sweep(idle) {
                 in_use.push(tracker.directory.clone());
             } else if let (mut trackers, false) =
                 (self.by_workspace.lock(), has_session() || !tracker.warden.is_idle())

@@ -156,3 +156,7 @@ pub fn read(dir: &Dir, name: &OsStr, version: &Version) -> io::Result<Vec<u8>> {
 pub fn now_ns() -> i64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as i64)
 }
+
+pub fn now_ms() -> u64 {
+    (now_ns() / 1_000_000).cast_unsigned()
+}

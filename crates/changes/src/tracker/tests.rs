@@ -1,6 +1,6 @@
 //! What takes too long to bring about with a real server: a first copy that stalls, and a job that is a minute old.
 
-use runward_protocol::UncoveredPath;
+use runward_protocol::{UncoveredPath, Undo, Undone};
 use runward_workspace::Root;
 
 use super::*;

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
-use std::time::{Instant, UNIX_EPOCH};
+use std::time::Instant;
 
 use runward_os::{Durability, create_private_dir, private_file, replace_file};
 use runward_protocol::random_id;
@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::disk::{Content, Disk, Form, read_file};
 use crate::redact::Redactor;
+use crate::version::now_ns;
 
 const MANIFEST: &str = "manifest";
 const MAX_EXCERPT_BYTES: usize = 400;
@@ -124,7 +125,7 @@ impl Batch {
 
     pub fn seal(&mut self, redactor: &Redactor) -> SetAside {
         if !std::mem::replace(&mut self.is_sealed, true) {
-            self.sealed_ns = UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as i64);
+            self.sealed_ns = now_ns();
             for mut held in std::mem::take(&mut self.held) {
                 if let Some(Content { form, bytes: Some(bytes), .. }) =
                     held.original.take().and_then(read_again)

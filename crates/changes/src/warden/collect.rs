@@ -5,11 +5,11 @@ use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use runward_guard::git_config::{Entry, risky_entries};
-use runward_guard::{Class, HOOK_NAMES, SETTINGS, is_hook_name, is_workspace_file};
+use runward_guard::{HOOK_NAMES, SETTINGS, is_hook_name, is_workspace_file};
 use runward_workspace::{FileStatus, FileType, guest_bytes, guest_path};
-use serde::{Deserialize, Serialize};
 
-use super::disk::{ASIDE_MARK, Content, Disk, Form};
+use super::disk::{ASIDE_MARK, Disk, Form};
+use super::guarded::{Guarded, Kind};
 use super::sites::{Sites, is_generated, is_installed};
 use super::trust::Trust;
 use super::{Scope, git_index};
@@ -20,37 +20,6 @@ const MAX_INCLUDE_DEPTH: usize = 10;
 /// Of one directory of hooks or settings. A plugin's dependencies can be many more.
 const MAX_TREE_FILES: usize = 2000;
 const MAX_INDEX_BYTES: u64 = 256 << 20;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Kind {
-    Setting,
-    Hook,
-    /// A repository's config, in which only the risky entries are guarded.
-    Config,
-    /// Any other file that git obeys: an included config, or a pointer to a git directory.
-    Pointer,
-}
-
-impl Kind {
-    pub fn class(self) -> Class {
-        match self {
-            Self::Setting => Class::Setting,
-            Self::Hook | Self::Pointer => Class::Hook,
-            Self::Config => Class::GitConfig,
-        }
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Guarded {
-    pub kind: Kind,
-    pub content: Content,
-    /// It belongs to the workspace's own project or repository, and not to one further down.
-    pub is_own: bool,
-    /// The config or link that made it a guarded file.
-    #[serde(skip)]
-    pub named_by: Option<PathBuf>,
-}
 
 #[derive(Default)]
 pub struct Collection {

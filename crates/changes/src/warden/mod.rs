@@ -11,6 +11,7 @@ mod aside;
 mod collect;
 mod disk;
 mod git_index;
+mod guarded;
 mod review;
 mod sites;
 mod trust;

@@ -13,8 +13,9 @@ use runward_workspace::{FileStatus, FileType};
 
 use super::Scope;
 use super::aside::{Batch, Change};
-use super::collect::{Collection, Guarded, Kind, REBASE_STEPS, collect};
+use super::collect::{Collection, REBASE_STEPS, collect};
 use super::disk::{Disk, Form};
+use super::guarded::{Guarded, Kind};
 use super::sites::Sites;
 use super::trust::Trust;
 use super::writer::Writer;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use runward_guard::git_config::{Entry, risky_entries};
 use serde::{Deserialize, Serialize};
 
-use super::collect::{Guarded, Kind};
+use super::guarded::{Guarded, Kind};
 use crate::version::{Digest, digest};
 
 /// It is stored for a server that starts while jobs run, and holds digests only.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use runward_guard::{SETTINGS, Unlocked};
 
 use super::Scope;
-use super::collect::Kind;
+use super::guarded::Kind;
 
 /// What keeps a writer from the workspace's own guarded files.
 #[derive(Clone, Copy, PartialEq, Eq)]

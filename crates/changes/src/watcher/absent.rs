@@ -6,7 +6,7 @@ use std::path::Path;
 use runward_workspace::Dir;
 
 use crate::paths::Opener;
-use crate::scan::Suspects;
+use crate::suspects::Suspects;
 
 pub enum Watcher {}
 

@@ -18,7 +18,7 @@ use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::{Errno, ioctl_fionread};
 
 use crate::paths::{Opener, join};
-use crate::scan::Suspects;
+use crate::suspects::Suspects;
 
 /// A user has 128 instances by default, and their editor needs some. A workspace takes two.
 const MAX_WATCHERS: usize = 64;

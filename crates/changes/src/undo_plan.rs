@@ -11,9 +11,9 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use runward_protocol::{Error, Result};
-use runward_workspace::MetadataExt;
 use runward_workspace::{
-    AtPath, Dir, Errno, Extended, OpenOptions, guest_path, metadata_of, set_mode, try_set_owner,
+    AtPath, Dir, Errno, Extended, MetadataExt, OpenOptions, guest_path, metadata_of, set_mode,
+    try_set_owner,
 };
 use serde::{Deserialize, Serialize};
 

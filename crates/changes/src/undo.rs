@@ -1,27 +1,24 @@
 //! Undo: deciding what to put back, and then doing all of it or none.
 
-mod apply;
-
 use std::sync::Arc;
 
 use runward_protocol::{ChangedPath, Error, ErrorKind, Result, UncoveredPath, Undo, Undone};
 use runward_workspace::Workspace;
 
-use self::apply::{Move, Plan};
-pub use self::apply::{forget_plan, recover};
 use crate::assess::{Verdict, assess};
-use crate::history::{ActionRef, Selected, change_between, net};
+use crate::history::{ActionRef, Selected, Selection, Step, change_between, net};
 use crate::inventory::Inventory;
 use crate::paths::{parent, text};
-use crate::report::{PathFilter, capped, doubt, head_note, last_few, shown};
+use crate::report::{FORGOTTEN, PathFilter, capped, doubt, head_note, join_notes, last_few, shown};
 use crate::tracker::Tracker;
+use crate::undo_plan::{Move, Plan, forget_plan};
 
 const MAX_LISTED_FILES: usize = 1000;
 const MAX_NAMED_PATHS: usize = 20;
 
 /// An undo that has been checked, and has touched nothing yet.
 pub struct PreparedUndo {
-    pub(crate) tracker: Arc<Tracker>,
+    tracker: Arc<Tracker>,
     moves: Vec<Move>,
 }
 
@@ -56,8 +53,54 @@ impl PreparedUndo {
     }
 }
 
+impl Tracker {
+    /// With no `selection`, it takes the last action that changed something.
+    pub fn prepare_undo(
+        self: &Arc<Self>,
+        workspace: &Workspace,
+        selection: Option<Selection>,
+        request: &Undo,
+    ) -> Result<(PreparedUndo, Undone)> {
+        self.with_fresh_inventory(|inventory| {
+            let selection =
+                selection.map_or_else(|| last_action(inventory).map(Selection::One), Ok)?;
+            if selection.from_ms() <= inventory.store.forgotten_until_ms() {
+                let message = format!("nothing was undone, because {FORGOTTEN}");
+                return Err(Error::new(ErrorKind::NotFound, message, "Name a later action."));
+            }
+            let steps = inventory.steps(&selection)?;
+            if let Some(id) = self.still_running(&steps) {
+                let message = format!("nothing was undone, because {id} is still running");
+                return Err(Error::new(
+                    ErrorKind::EditConflict,
+                    message,
+                    "Wait for it, or stop it.",
+                ));
+            }
+            // A write through a mapping can leave no other trace.
+            let files = steps
+                .iter()
+                .flat_map(|step| &step.entries)
+                .filter(|it| it.after.is_some_and(|it| it.is_leaf()));
+            let known = files.filter(|entry| inventory.index.get(&entry.path).is_some());
+            inventory.suspects.extend(known.map(|entry| entry.path.clone()).collect::<Vec<_>>());
+            self.scan(inventory);
+            prepare(self, inventory, workspace, &steps, request)
+        })
+    }
+}
+
+fn last_action(inventory: &Inventory) -> Result<ActionRef> {
+    let unsaved = inventory.unsaved_steps.iter().rev().find_map(Step::undoable_author);
+    let stored = inventory.store.find_last(Step::undoable_author).map_err(Error::storage)?;
+    unsaved.or(stored).ok_or_else(|| {
+        let message = "no action has changed a file in this workspace";
+        Error::new(ErrorKind::NotFound, message, "There is nothing to undo.")
+    })
+}
+
 /// The index must be up to date.
-pub fn prepare(
+fn prepare(
     tracker: &Arc<Tracker>,
     inventory: &Inventory,
     workspace: &Workspace,
@@ -103,8 +146,7 @@ pub fn prepare(
         (!doubtful.is_empty())
             .then_some("`include_shared` also undoes what the user may have changed."),
     ];
-    let message =
-        notes.into_iter().flatten().map(str::to_owned).reduce(|all, note| all + " " + &note);
+    let message = join_notes(&notes);
 
     let parents: std::collections::HashSet<_> = moves.iter().map(|it| parent(&it.path)).collect();
     let listed = moves
