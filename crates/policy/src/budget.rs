@@ -5,7 +5,7 @@
 
 use crate::judge::Judge;
 use crate::scope::Scope;
-use crate::words::{Arg, drop_middle};
+use crate::words::{Arg, TEXT_COPIES, drop_middle, footprint};
 
 /// Nesting that is followed exactly. With the parser's own, it fits a 2 MiB stack unoptimised.
 const MAX_DEPTH: usize = 48;
@@ -17,10 +17,6 @@ const STEP: usize = 32;
 const MEMORY_FACTOR: usize = 20;
 /// A shorter job gets the memory of a job of this size.
 const MIN_JOB_BYTES: usize = 256 << 10;
-/// Rules and wrappers copy the words that they are given, so text counts this many times.
-const TEXT_COPIES: usize = 3;
-/// The memory of a word besides its text: its slots in lists, and its smallest blocks.
-pub(crate) const WORD_BYTES: usize = 192;
 
 pub(crate) struct Budget {
     depth: usize,
@@ -49,11 +45,6 @@ impl Budget {
     pub fn share(&self) -> usize {
         self.free_memory() / 3 * 2
     }
-}
-
-/// The memory that a word of this text takes, with the copies made of it.
-pub(crate) fn footprint(text: &str) -> usize {
-    WORD_BYTES + TEXT_COPIES * text.len()
 }
 
 impl Judge<'_> {

@@ -5,13 +5,12 @@ use std::rc::Rc;
 
 use runward_shell_syntax::{Argument, Assignment, Command, Redirect};
 
-use crate::budget::footprint;
-use crate::find::found_paths;
 use crate::judge::Judge;
 use crate::places::{FRESH, FRESH_ELSEWHERE, HOME, Places};
+use crate::rules::removal::found_paths;
 use crate::scope::{Scope, Stream, stored_bytes, stream};
 use crate::shell::Outcome;
-use crate::words::{Arg, after_options, join, operands, program_name, tail};
+use crate::words::{Arg, after_options, footprint, join, operands, program_name, tail};
 
 impl Judge<'_> {
     pub fn simple(

@@ -7,12 +7,11 @@ use runward_shell_syntax::{
     Redirect, Source, TolerantParser,
 };
 
-use crate::budget::{WORD_BYTES, footprint};
 use crate::judge::Judge;
 use crate::places::{FRESH, FRESH_ELSEWHERE};
 use crate::rules::REDIRECTION;
 use crate::scope::{Scope, Stream, stream};
-use crate::words::{Arg, cost};
+use crate::words::{Arg, WORD_BYTES, cost, footprint};
 
 /// A word being expanded.
 #[derive(Default)]

@@ -1,10 +1,9 @@
 //! `find` and `xargs`, which run a command on paths that they come by themselves.
 
-use crate::budget::footprint;
-use crate::judge::{Judge, visible_program};
-use crate::rules::removal;
+use crate::judge::Judge;
+use crate::rules::removal::{FIND_ACTIONS, found_paths};
 use crate::scope::Scope;
-use crate::words::{Arg, after_options, cost, has_word, option_value};
+use crate::words::{Arg, after_options, cost, footprint, has_word, option_value, visible_program};
 
 impl Judge<'_> {
     pub fn xargs(&mut self, args: &[Arg], scope: &Scope) {
@@ -35,7 +34,7 @@ impl Judge<'_> {
     pub fn find(&mut self, args: &[Arg], scope: &Scope) {
         let paths = found_paths(args);
         let mut rest = args;
-        while let Some(at) = rest.iter().position(|arg| ACTIONS.contains(&&*arg.text)) {
+        while let Some(at) = rest.iter().position(|arg| FIND_ACTIONS.contains(&&*arg.text)) {
             let inner = &rest[at + 1..];
             let end = inner.iter().position(|arg| matches!(&*arg.text, ";" | "+"));
             let (inner, after) = inner.split_at(end.unwrap_or(inner.len()));
@@ -74,34 +73,4 @@ impl Judge<'_> {
             && self.spend(cost(items))
             && self.hold(items.iter().map(|item| footprint(&item.text)).sum())
     }
-}
-
-const ACTIONS: [&str; 4] = ["-exec", "-execdir", "-ok", "-okdir"];
-
-/// Patterns that stand for what `find ARGS` would find.
-pub(crate) fn found_paths(args: &[Arg]) -> Vec<Arg> {
-    let args = &args[args.iter().take_while(|a| matches!(&*a.text, "-H" | "-L" | "-P")).count()..];
-    let is_root = |arg: &&Arg| !arg.text.starts_with(['-', '(', '!']);
-    let (roots, tests) = args.split_at(args.iter().take_while(is_root).count());
-    let here = [Arg::literal(".")];
-    let name = disposable_name(tests).unwrap_or("*");
-    let pattern = |root: &Arg| Arg { text: format!("{}/{name}", root.text), ..*root };
-    (if roots.is_empty() { &here } else { roots }).iter().map(pattern).collect()
-}
-
-/// A name of what `find` selects, if each alternative selects only build products.
-fn disposable_name(tests: &[Arg]) -> Option<&str> {
-    let is_or = |arg: &Arg| matches!(&*arg.text, "-o" | "-or" | ",");
-    if has_word(tests, &["-prune"]) && tests.iter().any(is_or) {
-        return None;
-    }
-    let names = tests.split(is_or).map(|alternative| {
-        let acts = |arg: &Arg| arg.text == "-delete" || ACTIONS.contains(&&*arg.text);
-        let tests = alternative.split(acts).next()?;
-        let at = tests.iter().position(|arg| matches!(&*arg.text, "-name" | "-iname"))?;
-        let name = &*tests.get(at + 1)?.text;
-        let is_negated = has_word(&tests[..at], &["!", "-not"]);
-        (!is_negated && name.len() < 64 && removal::is_disposable(name)).then_some(name)
-    });
-    names.reduce(Option::and)?
 }

@@ -4,14 +4,14 @@ use runward_guard::Unlocked;
 use runward_protocol::Decision;
 use runward_shell_syntax::Command;
 
-use crate::budget::{Budget, footprint};
+use crate::budget::Budget;
 use crate::config::{Policy, rule_name};
 use crate::findings::Findings;
 use crate::places::{Places, resolve};
 use crate::rules::{self, Builtin, Call, git, guarded};
 use crate::scope::{Scope, stream};
 use crate::types::{Checkout, Context, Finding, Subject, Verdict};
-use crate::words::{Arg, program_name};
+use crate::words::{Arg, footprint};
 
 const MAX_CHECKOUTS: usize = 4;
 
@@ -162,10 +162,4 @@ impl<'a> Judge<'a> {
     pub fn has_rule_for(&self, program: &str) -> bool {
         rules::knows(program) || self.policy.rules.iter().any(|r| r.command.program == program)
     }
-}
-
-/// The program that `word` names, if its last component can be seen.
-pub(crate) fn visible_program(word: &Arg) -> Option<std::borrow::Cow<'_, str>> {
-    let name = program_name(&word.text);
-    (!word.dynamic || !name.contains('$')).then_some(name)
 }

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
-use crate::system::HERE;
+use crate::system::{HERE, System};
 use crate::words::Arg;
 
 /// The first component of a path under the home directory, whose real name we are not told.
@@ -37,6 +37,13 @@ pub(crate) fn is_unknown(word: &Arg) -> bool {
         || word.text.contains("{}")
         || HERE.is_unclear(&word.text)
         || word.text.starts_with('~') && !Path::new(&word.text).starts_with(HOME)
+}
+
+/// A path as PowerShell and cmd write it.
+pub(crate) fn as_path(word: &Arg) -> Arg {
+    // Elsewhere than on Windows, a drive would pass for a relative path.
+    let has_strange_drive = HERE != System::Windows && word.text.contains(':');
+    Arg { text: word.text.replace('\\', "/"), dynamic: word.dynamic || has_strange_drive }
 }
 
 #[derive(Clone, Debug, PartialEq)]

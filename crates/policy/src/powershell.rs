@@ -4,14 +4,12 @@ use std::collections::BTreeSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::budget::footprint;
 use crate::judge::Judge;
-use crate::places::Places;
+use crate::places::{Places, as_path};
 use crate::rules::removal::is_disposable;
 use crate::scan::{Dialect, scan};
 use crate::scope::{Scope, stream};
-use crate::system::{HERE, System};
-use crate::words::{Arg, is_flag, join, operands, program_name, tail};
+use crate::words::{Arg, footprint, is_flag, join, operands, program_name, tail};
 
 /// Past this many words, a switch that a command has already been given is left out.
 const MAX_SPLIT_WORDS: usize = 4096;
@@ -188,13 +186,6 @@ fn listed_trees(args: &[Arg]) -> Vec<Arg> {
 fn removes_piped(args: &[Arg]) -> bool {
     let paths = operands(args, &["-ErrorAction", "-ea", "-EA"]);
     paths.iter().all(|path| path.text.starts_with("$_") || path.text.starts_with("$PSItem"))
-}
-
-/// A path as PowerShell and cmd write it.
-pub(crate) fn as_path(word: &Arg) -> Arg {
-    // Elsewhere than on Windows, a drive would pass for a relative path.
-    let has_strange_drive = HERE != System::Windows && word.text.contains(':');
-    Arg { text: word.text.replace('\\', "/"), dynamic: word.dynamic || has_strange_drive }
 }
 
 fn is_option(word: &Arg) -> bool {

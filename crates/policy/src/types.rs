@@ -1,9 +1,8 @@
 //! What the policy is asked, and what it answers.
 
-use runward_guard::CheckoutBase;
 use std::path::{Path, PathBuf};
 
-use runward_guard::Unlocked;
+use runward_guard::{CheckoutBase, Unlocked};
 use runward_protocol::Decision;
 
 /// What a job would run.

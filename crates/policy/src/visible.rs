@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::mem::replace;
 
-use crate::judge::{Judge, visible_program};
+use crate::judge::Judge;
 use crate::places::Places;
 use crate::rules::{self, database};
 use crate::scan::{Dialect, scan};
 use crate::scope::{Scope, stream};
-use crate::words::{Arg, has_word};
+use crate::words::{Arg, has_word, visible_program};
 
 /// How far a program's second mention in one command is read. The first is read to the end.
 const WINDOW: usize = 32;

@@ -4,6 +4,10 @@ use std::borrow::Cow;
 
 /// How many words stay at each end of a command that is judged in pieces.
 const KEPT_WORDS: usize = 32;
+/// Rules and wrappers copy the words that they are given, so text counts this many times.
+pub(crate) const TEXT_COPIES: usize = 3;
+/// The memory of a word besides its text: its slots in lists, and its smallest blocks.
+pub(crate) const WORD_BYTES: usize = 192;
 
 /// One word, after quote removal and whatever expansion can be done ahead of time.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -39,6 +43,12 @@ pub(crate) fn program_name(word: &str) -> Cow<'_, str> {
     } else {
         name.into()
     }
+}
+
+/// The program that `word` names, if its last component can be seen.
+pub(crate) fn visible_program(word: &Arg) -> Option<Cow<'_, str>> {
+    let name = program_name(&word.text);
+    (!word.dynamic || !name.contains('$')).then_some(name)
 }
 
 pub(crate) fn is_flag(word: &str) -> bool {
@@ -156,6 +166,11 @@ pub(crate) fn starts_with_words(args: &[Arg], wanted: &[impl AsRef<str>], values
 /// What it costs to copy or read these words, in bytes.
 pub(crate) fn cost(args: &[Arg]) -> usize {
     args.iter().map(|arg| arg.text.len() + size_of::<Arg>()).sum()
+}
+
+/// The memory that a word of this text takes, with the copies made of it.
+pub(crate) fn footprint(text: &str) -> usize {
+    WORD_BYTES + TEXT_COPIES * text.len()
 }
 
 /// Reports the words so far of a long command, then drops all but the first and the last few.

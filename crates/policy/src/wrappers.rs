@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 
-use crate::judge::{Judge, visible_program};
+use crate::judge::Judge;
 use crate::places::Places;
 use crate::rules::{self, database, git};
 use crate::scope::Scope;
 use crate::words::{
     Arg, after_options, cost, has_short, has_word, is_flag, is_name, join, option_value, tail,
+    visible_program,
 };
 
 /// How much of the inner command a wrapper's own rule sees. It keeps long chains linear.

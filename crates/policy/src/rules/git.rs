@@ -7,12 +7,11 @@ use runward_guard::is_risky;
 use runward_protocol::Decision;
 
 use super::{Call, DISCARD, FORCE_PUSH, GIT_CONFIG, PUSH};
-use crate::budget::footprint;
 use crate::places::{FRESH, Places, resolve};
 use crate::types::{Finding, Push};
 use crate::words::{
-    Arg, after_options, has_long, has_option, has_short, has_word, join, operands, option_value,
-    takes_next,
+    Arg, after_options, footprint, has_long, has_option, has_short, has_word, join, operands,
+    option_value, takes_next,
 };
 
 const GLOBAL_VALUED: &[&str] =

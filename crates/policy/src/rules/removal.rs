@@ -3,9 +3,7 @@
 use std::path::{Component, Path};
 
 use super::{Call, REMOVAL};
-use crate::find::found_paths;
-use crate::places::{FRESH, FRESH_ELSEWHERE, HOME, MAX_PATH_BYTES, is_unknown, resolve};
-use crate::powershell::as_path;
+use crate::places::{FRESH, FRESH_ELSEWHERE, HOME, MAX_PATH_BYTES, as_path, is_unknown, resolve};
 use crate::system::HERE;
 use crate::types::{Context, Finding};
 use crate::words::{Arg, has_option, has_short, has_word, is_flag, operands};
@@ -20,6 +18,8 @@ const BUILD_FOLDERS: &[&str] = &[
 ];
 const BUILD_SUFFIXES: &[&str] = &[".egg-info", ".pyc", ".pyo", ".o", ".class", ".tsbuildinfo"];
 const MAX_ALTERNATIVES: usize = 64;
+/// What makes `find` run a command.
+pub(crate) const FIND_ACTIONS: [&str; 4] = ["-exec", "-execdir", "-ok", "-okdir"];
 
 const UNKNOWN: &str = "recursively removes a target that is known only at run time";
 const ATTACHED: &str = "recursively removes files in an attached workspace";
@@ -163,4 +163,32 @@ fn may_overlap(in_home: Option<&Path>, path: &Path, workspace: &Path) -> bool {
     (2..workspace.components().count())
         .any(|depth| in_home.components().zip(workspace.components().skip(depth)).all(may_match))
         || in_home.components().all(|name| name.as_os_str() == "*")
+}
+
+/// Patterns that stand for what `find ARGS` would find.
+pub(crate) fn found_paths(args: &[Arg]) -> Vec<Arg> {
+    let args = &args[args.iter().take_while(|a| matches!(&*a.text, "-H" | "-L" | "-P")).count()..];
+    let is_root = |arg: &&Arg| !arg.text.starts_with(['-', '(', '!']);
+    let (roots, tests) = args.split_at(args.iter().take_while(is_root).count());
+    let here = [Arg::literal(".")];
+    let name = disposable_name(tests).unwrap_or("*");
+    let pattern = |root: &Arg| Arg { text: format!("{}/{name}", root.text), ..*root };
+    (if roots.is_empty() { &here } else { roots }).iter().map(pattern).collect()
+}
+
+/// A name of what `find` selects, if each alternative selects only build products.
+fn disposable_name(tests: &[Arg]) -> Option<&str> {
+    let is_or = |arg: &Arg| matches!(&*arg.text, "-o" | "-or" | ",");
+    if has_word(tests, &["-prune"]) && tests.iter().any(is_or) {
+        return None;
+    }
+    let names = tests.split(is_or).map(|alternative| {
+        let acts = |arg: &Arg| arg.text == "-delete" || FIND_ACTIONS.contains(&&*arg.text);
+        let tests = alternative.split(acts).next()?;
+        let at = tests.iter().position(|arg| matches!(&*arg.text, "-name" | "-iname"))?;
+        let name = &*tests.get(at + 1)?.text;
+        let is_negated = has_word(&tests[..at], &["!", "-not"]);
+        (!is_negated && name.len() < 64 && is_disposable(name)).then_some(name)
+    });
+    names.reduce(Option::and)?
 }
