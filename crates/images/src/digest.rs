@@ -2,7 +2,6 @@
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use runward_protocol::Result;
 use runward_protocol::person::brief;
@@ -50,8 +49,4 @@ impl<R: Read> Read for Checked<R> {
     fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
         self.0.read(bytes).inspect(|count| self.1.update(&bytes[..*count]))
     }
-}
-
-pub fn count(counter: &AtomicU64, bytes: u64) {
-    counter.fetch_add(bytes, Ordering::Relaxed);
 }

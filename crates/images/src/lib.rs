@@ -15,7 +15,7 @@ mod source;
 mod unpack;
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use runward_protocol::{Env, Error, Result};
 use serde::Deserialize;
@@ -96,7 +96,7 @@ impl Image {
                     let file = digest::file_in(blobs, digest)?;
                     repository.download(digest, *size, &file, &progress.downloaded).await?
                 }
-                _ => digest::count(&progress.downloaded, layer.size()),
+                _ => count(&progress.downloaded, layer.size()),
             }
         }
         Ok(())
@@ -136,6 +136,11 @@ impl Layer {
         let (Self::Remote { size, .. } | Self::Local { size, .. }) = self;
         *size
     }
+}
+
+/// Adds to a counter of [`Progress`].
+fn count(counter: &AtomicU64, bytes: u64) {
+    counter.fetch_add(bytes, Ordering::Relaxed);
 }
 
 fn parse<T: serde::de::DeserializeOwned>(json: &[u8], what: &str) -> Result<T> {

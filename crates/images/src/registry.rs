@@ -16,8 +16,8 @@ use runward_protocol::{Env, Error, ErrorKind, Result};
 use tokio::io::AsyncWriteExt;
 use tokio::task::spawn_blocking;
 
-use crate::digest::{Checked, count};
-use crate::{Image, Layer, unusable};
+use crate::digest::Checked;
+use crate::{Image, Layer, count, unusable};
 
 const NETWORK_TIMEOUT: Duration = Duration::from_secs(30);
 /// A download is given up after this many tries in a row that brought nothing.
@@ -137,7 +137,7 @@ impl Repository {
         let mut file = opened.map_err(Error::storage)?;
         while offset < wanted.end
             && let Some(chunk) =
-                body.try_next().await.map_err(|it| unreachable(&it, &self.reference))?
+                body.try_next().await.map_err(|it| cannot_pull(&it, &self.reference))?
         {
             let at = |bound: u64| bound.saturating_sub(offset).min(chunk.len() as u64) as usize;
             let new = &chunk[at(wanted.start)..at(wanted.end)];
@@ -237,16 +237,16 @@ fn explain(failure: Failure, image: &Reference) -> Error {
             Some(
                 OciErrorCode::ManifestUnknown | OciErrorCode::NameUnknown | OciErrorCode::NotFound,
             ) => missing(),
-            _ => unreachable(&failure, image),
+            _ => cannot_pull(&failure, image),
         },
         Failure::RequestError(_) | Failure::IoError(_) | Failure::ServerError { .. } => {
-            unreachable(&failure, image)
+            cannot_pull(&failure, image)
         }
         _ => unusable(failure),
     }
 }
 
-fn unreachable(cause: &dyn std::error::Error, image: &Reference) -> Error {
+fn cannot_pull(cause: &dyn std::error::Error, image: &Reference) -> Error {
     let message = format!("cannot pull {}: {}", image.whole(), with_causes(cause));
     Error::new(
         ErrorKind::AdapterUnavailable,

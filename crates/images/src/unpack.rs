@@ -8,8 +8,8 @@ use runward_protocol::{Error, Result};
 use runward_workspace::tree::{Content, Dialect, Entry, Kind, Removals, Unpacker, read_tar};
 use runward_workspace::{OpenOptions, Root};
 
-use crate::digest::{Checked, count, file_in};
-use crate::{Image, Layer, Progress, local, unusable};
+use crate::digest::{Checked, file_in};
+use crate::{Image, Layer, Progress, count, local, unusable};
 
 /// The workspace of an image that names no working directory, or names `/`.
 const DEFAULT_WORKSPACE: &str = "/workspace";

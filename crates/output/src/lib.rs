@@ -10,7 +10,6 @@
 mod clean;
 mod crlf;
 mod decode;
-mod reader;
 mod secrets;
 mod store;
 mod text;

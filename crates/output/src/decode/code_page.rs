@@ -1,3 +1,5 @@
+//! Code pages: finding one by its name, and decoding one character at a time.
+
 use std::str::FromStr;
 
 use encoding_rs::{DecoderResult, Encoding};

@@ -1,3 +1,5 @@
+//! Reads a stream from its files, which the writer may remove at any time.
+
 use std::fs::File;
 use std::io;
 use std::ops::Range;

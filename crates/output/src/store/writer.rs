@@ -1,3 +1,5 @@
+//! Appends to a job's log, and removes the oldest segments to stay within the quota.
+
 use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{self, Write};

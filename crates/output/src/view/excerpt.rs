@@ -1,9 +1,11 @@
+//! Reads part of a log as text, and cuts that text to a reply's size.
+
 use std::io;
 use std::ops::Range;
 
 use super::View;
+use super::reader::{Reader, Step};
 use crate::decode::Decoder;
-use crate::reader::{Reader, Step};
 use crate::text::Text;
 
 /// The text of the start of a range, held in memory so that it can be cut to size.

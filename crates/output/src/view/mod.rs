@@ -3,6 +3,7 @@
 mod excerpt;
 mod lines;
 mod pattern;
+mod reader;
 mod render;
 mod scan;
 mod screen;

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::View;
 use super::pattern::{Fragment, OVERLAP, Pattern};
-use crate::reader::{Reader, Step};
+use super::reader::{Reader, Step};
 use crate::store::Log;
 use crate::text::Text;
 

@@ -8,8 +8,8 @@ use runward_protocol::OutputMatches;
 
 use super::lines::LineCounter;
 use super::pattern::{Fragment, OVERLAP, Pattern};
+use super::reader::{Reader, Step};
 use super::{Page, View};
-use crate::reader::{Reader, Step};
 use crate::store::Log;
 use crate::text::{Text, gap_note};
 

@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use runward_protocol::OutputMode;
 
+use super::View;
 use crate::clean::Cleaner;
 use crate::crlf::CrlfFolder;
 use crate::decode::{Decoder, Found};
 use crate::text::Text;
-use crate::view::View;
 
 pub enum Step {
     /// Some bytes were read, and more text may follow on the same line.
