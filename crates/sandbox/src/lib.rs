@@ -15,10 +15,9 @@
 
 mod amendments;
 mod attachment;
-mod base;
 mod bindings;
 mod git;
-mod linked_home;
+mod host;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "macos")]
@@ -31,16 +30,17 @@ mod reach;
 #[cfg(any(target_os = "macos", all(unix, test)))]
 mod seatbelt;
 mod toolchains;
+mod trees;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
 mod windows;
 
 pub use crate::amendments::{Amendments, BrokerState, Refusal};
-pub use crate::attachment::{Attachment, Host, UsersGit};
-pub use crate::base::{Base, Tree, WHOLE_TREES, WORKSPACE_TREE};
+pub use crate::attachment::{Attachment, UsersGit};
 pub use crate::bindings::{Bindings, Freshness};
 pub use crate::git::{PushTargets, changed_by_checkout, push_targets};
+pub use crate::host::Host;
 #[cfg(target_os = "linux")]
 pub use crate::linux::{
     Broker, Guards, confine_files, drop_own_privileges, fork_confined, fork_sibling,
@@ -51,9 +51,10 @@ pub use crate::macos::{Guards, confine_files, drop_own_privileges, fork_confined
 pub use crate::mirrors::{HomeFile, hosts_in, mirror_variable};
 #[cfg(not(target_os = "linux"))]
 pub use crate::no_broker::{Broker, remove_abandoned_files, remove_files_of};
-pub use crate::profile::{Access, Grant, Profile, View};
+pub use crate::profile::{Access, Base, Grant, Profile, View};
 pub use crate::reach::Reach;
 pub use crate::toolchains::{CERTIFICATE_VARIABLES, KEY_DIRECTORIES, TOOLCHAIN_VARIABLES};
+pub use crate::trees::{Tree, WHOLE_TREES, WORKSPACE_TREE};
 #[cfg(unix)]
 use crate::unix::Step;
 #[cfg(unix)]

@@ -1,6 +1,6 @@
 //! What one session's commands may reach.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use runward_guard::Unlocked;
@@ -9,8 +9,8 @@ use runward_os::real_path;
 use runward_protocol::{Env, SandboxLevel};
 use serde::{Deserialize, Serialize};
 
+use crate::HomeFile;
 use crate::git::Repository;
-use crate::{Base, HomeFile, linked_home};
 
 /// Read-only in every sandbox.
 pub(crate) const SYSTEM_DIRECTORIES: [&str; 10] = [
@@ -35,7 +35,7 @@ pub(crate) const LENT: &str = "/run/runward/lent";
 const STAND_IN_HOME: &str = "/home/runward";
 
 // The names of the files that we provide.
-pub(crate) const GIT_CONFIG: &str = "gitconfig";
+const GIT_CONFIG: &str = "gitconfig";
 const GIT_IGNORE: &str = "gitignore";
 const NODE_PRELOAD: &str = "quiet-node.cjs";
 
@@ -76,6 +76,20 @@ pub struct Profile {
     /// At level `seatbelt`, the port that the proxy must take. The supervisor picks it before it builds the sandbox.
     #[serde(skip)]
     pub proxy_port: Option<u16>,
+}
+
+/// The image or the snapshot that a session's files start from. That takes mounts, and so level `full`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Base {
+    /// The directory of the unpacked image.
+    pub image: Option<PathBuf>,
+    /// The image's `HOME`.
+    pub home: Option<PathBuf>,
+    /// Where commands find a scratch workspace. Tools write this path into files, so a fork keeps it.
+    pub workspace: Option<PathBuf>,
+    /// By a [`crate::Tree`]'s name, the read-only directory that it starts as.
+    pub lower: BTreeMap<String, PathBuf>,
 }
 
 /// The host's files that commands see, besides the system's and the workspace.
@@ -157,7 +171,7 @@ impl Profile {
             ]
             .map(|(name, value)| (name.to_owned(), value))
             .into(),
-            SandboxLevel::Landlock | SandboxLevel::Seatbelt => linked_home::env(self),
+            SandboxLevel::Landlock | SandboxLevel::Seatbelt => self.linked_home_env(),
             SandboxLevel::None | SandboxLevel::Unavailable => return Env::new(),
         };
         env.extend(
@@ -168,9 +182,41 @@ impl Profile {
         env
     }
 
+    /// For the levels without mounts, where the home cannot stand in place of the real one.
+    fn linked_home_env(&self) -> Env {
+        let paths = [
+            ("HOME", self.private_home()),
+            ("TMPDIR", self.private_tmp()),
+            ("GIT_CONFIG_SYSTEM", self.provided(GIT_CONFIG)),
+            ("CARGO_HOME", self.private_home().join(".cargo")),
+        ];
+        let mut env =
+            Env::from(paths.map(|(name, path)| (name.into(), path.display().to_string())));
+        // Its shims are read-only, and it can wait a minute for a lock among them.
+        env.insert("PYENV_REHASH_TIMEOUT".into(), "0".into());
+        if cfg!(target_os = "macos") {
+            // Apple's git and compilers keep a cache, by default in a directory that all of the user's programs trust.
+            env.insert(
+                "xcrun_db".into(),
+                self.private_tmp().join("xcrun_db").display().to_string(),
+            );
+        }
+        #[cfg(unix)]
+        if rustix::process::geteuid().is_root() {
+            // Root's tar fails unless it can give files away.
+            env.insert("TAR_OPTIONS".into(), "--no-same-owner".into());
+        }
+        env
+    }
+
     /// What commands have as `HOME`, as the server sees it.
     pub fn private_home(&self) -> PathBuf {
-        linked_home::home(self)
+        self.scratch_dir().join("home")
+    }
+
+    /// The session's own temporary directory, as the server sees it.
+    pub(crate) fn private_tmp(&self) -> PathBuf {
+        self.scratch_dir().join("tmp")
     }
 
     /// What we ourselves put in the session's own directories, as commands see it.
@@ -187,6 +233,15 @@ impl Profile {
         #[cfg(unix)]
         let prepared = prepared.chain(self.other_worktrees().into_iter().map(|(_, tree)| tree));
         prepared.collect()
+    }
+
+    pub fn image(&self) -> Option<&Path> {
+        self.base.as_ref()?.image.as_deref()
+    }
+
+    /// Whether [`Self::workspace`] is a path that only the sandbox has.
+    pub fn is_relocated(&self) -> bool {
+        self.base.as_ref().is_some_and(|base| base.workspace.is_some())
     }
 
     /// Whether the workspace is the owner's, whose files their own tools obey.
@@ -245,7 +300,7 @@ impl Profile {
     pub fn private_path(&self, path: &Path) -> Option<PathBuf> {
         let in_home =
             path.strip_prefix(self.home_inside()).map(|rest| self.private_home().join(rest));
-        let in_tmp = path.strip_prefix("/tmp").map(|rest| linked_home::temporary(self).join(rest));
+        let in_tmp = path.strip_prefix("/tmp").map(|rest| self.private_tmp().join(rest));
         let found = in_home.ok().or(in_tmp.ok().filter(|_| self.level == SandboxLevel::Full));
         found.filter(|_| self.image().is_none())
     }
@@ -289,7 +344,7 @@ impl Profile {
         let home = if self.level == SandboxLevel::Full {
             self.home_inside().to_owned()
         } else {
-            linked_home::home(self)
+            self.private_home()
         };
         home.join(".cache/runward")
     }

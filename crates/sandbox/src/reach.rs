@@ -4,7 +4,7 @@ use std::path::Path;
 
 use runward_protocol::SandboxLevel;
 
-use crate::profile::SYSTEM_DIRECTORIES;
+use crate::profile::{PROVIDED, SYSTEM_DIRECTORIES};
 use crate::{Access, Grant, Profile};
 
 /// Of `/proc`, `/dev` and `/sys`, each level shows some and has its own version of the rest.
@@ -51,7 +51,7 @@ impl Profile {
             Some(_) => Reach::Read,
             None if SYSTEM_DIRECTORIES.iter().any(|it| is_in(it.as_ref())) => Reach::System,
             None if KERNEL_DIRECTORIES.iter().any(|it| is_in(it.as_ref())) => Reach::Write,
-            None if is_full && is_in("/run/runward".as_ref()) => Reach::Write,
+            None if is_full && is_in(PROVIDED.as_ref()) => Reach::Write,
             None if is_full
                 && [self.home_inside(), "/tmp".as_ref(), "/var/tmp".as_ref()]
                     .into_iter()

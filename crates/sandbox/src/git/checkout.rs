@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::program;
 use runward_guard::CheckoutBase;
 
+use super::program;
 use crate::Host;
 
 /// Those that `select` keeps of the paths in which `revision` differs from `base`. There are none if git does not know

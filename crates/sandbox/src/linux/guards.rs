@@ -5,7 +5,7 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use runward_guard::Unlocked;
@@ -16,6 +16,7 @@ use rustix::mount::{MountAttrFlags, UnmountFlags};
 use crate::git::Protection;
 use crate::linux::full::Openings;
 use crate::linux::full::mounts::{self, ANCHORS, EMPTY_DIRECTORY, EMPTY_FILE};
+use crate::linux::paths::{link_to, open_real};
 use crate::{Amendments, Error, Step};
 
 #[derive(Default)]
@@ -53,7 +54,7 @@ impl Guards {
             |handle: &OwnedFd| rustix::fs::fstat(handle).ok().map(|it| (it.st_dev, it.st_ino));
         self.directories.retain(|GuardedDirectory { path, handle, .. }| {
             !path.starts_with(workspace)
-                || mounts::open_real(path).is_ok_and(|now| identity(&now) == identity(handle))
+                || open_real(path).is_ok_and(|now| identity(&now) == identity(handle))
         });
         let locked =
             amendments.locked.iter().map(|(path, class)| (path, Protection::Locked(*class)));
@@ -86,7 +87,7 @@ impl Guards {
         {
             Some(position) => position,
             None => {
-                let Ok(handle) = mounts::open_real(parent) else { return Ok(()) };
+                let Ok(handle) = open_real(parent) else { return Ok(()) };
                 self.directories.push(GuardedDirectory {
                     path: parent.to_owned(),
                     handle,
@@ -118,10 +119,9 @@ impl Guards {
                         .ok();
             }
             if let Some(changes) = &self.changes {
-                let handle = format!("/proc/self/fd/{}", directory.handle.as_raw_fd());
                 let _ = inotify::add_watch(
                     changes,
-                    handle,
+                    link_to(&directory.handle),
                     inotify::WatchFlags::CREATE | inotify::WatchFlags::MOVED_TO,
                 );
             }
@@ -217,8 +217,7 @@ impl GuardedDirectory {
     /// read-only copy that nobody uses, and no path that commands take crosses it. `covered` are the protected paths
     /// below this directory.
     fn anchor(&mut self, name: &Path, covered: &[PathBuf]) -> io::Result<()> {
-        let found =
-            mounts::open_real(&self.path.join(name)).and_then(|it| Ok(rustix::fs::fstat(it)?));
+        let found = open_real(&self.path.join(name)).and_then(|it| Ok(rustix::fs::fstat(it)?));
         let is_new = |it: &rustix::fs::Stat| {
             FileType::from_raw_mode(it.st_mode).is_dir() && !self.anchored.contains(&it.st_ino)
         };

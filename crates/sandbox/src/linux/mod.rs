@@ -4,6 +4,7 @@ mod broker;
 mod full;
 mod guards;
 mod landlock;
+mod paths;
 mod seccomp;
 mod sys;
 

@@ -12,8 +12,8 @@ use runward_protocol::SandboxLevel;
 use rustix::process::Pid;
 
 use crate::seatbelt::Rules;
-use crate::unix::{refuse_level, secrets_on_disk};
-use crate::{Amendments, Confinement, Error, Profile, Step, fork, linked_home};
+use crate::unix::{linked_home, refuse_level, secrets_on_disk};
+use crate::{Amendments, Confinement, Error, Profile, Step, fork};
 
 /// Seatbelt's rules go by path, so none lapses when a file is replaced, and there is nothing to keep up.
 #[derive(Default)]

@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use runward_guard::{Class, SETTINGS};
 
 use crate::git::Protection;
-use crate::{Access, Profile, linked_home};
+use crate::unix::linked_home;
+use crate::{Access, Profile};
 
 /// Real paths, since Seatbelt judges a file by where it is. Not all of `/System`, which leads to the users' files.
 const SYSTEM: [&str; 25] = [

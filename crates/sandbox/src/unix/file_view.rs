@@ -9,10 +9,10 @@ use runward_protocol::SandboxLevel;
 use runward_workspace::{Location, Outside, Overlays, Rights, is_protected};
 
 use super::secrets_on_disk::{is_private_place, private_system_files, with_credentials_hidden};
-use crate::base::ROOT_TREE;
 use crate::profile::{PROVIDED, SYSTEM_DIRECTORIES};
 use crate::reach::KERNEL_DIRECTORIES;
-use crate::{Access, Grant, Profile, linked_home};
+use crate::trees::ROOT_TREE;
+use crate::{Access, Grant, Profile};
 
 #[derive(Debug)]
 pub struct FileView {
@@ -88,7 +88,7 @@ impl FileView {
         if let Ok(log) = path.strip_prefix(profile.logs_inside()) {
             return Some(Location::At(profile.log_dir.join(log), Rights::Read));
         }
-        let own = [profile.private_home(), linked_home::temporary(profile)];
+        let own = [profile.private_home(), profile.private_tmp()];
         let directory = own.iter().find(|it| path.starts_with(it) && profile.is_confined())?;
         create_private_dir(directory).ok().map(|()| Location::At(path.into(), Rights::Write))
     }

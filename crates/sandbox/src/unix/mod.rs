@@ -2,6 +2,7 @@
 
 pub(crate) mod file_view;
 pub(crate) mod home_files;
+pub(crate) mod linked_home;
 pub(crate) mod secrets_on_disk;
 
 use std::fs::Permissions;

@@ -34,9 +34,3 @@ impl Locks {
         self.all().any(|(locked, class)| locked == path && *class == Class::GitConfig)
     }
 }
-
-/// As `Path::starts_with`, which is too slow to ask for each lock on each call. Both are real paths.
-pub fn is_within(path: &Path, outer: &Path) -> bool {
-    let (path, outer) = (path.as_os_str().as_encoded_bytes(), outer.as_os_str().as_encoded_bytes());
-    path.strip_prefix(outer).is_some_and(|rest| matches!(rest, [] | [b'/', ..]) || outer == b"/")
-}

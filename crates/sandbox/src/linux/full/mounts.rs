@@ -4,30 +4,20 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
 
-use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+use rustix::fs::{AtFlags, FileType, Mode, OFlags, mkdirat, openat, statat, unlinkat};
 use rustix::mount::{
     FsMountFlags, FsOpenFlags, MountAttrFlags, MoveMountFlags, OpenTreeFlags, fsconfig_create,
     fsconfig_set_flag, fsconfig_set_string, fsmount, fsopen, move_mount, open_tree,
 };
 
 use crate::Tree;
+use crate::linux::paths::open_real;
 use crate::linux::sys;
 
 // These lie on a read-only mount, where the agent cannot replace them.
 pub const EMPTY_FILE: &str = "/run/runward/empty-file";
 pub const EMPTY_DIRECTORY: &str = "/run/runward/empty-directory";
 pub const ANCHORS: &str = "/run/runward/anchors";
-
-/// Fails if any part of `path` is a symbolic link.
-pub fn open_real(path: &Path) -> io::Result<OwnedFd> {
-    Ok(openat2(
-        CWD,
-        path,
-        OFlags::PATH | OFlags::CLOEXEC,
-        Mode::empty(),
-        ResolveFlags::NO_SYMLINKS,
-    )?)
-}
 
 /// A detached copy of what is at `name`, or with an empty name of `directory` itself, and of all mounts below it.
 pub fn copy_tree(directory: impl AsFd, name: &Path, read_only: bool) -> io::Result<OwnedFd> {
@@ -42,6 +32,16 @@ pub fn copy_tree(directory: impl AsFd, name: &Path, read_only: bool) -> io::Resu
     let mut attributes = MountAttrFlags::MOUNT_ATTR_NOSUID;
     attributes.set(MountAttrFlags::MOUNT_ATTR_RDONLY, read_only);
     sys::set_mount_attributes(&tree, attributes, true).map(|()| tree)
+}
+
+/// As [`copy_tree`], for a path with no symbolic link in it.
+pub fn copy_real(path: &Path, read_only: bool) -> io::Result<OwnedFd> {
+    copy_tree(open_real(path)?, Path::new(""), read_only)
+}
+
+/// A new, detached and empty directory in memory.
+pub fn empty_tmpfs() -> io::Result<OwnedFd> {
+    create("tmpfs", &[("mode", "755")], MountAttrFlags::empty())
 }
 
 /// A new, detached file system. An option with an empty value is a flag.
@@ -89,4 +89,26 @@ pub fn overlay(tree: &Tree, work: &Path) -> io::Result<OwnedFd> {
 
 pub fn attach(tree: &OwnedFd, directory: impl AsFd, name: &Path) -> io::Result<()> {
     Ok(move_mount(tree, "", directory, name, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?)
+}
+
+/// Makes a mount point, in place of anything of the wrong kind.
+pub fn make_entry(directory: &OwnedFd, name: &Path, is_directory: bool) -> io::Result<()> {
+    match statat(directory, name, AtFlags::SYMLINK_NOFOLLOW)
+        .map(|found| FileType::from_raw_mode(found.st_mode))
+    {
+        Ok(FileType::Directory) if is_directory => return Ok(()),
+        Ok(FileType::RegularFile) if !is_directory => return Ok(()),
+        Ok(FileType::Directory) => {
+            let aside = format!("{}.{}", name.display(), runward_protocol::random_id("", 6));
+            rustix::fs::renameat(directory, name, directory, aside)?;
+        }
+        Ok(_) => unlinkat(directory, name, AtFlags::empty())?,
+        Err(_) => {}
+    }
+    if is_directory {
+        mkdirat(directory, name, Mode::from_raw_mode(0o755))?;
+    } else {
+        openat(directory, name, OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC, Mode::RUSR)?;
+    }
+    Ok(())
 }

@@ -9,8 +9,8 @@ use rustix::fs::{FileType, Mode, OFlags, fstat, openat};
 use rustix::mount::{UnmountFlags, unmount};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
-use super::mounts::{self, open_real};
-use super::root::make_entry;
+use super::mounts::{self, make_entry};
+use crate::linux::paths::open_real;
 use crate::{Access, Grant};
 
 /// Only init holds this, and no command can get at init's descriptors.

@@ -6,17 +6,16 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Component, Path, PathBuf};
 
-use rustix::fs::{
-    AtFlags, CWD, FileType, Mode, OFlags, fstat, mkdirat, openat, statat, symlinkat, unlinkat,
-};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, fstat, openat, symlinkat, unlinkat};
 use rustix::mount::{MountAttrFlags, MountPropagationFlags, UnmountFlags, mount_change, unmount};
 
-use super::mounts::{self, ANCHORS, EMPTY_DIRECTORY, EMPTY_FILE, open_real};
+use super::mounts::{self, ANCHORS, EMPTY_DIRECTORY, EMPTY_FILE, make_entry};
 use super::{Openings, ssh_config};
-use crate::base::ROOT_TREE;
+use crate::linux::paths::open_real;
 use crate::linux::sys;
 use crate::mirrors::CARGO_CONFIG;
 use crate::profile::{LENT, LOGS, PROVIDED, SCRIPTS, SSH, SYSTEM_DIRECTORIES};
+use crate::trees::ROOT_TREE;
 use crate::unix::home_files::write_home_files;
 use crate::{Access, Error, Grant, Profile, Step, Tree, WORKSPACE_TREE};
 
@@ -92,8 +91,7 @@ pub fn enter(profile: &Profile, masked: &[PathBuf]) -> Result<Entered, Error> {
     plan.links.extend(profile.view.aliases.iter().cloned());
     let still_visible = plan.cover_hidden()?;
 
-    let mut new_root = mounts::create("tmpfs", &[("mode", "755")], MountAttrFlags::empty())
-        .step("make the root")?;
+    let mut new_root = mounts::empty_tmpfs().step("make the root")?;
     mounts::attach(&new_root, CWD, &profile.scratch_dir()).step("mount the root")?;
     rustix::process::fchdir(&new_root).step("enter the root")?;
     add_own_files(profile).step("fill the root")?;
@@ -164,20 +162,13 @@ impl Plan<'_> {
         source: &Path,
         read_only: bool,
     ) -> Result<(), Error> {
-        self.add(
-            at,
-            open_real(source)
-                .and_then(|source| mounts::copy_tree(source, Path::new(""), read_only)),
-            Origin::Host,
-        )
+        self.add(at, mounts::copy_real(source, read_only), Origin::Host)
     }
 
     fn add_tree(&mut self, at: &Path, tree: &Tree, origin: Origin) -> Result<(), Error> {
         let mount = match tree.is_overlaid() {
             true => self.overlay(tree),
-            false => {
-                open_real(&tree.own).and_then(|it| mounts::copy_tree(it, Path::new(""), false))
-            }
+            false => mounts::copy_real(&tree.own, false),
         };
         self.add(at, mount, origin)
     }
@@ -212,8 +203,7 @@ impl Plan<'_> {
     fn add_system(&mut self) -> Result<(), Error> {
         let has_image = self.profile.image().is_some();
         if has_image {
-            let empty = mounts::create("tmpfs", &[("mode", "755")], MountAttrFlags::empty());
-            self.add("/dev", empty, Origin::Cover)?;
+            self.add("/dev", mounts::empty_tmpfs(), Origin::Cover)?;
         } else {
             self.links.extend(VAR_LINKS.map(|(at, target)| (at.into(), target.into())));
         }
@@ -261,8 +251,7 @@ impl Plan<'_> {
         };
         let shm = profile.scratch_dir().join("shm");
         make(&shm, 0o1777)?;
-        let tree = open_real(&shm).and_then(|it| mounts::copy_tree(it, Path::new(""), false));
-        self.add("/dev/shm", tree, Origin::Session)?;
+        self.add("/dev/shm", mounts::copy_real(&shm, false), Origin::Session)?;
         let own = [(Path::new("/tmp"), "tmp", 0o1777), (profile.home_inside(), "home", 0o700)];
         for (at, name, mode) in own.into_iter().filter(|_| profile.image().is_none()) {
             let tree = profile.tree(name);
@@ -297,11 +286,10 @@ impl Plan<'_> {
             let is_shown = |grant: &Grant| work_tree.starts_with(&grant.path);
             let is_around_mount = self.mounts.iter().any(|mount| mount.at.starts_with(&work_tree));
             if self.is_ours(&work_tree) && !self.profile.opened.iter().any(is_shown) {
-                let empty = || mounts::create("tmpfs", &[("mode", "755")], MountAttrFlags::empty());
                 if !is_around_mount {
-                    let _ = self.add(&work_tree, empty(), Origin::Cover);
+                    let _ = self.add(&work_tree, mounts::empty_tmpfs(), Origin::Cover);
                 }
-                let _ = self.add(work_tree.join(".git"), empty(), Origin::Cover);
+                let _ = self.add(work_tree.join(".git"), mounts::empty_tmpfs(), Origin::Cover);
             }
         }
     }
@@ -340,11 +328,7 @@ impl Plan<'_> {
         let (directories, files): (Vec<_>, Vec<_>) =
             visible.cloned().partition(|path| path.is_dir());
         for directory in directories {
-            self.add(
-                directory,
-                mounts::create("tmpfs", &[("mode", "755")], MountAttrFlags::empty()),
-                Origin::Cover,
-            )?;
+            self.add(directory, mounts::empty_tmpfs(), Origin::Cover)?;
         }
         Ok(files)
     }
@@ -407,26 +391,4 @@ impl Plan<'_> {
 
 fn is_system_link(path: &Path) -> bool {
     SYSTEM_DIRECTORIES.iter().any(|system| path == Path::new(system) && path.is_symlink())
-}
-
-/// Makes a mount point, in place of anything of the wrong kind.
-pub fn make_entry(directory: &OwnedFd, name: &Path, is_directory: bool) -> io::Result<()> {
-    match statat(directory, name, AtFlags::SYMLINK_NOFOLLOW)
-        .map(|found| FileType::from_raw_mode(found.st_mode))
-    {
-        Ok(FileType::Directory) if is_directory => return Ok(()),
-        Ok(FileType::RegularFile) if !is_directory => return Ok(()),
-        Ok(FileType::Directory) => {
-            let aside = format!("{}.{}", name.display(), runward_protocol::random_id("", 6));
-            rustix::fs::renameat(directory, name, directory, aside)?;
-        }
-        Ok(_) => unlinkat(directory, name, AtFlags::empty())?,
-        Err(_) => {}
-    }
-    if is_directory {
-        mkdirat(directory, name, Mode::from_raw_mode(0o755))?;
-    } else {
-        openat(directory, name, OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC, Mode::RUSR)?;
-    }
-    Ok(())
 }

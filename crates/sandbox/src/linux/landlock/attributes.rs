@@ -13,9 +13,10 @@ use rustix::io::{Errno, Result};
 
 use super::Calls;
 use super::files::{Effect, Route, Step};
-use super::place::{Place, link_to};
+use super::place::Place;
 use super::request::{Attribute, Subject};
 use crate::linux::broker::call::Call;
+use crate::linux::paths::link_to;
 
 const MAX_VALUE_BYTES: u64 = 64 << 10;
 

@@ -19,8 +19,8 @@ use super::{processes, ruleset};
 use crate::linux::broker::call::{Answer, Call, Status};
 use crate::linux::broker::locks::Locks;
 use crate::linux::broker::{Overseer, sys};
-use crate::unix::secrets_on_disk;
-use crate::{Amendments, Profile, linked_home};
+use crate::unix::{linked_home, secrets_on_disk};
+use crate::{Amendments, Profile};
 
 /// How many spare files and directories there are for the workspace's directories that hold hidden files.
 const WORKSPACE_SPARES: [usize; 2] = [32, 16];

@@ -12,7 +12,7 @@ use rustix::fs::{
 use rustix::io::{Errno, Result};
 
 use super::Calls;
-use super::place::{PathArgument, Place, link_to};
+use super::place::{PathArgument, Place};
 use super::request::Request;
 use super::spares::Shape;
 use super::zones::Zone;
@@ -20,7 +20,7 @@ use crate::Refusal;
 use crate::linux::broker::call::{Answer, Call, Status};
 use crate::linux::broker::git_config;
 use crate::linux::broker::listeners::Destination;
-use crate::linux::broker::locks::is_within;
+use crate::linux::paths::{is_within, link_to};
 
 /// The flags with which opening a file changes it.
 pub const WRITING: OFlags =

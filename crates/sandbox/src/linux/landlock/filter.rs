@@ -9,6 +9,7 @@ use libc::c_long;
 use super::files::WRITING;
 use super::processes::{SCHEDULING, SIGNALLING};
 use super::request::{HELD_CALLS, HELD_OLD_CALLS};
+use super::sockets::SOCKET_TYPE_MASK;
 use super::{SCOPES_ABI, UNIX_SOCKETS_ABI};
 use crate::Profile;
 use crate::linux::broker::sys;
@@ -21,8 +22,6 @@ const FORBID: u32 = fail_with(libc::EPERM);
 const NO_SUCH_CALL: u32 = fail_with(libc::ENOSYS);
 const NO_SUCH_PROTOCOL: u32 = fail_with(libc::EPROTONOSUPPORT);
 
-/// The rest of that argument is flags.
-pub const SOCKET_TYPE_MASK: u32 = 0xf;
 const IOPRIO_WHO_USER: i32 = 3;
 /// `setxattrat`, `removexattrat` and `file_setattr`, which have these numbers on every architecture.
 const NEWER_ATTRIBUTE_CALLS: [c_long; 3] = [463, 466, 469];

@@ -1,7 +1,7 @@
 //! Resolves a call's path as the kernel would for the caller, and holds on to where it led.
 
 use std::ffi::{OsStr, OsString};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -11,6 +11,7 @@ use rustix::fs::{
 use rustix::io::{Errno, Result};
 
 use crate::linux::broker::call::Call;
+use crate::linux::paths::link_to;
 
 const MAX_LINKS: usize = 40;
 const HANDLE: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
@@ -121,11 +122,6 @@ impl Place {
         let kind = if self.name == self.bare_name() { OFlags::empty() } else { OFlags::DIRECTORY };
         openat(&self.directory, self.bare_name(), HANDLE | OFlags::NOFOLLOW | kind, Mode::empty())
     }
-}
-
-/// Leads to the very file that `handle` is on, whatever becomes of its name.
-pub fn link_to(handle: impl AsFd) -> PathBuf {
-    format!("/proc/self/fd/{}", handle.as_fd().as_raw_fd()).into()
 }
 
 /// The kernel tells no path over 4,096 bytes. Of such a one only the start matters, which says whose it is.

@@ -12,7 +12,7 @@ use rustix::fs::{FileType, fstat};
 
 use super::zones::{Zone, Zones};
 use crate::Profile;
-use crate::linux::full::mounts::open_real;
+use crate::linux::paths::open_real;
 use crate::profile::SYSTEM_DIRECTORIES;
 
 /// `/dev/pts` is left out, because it holds the owner's terminals too. The broker opens the session's own.

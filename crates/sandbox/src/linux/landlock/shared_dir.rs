@@ -17,7 +17,7 @@ use rustix::io::{Errno, Result};
 
 use super::place::Place;
 use super::spares::{Shape, Spares};
-use crate::linux::full::mounts::open_real;
+use crate::linux::paths::open_real;
 
 /// Each directory, and how many spare files and directories it gets.
 pub const SHARED: [(&str, [usize; 2]); 2] = [("/tmp", [48, 24]), ("/dev/shm", [16, 2])];

@@ -18,12 +18,13 @@ use rustix::net::{
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
 use super::UNIX_SOCKETS_ABI;
-use super::filter::SOCKET_TYPE_MASK;
-use super::place::link_to;
 use crate::linux::broker::call::{Answer, Call, Status};
 use crate::linux::broker::listeners::{Destination, Listeners};
 use crate::linux::broker::{Overseer, sys};
+use crate::linux::paths::link_to;
 
+/// The bits of `socket`'s second argument that are its type. The rest are flags.
+pub const SOCKET_TYPE_MASK: u32 = 0xf;
 /// How many of a session's sockets can be neither listening nor connected.
 const MAX_COPIES: usize = 512;
 

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rustix::fs::{
     AtFlags, FileType, Mode, OFlags, RenameFlags, Stat, Timespec, Timestamps, UTIME_NOW, chmodat,
@@ -16,7 +16,7 @@ use rustix::fs::{
 use rustix::io::{Errno, Result};
 
 use crate::linux::broker::sys;
-use crate::linux::full::mounts::open_real;
+use crate::linux::paths::open_real;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Shape {
@@ -138,6 +138,6 @@ impl Spares {
 
 impl Drop for Spares {
     fn drop(&mut self) {
-        let _ = runward_os::remove_tree(Path::new(&self.path));
+        let _ = runward_os::remove_tree(&self.path);
     }
 }

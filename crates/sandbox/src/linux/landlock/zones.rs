@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::linux::broker::locks::is_within;
-use crate::unix::secrets_on_disk;
-use crate::{Access, Amendments, Profile, linked_home};
+use crate::linux::paths::is_within;
+use crate::unix::{linked_home, secrets_on_disk};
+use crate::{Access, Amendments, Profile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Zone {

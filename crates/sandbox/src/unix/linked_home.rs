@@ -1,12 +1,12 @@
-//! Makes the session's home, and the links in it.
+//! The session's home at the levels without mounts. It cannot stand where the real one does, so links in it lead to the
+//! toolchains there.
 
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use super::{home, temporary};
-use crate::unix::home_files::write_home_files;
+use super::home_files::write_home_files;
 use crate::{Access, Grant, Profile};
 
 /// What is granted below the top of the home directory is a package cache, except for these.
@@ -28,7 +28,7 @@ const MAX_CARGO_LINKS: usize = 20_000;
 const ORIGINAL: &str = ".original";
 
 pub fn writable_directories(profile: &Profile) -> [PathBuf; 3] {
-    [home(profile), temporary(profile), profile.scripts_inside()]
+    [profile.private_home(), profile.private_tmp(), profile.scripts_inside()]
 }
 
 /// Commands can write inside these directories, but cannot replace them or anything beside them.
@@ -45,7 +45,7 @@ pub fn make_directories(profile: &Profile) -> io::Result<()> {
 
 /// Whatever the agent has put in a link's place stays.
 pub fn fill(profile: &Profile) {
-    let (home, view) = (home(profile), &profile.view);
+    let (home, view) = (profile.private_home(), &profile.view);
     let cargo_home = view.grants.iter().find(|grant| is_cargo_home(grant));
     if let Some(real) = cargo_home {
         link_cargo_home(&real.path, &home, &view.hidden);
@@ -58,7 +58,8 @@ pub fn fill(profile: &Profile) {
 }
 
 pub fn link_grants<'a>(profile: &Profile, grants: impl Iterator<Item = &'a Grant>) {
-    let (home, view, Some(real_home)) = (home(profile), &profile.view, &profile.home) else {
+    let (home, view, Some(real_home)) = (profile.private_home(), &profile.view, &profile.home)
+    else {
         return;
     };
     for grant in grants {

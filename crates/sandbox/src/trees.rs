@@ -1,31 +1,15 @@
-//! What a session's files start from when they come from an image or a snapshot.
+//! The directories in which a session's commands leave files, and the layers below each.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use runward_protocol::SandboxLevel;
-use serde::{Deserialize, Serialize};
 
-use crate::{Access, Profile, linked_home};
+use crate::{Access, Profile};
 
 pub const WORKSPACE_TREE: &str = "workspace";
 pub(crate) const ROOT_TREE: &str = "root";
 /// The trees of a session that has no image, which stand alone and so can be copied.
 pub const WHOLE_TREES: [&str; 3] = [WORKSPACE_TREE, "home", "tmp"];
-
-/// It takes mounts, and so level `full`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Base {
-    /// The directory of the unpacked image.
-    pub image: Option<PathBuf>,
-    /// The image's `HOME`.
-    pub home: Option<PathBuf>,
-    /// Where commands find a scratch workspace. Tools write this path into files, so a fork keeps it.
-    pub workspace: Option<PathBuf>,
-    /// By a [`Tree`]'s name, the read-only directory that it starts as.
-    pub lower: BTreeMap<String, PathBuf>,
-}
 
 /// A directory in which a session's commands leave files.
 pub struct Tree {
@@ -39,15 +23,6 @@ pub struct Tree {
 }
 
 impl Profile {
-    pub fn image(&self) -> Option<&Path> {
-        self.base.as_ref()?.image.as_deref()
-    }
-
-    /// Whether [`Self::workspace`] is a path that only the sandbox has.
-    pub fn is_relocated(&self) -> bool {
-        self.base.as_ref().is_some_and(|base| base.workspace.is_some())
-    }
-
     /// Where the server has the workspace, or what the session has changed of it.
     pub fn workspace_dir(&self) -> PathBuf {
         if self.is_relocated() {
@@ -79,8 +54,8 @@ impl Profile {
         let (own, below) = match name {
             WORKSPACE_TREE => (self.workspace_dir(), None),
             ROOT_TREE => (self.scratch_dir().join(name), self.image().map(Into::into)),
-            "home" => (linked_home::home(self), None),
-            _ => (linked_home::temporary(self), None),
+            "home" => (self.private_home(), None),
+            _ => (self.private_tmp(), None),
         };
         Tree { name: name.into(), own, lower: self.lower(name), below }
     }
@@ -99,7 +74,7 @@ impl Profile {
 }
 
 impl Tree {
-    pub fn is_overlaid(&self) -> bool {
+    pub(crate) fn is_overlaid(&self) -> bool {
         self.lower.is_some() || self.below.is_some()
     }
 }
