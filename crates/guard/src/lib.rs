@@ -19,7 +19,7 @@ mod names;
 pub use git_keys::is_risky;
 pub use locks::{Class, Unlocked};
 pub use names::{
-    HOOK_NAMES, SETTINGS, is_guarded, is_hook_name, is_of_git, is_setting, is_workspace_file,
+    HOOK_NAMES, SETTINGS, is_guarded, is_hook_name, is_setting, is_workspace_file,
     leads_to_settings,
 };
 

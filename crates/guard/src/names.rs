@@ -105,7 +105,7 @@ pub fn is_hook_name(name: &OsStr) -> bool {
 }
 
 /// Whether a path is a `.git`, or one of the files in it that name programs or lead to those.
-pub fn is_of_git(path: &Path) -> bool {
+fn is_of_git(path: &Path) -> bool {
     let is = |name: &OsStr, any: &[&str]| any.iter().any(|it| name.eq_ignore_ascii_case(it));
     let mut names = path.iter().skip_while(|name| !is(name, &[".git"]));
     let Some(inner) = names.next().map(|_| names.collect::<Vec<_>>()) else { return false };

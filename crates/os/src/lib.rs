@@ -1,12 +1,13 @@
 //! The file calls that differ between platforms, or that are easy to get wrong.
 //!
-//! Every other crate may use this one, and it knows nothing of runward. It has four parts:
+//! Every other crate may use this one, and it knows nothing of runward. It has five parts:
 //!
 //! - private and nameless files, and reads and writes at an offset (this file);
 //! - [`replace_file`], which never shows a file half written;
 //! - [`remove_tree`] and [`tree_bytes`], for directories that commands have written to. Such a tree can be deep enough to
 //!   overflow the stack in `std::fs::remove_dir_all`;
-//! - [`available_bytes`] and [`network_file_system`], which describe a disk.
+//! - [`available_bytes`] and [`network_file_system`], which describe a disk;
+//! - [`BoundByModes`], which makes file modes hold for root too.
 //!
 //! All of them block, so async code calls them on a blocking thread.
 

@@ -8,6 +8,8 @@ use tokio::net::TcpStream;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::time::timeout;
 
+/// For a client's first byte, and then for the rest of its request head.
+pub(crate) const HEAD_TIME: Duration = Duration::from_secs(30);
 const BUFFER: usize = 16 * 1024;
 const MAX_HEAD: usize = 64 * 1024;
 const LINGER: Duration = Duration::from_secs(2);

@@ -4,11 +4,10 @@ use std::io;
 
 use tokio::io::AsyncWriteExt;
 
-use crate::connection::{Connection, Writer, invalid, read_head, within};
+use crate::connection::{Connection, HEAD_TIME, Writer, invalid, read_head, within};
 use crate::forward::{MAX_HEADERS, Request, parse_response};
 use crate::network::Network;
 use crate::route::{Failure, Purpose, Router};
-use crate::server::HEAD_TIME;
 use crate::upstream::Proxy;
 use crate::{Gate, Target};
 

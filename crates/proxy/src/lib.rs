@@ -10,6 +10,7 @@
 mod address;
 mod connection;
 mod forward;
+mod gate;
 mod host;
 mod http;
 mod network;
@@ -22,7 +23,8 @@ mod upstream;
 #[cfg(test)]
 mod tests;
 
+pub use gate::{Blocked, Gate};
 pub use host::Target;
 pub use rule::{HostRule, InvalidRule};
-pub use server::{Blocked, Gate, relay, serve};
+pub use server::{relay, serve};
 pub use upstream::{InvalidUpstream, Upstream};

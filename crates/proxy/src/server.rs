@@ -10,36 +10,14 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use crate::connection::{Connection, within};
+use crate::connection::{Connection, HEAD_TIME, within};
 use crate::network::{Network, SystemNetwork};
 use crate::route::Router;
-use crate::{HostRule, Target, Upstream, http, socks};
+use crate::{Gate, http, socks};
 
 /// For each listener. Further clients wait in its backlog.
 pub(crate) const MAX_CONNECTIONS: usize = 256;
-/// For a client's first byte, and then for the rest of its request head.
-pub(crate) const HEAD_TIME: Duration = Duration::from_secs(30);
 const PAUSE_AFTER_ACCEPT_ERROR: Duration = Duration::from_millis(100);
-
-/// The policy that the proxy enforces.
-pub trait Gate: 'static {
-    /// Asked anew for each request.
-    fn rules(&self, client: SocketAddr) -> Vec<HostRule>;
-    fn upstream(&self) -> Upstream;
-    /// Whether a name that is not allowed may be looked up, because that would carry nothing out.
-    fn may_look_up(&self, target: &Target) -> bool;
-    /// A connection to the sandbox's own server at a loopback address, if it has one there.
-    fn connect_inside(&self, address: SocketAddr) -> impl Future<Output = Option<TcpStream>>;
-    /// Called before the client is answered, while its socket is still open. Says whether the rules now allow it.
-    fn ask(&self, client: SocketAddr, blocked: &Blocked) -> impl Future<Output = bool>;
-}
-
-/// What the rules lack for one request.
-pub struct Blocked {
-    pub target: Target,
-    /// The target's own rule, unless it is listed, and then a private address that it resolves to.
-    pub rules: Vec<HostRule>,
-}
 
 /// Runs the proxy. Never returns; dropping the future ends its connections.
 pub async fn serve(listener: TcpListener, gate: Rc<impl Gate>) {

@@ -5,11 +5,10 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::connection::{Connection, Reader, invalid, within};
+use crate::connection::{Connection, HEAD_TIME, Reader, invalid, within};
 use crate::host::Host;
 use crate::network::Network;
 use crate::route::{Failure, Purpose, Router};
-use crate::server::HEAD_TIME;
 use crate::upstream::Proxy;
 use crate::{Gate, Target};
 

@@ -1,6 +1,5 @@
 //! What the service and the reaper of a job's tree say to each other.
 
-pub use runward_output::{TERMINAL_COLUMNS, TERMINAL_ROWS};
 use runward_protocol::{BackgroundEnd, BackgroundProcess};
 use serde::{Deserialize, Serialize};
 

@@ -4,7 +4,8 @@ use tokio::net::TcpStream;
 use tokio::task::spawn_local;
 
 use super::rig::{ESTABLISHED, Peer, Policy, Rig, listen, run};
-use crate::server::{HEAD_TIME, MAX_CONNECTIONS};
+use crate::connection::HEAD_TIME;
+use crate::server::MAX_CONNECTIONS;
 use crate::{relay, serve};
 
 #[test]

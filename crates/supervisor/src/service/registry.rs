@@ -207,10 +207,10 @@ impl Registry {
         &mut self,
         job_id: &str,
         change: impl FnOnce(&mut JobReport, &dyn Fn(String) -> String) -> bool,
-    ) -> bool {
+    ) {
         let Some(Entry { report, running: Some((_, secrets)), .. }) = self.jobs.get_mut(job_id)
         else {
-            return false;
+            return;
         };
         // A host's name is in lower case by now, whatever a secret in it was.
         let mask = |name: String| {
@@ -221,11 +221,9 @@ impl Registry {
                 .find(|(_, value)| lower.contains(&value.trim().to_lowercase()));
             leak.map_or(name, |(variable, _)| Secrets::marker(variable))
         };
-        let is_changed = !report.closed && change(report, &mask);
-        if is_changed {
+        if !report.closed && change(report, &mask) {
             self.changed(job_id, Change::State);
         }
-        is_changed
     }
 
     pub fn set_progress(&mut self, job_id: &str, progress: Progress) {

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU16;
 
-use crate::orders::{TERMINAL_COLUMNS, TERMINAL_ROWS};
+use runward_output::{TERMINAL_COLUMNS, TERMINAL_ROWS};
 
 /// The parser keeps an unfinished title or other string in memory, however long it grows.
 const MAX_SEQUENCE_BYTES: usize = 1 << 20;

@@ -11,8 +11,8 @@ use runward_protocol::SandboxLevel;
 use runward_sandbox::{Amendments, Confinement, Guards};
 use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, wait};
-use serde::{Deserialize, Serialize};
 
+use super::errands::{Errand, Ready};
 use super::os::{self, ChildEvents, Processes, Tag};
 use super::spawner::Spawner;
 use super::tree::{self, SWEEP_INTERVAL};
@@ -22,23 +22,6 @@ use crate::channel::Inbox;
 
 /// A process that we may not signal, or that is stuck in the kernel, must not hang the session.
 const SWEEP_TIMEOUT: Duration = Duration::from_secs(5);
-
-/// Init's first and only message: why there is no sandbox, if so. Otherwise it carries [`Processes::handles`], the
-/// [`Confinement::overlays`] and the [`Confinement::broker_handles`].
-pub type Ready = Result<(), String>;
-
-/// Each comes with one socket. Without [`os::KEEPS_SOCKETS_IN_FLIGHT`], init first says on it that it has arrived.
-#[derive(Serialize, Deserialize)]
-pub enum Errand {
-    /// Fork a reaper that serves it.
-    Reaper,
-    /// Apply the [`Amendments`] that come on it, and answer with [`Ready`].
-    Amend,
-    /// Start a [`Spawner`] in place of the last.
-    Spawner,
-    /// Send back on it a TCP socket that belongs to the sandbox's network.
-    TcpSocket { ipv6: bool },
-}
 
 /// A reaper whose tree is to be killed, and the socket to hold until it is.
 type Orphaned = (Pid, Option<OwnedFd>);

@@ -15,7 +15,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::JoinHandle;
 
 use super::cgroup::Cgroup;
-use super::init::{Errand, Ready};
+use super::errands::{Errand, Ready};
 use super::os::{self, Census, Processes, Tag};
 use super::{Socket, StreamEnd, Usage, socket, ssh_agent};
 use crate::channel::{Channel, Inbox};

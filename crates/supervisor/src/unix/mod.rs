@@ -3,6 +3,7 @@
 //! What differs between the two is in `linux` and `macos`, which export the same names.
 
 mod cgroup;
+mod errands;
 mod init;
 mod inside;
 mod launch;

@@ -12,7 +12,7 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::init::Ready;
+use super::errands::Ready;
 use super::{os, socket, sys};
 use crate::Setup;
 use crate::channel::Inbox;

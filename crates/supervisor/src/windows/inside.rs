@@ -1,7 +1,5 @@
 //! The service's handle on its jobs' processes. There is no sandbox, so they share the host's network.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -11,14 +9,10 @@ use runward_sandbox::{Amendments, Broker};
 use tokio::net::TcpSocket;
 use tokio::task::JoinHandle;
 
-use super::Reaper;
-use super::job_object::JobObject;
 use super::process::Process;
+use super::reaper::{Reaper, Trees};
 use crate::Setup;
 use crate::orders::TreeId;
-
-/// The trees that have processes, by the pid of their first.
-pub type Trees = Rc<RefCell<HashMap<TreeId, Rc<JobObject>>>>;
 
 pub struct Inside {
     setup: Arc<Setup>,

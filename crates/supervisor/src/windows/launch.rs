@@ -14,20 +14,13 @@ use windows_sys::Win32::System::Console::{
 use windows_sys::Win32::System::Diagnostics::Debug::{
     SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX, SEM_NOOPENFILEERRORBOX, SetErrorMode,
 };
-use windows_sys::Win32::System::Threading::{
-    CREATE_BREAKAWAY_FROM_JOB, DETACHED_PROCESS, PROCESS_CREATION_FLAGS,
-};
+use windows_sys::Win32::System::Threading::CREATE_BREAKAWAY_FROM_JOB;
 
-use super::command_line::Environment;
-use super::spawn::{Command, spawn};
+use super::own_process::{INTERRUPT, SUPERVISE, WORK, start_self};
 use super::sys::checked;
 use super::{Address, Inside, Listener, Socket};
 use crate::{Setup, service};
 
-const SUPERVISE: &str = "__supervise";
-const INTERRUPT: &str = "__interrupt";
-/// The path of a file follows. It holds the job, and the worker replaces that with its report.
-pub const WORK: &str = "__work";
 /// As much as a main thread has on Linux.
 const WORKER_STACK_BYTES: usize = 8 << 20;
 
@@ -57,36 +50,6 @@ pub fn start(setup: &Setup, address: &Address, mut lock: File) -> io::Result<Opt
     start_self(&[SUPERVISE.into()], &lock, CREATE_BREAKAWAY_FROM_JOB)
         .or_else(|_| start_self(&[SUPERVISE.into()], &lock, 0))?;
     Ok(None)
-}
-
-/// A Ctrl-C reaches every program on a console, the sender too, so the sender is not the supervisor.
-pub fn interrupt(pid: u32) -> io::Result<()> {
-    start_self(&[INTERRUPT.into(), pid.to_string()], &File::open("NUL")?, 0)
-}
-
-/// All that our own processes need.
-pub fn own_environment() -> Environment {
-    let mut env = Environment::default();
-    for name in ["SystemRoot", "TEMP", "TMP"] {
-        std::env::var(name).iter().for_each(|value| env.set(name, value));
-    }
-    env
-}
-
-fn start_self(args: &[String], stdin: &File, flags: PROCESS_CREATION_FLAGS) -> io::Result<()> {
-    let env = own_environment();
-    let null = || File::options().write(true).open("NUL");
-    let command = Command {
-        path: &std::env::current_exe()?,
-        args,
-        env: &env,
-        // A directory cannot be removed while it is some process's current one.
-        cwd: env.get("SystemRoot").unwrap_or(r"\").as_ref(),
-        stdio: [stdin, &null()?, &null()?],
-        job: None,
-        flags: flags | DETACHED_PROCESS,
-    };
-    spawn(&command).map(drop)
 }
 
 /// Plays its part and never returns, if this process was started for one.

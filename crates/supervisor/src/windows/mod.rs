@@ -8,6 +8,7 @@ mod launch;
 mod locate;
 mod lock_holders;
 mod machine;
+mod own_process;
 mod pipes;
 mod process;
 mod program;

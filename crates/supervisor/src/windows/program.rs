@@ -20,7 +20,7 @@ use super::locate::locate;
 use super::pipes::{Source, pipe};
 use super::process::Process;
 use super::spawn::{Command, spawn};
-use super::{launch, shells};
+use super::{own_process, shells};
 use crate::program::{
     cannot_write_script, embedded_job, no_interpreter, not_on_path, spawn_failed,
 };
@@ -132,12 +132,12 @@ impl Prepared {
                     let path =
                         prepared.report_file(Reporter::Worker, &serde_json::to_vec(&job)?)?;
                     (prepared.path, prepared.args) =
-                        (std::env::current_exe()?, vec![launch::WORK.into(), path]);
+                        (std::env::current_exe()?, vec![own_process::WORK.into(), path]);
                     Ok(())
                 };
                 hand_over().map_err(cannot_write_script)?;
                 // The session's variables are the guest's data, and must not steer our own process.
-                prepared.env = launch::own_environment();
+                prepared.env = own_process::own_environment();
             }
             Program::Ssh(_) => return Err(spawn_failed("there is no SSH on Windows".into())),
         }

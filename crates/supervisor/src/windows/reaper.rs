@@ -1,5 +1,7 @@
 //! Owns one job's tree at a time. It is a task of the service, since the kernel keeps track of the tree.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fs::File;
 use std::io;
 use std::rc::Rc;
@@ -11,12 +13,11 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::{spawn_blocking, spawn_local};
 use tokio::time::{sleep, timeout};
 
-use super::inside::Trees;
 use super::job_object::JobObject;
-use super::launch;
+use super::own_process;
 use super::process::Process;
 use super::program::{self, Started};
-use crate::orders::{Cause, News, Order, Remains};
+use crate::orders::{Cause, News, Order, Remains, TreeId};
 use crate::program::{MAX_LISTED, label};
 use crate::{JobSpec, Outcome, Setup};
 
@@ -26,6 +27,9 @@ const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 const SETTLE_TIMEOUT: Duration = Duration::from_millis(50);
 const LOOK_INTERVAL: Duration = Duration::from_millis(3);
 const RELIST_INTERVAL: Duration = Duration::from_millis(250);
+
+/// The trees that have processes, by the pid of their first.
+pub type Trees = Rc<RefCell<HashMap<TreeId, Rc<JobObject>>>>;
 
 /// The service's end of its conversation with one reaper.
 pub struct Reaper {
@@ -129,7 +133,7 @@ impl Task {
                 _ = &mut exit => break None,
                 order = self.orders.recv() => match order {
                     Some(Order::End(cause)) => break Some(cause),
-                    Some(Order::Interrupt) => _ = launch::interrupt(main.pid),
+                    Some(Order::Interrupt) => _ = own_process::interrupt(main.pid),
                     Some(Order::Relist | Order::Fed(_) | Order::Run(_) | Order::Expect(_)) => {}
                     None => break Some(Cause::Stop),
                 },

@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
+use runward_output::{TERMINAL_COLUMNS, TERMINAL_ROWS};
 use rustix::process::Pid;
 use rustix::termios::{InputModes, OptionalActions, Winsize, tcgetattr, tcsetattr, tcsetwinsize};
 
 use crate::Stdin;
-use crate::orders::{TERMINAL_COLUMNS, TERMINAL_ROWS};
 use crate::unix::os;
 
 pub struct Stdio {
