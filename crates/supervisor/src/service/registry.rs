@@ -56,7 +56,7 @@ impl Registry {
                     "Its supervisor ended before it did, so its result is lost. It may have run."
                         .into();
                 report.ending.get_or_insert(Ending::untimed(Outcome::Lost { message }));
-                (report.background, report.closed) = (Vec::new(), true);
+                (report.background, report.ports, report.closed) = (Vec::new(), Vec::new(), true);
             }
             (report.job_id.clone(), Entry { report, controls: None, running: None, recorded: true })
         });
