@@ -53,8 +53,10 @@ pub async fn run(shared: Rc<Shared>) {
             let Some(usages) = shared.inside.measure(&trees) else { break };
             for (job_id, usage) in jobs.iter().zip(&usages) {
                 let mut peaks = shared.watchdog.peaks.borrow_mut();
-                let peak = peaks.entry(job_id.clone()).or_default();
-                *peak = usage.resident_bytes().max(*peak);
+                let resident = usage.resident_bytes();
+                if peaks.get(job_id).is_none_or(|peak| *peak < resident) {
+                    peaks.insert(job_id.clone(), resident);
+                }
             }
             if let Some((job_id, limit)) = shared.find_excess(&jobs, &usages).await {
                 shared.registry.borrow_mut().control(job_id, Control::OverLimit(limit));

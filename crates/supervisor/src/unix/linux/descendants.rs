@@ -25,18 +25,24 @@ pub struct Descendants {
     /// The last pid at each of the last two searches. A search starts from the earlier one, since a process has its pid a
     /// moment before `/proc` shows it.
     searched_up_to: [i32; 2],
+    /// Where `/proc` is an imitation, CPU time may be counted in ticks, and a short run would not show.
+    has_exact_clocks: bool,
 }
 
 impl Descendants {
     /// `first` is the oldest descendant.
     pub fn new(first: Pid) -> Self {
-        Self { known: Vec::new(), cpu_times: None, searched_up_to: [first.as_raw_pid() - 1; 2] }
+        Self {
+            known: Vec::new(),
+            cpu_times: None,
+            searched_up_to: [first.as_raw_pid() - 1; 2],
+            has_exact_clocks: false,
+        }
     }
 
     /// Has all that is below this process.
     pub fn snapshot(&mut self) -> Snapshot {
-        let times = self.known.iter().map(|process| (process.pid, cpu_time(process.pid)));
-        let times = Some(times.collect());
+        let times = Some(self.read_cpu_times());
         if self.known.is_empty() || times != self.cpu_times {
             self.cpu_times = times;
             self.known = self.search();
@@ -44,9 +50,23 @@ impl Descendants {
         self.known.iter().copied().collect()
     }
 
+    /// Whether it is certain that no descendant has run since the last snapshot began.
+    pub fn have_rested(&self) -> bool {
+        let times = self.read_cpu_times();
+        self.has_exact_clocks
+            && !times.is_empty()
+            && times.iter().all(|(_, time)| time.is_some())
+            && Some(times) == self.cpu_times
+    }
+
+    fn read_cpu_times(&self) -> Vec<(Pid, Option<Duration>)> {
+        self.known.iter().map(|process| (process.pid, cpu_time(process.pid))).collect()
+    }
+
     fn search(&mut self) -> Vec<Process> {
         let [from, previous] = self.searched_up_to;
         let last = last_pid();
+        self.has_exact_clocks = last.is_some();
         self.searched_up_to = [previous, last.unwrap_or(previous)];
         let few_new = last.filter(|last| (0..=MAX_TRIED_PIDS).contains(&(last - from)));
         let found = few_new.map(|last| {

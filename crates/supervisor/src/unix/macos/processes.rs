@@ -128,6 +128,10 @@ impl Descendants {
     pub fn snapshot(&mut self) -> Snapshot {
         Snapshot::own()
     }
+
+    pub fn have_rested(&self) -> bool {
+        false
+    }
 }
 
 /// One process cannot read another's limits here, so none is tagged.

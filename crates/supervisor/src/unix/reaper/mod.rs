@@ -46,12 +46,7 @@ const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long survivors get to reach their programs, or to finish, before they are listed.
 const SETTLE_TIMEOUT: Duration = Duration::from_millis(50);
 const SETTLE_INTERVAL: Duration = Duration::from_millis(3);
-/// Nothing announces that a survivor has started another program or opened a port, as it often soon does.
-/// A server may take any time to listen, so the looks never end, but they grow rare as a job ages.
-fn until_next_look(age: Duration) -> Duration {
-    (age / 2).clamp(Duration::from_millis(50), Duration::from_secs(60))
-}
-
+/// A command that ends sooner is never searched for listening ports.
 const FIRST_PORT_LOOK: Duration = Duration::from_secs(1);
 /// Where orphans are not our children, nothing announces their end either.
 const ORPHAN_INTERVAL: Duration = Duration::from_millis(500);
@@ -295,10 +290,13 @@ impl Reaper<'_> {
     ) -> io::Result<()> {
         let started = Instant::now();
         while !tree.empty {
-            let next_look = (!os::ADOPTS_ORPHANS).then_some(ORPHAN_INTERVAL);
-            let timeout = next_look.into_iter().chain([until_next_look(started.elapsed())]).min();
+            let next_look = until_next_look(started.elapsed());
+            let timeout =
+                if os::ADOPTS_ORPHANS { next_look } else { next_look.min(ORPHAN_INTERVAL) };
             if let Some(cause) = self.next_order(tree, timeout)? {
                 self.end(tree, cause);
+            } else if tree.is_unchanged() {
+                continue;
             }
             let _ = self.guards.enforce();
             let left = tree.remains(survivors);
@@ -352,10 +350,8 @@ impl Reaper<'_> {
                 self.tell(&news)?;
             }
             let input_look = tree.input_wait.as_ref().map(InputWait::time_to_next_look);
-            let timeout = input_look
-                .into_iter()
-                .chain([port_look.saturating_duration_since(Instant::now())])
-                .min();
+            let until_port_look = port_look.saturating_duration_since(Instant::now());
+            let timeout = input_look.unwrap_or(Duration::MAX).min(until_port_look);
             if let Some(cause) = self.next_order(tree, timeout)? {
                 return Ok(Some(cause));
             }
@@ -364,11 +360,7 @@ impl Reaper<'_> {
     }
 
     /// Carries out the orders that have arrived, up to one to end the tree. Without one, waits once and reaps.
-    fn next_order(
-        &mut self,
-        tree: &mut Tree,
-        timeout: Option<Duration>,
-    ) -> io::Result<Option<Cause>> {
+    fn next_order(&mut self, tree: &mut Tree, timeout: Duration) -> io::Result<Option<Cause>> {
         while let Some((order, _)) = self.inbox.take()? {
             match order {
                 Order::End(cause) => return Ok(Some(cause)),
@@ -389,7 +381,7 @@ impl Reaper<'_> {
                 Order::Interrupt | Order::Run(_) | Order::Expect(_) => {}
             }
         }
-        if self.children.wait([Some(self.socket), None], timeout)[0] {
+        if self.children.wait([Some(self.socket), None], Some(timeout))[0] {
             self.inbox.fill(self.socket)?;
         }
         tree.reap();
@@ -441,6 +433,11 @@ impl Reaper<'_> {
 }
 
 impl Tree {
+    /// A process that has not run cannot have forked, ended, started a program or opened a port.
+    fn is_unchanged(&self) -> bool {
+        !self.empty && self.background_failure.is_none() && self.descendants.have_rested()
+    }
+
     fn remains(&mut self, survivors: &Survivors<'_>) -> Remains {
         if self.empty {
             return Remains::Nothing;
@@ -465,6 +462,12 @@ impl Tree {
             }
         }
     }
+}
+
+/// Nothing announces that a process has started another program or opened a port, as a new one often soon does. A
+/// server may take any time to listen, so the looks never end, but they grow rare as a job ages.
+fn until_next_look(age: Duration) -> Duration {
+    (age / 2).clamp(Duration::from_millis(50), Duration::from_secs(60))
 }
 
 fn failure(status: ExitStatus) -> Option<BackgroundEnd> {
