@@ -131,6 +131,7 @@ impl Context<'_> {
         let set = names.find(|name| self.env.contains_key(*name));
         set.map_or(Ok(()), |name| refuse(format!("the variable {name}")))
     }
+
     pub fn put(&self, bytes: &[u8]) -> io::Result<()> {
         let mut pending = self.pending.borrow_mut();
         if pending.len() + bytes.len() < BUFFER_BYTES {

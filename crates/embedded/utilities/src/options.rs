@@ -205,6 +205,15 @@ pub fn number<T: FromStr>(text: &[u8]) -> Result<T> {
     show(text).trim_start().parse().or_else(|_| bad_number(text))
 }
 
+/// Decimal, or octal or hexadecimal with C's prefixes.
+pub fn c_number(text: &[u8]) -> Result<u64> {
+    let text = show(text);
+    let (digits, radix) = text
+        .strip_prefix("0x")
+        .map_or((&*text, if text.starts_with('0') { 8 } else { 10 }), |digits| (digits, 16));
+    u64::from_str_radix(digits, radix).or_else(|_| refuse(format!("the number {text}")))
+}
+
 /// A count with an optional unit, such as `4K` or `1MB`.
 pub fn size(text: &[u8]) -> Result<usize> {
     let mut unit = text.trim_ascii_start();

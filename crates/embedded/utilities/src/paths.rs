@@ -135,6 +135,11 @@ pub fn base_name(name: &[u8]) -> &[u8] {
     }
 }
 
+/// The path and each directory above it.
+pub fn lineage(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    memchr::memchr_iter(b'/', path).map(|slash| &path[..slash]).chain([path])
+}
+
 pub fn dir_name(name: &[u8]) -> &[u8] {
     match memchr::memrchr(b'/', trim_slashes(name)) {
         None => b".",

@@ -1,4 +1,4 @@
-//! Each command beside GNU's, on twin directories.
+//! What a comparison of shell lines with GNU's tools cannot show. Those lines are in runward's `tools-cases.txt`.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -12,77 +12,12 @@ use tempfile::TempDir;
 
 use crate::Call;
 
-/// One command a line. Words are split at spaces, and single quotes keep them together.
-const SAME_AS_GNU: &str = r#"
-grep -n -B1 -A1 fig words
-grep -rc a tree/a.py words missing
-grep -oE p|pe|pea words
-grep -E (.)\1 words
-grep -viw APPLE words
-grep -oP (?<=,)\d+ table
-grep -P [\x80-\xff] latin
-grep a bytes
-sed -i s/hello/bye/ latin
-sed -E s/(a|ap)(p|ple)?/[\1,\2]/ words
-sed -n 1!G;h;$p words
-sed :a;N;$!ba;s/\n/,/g words
-sed -i.old -e 2,3cgone -e $aend words
-sed s/x*/-/g bytes
-sed s/a/b words
-awk -F, 'NR>1{s+=$3} END{printf "%05.1f %s\n", s, s/7}' table
-awk '!seen[$0]++ {print NR > "out"}' words
-awk -F, -v OFS=: '{$5=toupper($1); gsub(/e|en/, "<&>")} 1' table
-awk 'function f(n){return n<2?1:n*f(n-1)} BEGIN{print f(9); exit 3}'
-awk 1 latin
-cat -A bytes latin
-cat -n words missing table
-head -n -2 words table
-head -c 300 bytes
-tail -n 2 latin words
-tail -n +3 words
-wc words table
-cut -d, -f1,3- table
-cut -c2-4 latin
-sort bytes
-sort -t, -k2,2 -k3nr table
-sort -ru -o words words
-uniq -c words
-find tree -name *.py -printf %p:%s:%m\n
-find tree -type f -exec wc -l {} +
-find tree -delete
-xargs -a words -n 4 basename -a
-seq -w 8 0.5 10
-nl -ba latin
-tac bytes
-paste -d, words table
-comm -3 --nocheck-order words table
-expand -t 3 bytes
-cmp words table
-diff -u --label a --label b words tree/a.py
-diff words latin
-ls -RF
-cp -r tree copy
-cp tree copy
-mv words table tree
-rm -r tree missing
-mkdir -p a/b
-ln -s words link
-chmod -R go= tree
-stat -c %n:%s:%A words tree/a.py
-realpath --relative-to=tree words
-base64 bytes
-sha256sum bytes latin
-od -c latin
-date -u -d '2024-02-28 + 2 days' '+%F %-d %a %Z %s.%3N'
-truncate -s -3 words
-od -Ax -tx1z bytes
-"#;
-
 struct Outcome {
     status: i32,
     notes: Vec<String>,
 }
 
+/// Split at spaces. Single quotes keep words together.
 fn words(line: &str) -> Vec<String> {
     let parts = line.split('\'').enumerate();
     parts
@@ -160,47 +95,6 @@ fn gnu(dir: &TempDir, line: &str) -> std::process::Output {
         .stdin(Stdio::null())
         .output()
         .unwrap()
-}
-
-#[test]
-fn output_status_and_files_are_gnus() {
-    for line in SAME_AS_GNU.trim().lines() {
-        let (ours, theirs, mut stdout) = (fixture(), fixture(), Vec::new());
-        let (outcome, expected) = (run(&ours, line, &mut stdout), gnu(&theirs, line));
-        assert_eq!(
-            stdout.escape_ascii().to_string(),
-            expected.stdout.escape_ascii().to_string(),
-            "{line}"
-        );
-        assert_eq!(
-            (Some(outcome.status), outcome.notes),
-            (expected.status.code(), vec![]),
-            "{line}"
-        );
-        assert_eq!(files(&ours), files(&theirs), "{line}");
-    }
-}
-
-#[test]
-fn what_a_bare_system_lacks_prints_as_documented() {
-    let cases = [
-        ("xxd -l 5 words", "00000000: 7065 6172 0a                             pear.\n"),
-        ("xxd -p -s 3 -l 2 latin", "e920\n"),
-        ("rev tree/a.py", "raep\nelppa\niwik\ngif\n"),
-        (
-            r#"awk 'NR==2{print gensub(/(.),(.)/, "\\2\\1", 2); match($0, /,(.+),/, m); print m[1]}' table"#,
-            "al,en1g0\neng\n",
-        ),
-        (
-            r#"awk '{n[$0]++} END{print asorti(n, k), k[1]; PROCINFO["sorted_in"]="@val_num_asc"; for (w in n) {print w; exit}}' words"#,
-            "3 apple\nfig\n",
-        ),
-    ];
-    for (line, expected) in cases {
-        let mut stdout = Vec::new();
-        assert_eq!(run(&fixture(), line, &mut stdout).status, 0, "{line}");
-        assert_eq!(String::from_utf8(stdout).unwrap(), expected, "{line}");
-    }
 }
 
 #[test]

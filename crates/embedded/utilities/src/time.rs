@@ -6,7 +6,6 @@ use std::time::SystemTime;
 use chrono::{DateTime, NaiveDate, NaiveDateTime, TimeDelta, Utc};
 
 use crate::context::{Cx, Result, refuse, refuse_if, show};
-
 use crate::options::count_digits;
 
 pub const FULL: &str = "%F %T.%N %z";

@@ -8,8 +8,7 @@ use flate2::write::GzEncoder;
 use runward_workspace::{FileType, MetadataExt};
 use tar::{EntryType, Header};
 
-use super::tar::Job;
-use super::unpack::lineage;
+use super::job::Job;
 use crate::context::{Result, invalid, refuse, show};
 use crate::glob::excludes;
 use crate::paths::{identity, join, trim_slashes};
@@ -47,8 +46,7 @@ pub fn create(job: &Job<'_, '_>) -> Result {
 fn pack(job: &Job<'_, '_>, output: &mut dyn Write) -> Result {
     let own_file = job.cx.stat(job.archive, true).ok().as_ref().map(identity);
     let mut packer = Packer { job, output, written: 0, own_file, stored: HashMap::new() };
-    let is_excluded = |name| lineage(name).any(|path| excludes(&job.excluded, path));
-    for (directory, name) in job.members.iter().filter(|(_, name)| !is_excluded(name)) {
+    for (directory, name) in job.members.iter().filter(|(_, name)| !job.is_excluded(name)) {
         let path = if name.starts_with(b"/") { name.clone() } else { join(directory, name) };
         packer.add(trim_slashes(&path), trim_slashes(name))?;
     }

@@ -1,31 +1,13 @@
 //! tar: its command line.
 
+use super::job::Job;
 use crate::context::{Cx, Result, invalid, refuse, refuse_if};
-use crate::format::{chars, escaped};
-use crate::glob::{Glob, globs};
+use crate::glob::globs;
 use crate::options::Options;
 use crate::paths::join;
 
 const OPTIONS: &str = "c|create x|extract|get t|list f|file= C|directory= z|gzip|gunzip a|auto-compress v|verbose O|to-stdout
     T|files-from= h|dereference p|preserve-permissions m|touch exclude= strip-components= wildcards no-same-owner overwrite";
-
-pub struct Job<'a, 'o> {
-    pub cx: Cx<'a>,
-    pub options: Options<'o>,
-    pub archive: &'o [u8],
-    /// Each operand, after the directory that `-C` had named by then.
-    pub members: Vec<(Vec<u8>, Vec<u8>)>,
-    pub directory: Vec<u8>,
-    pub excluded: Vec<Glob>,
-}
-
-impl Job<'_, '_> {
-    /// A name as listings show it.
-    pub fn listed(&self, name: &[u8]) -> String {
-        let spell = |letter: &[u8]| if letter == b"\\" { r"\\".into() } else { escaped(letter) };
-        chars(name, self.cx.is_utf8()).map(spell).collect()
-    }
-}
 
 /// `tar czf NAME …` as `tar -c -z -f NAME …`.
 fn with_dashes(args: &[Vec<u8>]) -> Vec<Vec<u8>> {

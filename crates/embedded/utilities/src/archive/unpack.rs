@@ -8,11 +8,11 @@ use runward_workspace::guest_path;
 use tar::EntryType::{self, Block, Char, Fifo};
 use tar::{Archive, Entry};
 
-use super::tar::Job;
+use super::job::Job;
 use crate::context::{Result, invalid, refuse, refuse_if, show};
 use crate::files::mode::mode_string;
-use crate::glob::{Glob, GlobSyntax, excludes};
-use crate::paths::{dir_name, identity, join, trim_slashes};
+use crate::glob::{Glob, GlobSyntax};
+use crate::paths::{dir_name, identity, join, lineage, trim_slashes};
 use crate::streams::{Input, Output};
 
 /// Links are made last so that no member is written through one, and directories are closed last of all.
@@ -40,11 +40,6 @@ fn open<'a>(job: &Job<'a, '_>) -> Result<Box<dyn Read + 'a>> {
     }
 }
 
-/// The path and each directory above it.
-pub fn lineage(path: &[u8]) -> impl Iterator<Item = &[u8]> {
-    memchr::memchr_iter(b'/', path).map(|slash| &path[..slash]).chain([path])
-}
-
 pub fn read(job: &Job<'_, '_>) -> Result {
     let (cx, options) = (job.cx, &job.options);
     let member = |name| {
@@ -62,9 +57,8 @@ pub fn read(job: &Job<'_, '_>) -> Result {
         let mut entry = entry?;
         let name = entry.path_bytes().into_owned();
         let member = wanted.iter().position(|(matches, _)| lineage(&name).any(matches));
-        let is_excluded = lineage(&name).any(|path| excludes(&job.excluded, path));
         if (member.is_none() && !wanted.is_empty())
-            || is_excluded
+            || job.is_excluded(&name)
             || entry.header().entry_type() == EntryType::XGlobalHeader
         {
             continue;

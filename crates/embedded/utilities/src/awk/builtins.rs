@@ -7,74 +7,9 @@ use super::machine::{Flow, Machine, sorted};
 use super::record::Splitter;
 use super::redirect::shell;
 use super::tree::{Expr, Special};
-use super::value::{Array, Text, Value, index_key};
+use super::value::{Array, Text, Value, index_key, sprintf};
 use crate::context::{Result, invalid, refuse, refuse_if, show};
-use crate::format::{Conversion, change_case, chars, leading_based};
-
-pub fn sprintf(
-    mut format: &[u8],
-    values: &[Value],
-    number_format: &Value,
-    utf8: bool,
-) -> Result<Vec<u8>> {
-    let mut values = values.iter();
-    let mut next =
-        || values.next().map_or_else(|| invalid("not enough arguments for the format"), Ok);
-    let mut out = Vec::new();
-    while let Some(at) = memchr::memchr(b'%', format) {
-        out.extend_from_slice(&format[..at]);
-        format = &format[at + 1..];
-        let mut written = Vec::new();
-        while let Some(byte) =
-            format.first().filter(|byte| b"-+ #'.*0123456789hjlLtz".contains(byte))
-        {
-            match byte {
-                b'*' => match next()?.number() as i32 {
-                    ..0 if written.ends_with(b".") => drop(written.pop()),
-                    count => written.extend(count.to_string().bytes()),
-                },
-                b'\'' if utf8 => return refuse("the ' flag of printf"),
-                _ => written.push(*byte),
-            }
-            format = &format[1..];
-        }
-        let mut modifier = &written[..];
-        let conversion = Conversion::take(&mut modifier);
-        let is_odd = !matches!(modifier, [] | [b'A'..=b'z']);
-        refuse_if(is_odd, format_args!("%{} in a format", show(&written)))?;
-        match format.split_off_first() {
-            Some(b'%') => out.push(b'%'),
-            Some(b's') => out.extend(conversion.text(&next()?.to_text(number_format), utf8)),
-            Some(b'c') => {
-                let value = next()?;
-                refuse_if(
-                    matches!(value, Value::Input(it) if it.is_empty()),
-                    "%c of an empty field",
-                )?;
-                let letter = match value.numeric().map(|code| code as i64) {
-                    Some(code) if utf8 => match u32::try_from(code).ok().and_then(char::from_u32) {
-                        Some(letter) => letter.to_string().into_bytes(),
-                        None => return refuse("%c of a number that is no character"),
-                    },
-                    Some(code) => vec![if code == i64::MAX { 0 } else { code as u8 }],
-                    None => {
-                        chars(&value.to_text(number_format), utf8).next().unwrap_or(&[0]).to_vec()
-                    }
-                };
-                out.extend(Conversion { precision: None, ..conversion }.text(&letter, utf8));
-            }
-            Some(letter) if b"diouxXeEfFgG".contains(letter) => {
-                out.extend(conversion.number(*letter, next()?.number()))
-            }
-            Some(letter @ (b'a' | b'A' | b'$')) => {
-                return refuse(format!("%{} in a format", char::from(*letter)));
-            }
-            other => out.extend([b'%'].iter().chain(&written).chain(other)),
-        }
-    }
-    out.extend_from_slice(format);
-    Ok(out)
-}
+use crate::format::{change_case, chars, leading_based};
 
 /// `&` is the match, and with `numbered` so are `\0` to `\9`.
 fn expand(
@@ -89,7 +24,6 @@ fn expand(
     while let Some(byte) = template.split_off_first() {
         match (byte, template.first()) {
             (b'&', _) => out.extend_from_slice(group(0)),
-
             (b'\\', Some(digit @ b'0'..=b'9')) if numbered => {
                 out.extend_from_slice(group(digit - b'0'));
                 template = &template[1..];

@@ -66,7 +66,6 @@ pub fn unescape(mut text: &[u8]) -> Vec<u8> {
     while let Some(&byte) = text.split_off_first() {
         match (byte, text) {
             (b'\\', [b'\n', rest @ ..]) => text = rest,
-
             (b'\\', [b'x', digit, ..]) if digit.is_ascii_hexdigit() => {
                 text = &text[1..];
                 plain.extend(take_radix(&mut text, 16, 2));

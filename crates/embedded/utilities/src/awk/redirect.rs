@@ -4,12 +4,10 @@ use std::io::Write;
 
 use indexmap::map::Entry;
 
-use super::builtins::sprintf;
-
 use super::machine::{Flow, Machine};
 use super::record::Reader;
 use super::tree::{Expr, Redirect, Special};
-use super::value::{Text, Value};
+use super::value::{Text, Value, sprintf};
 use crate::context::{Result, invalid_if, refuse, refuse_if};
 use crate::streams::{Input, Output};
 

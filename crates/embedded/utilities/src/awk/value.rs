@@ -4,7 +4,8 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use crate::format::{Conversion, leading_float};
+use crate::context::{Result, invalid, refuse, refuse_if, show};
+use crate::format::{Conversion, chars, leading_float};
 
 pub type Text = Rc<[u8]>;
 pub type Array = Rc<RefCell<HashMap<Text, Value>>>;
@@ -80,7 +81,7 @@ impl Value {
                 Conversion::default().number(b'd', *number).into()
             }
             (Self::Number(number), Self::Text(format) | Self::Input(format)) => {
-                super::builtins::sprintf(format, std::slice::from_ref(self), &Self::Unset, false)
+                sprintf(format, std::slice::from_ref(self), &Self::Unset, false)
                     .unwrap_or_else(|_| Conversion::default().number(b'g', *number))
                     .into()
             }
@@ -115,4 +116,69 @@ pub fn by_value(left: &Value, right: &Value) -> std::cmp::Ordering {
         (None, None) => left.to_text(&Value::Unset).cmp(&right.to_text(&Value::Unset)),
         (left, right) => right.is_some().cmp(&left.is_some()),
     }
+}
+
+pub fn sprintf(
+    mut format: &[u8],
+    values: &[Value],
+    number_format: &Value,
+    utf8: bool,
+) -> Result<Vec<u8>> {
+    let mut values = values.iter();
+    let mut next =
+        || values.next().map_or_else(|| invalid("not enough arguments for the format"), Ok);
+    let mut out = Vec::new();
+    while let Some(at) = memchr::memchr(b'%', format) {
+        out.extend_from_slice(&format[..at]);
+        format = &format[at + 1..];
+        let mut written = Vec::new();
+        while let Some(byte) =
+            format.first().filter(|byte| b"-+ #'.*0123456789hjlLtz".contains(byte))
+        {
+            match byte {
+                b'*' => match next()?.number() as i32 {
+                    ..0 if written.ends_with(b".") => drop(written.pop()),
+                    count => written.extend(count.to_string().bytes()),
+                },
+                b'\'' if utf8 => return refuse("the ' flag of printf"),
+                _ => written.push(*byte),
+            }
+            format = &format[1..];
+        }
+        let mut modifier = &written[..];
+        let conversion = Conversion::take(&mut modifier);
+        let is_odd = !matches!(modifier, [] | [b'A'..=b'z']);
+        refuse_if(is_odd, format_args!("%{} in a format", show(&written)))?;
+        match format.split_off_first() {
+            Some(b'%') => out.push(b'%'),
+            Some(b's') => out.extend(conversion.text(&next()?.to_text(number_format), utf8)),
+            Some(b'c') => {
+                let value = next()?;
+                refuse_if(
+                    matches!(value, Value::Input(it) if it.is_empty()),
+                    "%c of an empty field",
+                )?;
+                let letter = match value.numeric().map(|code| code as i64) {
+                    Some(code) if utf8 => match u32::try_from(code).ok().and_then(char::from_u32) {
+                        Some(letter) => letter.to_string().into_bytes(),
+                        None => return refuse("%c of a number that is no character"),
+                    },
+                    Some(code) => vec![if code == i64::MAX { 0 } else { code as u8 }],
+                    None => {
+                        chars(&value.to_text(number_format), utf8).next().unwrap_or(&[0]).to_vec()
+                    }
+                };
+                out.extend(Conversion { precision: None, ..conversion }.text(&letter, utf8));
+            }
+            Some(letter) if b"diouxXeEfFgG".contains(letter) => {
+                out.extend(conversion.number(*letter, next()?.number()))
+            }
+            Some(letter @ (b'a' | b'A' | b'$')) => {
+                return refuse(format!("%{} in a format", char::from(*letter)));
+            }
+            other => out.extend([b'%'].iter().chain(&written).chain(other)),
+        }
+    }
+    out.extend_from_slice(format);
+    Ok(out)
 }

@@ -1,9 +1,8 @@
-//! hexdump, strings and cksum.
+//! hexdump and strings.
 
-use super::xxd::c_number;
 use crate::context::{Cx, Result, invalid_if, refuse, refuse_if};
 use crate::format::{is_printable, printable};
-use crate::options::{Options, size};
+use crate::options::{Options, c_number, size};
 use crate::streams::{each_input, require_plain_operands};
 
 const ROW_BYTES: usize = 16;
@@ -104,24 +103,5 @@ pub fn strings(cx: Cx<'_>) -> Result {
             cx.put_line(&run, b'\n')?;
         }
         Ok(())
-    })
-}
-
-pub fn cksum(cx: Cx<'_>) -> Result {
-    let options = Options::parse(cx, "")?;
-    let shift = |crc: u32, _| (crc << 1) ^ ((crc >> 31) * 0x04C1_1DB7);
-    let table: Vec<u32> = (0..256_u32).map(|byte| (0..8).fold(byte << 24, shift)).collect();
-    let add = |crc: u32, byte: &u8| (crc << 8) ^ table[usize::from((crc >> 24) as u8 ^ byte)];
-    each_input(cx, &options.inputs(), |name, input| {
-        let (mut crc, mut length) = (0, 0_u64);
-        while let Some(chunk) = input.chunk()? {
-            (crc, length) = (chunk.iter().fold(crc, add), length + chunk.len() as u64);
-        }
-        let used = 8 - length.leading_zeros() as usize / 8;
-        write!(cx, "{} {length}", !length.to_le_bytes()[..used].iter().fold(crc, add))?;
-        if !options.operands.is_empty() {
-            cx.put(&[b" ", name].concat())?;
-        }
-        Ok(cx.put(b"\n")?)
     })
 }

@@ -2,10 +2,9 @@
 
 use std::io::{self, Read};
 
-use super::xxd::c_number;
 use crate::context::{Cx, Result, invalid_if, refuse, refuse_if, show};
 use crate::format::{escaped, printable};
-use crate::options::Options;
+use crate::options::{Options, c_number};
 use crate::streams::Input;
 
 struct Layout {

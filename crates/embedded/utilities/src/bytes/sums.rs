@@ -1,4 +1,4 @@
-//! md5sum and the sha sums.
+//! md5sum, the sha sums and cksum.
 
 use std::io::{self, ErrorKind::NotFound};
 
@@ -7,7 +7,7 @@ use sha2::Digest;
 use crate::context::{Cx, Result, invalid, invalid_if, reason, refuse, show};
 use crate::format::replace_all;
 use crate::options::Options;
-use crate::streams::{Input, chomp};
+use crate::streams::{Input, chomp, each_input};
 
 fn hash<D: Digest>(cx: Cx<'_>, name: &[u8]) -> io::Result<String> {
     let (mut input, mut hasher) = (Input::open(cx, name)?, D::new());
@@ -76,4 +76,23 @@ fn check<D: Digest>(cx: Cx<'_>, list: &[u8], options: &Options<'_>) -> Result {
         _ => cx.fail(format_args!("WARNING: {wrong} computed checksums did NOT match")),
     }
     Ok(())
+}
+
+pub fn cksum(cx: Cx<'_>) -> Result {
+    let options = Options::parse(cx, "")?;
+    let shift = |crc: u32, _| (crc << 1) ^ ((crc >> 31) * 0x04C1_1DB7);
+    let table: Vec<u32> = (0..256_u32).map(|byte| (0..8).fold(byte << 24, shift)).collect();
+    let add = |crc: u32, byte: &u8| (crc << 8) ^ table[usize::from((crc >> 24) as u8 ^ byte)];
+    each_input(cx, &options.inputs(), |name, input| {
+        let (mut crc, mut length) = (0, 0_u64);
+        while let Some(chunk) = input.chunk()? {
+            (crc, length) = (chunk.iter().fold(crc, add), length + chunk.len() as u64);
+        }
+        let used = 8 - length.leading_zeros() as usize / 8;
+        write!(cx, "{} {length}", !length.to_le_bytes()[..used].iter().fold(crc, add))?;
+        if !options.operands.is_empty() {
+            cx.put(&[b" ", name].concat())?;
+        }
+        Ok(cx.put(b"\n")?)
+    })
 }

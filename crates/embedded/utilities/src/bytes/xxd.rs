@@ -4,17 +4,8 @@ use std::io::{self, Read, Write};
 
 use crate::context::{Cx, Result, refuse, refuse_if, show};
 use crate::format::{printable, take_radix};
-use crate::options::Options;
+use crate::options::{Options, c_number};
 use crate::streams::{Input, Output, require_plain_operands};
-
-/// Decimal, or octal or hexadecimal with C's prefixes.
-pub fn c_number(text: &[u8]) -> Result<u64> {
-    let text = show(text);
-    let (digits, radix) = text
-        .strip_prefix("0x")
-        .map_or((&*text, if text.starts_with('0') { 8 } else { 10 }), |digits| (digits, 16));
-    u64::from_str_radix(digits, radix).or_else(|_| refuse(format!("the number {text}")))
-}
 
 pub fn xxd(cx: Cx<'_>) -> Result {
     let shorten = |arg: &Vec<u8>| {

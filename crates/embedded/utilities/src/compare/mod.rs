@@ -1,4 +1,4 @@
-//! Comparing files.
+//! Comparing files, and applying their differences.
 
 pub mod cmp;
 pub mod diff;

@@ -1,4 +1,4 @@
-//! rm, mkdir, rmdir, touch and chmod.
+//! rm, unlink, mkdir, rmdir, touch and chmod.
 
 use std::io::ErrorKind;
 use std::time::SystemTime;
@@ -57,6 +57,14 @@ fn remove(cx: Cx<'_>, name: &[u8], is_dir: bool, options: &Options<'_>) -> Resul
         writeln!(cx, "removed {}{}", if is_dir { "directory " } else { "" }, cx.quoted(name))?;
     }
     Ok(gone)
+}
+
+pub fn unlink(cx: Cx<'_>) -> Result {
+    let [name] = Options::parse(cx, "")?.operands[..] else {
+        return invalid("one operand is needed");
+    };
+    cx.check("cannot unlink", name, cx.root.remove_file(cx.path(name)));
+    Ok(())
 }
 
 pub fn mkdir(cx: Cx<'_>) -> Result {

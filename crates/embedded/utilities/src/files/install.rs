@@ -1,4 +1,4 @@
-//! install and unlink.
+//! install.
 
 use crate::context::{Cx, Result, Stop, invalid, refuse_if, show};
 use crate::files::mode::ModeChange;
@@ -59,13 +59,5 @@ pub fn install(cx: Cx<'_>) -> Result {
             set_mode(&copy)?;
         }
     }
-    Ok(())
-}
-
-pub fn unlink(cx: Cx<'_>) -> Result {
-    let [name] = Options::parse(cx, "")?.operands[..] else {
-        return invalid("one operand is needed");
-    };
-    cx.check("cannot unlink", name, cx.root.remove_file(cx.path(name)));
     Ok(())
 }

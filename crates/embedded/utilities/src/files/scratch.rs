@@ -58,7 +58,6 @@ pub fn truncate(cx: Cx<'_>) -> Result {
         None => return invalid("you must specify --size"),
         Some([b'<' | b'>' | b'/' | b'%', ..] | [.., b'b']) => return refuse("this form of size"),
         Some([sign @ (b'+' | b'-'), amount @ ..]) => (*sign, size(amount)? as u64),
-
         Some(amount) => (b'=', size(amount)? as u64),
     };
     for name in options.required()? {

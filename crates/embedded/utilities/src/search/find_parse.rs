@@ -63,7 +63,6 @@ pub struct Parser<'a> {
     cx: Cx<'a>,
     rest: &'a [Vec<u8>],
     dialect: Option<Dialect>,
-
     nesting: usize,
     /// The tests and actions so far.
     seen: Vec<String>,

@@ -79,6 +79,7 @@ impl<'a> Printer<'a> {
     pub fn new(output: Output<'a>, end: u8) -> Self {
         Self { output, end, owes_end: false }
     }
+
     fn raw(&mut self, bytes: &[u8]) -> Result {
         if std::mem::take(&mut self.owes_end) {
             self.output.write_all(&[self.end])?;

@@ -1,4 +1,4 @@
-//! Filters.
+//! Commands that filter or generate lines.
 
 pub mod columns;
 pub mod copy;
