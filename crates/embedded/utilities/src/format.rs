@@ -105,6 +105,13 @@ pub fn quoted(name: &[u8], utf8: bool) -> String {
     text + "'"
 }
 
+/// As [`quoted`], but only if a shell would misread the bare name.
+pub fn quoted_if_special(name: &[u8]) -> Vec<u8> {
+    let is_special = matches!(name, [] | [b'~' | b'#', ..])
+        || name.iter().any(|byte| b" \t\n!\"$&'()*;<=>?[\\^`|".contains(byte));
+    if is_special { quoted(name, true).into_bytes() } else { name.to_vec() }
+}
+
 /// The text column of a dump.
 pub fn printable(bytes: &[u8]) -> String {
     bytes.iter().map(|&byte| if is_printable(byte) { char::from(byte) } else { '.' }).collect()

@@ -279,10 +279,10 @@ fn lower_case(value: u32) -> u32 {
     char::from_u32(value).and_then(|letter| letter.to_lowercase().next()).map_or(value, u32::from)
 }
 
-/// For options such as `--exclude`, in which a slash at the end means nothing.
+/// For options such as `--exclude`.
 pub fn globs(texts: &[&[u8]], unicode: bool) -> Vec<Glob> {
     let syntax = GlobSyntax { unicode, ..GlobSyntax::default() };
-    texts.iter().map(|text| Glob::new(crate::paths::trim_slashes(text), syntax)).collect()
+    texts.iter().map(|text| Glob::new(text, syntax)).collect()
 }
 
 pub fn any_matches(globs: &[Glob], text: &[u8]) -> bool {

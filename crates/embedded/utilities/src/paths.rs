@@ -38,6 +38,12 @@ impl Context<'_> {
         self.descriptor(b"/dev/fd/0")?.file().filter(|file| metadata_of(file).is_ok_and(is_named))
     }
 
+    /// The identity of stdout, if it is a file.
+    pub fn stdout_file(&self) -> Option<(u64, u64)> {
+        let found = metadata_of(self.descriptors.get(&1)?.file()?).ok()?;
+        found.is_file().then(|| identity(&found))
+    }
+
     pub fn stat(&self, name: &[u8], follow: bool) -> io::Result<Metadata> {
         if let Some(open) = self.descriptor(name) {
             return open.file().map_or_else(fifo::metadata_of_any, metadata_of);
@@ -91,6 +97,12 @@ impl Context<'_> {
             name,
             OpenOptions { write: true, create_new: true, mode, ..OpenOptions::default() },
         )
+    }
+
+    /// Gives `name` the times and the mode of `original`.
+    pub fn preserve(&self, original: &Metadata, name: &[u8]) -> io::Result<()> {
+        self.root.set_times(self.path(name), original.accessed().ok(), original.modified().ok())?;
+        self.root.set_permissions(self.path(name), original.mode())
     }
 
     pub fn create_dirs(&self, name: &[u8]) -> io::Result<()> {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, Write};
 
 use memchr::{memchr, memrchr};
-use runward_workspace::{Errno, OpenOptions, metadata_of};
+use runward_workspace::{Errno, Metadata, OpenOptions, metadata_of};
 
 use crate::context::{BUFFER_BYTES, Cx, Result, refuse_if};
 use crate::{Descriptor, fifo};
@@ -28,6 +28,8 @@ pub struct Input<'a> {
     end: usize,
     /// How much more may be read. What lies beyond is left to the next command.
     pub allowance: u64,
+    /// The most that one read asks for.
+    pub read_bytes: usize,
 }
 
 impl<'a> Input<'a> {
@@ -51,7 +53,8 @@ impl<'a> Input<'a> {
                 }
             }
         };
-        Ok(Self { cx, source, buffer: Vec::new(), start: 0, end: 0, allowance: u64::MAX })
+        let (allowance, read_bytes) = (u64::MAX, BUFFER_BYTES);
+        Ok(Self { cx, source, buffer: Vec::new(), start: 0, end: 0, allowance, read_bytes })
     }
 
     /// For an input that the command cannot go on without.
@@ -63,6 +66,15 @@ impl<'a> Input<'a> {
     /// The file and the length still unread, if it is a regular one.
     pub fn regular(&mut self) -> Option<&mut io::Take<File>> {
         if let Source::Regular(file) = &mut self.source { Some(file) } else { None }
+    }
+
+    /// If this is a regular file, opened by name or as stdin.
+    pub fn metadata(&self) -> Option<Metadata> {
+        match &self.source {
+            Source::Regular(file) => metadata_of(file.get_ref()).ok(),
+            Source::Stdin => metadata_of(self.cx.stdin_file()?).ok(),
+            _ => None,
+        }
     }
 
     pub fn is_stdin(&self) -> bool {
@@ -86,7 +98,7 @@ impl<'a> Input<'a> {
             (self.start, self.end) = (0, self.end - self.start);
         }
         let left = self.regular().map_or(u64::MAX, |file| file.limit()).min(self.allowance);
-        let wanted = self.end + left.min(limit.min(BUFFER_BYTES) as u64) as usize;
+        let wanted = self.end + left.min(limit.min(self.read_bytes) as u64) as usize;
         if self.buffer.len() < wanted {
             self.buffer.resize(wanted, 0);
         }
@@ -129,6 +141,15 @@ impl<'a> Input<'a> {
 
     pub fn at_end(&mut self) -> io::Result<bool> {
         Ok(self.start == self.end && !self.fill(BUFFER_BYTES)?)
+    }
+
+    /// What is at hand, which stays unread. From a regular file that is `count` bytes, if it has so many.
+    pub fn peek(&mut self, count: usize) -> io::Result<&[u8]> {
+        let mut more = !self.at_end()? && self.regular().is_some();
+        while more && self.end - self.start < count {
+            more = self.fill(count - (self.end - self.start))?;
+        }
+        Ok(&self.buffer[self.start..self.end])
     }
 
     pub fn chunk(&mut self) -> io::Result<Option<&[u8]>> {
@@ -201,6 +222,11 @@ pub fn is_device(name: &[u8]) -> bool {
         ["null", "zero", "urandom", "random", "stdin", "stdout", "stderr", "fd/0", "fd/1", "fd/2"];
     name.strip_prefix(b"/dev/")
         .is_some_and(|name| streams.iter().any(|known| known.as_bytes() == name))
+}
+
+/// For the tools that describe files. A device can be read and written, but has no metadata here.
+pub fn require_no_device(cx: Cx<'_>, name: &[u8]) -> Result {
+    refuse_if(is_device(name) && cx.stat(name, true).is_err(), "a device as an operand")
 }
 
 pub fn chomp(line: &[u8], end: u8) -> &[u8] {

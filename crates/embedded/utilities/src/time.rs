@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::time::SystemTime;
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, TimeDelta, Utc};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, TimeDelta, Utc};
 
 use crate::context::{Cx, Result, refuse, refuse_if, show};
 use crate::options::count_digits;
@@ -20,12 +20,14 @@ pub fn require_utc(cx: Cx<'_>) -> Result {
 pub fn format(cx: Cx<'_>, time: SystemTime, layout: &str) -> Result<String> {
     require_utc(cx)?;
     let is_gmt = cx.env.get("TZ").is_some_and(|zone| zone == "GMT");
-    format_utc(time, &layout.replace("%Z", if is_gmt { "GMT" } else { "%Z" }))
+    format_utc(time, layout, if is_gmt { "GMT" } else { "UTC" })
 }
 
-/// `layout` is as GNU date's.
-pub fn format_utc(time: SystemTime, mut layout: &str) -> Result<String> {
+/// `layout` is as GNU date's, and `zone` is what its `%Z` gives.
+pub fn format_utc(time: SystemTime, mut layout: &str, zone: &str) -> Result<String> {
     let (time, mut text) = (DateTime::<Utc>::from(time), String::new());
+    // Each of GNU's tools pads and signs other years in its own way.
+    refuse_if(!(1000..10_000).contains(&time.year()), "a year that has not four digits")?;
     while let Some((plain, rest)) = layout.split_once('%') {
         text += plain;
         let length = rest
@@ -38,7 +40,9 @@ pub fn format_utc(time: SystemTime, mut layout: &str) -> Result<String> {
             known if known == "s" || !known.ends_with(['f', 'v', '+', 's']) => known,
             _ => "",
         };
-        if write!(text, "{}", time.format(&format!("%{ours}"))).is_err() {
+        if ours == "Z" {
+            text += zone;
+        } else if write!(text, "{}", time.format(&format!("%{ours}"))).is_err() {
             return refuse(format!("%{} in a date", &rest[..length]));
         }
         layout = &rest[length..];
@@ -52,10 +56,11 @@ pub fn parse(cx: Cx<'_>, text: &[u8]) -> Result<SystemTime> {
 
 pub fn parse_utc(text: &[u8]) -> Result<SystemTime> {
     let text = show(text);
-    let plain = text.trim().trim_end_matches("UTC").trim_end_matches('Z').trim_end();
-    // The library reads the year 24 as written and takes a 60th second, where GNU does neither.
-    let is_odd =
-        plain.find('-').is_some_and(|at| count_digits(plain.as_bytes()) == at && at % 4 > 0);
+    let plain = text.trim();
+    let zoneless = plain.strip_suffix("UTC").or(plain.strip_suffix('Z'));
+    let plain = zoneless.filter(|_| !plain.starts_with('@')).unwrap_or(plain).trim_end();
+    // The library reads the year 24 as written, and takes a signed year and a 60th second. GNU does none of that.
+    let is_odd = plain.matches('-').count() > 1 && count_digits(plain.as_bytes()) != 4;
     refuse_if(is_odd || plain.contains(":60"), format_args!("the date '{text}'"))?;
     let seconds = || DateTime::from_timestamp(plain.strip_prefix('@')?.parse().ok()?, 0);
     let with_time = || {
@@ -91,7 +96,7 @@ fn relative(base: DateTime<Utc>, text: &str) -> Option<DateTime<Utc>> {
         [count, unit, "ago"] => (count.parse::<i64>().ok()?.checked_neg()?, unit),
         _ => return None,
     };
-    let seconds = match unit.trim_end_matches('s') {
+    let seconds = match unit.strip_suffix('s').unwrap_or(unit) {
         "sec" | "second" => 1,
         "min" | "minute" => 60,
         "hour" => 3600,

@@ -12,6 +12,8 @@ use crate::paths::base_name;
 use crate::streams::{Input, Output};
 
 const WARNING_STATUS: i32 = 2;
+/// GNU knows these in either case.
+const OTHER_SUFFIXES: [&str; 7] = [".gz", "-gz", ".z", "-z", "_z", ".tgz", ".taz"];
 
 struct Gzip<'a> {
     cx: Cx<'a>,
@@ -33,7 +35,7 @@ pub fn gzip(cx: Cx<'_>) -> Result {
         let is_short = cx.stat(name, false).is_err() && cx.stat(&suffixed, false).is_ok();
         let name = if gzip.expands && is_short && name != b"-" { &suffixed } else { name };
         let done = match name {
-            _ if to_stdout && name != b"-" && cx.is_dir(name) => {
+            _ if (to_stdout || gzip.options.has("t")) && name != b"-" && cx.is_dir(name) => {
                 gzip.skip(name, "is a directory -- ignored", WARNING_STATUS)
             }
             _ if gzip.options.has("t") => gzip.convert(name, &mut Output::Null),
@@ -42,7 +44,9 @@ pub fn gzip(cx: Cx<'_>) -> Result {
         };
         match done {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Err(error.into()),
-            Err(error) if error.kind() == Unsupported => return refuse("formats other than gzip"),
+            Err(error) if error.kind() == Unsupported => {
+                return refuse("other formats or suffixes, or a file with a special mode");
+            }
             Err(error) => cx.fail(format_args!("{}: {}", show(name), reason(&error))),
             Ok(()) => {}
         }
@@ -97,6 +101,15 @@ impl Gzip<'_> {
             _ if !found.is_file() || (found.nlink() > 1 && !force) => {
                 return self.skip(name, "is not a file with one link -- ignored", WARNING_STATUS);
             }
+            _ if found.mode() & 0o7000 != 0 || base_name(name) == b".gz" => {
+                return Err(Unsupported.into());
+            }
+            None if OTHER_SUFFIXES
+                .iter()
+                .any(|it| name.to_ascii_lowercase().ends_with(it.as_bytes())) =>
+            {
+                return Err(Unsupported.into());
+            }
             Some(target) if self.expands => target,
             None if self.expands && self.options.has("q") => return Ok(()),
             None if self.expands => {
@@ -114,8 +127,7 @@ impl Gzip<'_> {
         let mut output = Output::File(BufWriter::new(cx.create_new(&target, 0o600)?));
         self.convert(name, &mut output)
             .inspect_err(|_| drop(cx.root.remove_file(cx.path(&target))))?;
-        cx.root.set_times(cx.path(&target), found.accessed().ok(), found.modified().ok())?;
-        cx.root.set_permissions(cx.path(&target), found.mode())?;
+        cx.preserve(&found, &target)?;
         if self.options.has("k") { Ok(()) } else { cx.root.remove_file(cx.path(name)) }
     }
 }

@@ -27,6 +27,7 @@ pub fn tar(cx: Cx<'_>) -> Result {
     let args = with_dashes(cx.args);
     let options = Options::parse_from(&args, OPTIONS)?;
     options.at_most_one(&["f"])?;
+    refuse_if(options.values("v").len() > 1 && !options.has("t"), "-v twice")?;
     refuse_if(args.iter().any(Vec::is_empty), "an empty name")?;
     let (mut directory, mut members) = (Vec::new(), Vec::new());
     for arg in &args {
@@ -46,6 +47,9 @@ pub fn tar(cx: Cx<'_>) -> Result {
             Some(("exclude", _)) if options.has("c") && !members.is_empty() => {
                 return invalid("--exclude has no effect after the names; put it before them");
             }
+            _ if arg == b"--wildcards" && !members.is_empty() => {
+                return refuse("--wildcards after the names");
+            }
             _ if options.operands.iter().any(|operand| is_here(operand)) => {
                 members.push((directory.clone(), arg.clone()))
             }
@@ -55,7 +59,11 @@ pub fn tar(cx: Cx<'_>) -> Result {
     if !directory.is_empty() {
         cx.check("", &directory, cx.list(&directory)).ok_or(crate::context::Stop::Exit(2))?;
     }
+    let is_trailing = members.last().is_some_and(|(last, _)| *last != directory);
+    refuse_if(is_trailing && options.has("c"), "-C after the last name")?;
     let archive = options.value("f").unwrap_or(b"-");
+    let is_remote = archive.iter().find(|byte| matches!(byte, b':' | b'/')) == Some(&b':');
+    refuse_if(is_remote, "an archive on another host")?;
     if options.has("a")
         && ![".tar", ".gz", ".tgz"].iter().any(|suffix| archive.ends_with(suffix.as_bytes()))
     {

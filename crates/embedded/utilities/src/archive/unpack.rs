@@ -1,5 +1,6 @@
 //! tar: listing and extracting.
 
+use std::collections::HashSet;
 use std::io::{self, Read};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -14,6 +15,10 @@ use crate::files::mode::mode_string;
 use crate::glob::{Glob, GlobSyntax};
 use crate::paths::{dir_name, identity, join, lineage, trim_slashes};
 use crate::streams::{Input, Output};
+
+const DAMAGED: &str = "an archive that is damaged or cut short";
+/// More than any writer puts after the last member.
+const PADDING_BYTES: u64 = 1 << 20;
 
 /// Links are made last so that no member is written through one, and directories are closed last of all.
 #[derive(Default)]
@@ -51,22 +56,24 @@ pub fn read(job: &Job<'_, '_>) -> Result {
     let strip = options.number("strip-components")?.unwrap_or(0);
     let (mut archive, mut postponed, mut width) =
         (Archive::new(open(job)?), Postponed::default(), 19);
+    let mut link_names = HashSet::<Vec<u8>>::new();
     for (index, entry) in archive.entries()?.enumerate() {
         // GNU passes over some damage, and keeps a part of what is cut short.
-        refuse_if(index > 0 && entry.is_err(), "an archive that is damaged or cut short")?;
+        refuse_if(index > 0 && entry.is_err(), DAMAGED)?;
         let mut entry = entry?;
         let name = entry.path_bytes().into_owned();
         let member = wanted.iter().position(|(matches, _)| lineage(&name).any(matches));
+        member.into_iter().for_each(|member| wanted[member].1 = true);
         if (member.is_none() && !wanted.is_empty())
             || job.is_excluded(&name)
             || entry.header().entry_type() == EntryType::XGlobalHeader
         {
             continue;
         }
-        member.into_iter().for_each(|member| wanted[member].1 = true);
+        let is_stripped = strip > 0 && matches!(destination(b"", &name, strip), Ok(None));
         if options.has("t") && options.has("v") {
             describe(job, &entry, &mut width)?;
-        } else if options.has("t") || (options.has("v") && !options.has("O")) {
+        } else if options.has("t") || (options.has("v") && !options.has("O") && !is_stripped) {
             writeln!(cx, "{}", job.listed(&name))?;
         }
         if options.has("x") && options.has("O") {
@@ -74,6 +81,12 @@ pub fn read(job: &Job<'_, '_>) -> Result {
         } else if options.has("x") {
             let kind = entry.header().entry_type();
             refuse_if(matches!(kind, Fifo | Block | Char), "extracting pipes and devices")?;
+            let first =
+                entry.link_name_bytes().filter(|_| kind == EntryType::Link).map(|it| it.to_vec());
+            let needs_link =
+                lineage(&name).chain(first.as_deref()).any(|it| link_names.contains(it));
+            refuse_if(needs_link, "a member that replaces or goes through an earlier link")?;
+            link_names.extend((kind == EntryType::Symlink).then(|| name.clone()));
             let directory = member.map_or(&job.directory, |member| &job.members[member].0);
             let extracted = extract(job, &mut entry, directory, strip, &mut postponed);
             cx.check("cannot extract", &name, extracted);
@@ -91,7 +104,9 @@ pub fn read(job: &Job<'_, '_>) -> Result {
     for ((_, name), _) in job.members.iter().zip(wanted).filter(|(_, (_, seen))| !seen) {
         cx.fail(format_args!("{}: Not found in archive", show(name)));
     }
-    Ok(())
+    // gzip's checksum comes last. Padding after it is harmless, and is reported as a bad header.
+    let rest = io::copy(&mut archive.into_inner().take(PADDING_BYTES), &mut io::sink());
+    refuse_if(rest.is_err_and(|error| !error.to_string().contains("header")), DAMAGED)
 }
 
 fn modified(entry: &Entry<'_, impl Read>) -> io::Result<SystemTime> {

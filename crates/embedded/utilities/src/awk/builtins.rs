@@ -8,7 +8,7 @@ use super::record::Splitter;
 use super::redirect::shell;
 use super::tree::{Expr, Special};
 use super::value::{Array, Text, Value, index_key, sprintf};
-use crate::context::{Result, invalid, refuse, refuse_if, show};
+use crate::context::{Result, refuse, refuse_if, show};
 use crate::format::{change_case, chars, leading_based};
 
 /// `&` is the match, and with `numbered` so are `\0` to `\9`.
@@ -61,7 +61,7 @@ impl Machine<'_, '_> {
         if let Expr::Variable(slot) = expr {
             self.array(*slot)
         } else {
-            invalid("an array is needed")
+            refuse("anything but a name where an array is needed")
         }
     }
 
@@ -119,11 +119,13 @@ impl Machine<'_, '_> {
                 })
             }
             ("system", _) => {
+                self.require_same_environment()?;
                 self.flush()?;
                 Value::Number(self.cx.spawn(&shell(&[&text(self, 0)]))?.into())
             }
             ("strtonum", _) => {
-                Value::Number(leading_based(&text(self, 0)).map_or(values[0].number(), |it| it.0))
+                let based = leading_based(&text(self, 0)).filter(|_| values[0].numeric().is_none());
+                Value::Number(based.map_or(values[0].number(), |it| it.0))
             }
             ("strftime", _) => {
                 let layout = values.first().map_or("%a %b %e %T %Z %Y".into(), |layout| {
@@ -133,18 +135,22 @@ impl Machine<'_, '_> {
                     rest.trim_start_matches(char::is_numeric).starts_with([':', 'N', 'q'])
                 };
                 refuse_if(layout.split('%').skip(1).any(is_dates_own), "this format in strftime")?;
-                let in_gmt = values.get(2).is_some_and(Value::is_true);
-                let layout = if in_gmt { layout.replace("%Z", "GMT") } else { layout };
+                self.require_same_environment()?;
                 let seconds = values.get(1).map_or_else(now, Value::number);
                 refuse_if(!(0.0..1e12).contains(&seconds), "a time that far away")?;
                 let time = UNIX_EPOCH + Duration::from_secs(seconds as u64);
-                Value::text(crate::time::format(self.cx, time, &layout)?.as_bytes())
+                let date = match values.get(2).is_some_and(Value::is_true) {
+                    true => crate::time::format_utc(time, &layout, "GMT"),
+                    false => crate::time::format(self.cx, time, &layout),
+                };
+                Value::text(date?.as_bytes())
             }
             ("mktime", _) => {
-                crate::time::require_utc(self.cx)?;
+                self.require_same_environment().and(crate::time::require_utc(self.cx))?;
                 let written = show(&text(self, 0)).into_owned();
-                let Ok(time) = chrono::NaiveDateTime::parse_from_str(&written, "%Y %m %d %H %M %S")
-                else {
+                let is_plain = written.split_whitespace().count() == 6 && !written.ends_with("60");
+                let parsed = chrono::NaiveDateTime::parse_from_str(&written, "%Y %m %d %H %M %S");
+                let (Ok(time), true) = (parsed, is_plain) else {
                     return refuse(format!("the date '{written}'"));
                 };
                 Value::Number(time.and_utc().timestamp() as f64)
@@ -251,9 +257,13 @@ impl Machine<'_, '_> {
         let (count, text) = regex.replace(&subject, which, true, |groups, out| {
             expand(&template, &subject, groups, true, out)
         })?;
-        let is_kept =
-            count == 0 && matches!(original, Value::Input(_)) && !regex.is_match(&subject)?;
-        Ok(if is_kept { original } else { Value::text(if count > 0 { &text } else { &subject }) })
+        Ok(match original.numeric() {
+            _ if count > 0 => Value::text(&text),
+            // Zero is false as a number, and true as text.
+            Some(0.0) if !regex.is_match(&subject)? => original,
+            Some(_) => Value::Unsure(subject),
+            None => Value::Text(subject),
+        })
     }
 
     fn locate(&mut self, arguments: &[Expr]) -> Flow<Value> {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::machine::{Flow, Jump, Machine, stack_position};
 use super::tree::{Expr, NEGATE, Slot, Special};
 use super::value::{Array, Text, Value};
-use crate::context::{Result, invalid, invalid_if, refuse};
+use crate::context::{Result, invalid, invalid_if, refuse, refuse_if};
 use crate::pattern::{Dialect, Pattern, Syntax};
 
 /// Well within the stack that the shell gives a command.
@@ -64,6 +64,9 @@ impl Machine<'_, '_> {
         }
         if let Value::Array(array) = cell {
             Ok(Rc::clone(array))
+        } else if matches!(slot, Slot::Local(_)) {
+            // In gawk an element that is passed to a function can become an array.
+            refuse("a scalar argument that is used as an array")
         } else {
             invalid("a scalar is used as an array")
         }
@@ -239,26 +242,42 @@ impl Machine<'_, '_> {
             Expr::Not(inner) => !self.eval(inner)?.is_true(),
             Expr::Compare(symbol, pair) => {
                 let (left, right) = (self.eval(&pair[0])?, self.eval(&pair[1])?);
-                let order = match (left.numeric(), right.numeric()) {
-                    (Some(left), Some(right)) => left.partial_cmp(&right),
-                    (Some(one), _) | (_, Some(one)) if one.is_nan() => {
-                        refuse("comparing NaN with text")?
-                    }
-                    _ => Some(self.text(&left).cmp(&self.text(&right))),
-                };
-                match order {
-                    Some(Ordering::Less) => matches!(*symbol, "<" | "<=" | "!="),
-                    Some(Ordering::Equal) => matches!(*symbol, "==" | "<=" | ">="),
-                    Some(Ordering::Greater) => matches!(*symbol, ">" | ">=" | "!="),
-                    // gawk orders a NaN from a field in one way or another, depending on its earlier uses.
-                    None if [left, right].iter().any(|it| matches!(it, Value::Input(_))) => {
-                        refuse("comparing input with NaN")?
-                    }
-                    None => *symbol == "!=",
-                }
+                self.compare(symbol, &left, &right)?
             }
-            _ => invalid("a list in parentheses is not a value")?,
+            _ => refuse("a list in parentheses as a value")?,
         })
+    }
+
+    fn compare(&self, symbol: &str, left: &Value, right: &Value) -> Result<bool> {
+        let holds = |order: Option<Ordering>| match order {
+            Some(Ordering::Less) => matches!(symbol, "<" | "<=" | "!="),
+            Some(Ordering::Equal) => matches!(symbol, "==" | "<=" | ">="),
+            Some(Ordering::Greater) => matches!(symbol, ">" | ">=" | "!="),
+            None => symbol == "!=",
+        };
+        match (left.numeric(), right.numeric()) {
+            (Some(one), Some(other)) => {
+                // gawk orders a NaN from a field in one way or another, depending on its earlier uses.
+                let order = one.partial_cmp(&other);
+                let has_input = || [left, right].iter().any(|it| matches!(it, Value::Input(_)));
+                refuse_if(order.is_none() && has_input(), "comparing input with NaN")?;
+                Ok(holds(order))
+            }
+            (Some(one), _) | (_, Some(one)) if one.is_nan() => refuse("comparing NaN with text"),
+            (one, other) => {
+                let as_text = holds(Some(self.text(left).cmp(&self.text(right))));
+                let unsure = |value: &Value| match value {
+                    Value::Unsure(text) => Value::Input(Rc::clone(text)).numeric(),
+                    _ => None,
+                };
+                let numbers = one.or_else(|| unsure(left)).zip(other.or_else(|| unsure(right)));
+                refuse_if(
+                    numbers.is_some_and(|(one, other)| holds(one.partial_cmp(&other)) != as_text),
+                    "comparing a key or gensub's result that may be a number or text (add 0 or \"\")",
+                )?;
+                Ok(as_text)
+            }
+        }
     }
 
     fn concat(&mut self, parts: &[Expr]) -> Flow<Vec<u8>> {

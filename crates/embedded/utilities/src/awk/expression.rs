@@ -56,7 +56,6 @@ impl Parser {
         let in_print = std::mem::take(&mut self.in_print);
         let list = if self.symbol() == ")" { Vec::new() } else { self.list()? };
         self.in_print = in_print;
-        while self.eat("\n") {}
         self.expect(end).map(|()| list)
     }
 
@@ -146,13 +145,15 @@ impl Parser {
             let operator = if sign == "-" { NEGATE } else { b'*' };
             return Ok(Expr::Arithmetic(operator, Box::new([Expr::number(1.0), operand])));
         }
+        let is_grouped = self.symbol() == "(";
         let operand = self.primary()?;
+        let is_place = operand.is_place() && !is_grouped;
         match self.symbol() {
-            symbol @ ("++" | "--") if operand.is_place() => {
+            symbol @ ("++" | "--") if is_place => {
                 self.at += 1;
                 Ok(Expr::PostIncrement(Box::new(operand), if symbol == "++" { 1.0 } else { -1.0 }))
             }
-            symbol @ ("=" | "+=" | "-=" | "*=" | "/=" | "%=" | "^=") if operand.is_place() => {
+            symbol @ ("=" | "+=" | "-=" | "*=" | "/=" | "%=" | "^=") if is_place => {
                 self.at += 1;
                 let operator = (symbol != "=").then(|| symbol.as_bytes()[0]);
                 Ok(Expr::Assign(operator, Box::new([operand, self.expression()?])))
@@ -198,7 +199,9 @@ impl Parser {
             }
             Token::Symbol("(") => match self.enclosed(")")? {
                 mut list if list.len() == 1 => list.remove(0),
-                list if self.in_print || self.symbol() == "in" => Expr::List(list),
+                list if list.len() > 1 && (self.in_print || self.symbol() == "in") => {
+                    Expr::List(list)
+                }
                 _ => return self.unexpected(),
             },
             Token::Symbol("getline") => {
@@ -208,7 +211,11 @@ impl Parser {
             }
             Token::Builtin(index) => {
                 let (name, least, most) = BUILTINS[index];
-                let arguments = if self.eat("(") { self.enclosed(")")? } else { Vec::new() };
+                let arguments = match self.eat("(") {
+                    true => self.enclosed(")")?,
+                    false if name == "length" => Vec::new(),
+                    false => return self.unexpected(),
+                };
                 refuse_if(name == "split" && arguments.len() == 4, "split with four arguments")?;
                 if !(least..=most).contains(&arguments.len()) {
                     return invalid(format!("wrong number of arguments in call to {name}"));

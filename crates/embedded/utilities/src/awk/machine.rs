@@ -176,7 +176,7 @@ impl<'a, 'p> Machine<'a, 'p> {
             Statement::Delete(array, subscripts) => self.delete(*array, subscripts),
             Statement::Exit(status) => {
                 if let Some(status) = status {
-                    self.cx.status.set(self.eval(status)?.number() as i32 & 0xff);
+                    self.cx.status.set(self.eval(status)?.number() as i64 as i32 & 0xff);
                 }
                 Err(Jump::Exit)
             }
@@ -221,8 +221,7 @@ impl<'a, 'p> Machine<'a, 'p> {
         let settings = self.array(Slot::Global(Special::Procinfo as usize))?;
         let order = settings.borrow().get(&b"sorted_in"[..]).map(|order| self.text(order));
         let order = order.as_deref().unwrap_or_default();
-        // gawk gives back as numbers the subscripts that were whole numbers or came from fields.
-        let typed = if order.starts_with(b"@ind_str") { Value::Text } else { Value::Input };
+        let typed = if order.starts_with(b"@ind_str") { Value::Text } else { Value::Unsure };
         for (key, _) in sorted(&self.array(array)?, order)? {
             self.set_variable(variable, typed(key))?;
             if !self.iterate(body)? {
@@ -238,6 +237,8 @@ pub fn sorted(array: &Array, order: &[u8]) -> Result<Vec<(Text, Value)>> {
     let mut entries: Vec<_> =
         array.borrow().iter().map(|(key, value)| (Rc::clone(key), value.clone())).collect();
     entries.sort_unstable_by(|left, right| left.0.cmp(&right.0));
+    let is_unsure_fraction =
+        |value: &Value| matches!(value, Value::Unsure(_)) && value.number().fract() != 0.0;
     let key_value = |key: &Text| Value::Input(Rc::clone(key));
     match order.strip_suffix(b"_asc").or(order.strip_suffix(b"_desc")).unwrap_or(order) {
         b"" | b"@unsorted" => {
@@ -251,6 +252,9 @@ pub fn sorted(array: &Array, order: &[u8]) -> Result<Vec<(Text, Value)>> {
             left.1.number().total_cmp(&right.1.number()).then_with(|| by_value(&left.1, &right.1))
         }),
         b"@val_str" => entries.sort_by_cached_key(|(_, value)| value.to_text(&Value::Unset)),
+        b"@val_type" if entries.iter().any(|(_, value)| is_unsure_fraction(value)) => {
+            return refuse("sorting keys that may be numbers or text (add 0 or \"\")");
+        }
         b"@val_type" => entries.sort_by(|left, right| by_value(&left.1, &right.1)),
         _ => return refuse(format!("the order {}", show(order))),
     }

@@ -125,13 +125,17 @@ impl Parser {
             let index = self.function()?;
             self.expect("(")?;
             while !self.eat(")") {
+                if !self.locals.is_empty() {
+                    self.expect(",")?;
+                }
                 let name = self.name()?;
-                let is_taken =
-                    self.locals.contains(&name) || SPECIAL_NAMES.split(' ').any(|it| it == name);
+                let is_taken = self.locals.contains(&name)
+                    || self.function_names[index] == name
+                    || SPECIAL_NAMES.split(' ').any(|it| it == name);
                 invalid_if(is_taken, "a parameter's name is taken")?;
                 self.locals.push(name);
-                self.eat(",");
             }
+            while self.eat("\n") {}
             let body = self.block()?;
             invalid_if(self.program.functions[index].is_some(), "a function is defined twice")?;
             self.program.functions[index] =
@@ -156,7 +160,6 @@ impl Parser {
     }
 
     fn block(&mut self) -> Result<Statement> {
-        while self.eat("\n") {}
         self.expect("{")?;
         let mut statements = Vec::new();
         loop {

@@ -198,6 +198,7 @@ impl<'a> Machine<'a, '_> {
             is_in_paragraphs && !self.text(&value).is_empty(),
             "changing an empty RS while a file is read",
         )?;
+        refuse_if(is(Special::Fpat) && self.text(&value).is_empty(), "an empty FPAT")?;
         // The current record keeps the separators that it had.
         if splits || is(Special::Nf) {
             self.field_count()?;
@@ -236,6 +237,7 @@ impl<'a> Machine<'a, '_> {
             return Ok(false);
         };
         require_supported(&show(name))?;
+        refuse_if(value.starts_with(b"@/"), "gawk's @")?;
         if let Some(at) = self.program.globals.iter().position(|known| known.as_bytes() == name) {
             self.set_variable(Slot::Global(at), Value::input(&unescape(value)))?;
         }

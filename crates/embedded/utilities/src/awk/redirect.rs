@@ -25,6 +25,17 @@ pub fn shell(words: &[&[u8]]) -> Vec<Vec<u8>> {
 }
 
 impl Machine<'_, '_> {
+    /// gawk's commands and its time zone follow changes to `ENVIRON`.
+    pub fn require_same_environment(&self) -> Result {
+        let Value::Array(now) = self.special(Special::Environ) else { return Ok(()) };
+        let (now, before) = (now.borrow(), self.cx.env);
+        let is_same = now.values().filter(|it| !matches!(it, Value::Unset)).count() == before.len()
+            && before.iter().all(|(name, old)| {
+                now.get(name.as_bytes()).is_some_and(|new| *self.text(new) == *old.as_bytes())
+            });
+        refuse_if(!is_same, "commands and dates after a change to ENVIRON")
+    }
+
     pub fn print(
         &mut self,
         formatted: bool,
@@ -50,11 +61,12 @@ impl Machine<'_, '_> {
         };
         let Some((kind, name)) = target else { return Ok(self.put(&text)?) };
         let name = self.eval_text(name)?;
+        invalid_if(name.is_empty(), "the name to write to is empty")?;
         if *kind != Redirect::Command && matches!(&*name, b"-" | b"/dev/stdout") {
             self.sinks.entry(name).or_insert(Sink::File(Output::Stdout(self.cx)));
             return Ok(self.put(&text)?);
         } else if *kind == Redirect::Command && !self.sinks.contains_key(&name) {
-            self.flush()?;
+            self.require_same_environment().and_then(|()| self.flush())?;
             self.held = Some(Vec::new());
         }
         let sink = match self.sinks.entry(name) {
@@ -68,9 +80,10 @@ impl Machine<'_, '_> {
                 new.insert(Sink::File(output.ok_or(crate::context::Stop::Exit(2))?))
             }
         };
-        match sink {
-            Sink::File(output) => output.write_all(&text)?,
-            Sink::Command(input) => input.extend(text),
+        match (sink, *kind == Redirect::Command) {
+            (Sink::File(output), false) => output.write_all(&text)?,
+            (Sink::Command(input), true) => input.extend(text),
+            _ => refuse("one name for a file and a command")?,
         }
         Ok(())
     }
@@ -96,6 +109,7 @@ impl Machine<'_, '_> {
                 let mut reader = match self.readers.remove(&name) {
                     Some(reader) => reader,
                     None if *kind == Redirect::Command => {
+                        self.require_same_environment()?;
                         let (held, mut output) = (self.held.take(), Vec::new());
                         self.flush()?;
                         self.held = held;

@@ -22,6 +22,9 @@ pub enum Value {
     Text(Text),
     /// From outside the program, so a number if it looks like one.
     Input(Text),
+    /// A key from `for (k in a)`, or what `gensub` left alone. It is text, but gawk may compare it as a number,
+    /// depending on where it came from and on its earlier uses.
+    Unsure(Text),
     Array(Array),
 }
 
@@ -45,7 +48,7 @@ impl Value {
     pub fn number(&self) -> f64 {
         match self {
             Self::Number(number) => *number,
-            Self::Text(text) | Self::Input(text) => {
+            Self::Text(text) | Self::Input(text) | Self::Unsure(text) => {
                 leading_number(text).map_or(0.0, |(number, _)| number)
             }
             _ => 0.0,
@@ -55,7 +58,7 @@ impl Value {
     /// The number, if this compares as one.
     pub fn numeric(&self) -> Option<f64> {
         match self {
-            Self::Text(_) => None,
+            Self::Text(_) | Self::Unsure(_) => None,
             Self::Input(text) => leading_number(text)
                 .filter(|(_, rest)| rest.iter().all(is_space))
                 .map(|(number, _)| number),
@@ -65,7 +68,7 @@ impl Value {
 
     pub fn is_true(&self) -> bool {
         match (self.numeric(), self) {
-            (None, Self::Text(text) | Self::Input(text)) => !text.is_empty(),
+            (None, Self::Text(text) | Self::Input(text) | Self::Unsure(text)) => !text.is_empty(),
             (number, _) => number != Some(0.0),
         }
     }
@@ -73,8 +76,8 @@ impl Value {
     /// `format` is for a number that is not whole.
     pub fn to_text(&self, format: &Self) -> Text {
         match (self, format) {
-            (Self::Text(text) | Self::Input(text), _) => Rc::clone(text),
-            (Self::Number(number), _) if *number == (*number as i64) as f64 => {
+            (Self::Text(text) | Self::Input(text) | Self::Unsure(text), _) => Rc::clone(text),
+            (Self::Number(number), _) if *number == (*number as i64) as f64 && *number < 9e18 => {
                 (*number as i64).to_string().as_bytes().into()
             }
             (Self::Number(number), _) if number.fract() == 0.0 || !number.is_finite() => {

@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 
 use runward_workspace::OpenOptions;
 
-use crate::context::{Cx, Result, Stop, refuse, show};
+use crate::context::{Cx, Result, Stop, refuse, refuse_if, show};
 use crate::options::size;
 use crate::streams::{Input, Output, is_device};
 
@@ -85,6 +85,8 @@ fn copy(input: &mut Input<'_>, output: &mut dyn Write, most: usize) -> Result<us
 
 pub fn dd(cx: Cx<'_>) -> Result {
     let plan = plan(cx)?;
+    let overtakes = plan.target == Some(plan.source) && plan.seek > plan.skip;
+    refuse_if(overtakes, "writing ahead of what is read in one file")?;
     let mut input = Input::require(cx, plan.source)?;
     let mut output = open_target(cx, &plan)?;
     copy(&mut input, &mut io::sink(), plan.skip.saturating_mul(plan.block))?;

@@ -65,6 +65,7 @@ pub fn iconv(cx: Cx<'_>) -> Result {
             if target.is_none() {
                 cx.put(&std::mem::take(&mut bytes))?;
             }
+            refuse_if(!is_whole && target.is_some(), "-o with input that cannot be converted")?;
             invalid_if(!is_whole, "illegal input sequence")?;
         }
         Ok(())

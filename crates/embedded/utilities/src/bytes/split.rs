@@ -41,8 +41,8 @@ pub fn split(cx: Cx<'_>) -> Result {
     let symbols: &[u8] =
         if options.has("d") { b"0123456789" } else { b"abcdefghijklmnopqrstuvwxyz" };
     let ending = options.value("additional-suffix").unwrap_or_default();
-    let original = cx.stat(source, true).ok().map(|found| identity(&found));
     let (mut input, mut index) = (Input::require(cx, source)?, 0);
+    let original = input.metadata().as_ref().map(identity);
     while !input.at_end()? {
         let name = [prefix, &suffix(index, symbols, length)?, ending].concat();
         if cx.stat(&name, true).is_ok_and(|found| Some(identity(&found)) == original) {

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind::NotFound};
 
 use sha2::Digest;
 
-use crate::context::{Cx, Result, invalid, invalid_if, reason, refuse, show};
+use crate::context::{Cx, Result, invalid_if, reason, refuse, refuse_if, show};
 use crate::format::replace_all;
 use crate::options::Options;
 use crate::streams::{Input, chomp, each_input};
@@ -39,8 +39,9 @@ pub fn sum<D: Digest>(cx: Cx<'_>) -> Result {
 }
 
 fn check<D: Digest>(cx: Cx<'_>, list: &[u8], options: &Options<'_>) -> Result {
-    let (mut checked, mut wrong) = (0, 0);
-    for line in Input::require(cx, list)?.all()?.split(|&byte| byte == b'\n') {
+    let Some(mut input) = cx.check("", list, Input::open(cx, list)) else { return Ok(()) };
+    let (mut checked, mut wrong, mut first_form) = (0, 0, None);
+    for line in input.all()?.split(|&byte| byte == b'\n') {
         let line = chomp(line, b'\r').trim_ascii_start();
         if matches!(line, [b'\\' | b'S' | b'M', ..]) {
             return refuse("escaped or tagged lines in a list of sums");
@@ -51,7 +52,13 @@ fn check<D: Digest>(cx: Cx<'_>, list: &[u8], options: &Options<'_>) -> Result {
         else {
             continue;
         };
-        let name = name.strip_prefix(b" ").or(name.strip_prefix(b"*")).unwrap_or(name);
+        let has_mark = matches!(name, [b' ' | b'*', _, ..]);
+        refuse_if(
+            *first_form.get_or_insert(has_mark) != has_mark,
+            "two forms of line in one list",
+        )?;
+        let name = &name[usize::from(has_mark)..];
+        refuse_if(name == b"-" && list == b"-", "standard input as the list and in it")?;
         let verdict = match hash::<D>(cx, name) {
             Ok(digest) if digest.as_bytes().eq_ignore_ascii_case(wanted) => "OK",
             Ok(_) => "FAILED",
@@ -68,7 +75,7 @@ fn check<D: Digest>(cx: Cx<'_>, list: &[u8], options: &Options<'_>) -> Result {
     }
     match (checked, wrong) {
         (0, _) => {
-            return invalid(format!("{}: no properly formatted checksum lines found", show(list)));
+            cx.fail(format_args!("{}: no properly formatted checksum lines found", show(list)))
         }
         (_, 0) => {}
         _ if options.has("status") => cx.status.set(1),

@@ -82,6 +82,7 @@ fn revert(cx: Cx<'_>, input: &mut Input<'_>, plain: bool) -> Result {
         refuse_if(!digits.iter().all(u8::is_ascii_hexdigit), "-r on text that is not hexadecimal")?;
         let bytes: Vec<u8> =
             digits.chunks_exact(2).filter_map(|mut pair| take_radix(&mut pair, 16, 2)).collect();
+        refuse_if(!plain && bytes.len() > 16, "-r on lines of more than 16 bytes")?;
         digits.drain(..bytes.len() * 2);
         written += bytes.len();
         cx.put(&bytes)?;

@@ -7,7 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use super::{edits, hunks, sides};
 use crate::context::{Cx, Result, invalid, invalid_if, refuse, refuse_if};
 use crate::files::stat::kind;
-use crate::format::replace_all;
+use crate::format::{quoted_if_special, replace_all};
 use crate::glob::{Glob, any_matches, globs};
 use crate::options::{Options, number};
 use crate::paths::{base_name, identity, join};
@@ -230,15 +230,7 @@ impl Diff<'_> {
             let flags = cx.args.iter().filter(|arg| {
                 !options.operands.iter().any(|operand| std::ptr::eq(*operand, arg.as_slice()))
             });
-            let flags = flags.map(|flag| {
-                if flag.iter().any(|byte| b"*?[ ".contains(byte))
-                    || (flag.starts_with(b"--") && flag.contains(&b'='))
-                {
-                    [b"'", &flag[..], b"'"].concat()
-                } else {
-                    flag.clone()
-                }
-            });
+            let flags = flags.map(|flag| quoted_if_special(flag));
             self.say(&[b"diff ", &flags.chain(names.map(quoted)).collect::<Vec<_>>().join(&b' ')])?;
         }
         let Some((context, [old, new])) = self.context.zip(headers) else {

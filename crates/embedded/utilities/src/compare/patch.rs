@@ -7,7 +7,7 @@ use memchr::memchr;
 use runward_workspace::{ExactPatch, MetadataExt, MovedHunk};
 
 use crate::context::{Cx, Result, Stop, refuse, refuse_if, show};
-use crate::format::{quoted, take_escape};
+use crate::format::{quoted_if_special, take_escape};
 use crate::options::Options;
 use crate::paths::{base_name, dir_name, join};
 use crate::streams::{Input, Output};
@@ -73,6 +73,7 @@ pub fn patch(cx: Cx<'_>) -> Result {
     options.at_most_one(&["d"])?;
     refuse_if(options.operands.len() > 2, "more than two operands")?;
     let dir = options.value("d").unwrap_or_default();
+    refuse_if(options.has("d") && !cx.is_dir(dir), "-d with what is not a directory")?;
     let within = |name: &[u8]| {
         if name.starts_with(b"/") || name == b"-" { name.to_vec() } else { join(dir, name) }
     };
@@ -111,9 +112,7 @@ pub fn patch(cx: Cx<'_>) -> Result {
             contents.entry([&path[..], b".orig"].concat()).or_insert(Some(old));
         }
         let verb = if options.has("dry-run") { "checking" } else { "patching" };
-        let is_plain = !name.iter().any(|byte| b" !\"$&'()*;<=>?[\\^`|".contains(byte));
-        let shown = if is_plain { show(&name).into() } else { quoted(&name, true) };
-        report += &format!("{verb} file {shown}\n{remarks}");
+        report += &format!("{verb} file {}\n{remarks}", show(&quoted_if_special(&name)));
         contents.insert(path, (!removes).then_some(new));
     }
     for (path, content) in contents.iter().filter(|_| !options.has("dry-run")) {

@@ -7,8 +7,9 @@ use runward_workspace::{FileType, Metadata, MetadataExt, OpenOptions};
 
 use super::mode::ModeChange;
 use crate::context::{Cx, Result, Stop, invalid, refuse, refuse_if, show};
-use crate::options::Options;
-use crate::paths::{base_name, dir_name, identity, join, trim_slashes};
+use crate::options::{Options, count_digits};
+use crate::paths::{base_name, dir_name, identity, join, trim_slashes, with_one_slash};
+use crate::streams::require_no_device;
 
 pub fn rm(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "f|force r|R|recursive d|dir v|verbose")?;
@@ -35,7 +36,7 @@ pub fn rm(cx: Cx<'_>) -> Result {
         } else if identity(&found) == top {
             cx.fail("it is dangerous to operate recursively on '/'");
         } else {
-            remove(cx, name, found.is_dir(), &options)?;
+            remove(cx, with_one_slash(name), found.is_dir(), &options)?;
         }
     }
     Ok(())
@@ -74,6 +75,8 @@ pub fn mkdir(cx: Cx<'_>) -> Result {
         .map(ModeChange::parse)
         .transpose()?
         .map(|change| change.apply(0o777, true, cx.umask));
+    let is_special = |text: &[u8]| text.contains(&b't') || mode.is_some_and(|it| it & 0o6000 != 0);
+    refuse_if(options.value("m").is_some_and(is_special), "set-id bits, or t in a mode")?;
     for given in options.required()? {
         let name = trim_slashes(given);
         let parents = memchr::memchr_iter(b'/', name).filter(|&at| at > 0 && options.has("p"));
@@ -81,7 +84,9 @@ pub fn mkdir(cx: Cx<'_>) -> Result {
             if options.has("p") && cx.is_dir(dir) {
                 continue;
             }
-            let created = match cx.root.create_dir(cx.path(dir), 0o777 & !cx.umask) {
+            // Whatever the umask, a parent must take the next directory.
+            let bits = (0o777 & !cx.umask) | if dir == name { 0 } else { 0o300 };
+            let created = match cx.root.create_dir(cx.path(dir), bits) {
                 Err(_) if options.has("p") && cx.is_dir(dir) => continue,
                 Ok(())
                     if let Some(mode) = mode
@@ -150,10 +155,12 @@ pub fn touch(cx: Cx<'_>) -> Result {
     };
     let both = options.has("a") == options.has("m");
     for name in options.required()? {
-        let is_new = cx.stat(name, true).is_err();
-        if *name == b"/dev/null" || (is_new && options.has("c")) {
+        let problem = cx.stat(name, true).err().map(|error| error.kind());
+        if *name == b"/dev/null" || (problem == Some(ErrorKind::NotFound) && options.has("c")) {
             continue;
         }
+        require_no_device(cx, name)?;
+        let is_new = problem.is_some();
         let create = OpenOptions { write: true, create: true, ..OpenOptions::default() };
         let created = if is_new { cx.open(name, create).map(drop) } else { Ok(()) };
         let set = || {
@@ -172,10 +179,10 @@ pub fn touch(cx: Cx<'_>) -> Result {
 }
 
 fn stamp_as_date(stamp: &[u8]) -> Result<Vec<u8>> {
-    let seconds: &[u8] = match stamp.get(12..) {
-        Some([]) => b"00",
-        Some([b'.', seconds @ ..]) => seconds,
-        _ => return refuse("a time stamp without a four-digit year"),
+    let seconds: &[u8] = match stamp.split_at(count_digits(stamp)) {
+        (start, []) if start.len() == 12 => b"00",
+        (start, [b'.', seconds @ ..]) if (start.len(), seconds.len()) == (12, 2) => seconds,
+        _ => return refuse("a time stamp other than CCYYMMDDhhmm[.ss]"),
     };
     let date = [&stamp[..4], &stamp[4..6], &stamp[6..8]].join(&b'-');
     Ok([date, [&stamp[8..10], &stamp[10..12], seconds].join(&b':')].join(&b' '))
@@ -184,7 +191,9 @@ fn stamp_as_date(stamp: &[u8]) -> Result<Vec<u8>> {
 pub fn chmod(cx: Cx<'_>) -> Result {
     let is_mode =
         |arg: &Vec<u8>| matches!(arg[..], [b'-', b'r' | b'w' | b'x' | b'X' | b's' | b't', ..]);
-    let (modes, args): (Vec<_>, Vec<_>) = cx.args.iter().cloned().partition(is_mode);
+    let end = cx.args.iter().position(|arg| arg == b"--").unwrap_or(cx.args.len());
+    let (modes, mut args): (Vec<_>, Vec<_>) = cx.args[..end].iter().cloned().partition(is_mode);
+    args.extend_from_slice(&cx.args[end..]);
     let options = Options::parse_from(&args, "R|recursive")?;
     refuse_if(modes.len() > 1, "several modes that begin with -")?;
     let words: Vec<&[u8]> =
@@ -193,6 +202,8 @@ pub fn chmod(cx: Cx<'_>) -> Result {
     let change = ModeChange::parse(mode)?;
     refuse_if(change.apply(0, false, 0) & 0o6000 != 0, "set-user-id and set-group-id")?;
     for name in &words[1..] {
+        let keeps_id = cx.stat(name, true).is_ok_and(|it| it.is_dir() && it.mode() & 0o6000 != 0);
+        refuse_if(keeps_id, "a set-group-id directory")?;
         change_mode(cx, name, &change, options.has("R"));
         let is_spared =
             |it: Metadata| change.apply(it.mode(), it.is_dir(), 0) != it.mode() & 0o7777;

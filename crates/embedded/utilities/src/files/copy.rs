@@ -8,14 +8,14 @@ use runward_workspace::{Errno, FileType, Metadata, MetadataExt, OpenOptions, gue
 use super::names::{Missing, relative, resolve};
 use crate::context::{Cx, Result, invalid, invalid_if, refuse, refuse_if, show};
 use crate::options::Options;
-use crate::paths::{base_name, dir_name, identity, join};
+use crate::paths::{base_name, dir_name, identity, join, trim_slashes};
 use crate::streams::{Input, Output, is_device};
 
 /// Where each file with several names was first copied to.
 type Copies = HashMap<(u64, u64), Vec<u8>>;
 
 /// Each source with its destination.
-fn pairs<'a>(cx: Cx<'_>, options: &Options<'a>) -> Result<Vec<(&'a [u8], Vec<u8>)>> {
+pub fn pairs<'a>(cx: Cx<'_>, options: &Options<'a>) -> Result<Vec<(&'a [u8], Vec<u8>)>> {
     options.at_most_one(&["t", "T"])?;
     let (sources, target) = match (options.value("t"), options.required()?) {
         (Some(target), sources) => (sources, target),
@@ -32,7 +32,15 @@ fn pairs<'a>(cx: Cx<'_>, options: &Options<'a>) -> Result<Vec<(&'a [u8], Vec<u8>
         let inside = |source: &'a [u8]| {
             join(target, if options.has("parents") { source } else { base_name(source) })
         };
-        return Ok(sources.iter().map(|source| (*source, inside(source))).collect());
+        let pairs: Vec<_> = sources.iter().map(|source| (*source, inside(source))).collect();
+        // GNU keeps the first or the last, depending on the tool, its flags and the files.
+        let (mut taken, keeps_first) = (HashMap::new(), options.has("n") && cx.name != "ln");
+        for (source, target) in pairs.iter().filter(|_| !keeps_first) {
+            let clashes = taken.insert(target, source).is_some_and(|other| other != source);
+            let is_lost = clashes && !(cx.name == "cp" && cx.is_dir(source));
+            refuse_if(is_lost, format_args!("two sources for {}", show(target)))?;
+        }
+        return Ok(pairs);
     }
     match sources {
         [source] if !options.has("t") && !options.has("parents") => {
@@ -57,25 +65,20 @@ fn announce(cx: Cx<'_>, options: &Options<'_>, verb: &str, from: &[u8], to: &[u8
     Ok(())
 }
 
-fn report_clash(cx: Cx<'_>, source: &[u8], target: &[u8]) {
-    cx.fail(format!("will not overwrite just-created '{}' with '{}'", show(target), show(source)));
-}
-
 pub fn cp(cx: Cx<'_>) -> Result {
     let options = Options::parse(
         cx,
         "r|R|recursive a|archive p f|force n|no-clobber u|update v|verbose L|dereference P|no-dereference d t|target-directory= T|no-target-directory parents",
     )?;
-    let (mut filled, mut copies, mut seen) = (HashSet::new(), Copies::new(), HashSet::new());
+    refuse_if(options.has("parents") && options.has("v"), "--parents with -v")?;
+    let (mut copies, mut seen) = (Copies::new(), HashSet::new());
     for (source, target) in pairs(cx, &options)?.into_iter().filter(|pair| seen.insert(pair.0)) {
-        if cx.stat(source, true).is_ok_and(|found| found.is_file())
-            && !options.has("n")
-            && !filled.insert(target.clone())
-        {
-            report_clash(cx, source, &target);
-            continue;
-        }
+        let mut new_parents = Vec::new();
         if options.has("parents") && cx.stat(source, false).is_ok() {
+            let start = target.len() - source.len();
+            let slashes = memchr::memrchr_iter(b'/', trim_slashes(source));
+            let parents = slashes.map(|at| (&source[..at], &target[..start + at]));
+            new_parents.extend(parents.filter(|(_, made)| !cx.is_dir(made)));
             cx.create_dirs(dir_name(&target))?;
         }
         let real = |name| resolve(cx, name, Missing::Any, true).map(|path| join(&path, b""));
@@ -89,6 +92,13 @@ pub fn cp(cx: Cx<'_>) -> Result {
             refuse_if(copy.starts_with(&top), "copying a directory into itself")?;
         }
         copy(cx, &options, source, &target, &mut copies)?;
+        for (parent, made) in new_parents {
+            let found = cx.stat(parent, true)?;
+            match options.last(&["p", "a"]) {
+                Some(_) => cx.preserve(&found, made)?,
+                None => cx.root.set_permissions(cx.path(made), found.mode() & !cx.umask)?,
+            }
+        }
     }
     Ok(())
 }
@@ -106,6 +116,8 @@ fn copy(
         || cx.pipe(target).is_some()
         || (is_pipe && !options.has("r") && !options.has("a"))
     {
+        let is_plain = source != b"-" && options.last(&["n", "u", "v"]).is_none();
+        refuse_if(!is_plain, "a stream with -n, -u, -v or a file named -")?;
         let mut input = Input::require(cx, source)?;
         let mut output = Output::require(cx, Some(target))?;
         return Ok(io::copy(&mut input, &mut output).and_then(|_| output.flush())?);
@@ -151,14 +163,10 @@ fn copy(
         Err(Errno::ISDIR.into())
     } else {
         verbose()?;
-        copy_file(cx, source, target, found.mode(), options.has("f"))
+        copy_file(cx, source, target, found.mode() & 0o777, options.has("f"))
     };
     let preserves = (options.has("p") || options.has("a")) && !found.is_symlink();
-    let preserve = || {
-        cx.root.set_times(cx.path(target), found.accessed().ok(), found.modified().ok())?;
-        cx.root.set_permissions(cx.path(target), found.mode())
-    };
-    let copied = copied.and_then(|()| if preserves { preserve() } else { Ok(()) });
+    let copied = copied.and_then(|()| if preserves { cx.preserve(&found, target) } else { Ok(()) });
     cx.check(&format!("cannot copy '{}' to", show(source)), target, copied);
     Ok(())
 }
@@ -172,7 +180,9 @@ fn copy_directory(
     found: &Metadata,
     copies: &mut Copies,
 ) -> Result<io::Result<()>> {
-    let (is_new, mode) = (!cx.is_dir(target), found.mode() & !cx.umask);
+    // A link to a directory is in the way, and is not followed.
+    let is_new = !cx.stat(target, false).is_ok_and(|existing| existing.is_dir());
+    let mode = found.mode() & !cx.umask;
     let listed = cx.list(source).and_then(|entries| {
         if is_new {
             cx.root.create_dir(cx.path(target), 0o700).map(|()| entries)
@@ -180,16 +190,22 @@ fn copy_directory(
             Ok(entries)
         }
     });
-    let entries = match listed {
+    let mut entries = match listed {
         Ok(entries) => entries,
         Err(error) => return Ok(Err(error)),
     };
     if is_new {
         announce(cx, options, "", source, target)?;
     }
-    entries.iter().try_for_each(|(name, _)| {
-        copy(cx, options, &join(source, name), &join(target, name), copies)
-    })?;
+    let inside = |name: &[u8]| join(trim_slashes(source), name);
+    if options.has("v") {
+        // GNU copies in the order of the inodes, which only -v shows.
+        entries
+            .sort_by_cached_key(|(name, _)| cx.stat(&inside(name), false).ok().map(|it| it.ino()));
+    }
+    entries
+        .iter()
+        .try_for_each(|(name, _)| copy(cx, options, &inside(name), &join(target, name), copies))?;
     Ok(if is_new { cx.root.set_permissions(cx.path(target), mode) } else { Ok(()) })
 }
 
@@ -210,7 +226,6 @@ pub fn mv(cx: Cx<'_>) -> Result {
         "f|force n|no-clobber u|update v|verbose t|target-directory= T|no-target-directory",
     )?;
     options.at_most_one(&["f", "n"])?;
-    let mut filled = HashSet::new();
     for (source, target) in pairs(cx, &options)? {
         let Some(found) = cx.check("cannot stat", source, cx.stat(source, false)) else { continue };
         let existing = cx.stat(&target, false).ok();
@@ -230,9 +245,10 @@ pub fn mv(cx: Cx<'_>) -> Result {
             && found.nlink() == 1
             && existing.as_ref().is_some_and(|existing| identity(existing) == identity(&found));
         if !is_respelling && existing.is_some_and(is_same) {
+            let has_twin =
+                found.is_symlink() && cx.stat(source, true).is_ok_and(|it| it.nlink() > 1);
+            refuse_if(has_twin, "moving a link onto a file with several names")?;
             cx.fail(format_args!("'{}' and '{}' are the same file", show(source), show(&target)));
-        } else if !filled.insert(target.clone()) {
-            report_clash(cx, source, &target);
         } else {
             let moved = cx.root.rename(cx.path(source), cx.path(&target));
             if cx.check(&format!("cannot move '{}' to", show(source)), &target, moved).is_some() {
@@ -266,7 +282,11 @@ pub fn ln(cx: Cx<'_>) -> Result {
         if options.has("f")
             && let Ok(existing) = cx.stat(&link, false)
         {
-            if !existing.is_symlink() && real(source)? == real(&link)? {
+            let entry =
+                |name: &[u8]| real(dir_name(name)).ok().map(|dir| join(&dir, base_name(name)));
+            if cx.stat(source, symbolic).is_ok_and(|found| identity(&found) == identity(&existing))
+                && (existing.nlink() == 1 || entry(source) == entry(&link))
+            {
                 cx.fail(format_args!("'{}' and '{}' are the same file", show(source), show(&link)));
                 continue;
             }

@@ -9,6 +9,7 @@ use crate::context::{Cx, Result};
 use crate::glob::{Glob, globs};
 use crate::options::Options;
 use crate::paths::{identity, join, with_one_slash};
+use crate::streams::require_no_device;
 
 struct Usage<'a> {
     cx: Cx<'a>,
@@ -42,10 +43,14 @@ pub fn du(cx: Cx<'_>) -> Result {
 impl Usage<'_> {
     fn measure(&mut self, path: &[u8], depth: usize) -> Result<u64> {
         let cx = self.cx;
+        if crate::glob::excludes(&self.excluded, path) {
+            return Ok(0);
+        }
+        require_no_device(cx, path)?;
         let Some(found) = cx.check("cannot access", path, cx.stat(path, false)) else {
             return Ok(0);
         };
-        if crate::glob::excludes(&self.excluded, path) || !self.counted.insert(identity(&found)) {
+        if !self.counted.insert(identity(&found)) {
             return Ok(0);
         }
         let mut bytes = if self.options.has("b") || self.options.has("apparent-size") {

@@ -11,6 +11,7 @@ use crate::context::{Cx, Result, refuse, show};
 use crate::glob::{Glob, any_matches, globs};
 use crate::options::Options;
 use crate::paths::{join, trim_slashes};
+use crate::streams::require_no_device;
 use crate::text::sort_order::versions;
 
 const OPTIONS: &str = "1 l g o n|numeric-uid-gid G|no-group a|all A|almost-all d|directory R|recursive r|reverse t S U v X F|classify p
@@ -52,6 +53,7 @@ pub fn ls(cx: Cx<'_>) -> Result {
     let long = options.last(&["l", "g", "o", "n", "full-time"]).is_some();
     let names =
         if options.operands.is_empty() { vec![&b"."[..]] } else { options.operands.clone() };
+    names.iter().try_for_each(|name| require_no_device(cx, name))?;
     let enters_links = !(long || options.has("d") || options.choice(&["F", "p"]) == "F");
     let (dotted, plain): (Vec<_>, _) =
         options.values("I").into_iter().partition(|it| it.starts_with(b"."));
@@ -183,7 +185,7 @@ impl Listing<'_> {
             None => "%b %e  %Y".into(),
             Some(("full-time", _) | (_, b"full-iso")) => crate::time::FULL.into(),
             Some((_, b"long-iso")) => "%F %R".into(),
-            Some((_, [b'+', layout @ ..])) => show(layout),
+            Some((_, [b'+', layout @ ..])) if !layout.contains(&b'\n') => show(layout),
             Some((_, style)) => return refuse(format!("the time style {}", show(style))),
         };
         cells.push((crate::time::format(self.cx, time, &layout)?, true));
@@ -203,7 +205,7 @@ impl Listing<'_> {
 
     fn print_with_commas<'e>(&mut self, entries: impl Iterator<Item = &'e Entry>) -> Result {
         let width = self.cx.env.get("COLUMNS").and_then(|text| text.parse().ok()).unwrap_or(80);
-        let mut column = 0;
+        let (width, mut column) = (if width == 0 { usize::MAX } else { width }, 0);
         for entry in entries {
             let name = [&entry.name[..], self.mark(&entry.found)].concat();
             if column > 0 {
@@ -225,9 +227,13 @@ impl Listing<'_> {
         let cx = self.cx;
         let rows =
             entries.iter().map(|entry| self.cells(&entry.found)).collect::<Result<Vec<_>>>()?;
-        let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len))
+        let mut widths: Vec<_> = (0..rows.first().map_or(0, Vec::len))
             .map(|at| rows.iter().map(|row| row[at].0.len()).max().unwrap_or(0))
             .collect();
+        // The time, which comes last, is not padded.
+        if let Some(last) = widths.last_mut().filter(|_| self.long) {
+            *last = 0;
+        }
         for (entry, row) in entries.iter().zip(&rows).filter(|(entry, _)| is_shown(entry)) {
             self.started = true;
             for ((cell, left), width) in row.iter().zip(&widths) {

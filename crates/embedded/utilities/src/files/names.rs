@@ -32,13 +32,17 @@ pub fn resolve(cx: Cx<'_>, name: &[u8], missing: Missing, follows: bool) -> io::
     while let Some(part) = pending.pop() {
         let next = if part == b".." { dir_name(&path).to_vec() } else { join(&path, &part) };
         let goes_on = !pending.is_empty() || name.ends_with(b"/") || name.ends_with(b"/.");
-        let may_lack =
-            missing == Missing::Last && pending.last().is_none_or(|it| !follows && it != b"..");
+        let may_lack = missing == Missing::Last
+            && !(follows && name.ends_with(b"/."))
+            && pending.last().is_none_or(|it| !follows && it != b"..");
         let is_parent = goes_on && missing != Missing::Any;
         match cx.stat(&next, false) {
             Ok(found) if found.is_symlink() && follows => {
                 links += 1;
-                if links > MOST_LINKS {
+                if links > MOST_LINKS && missing == Missing::Any {
+                    path = next;
+                    continue;
+                } else if links > MOST_LINKS {
                     return Err(Errno::LOOP.into());
                 }
                 let target = cx.link_target(&next)?;

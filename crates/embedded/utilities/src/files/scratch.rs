@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 
 use runward_workspace::{Errno, OpenOptions};
 
-use crate::context::{Cx, Result, invalid, invalid_if, refuse, show};
+use crate::context::{Cx, Result, invalid, invalid_if, refuse, refuse_if, show};
 use crate::options::{Options, size};
 use crate::paths::join;
 
@@ -21,13 +21,16 @@ pub fn mktemp(cx: Cx<'_>) -> Result {
     if count < 3 {
         return invalid(format!("too few X's in template '{}'", show(&name)));
     }
+    let is_misplaced = options.has("suffix") && end < name.len();
     name.extend(options.value("suffix").unwrap_or_default());
-    let usual =
-        cx.env.get("TMPDIR").map(String::as_bytes).filter(|dir| cx.is_dir(dir)).unwrap_or(b"/tmp");
-    let dir = match options.last(&["p", "tmpdir", "t"]) {
-        Some((_, dir @ [_, ..])) => dir,
-        None if !options.operands.is_empty() => b"",
-        _ => usual,
+    let plain = &name[if options.has("t") { 0 } else { end }..];
+    let is_rooted = name.starts_with(b"/") && options.last(&["p", "tmpdir"]).is_some();
+    refuse_if(is_misplaced || is_rooted || plain.contains(&b'/'), "this form of template")?;
+    let usual = cx.env.get("TMPDIR").map(String::as_bytes).filter(|dir| cx.is_dir(dir));
+    let dir = match options.last(&["p", "tmpdir"]) {
+        Some((_, dir @ [_, ..])) if !options.has("t") || usual.is_none() => dir,
+        None if !options.operands.is_empty() && !options.has("t") => b"",
+        _ => usual.unwrap_or(b"/tmp"),
     };
     // The workspace is the whole file system, and starts without a /tmp.
     if join(dir, &name).starts_with(b"/tmp/") {

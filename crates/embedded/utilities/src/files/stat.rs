@@ -8,6 +8,7 @@ use super::mode::mode_string;
 use crate::context::{Cx, Result, refuse, refuse_if, show};
 use crate::format::{Conversion, replace_all, unescape};
 use crate::options::Options;
+use crate::streams::require_no_device;
 use crate::time;
 
 const DEFAULT_FORMAT: &[u8] = b"  Size: %-10s\tBlocks: %-10b IO Block: %-6o %F\nDevice: %Hd,%Ld\tInode: %-11i Links: %h\n\
@@ -31,6 +32,8 @@ pub fn stat(cx: Cx<'_>) -> Result {
         None => None,
     };
     for name in options.required()? {
+        refuse_if(*name == b"-", "- as an operand")?;
+        require_no_device(cx, name)?;
         let Some(found) = cx.check("cannot statx", name, cx.stat(name, options.has("L"))) else {
             continue;
         };
@@ -71,6 +74,7 @@ fn field(
         _ if conversion.precision.is_some() || conversion.flags.iter().any(|it| *it != b'-') => {
             return refuse(format!("a precision or flags with %{}", show(letters)));
         }
+        b"N" if conversion.width > 0 => return refuse("a width with %N"),
         b"N" if found.is_symlink() => {
             [name, &cx.link_target(name)?].map(|name| cx.quoted(name)).join(" -> ")
         }

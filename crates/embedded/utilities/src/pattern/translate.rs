@@ -146,6 +146,8 @@ impl Translator<'_> {
             [b'\\', b'0'..=b'9', b'0'..=b'9', ..] | [b'{', b',', b'0'..=b'9', ..] => true,
             [b'\\', b'd' | b's' | b'w', b'-', next, ..] => self.in_class && *next != b']',
             [b'[', b'.' | b'=', _, b'.' | b'=', b']', ..] => true,
+            [b'[', b':', ..] => !self.in_class && memchr::memmem::find(self.rest, b":]").is_some(),
+            [b'\\', b'b', b'{', ..] => true,
             [b'\\', b'Q' | b'h', ..] => false,
             [b'\\', letter, ..] => letter.is_ascii_alphanumeric() && !PERL_ESCAPES.contains(letter),
             _ => false,
@@ -317,7 +319,7 @@ impl Translator<'_> {
         let Some(&letter) = self.rest.first() else { return invalid("Trailing backslash") };
         let within_lines = self.syntax.within_lines;
         match letter {
-            b'1'..=b'9' => {
+            b'1'..=b'9' if self.syntax.dialect != Dialect::Awk => {
                 let group = usize::from(letter - b'0');
                 if group > self.out.groups || self.open.iter().any(|open| open.1 == group) {
                     return invalid("Invalid back reference");

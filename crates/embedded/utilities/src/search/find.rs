@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use runward_workspace::{FileType, Metadata, MetadataExt};
+use runward_workspace::{Errno, FileType, Metadata, MetadataExt};
 
 use super::find_parse::{Parser, Piece, Test};
 use super::xargs::LINE_BYTES;
@@ -11,6 +11,7 @@ use crate::context::{Cx, Result, Stop, refuse_if, show};
 use crate::files::mode::{mode_string, type_letter};
 use crate::format::replace_all;
 use crate::paths::{base_name, dir_name, identity, join, trim_slashes, with_one_slash};
+use crate::streams::require_no_device;
 
 struct Walk<'a> {
     cx: Cx<'a>,
@@ -21,7 +22,7 @@ struct Walk<'a> {
     /// For each `-exec … +`, the paths that wait and their size.
     waiting: Vec<(Vec<Vec<u8>>, usize)>,
     pruned: bool,
-    /// The directory being tested after its contents, as it was before `-delete` changed its times.
+    /// The entry being tested, as it was before `-delete` removed it or its contents.
     before: Option<Metadata>,
 }
 
@@ -55,6 +56,7 @@ pub fn find(cx: Cx<'_>) -> Result {
     };
     let here = [b".".to_vec()];
     let walked = (if starts.is_empty() { &here } else { starts }).iter().try_for_each(|start| {
+        require_no_device(cx, start)?;
         let found = cx.stat(start, links != b'P').or_else(|_| cx.stat(start, false));
         let Some(found) = cx.check("", format!("'{}'", show(start)).as_bytes(), found) else {
             return Ok(());
@@ -94,7 +96,7 @@ impl Walk<'_> {
             {
                 let path = join(entry.path, &name);
                 if kind == FileType::Symlink && self.follow {
-                    kind = self.target_type(&path);
+                    kind = self.target_type(&path)?;
                 }
                 self.visit(
                     test,
@@ -110,8 +112,11 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn target_type(&self, path: &[u8]) -> FileType {
-        self.cx.stat(path, true).map_or(FileType::Symlink, |found| FileType::of(&found))
+    fn target_type(&self, path: &[u8]) -> Result<FileType> {
+        let found = self.cx.stat(path, true);
+        let problem = found.as_ref().err().and_then(Errno::from_io_error);
+        refuse_if(problem == Some(Errno::LOOP), "a loop of symbolic links")?;
+        Ok(found.map_or(FileType::Symlink, |found| FileType::of(&found)))
     }
 
     fn stat(&self, entry: &Entry<'_>) -> Option<Metadata> {
@@ -139,15 +144,15 @@ impl Walk<'_> {
             Test::Type(kinds) => return Ok(kinds.contains(&type_letter(entry.kind))),
             Test::TargetType(kinds) => {
                 refuse_if(self.settings.follows, "-xtype with -L or -H")?;
-                return Ok(kinds.contains(&type_letter(self.target_type(path))));
+                return Ok(kinds.contains(&type_letter(self.target_type(path)?)));
             }
             Test::Prune => self.pruned = true,
             Test::Quit => return Err(Stop::Exit(0)),
             Test::Print(end) => cx.put_line(path, *end)?,
             Test::Delete if path == b"." => {}
             Test::Delete => {
-                let is_dir = cx.stat(path, false).is_ok_and(|found| found.is_dir());
-                let removed = if is_dir {
+                self.before = self.before.take().or_else(|| cx.stat(path, false).ok());
+                let removed = if entry.kind == FileType::Directory {
                     cx.root.remove_dir(cx.path(path))
                 } else {
                     cx.root.remove_file(cx.path(path))

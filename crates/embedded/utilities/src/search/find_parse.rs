@@ -209,7 +209,11 @@ impl<'a> Parser<'a> {
                 .and_then(|(wanted, count)| Ok(Test::Links(wanted, number(count)?)))?,
             "-newer" => {
                 let name = self.word()?;
-                let found = cx.check("", name, cx.stat(name, self.follows));
+                let found = cx.check(
+                    "",
+                    name,
+                    cx.stat(name, self.follows).or_else(|_| cx.stat(name, false)),
+                );
                 Test::Newer(found.ok_or(Stop::Exit(1))?.modified()?)
             }
             "-newermt" => Test::Newer(crate::time::parse(cx, self.word()?)?),

@@ -1,15 +1,14 @@
 //! grep: its options, and which files it reads.
 
-use std::fs::File;
 use std::io;
 
-use runward_workspace::{FileType, metadata_of};
+use runward_workspace::FileType;
 
 use super::grep_scan::{Report, Scanner};
 use crate::context::{Cx, Result, Stop, invalid, invalid_if, refuse_if, show};
 use crate::glob::{Glob, GlobSyntax, any_matches, excludes, globs};
 use crate::options::{Options, number};
-use crate::paths::{identity, join, with_one_slash};
+use crate::paths::{identity, join, trim_slashes, with_one_slash};
 use crate::pattern::{Dialect, Pattern, Syntax, Translated};
 use crate::streams::{Input, chomp};
 
@@ -51,15 +50,17 @@ pub fn grep(cx: Cx<'_>) -> Result {
     let syntax = GlobSyntax { unicode: cx.is_utf8(), ..GlobSyntax::default() };
     let filters =
         filters.map(|(name, glob)| (Glob::new(glob, syntax), *name == "include")).collect();
-    let output = cx.descriptors.get(&1).and_then(|open| metadata_of(open.file()?).ok());
+    let excluded_dirs: Vec<_> =
+        options.values("exclude-dir").into_iter().map(trim_slashes).collect();
+    let may_chase = report == Report::Lines && options.number("m")? != Some(1_i64);
     let mut grep = Grep {
         cx,
         scanner: Scanner::new(&options, pattern, report, before, after)?,
         filters,
-        excluded_dirs: globs(&options.values("exclude-dir"), cx.is_utf8()),
+        excluded_dirs: globs(&excluded_dirs, cx.is_utf8()),
         ancestors: Vec::new(),
         matched: false,
-        output: output.filter(|it| it.is_file() && report == Report::Lines).as_ref().map(identity),
+        output: cx.stdout_file().filter(|_| may_chase),
         options,
     };
     grep.run()
@@ -141,12 +142,16 @@ impl Grep<'_> {
             self.directory(b"")?;
         } else {
             for name in self.options.inputs() {
-                if recursive && name != b"-" && self.cx.is_dir(name) {
-                    let name = with_one_slash(name);
-                    if !excludes(&self.excluded_dirs, name) {
-                        self.directory(name)?;
-                    }
-                } else if name == b"-" || self.is_wanted(name) {
+                let is_dir = name != b"-" && self.cx.is_dir(name);
+                if is_dir && excludes(&self.excluded_dirs, with_one_slash(name)) {
+                    continue;
+                } else if is_dir && recursive {
+                    self.directory(with_one_slash(name))?;
+                } else if name == b"-"
+                    || is_dir
+                    || self.is_wanted(name)
+                    || self.cx.stat(name, true).is_err()
+                {
                     self.file(name, self.options.operands.len() > 1)?;
                 }
             }
@@ -208,10 +213,7 @@ impl Grep<'_> {
             None if is_directory => Input::open(self.cx, b"/dev/null")?,
             None => return Ok(()),
         };
-        let is_output = |file: &mut io::Take<File>| {
-            metadata_of(file.get_ref()).is_ok_and(|found| Some(identity(&found)) == self.output)
-        };
-        if self.output.is_some() && input.regular().is_some_and(is_output) {
+        if self.output.is_some() && input.metadata().as_ref().map(identity) == self.output {
             self.check::<()>(name, Err(io::Error::other("input file is also the output")));
             return Ok(());
         }

@@ -4,10 +4,13 @@ use std::collections::VecDeque;
 
 use memchr::{memchr, memchr_iter, memrchr};
 
-use crate::context::{Cx, Result, Stop, invalid, show};
+use crate::context::{Cx, Result, Stop, invalid, refuse_if, show};
 use crate::options::Options;
 use crate::pattern::Pattern;
 use crate::streams::{Input, chomp};
+
+/// GNU's first read. A NUL in it makes the whole file binary.
+const SNIFFED_BYTES: usize = 96 * 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Report {
@@ -120,8 +123,10 @@ impl<'a> Scanner<'a> {
         let leaps = !self.invert && self.before == 0 && end == b'\n' && !self.pattern.backtracks();
         let counts_lines = self.numbers || self.group_separator.is_some();
         let checks_encoding = self.binary != Binary::AsText && cx.is_utf8();
-        let (mut count, mut owed, mut last_printed) = (0, 0, None);
-        let (mut has_nul, mut withheld) = (false, false);
+        let (mut count, mut owed, mut last_printed) = (0, 0, None::<usize>);
+        let heeds_nul = self.binary != Binary::AsText && end != 0;
+        let mut has_nul = heeds_nul && memchr(0, input.peek(SNIFFED_BYTES)?).is_some();
+        let mut withheld = false;
         let mut next = Position { line: 1, offset: 0 };
         let mut held = VecDeque::<(Position, Vec<u8>)>::new();
         let (mut read, mut selected_end) = (0, 0);
@@ -129,8 +134,14 @@ impl<'a> Scanner<'a> {
             && let Some(mut block) = input.block(end)?
         {
             read += block.len();
-            has_nul = has_nul
-                || (self.binary != Binary::AsText && end != 0 && memchr(0, block).is_some());
+            has_nul = has_nul || (heeds_nul && memchr(0, block).is_some());
+            // Which lines GNU has printed by then depends on its buffers.
+            refuse_if(has_nul && last_printed.is_some(), "a NUL after matching lines, without -a")?;
+            let has_context = checks_encoding && self.before.max(self.after) > 0;
+            refuse_if(
+                has_context && !has_nul && str::from_utf8(block).is_err(),
+                "context in text that is not UTF-8, without -a",
+            )?;
             if has_nul && self.binary == Binary::Skip {
                 return Ok(0);
             }

@@ -1,6 +1,6 @@
 //! xargs. With `-P` the commands still run one at a time, which is one of the orders that it allows.
 
-use crate::context::{Cx, Result, Stop, invalid, refuse, show};
+use crate::context::{Cx, Result, Stop, invalid, invalid_if, refuse, refuse_if, show};
 use crate::format::{replace_all, unescape};
 use crate::options::{Options, number};
 use crate::streams::{Input, chomp};
@@ -46,6 +46,7 @@ pub fn xargs(cx: Cx<'_>) -> Result {
     };
     options.at_most_one(&["d", "0"])?;
     options.number::<u32>("P")?;
+    refuse_if(options.values("I").iter().any(|mark| mark.is_empty()), "an empty -I")?;
     let base =
         if options.operands.is_empty() { vec![&b"echo"[..]] } else { options.operands.clone() };
     let run = |items: &mut Vec<Vec<u8>>| {
@@ -78,9 +79,11 @@ pub fn xargs(cx: Cx<'_>) -> Result {
         for mut word in words {
             word.truncate(memchr::memchr(0, &word).unwrap_or(word.len()));
             if !items.is_empty() && bytes + word.len() >= LINE_BYTES {
+                refuse_if(most_lines != usize::MAX, "-L with more than fits one command")?;
                 run(&mut items)?;
             }
             bytes = word.len() + 1 + if items.is_empty() { base_bytes } else { bytes };
+            invalid_if(bytes > LINE_BYTES, "argument line too long")?;
             any = true;
             items.push(word);
             if items.len() == most_items {

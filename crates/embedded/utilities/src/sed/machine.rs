@@ -17,18 +17,34 @@ pub struct Lines<'a> {
     input: Option<Input<'a>>,
     name: &'a [u8],
     number: usize,
+    /// Takes no more from a pipe on stdin than is used, so that a later command finds the rest.
+    unbuffered: bool,
 }
 
 impl<'a> Lines<'a> {
-    pub fn new(cx: Cx<'a>, names: &[&'a [u8]]) -> Self {
-        Self { cx, names: names.iter().copied().collect(), input: None, name: b"-", number: 0 }
+    pub fn new(cx: Cx<'a>, names: &[&'a [u8]], unbuffered: bool) -> Self {
+        Self {
+            cx,
+            names: names.iter().copied().collect(),
+            input: None,
+            name: b"-",
+            number: 0,
+            unbuffered,
+        }
     }
 
     /// `peeks` is for a command that only asks whether more will come.
     fn at_end(&mut self, peeks: bool) -> Result<bool> {
         while self.input.as_mut().map_or(Ok(true), Input::at_end)? {
             let Some(name) = self.names.pop_front() else { return Ok(true) };
-            let opened = Input::open(self.cx, name);
+            let mut opened = Input::open(self.cx, name);
+            if let Ok(input) = &mut opened
+                && self.unbuffered
+                && input.is_stdin()
+                && input.metadata().is_none()
+            {
+                input.read_bytes = 1;
+            }
             if let Err(error) = &opened {
                 self.cx.warn(format_args!("can't read {}: {}", show(name), reason(error)));
                 self.cx.status.set(2);
@@ -142,6 +158,12 @@ impl<'a> Machine<'a> {
             {
                 let output = cx.check("couldn't open file", name, Output::open(cx, name, false));
                 files.insert(name.clone(), Printer::new(output.ok_or(Stop::Exit(4))?, end));
+            }
+        }
+        for command in &script {
+            if let Action::File(b'r', name) = &command.action {
+                let is_odd = name == b"-" || cx.is_dir(name) || files.contains_key(name);
+                refuse_if(is_odd, "r with -, a directory, or a file that w writes")?;
             }
         }
         let (space, hold, ranges, appended) = Default::default();
@@ -289,7 +311,7 @@ impl<'a> Machine<'a> {
                 Action::Numbered(b'l', width) => printer
                     .line(&unambiguous(&self.space.text, width.unwrap_or(70), self.end), false)?,
                 Action::Numbered(letter, status) => {
-                    let status = status.unwrap_or(0) as i32;
+                    let status = i32::from(status.unwrap_or(0) as u8);
                     return Ok(Ending::Quit { prints: *letter == b'q', status });
                 }
                 Action::Substitute(substitution) => self.substitute(substitution, printer)?,
@@ -360,6 +382,7 @@ impl<'a> Machine<'a> {
         let regex = self.resolve(&command.regex)?;
         let (subject, replacement) = (&self.space.text, &command.replacement);
         let with_groups = replacement.highest_group() > 0;
+        refuse_if(regex.group_count() < replacement.highest_group(), "a group that // lacks")?;
         let mut is_sound = true;
         let (count, text) =
             regex.replace(subject, command.which.clone(), with_groups, |groups, out| {

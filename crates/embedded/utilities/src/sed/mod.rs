@@ -39,7 +39,7 @@ pub fn sed(cx: Cx<'_>) -> Result {
     let dialect = if options.has("E") { Dialect::Extended } else { Dialect::Basic };
     let syntax = Syntax { escapes: true, ..Syntax::new(dialect, cx.is_utf8()) };
     let script = parse::script(&text, syntax, options.line_end())?;
-    let quiet = options.has("n") || text == b"#n" || text.starts_with(b"#n\n");
+    let quiet = options.has("n") || text.starts_with(b"#n");
     let mut machine = Machine::new(cx, script, quiet, options.line_end())?;
     invalid_if(options.has("i") && options.operands.is_empty(), "no input files")?;
     let (names, mut stdout) =
@@ -47,7 +47,7 @@ pub fn sed(cx: Cx<'_>) -> Result {
     for group in names.chunks(if options.has("i") || options.has("s") { 1 } else { names.len() }) {
         let quit = match options.has("i") {
             true => edit(cx, &mut machine, group[0], &options)?,
-            false => machine.run(Lines::new(cx, group), &mut stdout)?,
+            false => machine.run(Lines::new(cx, group, options.has("u")), &mut stdout)?,
         };
         match quit {
             None => {}
@@ -65,7 +65,7 @@ fn edit<'a>(
     name: &'a [u8],
     options: &Options<'_>,
 ) -> Result<Option<i32>> {
-    refuse_if(is_device(name), "-i on a stream")?;
+    refuse_if(is_device(name) || name == b"-", "-i on a stream")?;
     refuse_if(
         options.has("follow-symlinks") && cx.stat(name, true).is_err(),
         "--follow-symlinks with a missing file",
@@ -90,7 +90,7 @@ fn edit<'a>(
         .ok_or(Stop::Exit(4))?;
     let write = || {
         let mut printer = Printer::new(Output::File(BufWriter::new(file)), options.line_end());
-        let quit = machine.run(Lines::new(cx, &[name]), &mut printer)?;
+        let quit = machine.run(Lines::new(cx, &[name], false), &mut printer)?;
         printer.output.flush()?;
         cx.root.set_permissions(cx.path(&draft), found.mode())?;
         if let Some(suffix @ [_, ..]) = options.value("i") {

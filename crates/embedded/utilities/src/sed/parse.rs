@@ -305,6 +305,7 @@ impl<'a> Parser<'a> {
             ));
         }
         let which = first..=if flags.contains(&b'g') { usize::MAX } else { first };
+        self.rest = &self.rest[usize::from(self.rest.starts_with(b"\r\n"))..];
         let file = self.eat(b'w').then(|| self.file_name()).transpose()?;
         Ok(Substitution { regex, replacement, which, prints: flags.contains(&b'p'), file })
     }

@@ -8,7 +8,7 @@ use crate::streams::{Input, each_input, require_plain_operands};
 /// Sorted and merged, counted from 0, with the end excluded.
 fn ranges(list: &[u8], complement: bool) -> Result<Vec<(usize, usize)>> {
     let mut ranges = Vec::new();
-    for mut item in list.split(|byte| b", ".contains(byte)) {
+    for mut item in list.split(|byte| b", \t".contains(byte)) {
         let first = take_number(&mut item);
         let last = match item.strip_prefix(b"-") {
             Some(rest) => {
@@ -50,6 +50,7 @@ pub fn cut(cx: Cx<'_>) -> Result {
         ([], [list]) => (*list, true),
         _ => return invalid("you must specify one list of bytes, characters, or fields"),
     };
+    options.at_most_one(&["d"])?;
     let delimiter = match options.value("d").unwrap_or(b"\t") {
         [] => 0,
         [byte] => *byte,

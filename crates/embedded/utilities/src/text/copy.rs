@@ -5,6 +5,7 @@ use std::io::Write;
 use crate::context::{Cx, Result, invalid, refuse, refuse_if, show};
 use crate::format::{Conversion, chars};
 use crate::options::Options;
+use crate::paths::identity;
 use crate::streams::{Input, Output, chomp, each_input, require_plain_operands};
 
 pub fn cat(cx: Cx<'_>) -> Result {
@@ -12,15 +13,20 @@ pub fn cat(cx: Cx<'_>) -> Result {
         cx,
         "A|show-all b|number-nonblank e E|show-ends n|number s|squeeze-blank t T|show-tabs u v|show-nonprinting",
     )?;
-    if options.given.is_empty() {
-        return each_input(cx, &options.inputs(), |_, input| input.copy_out());
-    }
     let any = |names: &[&str]| options.last(names).is_some();
     let (ends, tabs, controls) =
         (any(&["A", "e", "E"]), any(&["A", "t", "T"]), any(&["A", "e", "t", "v"]));
     let (all, nonblank, squeeze) = (any(&["n"]), any(&["b"]), any(&["s"]));
     let (mut number, mut at_start, mut after_blank) = (0_u64, true, false);
-    each_input(cx, &options.inputs(), |_, input| {
+    let output = cx.stdout_file();
+    each_input(cx, &options.inputs(), |name, input| {
+        let found = output.and_then(|_| input.metadata());
+        if found.is_some_and(|found| found.len() > 0 && Some(identity(&found)) == output) {
+            cx.fail(format_args!("{}: input file is output file", show(name)));
+            return Ok(());
+        } else if options.given.is_empty() {
+            return input.copy_out();
+        }
         while let Some(line) = input.raw_line(b'\n')? {
             let blank = at_start && line == b"\n";
             if std::mem::replace(&mut after_blank, blank) && blank && squeeze {
@@ -79,7 +85,7 @@ pub fn nl(cx: Cx<'_>) -> Result {
         cx,
         "b|body-numbering= n|number-format= w|number-width= s|number-separator= v|starting-line-number= i|line-increment=",
     )?;
-    options.at_most_one(&["b"])?;
+    options.at_most_one(&["b"]).and(options.at_most_one(&["n"]))?;
     let style = match options.value("b").unwrap_or(b"t") {
         [style @ (b'a' | b't' | b'n')] => *style,
         other => return refuse(format!("-b {}", show(other))),

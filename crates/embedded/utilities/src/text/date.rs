@@ -24,7 +24,7 @@ pub fn date(cx: Cx<'_>) -> Result {
         ([[b'+', layout @ ..]], None) => layout,
         ([], None) => b"%a %b %e %T %Z %Y",
         ([], Some(("R", _))) => b"%a, %d %b %Y %T %z",
-        ([], Some((_, b"" | b"date"))) => b"%F",
+        ([], Some(("I", b"") | (_, b"date"))) => b"%F",
         ([], Some(("I", b"minutes"))) => b"%FT%R%:z",
         ([], Some(("I", b"s" | b"seconds"))) => b"%FT%T%:z",
         ([], Some((_, b"seconds"))) => b"%F %T%:z",
@@ -34,7 +34,7 @@ pub fn date(cx: Cx<'_>) -> Result {
         return refuse(format!("the format {}", show(layout)));
     };
     let text = if options.has("u") {
-        time::format_utc(moment, layout)
+        time::format_utc(moment, layout, "UTC")
     } else {
         time::format(cx, moment, layout)
     };

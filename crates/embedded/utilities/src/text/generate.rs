@@ -63,6 +63,9 @@ pub fn seq(cx: Cx<'_>) -> Result {
     };
     let (first, step, last) = (scaled(first, scale)?, scaled(step, scale)?, scaled(last, scale)?);
     invalid_if(step == 0, "invalid Zero increment value: '0'")?;
+    // GNU counts up in small steps by digits, and otherwise in long doubles.
+    let is_huge = scale == 0 && first.unsigned_abs() > u128::from(u64::MAX);
+    refuse_if(is_huge && (first < 0 || !(1..=200).contains(&step)), "numbers beyond 64 bits")?;
     options.at_most_one(&["f"])?;
     let default = format!("%0{width}.{precision}f");
     let (before, conversion, letter, after) =

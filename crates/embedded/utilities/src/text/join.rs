@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::context::{Cx, Result, invalid, invalid_if, refuse, show};
+use crate::context::{Cx, Result, invalid, invalid_if, refuse, refuse_if, show};
 use crate::options::{Options, number};
 use crate::streams::Input;
 
@@ -78,6 +78,8 @@ fn column(text: &[u8]) -> Result<Option<(usize, usize)>> {
 
 pub fn join(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "1= 2= j= a= v= e= o= t= header nocheck-order")?;
+    let is_old_form = options.operands.len() > 2 && options.last(&["j", "o"]).is_some();
+    refuse_if(is_old_form, "several words after -j or -o")?;
     let [left, right] = options.operands[..] else { return invalid("two files are needed") };
     for names in [&["1", "j"][..], &["2", "j"], &["t"], &["e"]] {
         options.at_most_one(names)?;

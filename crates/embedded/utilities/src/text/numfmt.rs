@@ -2,14 +2,17 @@
 
 use crate::context::{Cx, Result, refuse, show};
 use crate::options::Options;
-use crate::streams::Input;
+use crate::streams::{Input, chomp};
 
 const UNITS: [&str; 7] = ["", "K", "M", "G", "T", "P", "E"];
 
 fn read(text: &str, from: &[u8]) -> Option<u128> {
     let (digits, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    if unit.is_empty() {
-        return digits.parse::<u64>().ok().filter(|_| from != b"iec-i").map(u128::from);
+    if digits.starts_with('+') || digits.ends_with('.') {
+        return None;
+    } else if unit.is_empty() {
+        let takes_plain = matches!(from, b"none" | b"si" | b"iec" | b"auto");
+        return digits.parse::<u64>().ok().filter(|_| takes_plain).map(u128::from);
     }
     let (base, unit) = match (from, unit.strip_suffix('i')) {
         (b"si" | b"auto", None) => (1000_u128, unit),
@@ -26,7 +29,7 @@ fn read(text: &str, from: &[u8]) -> Option<u128> {
 /// Rounded up, with one decimal below ten.
 fn spell(value: u128, to: &[u8]) -> Option<String> {
     let base: u128 = match to {
-        b"none" => return Some(value.to_string()),
+        b"none" => return (value < 10_u128.pow(19)).then(|| value.to_string()),
         b"si" => 1000,
         b"iec" | b"iec-i" => 1024,
         _ => return None,
@@ -45,7 +48,7 @@ pub fn numfmt(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "from= to= suffix=")?;
     let [from, to] = ["from", "to"].map(|name| options.value(name).unwrap_or(b"none"));
     let suffix = show(options.value("suffix").unwrap_or_default());
-    let convert = |line: &[u8]| -> Result {
+    let convert = |line: &[u8], end: &[u8]| -> Result {
         let (first, rest) =
             line.split_at(line.iter().position(|byte| *byte == b' ').unwrap_or(line.len()));
         let first = show(first);
@@ -53,13 +56,14 @@ pub fn numfmt(cx: Cx<'_>) -> Result {
         let Some(text) = value.and_then(|value| spell(value, to)) else {
             return refuse(format!("converting '{}' in this way", show(line)));
         };
-        Ok(cx.put_line(&[text.as_bytes(), suffix.as_bytes(), rest].concat(), b'\n')?)
+        Ok(cx.put(&[text.as_bytes(), suffix.as_bytes(), rest, end].concat())?)
     };
     if options.operands.is_empty() {
         let mut input = Input::require(cx, b"-")?;
-        while let Some(line) = input.line(b'\n')? {
-            convert(line)?;
+        while let Some(line) = input.raw_line(b'\n')? {
+            let text = chomp(line, b'\n');
+            convert(text, &line[text.len()..])?;
         }
     }
-    options.operands.iter().try_for_each(|operand| convert(operand))
+    options.operands.iter().try_for_each(|operand| convert(operand, b"\n"))
 }

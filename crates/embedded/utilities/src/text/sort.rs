@@ -17,6 +17,9 @@ pub fn sort(cx: Cx<'_>) -> Result {
     options.at_most_one(&["c", "C", "o"])?;
     options.at_most_one(&["t"])?;
     refuse_if(options.operands.iter().any(|name| name.starts_with(b"+")), "a key such as +1")?;
+    options.number::<std::num::NonZeroUsize>("parallel")?;
+    let is_size = |text: &[u8]| text.first().is_some_and(u8::is_ascii_digit);
+    invalid_if(!options.value("S").is_none_or(is_size), "invalid -S argument")?;
     let checks = options.has("c") || options.has("C");
     invalid_if(checks && options.operands.len() > 1, "extra operand not allowed with -c")?;
     let letters: Vec<u8> = options

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::context::{Result, invalid, invalid_if, refuse, show};
+use crate::context::{Result, invalid, invalid_if, refuse, refuse_if, show};
 use crate::format::{leading_based, leading_float};
 use crate::options::{count_digits, take_number};
 
@@ -42,6 +42,7 @@ pub fn skip_field(line: &[u8], at: usize) -> usize {
 
 impl Key {
     pub fn parse(text: &[u8]) -> Result<Self> {
+        refuse_if(text.iter().any(|byte| b"+ ".contains(byte)), "a sign or a space in a key")?;
         let mut key = Self::default();
         for (index, mut part) in text.splitn(2, |&byte| byte == b',').enumerate() {
             let Some(field @ 1..) = take_number(&mut part) else {
@@ -187,11 +188,11 @@ pub fn is_beyond_doubles(text: &[u8]) -> bool {
     let Some((value, length)) = leading_float(text) else { return false };
     let digits = text[..length].iter().take_while(|byte| !byte.is_ascii_alphabetic());
     let count = digits.filter(|byte| **byte != b'.').skip_while(|byte| **byte == b'0').count();
-    count > 17 || (count > 0 && !value.is_normal())
+    count > 17 || (count > 15 && (9e15..1e17).contains(&value)) || (count > 0 && !value.is_normal())
 }
 
 fn month(text: &[u8]) -> Option<usize> {
-    let name = text.trim_ascii_start().get(..3)?;
+    let name = text[skip_blanks(text, 0)..].get(..3)?;
     b"janfebmaraprmayjunjulaugsepoctnovdec"
         .chunks(3)
         .position(|known| known.eq_ignore_ascii_case(name))
@@ -260,7 +261,7 @@ pub fn versions(left: &[u8], right: &[u8]) -> Ordering {
 /// Without extensions such as `.tar.gz`.
 fn stem(mut name: &[u8]) -> &[u8] {
     let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'~';
-    while let Some(dot @ 1..) = memchr::memrchr(b'.', name)
+    while let Some(dot) = memchr::memrchr(b'.', name)
         && name.get(dot + 1).is_some_and(|first| !first.is_ascii_digit())
         && name[dot + 1..].iter().all(is_word)
     {

@@ -75,7 +75,7 @@ pub fn comm(cx: Cx<'_>) -> Result {
     let mut inputs = [Input::require(cx, left)?, Input::require(cx, right)?];
     let mut next = |side: usize| inputs[side].line(end).map(|line| line.map(<[u8]>::to_vec));
     let mut lines = [next(0)?, next(1)?];
-    let (mut unpaired, mut disordered) = (false, [false; 2]);
+    let (mut unpaired, mut descended, mut disordered) = (false, [false; 2], [false; 2]);
     loop {
         let (column, line) = match &lines {
             [None, None] => break,
@@ -95,12 +95,11 @@ pub fn comm(cx: Cx<'_>) -> Result {
         }
         for side in (0..2).filter(|&side| column == side || column == 2) {
             let line = next(side)?;
-            if unpaired
-                && line.is_some()
-                && line < lines[side]
-                && !disordered[side]
-                && !options.has("nocheck-order")
-            {
+            // At the end of a file, GNU looks at its last two lines again.
+            if line.is_some() {
+                descended[side] = line < lines[side];
+            }
+            if unpaired && descended[side] && !disordered[side] && !options.has("nocheck-order") {
                 disordered[side] = true;
                 cx.warn(format_args!("file {} is not in sorted order", side + 1));
             }

@@ -81,7 +81,7 @@ fn expand_set(mut text: &[u8], length: Option<usize>) -> Result<(Vec<u8>, Classe
     refuse_if(text.windows(4).any(is_large), "an octal escape above \\377")?;
     let (mut set, mut classes, mut filler) = (Vec::new(), Vec::new(), None);
     while !text.is_empty() {
-        if let Some(rest) = text.strip_prefix(b"[:")
+        if let Some(rest) = text.strip_prefix(b"[:").filter(|rest| !rest.starts_with(b"*"))
             && let Some(end) = memchr::memmem::find(rest, b":]")
         {
             let member = class(&rest[..end])?;
@@ -103,8 +103,10 @@ fn expand_set(mut text: &[u8], length: Option<usize>) -> Result<(Vec<u8>, Classe
                 invalid_if(length.is_none() || filler.is_some(), "[c*] may not appear here")?;
                 (filler, text) = (Some((set.len(), byte)), rest);
                 continue;
-            } else if matches!(rest, [b'*', b'0'..=b'9', ..]) {
+            } else if rest.starts_with(b"*") && rest.contains(&b']') {
                 return refuse("a counted repeat in a set");
+            } else if byte == b'=' && memchr::memmem::find(rest, b"=]").is_some() {
+                return refuse("[=c=] with anything but one plain character");
             }
         }
         let first = take_byte(&mut text);

@@ -3,6 +3,7 @@
 use runward_workspace::metadata_of;
 
 use crate::context::{Cx, Result, refuse_if};
+use crate::format::quoted_if_special;
 use crate::options::Options;
 use crate::streams::{Input, is_device};
 
@@ -25,7 +26,9 @@ pub fn wc(cx: Cx<'_>) -> Result {
             .zip(shown)
             .filter(|(_, shown)| *shown)
             .map(|(count, _)| format!("{count:width$}").into_bytes());
-        cx.put_line(&cells.chain(name.map(<[u8]>::to_vec)).collect::<Vec<_>>().join(&b' '), b'\n')
+        let name =
+            name.map(|it| if it.contains(&b'\n') { quoted_if_special(it) } else { it.to_vec() });
+        cx.put_line(&cells.chain(name).collect::<Vec<_>>().join(&b' '), b'\n')
     };
     let mut total = Counts::default();
     for name in &names {
@@ -80,7 +83,8 @@ fn count(input: &mut Input<'_>, shown: [bool; 5], utf8: bool) -> Result<Counts> 
             for piece in joined.utf8_chunks() {
                 for letter in piece.valid().chars() {
                     chars += 1;
-                    words.step(letter.is_whitespace(), !letter.is_control());
+                    let prints = !letter.is_control() && !matches!(letter, '\u{2028}' | '\u{2029}');
+                    words.step(letter.is_whitespace() && (prints || letter.is_ascii()), prints);
                 }
                 partial = piece.invalid().to_vec();
             }
