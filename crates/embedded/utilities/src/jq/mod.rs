@@ -16,13 +16,15 @@ mod path;
 mod term;
 mod value;
 
+use std::io::ErrorKind;
+
 use self::eval::Scope;
 use self::inputs::{Host, Inputs};
 use self::json::Layout;
 use self::path::Item;
 use self::term::Term;
 use self::value::{Error, Map, Value};
-use crate::context::{Cx, Result, Stop, reason, refuse, show};
+use crate::context::{Cx, Result, Stop, reason, refuse, refuse_if, show};
 use crate::options::Options;
 use crate::streams::Input;
 
@@ -37,7 +39,7 @@ const NO_OUTPUT: i32 = 4;
 const FAILED: i32 = 5;
 
 pub fn jq(cx: Cx<'_>) -> Result {
-    escape::catch(|| {
+    let outcome = escape::catch(|| {
         let options = Options::parse(cx, OPTIONS).map_err(|stop| match stop {
             Stop::Invalid(message) => exit(cx, BAD_USAGE, message),
             other => other,
@@ -48,15 +50,26 @@ pub fn jq(cx: Cx<'_>) -> Result {
         let (layout, (files, positional)) = (layout(cx, &options)?, operands(cx, &options)?);
         let variables = variables(cx, &options, positional)?;
         let source = match (options.operands.first(), options.has("f")) {
-            (Some(name), true) => read(cx, name)?,
+            (Some(name), true) => read_file(cx, name)?,
             (None, true) => return Err(exit(cx, BAD_USAGE, "-f takes a file")),
             (word, false) => text(word.copied().unwrap_or(b".").into())?,
         };
+        refuse_if(source.contains('\0'), "a NUL in a program")?;
+        let startup = cx.env.get("HOME").map(|home| cx.root.metadata(format!("{home}/.jq")));
+        refuse_if(matches!(startup, Some(Ok(found)) if found.is_file()), "definitions in ~/.jq")?;
         let (main, functions) = parser::parse(&source, variables)
             .map_err(|problem| exit(cx, BAD_PROGRAM, format_args!("error: {problem}")))?;
         let (is_raw, slurps) = (options.has("R"), options.has("s"));
         let inputs = Inputs { files, is_raw, slurps, ..Inputs::default() }.into();
-        Err(Stop::Exit(run(&Host { cx, functions, inputs }, &main, &options, &layout)))
+        let status = run(&Host { cx, functions, inputs }, &main, &options, &layout);
+        cx.flush()?;
+        Err(Stop::Exit(status))
+    });
+    outcome.map_err(|stop| match stop {
+        Stop::Io(error) if error.kind() != ErrorKind::BrokenPipe => {
+            exit(cx, BAD_USAGE, format_args!("error: writing output failed: {}", reason(&error)))
+        }
+        other => other,
     })
 }
 
@@ -74,6 +87,11 @@ fn read(cx: Cx<'_>, name: &[u8]) -> Result<String> {
         let (name, reason) = (show(name), reason(&error));
         exit(cx, BAD_USAGE, format_args!("error: Could not open file {name}: {reason}"))
     })?)
+}
+
+/// Only among the inputs does `-` mean stdin.
+fn read_file(cx: Cx<'_>, name: &[u8]) -> Result<String> {
+    read(cx, if name == b"-" { b"./-".as_slice() } else { name })
 }
 
 fn layout(cx: Cx<'_>, options: &Options<'_>) -> Result<Layout> {
@@ -119,8 +137,8 @@ fn variables(cx: Cx<'_>, options: &Options<'_>, positional: Value) -> Result<Map
             _ if named.contains_key(&name) => continue,
             "arg" => text(word.to_vec())?.into(),
             "argjson" => json_argument(cx, flag, word)?,
-            "rawfile" => read(cx, word)?.into(),
-            _ => json::parse_all(&read(cx, word)?).map(Value::from).map_err(|problem| {
+            "rawfile" => read_file(cx, word)?.into(),
+            _ => json::parse_all(&read_file(cx, word)?).map(Value::from).map_err(|problem| {
                 exit(cx, BAD_USAGE, format_args!("Bad JSON in --{flag} {}: {problem}", show(word)))
             })?,
         };

@@ -70,7 +70,7 @@ impl<'s> Parser<'s> {
         match token {
             "module" | "import" | "include" | "::" => refuse("modules"),
             "\u{feff}" => refuse("a byte order mark in a program"),
-            "$" | "\0" => refuse(format_args!("{token:?} here in a program")),
+            "$" => refuse("a `$` apart from its name"),
             "" => Err("unexpected end of the program".into()),
             _ => Err(format!("unexpected `{token}` on line {}", self.line(token))),
         }

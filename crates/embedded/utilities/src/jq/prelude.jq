@@ -112,11 +112,11 @@ def tostream:
     else keys_unsorted as $keys | ($keys[] as $key | .[$key] | events($path + [$key])), [$path + $keys[-1:]] end;
   events([]);
 def fromstream(events):
-  foreach events as $event ([null];
-    if .[1] then [null] end
-    | if $event | length == 2 then .[1] = ($event[0] | length == 0) | setpath([0] + $event[0]; $event[1])
-      else .[1] = ($event[0] | length == 1) end;
-    select(.[1])[0]);
+  foreach events as $event ({};
+    if .done then {} end
+    | if $event | length == 2 then .done = ($event[0] | length == 0) | setpath(["x"] + $event[0]; $event[1])
+      else .done = ($event[0] | length == 1) end;
+    select(.done).x);
 def truncate_stream(events): . as $depth | null | events | select(.[0] | length > $depth) | .[0] |= .[$depth:];
 
 # With one argument, these also take `[pattern, flags]`.

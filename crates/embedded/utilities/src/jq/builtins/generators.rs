@@ -34,7 +34,8 @@ pub fn find(name: &str, arity: usize) -> Option<Generator> {
             let counts = std::iter::successors(Some(from), |count| Some(count + 1.0));
             let counts =
                 counts.take_while(|count| *count < upto || count.is_nan() || upto.is_nan());
-            let values = counts.map(|it| if it == from { first.clone() } else { Value::from(it) });
+            let mut first = Some(first);
+            let values = counts.map(|count| first.take().unwrap_or_else(|| count.into()));
             scope.stream(values.map(Item::new), out)
         },
         _ => return None,

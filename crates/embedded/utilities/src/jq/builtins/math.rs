@@ -1,5 +1,6 @@
 //! The functions of C's maths library. Those that we could only match to the last digit but one are left out.
 
+use crate::jq::escape::refuse;
 use crate::jq::value::{Result, Value};
 
 fn float(value: &Value) -> Result<f64> {
@@ -8,6 +9,11 @@ fn float(value: &Value) -> Result<f64> {
 
 fn logb(x: f64) -> f64 {
     if x == 0.0 || !x.is_finite() { x.abs().log2() } else { libm::ilogb(x).into() }
+}
+
+/// C leaves it open what becomes of a power that fits no integer.
+fn ldexp(x: f64, power: f64) -> f64 {
+    if power.abs() < 2e9 { libm::ldexp(x, power as i32) } else { refuse("a power this large") }
 }
 
 macro_rules! functions {
@@ -38,6 +44,6 @@ functions! {
     "atan2" => f64::atan2, "copysign" => f64::copysign, "drem" => libm::remainder, "remainder" => libm::remainder,
     "fdim" => libm::fdim, "fmax" => f64::max, "fmin" => f64::min, "fmod" => libm::fmod, "hypot" => f64::hypot,
     "nextafter" => libm::nextafter, "nexttoward" => libm::nextafter, "pow" => f64::powf,
-    "ldexp" => |x, power| libm::ldexp(x, power as i32), "scalbln" => |x, power| libm::ldexp(x, power as i32),
+    "ldexp" => ldexp, "scalbln" => ldexp,
     "scalb" => |x, power| if power == power.trunc() { libm::ldexp(x, power as i32) } else { f64::NAN },
 }

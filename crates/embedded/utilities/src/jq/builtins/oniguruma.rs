@@ -13,9 +13,9 @@ const PIECES: &str = r"(?x)
     [|^$] | \\[bBAzZ] | \A\(\?[ims]+\) | \((?:\?(?:[:=!>]|<[=!]|<[A-Za-z_][0-9A-Za-z_]*>|[ims]+:))?
     | (?: [^\\\[(|^$*+?{] | \{(?![0-9,]) | ESCAPE | \\[1-9](?![0-9]) | \\k<[0-9A-Za-z_]+>
         | \[\^?\]?(?: (?!--|&&|~~)[^\\\[\]] | ESCAPE | \[:(?:alpha|alnum|digit|space|upper|lower|blank|xdigit|punct):\] )*\]
-    ) (?: (?:[*+?]|\{[0-9]+(?:,[0-9]*)?\}) [?+]? )?";
-const ESCAPE: &str =
-    r"\\(?:[dDsSwWnrtf\x20-/:;=?@\[-`{-~]|x[0-7][0-9a-fA-F]|x\{[0-9a-fA-F]+\}|[pP]\{[A-Z][a-z]*\})";
+    ) (?: (?:[*+?]|\{[0-9]{1,5}(?:,[0-9]{0,5})?\}) [?+]? )?";
+const ESCAPE: &str = r"\\(?:[dDsSwWnrtf\x20-/:;=?@\[-`{-~]|x[0-7][0-9a-fA-F]|x\{[0-9a-fA-F]+\}
+    |[pP]\{(?!Is|Bidi|Graph|Print|Word)[A-Z][a-z]*\})";
 const MAX_BACKTRACKS: usize = 10_000_000;
 const TESTS: &str = r"^ $ \b \B \A \z \Z (?= (?! (?<= (?<!";
 /// Oniguruma's classes cover all of Unicode.
@@ -27,13 +27,21 @@ static PIECE: LazyLock<Regex> =
 
 /// Also says whether a group was left open.
 fn translate(pattern: &str, ends_in_newline: bool) -> Option<(String, bool)> {
-    let (mut out, mut open, mut length, mut last_test) = (String::new(), Vec::new(), 0, None);
+    let (mut out, mut open) = (String::new(), Vec::<usize>::new());
+    let (mut length, mut last_test) = (0, None);
     for piece in PIECE.find_iter(pattern) {
         let piece = piece.ok()?.as_str();
         length += piece.len();
         let braced = piece.rsplit_once('{').and_then(|(_, rest)| rest.split_once('}'));
         let (least, most) = braced.and_then(|it| it.0.split_once(',')).unwrap_or_default();
         (most.is_empty() || (least.len(), least) <= (most.len(), most)).then_some(())?;
+        // Oniguruma rejects most ways to look behind for text of more than one length.
+        let is_behind = |at: &usize| matches!(out.get(*at..*at + 4), Some("(?<=" | "(?<!"));
+        let is_escape = piece.len() == 2 && piece.starts_with('\\');
+        let varies = !is_escape && piece.ends_with(['*', '+', '?', '|', '$']);
+        if (varies || !least.is_empty() || piece.starts_with('(')) && open.iter().any(is_behind) {
+            return None;
+        }
         last_test = is_among(piece, TESTS).then_some(out.len()).or(last_test);
         if piece.starts_with('(') && !piece.ends_with(')') {
             open.push(out.len());
@@ -63,6 +71,14 @@ fn folds(pattern: &str, flags: &str) -> bool {
     flags.contains('i') || ["(?i", "(?m", "(?s"].iter().any(|mode| pattern.contains(mode))
 }
 
+/// With the flag `x`, our library joins `a+ ?` and `a{ 1}` into one piece, and keeps a form feed.
+fn has_odd_spaces(pattern: &str) -> bool {
+    let ends_in_space = |before: &str| before.ends_with(char::is_whitespace);
+    pattern.match_indices(['*', '+', '?', '{']).any(|(at, _)| ends_in_space(&pattern[..at]))
+        || pattern.contains("{ ")
+        || pattern.contains('\x0c')
+}
+
 pub fn compile(pattern: &str, flags: &str, ends_in_newline: bool) -> Result<Regex> {
     let (ours, is_open) = translate(pattern, ends_in_newline).unzip();
     if is_open == Some(true) && !flags.contains('x') {
@@ -70,6 +86,7 @@ pub fn compile(pattern: &str, flags: &str, ends_in_newline: bool) -> Result<Rege
     }
     // Oniguruma does not fold the case of a Unicode property.
     let is_ambiguous = folds(pattern, flags) && pattern.to_lowercase().contains(r"\p{");
+    let is_ambiguous = is_ambiguous || (flags.contains('x') && has_odd_spaces(pattern));
     let regex = ours.filter(|_| !flags.contains('l') && !is_ambiguous).map(|ours| {
         let mut builder = RegexBuilder::new(&ours);
         builder.case_insensitive(flags.contains('i')).ignore_whitespace(flags.contains('x'));

@@ -93,8 +93,11 @@ impl<'v> Search<'v> {
                 refuse("an empty match before a character that is not ASCII");
             }
             let Some(groups) = find(from) else { break };
-            from = groups.get(0).map_or(from, |it| it.end() + usize::from(it.range().is_empty()));
-            found.push(groups.iter().map(|group| group.map(|group| group.range())).collect());
+            let whole = groups.get(0).map_or(from..from, |it| it.range());
+            from = whole.end + usize::from(whole.is_empty());
+            // In an empty match, jq empties even the groups that looked around.
+            let span = |own: Range<usize>| if whole.is_empty() { whole.clone() } else { own };
+            found.push(groups.iter().map(|group| group.map(|it| span(it.range()))).collect());
         }
         found
     }

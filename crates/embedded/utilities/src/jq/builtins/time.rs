@@ -29,8 +29,14 @@ natives! {
         crate::time::require_utc(host.cx).unwrap_or_else(|stop| leave(stop));
         Ok(host.cx.env.get("TZ").filter(|zone| *zone == "GMT").map_or("UTC", |zone| zone).into())
     },
-    "_written" => |input, layout, name, zone| match (layout.text(), input.float().map(from_seconds).or_else(|| from_fields(&input))) {
-        (Some(layout), Some(time)) => Ok(time.and_utc().format(&checked(layout, WRITTEN, &[("Z", &zone.to_text())])).to_string().into()),
+    (host) "_written" => |input, layout, name, zone| match (layout.text(), input.float().map(from_seconds).or_else(|| from_fields(&input))) {
+        (Some(layout), Some(time)) => {
+            // C works these seconds out in the local zone.
+            if layout.contains("%s") {
+                crate::time::require_utc(host.cx).unwrap_or_else(|stop| leave(stop));
+            }
+            Ok(time.and_utc().format(&checked(layout, WRITTEN, &[("Z", &zone.to_text())])).to_string().into())
+        }
         (None, time) if time.is_some() || input.items().is_some() => fail(format!("{}/1 requires a string format", name.to_text())),
         _ => fail(format!("{}/1 requires parsed datetime inputs", name.to_text())),
     },
@@ -87,13 +93,26 @@ fn broken_down(time: NaiveDateTime, fraction: f64) -> Vec<Value> {
     date.map(f64::from).into_iter().chain([second]).chain(days).map(Value::from).collect()
 }
 
+/// `Z`, `+0100`, `+01:00`, or `+01` at the end.
+fn has_plain_zone(text: &str) -> bool {
+    let digits =
+        |zone: &str| zone.replacen(':', "", 1).bytes().take_while(u8::is_ascii_digit).count();
+    let zones: Vec<_> = text.split(['+', '-']).skip(1).collect();
+    text.contains('Z')
+        || zones.iter().any(|zone| digits(zone) == 4)
+        || zones.last().is_some_and(|zone| zone.len() == 2)
+}
+
 /// As in C, a zone is read but not applied. C keeps fields that disagree or are missing, and those are refused.
 fn parse(text: &str, layout: &str) -> Option<Value> {
-    let lenient = [("a", "%A"), ("b", "%B"), ("h", "%B"), ("z", "%#z")];
+    let lenient = [("a", "%A"), ("b", "%B"), ("h", "%B"), ("z", "%#z"), ("Z", " %Z")];
     let (mut fields, ours) = (Parsed::new(), checked(layout, READ, &lenient));
     let parsed = parse_and_remainder(&mut fields, text, StrftimeItems::new(&ours));
-    let rest = match (parsed.map_err(|error| error.kind()), text.contains('\0')) {
-        (Ok(rest), false) => rest,
+    // chrono takes other spaces and signs than C does.
+    let is_odd = |it: char| "\0\x0b−".contains(it) || (it.is_whitespace() && !it.is_ascii());
+    let has_sign = text.starts_with('+') && !layout.starts_with("%z");
+    let rest = match (parsed.map_err(|error| error.kind()), has_sign || text.contains(is_odd)) {
+        (Ok(rest), false) if !layout.contains("%z") || has_plain_zone(text) => rest,
         (Err(ParseErrorKind::Invalid | ParseErrorKind::TooShort), false) => return None,
         _ => refuse(format_args!("the date {text:?} in the format {layout:?}")),
     };
