@@ -2,6 +2,9 @@
 
 In a template, `<number>` is a filter that gives a number, and `<number/array>` one that makes it from an array.
 The other holes are the keys of `Filters.holes`.
+
+Any hole may give a string or a huge number, and their product would flood the run. So `*` is not among the `<arithmetic>`
+operators: each template with it filters its operands or has a `<small>` one, and keeps its parentheses.
 """
 
 import json
@@ -33,7 +36,8 @@ BY_KIND: dict[Kind, list[str]] = {
         IN(<stream>) ¦ IN(<stream>; <stream>) ¦ <number> | isnan, isinfinite, isnormal, isfinite ¦ <any> | toboolean
     """),
     "number": choices("""
-        <number> + <number> ¦ <number> - <number> ¦ <number> * <number> ¦ <number> / <number> ¦ <number> % <number>
+        <number> + <number> ¦ <number> - <number> ¦ <number> / <number> ¦ <number> % <number>
+        (<number> | numbers) * (<number> | numbers) ¦ <small> <arithmetic> <small> * <small>
         -<number> ¦ <number> | <maths> ¦ <number> | <maths> ¦ <pairmaths>(<number>; <number>) ¦ <any> | length ¦ nan ¦ infinite
         fma(<number>; <number>; <number>) ¦ ldexp(<number>; <small>), scalb(<number>; <small>), scalbln(<number>; <small>)
         <string> | utf8bytelength ¦ <string> | tonumber ¦ <number> | tostring | tonumber ¦ <array> | bsearch(<any>)
@@ -65,7 +69,8 @@ BY_KIND: dict[Kind, list[str]] = {
     "object": choices(r"""
         {a: <any>, "b": <any>} ¦ {<key>: <stream>, (<string>): <stream>} ¦ <object> | {a, "b", if: 1, "x\(<any>)": 2,}
         {"\(<stream>)", $__loc__} ¦ <any> as $k | {$k, c: $k | <any/any>} ¦ <string> as $k | {$k: 1} ¦ {(<any>): 1}
-        <object> + <object> ¦ <object> * <object> ¦ <object> | with_entries(<change/object>) ¦ <array> | from_entries
+        <object> + <object> ¦ <object> | with_entries(<change/object>) ¦ <array> | from_entries
+        (<object> | objects) * <object>
         <object> | to_entries | from_entries ¦ <object> | map_values(<stream/any>) ¦ <array> | INDEX(<any/any>)
         INDEX(<stream>; <any/any>) ¦ <string> | match(<regex>) ¦ <string> | capture(<regex>) ¦ <string> | capture(<regex>; <flags>)
         <object> | <change/object> ¦ <object> | <change/object> ¦ <object> | <change/object>
@@ -77,6 +82,7 @@ BY_KIND: dict[Kind, list[str]] = {
         fromstream(<any> | tostream) ¦ <any> <arithmetic> <any> ¦ <any> | getpath(<keys>) ¦ <any> | <selector>
         reduce <stream> as $v (<any>; <stream/any>, $v) ¦ reduce <stream> as <pattern> (<any>; [., $v]) ¦ try error(<any>) catch .
         reduce <stream> as $v (<any>; <change/any>) ¦ <any> <arithmetic> <any> <arithmetic> <any> <comparison> <any> // <any>
+        (<any> | <notlarge>) * (<any> | <notlarge>)
     """),
 }
 FOR_ANY_KIND = choices("""
@@ -116,7 +122,7 @@ PATHS = choices("""
 CHANGES = choices("""
     <path> = <any> ¦ <path> = <stream> ¦ <path> |= <any/any> ¦ <path> |= <stream/any> ¦ <path> |= empty ¦ <path> //= <any>
     <path> <arithmetic>= <any> ¦ <path> += <number> ¦ del(<path>) ¦ del(<path>) ¦ pick(<path>) ¦ setpath(<keys>; <any>)
-    delpaths([<keys>, <keys>]) ¦ <path> = <any> // <any>
+    delpaths([<keys>, <keys>]) ¦ <path> = <any> // <any> ¦ <path> *= <small> ¦ <path> *= (<object> | objects)
 """)
 PATTERNS = choices("""
     [$v] ¦ [$w, $v] ¦ {a: $v} ¦ {$v, $a} ¦ {$a: [$v]} ¦ {"a": {b: $w}, ("b", "c"): $v} ¦ [[$w], {key: $v}] ¦ $v
@@ -124,7 +130,8 @@ PATTERNS = choices("""
 """)
 WORDS = {
     "comparison": words("== != < <= > >="),
-    "arithmetic": words("+ + - * / %"),
+    "arithmetic": words("+ + - / %"),
+    "notlarge": ['select(type != "number" or . < 9)'],
     "maths": MATHS,
     "pairmaths": PAIR_MATHS,
     "format": FORMATS,
@@ -200,7 +207,7 @@ class Filters:
                 text = self.of(cast(Kind, name), inner)
             # Now and then the parentheses are left out, which tries the precedence.
             is_bare = self.rng.random() < 0.08 and not re.search(
-                "limit|def |until| [*] ", text
+                "limit|def |until| [*]", text
             )
             return text if is_bare else f"({text})"
 

@@ -53,7 +53,7 @@ def filter_call(rng: random.Random) -> str:
     if rng.random() < 0.5:
         program = f"try ({program}) catch ."
     if rng.random() < 0.04 and not re.search(
-        "range|repeat|while|until|def |recurse", program
+        "range|repeat|while|until|def |recurse| [*]", program
     ):
         program = damaged(rng, program)
     inputs = " ".join(json_text(rng, given) for _ in range(rng.choice([1, 2, 3])))
