@@ -1,4 +1,4 @@
-const { bytesOf, find, named } = require("internal/encodings");
+const { bytesOf, find, isMemory, named } = require("internal/encodings");
 const { coded, expectInteger, lack, outOfRange, wrongType } = require("internal/errors");
 
 const MAX_LENGTH = 2 ** 31 - 1;
@@ -46,9 +46,10 @@ const alloc = (size, fill, encoding) => {
 
 for (const [name, value] of Object.entries({
   from(value, encodingOrOffset, length) {
+    if (value instanceof String) value = value.valueOf();
     if (typeof value === "string")
       return adopt(toBytes(value, typeof encodingOrOffset === "string" && encodingOrOffset));
-    if (value instanceof ArrayBuffer) return adopt(new Uint8Array(value, encodingOrOffset, length));
+    if (isMemory(value)) return adopt(new Uint8Array(value, encodingOrOffset, length));
     if (value?.type === "Buffer" && Array.isArray(value.data)) return adopt(new Uint8Array(value.data));
     if (typeof value === "object" && value?.length !== undefined) return adopt(new Uint8Array(value));
     throw wrongType("first", "of type string or an instance of Buffer, ArrayBuffer, or Array", value);
@@ -137,7 +138,9 @@ for (const size of [2, 4, 8]) {
     return this;
   };
 }
-lack(Buffer.prototype, "Buffer", "latin1Slice utf8Slice utf8Write");
+Buffer.prototype.toLocaleString = Buffer.prototype.toString;
+Buffer.poolSize = 8192;
+lack(Buffer.prototype, "Buffer", "ascii base64 base64url hex latin1 ucs2 utf8".replace(/\w+/g, "$&Slice $&Write"));
 lack(Buffer, "Buffer", "copyBytesFrom of");
 
 function viewAt(buffer, at, size) {
@@ -199,7 +202,7 @@ module.exports = {
   atob,
   btoa,
   kMaxLength: MAX_LENGTH,
-  constants: { MAX_LENGTH },
+  constants: { MAX_LENGTH, MAX_STRING_LENGTH: 2 ** 29 - 24 },
   isUtf8: (it) => host.isUtf8(bytesOf(it)),
 };
 lack(module.exports, "buffer", "Blob File SlowBuffer isAscii kStringMaxLength. resolveObjectURL transcode");

@@ -2,7 +2,7 @@
 
 const { Buffer } = require("buffer");
 const { bytesOf, find } = require("internal/encodings");
-const { coded, expect, expectInteger, lack, refuse, wrongType } = require("internal/errors");
+const { coded, expect, expectInteger, lack, refuse, refuseOptions, wrongType } = require("internal/errors");
 const loop = require("internal/loop");
 
 const BLOCK_BYTES = { md5: 64, sha1: 64, sha224: 64, sha256: 64, sha384: 128, sha512: 128 };
@@ -44,7 +44,8 @@ lack(Hash.prototype, "hash", "copy end on pipe read setEncoding write");
 
 const hash = (algorithm, data, encoding = "hex") => new Hash(algorithm).update(data).digest(encoding);
 
-function createHmac(algorithm, secret) {
+function createHmac(algorithm, secret, options) {
+  refuseOptions("crypto.createHmac", options, ["encoding"]);
   const key = new Uint8Array(BLOCK_BYTES[canonical(algorithm)]);
   key.set(toBytes(secret).length > key.length ? hash(algorithm, secret, "buffer") : toBytes(secret));
   const padded = (pad) => key.map((byte) => byte ^ pad);

@@ -2,7 +2,7 @@ const { aborted, coded, expect, lack, refuseOptions } = require("internal/errors
 
 // A plain function, because older packages call it on objects of their own.
 function EventEmitter(options) {
-  refuseOptions("EventEmitter", options, ["captureRejections"]);
+  for (const it of [options, EventEmitter]) refuseOptions("EventEmitter", it, ["captureRejections"]);
   table(this);
 }
 module.exports = EventEmitter;

@@ -1,6 +1,6 @@
 // Each operation in its synchronous and its callback form.
 
-const { expect, lack } = require("internal/errors");
+const { aborted, expect, lack } = require("internal/errors");
 const { operations } = require("internal/files");
 const loop = require("internal/loop");
 
@@ -12,6 +12,8 @@ for (const [name, operation] of Object.entries({ ...operations, ...require("inte
     const callback = name === "close" && args.length < 2 ? () => {} : expect("function", "cb", args.pop());
     let outcome;
     try {
+      const signal = args.at(-1)?.signal;
+      if (signal?.aborted) throw aborted(signal);
       const result = operation(...args);
       outcome = result === undefined ? [null] : [null, result];
       if (name === "read" || name === "write") outcome.push(args[1]);

@@ -67,6 +67,8 @@ const MISSING = `abort allowedNodeEnvironmentFlags. availableMemory binding conf
   loadEnvFile memoryUsage openStdin ppid. reallyExit report. resourceUsage setSourceMapsEnabled
   setUncaughtExceptionCaptureCallback setegid seteuid setgid setgroups setuid umask`;
 lack(process, "process", MISSING);
+lack(process.memoryUsage, "process.memoryUsage", "rss");
+host.lazy(process, "mainModule", () => require("internal/commonjs").Module.main);
 
 const expose = (name, get, set) =>
   Object.defineProperty(process, name, { get, set, enumerable: true, configurable: true });

@@ -1,7 +1,7 @@
 // Lines from a stream. A terminal does its own line editing.
 
 const EventEmitter = require("events");
-const { coded, lack } = require("internal/errors");
+const { coded, lack, refuseOptions } = require("internal/errors");
 const { StringDecoder } = require("internal/text");
 
 class Interface extends EventEmitter {
@@ -16,6 +16,7 @@ class Interface extends EventEmitter {
   constructor(input, output) {
     super();
     const options = input.input ? input : { input, output };
+    refuseOptions("readline", options, options.output && !options.input.isTTY ? ["signal", "terminal"] : ["signal"]);
     Object.assign(this, { input: options.input, output: options.output });
     this.#prompt = options.prompt ?? "> ";
     const listeners = Object.entries({

@@ -1,4 +1,4 @@
-const { coded, expect, lack } = require("internal/errors");
+const { coded, expect, lack, refuseOptions } = require("internal/errors");
 
 const INSPECT = Symbol.for("nodejs.util.inspect.custom");
 const PARTS = "href origin protocol username password host hostname port pathname search hash".split(" ");
@@ -171,7 +171,8 @@ class URL {
 }
 for (const type of [URL, URLSearchParams]) host.hide(type.prototype, Symbol.toStringTag, type.name);
 
-function fileURLToPath(input) {
+function fileURLToPath(input, options) {
+  refuseOptions("url.fileURLToPath", options, ["windows"]);
   const url = new URL(input);
   if (url.protocol !== "file:") throw coded(TypeError, "ERR_INVALID_URL_SCHEME", "The URL must be of scheme file");
   if (url.host)
@@ -182,9 +183,10 @@ function fileURLToPath(input) {
   return decodeURIComponent(url.pathname);
 }
 
-function pathToFileURL(file) {
+function pathToFileURL(file, options) {
+  refuseOptions("url.pathToFileURL", options, ["windows"]);
   const absolute = require("path").resolve(expect("string", "path", file)) + (/.\/$/.test(file) ? "/" : "");
-  return new URL(`file://${absolute.replace(/[%\\?#\s]/g, encodeURIComponent)}`);
+  return new URL(`file://${absolute.replace(/[%\\?#\s[\]^|]/g, encodeURIComponent).replace(/~/g, percent)}`);
 }
 
 module.exports = { URL, URLSearchParams, fileURLToPath, pathToFileURL };

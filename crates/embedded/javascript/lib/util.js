@@ -6,11 +6,13 @@ const { TextDecoder, TextEncoder } = require("internal/text");
 function promisify(original) {
   const custom = expect("function", "original", original)[promisify.custom];
   if (custom) return custom;
-  return function (...args) {
+  function promised(...args) {
     return new Promise((resolve, reject) => {
       original.call(this, ...args, (error, value) => (error ? reject(error) : resolve(value)));
     });
-  };
+  }
+  host.hide(promised, promisify.custom, promised);
+  return Object.defineProperties(promised, Object.getOwnPropertyDescriptors(original));
 }
 promisify.custom = Symbol.for("nodejs.util.promisify.custom");
 
@@ -26,11 +28,13 @@ function callbackify(original) {
 
 function deprecate(original, message) {
   let hasWarned = false;
-  return function (...args) {
+  function deprecated(...args) {
     if (!hasWarned) process.emitWarning(message, "DeprecationWarning");
     hasWarned = true;
     return new.target ? Reflect.construct(original, args, new.target) : original.apply(this, args);
-  };
+  }
+  deprecated.prototype = original.prototype;
+  return Object.setPrototypeOf(deprecated, original);
 }
 
 function inherits(child, parent) {

@@ -82,7 +82,7 @@ impl State {
     pub fn refuse(&self, what: &str) {
         self.complain(&format!("node: not supported: {what}"));
         self.note(format!(
-            "The embedded JavaScript runtime lacks {what:.200}, so it stopped there."
+            "The embedded `node` does not support {what:.200}, so it stopped there."
         ));
         self.end(Ending::Refused);
     }

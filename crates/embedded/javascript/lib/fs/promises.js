@@ -1,5 +1,5 @@
 const fs = require("fs");
-const { aborted, lack, refuse } = require("internal/errors");
+const { lack, refuse } = require("internal/errors");
 
 const isIterable = (it) =>
   typeof it === "object" && !ArrayBuffer.isView(it) && (it?.[Symbol.asyncIterator] ?? it?.[Symbol.iterator]);
@@ -8,8 +8,6 @@ function promised(name) {
   const operation = fs[name];
   return (...args) =>
     new Promise((resolve, reject) => {
-      const signal = args.at(-1)?.signal;
-      if (signal?.aborted) throw aborted(signal);
       if (name.endsWith("File") && isIterable(args[1])) refuse(`fs/promises.${name} from an iterable`);
       operation(...args, (error, result) => (error ? reject(error) : resolve(result)));
     });

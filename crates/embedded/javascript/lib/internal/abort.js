@@ -1,5 +1,7 @@
 // `AbortController`, and the flat `EventTarget` under it.
 
+const { lack, refuse } = require("internal/errors");
+
 class Event {
   defaultPrevented = false;
 
@@ -11,6 +13,8 @@ class Event {
     this.defaultPrevented = this.cancelable;
   }
 }
+
+lack(Event.prototype, "Event", "composedPath stopImmediatePropagation stopPropagation");
 
 class EventTarget {
   #listeners = [];
@@ -26,9 +30,10 @@ class EventTarget {
 
   dispatchEvent(event) {
     event.target = this;
-    for (const { type, listener, once, signal } of this.#listeners.filter((it) => it.type === event.type)) {
+    for (const entry of this.#listeners.filter((it) => it.type === event.type)) {
+      const { type, listener, once, signal } = entry;
+      if (signal?.aborted || !this.#listeners.includes(entry)) continue;
       if (once) this.removeEventListener(type, listener);
-      if (signal?.aborted) continue;
       if (listener.handleEvent) listener.handleEvent(event);
       else listener.call(this, event);
     }
@@ -54,7 +59,7 @@ class AbortSignal extends EventTarget {
 
   static abort = (reason) => abort(new AbortSignal(), reason);
 
-  static any = () => require("internal/errors").refuse("AbortSignal.any");
+  static any = () => refuse("AbortSignal.any");
 
   static timeout(delay) {
     const signal = new AbortSignal();

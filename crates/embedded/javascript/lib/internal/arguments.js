@@ -6,7 +6,9 @@ const refusal = (code, message) => coded(TypeError, `ERR_PARSE_ARGS_${code}`, me
 
 module.exports = (config = {}) => {
   refuseOptions("util.parseArgs", config, ["tokens", "allowNegative"]);
-  const { args = host.args, options = {}, strict = true, allowPositionals = !strict } = config;
+  // Under `node -e`, no script's name comes before the arguments.
+  const start = host.entry !== undefined || ["-", "[source]"].includes(host.args[0]) ? 2 : 1;
+  const { args = process.argv.slice(start), options = {}, strict = true, allowPositionals = !strict } = config;
   const [values, positionals, rest] = [Object.create(null), [], [...args]];
   const takesValue = (name) => options[name]?.type === "string";
 

@@ -41,14 +41,30 @@ lazy(globalThis, "console", () => library("console"));
 lazy(globalThis, "process", () => library("process"));
 lazy(globalThis, "crypto", () => library("crypto").webcrypto);
 const MISSING =
-  "Blob BroadcastChannel CompressionStream CustomEvent DecompressionStream File FormData Headers Intl MessageChannel " +
-  "PerformanceObserver ReadableStream Request Response TextDecoderStream TextEncoderStream TransformStream WebAssembly " +
-  "WebSocket WritableStream fetch navigator";
+  "Blob BroadcastChannel CompressionStream CryptoKey CustomEvent DecompressionStream File FormData Headers Intl " +
+  "MessageChannel MessageEvent MessagePort PerformanceObserver ReadableStream Request Response TextDecoderStream " +
+  "TextEncoderStream TransformStream WebAssembly WebSocket WritableStream fetch navigator";
 for (const name of MISSING.split(" ")) lazy(globalThis, name, () => library("internal/globals")(name));
-for (const name of ["clearMarks", "getEntries", "getEntriesByName", "getEntriesByType", "mark", "measure"]) {
+// The engine's `timeOrigin` does not count from 1970.
+hide(globalThis, "performance", { now: performance.now, timeOrigin: Date.now() - performance.now() });
+for (const name of "clearMarks clearMeasures getEntries getEntriesByName getEntriesByType mark measure".split(" ")) {
   lazy(performance, name, () => library("internal/globals")(`performance.${name}`));
 }
 hide(globalThis, "global", globalThis);
+
+// The engine does not remember the last match.
+for (const name of "$1 $2 $3 $4 $5 $6 $7 $8 $9 $& lastMatch lastParen leftContext rightContext".split(" ")) {
+  lazy(RegExp, name, () => library("internal/errors").refuse(`RegExp.${name}`));
+}
+// Programs sleep with this, and the engine would throw. There is no other thread to wake them.
+Atomics.wait = (cells, at, value, timeout = null) =>
+  Atomics.load(cells, at) === value ? (host.wait(timeout, false), "timed-out") : "not-equal";
+for (const name of ["toString", "toTimeString"]) {
+  const unnamed = Date.prototype[name];
+  Date.prototype[name] = function () {
+    return unnamed.call(this).replace("+0000", "$& (Coordinated Universal Time)");
+  };
+}
 
 // The engine's own versions of these ignore the locale without saying so.
 for (const [type, name] of [

@@ -10,6 +10,7 @@ function cloneLeaf(value, copyOf) {
   if (value instanceof Date) return new Date(value);
   if (value instanceof RegExp) return new RegExp(value);
   if (value instanceof ArrayBuffer) return value.slice(0);
+  if (value instanceof SharedArrayBuffer) return value;
   if ([Number, String, Boolean, BigInt].some((type) => value instanceof type)) return Object(value.valueOf());
   if (!ArrayBuffer.isView(value)) return undefined;
   return new globalThis[value[Symbol.toStringTag]](

@@ -34,6 +34,7 @@ function load(file, parent, compiled) {
   if (cache[file]) return cache[file].exports;
   const { json, body } = compiled ?? compile(file);
   const module = (cache[file] = new Module(file, parent));
+  parent?.children.push(module);
   if (parent === null) Object.assign((Module.main = module), { id: "." });
   try {
     if (json) module.exports = readJson(file);
@@ -50,6 +51,8 @@ function load(file, parent, compiled) {
 class Module {
   constructor(filename, parent) {
     Object.assign(this, { id: filename, path: path.dirname(filename), exports: {}, filename, loaded: false });
+    lack(Object.assign(this, { children: [] }), "module", "paths.");
+    Object.defineProperty(this, "paths", { enumerable: false });
     const find = (id) => resolve(expect("string", "id", id), filename, "require");
     const require = (id) => load(find(id), this);
     Object.assign(require, { cache, extensions });
@@ -57,6 +60,7 @@ class Module {
       if (options?.paths) refuse("the option paths of require.resolve");
       return builtins.isBuiltin(id) ? id : find(id);
     };
+    lack(require.resolve, "require.resolve", "paths");
     Object.defineProperty(require, "main", { get: () => Module.main });
     host.hide(this, "require", require);
     host.hide(this, "parent", parent);

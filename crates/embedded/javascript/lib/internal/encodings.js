@@ -57,8 +57,10 @@ exports.named = (name) => {
   throw coded(TypeError, "ERR_UNKNOWN_ENCODING", `Unknown encoding: ${name}`);
 };
 
+exports.isMemory = (value) => value instanceof ArrayBuffer || value instanceof SharedArrayBuffer;
+
 // A view of the same memory, or undefined for what is not binary data.
 exports.bytesOf = (value) => {
   if (ArrayBuffer.isView(value)) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
-  return value instanceof ArrayBuffer ? new Uint8Array(value) : undefined;
+  return exports.isMemory(value) ? new Uint8Array(value) : undefined;
 };

@@ -31,7 +31,7 @@ module.exports = (actual, expected, strict) => {
     if (a instanceof RegExp) return String(a) === String(b) && a.lastIndex === b.lastIndex;
     if (a instanceof Error) return ["name", "message", "cause", "errors"].every((key) => equal(a[key], b[key]));
     if (a instanceof Map || a instanceof Set) return a.size === b.size && sameMembers(a, b);
-    if (a instanceof ArrayBuffer || a instanceof DataView) {
+    if (/ArrayBuffer|DataView/.test(tagOf(a))) {
       const { bytesOf } = require("internal/encodings");
       return bytesOf(a).toHex() === bytesOf(b).toHex();
     }

@@ -86,7 +86,7 @@ exports.finish = (name, meta) => {
   if (loaders.has(name)) return void (meta.load = loaders.get(name));
   const filename = fileOf(name);
   const toUrl = (file) => (file.startsWith("node:") ? file : require("url").pathToFileURL(file).href);
-  host.lazy(meta, "url", () => toUrl(filename));
+  host.lazy(meta, "url", () => toUrl(filename) + name.slice(filename.length + QUERY.length));
   Object.assign(meta, { filename, dirname: path.dirname(filename), main: name === exports.mainName });
   meta.resolve = (it) => (/^[./]/.test(it) ? new URL(it, meta.url).href : toUrl(resolve(it, filename, "import")));
 };
@@ -113,11 +113,15 @@ exports.runMain = (name, source) => {
 
 exports.requireModule = (file) => {
   if (file === exports.mainName) throw coded(Error, "ERR_REQUIRE_CYCLE_MODULE", `Cannot require() ${file} in a cycle`);
-  const [evaluation, namespace] = host.evaluate(
-    `node:require${requires++}`,
-    `export * as all from ${JSON.stringify(file)}`,
-  );
+  const evaluate = (source) => host.evaluate(`node:require${requires++}`, source);
+  const from = `from ${JSON.stringify(file)};`;
+  const [evaluation, namespace] = evaluate(`export * as all ${from}`);
   evaluation.catch(() => {});
-  if (host.peek(evaluation)) return namespace.all;
-  throw coded(Error, "ERR_REQUIRE_ASYNC_MODULE", `${file} uses top-level await, so load it with import()`);
+  if (!host.peek(evaluation))
+    throw coded(Error, "ERR_REQUIRE_ASYNC_MODULE", `${file} uses top-level await, so load it with import()`);
+  const { all } = namespace;
+  if ("module.exports" in all) return all["module.exports"];
+  if (!("default" in all) || "__esModule" in all) return all;
+  // Code that was compiled from `import` looks for this mark before it takes the default export.
+  return evaluate(`export * ${from} export { default } ${from} export const __esModule = true;`)[1];
 };

@@ -1,18 +1,21 @@
 // The operations of `fs` on single files and descriptors, each synchronous and under its plain name.
 
 const { bytesOf, named } = require("internal/encodings");
-const { coded, expect, systemError, wrongType } = require("internal/errors");
+const { coded, expect, expectInteger, refuse, systemError, wrongType } = require("internal/errors");
 const { Stats } = require("internal/stats");
 
 const FLAGS = { r: 0, "r+": 2, w: 0o1101, "w+": 0o1102, a: 0o2101, "a+": 0o2102 };
-const [EXCLUSIVE, DIRECTORY, EACCES, EISDIR, EINVAL, EROFS] = [0o200, 0o200000, 13, 21, 22, 30];
+const [EXCLUSIVE, DIRECTORY, ENOENT, EACCES, EISDIR, EINVAL, EROFS] = [0o200, 0o200000, 2, 13, 21, 22, 30];
+// Every Linux has these, so their absence is not the program's mistake.
+const DEVICE = /^\/dev\/(fd\/\d+|null|std(in|out|err)|u?random|zero)$/;
+
+const invalid = (name, wanted) => coded(TypeError, "ERR_INVALID_ARG_VALUE", `The argument '${name}' ${wanted}`);
 
 function nameOf(path) {
   if (path instanceof Uint8Array) path = host.decode(path);
   else if (path?.href) path = require("url").fileURLToPath(path);
   if (typeof path !== "string") throw wrongType("path", "of type string or an instance of Buffer or URL", path);
-  if (path.includes("\0"))
-    throw coded(TypeError, "ERR_INVALID_ARG_VALUE", "The argument 'path' must be without null bytes");
+  if (path.includes("\0")) throw invalid("path", "must be without null bytes");
   return path;
 }
 
@@ -25,6 +28,7 @@ function call(syscall, paths, act = host[syscall]) {
   try {
     return act(...names.map(absolute));
   } catch (thrown) {
+    if (thrown === ENOENT && DEVICE.test(names[0])) refuse(`${syscall} of ${names[0]}`);
     throw typeof thrown === "number" ? systemError(thrown, syscall, ...names) : thrown;
   }
 }
@@ -32,16 +36,34 @@ function call(syscall, paths, act = host[syscall]) {
 const descriptor = (fd) => expect("number", "fd", fd?.fd ?? fd);
 const onFile = (syscall, fd, ...args) => call(syscall, [], () => host[syscall](descriptor(fd), ...args));
 const optionsOf = (options) => (typeof options === "string" ? { encoding: options } : (options ?? {}));
-const modeOf = (mode) => (typeof mode === "string" ? parseInt(mode, 8) : mode);
 const positionOf = (position) =>
   position === null || position === undefined || position < 0 ? null : Number(position);
-const secondsOf = (time) => (time instanceof Date ? time / 1000 : Number(time));
+const secondsOf = (time) => (time < 0 ? refuse("times before 1970") : time instanceof Date ? time / 1000 : +time);
+
+function modeOf(mode) {
+  if (typeof mode !== "string") return expect("number", "mode", mode);
+  if (/^[0-7]+$/.test(mode)) return parseInt(mode, 8);
+  throw invalid("mode", `must be an octal string. Received '${mode}'`);
+}
+
+// A name that `fs` returns, in the encoding that was asked for.
+function encoded(name, options) {
+  const { encoding } = optionsOf(options);
+  return !encoding ? name : encoding === "buffer" ? Buffer.from(name) : Buffer.from(name).toString(encoding);
+}
+
+// The part of `buffer` that a read or a write names, and the position in the file.
+function partOf(buffer, rest) {
+  const [offset, length, position] =
+    Object(rest[0]) === rest[0] ? [rest[0].offset, rest[0].length, rest[0].position] : rest;
+  const tail = buffer.subarray(expectInteger("offset", offset ?? 0, 0, buffer.length));
+  return [tail.subarray(0, expectInteger("length", length ?? tail.length, 0, tail.length)), positionOf(position)];
+}
 
 function flagsOf(flags) {
   if (typeof flags === "number") return flags;
   const bits = FLAGS[flags.replace(/[xs]/, "")];
-  if (bits === undefined)
-    throw coded(TypeError, "ERR_INVALID_ARG_VALUE", `The argument 'flags' is invalid. Received '${flags}'`);
+  if (bits === undefined) throw invalid("flags", `is invalid. Received '${flags}'`);
   return bits | (flags.includes("x") ? EXCLUSIVE : 0);
 }
 
@@ -100,8 +122,8 @@ const operations = {
   rename: (from, to) => call("rename", [from, to]),
   link: (from, to) => call("link", [from, to]),
   symlink: (target, path) => call("symlink", [target, path], (_, link) => host.symlink(nameOf(target), link)),
-  readlink: (path) => call("readlink", [path]),
-  realpath: (path) => call("realpath", [path]),
+  readlink: (path, options) => encoded(call("readlink", [path]), options),
+  realpath: (path, options) => encoded(call("realpath", [path === "" ? "." : path]), options),
   chmod: (path, mode) => call("chmod", [path], (it) => host.chmod(it, modeOf(mode))),
   utimes: (path, ...times) => call("utime", [path], (it) => host.utime(it, ...times.map(secondsOf))),
 
@@ -124,20 +146,15 @@ const operations = {
   },
 
   read(fd, buffer, ...rest) {
-    const [offset, length, position] =
-      Object(rest[0]) === rest[0] ? [rest[0].offset, rest[0].length, rest[0].position] : rest;
-    const target = bytesOf(buffer).subarray(offset ?? 0);
-    const bytes = onFile("read", fd, length ?? target.length, positionOf(position));
+    const [target, position] = partOf(bytesOf(buffer) ?? refuse("fs.read without a buffer"), rest);
+    const bytes = onFile("read", fd, target.length, position);
     target.set(bytes);
     return bytes.length;
   },
 
   write(fd, data, ...rest) {
     if (typeof data === "string") return onFile("write", fd, dataOf(data, rest[1]), positionOf(rest[0]));
-    const [offset, length, position] =
-      Object(rest[0]) === rest[0] ? [rest[0].offset, rest[0].length, rest[0].position] : rest;
-    const bytes = dataOf(data).subarray(offset ?? 0);
-    return onFile("write", fd, bytes.subarray(0, length ?? bytes.length), positionOf(position));
+    return onFile("write", fd, ...partOf(dataOf(data), rest));
   },
 
   copyFile(from, to, mode = 0) {
@@ -157,4 +174,4 @@ const operations = {
   },
 };
 
-module.exports = { call, modeOf, nameOf, operations, optionsOf };
+module.exports = { call, encoded, modeOf, nameOf, operations, optionsOf };

@@ -2,8 +2,9 @@
 
 const { inspect } = require("internal/inspect");
 
-const hasOwnText = (value) =>
-  typeof value.toString === "function" && !/\[native code\]/.test(value.toString) && !(value instanceof Uint8Array);
+const isOwn = (method) =>
+  typeof method === "function" && method !== Date.prototype.toString && !/\[native code\]/.test(method);
+const hasOwnText = (value) => isOwn(value.toString) || isOwn(value[Symbol.toPrimitive]) || value instanceof Uint8Array;
 
 const numeric = (convert) => (value) => {
   if (typeof value === "symbol") return "NaN";
@@ -13,7 +14,7 @@ const numeric = (convert) => (value) => {
 const PLACEHOLDERS = {
   s(value, options) {
     if (typeof value === "number" || typeof value === "bigint") return inspect(value);
-    const isText = typeof value !== "object" || value === null || hasOwnText(value) || value instanceof Uint8Array;
+    const isText = typeof value !== "object" || value === null || hasOwnText(value);
     return isText ? String(value) : inspect(value, { ...options, depth: 0, colors: false });
   },
   d: numeric(Number),

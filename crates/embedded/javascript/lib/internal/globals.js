@@ -28,7 +28,7 @@ const TRIED = ["Blob", "WebAssembly"];
 module.exports = (name) => {
   function use(what) {
     if (!TRIED.includes(name)) refuse(what);
-    host.note(`The embedded JavaScript runtime lacks ${name}.`);
+    host.note(`The embedded \`node\` does not support ${name}.`);
     throw new ReferenceError(`${name} is not defined`);
   }
   const known = Object.assign(function () {}, PARTS[name]);

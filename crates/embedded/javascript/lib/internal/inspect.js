@@ -1,5 +1,6 @@
 // `util.inspect`.
 
+const { refuse, refuseOptions } = require("internal/errors");
 const { arrange } = require("internal/layout");
 const shapeOf = require("internal/shapes");
 
@@ -83,7 +84,6 @@ class Inspection {
   slot(object, key) {
     const { get, set, value } = Object.getOwnPropertyDescriptor(object, key) ?? { value: object[key] };
     if (!get && !set) return this.child(value);
-    if (get && this.options.getters) return `[Getter${set ? "/Setter" : ""}: ${this.child(object[key])}]`;
     return this.paint(`[${[get && "Getter", set && "Setter"].filter(Boolean).join("/")}]`, "special");
   }
 
@@ -106,8 +106,8 @@ class Inspection {
     const properties = keys.map((key) => this.property(value, key));
     this.ancestors.pop();
     const { options, indent } = this;
-    if (options.sorted) properties.sort(options.sorted === true ? undefined : options.sorted);
-    const all = [...listed, ...properties];
+    const sorted = (texts) => (options.sorted ? texts.sort(options.sorted.call && options.sorted) : texts);
+    const all = isList ? [...listed, ...sorted(properties)] : sorted([...listed, ...properties]);
     const cycle = this.cycles.indexOf(value) + 1;
     const isNumber = (_, index) => typeof value[index] === "number" || typeof value[index] === "bigint";
     return arrange(all, {
@@ -123,7 +123,7 @@ class Inspection {
 function inspect(value, options, depth, colors) {
   const given = typeof options === "object" ? options : { showHidden: options };
   const legacy = { ...(depth !== undefined && { depth }), ...(colors && { colors }) };
-  if (given?.numericSeparator) throw require("internal/errors").refuse("the option numericSeparator of util.inspect");
+  refuseOptions("util.inspect", given, ["getters", "numericSeparator", "showProxy"]);
   return new Inspection({ ...inspect.defaultOptions, ...given, ...legacy }).value(value);
 }
 inspect.custom = CUSTOM;
@@ -135,5 +135,6 @@ inspect.defaultOptions = {
   maxStringLength: 1e4,
   customInspect: true,
 };
+for (const name of ["colors", "styles"]) host.lazy(inspect, name, () => refuse(`util.inspect.${name}`));
 
 exports.inspect = inspect;

@@ -1,5 +1,7 @@
 // Where the lines of an inspected value break. The thresholds are those that give Node's output.
 
+const { refuse } = require("internal/errors");
+
 const WIDE =
   /[\u1100-\u115f\u2e80-\u303e\u3041-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe6f\uff01-\uff60\p{Emoji_Presentation}]/gu;
 
@@ -55,6 +57,7 @@ function arrange(items, shape) {
     const line = fits && `${head} ${items.join(", ")} ${close}`;
     if (line && !line.includes("\n")) return line;
   }
+  if (options.compact === true) refuse("the option compact: true of util.inspect, over several lines");
   const margin = `\n${" ".repeat(indent)}`;
   return `${head}${margin}  ${rows.join(`,${margin}  `)}${margin}${close}`;
 }

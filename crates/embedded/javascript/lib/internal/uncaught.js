@@ -8,11 +8,15 @@ function report(error) {
   host.write(2, `${error instanceof Error ? "" : "Uncaught "}${inspect(error)}\n`, null);
 }
 
+let rejection;
+
 exports.handle = (error) => {
   const missing = error instanceof ReferenceError && /^(Blob|WebAssembly) is not defined$/.exec(error.message);
   if (missing) refuse(missing[1]);
   try {
-    if (loop.process?.emit("uncaughtException", error, "uncaughtException")) return;
+    const origin = rejection && error === rejection ? "unhandledRejection" : "uncaughtException";
+    loop.process?.emit("uncaughtExceptionMonitor", error, origin);
+    if (loop.process?.emit("uncaughtException", error, origin)) return;
   } catch (second) {
     report(second);
     loop.exit(7);
@@ -24,10 +28,6 @@ exports.handle = (error) => {
 
 exports.rejected = (reason, promise) => {
   if (loop.process?.emit("unhandledRejection", reason, promise)) return;
-  if (reason instanceof Error) throw reason;
-  throw coded(
-    Error,
-    "ERR_UNHANDLED_REJECTION",
-    `A promise was rejected with ${inspect(reason)}, and nothing handled it`,
-  );
+  const message = () => `A promise was rejected with ${inspect(reason)}, and nothing handled it`;
+  throw (rejection = reason instanceof Error ? reason : coded(Error, "ERR_UNHANDLED_REJECTION", message()));
 };

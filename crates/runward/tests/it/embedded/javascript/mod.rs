@@ -117,3 +117,13 @@ fn no_path_leads_out_of_the_workspace() {
     assert_eq!(std::fs::read_to_string(&canary).unwrap(), "console.log('escaped')");
     assert_eq!(std::fs::read_dir(&outside).unwrap().count(), 1);
 }
+
+#[test]
+fn parse_args_does_not_take_the_name_of_the_source_for_an_argument() {
+    let code = "console.log(util.parseArgs({allowPositionals: true}).positionals)";
+    let command = format!("node -e '{code}' a");
+    let server = Server::start();
+    for call in [json!({"source": code, "args": ["a"]}), json!({"command": command})] {
+        assert_eq!(exec(&server, call)["stdout"], "[ 'a' ]\n");
+    }
+}

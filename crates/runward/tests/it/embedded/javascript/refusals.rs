@@ -27,6 +27,13 @@ fn using_what_is_lacking_ends_the_program_and_cannot_be_caught() {
         ("new Intl.Segmenter().segment('क्ष')", "Intl.Segmenter"),
         ("require('crypto').createHash('sha3-256')", "sha3-256"),
         ("(1).toLocaleString('de-DE')", "de-DE"),
+        ("/(a)/.test('a') && RegExp.$1", "RegExp.$1"),
+        ("module.paths.push('lib')", "module.paths"),
+        ("fs.statSync('/dev/stdin')", "stat of /dev/stdin"),
+        ("fs.utimesSync('a.odd', -1, -1)", "before 1970"),
+        ("fs.read(0, () => {})", "without a buffer"),
+        ("fs.symlinkSync('.', 'l'); fs.readdirSync('.', {recursive: true})", "link to a directory"),
+        ("util.inspect({}, {showProxy: true})", "showProxy"),
     ] {
         let program = format!(
             "process.on('exit', () => console.log('exit')); console.log('before');
