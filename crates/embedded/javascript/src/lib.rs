@@ -157,6 +157,7 @@ fn install<'js>(host: &Object<'js>, state: &Rc<State>) -> rquickjs::Result<()> {
     let peek = |promise: Promise<'js>| {
         promise.result::<Value>().transpose().map(|value| value.map(|value| vec![value]))
     };
+    host.set("library", Function::new(host.ctx().clone(), library::compile)?)?;
     host.set("runJobs", Function::new(host.ctx().clone(), run_jobs)?)?;
     host.set("disguise", Function::new(host.ctx().clone(), disguise)?)?;
     host.set("peek", Function::new(host.ctx().clone(), peek)?)

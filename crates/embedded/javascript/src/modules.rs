@@ -5,7 +5,7 @@ use rquickjs::convert::List;
 use rquickjs::loader::{ImportAttributes, Loader, Resolver};
 use rquickjs::{Ctx, Function, Module, Object, Promise, Result};
 
-use crate::{hook, library};
+use crate::hook;
 
 pub struct Imports;
 
@@ -34,7 +34,6 @@ impl Loader for Imports {
 }
 
 pub fn install(host: &Object<'_>) -> Result<()> {
-    host.set("library", Function::new(host.ctx().clone(), library::compile)?)?;
     host.set("script", Function::new(host.ctx().clone(), script)?)?;
     host.set("evaluate", Function::new(host.ctx().clone(), evaluate)?)
 }

@@ -1,14 +1,25 @@
 //! The ways a run ends other than by returning, and how each is put to the user.
 
-use std::io;
+use std::{fmt, io};
 
 use wasmtime::{Trap, WasmBacktrace};
 
 use crate::STACK_BYTES;
-use crate::host::Exit;
 use crate::limits::LimitReached;
 
 const MAX_LISTED: usize = 12;
+
+/// Unwinds a guest that has ended with this code.
+#[derive(Debug)]
+pub struct Exit(pub i32);
+
+impl fmt::Display for Exit {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "the program exited with {}", self.0)
+    }
+}
+
+impl std::error::Error for Exit {}
 
 /// Each text completes a sentence that begins with the module's path.
 pub enum Failure {

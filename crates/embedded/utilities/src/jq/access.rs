@@ -165,9 +165,7 @@ impl Value {
                         Self::Number(index) if index.float() < 0.0 && index.float() > -1.0 => {}
                         Self::Number(index) => {
                             if index.float() < 0.0 && index.float().fract() != 0.0 {
-                                super::escape::refuse(
-                                    "deleting at a negative index that is not whole",
-                                );
+                                refuse("deleting at a negative index that is not whole");
                             }
                             let at = position(index.float(), items.len()).unwrap_or(usize::MAX);
                             stays.get_mut(at).map(take);

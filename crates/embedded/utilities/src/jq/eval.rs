@@ -10,14 +10,22 @@ use std::rc::Rc;
 
 use super::builtins::Native;
 use super::escape::{check_stack, refuse};
-use super::inputs::Host;
+use super::inputs::Inputs;
 use super::path::Item;
 use super::term::Term;
 use super::value::{Error, Map, Result, Value, fail};
+use crate::context::Cx;
 
 pub type Out<'o> = &'o mut dyn FnMut(Item) -> Result<()>;
 /// The last output, unless the callback has had them all.
 pub type Last = Result<Option<Item>>;
+
+/// What a running program can reach outside itself.
+pub struct Host<'a> {
+    pub cx: Cx<'a>,
+    pub functions: Vec<Term>,
+    pub inputs: RefCell<Inputs<'a>>,
+}
 
 #[derive(Clone)]
 pub struct Scope<'a, 'h> {

@@ -1,21 +1,12 @@
 //! The values that a program runs on. Each file is read whole, when its first value is wanted.
 
-use std::cell::RefCell;
 use std::mem::replace;
 
 use memchr::memchr_iter;
 
 use super::escape::{leave, refuse};
 use super::json::{self, Parsed};
-use super::term::Term;
 use crate::context::{Cx, Stop, show};
-
-/// What a running program can reach outside itself.
-pub struct Host<'a> {
-    pub cx: Cx<'a>,
-    pub functions: Vec<Term>,
-    pub inputs: RefCell<Inputs<'a>>,
-}
 
 #[derive(Default)]
 pub struct Inputs<'a> {

@@ -1,6 +1,6 @@
 //! Values from JSON text, and back.
 
-use std::fmt::Write;
+use std::fmt::{self, Display, Write};
 
 use hifijson::str::LexAlloc;
 use hifijson::token::Lex;
@@ -88,6 +88,12 @@ fn bare_word(lexer: &mut SliceLexer<'_>) -> Option<Value> {
         word if let Some(number) = Number::parse(word) => Some(Value::Number(number)),
         word if word.contains(['\0', '\u{feff}']) => refuse("a NUL or byte order mark inside JSON"),
         _ => None,
+    }
+}
+
+impl Display for Value {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&Layout::default().render(self))
     }
 }
 

@@ -18,8 +18,8 @@ mod value;
 
 use std::io::ErrorKind;
 
-use self::eval::Scope;
-use self::inputs::{Host, Inputs};
+use self::eval::{Host, Scope};
+use self::inputs::Inputs;
 use self::json::Layout;
 use self::path::Item;
 use self::term::Term;

@@ -3,9 +3,10 @@
 use std::rc::Rc;
 
 use super::escape::nested;
-use super::term::Operator;
 use super::value::Value::{self, Array, Null, Number, Object, String};
 use super::value::{Result, fail};
+
+pub type Operator = fn(Value, Value) -> Result;
 
 pub fn named(symbol: &str) -> Option<Operator> {
     Some(match symbol {

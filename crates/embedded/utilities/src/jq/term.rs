@@ -1,9 +1,8 @@
 //! A parsed program. Names are resolved: each is a count of frames up the scope.
 
 use super::builtins::{Generator, Native};
-use super::value::{Result, Value};
-
-pub type Operator = fn(Value, Value) -> Result;
+use super::operators::Operator;
+use super::value::Value;
 
 pub enum Term {
     Identity,

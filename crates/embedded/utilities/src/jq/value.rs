@@ -2,13 +2,12 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
 
 use super::escape::nested;
-use super::json::Layout;
 use super::number::Number;
 
 /// How much of a value an error shows.
@@ -175,12 +174,6 @@ conversions! {
 impl FromIterator<Self> for Value {
     fn from_iter<T: IntoIterator<Item = Self>>(items: T) -> Self {
         Vec::from_iter(items).into()
-    }
-}
-
-impl Display for Value {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&Layout::default().render(self))
     }
 }
 

@@ -11,7 +11,7 @@ mod process;
 
 use std::collections::BTreeSet;
 use std::time::Instant;
-use std::{fmt, io, iter};
+use std::{io, iter};
 
 use runward_workspace::{Guest, Poller, Root, guest_text};
 use wasmtime::{Caller, Engine, Error, Extern, Linker, format_err};
@@ -19,23 +19,11 @@ use wasmtime::{Caller, Engine, Error, Extern, Linker, format_err};
 use self::abi::{Errno, Fault, Memory, Result};
 use self::descriptors::{Descriptor, Descriptors};
 use self::process::Strings;
-use crate::failure::Failure;
+use crate::failure::{Exit, Failure};
 use crate::limits::Limits;
 
 pub const MODULE: &str = "wasi_snapshot_preview1";
 const BROKEN_PIPE_EXIT: i32 = 141;
-
-/// Unwinds a guest that has ended with this code.
-#[derive(Debug)]
-pub struct Exit(pub i32);
-
-impl fmt::Display for Exit {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "the program exited with {}", self.0)
-    }
-}
-
-impl std::error::Error for Exit {}
 
 pub struct State {
     pub limits: Limits,

@@ -4,7 +4,8 @@
 use std::path::{Component, Path, PathBuf};
 
 use runward_workspace::{
-    DirEntry, FileType, MetadataExt, OpenOptions, guest_bytes, guest_join, guest_path,
+    DirEntry, FileType, MetadataExt, OpenOptions, ends_in_slash, guest_bytes, guest_join,
+    guest_path,
 };
 
 use super::Call;
@@ -272,10 +273,6 @@ impl Call<'_> {
 
 fn follows(lookup: u32) -> Result<bool> {
     Ok(abi::check_flags(lookup, FOLLOW)? != 0)
-}
-
-fn ends_in_slash(path: &Path) -> bool {
-    guest_bytes(path).ends_with(b"/")
 }
 
 /// Whether the path is absolute, or climbs above the directory that it starts from.

@@ -24,8 +24,7 @@ mod regex;
 mod text;
 mod time;
 
-use super::eval::{Last, Out, Scope};
-use super::inputs::Host;
+use super::eval::{Host, Last, Out, Scope};
 use super::path::Item;
 use super::term::Term;
 use super::value::{Result, Value};
