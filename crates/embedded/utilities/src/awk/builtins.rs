@@ -249,10 +249,15 @@ impl Machine<'_, '_> {
         let first = (how.number() as usize).max(1);
         let is_global = matches!(self.text(&how).first(), Some(b'g' | b'G'));
         refuse_if(!is_global && how.number() < 1.0, "gensub with a count below 1")?;
-        refuse_if(
-            !is_global && first > 1 && regex.is_match(b"")?,
-            "gensub of a later match that may be empty",
-        )?;
+        // gawk counts empty matches in a way of its own.
+        let mut from = 0;
+        while !is_global
+            && first > 1
+            && let Some(found) = regex.find(&subject, from)?
+        {
+            refuse_if(found.is_empty(), "gensub of a later match where some are empty")?;
+            from = found.end;
+        }
         let which = first..=if is_global { usize::MAX } else { first };
         let (count, text) = regex.replace(&subject, which, true, |groups, out| {
             expand(&template, &subject, groups, true, out)

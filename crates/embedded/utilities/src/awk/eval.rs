@@ -255,6 +255,7 @@ impl Machine<'_, '_> {
             Some(Ordering::Greater) => matches!(symbol, ">" | ">=" | "!="),
             None => symbol == "!=",
         };
+        let has_empty = || self.text(left).is_empty() || self.text(right).is_empty();
         match (left.numeric(), right.numeric()) {
             (Some(one), Some(other)) => {
                 // gawk orders a NaN from a field in one way or another, depending on its earlier uses.
@@ -263,7 +264,11 @@ impl Machine<'_, '_> {
                 refuse_if(order.is_none() && has_input(), "comparing input with NaN")?;
                 Ok(holds(order))
             }
-            (Some(one), _) | (_, Some(one)) if one.is_nan() => refuse("comparing NaN with text"),
+            (Some(one), _) | (_, Some(one))
+                if one.is_nan() || (one.is_infinite() && has_empty()) =>
+            {
+                refuse("comparing NaN or infinity with text")
+            }
             (one, other) => {
                 let as_text = holds(Some(self.text(left).cmp(&self.text(right))));
                 let unsure = |value: &Value| match value {

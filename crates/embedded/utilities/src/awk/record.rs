@@ -295,8 +295,9 @@ impl<'a> Machine<'a, '_> {
         match (&mut *reader, &*separator) {
             (Reader::Stream(input), &[end]) => {
                 let Some(line) = input.raw_line(end)? else { return Ok(None) };
-                let ending = if line.ends_with(&separator) { separator } else { Text::default() };
-                self.globals[Special::Rt as usize] = Value::Text(ending);
+                let ending =
+                    if line.ends_with(&separator) { Value::Text(separator) } else { Value::Unset };
+                self.globals[Special::Rt as usize] = ending;
                 Ok(Some(chomp(line, end).into()))
             }
             (Reader::Stream(input), _) => {
@@ -320,7 +321,8 @@ impl<'a> Machine<'a, '_> {
                 if found.is_empty() && found.end < all.len() {
                     return refuse("an RS that matches the empty string");
                 }
-                self.globals[Special::Rt as usize] = Value::text(&all[found.clone()]);
+                self.globals[Special::Rt as usize] =
+                    if found.is_empty() { Value::Unset } else { Value::text(&all[found.clone()]) };
                 Ok(Some(all[std::mem::replace(used, found.end)..found.start].into()))
             }
         }

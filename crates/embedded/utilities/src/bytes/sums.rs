@@ -7,7 +7,7 @@ use sha2::Digest;
 use crate::context::{Cx, Result, invalid_if, reason, refuse, refuse_if, show};
 use crate::format::replace_all;
 use crate::options::Options;
-use crate::streams::{Input, chomp, each_input};
+use crate::streams::{Input, chomp, each_input, require_plain_operands};
 
 fn hash<D: Digest>(cx: Cx<'_>, name: &[u8]) -> io::Result<String> {
     let (mut input, mut hasher) = (Input::open(cx, name)?, D::new());
@@ -87,6 +87,7 @@ fn check<D: Digest>(cx: Cx<'_>, list: &[u8], options: &Options<'_>) -> Result {
 
 pub fn cksum(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "")?;
+    require_plain_operands(cx, &options.operands, true)?;
     let shift = |crc: u32, _| (crc << 1) ^ ((crc >> 31) * 0x04C1_1DB7);
     let table: Vec<u32> = (0..256_u32).map(|byte| (0..8).fold(byte << 24, shift)).collect();
     let add = |crc: u32, byte: &u8| (crc << 8) ^ table[usize::from((crc >> 24) as u8 ^ byte)];

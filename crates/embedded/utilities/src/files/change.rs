@@ -120,9 +120,10 @@ pub fn rmdir(cx: Cx<'_>) -> Result {
             }
             let removed = cx.stat(name, false).and_then(|_| cx.root.remove_dir(cx.path(name)));
             let excused = options.has("ignore-fail-on-non-empty")
-                && removed
-                    .as_ref()
-                    .is_err_and(|error| error.kind() == ErrorKind::DirectoryNotEmpty);
+                && removed.as_ref().is_err_and(|error| {
+                    error.kind() == ErrorKind::DirectoryNotEmpty
+                        || (base_name(name) == b".." && cx.is_dir(name))
+                });
             if excused
                 || cx.check("failed to remove", name, removed).is_none()
                 || !options.has("p")

@@ -72,6 +72,7 @@ pub fn cp(cx: Cx<'_>) -> Result {
     )?;
     refuse_if(options.has("parents") && options.has("v"), "--parents with -v")?;
     let (mut copies, mut seen) = (Copies::new(), HashSet::new());
+    let mut tops = Vec::<Vec<u8>>::new();
     for (source, target) in pairs(cx, &options)?.into_iter().filter(|pair| seen.insert(pair.0)) {
         let mut new_parents = Vec::new();
         if options.has("parents") && cx.stat(source, false).is_ok() {
@@ -90,6 +91,9 @@ pub fn cp(cx: Cx<'_>) -> Result {
         {
             // GNU copies a part before it notices.
             refuse_if(copy.starts_with(&top), "copying a directory into itself")?;
+            // GNU leaves out a directory that it has copied already.
+            refuse_if(tops.iter().any(|it| it.starts_with(&top)), "copying a directory twice")?;
+            tops.push(top);
         }
         copy(cx, &options, source, &target, &mut copies)?;
         for (parent, made) in new_parents {
@@ -229,22 +233,23 @@ pub fn mv(cx: Cx<'_>) -> Result {
     for (source, target) in pairs(cx, &options)? {
         let Some(found) = cx.check("cannot stat", source, cx.stat(source, false)) else { continue };
         let existing = cx.stat(&target, false).ok();
-        if is_spared(&options, &found, existing.as_ref()) {
-            continue;
-        }
-        let is_same = |existing: Metadata| {
+        let is_source = |existing: &Metadata| {
             cx.stat(source, true)
                 .iter()
                 .chain([&found])
-                .any(|source| identity(source) == identity(&existing))
+                .any(|source| identity(source) == identity(existing))
         };
+        let is_same = existing.as_ref().is_some_and(is_source);
+        if is_spared(&options, &found, existing.as_ref()) && (options.has("n") || !is_same) {
+            continue;
+        }
         // Where letter case is ignored, both spellings find the file, which has only one name.
         let (old, new) = (show(base_name(source)), show(base_name(&target)));
         let is_respelling = old != new
             && old.to_lowercase() == new.to_lowercase()
             && found.nlink() == 1
             && existing.as_ref().is_some_and(|existing| identity(existing) == identity(&found));
-        if !is_respelling && existing.is_some_and(is_same) {
+        if !is_respelling && is_same {
             let has_twin =
                 found.is_symlink() && cx.stat(source, true).is_ok_and(|it| it.nlink() > 1);
             refuse_if(has_twin, "moving a link onto a file with several names")?;
