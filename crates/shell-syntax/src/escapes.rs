@@ -15,6 +15,12 @@ pub enum Dialect {
     Argument,
 }
 
+/// Bash keeps its strings as C does.
+pub fn until_nul(mut text: Bytes) -> Bytes {
+    text.truncate(text.iter().position(|byte| *byte == 0).unwrap_or(text.len()));
+    text
+}
+
 const NAMED: [(u8, u8); 9] = [
     (b'a', 7),
     (b'b', 8),

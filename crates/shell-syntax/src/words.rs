@@ -333,7 +333,6 @@ impl<'a> Parser<'a> {
             self.settings.unicode,
             &mut text,
         );
-        text.truncate(text.iter().position(|byte| *byte == 0).unwrap_or(text.len()));
-        Ok(text)
+        Ok(escapes::until_nul(text))
     }
 }

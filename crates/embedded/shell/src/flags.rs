@@ -4,7 +4,8 @@ use std::ops::Deref;
 
 use runward_utilities::{BadOption, Options};
 
-use crate::shell::{Outcome, Shell};
+use crate::flow::Outcome;
+use crate::shell::Shell;
 use crate::{Bytes, lossy};
 
 pub struct Flags<'a> {

@@ -9,17 +9,22 @@
 //! Subshells and the stages of a pipeline are forks on Unix and threads on Windows; `platform` hides which. What cannot be
 //! done as bash does it is refused: the whole script stops, and `notes` carries the reason to the job's observation.
 
+mod assign;
 mod builtins;
 mod commands;
 mod expand;
 mod flags;
+mod flow;
 mod limits;
 mod notes;
 mod options;
 mod platform;
+mod processes;
 mod run;
 mod shell;
+mod special;
 mod stream;
+mod traps;
 mod variables;
 mod wasm;
 

@@ -6,16 +6,15 @@
 
 use std::io;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
 
 use runward_protocol::EnvChanges;
 use runward_workspace::Guest;
 
+use crate::flow::REFUSED;
 use crate::notes::Notes;
-use crate::platform::{self, STACK_BYTES, private_bytes};
-use crate::shell::{Job, REFUSED, Shell};
+use crate::platform::{self, SAMPLE_EVERY, STACK_BYTES, private_bytes};
+use crate::shell::{Job, Shell};
 
-pub const SAMPLE_EVERY: Duration = Duration::from_millis(10);
 const KILLED: i32 = 137;
 
 pub fn run_watched(

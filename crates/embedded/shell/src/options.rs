@@ -7,7 +7,7 @@ use crate::Bytes;
 /// The options of one builtin, as names with spaces between them. Changing any other is refused.
 pub struct Table {
     implemented: &'static str,
-    /// They matter only at a terminal, or to a cache that we lack.
+    /// They matter only at a terminal, or to the remembered places of programs.
     without_effect: &'static str,
     /// They keep their default.
     fixed: &'static str,
@@ -59,18 +59,21 @@ pub const LETTERS: [(u8, &str); 19] = [
 ];
 
 impl Table {
-    /// In the order in which bash lists them.
-    pub fn names(&self) -> Vec<&'static str> {
-        let mut names: Vec<_> = [self.implemented, self.without_effect, self.fixed]
+    fn unordered(&self) -> impl Iterator<Item = &'static str> {
+        [self.implemented, self.without_effect, self.fixed]
             .into_iter()
             .flat_map(str::split_whitespace)
-            .collect();
+    }
+
+    /// In the order in which bash lists them.
+    pub fn names(&self) -> Vec<&'static str> {
+        let mut names: Vec<_> = self.unordered().collect();
         names.sort_by_key(|name| (*name != "autocd", *name));
         names
     }
 
     pub fn find(&self, name: &[u8]) -> Option<&'static str> {
-        self.names().into_iter().find(|known| known.as_bytes() == name)
+        self.unordered().find(|known| known.as_bytes() == name)
     }
 
     pub fn is_fixed(&self, name: &str) -> bool {

@@ -8,37 +8,23 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use runward_protocol::{Env, EnvChanges};
-use runward_workspace::{Root, guest_join, guest_path};
+use runward_workspace::{Root, guest_bytes, guest_join, guest_path};
 
-use crate::builtins::traps::Traps;
+use crate::flow::{Flow, Outcome};
 use crate::notes::Notes;
 use crate::options::Options;
 use crate::platform::{self, Pid};
-use crate::run::process::Processes;
+use crate::processes::Processes;
 use crate::stream::Stream;
 use crate::syntax::Command;
+use crate::traps::Traps;
 use crate::variables::Variables;
 use crate::{Bytes, reason};
 
-/// Why a command did not simply end with a status.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Flow {
-    Break(usize),
-    Continue(usize),
-    Return(i32),
-    Exit(i32),
-    /// An expansion failed, which drops the rest of the line.
-    Abandon,
-    /// An error that also leaves every `eval` and `source`, and so ends a `bash -c`.
-    AbandonAll,
-    /// Something could not be done as bash would. Nothing more runs, since it would work on a wrong result.
-    Refused,
-}
-
-pub type Outcome<T = i32> = Result<T, Flow>;
 pub type Descriptors = BTreeMap<i32, Stream>;
+/// It gets its own name first.
+pub type Builtin = fn(&mut Shell, &[Bytes]) -> Outcome;
 
-pub const REFUSED: i32 = 2;
 const NEVER_REPORTED: [&str; 5] = ["HOME", "PWD", "OLDPWD", "SHLVL", "_"];
 
 #[derive(Clone)]
@@ -97,13 +83,19 @@ pub struct Script {
     /// The call stack, outermost first.
     pub frames: Vec<Frame>,
     pub is_subshell: bool,
-    /// By `set -e`.
+    /// This process is a `$(…)`.
+    pub is_substitution: bool,
+    /// The number of frames and the line at which the innermost `$(…)` stands.
+    pub substituted_at: Option<(usize, usize)>,
+    /// Where each program was found, as bash remembers it, with the `PATH` of that time.
+    pub hashed: BTreeMap<Bytes, (Bytes, Bytes)>,
+    /// By `set -e`, and the `EXIT` trap has yet to run.
     pub is_ending_on_error: bool,
     /// `None` in a pipeline or a job, where bash's count depends on how it starts each command.
     pub subshell_level: Option<usize>,
     pub directories: Vec<PathBuf>,
-    /// Where `getopts` stopped inside a word such as `-abc`: the word, and an offset.
-    pub option_cursor: Option<(Bytes, usize)>,
+    /// Where `getopts` stopped inside a word such as `-abc`: its position, the word, and an offset.
+    pub option_cursor: Option<(usize, Bytes, usize)>,
     /// What `SECONDS` was set to, and when.
     pub seconds: Option<(i64, Instant)>,
     pub pid: Pid,
@@ -157,6 +149,12 @@ impl Script {
         let (seconds, pid) = (Some((0, Instant::now())), platform::own_pid());
         Self { name, arguments, seconds, pid, subshell_level: Some(0), ..Self::default() }
     }
+
+    /// `None` on the other lines of a `$(…)`, which bash numbers after it has reformatted them.
+    pub fn certain_line(&self) -> Option<usize> {
+        let is_other = |(frames, line)| frames == self.frames.len() && line != self.line;
+        (!self.substituted_at.is_some_and(is_other)).then_some(self.line)
+    }
 }
 
 impl Shell {
@@ -187,6 +185,12 @@ impl Shell {
 
     pub fn path(&self, name: &[u8]) -> PathBuf {
         if name.is_empty() { PathBuf::new() } else { guest_join(&self.cwd, guest_path(name)) }
+    }
+
+    pub fn directory_stack(&self) -> impl Iterator<Item = Bytes> {
+        std::iter::once(&self.logical_cwd)
+            .chain(self.script.directories.iter().rev())
+            .map(|path| guest_bytes(path).into())
     }
 
     pub fn stream(&self, descriptor: i32) -> Stream {

@@ -108,7 +108,12 @@ pub fn run(call: &mut Call<'_>, name: &'static str, command: fn(Cx<'_>) -> Resul
     };
     let outcome = cx.check_environment().and_then(|()| command(&cx));
     let flushed = cx.flush().map_err(Stop::Io);
-    match outcome.and(flushed) {
+    // An early success does not hide a last write that failed.
+    match if matches!(outcome, Err(Stop::Exit(0))) {
+        flushed.and(outcome)
+    } else {
+        outcome.and(flushed)
+    } {
         Ok(()) => {}
         Err(Stop::Exit(status)) => cx.status.set(status),
         Err(Stop::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => return CLOSED_STATUS,

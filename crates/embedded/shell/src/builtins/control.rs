@@ -1,6 +1,7 @@
 //! Builtins that decide what runs next.
 
-use crate::shell::{Flow, Frame, FrameKind, Outcome, Shell};
+use crate::flow::{Flow, Outcome};
+use crate::shell::{Frame, FrameKind, Shell};
 use crate::{Bytes, lossy, number, reason};
 
 /// The operands of a builtin that has no flags.

@@ -2,10 +2,10 @@
 
 use super::listing::{self, ATTRIBUTES};
 use crate::expand::has_braces;
-use crate::shell::{Outcome, Shell};
+use crate::flow::{Outcome, succeeds};
+use crate::shell::Shell;
 use crate::syntax::{Assignment, Kind, Parser, is_name};
-use crate::variables::assign::{Item, Setting, succeeds};
-use crate::variables::{FIRST, Key, OUTLASTS_CALL, Variable, WAS_TEMPORARY};
+use crate::variables::{FIRST, Item, OUTLASTS_CALL, Setting, Variable, WAS_TEMPORARY};
 use crate::{Bytes, lossy};
 
 /// A command's name and flags.
@@ -69,85 +69,104 @@ impl Declaration {
         matches!(&*self.command, "export" | "readonly")
     }
 
-    /// Makes the variable if need be, and gives it every attribute but `r`. Returns the name under which to assign.
-    fn prepare(&self, shell: &mut Shell, name: &str, assigns: bool) -> Outcome<String> {
-        let is_reference = self.on.contains('n') || self.off.contains('n');
-        let local = shell
-            .variables
-            .function_scope()
-            .filter(|_| !self.only_marks() && !self.on.contains('g'));
-        let follows = !is_reference
-            && local.is_none_or(|local| shell.variables.scope_of(name) == Some(local));
-        let target = if follows { shell.variables.resolve(name) } else { name }.to_owned();
-        let (scope, old) = (
-            shell.variables.scope_of(&target),
-            shell.variables.own(&target).map(Variable::without_elements).unwrap_or_default(),
-        );
+    /// The scope in which it makes a local, if it does.
+    fn local_scope(&self, shell: &Shell) -> Option<usize> {
+        shell.variables.function_scope().filter(|_| !self.only_marks() && !self.on.contains('g'))
+    }
+
+    fn is_reference(&self) -> bool {
+        self.on.contains('n') || self.off.contains('n')
+    }
+
+    /// Whether it exports what was assigned before the running function's call, which bash then keeps.
+    fn outlasts_call(&self, shell: &Shell, target: &str) -> bool {
+        let variables = &shell.variables;
+        self.on == "x"
+            && self.only_marks()
+            && variables.scope_of(target).map(|scope| scope + 1) == variables.function_scope()
+            && variables.is_temporary(target)
+            && variables.is_plain_below(target)
+    }
+
+    /// Bash keeps a string as the first element in some cases, and drops it in others.
+    fn check_new_array(&self, shell: &Shell, name: &str) -> Outcome<()> {
+        let local = self.local_scope(shell);
+        let is_string =
+            shell.variables.get(name).is_some_and(|old| old.has_value && !old.is_array());
+        let is_odd =
+            local.map_or(self.on.contains('A'), |_| shell.variables.scope_of(name) == local);
+        shell.refuse_if(is_string && is_odd, "turning a string into this kind of array")
+    }
+
+    /// Refuses where bash's result follows no rule. `target` is what `name` leads to, and `old` its state.
+    fn check(
+        &self,
+        shell: &Shell,
+        name: &str,
+        target: &str,
+        old: &Variable,
+        assigns: bool,
+    ) -> Outcome<()> {
+        let (local, scope) = (self.local_scope(shell), shell.variables.scope_of(target));
         let is_new_local = local.is_some() && scope != local;
-        let is_local_scalar = local.is_some() && scope == local && old.has_value && !old.is_array();
-        shell.refuse_if(
-            is_local_scalar && self.on.contains(['a', 'A']),
-            "turning a local string into an array",
-        )?;
-        shell.check_change(&target, false)?;
+        let is_temporary = shell.variables.is_temporary(target);
+        let makes_array = self.on.contains(['a', 'A']);
+        if makes_array {
+            self.check_new_array(shell, target)?;
+        }
+        shell.check_change(target, false)?;
         let is_plain = self.on.is_empty() && self.off.is_empty() && !old.is_array();
-        let is_odd = (old.is(WAS_TEMPORARY) && !(is_plain && assigns))
-            || (is_new_local && !is_plain && shell.variables.is_temporary(&target));
         shell.refuse_if(
-            is_odd,
+            (old.is(WAS_TEMPORARY) && !(is_plain && assigns))
+                || (is_new_local && !is_plain && is_temporary),
             "this declaration of a variable that was assigned before the call",
         )?;
-        shell.script.option_cursor.take_if(|_| target == "OPTIND");
-        let is_calls_own = scope.map(|scope| scope + 1) == shell.variables.function_scope();
-        if self.on == "x"
-            && self.only_marks()
-            && is_calls_own
-            && shell.variables.is_temporary(&target)
-            && shell.variables.is_plain_below(&target)
-        {
-            shell.variables.own_entry(&target).mark(OUTLASTS_CALL, true);
-            return Ok(target);
-        }
         shell.refuse_if(
             shell.option("allexport")
-                && !self.only_marks()
-                && (is_reference
+                && self.command != "export"
+                && (self.is_reference()
                     || !assigns
                     || old.is_array()
                     || !self.off.is_empty()
-                    || self.on.contains(['a', 'A'])),
+                    || makes_array),
             format_args!("`{}` of an array, a reference or no value under `set -a`", self.command),
         )?;
+        let is_odd = (self.on.contains('g') && scope > Some(0))
+            || (is_temporary && (!is_new_local || scope > local || old.is(OUTLASTS_CALL)))
+            || (target != name && is_new_local)
+            || (old.is('n') && !self.is_reference() && !is_new_local);
         shell.refuse_if(
-            (self.on.contains('g') && scope > Some(0))
-                || (shell.variables.is_temporary(&target)
-                    && (!is_new_local || scope > local || old.is(OUTLASTS_CALL)))
-                || (target != name && is_new_local)
-                || (old.is('n') && !is_reference && !is_new_local),
+            is_odd && !self.outlasts_call(shell, target),
             format_args!(
                 "`{}` of `{name}` while it is hidden, temporary or a reference",
                 self.command
             ),
-        )?;
-        if old.is('r') && if is_new_local { scope == Some(0) } else { assigns } {
+        )
+    }
+
+    /// Makes the variable if need be, and gives it every attribute but `r`. Returns the name under which to assign.
+    fn prepare(&self, shell: &mut Shell, name: &str, assigns: bool) -> Outcome<String> {
+        let local = self.local_scope(shell);
+        let follows =
+            !self.is_reference() && (local.is_none() || shell.variables.scope_of(name) == local);
+        let target = if follows { shell.variables.resolve(name) } else { name }.to_owned();
+        let scope = shell.variables.scope_of(&target);
+        let old = shell.variables.own(&target).map(Variable::without_elements).unwrap_or_default();
+        self.check(shell, name, &target, &old, assigns)?;
+        shell.script.option_cursor.take_if(|_| target == "OPTIND");
+        if self.outlasts_call(shell, &target) {
+            shell.variables.own_entry(&target).mark(OUTLASTS_CALL, true);
+            return Ok(target);
+        }
+        let new_local = local.filter(|_| scope != local);
+        if old.is('r') && if new_local.is_some() { scope == Some(0) } else { assigns } {
             if self.only_marks() {
                 self.mark(shell, &target, assigns)?;
             }
             return Err(shell.abandon(format_args!("{name}: readonly variable")));
         }
-        if let Some(local) = local.filter(|_| is_new_local) {
-            let fresh = match shell.variables.is_temporary(&target) {
-                true => Variable { attributes: format!("x{WAS_TEMPORARY}"), ..old },
-                false => Variable {
-                    attributes: if old.is('x') { "x" } else { "" }.into(),
-                    ..Variable::default()
-                },
-            };
-            // The assignments before a call are in one scope with its locals.
-            if shell.variables.is_temporary(&target) && scope == Some(local - 1) {
-                shell.variables.remove(&target);
-            }
-            shell.variables.scopes[local].variables.insert(target.clone(), fresh);
+        if let Some(local) = new_local {
+            shell.variables.make_local(&target, local, old);
         }
         if scope.is_some() || !self.only_marks() || assigns || !self.on.is_empty() {
             self.mark(shell, &target, assigns)?;
@@ -175,9 +194,6 @@ impl Declaration {
             variable.mark(letter, true);
         }
         self.off.chars().for_each(|letter| variable.mark(letter, false));
-        if let Some(value) = variable.is('A').then(|| variable.items.remove(&FIRST)).flatten() {
-            variable.items.insert(Key::Name(b"0".into()), value);
-        }
         match variable.items.get(&FIRST).cloned().filter(|_| self.on.contains('n') && !assigns) {
             Some(target) => shell.set_reference(name, target),
             None => Ok(()),
@@ -199,6 +215,7 @@ impl Declaration {
             let end = end
                 .filter(|_| !is_reference && !self.on.contains(['n', 'r']))
                 .ok_or_else(|| shell.refuse("this declaration of an element"))?;
+            self.check_new_array(shell, &lossy(name))?;
             subscript = rest.split_off(..=end);
         }
         let (append, text) = match rest {
@@ -216,7 +233,7 @@ impl Declaration {
             (Some(text), None) if self.on.contains('n') && !append => {
                 shell.set_reference(&name, text.into())?
             }
-            (Some(_), _) if self.on.contains('n') || self.off.contains('n') => {
+            (Some(_), _) if self.is_reference() => {
                 return Err(shell.refuse("this assignment to a reference"));
             }
             (Some(list @ [b'(', .., b')']), _) if takes_list => {
@@ -283,14 +300,13 @@ pub fn expand_argument(
         );
     }
     let (declaration, _) = Declaration::read(shell, before)?;
-    let is_local = shell.variables.function_scope().is_some()
-        && !declaration.only_marks()
-        && !declaration.on.contains('g');
+    let is_local = declaration.local_scope(shell).is_some();
     let is_new = is_local && shell.variables.scope_of(name) != shell.variables.function_scope();
     let is_refused = declaration.on.contains(['n', 'p', 'f', 'F'])
         || !declaration.off.is_empty()
         || shell.option("allexport")
-        || shell.variables.is_temporary(name);
+        || shell.variables.is_temporary(name)
+        || (!is_local && shell.variables.own(name).is_some_and(|found| found.is('n')));
     shell.refuse_if(
         is_refused
             || (declaration.command == "local" && !is_local)
@@ -305,6 +321,7 @@ pub fn expand_argument(
             && (declaration.only_marks() || is_pairs || declaration.on.contains('g')),
         format_args!("an associative array after `{}`", declaration.command),
     )?;
+    declaration.check_new_array(shell, name)?;
     let Setting { append, value, .. } = shell.setting(assignment, is_associative)?;
     let target = declaration.prepare(shell, name, true)?;
     shell.apply(Setting { name: target, append, value })?;
@@ -348,7 +365,11 @@ pub fn declare(shell: &mut Shell, words: &[Bytes]) -> Outcome {
                     1,
                     format_args!("{command}: `{}': not a valid identifier", lossy(operand)),
                 ),
-                is_done => Ok(if is_done { status } else { 1 }),
+                true => Ok(status),
+                false if shell.script.subshell_level.is_none() => {
+                    Err(shell.refuse(format_args!("a failing `{command}` in a pipeline or a job")))
+                }
+                false => Ok(1),
             }
         }),
     }
@@ -391,6 +412,10 @@ fn unset_variable(
     let name = if is_reference { name } else { shell.variables.resolve(name) }.to_owned();
     shell.check_change(&name, true)?;
     let Some(found) = shell.variables.own(&name) else { return Ok(None) };
+    shell.refuse_if(
+        found.is(OUTLASTS_CALL),
+        "`unset` of what was assigned before a call and exported",
+    )?;
     let is_array = found.is_array();
     match subscript.as_deref() {
         _ if found.is('r') => return Ok(Some("cannot unset: readonly variable")),
@@ -399,7 +424,7 @@ fn unset_variable(
         Some(b"@" | b"*") if !is_array => return Ok(Some("not an array variable")),
         Some(b"@" | b"*") if found.is('a') => shell.variables.entry(&name).items.clear(),
         subscript => match shell.key(&name, subscript)? {
-            Some(key) if is_array => drop(shell.variables.entry(&name).items.remove(&key)),
+            Some(key) if is_array => shell.variables.entry(&name).remove(&key),
             Some(FIRST) => shell.variables.remove(&name),
             _ => return Ok(Some("bad array subscript")),
         },

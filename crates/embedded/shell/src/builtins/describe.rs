@@ -1,6 +1,7 @@
 //! Builtins that tell what a name stands for.
 
-use crate::shell::{Outcome, Shell};
+use crate::flow::Outcome;
+use crate::shell::Shell;
 use crate::syntax::escapes::plainly_quoted;
 use crate::variables::Variable;
 use crate::{Bytes, lossy};
@@ -107,9 +108,13 @@ pub fn command(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     outcome
 }
 
-/// There is nothing to remember, but scripts use it to see whether a command exists.
+/// Scripts also use it to see whether a command exists.
 pub fn hash(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let flags = shell.flags(words, "+r")?;
+    if !shell.option("hashall") {
+        return shell.fail(1, "hash: hashing disabled");
+    }
+    shell.script.hashed.retain(|name, _| !flags.has("r") && !flags.operands.contains(name));
     let is_missing = |name: &&Bytes| {
         !name.contains(&b'/') && meanings(shell, name).all(|(kind, _)| kind == "keyword")
     };

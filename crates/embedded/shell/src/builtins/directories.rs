@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use runward_workspace::{Errno, guest_bytes, guest_join, guest_path};
 
-use crate::shell::{Outcome, Shell};
+use crate::flow::Outcome;
+use crate::shell::Shell;
 use crate::{Bytes, lossy, reason};
 
 /// Takes `.` and `..` out of an absolute path without looking at links.
@@ -120,12 +121,4 @@ pub fn stack(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         _ => path,
     };
     shell.print_line(shell.directory_stack().map(shorten).collect::<Vec<_>>().join(&b' '))
-}
-
-impl Shell {
-    pub fn directory_stack(&self) -> impl Iterator<Item = Bytes> {
-        std::iter::once(&self.logical_cwd)
-            .chain(self.script.directories.iter().rev())
-            .map(|path| guest_bytes(path).into())
-    }
 }

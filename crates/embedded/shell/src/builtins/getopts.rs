@@ -1,6 +1,7 @@
 //! `getopts`, which reads one option of a script's at each call.
 
-use crate::shell::{Outcome, Shell};
+use crate::flow::Outcome;
+use crate::shell::Shell;
 use crate::syntax::is_name;
 use crate::{Bytes, digits, lossy, number};
 
@@ -20,7 +21,7 @@ pub fn getopts(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         shell.variables.text("OPTIND").and_then(number).unwrap_or(1).clamp(1, arguments.len() + 1);
     let argument = arguments.get(index - 1).cloned().unwrap_or_default();
     let offset = match shell.script.option_cursor.take() {
-        Some((word, offset)) if word == argument => offset,
+        Some((position, word, offset)) if position == index && word == argument => offset,
         Some(_) => return Err(shell.refuse("`getopts` on other arguments while it is inside one")),
         None => 1,
     };
@@ -60,6 +61,6 @@ pub fn getopts(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         None => shell.variables.remove("OPTARG"),
     }
     shell.set("OPTIND", digits(index))?;
-    shell.script.option_cursor = stays.then(|| (argument.clone(), offset + 1));
+    shell.script.option_cursor = stays.then(|| (index, argument.clone(), offset + 1));
     shell.set_named(name, vec![result]).map(|_| 0)
 }

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use crate::flow::Outcome;
 use crate::platform::{self, Pid, SIGNALS, Signal};
-use crate::shell::{Outcome, Shell};
+use crate::shell::Shell;
 use crate::{Bytes, digits, lossy, number};
 
 pub fn signal(shell: &Shell, word: &[u8]) -> Outcome<(&'static str, Signal)> {

@@ -1,6 +1,7 @@
 //! Variables and functions as `declare -p` and `set` print them.
 
-use crate::shell::{Outcome, Shell};
+use crate::flow::Outcome;
+use crate::shell::Shell;
 use crate::stream::Stream;
 use crate::syntax::escapes::{double_quoted, needs_quotes};
 use crate::syntax::is_name;

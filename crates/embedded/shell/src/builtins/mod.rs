@@ -10,10 +10,10 @@ mod listing;
 pub mod options;
 mod print;
 mod read;
-pub mod traps;
+mod test;
+mod trap;
 
-use crate::run::condition;
-use crate::run::dispatch::Builtin;
+use crate::shell::Builtin;
 
 /// The rest of bash's builtins.
 const REFUSED: &str =
@@ -31,7 +31,7 @@ pub fn find(name: &str) -> Option<Builtin> {
         "unalias" => describe::unalias,
         "hash" => describe::hash,
         "false" => |_, _| Ok(1),
-        "test" | "[" => condition::test,
+        "test" | "[" => test::test,
         "echo" => print::echo,
         "printf" => print::printf,
         "read" => read::read,
@@ -55,7 +55,7 @@ pub fn find(name: &str) -> Option<Builtin> {
         "command" => describe::command,
         "builtin" => control::builtin,
         "type" => describe::describe,
-        "trap" => traps::trap,
+        "trap" => trap::trap,
         "wait" => jobs::wait,
         "kill" => jobs::kill,
         "jobs" => jobs::jobs,

@@ -1,8 +1,9 @@
 //! `set`, `shopt`, `shift` and `umask`.
 
 use super::{control, listing};
+use crate::flow::Outcome;
 use crate::options::{LETTERS, SET, SHOPT, Table};
-use crate::shell::{Outcome, Shell};
+use crate::shell::Shell;
 use crate::{Bytes, lossy};
 
 fn find(shell: &Shell, table: &Table, name: &[u8]) -> Outcome<&'static str> {

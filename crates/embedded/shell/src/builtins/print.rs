@@ -4,7 +4,8 @@ use std::str::FromStr;
 
 use bigdecimal::{BigDecimal, RoundingMode};
 
-use crate::shell::{Outcome, Shell};
+use crate::flow::Outcome;
+use crate::shell::Shell;
 use crate::syntax::escapes::{self, Dialect};
 use crate::syntax::{Parser, is_name};
 use crate::{Bytes, commands, lossy, number};

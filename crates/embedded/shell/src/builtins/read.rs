@@ -6,10 +6,12 @@ use std::time::{Duration, Instant};
 
 use crate::expand::is_blank;
 use crate::flags::Flags;
-use crate::shell::{Outcome, Shell};
+use crate::flow::{Outcome, succeeds};
+use crate::shell::Shell;
 use crate::stream::Stream;
+use crate::syntax::escapes::until_nul;
 use crate::syntax::is_name;
-use crate::variables::assign::{Item, Setting, Value, succeeds};
+use crate::variables::{Item, Setting, Value};
 use crate::{Bytes, lossy, number, platform};
 
 const TIMED_OUT: i32 = 142;
@@ -190,7 +192,7 @@ pub fn mapfile(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         line.pop_if(|_| flags.has("t"));
         Some(line)
     });
-    let lines = lines.map(|line| line.into_iter().take_while(|byte| *byte != 0).collect());
+    let lines = lines.map(until_nul);
     let lines = lines.skip(numeric(shell, &flags, "s")?.unwrap_or(0)).take(most).collect();
     set_array(shell, flags.operands.first().map_or(b"MAPFILE", |name| name), lines)
 }

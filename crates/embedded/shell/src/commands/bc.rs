@@ -6,7 +6,8 @@ use std::io::{BufRead, BufReader};
 use bigdecimal::num_bigint::BigInt;
 use bigdecimal::{BigDecimal, Signed, ToPrimitive, Zero};
 
-use crate::shell::{Outcome, Shell};
+use crate::flow::Outcome;
+use crate::shell::Shell;
 use crate::{Bytes, lossy};
 
 const MAX_SCALE: i64 = 100_000;

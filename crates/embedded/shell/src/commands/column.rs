@@ -1,6 +1,7 @@
 //! `column -t`.
 
-use crate::shell::{Outcome, Shell};
+use crate::flow::Outcome;
+use crate::shell::Shell;
 use crate::{Bytes, lossy, reason};
 
 pub fn column(shell: &mut Shell, words: &[Bytes]) -> Outcome {

@@ -4,7 +4,8 @@ use bigdecimal::Zero;
 use bigdecimal::num_bigint::BigInt;
 use runward_utilities::boundaries;
 
-use crate::shell::{Flow, Outcome, Shell};
+use crate::flow::{Flow, Outcome};
+use crate::shell::Shell;
 use crate::{Bytes, digits, lossy};
 
 /// From the loosest to the tightest.

@@ -4,7 +4,8 @@ use runward_javascript::Program;
 use runward_protocol::WorkerReport;
 use runward_workspace::Guest;
 
-use crate::shell::{Outcome, Shell};
+use crate::flow::Outcome;
+use crate::shell::Shell;
 use crate::{Bytes, platform};
 
 fn text(shell: &Shell, bytes: &[u8]) -> Outcome<String> {

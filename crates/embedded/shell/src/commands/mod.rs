@@ -11,8 +11,7 @@ pub mod utilities;
 use std::io::{self, Read};
 
 use crate::Bytes;
-use crate::run::dispatch::Builtin;
-use crate::shell::Shell;
+use crate::shell::{Builtin, Shell};
 use crate::syntax::Access;
 
 /// Also tells whether the command needs a process of its own.

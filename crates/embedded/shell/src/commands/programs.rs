@@ -7,8 +7,9 @@ use runward_workspace::MetadataExt;
 
 use super::system;
 use crate::builtins::{directories, jobs, options};
+use crate::flow::Outcome;
 use crate::platform::{self, HAS_MODES, Handler, KILL, SIGNALS};
-use crate::shell::{Frame, FrameKind, Origin, Outcome, Script, Shell};
+use crate::shell::{Frame, FrameKind, Origin, Script, Shell};
 use crate::syntax::Access;
 use crate::variables::{Variable, Variables};
 use crate::{Bytes, lossy, reason};
@@ -108,11 +109,14 @@ pub fn run_file(shell: &mut Shell, file: &[u8], arguments: &[Bytes]) -> Outcome 
         _ if start.contains(&0) => return shell.not_found(file),
         _ => b"/bin/bash",
     };
-    let mut words: Vec<Bytes> = interpreter
-        .split(|byte| b" \t".contains(byte))
-        .filter(|word| !word.is_empty() && *word != b"-S")
-        .map(Into::into)
-        .collect();
+    let is_blank = |byte: &u8| b" \t".contains(byte);
+    let mut words: Vec<Bytes> =
+        interpreter.split(is_blank).filter(|word| !word.is_empty()).map(Into::into).collect();
+    match words.get(1) {
+        Some(flag) if flag == b"-S" => drop(words.remove(1)),
+        // Linux passes them as one, and macOS as several.
+        _ => shell.refuse_if(words.len() > 2, "several arguments after `#!`, without `env -S`")?,
+    }
     words.push(file.into());
     words.extend_from_slice(arguments);
     shell.run_program(&words, true)

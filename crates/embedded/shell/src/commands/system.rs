@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use runward_workspace::Errno;
 
+use crate::flow::Outcome;
 use crate::platform::{self, Host};
-use crate::shell::{Outcome, Shell};
+use crate::shell::Shell;
 use crate::{Bytes, lossy, number, reason};
 
 pub fn duration(word: &[u8]) -> Option<Duration> {

@@ -3,34 +3,15 @@
 use std::io::Write;
 
 use runward_utilities::{Call, Descriptor, xargs_has_list};
-use runward_workspace::{MetadataExt, metadata_of};
+use runward_workspace::MetadataExt;
 
-use crate::shell::{Flow, Outcome, Shell};
+use crate::flow::{Flow, Outcome};
+use crate::shell::Shell;
 use crate::stream::Stream;
 use crate::{Bytes, lossy, platform};
 
-/// `cat a >> a`
-fn reads_own_output(shell: &Shell, name: &[u8]) -> bool {
-    let output = shell
-        .stream(1)
-        .regular_file()
-        .and_then(|file| metadata_of(file).ok())
-        .filter(|found| found.len() > 0);
-    output.is_some_and(|output| {
-        shell
-            .root
-            .metadata(shell.path(name))
-            .is_ok_and(|input| (input.dev(), input.ino()) == (output.dev(), output.ino()))
-    })
-}
-
 pub fn run(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let (name, arguments) = (lossy(&words[0]), &words[1..]);
-    if name == "cat"
-        && let Some(file) = arguments.iter().find(|file| reads_own_output(shell, file))
-    {
-        return shell.fail(1, format_args!("cat: {}: input file is output file", lossy(file)));
-    }
     let appends = arguments.iter().any(|argument| argument == b"-a");
     let written = arguments.iter().filter(|argument| name == "tee" && !argument.starts_with(b"-"));
     let backups: Vec<_> = written.filter_map(|file| shell.back_up(file, appends)).collect();

@@ -1,7 +1,8 @@
 //! `$((…))`, evaluated as it is read.
 
-use crate::shell::{Flow, Outcome, Shell};
-use crate::variables::assign::{Item, Place};
+use crate::flow::{Flow, Outcome};
+use crate::shell::Shell;
+use crate::variables::{Item, Place};
 use crate::{digits, lossy};
 
 /// With their precedence. Longer ones come before their prefixes.
@@ -148,7 +149,13 @@ impl Evaluator<'_> {
             && !self.sees("==")
             && let Some(operator) = ASSIGNMENTS.into_iter().find(|operator| self.eat(operator))
         {
-            let old = if operator == "=" { 0 } else { self.load(&mut place)? };
+            // Bash calculates an index once, but expands a key again.
+            let is_settled = operator != "=" && !self.shell.is_associative(&place.0);
+            let old = match operator {
+                "=" => 0,
+                _ if is_settled => self.load(&mut place)?,
+                _ => self.load(&mut place.clone())?,
+            };
             let mut value = self.branch(true, Self::assignment)?;
             // Bash has read the next token by now, so a wrong one comes before the assignment.
             if skip_blanks(self.rest)
@@ -157,10 +164,11 @@ impl Evaluator<'_> {
             {
                 return Err(self.error("syntax error in expression"));
             }
-            if operator == "=" {
-                self.settle(&mut place)?;
-            } else {
+            if operator != "=" {
                 value = self.combine(operator.trim_end_matches('='), old, value)?;
+            }
+            if !is_settled {
+                self.settle(&mut place)?;
             }
             return self.store(place, value);
         }

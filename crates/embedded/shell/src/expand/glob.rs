@@ -2,7 +2,8 @@
 
 use runward_workspace::FileType;
 
-use crate::shell::{Outcome, Shell};
+use crate::flow::Outcome;
+use crate::shell::Shell;
 use crate::{Bytes, lossy};
 
 fn unescaped(text: &[u8]) -> Bytes {

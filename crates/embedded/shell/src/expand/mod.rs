@@ -9,7 +9,8 @@ mod tilde;
 
 use runward_utilities::{Glob, GlobSyntax};
 
-use crate::shell::{Outcome, Shell};
+use crate::flow::Outcome;
+use crate::shell::Shell;
 use crate::syntax::escapes::backslashed;
 use crate::syntax::{Operation, Parser, Part, is_name};
 use crate::{Bytes, digits, lossy};
@@ -171,7 +172,7 @@ impl Shell {
 
     fn braced_fields(&mut self, word: &[Part], tildes: Tildes) -> Outcome<Vec<Bytes>> {
         let mut fields = Vec::new();
-        match braces::expand(word).map(|words| words.filter(|_| self.option("braceexpand"))) {
+        match if self.option("braceexpand") { braces::expand(word) } else { Ok(None) } {
             Ok(None) => self.push_fields(word, tildes, &mut fields)?,
             Ok(Some(words)) => words
                 .iter()

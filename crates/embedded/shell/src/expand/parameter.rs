@@ -3,12 +3,12 @@
 use runward_utilities::{Glob, boundaries};
 
 use super::{Case, PATTERN_BYTES, Piece, Tildes, join, strings};
-use crate::shell::{Flow, Origin, Outcome, Shell};
+use crate::flow::{Flow, Outcome};
+use crate::shell::{Origin, Shell};
 use crate::syntax::escapes::{self, Dialect};
 use crate::syntax::{Operation, Parameter, Parser, Part, Place, Word, is_name, plain};
-use crate::variables::assign::Item;
-use crate::variables::{Key, special};
-use crate::{Bytes, digits, lossy};
+use crate::variables::{Item, Key};
+use crate::{Bytes, digits, lossy, special};
 
 /// What an expansion reads, once its subscript is expanded and its `!` followed.
 enum Target {
@@ -133,6 +133,9 @@ impl Shell {
 
     pub(super) fn unset_error(&self, name: &str, message: &str) -> Flow {
         self.complain(format_args!("{name}: {message}"));
+        if self.script.subshell_level.is_none() && self.script.traps.parent_catches_exit() {
+            return self.refuse("a failed expansion in a pipeline, with an `EXIT` trap");
+        }
         let is_command_line = self.script.origin == Origin::Argument && !self.script.is_subshell;
         let status = if is_command_line && !self.option("errexit") { 127 } else { 1 };
         Flow::Exit(self.script.traps.status_to_leave_with(true).unwrap_or(status))
@@ -162,6 +165,7 @@ impl Shell {
             Operation::Case { .. } if "?#-$!".contains(name.as_str()) => {
                 return Err(self.refuse(format_args!("changing the case of `${name}`")));
             }
+            Operation::Replace { .. } if name == "?" => return Err(self.refuse("`${?/…}`")),
             Operation::Fallback { or_empty: false, word, .. } if name == "#" && word.is_empty() => {
                 return Err(self.refuse("this form of `${#…}`"));
             }
@@ -393,7 +397,7 @@ impl Shell {
             Operation::Transform(b'E') => values.map(|text| {
                 let mut decoded = Vec::new();
                 escapes::decode(text, Dialect::Quote, unicode, &mut decoded);
-                decoded.into_iter().take_while(|byte| *byte != 0).collect()
+                escapes::until_nul(decoded)
             }),
             Operation::Transform(b'L') => {
                 values.map(|text| Case::Lower.apply(text, None, true, unicode))

@@ -1,7 +1,8 @@
 //! `~` and its kin.
 
 use super::Piece;
-use crate::shell::{Outcome, Shell};
+use crate::flow::Outcome;
+use crate::shell::Shell;
 use crate::{Bytes, lossy};
 
 /// Where in a word a tilde counts.

@@ -7,7 +7,7 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
-pub use resources::{cores, private_bytes};
+pub use resources::{SAMPLE_EVERY, cores, private_bytes};
 #[cfg(unix)]
 pub use unix::*;
 #[cfg(windows)]

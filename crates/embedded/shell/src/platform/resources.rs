@@ -1,5 +1,10 @@
 //! Cores and memory.
 
+use std::time::Duration;
+
+/// How often a shell's memory is measured.
+pub const SAMPLE_EVERY: Duration = Duration::from_millis(10);
+
 #[cfg(target_os = "linux")]
 pub fn cores() -> usize {
     rustix::thread::sched_getaffinity(None).map_or(1, |cores| cores.count() as usize)

@@ -3,14 +3,11 @@
 use super::search::Program;
 use crate::builtins::declare;
 use crate::expand::protect_subscript;
-use crate::shell::{Flow, Frame, FrameKind, Function, Outcome, Shell};
+use crate::flow::{Flow, Outcome};
+use crate::shell::{Frame, FrameKind, Function, Shell};
 use crate::syntax::{Argument, Assignment, Descriptor, Operation, Part, Redirect, Source};
-use crate::variables::assign::Value;
-use crate::variables::{Scope, Variable};
+use crate::variables::{Scope, Value, Variable};
 use crate::{Bytes, builtins, commands, lossy};
-
-/// It gets its own name first.
-pub type Builtin = fn(&mut Shell, &[Bytes]) -> Outcome;
 
 impl Shell {
     pub(super) fn run_simple(
@@ -190,6 +187,9 @@ impl Shell {
     pub fn run_program(&mut self, words: &[Bytes], is_last: bool) -> Outcome {
         let Some((name, arguments)) = words.split_first() else { return Ok(0) };
         let found = self.programs(name).next();
+        if !is_last && !name.contains(&b'/') {
+            self.remember(name, found.as_ref())?;
+        }
         match found {
             Some(Program::Own { run, needs_process, path }) => {
                 let short = path.rsplit(|byte| *byte == b'/').next().unwrap_or_default();

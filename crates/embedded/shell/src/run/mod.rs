@@ -1,21 +1,22 @@
 //! Walks the syntax tree.
 
-pub mod condition;
-pub mod dispatch;
-pub mod process;
+mod condition;
+mod dispatch;
+mod process;
 pub mod redirect;
 pub mod search;
 mod trace;
+mod traps;
 
 use std::io::{Seek, SeekFrom};
 use std::time::Instant;
 
-use crate::shell::{Flow, Function, Origin, Outcome, REFUSED, Shell};
+use crate::flow::{Flow, Outcome, REFUSED, succeeds};
+use crate::shell::{Function, Origin, Shell};
 use crate::syntax::{
     Arm, ArmEnd, Command, Item, Joint, Kind, Parser, Part, Pipeline, Settings, SyntaxError, Word,
 };
 use crate::variables::Variable;
-use crate::variables::assign::succeeds;
 use crate::{digits, platform};
 
 const MAX_DEPTH: usize = 2000;
@@ -221,7 +222,12 @@ impl Shell {
             }
             if self.option("errexit") {
                 self.script.is_ending_on_error = true;
-                return Err(Flow::Exit(status));
+                let exit = Err(Flow::Exit(status));
+                return if self.saved_descriptors.is_empty() {
+                    self.exit_on_error(exit)
+                } else {
+                    exit
+                };
             }
         }
         Ok(status)

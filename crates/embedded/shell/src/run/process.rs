@@ -1,14 +1,15 @@
 //! Subshells, pipelines and jobs, each a child process.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io::{self, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::platform::{self, Ending, Pid, SharedLog};
-use crate::shell::{Flow, Outcome, Shell};
+use crate::flow::{Flow, Outcome};
+use crate::platform::{self, Ending, Pid};
+use crate::processes::Substitution;
+use crate::shell::Shell;
 use crate::stream::Stream;
 use crate::syntax::{Access, Command, Descriptor, Item, Kind, List, Redirect, Source};
 use crate::{Bytes, reason};
@@ -20,67 +21,6 @@ const FIRST_SUBSTITUTION: i32 = 63;
 pub trait Work: FnOnce(&mut Shell) -> Outcome + Send + 'static {}
 
 impl<T: FnOnce(&mut Shell) -> Outcome + Send + 'static> Work for T {}
-
-#[derive(Clone, Default)]
-pub struct Processes {
-    /// How many forks this process is from the first.
-    pub depth: usize,
-    /// In the order of their start, with the status of those that have ended.
-    pub jobs: Vec<(Pid, Option<i32>)>,
-    pub last_job: Option<Pid>,
-    /// To bash, `$!` is then a `<(…)` or `>(…)` that came later.
-    pub is_last_job_hidden: bool,
-    /// `%1` onwards. A job gives up its number once it has been waited for.
-    pub numbered_jobs: Vec<Option<Pid>>,
-    /// Jobs of the shells above, which may be signalled but not waited for.
-    pub inherited_jobs: Vec<Pid>,
-    /// `<(…)` and `>(…)` of the running commands.
-    pub substitutions: Vec<Substitution>,
-    /// Those that may still be running after their command.
-    stragglers: Vec<Pid>,
-    /// Shared by all of a script's processes. Not empty once any of them was refused.
-    refusal: Option<SharedLog>,
-    /// The job's stdout and stderr, whose reader never goes away.
-    job_output: Vec<Weak<File>>,
-}
-
-#[derive(Clone)]
-pub struct Substitution {
-    descriptor: i32,
-    pid: Pid,
-    is_read: bool,
-}
-
-impl Processes {
-    pub fn new(job_output: &[Stream]) -> Self {
-        Self {
-            job_output: job_output.iter().filter_map(Stream::downgrade).collect(),
-            ..Self::default()
-        }
-    }
-
-    pub fn is_job_output(&self, stream: &Stream) -> bool {
-        stream
-            .downgrade()
-            .is_some_and(|file| self.job_output.iter().any(|output| output.ptr_eq(&file)))
-    }
-
-    pub fn announce_refusal(&self) -> Flow {
-        if let Some(log) = &self.refusal {
-            log.append(b"!");
-        }
-        Flow::Refused
-    }
-
-    pub fn check_refusal(&self) -> Outcome<()> {
-        let is_refused = self.refusal.as_ref().is_some_and(|log| log.length() > 0);
-        if is_refused { Err(Flow::Refused) } else { Ok(()) }
-    }
-
-    pub fn forget_refusals(&mut self) {
-        self.refusal.take();
-    }
-}
 
 /// The only command of a list, if it is only `< file`.
 fn lone_input(list: &[Item]) -> Option<&[Redirect]> {
@@ -113,9 +53,8 @@ impl Shell {
         )?;
         // The child can list the jobs, but cannot learn which have ended.
         self.collect_jobs();
-        if self.processes.refusal.is_none() {
-            self.processes.refusal = Some(self.obtain(SharedLog::new())?);
-        }
+        let shared = self.processes.share_refusals();
+        self.obtain(shared)?;
         let started = platform::start(self, withheld, |shell| shell.run_as_child(child));
         self.obtain(started)
     }
@@ -128,7 +67,7 @@ impl Shell {
         );
         processes.stragglers.clear();
         self.saved_descriptors.clear();
-        self.script.is_subshell = true;
+        (self.script.is_subshell, self.script.is_substitution) = (true, false);
         self.reset_traps();
         let code = catch_unwind(AssertUnwindSafe(|| {
             let outcome = child(self);
@@ -231,20 +170,20 @@ impl Shell {
 
     /// `None` while it runs. One that was disowned counts as ended.
     pub fn job_status(&mut self, pid: Pid, blocks: bool) -> Option<i32> {
-        let Some(index) = self.processes.jobs.iter().position(|(job, _)| *job == pid) else {
-            return Some(127);
-        };
-        self.processes.jobs[index].1 =
-            self.processes.jobs[index].1.or_else(|| self.reap(pid, blocks));
-        self.processes.jobs[index].1
+        let index = self.processes.jobs.iter().position(|(job, _)| *job == pid);
+        index.map_or(Some(127), |index| self.collect_job(index, blocks))
     }
 
     pub fn collect_jobs(&mut self) {
-        let mut jobs = std::mem::take(&mut self.processes.jobs);
-        for (pid, status) in &mut jobs {
-            *status = status.or_else(|| self.reap(*pid, false));
+        for index in 0..self.processes.jobs.len() {
+            self.collect_job(index, false);
         }
-        self.processes.jobs = jobs;
+    }
+
+    fn collect_job(&mut self, index: usize, blocks: bool) -> Option<i32> {
+        let (pid, status) = self.processes.jobs[index];
+        self.processes.jobs[index].1 = status.or_else(|| self.reap(pid, blocks));
+        self.processes.jobs[index].1
     }
 
     /// Forks with a pipe as the child's `descriptor` 0 or 1, and returns the other end.
@@ -263,6 +202,8 @@ impl Shell {
     pub fn substitute(&mut self, list: &Arc<List>) -> Outcome<Bytes> {
         let list = list.clone();
         let (pid, mut output) = self.fork_piped(1, move |shell| {
+            shell.script.is_substitution = true;
+            shell.script.substituted_at = Some((shell.script.frames.len(), shell.script.line));
             if !shell.option("inherit_errexit") {
                 shell.script.options.switch("errexit", false);
             }

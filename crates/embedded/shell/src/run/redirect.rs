@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use runward_os::nameless_file;
 use runward_workspace::{OpenOptions, guest_text};
 
+use crate::flow::{Flow, Outcome, succeeds};
 use crate::platform;
-use crate::shell::{Flow, Outcome, Shell};
+use crate::shell::Shell;
 use crate::stream::Stream;
 use crate::syntax::{Access, Descriptor, Redirect, Source, Word};
-use crate::variables::assign::succeeds;
 use crate::{Bytes, digits, lossy, number, reason};
 
 const MAX_BACKUP_BYTES: u64 = 64 << 20;
@@ -152,10 +152,13 @@ impl Shell {
         let outcome = applied.and_then(|fine| {
             fine.then(|| run(self)).map(|outcome| self.exit_here(outcome)).transpose()
         });
-        let outcome = self.processes.check_refusal().and(outcome);
+        let mut outcome = self.processes.check_refusal().and(outcome);
         if !lasting {
             self.descriptors.extend(self.saved_descriptors.pop().unwrap_or_default());
             self.descriptors.retain(|_, stream| !matches!(stream, Stream::Closed));
+            if let Err(exit @ Flow::Exit(_)) = outcome {
+                outcome = self.exit_on_error(Err(exit)).map(Some);
+            }
         }
         for backup in backups.into_iter().rev() {
             // A host might have had the missing command, so a file is not left emptied for nothing.

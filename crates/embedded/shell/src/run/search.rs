@@ -4,9 +4,9 @@ use std::io::Read;
 
 use runward_workspace::MetadataExt;
 
-use super::dispatch::Builtin;
+use crate::flow::Outcome;
 use crate::platform::HAS_MODES;
-use crate::shell::Shell;
+use crate::shell::{Builtin, Shell};
 use crate::syntax::Access;
 use crate::{Bytes, builtins, commands, lossy};
 
@@ -19,7 +19,7 @@ pub enum Program {
 }
 
 impl Program {
-    pub fn path(self) -> Bytes {
+    pub fn path(&self) -> &Bytes {
         let (Self::Own { path, .. } | Self::File(path)) = self;
         path
     }
@@ -70,6 +70,23 @@ impl Shell {
         named.into_iter().chain(searched)
     }
 
+    /// Bash would run the program that it found first under this `PATH`, until `hash -r`.
+    pub(super) fn remember(&mut self, name: &[u8], found: Option<&Program>) -> Outcome<()> {
+        let search = self.variables.text("PATH").unwrap_or_default();
+        let before = self.script.hashed.get(name).filter(|(_, then)| then == search);
+        match (before, found.map(Program::path)) {
+            (Some((path, _)), now) => self.refuse_if(
+                now != Some(path) && self.option("hashall"),
+                format_args!("`{}` after it has moved on `PATH`, without `hash -r`", lossy(name)),
+            ),
+            (None, now) => {
+                let entry = now.map(|path| (name.into(), (path.clone(), search.into())));
+                self.script.hashed.extend(entry);
+                Ok(())
+            }
+        }
+    }
+
     /// The first file of this name on `PATH`, whether or not it can be run.
     pub fn file_on_path(&self, name: &[u8]) -> Option<Bytes> {
         let is_file =
@@ -81,7 +98,7 @@ impl Shell {
     pub fn locate(&self, name: &[u8]) -> impl Iterator<Item = Bytes> {
         let runs =
             |found: &Program| !matches!(found, Program::File(path) if !self.is_program(path));
-        self.programs(name).filter(runs).map(Program::path)
+        self.programs(name).filter(runs).map(|found| found.path().clone())
     }
 
     /// Where files have no modes, a program is known by how it starts.

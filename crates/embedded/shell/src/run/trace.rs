@@ -1,9 +1,10 @@
 //! `set -x`, which shows simple commands and assignments.
 
-use crate::shell::{Outcome, Shell};
+use crate::flow::Outcome;
+use crate::shell::Shell;
 use crate::syntax::Parser;
 use crate::syntax::escapes::{needs_quotes, single_quoted};
-use crate::variables::assign::{Setting, Value};
+use crate::variables::{Setting, Value};
 use crate::{Bytes, lossy};
 
 impl Shell {

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use rustix::fs::Mode;
 use rustix::process::{self, Resource, Rlimit, setrlimit};
 
-use crate::platform::{Host, STACK_BYTES, private_bytes};
+use crate::platform::{Host, SAMPLE_EVERY, STACK_BYTES, private_bytes};
 
 pub const HAS_MODES: bool = true;
 
@@ -49,7 +49,7 @@ pub(super) fn limit_fork(memory_bytes: u64, is_first: bool) {
     if cfg!(target_os = "macos") {
         let watch = move || {
             while private_bytes() <= Some(most) {
-                std::thread::sleep(crate::limits::SAMPLE_EVERY);
+                std::thread::sleep(SAMPLE_EVERY);
             }
             std::process::abort()
         };

@@ -16,9 +16,10 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use super::watched::Watched;
+use crate::flow::REFUSED;
 use crate::notes::Notes;
 use crate::platform::{Ending, KILL, Pid, STACK_BYTES, Signal};
-use crate::shell::{REFUSED, Shell};
+use crate::shell::Shell;
 use crate::stream::Stream;
 
 pub(super) const PIPE: Signal = 13;

@@ -3,7 +3,7 @@
 use super::Generator;
 use crate::jq::escape::refuse;
 use crate::jq::path::Item;
-use crate::jq::value::{Error, Value, fail};
+use crate::jq::value::{Error, fail};
 
 pub fn find(name: &str, arity: usize) -> Option<Generator> {
     Some(match (name, arity) {

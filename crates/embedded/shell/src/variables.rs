@@ -1,8 +1,5 @@
 //! Variables and their scopes.
 
-pub mod assign;
-pub mod special;
-
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -121,6 +118,11 @@ impl Variable {
         self.items.entry(key).or_default()
     }
 
+    pub fn remove(&mut self, key: &Key) {
+        self.items.remove(key);
+        self.chains.ranks.remove(key);
+    }
+
     pub fn next_index(&self) -> i64 {
         match self.items.last_key_value() {
             Some((Key::Index(last), _)) => last.saturating_add(1),
@@ -141,6 +143,29 @@ impl Variable {
         }
         entries
     }
+}
+
+/// A variable's name, and a subscript that is expanded but not yet calculated.
+pub type Place = (String, Option<Bytes>);
+
+/// An assignment whose words are expanded.
+pub struct Setting {
+    pub name: String,
+    pub append: bool,
+    pub value: Value,
+}
+
+pub enum Value {
+    One(Item),
+    Array(Vec<Item>),
+}
+
+/// `[subscript]+=text`
+#[derive(Default)]
+pub struct Item {
+    pub subscript: Option<Bytes>,
+    pub append: bool,
+    pub text: Bytes,
 }
 
 #[derive(Clone, Default)]
@@ -220,6 +245,23 @@ impl Variables {
     pub fn entry(&mut self, name: &str) -> &mut Variable {
         let name = self.resolve(name).to_owned();
         self.own_entry(&name)
+    }
+
+    /// Hides `old`, whose export it inherits. If that was assigned before the call, it inherits the value too.
+    pub fn make_local(&mut self, name: &str, local: usize, old: Variable) {
+        let fresh = if self.is_temporary(name) {
+            // The assignments before a call are in one scope with its locals.
+            if self.scope_of(name) == Some(local - 1) {
+                self.remove(name);
+            }
+            Variable { attributes: format!("x{WAS_TEMPORARY}"), ..old }
+        } else {
+            Variable {
+                attributes: if old.is('x') { "x" } else { "" }.into(),
+                ..Variable::default()
+            }
+        };
+        self.scopes[local].variables.insert(name.into(), fresh);
     }
 
     /// A local of the running function goes on hiding outer variables. That of a caller does not.

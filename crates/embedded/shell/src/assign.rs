@@ -2,36 +2,15 @@
 
 use std::time::Instant;
 
-use super::{FIRST, Key, Variable};
 use crate::expand::{Case, has_braces};
-use crate::shell::{Flow, Outcome, Shell};
+use crate::flow::{Outcome, succeeds};
+use crate::shell::Shell;
+use crate::syntax::escapes::until_nul;
 use crate::syntax::{Assignment, Element, Parser, Part, is_name, plain};
+use crate::variables::{FIRST, Item, Key, Place, Setting, Value, Variable};
 use crate::{Bytes, digits, lossy, number};
 
 const MIXED_FORMS: &str = "`+=`, or a mix of forms, in an associative array's parentheses";
-
-/// A variable's name, and a subscript that is expanded but not yet calculated.
-pub type Place = (String, Option<Bytes>);
-
-/// An assignment whose words are expanded.
-pub struct Setting {
-    pub name: String,
-    pub append: bool,
-    pub value: Value,
-}
-
-pub enum Value {
-    One(Item),
-    Array(Vec<Item>),
-}
-
-/// `[subscript]+=text`
-#[derive(Default)]
-pub struct Item {
-    pub subscript: Option<Bytes>,
-    pub append: bool,
-    pub text: Bytes,
-}
 
 impl Shell {
     pub fn is_associative(&self, name: &str) -> bool {
@@ -94,13 +73,12 @@ impl Shell {
     }
 
     /// For a name that a builtin was given. False if that is no name, or cannot be set.
-    pub fn set_named(&mut self, place: &[u8], mut text: Bytes) -> Outcome<bool> {
+    pub fn set_named(&mut self, place: &[u8], text: Bytes) -> Outcome<bool> {
         let Some((name, subscript)) = self.place(place)? else {
             self.complain(format_args!("`{}': not a valid identifier", lossy(place)));
             return Ok(false);
         };
-        text.truncate(text.iter().position(|byte| *byte == 0).unwrap_or(text.len()));
-        succeeds(self.set_item(&name, Item { subscript, append: false, text }))
+        succeeds(self.set_item(&name, Item { subscript, append: false, text: until_nul(text) }))
     }
 
     pub fn writable(&mut self, name: &str) -> Outcome<&mut Variable> {
@@ -133,7 +111,11 @@ impl Shell {
             matches!(subscript.as_deref(), Some(b"@" | b"*")) && !self.is_associative(name);
         let key = if is_whole_array { None } else { self.key(name, subscript.as_deref())? };
         self.refuse_if(
-            key.is_none() && !self.variables.get(name).is_some_and(Variable::is_array),
+            key.is_none()
+                && !self
+                    .variables
+                    .get(name)
+                    .is_some_and(|found| found.is_array() && found.has_value),
             "a bad subscript on what is no array",
         )?;
         let key = key.ok_or_else(|| self.abandon(format_args!("{name}: bad array subscript")))?;
@@ -316,9 +298,4 @@ impl Shell {
         self.trace_setting(&setting)?;
         self.apply(setting)
     }
-}
-
-/// An assignment that fails inside a builtin fails only that builtin.
-pub fn succeeds(outcome: Outcome<()>) -> Outcome<bool> {
-    if outcome == Err(Flow::Abandon) { Ok(false) } else { outcome.map(|()| true) }
 }

@@ -8,9 +8,10 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use runward_workspace::guest_bytes;
 
-use super::Variable;
+use crate::flow::Outcome;
 use crate::options::{SET, SHOPT};
-use crate::shell::{Frame, FrameKind, Outcome, Shell};
+use crate::shell::{Frame, FrameKind, Shell};
+use crate::variables::Variable;
 use crate::{Bytes, digits, number, platform};
 
 type Compute = fn(&Shell) -> Option<Variable>;
@@ -31,7 +32,7 @@ const COMPUTED: [(&str, Compute); 14] = [
             false => Some(Variable { attributes: "a".into(), ..Variable::default() }),
         }
     }),
-    ("LINENO", |shell| scalar(shell.script.line, "")),
+    ("LINENO", |shell| scalar(shell.script.certain_line()?, "")),
     ("RANDOM", |_| scalar(getrandom::u32().ok()? % 32768, "i")),
     ("SECONDS", |shell| {
         let (base, since) = shell.script.seconds?;
@@ -184,7 +185,6 @@ impl Shell {
             may_be_special(name)
                 && names().chain(switches.iter().copied()).any(|special| special == name),
             format_args!("changing `{name}`"),
-        )?;
-        Ok(())
+        )
     }
 }

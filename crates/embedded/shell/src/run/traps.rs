@@ -1,108 +1,8 @@
-//! `trap`, and running what it sets.
+//! Running traps.
 
-use std::collections::BTreeMap;
-
-use crate::platform::{Handler, SIGNALS, Signal};
-use crate::shell::{Flow, Outcome, Shell};
-use crate::syntax::escapes::plainly_quoted;
-use crate::{Bytes, number};
-
-#[derive(Clone, Default)]
-pub struct Traps {
-    actions: BTreeMap<&'static str, Bytes>,
-    handlers: BTreeMap<&'static str, Handler>,
-    /// A subshell lists its parent's traps until it sets one.
-    inherited: Option<BTreeMap<&'static str, Bytes>>,
-    /// The trap that is running, and the status before it.
-    running: Option<(&'static str, i32)>,
-}
-
-impl Traps {
-    pub fn catches_signals(&self) -> bool {
-        !self.handlers.is_empty()
-    }
-
-    pub fn catches_errors(&self) -> bool {
-        self.actions.contains_key("ERR")
-    }
-
-    pub fn parent_catches_exit(&self) -> bool {
-        self.inherited.as_ref().is_some_and(|actions| actions.contains_key("EXIT"))
-    }
-
-    /// For a bare `exit` in the `EXIT` trap.
-    pub fn status_to_leave_with(&self, is_exit: bool) -> Option<i32> {
-        self.running.filter(|(name, _)| is_exit && *name == "EXIT").map(|(_, status)| status)
-    }
-
-    fn update_handlers(&self) {
-        for (name, handler) in &self.handlers {
-            handler.set_default(!self.actions.contains_key(name));
-        }
-    }
-}
-
-pub fn trap(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let flags = shell.flags(words, "+p")?;
-    let (action, conditions) = match &flags.operands[..] {
-        operands if operands.is_empty() || flags.has("p") => return list(shell, operands),
-        [action, conditions @ ..] if !conditions.is_empty() && number::<u8>(action).is_none() => {
-            ((action != b"-").then_some(action), conditions)
-        }
-        conditions => (None, conditions),
-    };
-    shell.script.traps.inherited = None;
-    for word in conditions {
-        let name = condition(shell, word)?;
-        install(shell, name)?;
-        match action {
-            Some(action) => shell.script.traps.actions.insert(name, action.clone()),
-            None => shell.script.traps.actions.remove(name),
-        };
-    }
-    shell.script.traps.update_handlers();
-    Ok(0)
-}
-
-fn condition(shell: &Shell, word: &[u8]) -> Outcome<&'static str> {
-    Ok(match &word.to_ascii_uppercase()[..] {
-        b"0" | b"EXIT" => "EXIT",
-        b"ERR" => "ERR",
-        b"RETURN" => "RETURN",
-        other => super::jobs::signal(shell, other)?.0,
-    })
-}
-
-fn list(shell: &Shell, words: &[Bytes]) -> Outcome {
-    let mut signals = SIGNALS;
-    signals.sort_by_key(|(_, number)| *number);
-    let names = match words {
-        [] => Ok([&["EXIT"][..], &signals.map(|(name, _)| name), &["ERR", "RETURN"]].concat()),
-        _ => words.iter().map(|word| condition(shell, word)).collect(),
-    };
-    let Traps { actions, inherited, .. } = &shell.script.traps;
-    names?.into_iter().try_fold(0, |status, name| {
-        let Some(action) = inherited.as_ref().unwrap_or(actions).get(name) else {
-            return Ok(status);
-        };
-        let prefix = if signals.iter().any(|(signal, _)| *signal == name) { " SIG" } else { " " };
-        shell.print_line(
-            [b"trap -- ", &plainly_quoted(action)[..], prefix.as_bytes(), name.as_bytes()].concat(),
-        )
-    })
-}
-
-fn install(shell: &mut Shell, name: &'static str) -> Outcome<()> {
-    let Some((_, signal)) = SIGNALS.into_iter().find(|(signal, _)| *signal == name) else {
-        return Ok(());
-    };
-    if !shell.script.traps.handlers.contains_key(name)
-        && let Some(handler) = shell.obtain(Handler::install(signal))?
-    {
-        shell.script.traps.handlers.insert(name, handler);
-    }
-    Ok(())
-}
+use crate::flow::{Flow, Outcome, REFUSED};
+use crate::platform::{SIGNALS, Signal};
+use crate::shell::Shell;
 
 impl Shell {
     /// As in a subshell, where only ignored signals stay so.
@@ -154,8 +54,7 @@ impl Shell {
         names.into_iter().try_for_each(|name| self.run_trap(name)).map(|()| heeded)
     }
 
-    /// The `EXIT` trap runs where the shell exits, with the locals and redirections of that place. Only `set -e` leaves
-    /// the functions first.
+    /// The `EXIT` trap runs where the shell exits, with the locals and redirections of that place.
     pub fn exit_here(&mut self, outcome: Outcome) -> Outcome {
         let traps = &self.script.traps;
         match outcome {
@@ -171,6 +70,19 @@ impl Shell {
         }
     }
 
+    /// For `set -e`, which first leaves the innermost redirection. The trap sees locals only in a plain subshell.
+    pub fn exit_on_error(&mut self, outcome: Outcome) -> Outcome {
+        if !std::mem::take(&mut self.script.is_ending_on_error) {
+            return outcome;
+        }
+        let sees_locals = self.script.is_subshell && !self.script.is_substitution;
+        let scopes = &mut self.variables.scopes;
+        let hidden = scopes.split_off(if sees_locals { scopes.len() } else { 1 });
+        let outcome = self.exit_here(outcome);
+        self.variables.scopes.extend(hidden);
+        outcome
+    }
+
     pub fn run_exit_trap(&mut self, status: i32, was_refused: bool) -> i32 {
         (self.script.status, self.script.tested) = (status, 0);
         if was_refused {
@@ -178,7 +90,7 @@ impl Shell {
         }
         match self.run_trap("EXIT") {
             Err(Flow::Exit(status)) if !was_refused => status,
-            Err(Flow::Refused) => crate::shell::REFUSED,
+            Err(Flow::Refused) => REFUSED,
             _ => status,
         }
     }

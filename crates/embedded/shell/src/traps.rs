@@ -1,0 +1,41 @@
+//! The traps that a shell has set.
+
+use std::collections::BTreeMap;
+
+use crate::Bytes;
+use crate::platform::Handler;
+
+#[derive(Clone, Default)]
+pub struct Traps {
+    pub actions: BTreeMap<&'static str, Bytes>,
+    pub handlers: BTreeMap<&'static str, Handler>,
+    /// A subshell lists its parent's traps until it sets one.
+    pub inherited: Option<BTreeMap<&'static str, Bytes>>,
+    /// The trap that is running, and the status before it.
+    pub running: Option<(&'static str, i32)>,
+}
+
+impl Traps {
+    pub fn catches_signals(&self) -> bool {
+        !self.handlers.is_empty()
+    }
+
+    pub fn catches_errors(&self) -> bool {
+        self.actions.contains_key("ERR")
+    }
+
+    pub fn parent_catches_exit(&self) -> bool {
+        self.inherited.as_ref().is_some_and(|actions| actions.contains_key("EXIT"))
+    }
+
+    /// For a bare `exit` in the `EXIT` trap.
+    pub fn status_to_leave_with(&self, is_exit: bool) -> Option<i32> {
+        self.running.filter(|(name, _)| is_exit && *name == "EXIT").map(|(_, status)| status)
+    }
+
+    pub fn update_handlers(&self) {
+        for (name, handler) in &self.handlers {
+            handler.set_default(!self.actions.contains_key(name));
+        }
+    }
+}
