@@ -109,10 +109,13 @@ fn is_of_git(path: &Path) -> bool {
     let is = |name: &OsStr, any: &[&str]| any.iter().any(|it| name.eq_ignore_ascii_case(it));
     let mut names = path.iter().skip_while(|name| !is(name, &[".git"]));
     let Some(inner) = names.next().map(|_| names.collect::<Vec<_>>()) else { return false };
+    let holds_refs =
+        |pair: &[&OsStr]| is(pair[0], &["refs"]) && is(pair[1], &["heads", "tags", "remotes"]);
     match &inner[..] {
         [] => true,
-        // A branch may have any name.
-        all if all.iter().any(|name| is(name, &["refs"])) => false,
+        // A ref may have any name, and so may a submodule.
+        [first, ..] if is(first, &["refs", "logs"]) => false,
+        all if all.windows(2).any(holds_refs) => false,
         [.., last] if is(last, &["config", "config.worktree", "commondir", "hooks"]) => true,
         [above @ .., last] => above.iter().any(|name| is(name, &["hooks"])) && is_hook_name(last),
     }
@@ -128,9 +131,11 @@ mod tests {
     #[test]
     fn guarded_names_are_known_at_any_depth_and_in_any_case() {
         let guarded = ".mcp.json a/b/.VSCode/tasks.json .codex/rules/x a/.git a/b.code-workspace .git/config \
-                       a/.git/modules/m/hooks/pre-commit .git/hooks .git/worktrees/w/commondir";
+                       a/.git/modules/m/hooks/pre-commit .git/hooks .git/worktrees/w/commondir \
+                       .git/modules/refs/config";
         let free = ".vscode/launch.json .claude/notes.md mcp.json .cursor/rules/a .git/HEAD config \
-                    .git/hooks/pre-commit.sample .git/refs/heads/config hooks/pre-commit";
+                    .git/hooks/pre-commit.sample .git/refs/heads/config hooks/pre-commit \
+                    .git/modules/m/refs/heads/config";
         for (paths, expected) in [(guarded, true), (free, false)] {
             for path in paths.split(' ') {
                 assert_eq!(super::is_guarded(path.as_ref()), expected, "{path}");

@@ -7,7 +7,7 @@ import { tracksChanges } from "./sessions.js";
 
 const MAX_DIFFS = 30;
 const SCOPES = { once: "once", session: "for the session", project: "for the project", always: "for every session" };
-const WRITES_WITHOUT_DIFFS = ["put_file", "delete_file", "put_directory", "put_workspace", "undo"];
+const WRITES_WITHOUT_DIFFS = ["put_file", "delete_file", "put_directory", "undo"];
 
 /**
  * @param {string} title

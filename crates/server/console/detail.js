@@ -12,7 +12,7 @@ import { requestFacts, requestParts } from "./request.js";
 import { sessionName, sessions, tracksChanges } from "./sessions.js";
 import { previewUndo } from "./undo.js";
 
-const WRITES = ["write_file", "edit_file", "put_file", "delete_file", "put_directory", "put_workspace", "undo"];
+const WRITES = ["write_file", "edit_file", "put_file", "delete_file", "put_directory", "undo"];
 
 let showing = new AbortController();
 /** @type {(() => Promise<void>) | undefined} Brings what is shown up to date. */

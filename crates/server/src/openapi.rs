@@ -151,7 +151,7 @@ fn successes(reply: &Reply, generator: &mut SchemaGenerator) -> Value {
             "content": {"text/plain": {}},
         }}),
         Reply::Held => json!({"200": {
-            "description": "An empty body, which ends when the session or the server does.",
+            "description": "An empty body, which ends when the session, the job or the server does.",
             "content": bytes(),
         }}),
     }

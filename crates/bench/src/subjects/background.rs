@@ -31,7 +31,7 @@ pub fn measure(rig: &Rig) -> Result<Vec<Row>> {
     cpu_for_each(count - 2 * sample)?;
     let last = cpu_for_each(sample)?;
 
-    // A reaper keeps looking at its job's processes for 16 seconds, less and less often.
+    // A reaper looks at its job's processes often while the job is young.
     let family = processes::family(server.pid());
     usage::idle_cpu(&family, Duration::from_secs(rig.scale(17, 0)))?;
     let idle = usage::idle_cpu(&family, Duration::from_secs(rig.scale(5, 1)))?;

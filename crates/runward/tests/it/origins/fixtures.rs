@@ -16,7 +16,8 @@ pub fn busybox(host: &Host) -> String {
         for name in $(busybox --list); do [[ -e root/bin/$name ]] || ln -s busybox "root/bin/$name"; done
         echo root:x:0:0::/root:/bin/sh >root/etc/passwd
         echo one >root/app/main; echo hash >root/etc/shadow; chmod 0 root/etc/shadow; chmod 550 root/root
-        touch root/data/{gone,kept,dir/inner} root/opaque/{old,sub/old} new/fresh
+        touch root/data/{gone,kept,dir/inner} root/opaque/{old,sub/old}
+        echo unpadded >new/fresh
         ln -s /data root/link
         umoci init --layout layout; umoci new --image layout:busybox
         umoci insert --image layout:busybox root /
