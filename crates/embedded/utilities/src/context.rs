@@ -205,8 +205,12 @@ impl Context<'_> {
     }
 
     pub fn is_utf8(&self) -> bool {
+        self.is_utf8_for("LC_CTYPE")
+    }
+
+    pub fn is_utf8_for(&self, category: &str) -> bool {
         let mut values =
-            ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().filter_map(|key| self.env.get(key));
+            ["LC_ALL", category, "LANG"].into_iter().filter_map(|key| self.env.get(key));
         values
             .find(|value| !value.is_empty())
             .is_some_and(|value| value.to_ascii_lowercase().replace('-', "").contains("utf8"))

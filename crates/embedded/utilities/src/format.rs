@@ -84,6 +84,11 @@ pub fn escaped(letter: &[u8]) -> String {
     }
 }
 
+/// Whether it ends in a backslash that quotes nothing.
+pub fn has_open_escape(text: &[u8]) -> bool {
+    text.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1
+}
+
 /// A name as GNU's tools show it, which is as a shell would take it.
 pub fn quoted(name: &[u8], utf8: bool) -> String {
     let is_wide = |letter: &[u8]| letter.len() > 1 && escaped(letter).as_bytes() == letter;

@@ -210,6 +210,7 @@ pub fn c_number(text: &[u8]) -> Result<u64> {
     let text = show(text);
     let (digits, radix) = text
         .strip_prefix("0x")
+        .filter(|digits| !digits.starts_with('+'))
         .map_or((&*text, if text.starts_with('0') { 8 } else { 10 }), |digits| (digits, 16));
     u64::from_str_radix(digits, radix).or_else(|_| refuse(format!("the number {text}")))
 }

@@ -81,6 +81,11 @@ impl<'a> Input<'a> {
         matches!(self.source, Source::Stdin)
     }
 
+    pub fn is_pipe(&self) -> bool {
+        matches!(self.source, Source::Fifo(_) | Source::Pipe(_))
+            || (self.is_stdin() && self.cx.stdin_file().is_none())
+    }
+
     /// Leaves the last `unused` bytes, and those read ahead, to the next command that shares stdin.
     pub fn give_back(&mut self, unused: usize) -> io::Result<()> {
         if let Some(mut file) = self.cx.stdin_file().filter(|_| self.is_stdin()) {

@@ -30,6 +30,7 @@ pub fn gzip(cx: Cx<'_>) -> Result {
         Gzip { cx, expands: cx.name != "gzip" || options.has("d") || options.has("t"), options };
     let to_stdout = cx.name == "zcat" || gzip.options.has("c");
     refuse_if(gzip.expands && to_stdout && gzip.options.has("f"), "-f when expanding to stdout")?;
+    let joins = to_stdout && gzip.options.operands.len() > 1;
     for name in gzip.options.inputs() {
         let suffixed = [name, b".gz"].concat();
         let is_short = cx.stat(name, false).is_err() && cx.stat(&suffixed, false).is_ok();
@@ -47,6 +48,9 @@ pub fn gzip(cx: Cx<'_>) -> Result {
             Err(error) if error.kind() == Unsupported => {
                 return refuse("other formats or suffixes, or a file with a special mode");
             }
+            Err(error) if joins && error.kind() == io::ErrorKind::UnexpectedEof => {
+                return refuse("a file that is cut short, among several");
+            }
             Err(error) => cx.fail(format_args!("{}: {}", show(name), reason(&error))),
             Ok(()) => {}
         }
@@ -63,7 +67,8 @@ impl Gzip<'_> {
                 return Err(Unsupported.into());
             }
             io::copy(&mut GzDecoder::new(&mut input), output)?;
-            while input.fill_buf()?.starts_with(&[0x1f]) {
+            // GNU takes a last single byte for a header that is cut short.
+            while matches!(input.fill_buf()?, [0x1f, 0x8b, ..] | [1..=255]) {
                 io::copy(&mut GzDecoder::new(&mut input), output)?;
             }
             if io::Read::bytes(input).any(|byte| !matches!(byte, Ok(0))) {

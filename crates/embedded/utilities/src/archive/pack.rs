@@ -9,7 +9,7 @@ use runward_workspace::{FileType, MetadataExt};
 use tar::{EntryType, Header};
 
 use super::job::Job;
-use crate::context::{Result, invalid, refuse, show};
+use crate::context::{Result, invalid, refuse, refuse_if, show};
 use crate::glob::excludes;
 use crate::paths::{identity, join, trim_slashes};
 use crate::streams::{Input, Output};
@@ -112,6 +112,7 @@ impl Packer<'_, '_, '_> {
             _ => return refuse("sockets and devices"),
         });
         header.set_size(if found.is_file() { found.len() } else { 0 });
+        refuse_if(found.mtime() < 0, "a time before 1970")?;
         header.set_mtime(found.mtime() as u64);
         header.set_uid(found.uid().into());
         header.set_gid(found.gid().into());

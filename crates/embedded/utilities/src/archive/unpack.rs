@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use flate2::read::MultiGzDecoder;
-use runward_workspace::guest_path;
+use runward_workspace::{MetadataExt, guest_path};
 use tar::EntryType::{self, Block, Char, Fifo};
 use tar::{Archive, Entry};
 
@@ -88,6 +88,11 @@ pub fn read(job: &Job<'_, '_>) -> Result {
             refuse_if(needs_link, "a member that replaces or goes through an earlier link")?;
             link_names.extend((kind == EntryType::Symlink).then(|| name.clone()));
             let directory = member.map_or(&job.directory, |member| &job.members[member].0);
+            let path = destination(directory, &name, strip).ok().flatten();
+            let old = path.filter(|_| options.has("overwrite")).map(|it| cx.stat(&it, false));
+            let is_shared = matches!(old, Some(Ok(it)) if it.is_file() && it.nlink() > 1);
+            refuse_if(is_shared, "--overwrite on a file with several names")?;
+            refuse_if(entry.header().mtime().is_ok_and(|it| it >= 1 << 63), "a time before 1970")?;
             let extracted = extract(job, &mut entry, directory, strip, &mut postponed);
             cx.check("cannot extract", &name, extracted);
         }

@@ -9,7 +9,7 @@ use super::redirect::shell;
 use super::tree::{Expr, Special};
 use super::value::{Array, Text, Value, index_key, sprintf};
 use crate::context::{Result, refuse, refuse_if, show};
-use crate::format::{change_case, chars, leading_based};
+use crate::format::{change_case, chars, has_open_escape, leading_based};
 
 /// `&` is the match, and with `numbered` so are `\0` to `\9`.
 fn expand(
@@ -76,6 +76,10 @@ impl Machine<'_, '_> {
                 let takes_arrays = matches!(name, "length" | "isarray");
                 let value = |it| if takes_arrays { self.argument(it) } else { self.eval(it) };
                 let values = arguments.iter().map(value).collect::<Flow<Vec<_>>>()?;
+                if name == "length" && matches!(values[..], [Value::Untyped]) {
+                    // Reading the variable makes it a scalar, as gawk's `length` does.
+                    self.eval(&arguments[0])?;
+                }
                 Ok(self.on_values(name, &values)?)
             }
         }
@@ -184,6 +188,7 @@ impl Machine<'_, '_> {
             "systime" => now(),
             "srand" => {
                 let seed = numbers.first().copied().unwrap_or_else(now).trunc();
+                refuse_if(!(-9e18..9e18).contains(&seed), "a seed beyond 64 bits")?;
                 self.random = seed as u64;
                 std::mem::replace(&mut self.seed, seed)
             }
@@ -249,6 +254,7 @@ impl Machine<'_, '_> {
         let first = (how.number() as usize).max(1);
         let is_global = matches!(self.text(&how).first(), Some(b'g' | b'G'));
         refuse_if(!is_global && how.number() < 1.0, "gensub with a count below 1")?;
+        refuse_if(has_open_escape(&template), "a replacement that ends in a backslash")?;
         // gawk counts empty matches in a way of its own.
         let mut from = 0;
         while !is_global

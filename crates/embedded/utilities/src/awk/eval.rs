@@ -104,7 +104,8 @@ impl Machine<'_, '_> {
         Ok(match expr {
             Expr::Variable(slot) => Place::Variable(*slot),
             Expr::Element(slot, subscripts) => {
-                Place::Element(self.array(*slot)?, self.key(subscripts)?)
+                let key = self.key(subscripts)?;
+                Place::Element(self.array(*slot)?, key)
             }
             Expr::Field(index) => match self.eval(index)?.number() {
                 index if index <= -1.0 => invalid("negative field index")?,
@@ -320,13 +321,16 @@ impl Machine<'_, '_> {
         std::mem::swap(&mut self.locals, &mut locals);
         let outcome = self.execute(&function.body);
         std::mem::swap(&mut self.locals, &mut locals);
-        // An unset variable that the function made into an array is that array for the caller too.
+        // An untyped variable becomes an array or a scalar for the caller too.
         for (argument, local) in arguments.iter().zip(locals) {
-            let (Expr::Variable(slot), Value::Array(array)) = (argument, local) else { continue };
-            match self.cell(*slot) {
-                Value::Array(own) if Rc::ptr_eq(own, &array) => {}
-                cell @ Value::Untyped => *cell = Value::Array(array),
-                _ => refuse("a variable that is first used both as an argument and by its name")?,
+            let Expr::Variable(slot) = argument else { continue };
+            let cell = self.cell(*slot);
+            match (&*cell, &local) {
+                (Value::Array(own), Value::Array(array)) if Rc::ptr_eq(own, array) => {}
+                (Value::Untyped, Value::Array(_) | Value::Untyped) => *cell = local.clone(),
+                (Value::Untyped, _) => *cell = Value::Unset,
+                (_, Value::Array(_)) => refuse("a new array that is used by two names")?,
+                _ => {}
             }
         }
         match outcome {

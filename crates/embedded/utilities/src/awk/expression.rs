@@ -44,6 +44,10 @@ impl Parser {
         self.above(Level::Lowest)
     }
 
+    pub fn concatenation(&mut self) -> Result<Expr> {
+        self.above(Level::Pipe)
+    }
+
     pub fn list(&mut self) -> Result<Vec<Expr>> {
         let mut list = vec![self.expression()?];
         while self.eat(",") {
@@ -88,7 +92,10 @@ impl Parser {
         self.nested(|parser| {
             let mut left = parser.unary()?;
             while parser.next_level() > floor {
-                left = parser.binary(left, parser.next_level())?;
+                let level = parser.next_level();
+                left = parser.binary(left, level)?;
+                let goes_on = level == Level::In && parser.next_level() > Level::Compare;
+                invalid_if(goes_on, "an operator after the array of `in`")?;
             }
             Ok(left)
         })
@@ -150,6 +157,8 @@ impl Parser {
         let is_place = operand.is_place() && !is_grouped;
         match self.symbol() {
             symbol @ ("++" | "--") if is_place => {
+                let nests = matches!(&operand, Expr::Field(it) if matches!(**it, Expr::Field(_)));
+                refuse_if(nests, "++ or -- after $$")?;
                 self.at += 1;
                 Ok(Expr::PostIncrement(Box::new(operand), if symbol == "++" { 1.0 } else { -1.0 }))
             }
@@ -198,6 +207,10 @@ impl Parser {
                 Expr::Assign(Some(symbol.as_bytes()[0]), Box::new([target, Expr::number(1.0)]))
             }
             Token::Symbol("(") => match self.enclosed(")")? {
+                // In parentheses, a regular expression is its match against `$0` everywhere.
+                mut list if matches!(list[..], [Expr::Regex(_)]) => {
+                    Expr::Not(Box::new(Expr::Not(Box::new(list.remove(0)))))
+                }
                 mut list if list.len() == 1 => list.remove(0),
                 list if list.len() > 1 && (self.in_print || self.symbol() == "in") => {
                     Expr::List(list)
@@ -222,6 +235,8 @@ impl Parser {
                 }
                 let is_value = arguments.get(2).is_some_and(|target| !target.is_place());
                 refuse_if(matches!(name, "sub" | "gsub") && is_value, "sub on a constant")?;
+                let is_regex = matches!(arguments.get(1), Some(Expr::Regex(_)));
+                invalid_if(name == "index" && is_regex, "a regular expression in index")?;
                 Expr::Builtin(name, arguments)
             }
             _ => {

@@ -130,13 +130,9 @@ pub fn tokens(mut text: &[u8]) -> Result<Vec<Token>> {
     }
 }
 
-pub fn require_supported(name: &str) -> Result {
+pub fn word(name: &str, is_called: bool) -> Result<Token> {
     let is_lacking = UNSUPPORTED.split_whitespace().any(|known| known == name);
-    refuse_if(is_lacking, format_args!("gawk's {name}"))
-}
-
-fn word(name: &str, is_called: bool) -> Result<Token> {
-    require_supported(name)?;
+    refuse_if(is_lacking, format_args!("gawk's {name}"))?;
     let keyword = KEYWORDS.split(' ').find(|known| *known == name).map(Token::Symbol);
     let builtin = BUILTINS.iter().position(|known| known.0 == name).map(Token::Builtin);
     Ok(keyword.or(builtin).unwrap_or_else(|| {

@@ -240,22 +240,22 @@ pub fn sorted(array: &Array, order: &[u8]) -> Result<Vec<(Text, Value)>> {
     let is_unsure_fraction =
         |value: &Value| matches!(value, Value::Unsure(_)) && value.number().fract() != 0.0;
     let key_value = |key: &Text| Value::Input(Rc::clone(key));
-    match order.strip_suffix(b"_asc").or(order.strip_suffix(b"_desc")).unwrap_or(order) {
-        b"" | b"@unsorted" => {
+    match order.strip_suffix(b"_asc").or(order.strip_suffix(b"_desc")) {
+        None if matches!(order, b"" | b"@unsorted") => {
             entries.sort_by_cached_key(|(key, _)| show(key).parse::<i64>().unwrap_or(i64::MAX))
         }
-        b"@ind_str" => {}
-        b"@ind_num" => entries.sort_by(|left, right| {
+        Some(b"@ind_str") => {}
+        Some(b"@ind_num") => entries.sort_by(|left, right| {
             key_value(&left.0).number().total_cmp(&key_value(&right.0).number())
         }),
-        b"@val_num" => entries.sort_by(|left, right| {
+        Some(b"@val_num") => entries.sort_by(|left, right| {
             left.1.number().total_cmp(&right.1.number()).then_with(|| by_value(&left.1, &right.1))
         }),
-        b"@val_str" => entries.sort_by_cached_key(|(_, value)| value.to_text(&Value::Unset)),
-        b"@val_type" if entries.iter().any(|(_, value)| is_unsure_fraction(value)) => {
+        Some(b"@val_str") => entries.sort_by_cached_key(|(_, value)| value.to_text(&Value::Unset)),
+        Some(b"@val_type") if entries.iter().any(|(_, value)| is_unsure_fraction(value)) => {
             return refuse("sorting keys that may be numbers or text (add 0 or \"\")");
         }
-        b"@val_type" => entries.sort_by(|left, right| by_value(&left.1, &right.1)),
+        Some(b"@val_type") => entries.sort_by(|left, right| by_value(&left.1, &right.1)),
         _ => return refuse(format!("the order {}", show(order))),
     }
     if order.ends_with(b"_desc") {

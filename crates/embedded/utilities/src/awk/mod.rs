@@ -15,7 +15,7 @@ use machine::Machine;
 use tree::Special;
 use value::Value;
 
-use crate::context::{Cx, Result, Stop, refuse, show};
+use crate::context::{Cx, Result, Stop, refuse, refuse_if, show};
 use crate::options::Options;
 use crate::streams::Input;
 
@@ -23,8 +23,11 @@ pub fn awk(cx: Cx<'_>) -> Result {
     let mut options = Options::parse(cx, "+ F|field-separator= v|assign= f|file=")?;
     let mut text = Vec::new();
     for name in options.values("f") {
+        let exists = |suffix: &[u8]| cx.stat(&[name, suffix].concat(), true).is_ok();
+        refuse_if(!exists(b"") && exists(b".awk"), "-f without the file's suffix")?;
         text.extend(Input::require(cx, name)?.all()?);
-        text.push(b'\n');
+        // A rule cannot go on in the next file. If one does, this makes it a syntax error.
+        text.extend(b"\nBEGIN {}\n");
     }
     if !options.has("f") {
         text = options.required()?[0].to_vec();

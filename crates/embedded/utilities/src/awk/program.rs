@@ -2,7 +2,7 @@
 
 use super::lexer::{Token, tokens};
 use super::tree::{Expr, Function, Program, Redirect, Rule, SPECIAL_NAMES, Slot, Statement};
-use crate::context::{Result, invalid, invalid_if, refuse};
+use crate::context::{Result, invalid, invalid_if, refuse, refuse_if};
 
 const DEEPEST_NESTING: usize = 200;
 
@@ -15,7 +15,6 @@ pub struct Parser {
     pub in_print: bool,
     nesting: usize,
     program: Program,
-    function_names: Vec<String>,
     locals: Vec<String>,
     /// The keyword that began this item, and how many loops are open in it.
     item: &'static str,
@@ -29,17 +28,19 @@ pub fn parse(text: &[u8], utf8: bool) -> Result<Program> {
     };
     let mut parser = Parser { tokens: tokens(text)?, utf8, program, ..Parser::default() };
     loop {
-        parser.skip_terminators();
+        while parser.eat("\n") {}
         if *parser.peek(0) == Token::End {
             break;
         }
         parser.item()?;
+        parser.eat(";");
     }
-    let is_variable = |name: &String| parser.program.globals.contains(name);
-    invalid_if(parser.function_names.iter().any(is_variable), "a function's name as a variable")?;
-    match parser.program.functions.iter().position(Option::is_none) {
-        Some(at) => invalid(format!("function {} never defined", parser.function_names[at])),
-        None => Ok(parser.program),
+    let program = parser.program;
+    let is_variable = |name: &String| program.globals.contains(name);
+    invalid_if(program.function_names.iter().any(is_variable), "a function's name as a variable")?;
+    match program.functions.iter().position(Option::is_none) {
+        Some(at) => invalid(format!("function {} never defined", program.function_names[at])),
+        None => Ok(program),
     }
 }
 
@@ -102,6 +103,7 @@ impl Parser {
         if name == "PROCINFO" && *self.peek(1) != Token::Text(b"sorted_in".to_vec()) {
             return refuse("PROCINFO, other than its \"sorted_in\"");
         }
+        refuse_if(name == "FPAT" && self.symbol() != "=", "reading FPAT")?;
         Ok(match self.locals.iter().position(|local| *local == name) {
             Some(at) => Slot::Local(at),
             None => Slot::Global(intern(&mut self.program.globals, name)),
@@ -110,13 +112,17 @@ impl Parser {
 
     pub fn function(&mut self) -> Result<usize> {
         let name = self.name()?;
-        let index = intern(&mut self.function_names, name);
-        self.program.functions.resize_with(self.function_names.len(), || None);
+        let index = intern(&mut self.program.function_names, name);
+        self.program.functions.resize_with(self.program.function_names.len(), || None);
         Ok(index)
     }
 
-    fn skip_terminators(&mut self) {
-        while self.eat("\n") || self.eat(";") {}
+    /// Moves on to where `else`, or the `while` of `do`, may stand. Only a simple statement takes a `;`.
+    fn end_statement(&mut self) {
+        if !matches!(self.tokens.get(self.at - 1), Some(Token::Symbol("}" | ";" | "\n"))) {
+            self.eat(";");
+        }
+        while self.eat("\n") {}
     }
 
     fn item(&mut self) -> Result {
@@ -130,7 +136,7 @@ impl Parser {
                 }
                 let name = self.name()?;
                 let is_taken = self.locals.contains(&name)
-                    || self.function_names[index] == name
+                    || self.program.function_names[index] == name
                     || SPECIAL_NAMES.split(' ').any(|it| it == name);
                 invalid_if(is_taken, "a parameter's name is taken")?;
                 self.locals.push(name);
@@ -163,7 +169,7 @@ impl Parser {
         self.expect("{")?;
         let mut statements = Vec::new();
         loop {
-            self.skip_terminators();
+            while self.eat("\n") || self.eat(";") {}
             if self.eat("}") {
                 return Ok(Statement::Block(statements));
             }
@@ -197,7 +203,7 @@ impl Parser {
             Ok(Statement::Block(Vec::new()))
         } else if self.eat("if") {
             let (condition, then) = (self.condition()?, self.statement()?);
-            self.skip_terminators();
+            self.end_statement();
             let otherwise = if self.eat("else") {
                 self.statement()?
             } else {
@@ -209,7 +215,7 @@ impl Parser {
             Ok(Statement::Loop { tests_first: true, condition, step: None, body })
         } else if self.eat("do") {
             let body = self.loop_body()?;
-            self.skip_terminators();
+            self.end_statement();
             self.expect("while")?;
             let condition = self.condition()?;
             Ok(Statement::Loop { tests_first: false, condition, step: None, body })
@@ -284,7 +290,7 @@ impl Parser {
         }
         let kinds = [(">", Redirect::File), (">>", Redirect::Append), ("|", Redirect::Command)];
         let target = match kinds.into_iter().find(|(symbol, _)| self.eat(symbol)) {
-            Some((_, kind)) => Some((kind, self.expression()?)),
+            Some((_, kind)) => Some((kind, self.concatenation()?)),
             None => None,
         };
         self.in_print = false;

@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::lexer::{is_name_byte, require_supported, unescape};
+use super::lexer::{self, Token, is_name_byte, unescape};
 use super::machine::Machine;
 use super::tree::{Slot, Special};
-use super::value::{Text, Value, index_key};
+use super::value::{Text, Value, index_key, sprintf};
 use crate::context::{Result, invalid, invalid_if, reason, refuse, refuse_if, show};
-use crate::format::{char_len, chars};
+use crate::format::{char_len, chars, has_open_escape};
 use crate::pattern::Pattern;
 use crate::streams::{Input, chomp};
 
@@ -80,6 +80,8 @@ pub struct Record {
     text: Text,
     /// Whether it compares as a number if it looks like one.
     is_input: bool,
+    /// Assigned from an unset variable, and so equal to both 0 and "".
+    is_unset: bool,
     fields: Vec<Field>,
     state: State,
     splitter: Splitter,
@@ -97,6 +99,7 @@ enum State {
 impl Record {
     pub fn set(&mut self, text: Text, is_input: bool) {
         (self.text, self.is_input, self.state) = (text, is_input, State::Unsplit);
+        self.is_unset = false;
     }
 }
 
@@ -138,7 +141,9 @@ impl<'a> Machine<'a, '_> {
     }
 
     pub fn field(&mut self, index: usize) -> Result<Value> {
-        if index == 0 {
+        if index == 0 && self.record.is_unset && self.record.is_input {
+            return Ok(Value::Unset);
+        } else if index == 0 {
             return Ok(if self.record.is_input { Value::Input } else { Value::Text }(self.line()));
         }
         self.field_count()?;
@@ -162,6 +167,7 @@ impl<'a> Machine<'a, '_> {
         )?;
         if index == 0 {
             self.record.set(self.text(&value), !matches!(value, Value::Text(_)));
+            self.record.is_unset = matches!(value, Value::Unset);
             return Ok(());
         }
         let count = self.field_count()?.max(index);
@@ -199,6 +205,14 @@ impl<'a> Machine<'a, '_> {
             "changing an empty RS while a file is read",
         )?;
         refuse_if(is(Special::Fpat) && self.text(&value).is_empty(), "an empty FPAT")?;
+        let counts = is(Special::Nf) || is(Special::Nr) || is(Special::Fnr);
+        let is_fraction = counts && value.number().fract() != 0.0;
+        let is_text = is(Special::Nf) && value.numeric().is_none();
+        refuse_if(is_text || is_fraction, "an NF or NR that is not a whole number")?;
+        if is(Special::Convfmt) || is(Special::Ofmt) {
+            let sample = sprintf(&self.text(&value), &[Value::Number(0.5)], &Value::Unset, false);
+            refuse_if(sample.is_err(), "this CONVFMT or OFMT")?;
+        }
         // The current record keeps the separators that it had.
         if splits || is(Special::Nf) {
             self.field_count()?;
@@ -236,7 +250,10 @@ impl<'a> Machine<'a, '_> {
         else {
             return Ok(false);
         };
-        require_supported(&show(name))?;
+        let is_free = matches!(lexer::word(&show(name), false)?, Token::Name(_))
+            && !self.program.function_names.iter().any(|known| known.as_bytes() == name);
+        refuse_if(!is_free, "an assignment to a keyword or a function")?;
+        refuse_if(has_open_escape(value), "an assignment that ends in a backslash")?;
         refuse_if(value.starts_with(b"@/"), "gawk's @")?;
         if let Some(at) = self.program.globals.iter().position(|known| known.as_bytes() == name) {
             self.set_variable(Slot::Global(at), Value::input(&unescape(value)))?;

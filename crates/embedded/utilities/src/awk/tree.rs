@@ -38,6 +38,7 @@ pub struct Program {
     pub rules: Vec<Rule>,
     pub end: Vec<Statement>,
     pub functions: Vec<Option<Function>>,
+    pub function_names: Vec<String>,
     pub globals: Vec<String>,
 }
 

@@ -87,6 +87,7 @@ pub fn dd(cx: Cx<'_>) -> Result {
     let plan = plan(cx)?;
     let overtakes = plan.target == Some(plan.source) && plan.seek > plan.skip;
     refuse_if(overtakes, "writing ahead of what is read in one file")?;
+    refuse_if(plan.target.is_some() && cx.is_dir(plan.source), "a directory as input")?;
     let mut input = Input::require(cx, plan.source)?;
     let mut output = open_target(cx, &plan)?;
     copy(&mut input, &mut io::sink(), plan.skip.saturating_mul(plan.block))?;

@@ -16,11 +16,11 @@ enum Encoding {
 
 fn encoding(cx: Cx<'_>, name: Option<&[u8]>) -> Result<Encoding> {
     let name = show(name.unwrap_or(if cx.is_utf8() { b"UTF-8" } else { b"ASCII" }));
-    Ok(match &*name.to_ascii_uppercase().replace(['-', '_'], "") {
-        "ASCII" | "USASCII" => Encoding::Narrow(0x7f),
-        "LATIN1" | "ISO88591" => Encoding::Narrow(0xff),
-        "UTF8" => Encoding::Utf8,
-        "UTF16LE" => Encoding::Utf16,
+    Ok(match &*name.to_ascii_uppercase() {
+        "ASCII" | "US-ASCII" => Encoding::Narrow(0x7f),
+        "LATIN1" | "ISO-8859-1" | "ISO8859-1" | "ISO_8859-1" | "ISO88591" => Encoding::Narrow(0xff),
+        "UTF-8" | "UTF8" => Encoding::Utf8,
+        "UTF-16LE" | "UTF16LE" => Encoding::Utf16,
         _ => return refuse(format!("the encoding {name}")),
     })
 }
@@ -58,10 +58,13 @@ pub fn iconv(cx: Cx<'_>) -> Result {
     let mut bytes = Vec::new();
     each_input(cx, &options.inputs(), |_, input| {
         while let Some(line) = input.raw_line(b'\n')? {
+            // Even -c objects to input that ends inside a character.
+            let last = line.utf8_chunks().last().filter(|_| matches!(from, Encoding::Utf8));
+            let is_cut = last.is_some_and(|part| matches!(part.invalid(), [0xc2..=0xf4, ..]));
             let is_whole = decode(from, line).into_iter().all(|letter| {
                 letter.and_then(|letter| encode(to, letter, &mut bytes)).is_some()
                     || options.has("c")
-            });
+            }) && !is_cut;
             if target.is_none() {
                 cx.put(&std::mem::take(&mut bytes))?;
             }
@@ -70,7 +73,8 @@ pub fn iconv(cx: Cx<'_>) -> Result {
         }
         Ok(())
     })?;
-    if cx.status.get() == 0 {
+    if !bytes.is_empty() {
+        refuse_if(cx.status.get() != 0, "-o with a missing input")?;
         let mut output = Output::require(cx, target)?;
         output.write_all(&bytes)?;
         output.flush()?;

@@ -55,6 +55,7 @@ pub fn hexdump(cx: Cx<'_>) -> Result {
         Dump { cx, canonical, squeezes, offset: 0, previous: Vec::new(), is_repeating: false };
     let mut row = Vec::new();
     each_input(cx, &options.inputs(), |_, input| {
+        refuse_if(skip > 0 && input.is_pipe(), "-s on a pipe")?;
         while dump.offset < skip {
             let Some(chunk) = input.chunk_up_to(skip - dump.offset)? else { return Ok(()) };
             dump.offset += chunk.len();

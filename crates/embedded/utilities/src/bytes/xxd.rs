@@ -42,7 +42,8 @@ pub fn xxd(cx: Cx<'_>) -> Result {
     }
     let target = options.operands.get(1).copied().filter(|name| *name != b"-");
     let mut output = Output::require(cx, target).or(Err(crate::context::Stop::Exit(3)))?;
-    io::copy(&mut (&mut input).take(skip), &mut io::sink())?;
+    let skipped = io::copy(&mut (&mut input).take(skip), &mut io::sink())?;
+    refuse_if(skipped < skip && input.is_pipe(), "-s beyond the end of a pipe")?;
     let (mut input, mut offset, mut row) = (input.take(limit), skip, Vec::new());
     let spell = |byte: &u8| match (binary, options.has("u")) {
         (true, _) => format!("{byte:08b}"),
@@ -63,6 +64,7 @@ pub fn xxd(cx: Cx<'_>) -> Result {
         offset += row.len() as u64;
         row.clear();
     }
+    output.write_all(if columns == u64::MAX && offset == skip { b"\n" } else { b"" })?;
     Ok(output.flush()?)
 }
 

@@ -17,6 +17,7 @@ pub fn cmp(cx: Cx<'_>) -> Result {
     options.at_most_one(&["s", "l"]).and(options.at_most_one(&["n"]))?;
     refuse_if(names == [b"-"; 2], "standard input as both files")?;
     refuse_if(options.value("n").is_some_and(|it| it.ends_with(b"b")), "a count in blocks")?;
+    refuse_if(names.iter().all(|name| cx.is_dir(name)), "two directories")?;
     let (quiet, lists) = (options.has("s"), options.has("l"));
     let open = |name| {
         if quiet { Input::open(cx, name).or(Err(Stop::Exit(2))) } else { Input::require(cx, name) }
@@ -44,7 +45,7 @@ pub fn cmp(cx: Cx<'_>) -> Result {
                     continue;
                 }
                 if !quiet {
-                    let unit = if cx.is_utf8() { "byte" } else { "char" };
+                    let unit = if cx.is_utf8_for("LC_MESSAGES") { "byte" } else { "char" };
                     cx.put(&names.join(&b' '))?;
                     writeln!(cx, " differ: {unit} {position}, line {line}")?;
                 }

@@ -7,7 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use super::{edits, hunks, sides};
 use crate::context::{Cx, Result, invalid, invalid_if, refuse, refuse_if};
 use crate::files::stat::kind;
-use crate::format::{quoted_if_special, replace_all};
+use crate::format::{escaped, quoted_if_special, replace_all};
 use crate::glob::{Glob, any_matches, globs};
 use crate::options::{Options, number};
 use crate::paths::{base_name, identity, join};
@@ -72,13 +72,13 @@ pub fn diff(cx: Cx<'_>) -> Result {
 
 /// In double quotes if it holds anything that `patch` could misread.
 fn quoted(name: &[u8]) -> Vec<u8> {
-    if name.iter().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(byte)) {
+    if name.iter().all(|byte| (b'!'..=0x7f).contains(byte) && !b"\"\\".contains(byte)) {
         return name.to_vec();
     }
     let spell = |&byte: &u8| match byte {
-        b'"' | b'\\' | b'\t' | b'\n' | b'\r' => byte.escape_ascii().to_string(),
-        b' '..=b'~' => char::from(byte).into(),
-        _ => format!("\\{byte:03o}"),
+        b'"' | b'\\' => byte.escape_ascii().to_string(),
+        b' '..=0x7f => char::from(byte).into(),
+        _ => escaped(&[byte]),
     };
     format!("\"{}\"", name.iter().map(spell).collect::<String>()).into_bytes()
 }

@@ -81,6 +81,7 @@ pub fn patch(cx: Cx<'_>) -> Result {
     let text = Input::require(cx, &within(source)).or(Err(Stop::Exit(2)))?.all()?;
     // None removes the file. Nothing is written until every hunk has found its place.
     let (mut contents, mut report) = (HashMap::<Vec<u8>, Option<Vec<u8>>>::new(), String::new());
+    let mut modes = HashMap::<Vec<u8>, u32>::new();
     for mut file in ExactPatch::parse(&text).map_err(Stop::Refused)? {
         if options.has("R") {
             file.reverse();
@@ -109,7 +110,9 @@ pub fn patch(cx: Cx<'_>) -> Result {
             return refuse(format!("creating or emptying {} in this way", show(&name)));
         }
         if options.has("b") || !(remarks.is_empty() || options.has("no-backup-if-mismatch")) {
-            contents.entry([&path[..], b".orig"].concat()).or_insert(Some(old));
+            let backup = [&path[..], b".orig"].concat();
+            modes.extend(cx.stat(&path, false).ok().map(|it| (backup.clone(), it.mode())));
+            contents.entry(backup).or_insert(Some(old));
         }
         let verb = if options.has("dry-run") { "checking" } else { "patching" };
         report += &format!("{verb} file {}\n{remarks}", show(&quoted_if_special(&name)));
@@ -129,6 +132,7 @@ pub fn patch(cx: Cx<'_>) -> Result {
             cx.create_new(path, shared.mode() & 0o777)?;
         }
         let mut output = Output::require(cx, Some(path))?;
+        modes.get(path).map_or(Ok(()), |mode| cx.root.set_permissions(cx.path(path), *mode))?;
         output.write_all(content).and_then(|()| output.flush())?;
     }
     Ok(cx.put(if options.has("s") { b"" } else { report.as_bytes() })?)

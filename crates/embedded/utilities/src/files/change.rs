@@ -3,12 +3,12 @@
 use std::io::ErrorKind;
 use std::time::SystemTime;
 
-use runward_workspace::{FileType, Metadata, MetadataExt, OpenOptions};
+use runward_workspace::{FileType, Metadata, MetadataExt, OpenOptions, guest_bytes};
 
 use super::mode::ModeChange;
 use crate::context::{Cx, Result, Stop, invalid, refuse, refuse_if, show};
 use crate::options::{Options, count_digits};
-use crate::paths::{base_name, dir_name, identity, join, trim_slashes, with_one_slash};
+use crate::paths::{base_name, dir_name, identity, join, lineage, trim_slashes, with_one_slash};
 use crate::streams::require_no_device;
 
 pub fn rm(cx: Cx<'_>) -> Result {
@@ -36,6 +36,10 @@ pub fn rm(cx: Cx<'_>) -> Result {
         } else if identity(&found) == top {
             cx.fail("it is dangerous to operate recursively on '/'");
         } else {
+            let is_it = |above: Metadata| identity(&above) == identity(&found);
+            let is_inside = |dir: &[u8]| cx.stat(&[dir, b"/.."].concat(), true).is_ok_and(is_it);
+            let returns = found.is_dir() && lineage(&guest_bytes(&cx.path(name))).any(is_inside);
+            refuse_if(returns, "a path that leads through what it removes")?;
             remove(cx, with_one_slash(name), found.is_dir(), &options)?;
         }
     }
@@ -86,14 +90,10 @@ pub fn mkdir(cx: Cx<'_>) -> Result {
             }
             // Whatever the umask, a parent must take the next directory.
             let bits = (0o777 & !cx.umask) | if dir == name { 0 } else { 0o300 };
+            let mode = if dir == name { mode } else { (cx.umask & 0o300 != 0).then_some(bits) };
             let created = match cx.root.create_dir(cx.path(dir), bits) {
                 Err(_) if options.has("p") && cx.is_dir(dir) => continue,
-                Ok(())
-                    if let Some(mode) = mode
-                        && dir == name =>
-                {
-                    cx.root.set_permissions(cx.path(dir), mode)
-                }
+                Ok(()) if let Some(mode) = mode => cx.root.set_permissions(cx.path(dir), mode),
                 created => created,
             };
             if cx.check("cannot create directory", dir, created).is_none() {

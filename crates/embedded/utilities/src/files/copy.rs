@@ -123,6 +123,10 @@ fn copy(
         let is_plain = source != b"-" && options.last(&["n", "u", "v"]).is_none();
         refuse_if(!is_plain, "a stream with -n, -u, -v or a file named -")?;
         let mut input = Input::require(cx, source)?;
+        if input.is_pipe() && source.starts_with(b"/dev/") && !is_device(target) {
+            // A new file takes the pipe's mode. If this fails, so does opening it, or it is not new.
+            let _ = cx.create_new(target, 0o600);
+        }
         let mut output = Output::require(cx, Some(target))?;
         return Ok(io::copy(&mut input, &mut output).and_then(|_| output.flush())?);
     }

@@ -55,8 +55,8 @@ pub fn ls(cx: Cx<'_>) -> Result {
         if options.operands.is_empty() { vec![&b"."[..]] } else { options.operands.clone() };
     names.iter().try_for_each(|name| require_no_device(cx, name))?;
     let enters_links = !(long || options.has("d") || options.choice(&["F", "p"]) == "F");
-    let (dotted, plain): (Vec<_>, _) =
-        options.values("I").into_iter().partition(|it| it.starts_with(b"."));
+    let has_dot = |glob: &&[u8]| glob.starts_with(b".") || glob.starts_with(br"\.");
+    let (dotted, plain): (Vec<_>, _) = options.values("I").into_iter().partition(has_dot);
     let ignored = [plain, dotted].map(|texts| globs(&texts, cx.is_utf8()));
     let mut listing = Listing { cx, ignored, long, started: false, options };
     let entry = |name: &&[u8]| {

@@ -29,13 +29,14 @@ pub fn resolve(cx: Cx<'_>, name: &[u8], missing: Missing, follows: bool) -> io::
     let mut pending: Vec<_> =
         parts(&guest_bytes(&cx.path(name))).rev().map(<[u8]>::to_vec).collect();
     let (mut path, mut links) = (b"/".to_vec(), 0);
+    let mut wants_dir = name.ends_with(b"/") || name.ends_with(b"/.");
     while let Some(part) = pending.pop() {
         let next = if part == b".." { dir_name(&path).to_vec() } else { join(&path, &part) };
-        let goes_on = !pending.is_empty() || name.ends_with(b"/") || name.ends_with(b"/.");
         let may_lack = missing == Missing::Last
             && !(follows && name.ends_with(b"/."))
             && pending.last().is_none_or(|it| !follows && it != b"..");
-        let is_parent = goes_on && missing != Missing::Any;
+        let is_parent = (wants_dir || !pending.is_empty()) && missing != Missing::Any;
+        let is_file = || cx.stat(&next, true).is_ok_and(|found| found.is_file());
         match cx.stat(&next, false) {
             Ok(found) if found.is_symlink() && follows => {
                 links += 1;
@@ -46,12 +47,13 @@ pub fn resolve(cx: Cx<'_>, name: &[u8], missing: Missing, follows: bool) -> io::
                     return Err(Errno::LOOP.into());
                 }
                 let target = cx.link_target(&next)?;
+                wants_dir |= pending.is_empty() && target.ends_with(b"/");
                 pending.extend(parts(&target).rev().map(<[u8]>::to_vec));
                 if target.starts_with(b"/") {
                     path.truncate(1);
                 }
             }
-            Ok(found) if found.is_file() && is_parent => return Err(Errno::NOTDIR.into()),
+            Ok(it) if is_parent && !it.is_dir() && is_file() => return Err(Errno::NOTDIR.into()),
             Err(error) if error.kind() == io::ErrorKind::NotFound && may_lack => path = next,
             Err(error) if missing != Missing::Any => return Err(error),
             _ => path = next,
@@ -127,6 +129,7 @@ pub fn realpath(cx: Cx<'_>) -> Result {
     )?;
     let follows = options.choice(&["s", "P"]) != "s";
     refuse_if(!follows && missing(&options) == Missing::None, "-e with -s")?;
+    refuse_if(options.value("relative-to").is_some_and(<[u8]>::is_empty), "an empty base")?;
     let real = |name: &[u8]| cx.check("", name, resolve(cx, name, missing(&options), follows));
     let slash: &[u8] = if missing(&options) == Missing::None { b"/" } else { b"" };
     let base = options

@@ -6,7 +6,7 @@ use runward_workspace::{Errno, OpenOptions};
 
 use crate::context::{Cx, Result, invalid, invalid_if, refuse, refuse_if, show};
 use crate::options::{Options, size};
-use crate::paths::join;
+use crate::paths::{join, trim_slashes};
 
 const LETTERS: &[u8] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
 const ATTEMPTS: usize = 10_000;
@@ -40,7 +40,7 @@ pub fn mktemp(cx: Cx<'_>) -> Result {
         let random = &mut name[end - count..end];
         getrandom::fill(random).map_err(|_| std::io::Error::from(Errno::IO))?;
         random.iter_mut().for_each(|byte| *byte = LETTERS[usize::from(*byte) % LETTERS.len()]);
-        let path = join(dir, &name);
+        let path = join(trim_slashes(dir), &name);
         let made = match (options.has("u"), options.has("d")) {
             (true, _) => Ok(()),
             (_, true) => cx.root.create_dir(cx.path(&path), 0o700),

@@ -62,6 +62,7 @@ impl Syntax {
             open: Vec::new(),
             in_class: false,
             groups_before,
+            out_of_reach: 0,
         };
         while !translator.rest.is_empty() {
             match self.dialect {
@@ -87,6 +88,8 @@ struct Translator<'a> {
     open: Vec<(usize, usize)>,
     in_class: bool,
     groups_before: usize,
+    /// How many groups lie in earlier branches of the whole pattern.
+    out_of_reach: usize,
 }
 
 impl Translator<'_> {
@@ -148,6 +151,11 @@ impl Translator<'_> {
             [b'[', b'.' | b'=', _, b'.' | b'=', b']', ..] => true,
             [b'[', b':', ..] => !self.in_class && memchr::memmem::find(self.rest, b":]").is_some(),
             [b'\\', b'b', b'{', ..] => true,
+            // PCRE looks behind only by a fixed length.
+            [b'*' | b'+' | b'?', ..] | [b'{', b'0'..=b'9', b',', ..] if !self.in_class => {
+                let (_, group) = self.out.text.rsplit_once('(').unwrap_or_default();
+                (group.starts_with("?<=") || group.starts_with("?<!")) && !group.contains(')')
+            }
             [b'\\', b'Q' | b'h', ..] => false,
             [b'\\', letter, ..] => letter.is_ascii_alphanumeric() && !PERL_ESCAPES.contains(letter),
             _ => false,
@@ -210,6 +218,9 @@ impl Translator<'_> {
             self.out.text.push(')');
             self.atom = Some(start);
         } else if self.operator(b'|') {
+            if self.open.is_empty() {
+                self.out_of_reach = self.out.groups;
+            }
             self.out.ambiguous = true;
             self.push_boundary("|");
         } else if let Some(repeat) = self.repetition()? {
@@ -278,6 +289,7 @@ impl Translator<'_> {
         let comma = self.eat(b",");
         let most = if comma { take_number(&mut self.rest) } else { least };
         if !self.operator(b'}') || (least.is_none() && !comma) {
+            refuse_if(self.rest.starts_with(b","), "two commas in a repetition")?;
             self.rest = before;
             refuse_if(before.starts_with(b"{}"), "{} in a regular expression")?;
             return invalid_if(self.is_strict(), "Invalid content of \\{\\}").map(|()| None);
@@ -321,7 +333,8 @@ impl Translator<'_> {
         match letter {
             b'1'..=b'9' if self.syntax.dialect != Dialect::Awk => {
                 let group = usize::from(letter - b'0');
-                if group > self.out.groups || self.open.iter().any(|open| open.1 == group) {
+                let is_known = group > self.out_of_reach && group <= self.out.groups;
+                if !is_known || self.open.iter().any(|open| open.1 == group) {
                     return invalid("Invalid back reference");
                 }
                 self.out.backtracks = true;
@@ -363,12 +376,14 @@ impl Translator<'_> {
             } else if self.eat(b"[.") || self.eat(b"[=") {
                 return refuse("collating elements in a regular expression");
             } else {
-                let first = self.member()?;
+                let (low, first) = (self.rest[0].to_ascii_uppercase(), self.member()?);
                 members += &first;
                 if !self.is_at_range() {
                     continue;
                 }
                 self.eat(b"-");
+                let is_reversed = low > self.rest[0].to_ascii_uppercase();
+                refuse_if(is_reversed && self.syntax.ignore_case, "this range when ignoring case")?;
                 let last = self.member()?;
                 let collates = self.syntax.dialect != Dialect::Awk && !(first + &last).is_ascii();
                 refuse_if(collates, "a range of characters that are not ASCII")?;

@@ -116,6 +116,7 @@ impl Walk<'_> {
         let found = self.cx.stat(path, true);
         let problem = found.as_ref().err().and_then(Errno::from_io_error);
         refuse_if(problem == Some(Errno::LOOP), "a loop of symbolic links")?;
+        refuse_if(self.follow && problem == Some(Errno::NOTDIR), "a link through a file")?;
         Ok(found.map_or(FileType::Symlink, |found| FileType::of(&found)))
     }
 
@@ -140,7 +141,10 @@ impl Walk<'_> {
             Test::Always(value) => return Ok(*value),
             Test::Name(glob) => return Ok(glob.matches(base_name(path))),
             Test::Path(glob) => return Ok(glob.matches(path)),
-            Test::Regex(pattern) => return pattern.is_match(path),
+            Test::Regex(pattern) => {
+                refuse_if(path.contains(&b'\n'), "-regex on a name with a line break")?;
+                return pattern.is_match(path);
+            }
             Test::Type(kinds) => return Ok(kinds.contains(&type_letter(entry.kind))),
             Test::TargetType(kinds) => {
                 refuse_if(self.settings.follows, "-xtype with -L or -H")?;
@@ -203,7 +207,8 @@ impl Walk<'_> {
                     / if *in_days { 86_400.0 } else { 60.0 };
                 let upper = count + f64::from(u8::from(*in_days));
                 match wanted {
-                    Ordering::Less => age < *count,
+                    // With days, GNU allows a second more.
+                    Ordering::Less => age < *count + if *in_days { 1.0 / 86_400.0 } else { 0.0 },
                     Ordering::Greater => age > upper,
                     Ordering::Equal => age < upper && (age >= upper - 1.0),
                 }

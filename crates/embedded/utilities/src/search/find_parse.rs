@@ -11,6 +11,7 @@ use crate::options::number;
 use crate::pattern::{Dialect, Pattern, Syntax};
 
 const DEEPEST_NESTING: usize = 200;
+const CLASSES: &str = "alnum alpha blank cntrl digit graph lower print punct space upper xdigit";
 
 pub enum Test<'a> {
     All(Vec<Test<'a>>),
@@ -169,9 +170,9 @@ impl<'a> Parser<'a> {
             }
             "-true" | "-depth" | "-xdev" | "-mount" | "-noleaf" | "-nowarn" => Test::Always(true),
             "-false" => Test::Always(false),
-            "-name" | "-iname" => Test::Name(Glob::new(self.word()?, wildcards)),
+            "-name" | "-iname" => Test::Name(glob(self.word()?, wildcards)?),
             "-path" | "-ipath" | "-wholename" | "-iwholename" => {
-                Test::Path(Glob::new(self.word()?, wildcards))
+                Test::Path(glob(self.word()?, wildcards)?)
             }
             "-regex" | "-iregex" => {
                 let text = self.word()?;
@@ -263,6 +264,13 @@ impl<'a> Parser<'a> {
         self.batches.push(&words[..end - 1]);
         Ok(Test::Collect(self.batches.len() - 1))
     }
+}
+
+fn glob(text: &[u8], syntax: GlobSyntax) -> Result<Glob> {
+    for (name, _) in show(text).split("[:").skip(1).filter_map(|rest| rest.split_once(":]")) {
+        refuse_if(!CLASSES.split(' ').any(|it| it == name), format_args!("[:{name}:]"))?;
+    }
+    Ok(Glob::new(text, syntax))
 }
 
 /// find's default dialect differs from the basic one in how `+` and `?` are spelt.

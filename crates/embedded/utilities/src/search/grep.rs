@@ -85,6 +85,7 @@ fn pattern(cx: Cx<'_>, options: &mut Options<'_>, report: Report) -> Result<Patt
         return Err(Stop::Exit(1));
     }
     let dialect = match (options.choice(&["E", "F", "G", "P"]), cx.name) {
+        ("F" | "G" | "P", "egrep") | ("E" | "G" | "P", "fgrep") => invalid("conflicting matchers")?,
         ("E", _) | ("", "egrep") => Dialect::Extended,
         ("F", _) | ("", "fgrep") => Dialect::Fixed,
         ("P", _) => Dialect::Perl,
@@ -101,7 +102,7 @@ fn pattern(cx: Cx<'_>, options: &mut Options<'_>, report: Report) -> Result<Patt
         all.ambiguous |= one.ambiguous || !branches.is_empty();
         branches.push(one.text);
     }
-    if dialect == Dialect::Perl && branches.len() > 1 {
+    if dialect == Dialect::Perl && branches.iter().any(|branch| *branch != branches[0]) {
         return invalid("the -P option only supports a single pattern");
     }
     let any = if branches.is_empty() { "[a&&b]".into() } else { branches.join("|") };

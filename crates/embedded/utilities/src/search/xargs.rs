@@ -47,6 +47,7 @@ pub fn xargs(cx: Cx<'_>) -> Result {
     options.at_most_one(&["d", "0"])?;
     options.number::<u32>("P")?;
     refuse_if(options.values("I").iter().any(|mark| mark.is_empty()), "an empty -I")?;
+    refuse_if(options.value("a").is_some_and(|name| cx.is_dir(name)), "-a with a directory")?;
     let base =
         if options.operands.is_empty() { vec![&b"echo"[..]] } else { options.operands.clone() };
     let run = |items: &mut Vec<Vec<u8>>| {
@@ -114,11 +115,11 @@ fn run_one(cx: Cx<'_>, command: &[Vec<u8>], verbose: bool) -> Result {
     if verbose {
         cx.put_error(&[command.join(&b' '), vec![b'\n']].concat());
     }
-    let look_up = [&b"sh"[..], b"-c", br#"command -v -- "$0""#, &command[0]].map(Vec::from);
+    let look_up = [&b"bash"[..], b"-c", br#"type -P -- "$0""#, &command[0]].map(Vec::from);
     match cx.spawn(command)? {
         0 => {}
         255 => return Err(Stop::Exit(124)),
-        130 | 137 | 141 | 143 => return Err(Stop::Exit(125)),
+        129..=143 => return Err(Stop::Exit(125)),
         status @ (126 | 127) if cx.spawn_into(&look_up, &mut std::io::sink()) != 0 => {
             return Err(Stop::Exit(status));
         }

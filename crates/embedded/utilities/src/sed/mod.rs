@@ -10,7 +10,7 @@ use machine::{Lines, Machine, Printer};
 use runward_workspace::{Errno, MetadataExt, guest_bytes};
 
 use crate::context::{Cx, Result, Stop, invalid_if, refuse_if, show};
-use crate::format::replace_all;
+use crate::format::{has_open_escape, replace_all};
 use crate::options::Options;
 use crate::paths::{dir_name, join};
 use crate::pattern::{Dialect, Syntax};
@@ -25,8 +25,10 @@ pub fn sed(cx: Cx<'_>) -> Result {
         match name {
             "e" => parts.push(value.to_vec()),
             "f" => {
+                refuse_if(cx.is_dir(value), "a directory as the script")?;
                 let text = Input::require(cx, value).or(Err(Stop::Exit(4)))?.all()?;
-                parts.push(chomp(&text, b'\n').to_vec());
+                let is_crlf = text.ends_with(b"\r\n");
+                parts.push(if is_crlf { text } else { chomp(&text, b'\n').to_vec() });
             }
             _ => {}
         }
@@ -38,6 +40,12 @@ pub fn sed(cx: Cx<'_>) -> Result {
     let text = parts.join(&b'\n');
     let dialect = if options.has("E") { Dialect::Extended } else { Dialect::Basic };
     let syntax = Syntax { escapes: true, ..Syntax::new(dialect, cx.is_utf8()) };
+    // Only the text of `a`, `i` and `c` can go on in the next part.
+    for count in (1..parts.len()).filter(|count| has_open_escape(&parts[count - 1])) {
+        let start = parse::script(&parts[..count].join(&b'\n'), syntax, options.line_end());
+        let is_open = matches!(start, Err(Stop::Invalid(why)) if why == parse::UNTERMINATED);
+        invalid_if(is_open, parse::UNTERMINATED)?;
+    }
     let script = parse::script(&text, syntax, options.line_end())?;
     let quiet = options.has("n") || text.starts_with(b"#n");
     let mut machine = Machine::new(cx, script, quiet, options.line_end())?;

@@ -10,6 +10,8 @@ use crate::format::chars;
 use crate::options::take_number;
 use crate::pattern::{Pattern, Syntax};
 
+pub const UNTERMINATED: &str = "unterminated command";
+
 /// None stands for the one that was used last.
 pub type Regex = Option<Rc<Pattern>>;
 
@@ -210,9 +212,7 @@ impl<'a> Parser<'a> {
     }
 
     fn delimiter(&mut self) -> Result<u8> {
-        self.rest
-            .split_off_first()
-            .map_or_else(|| invalid("unterminated command"), |byte| Ok(*byte))
+        self.rest.split_off_first().map_or_else(|| invalid(UNTERMINATED), |byte| Ok(*byte))
     }
 
     /// The length of the bracket expression at the start, in which a delimiter is an ordinary character.
@@ -240,12 +240,12 @@ impl<'a> Parser<'a> {
                 },
                 b'[' if is_regex => {
                     let Some(length) = self.bracket_length() else {
-                        return invalid("unterminated command");
+                        return invalid(UNTERMINATED);
                     };
                     text.push(b'[');
                     text.extend(self.rest.split_off(..length).unwrap_or_default());
                 }
-                b'\n' => return invalid("unterminated command"),
+                b'\n' => return invalid(UNTERMINATED),
                 byte => text.push(byte),
             }
         }

@@ -37,6 +37,8 @@ pub fn cat(cx: Cx<'_>) -> Result {
                 write!(cx, "{number:6}\t")?;
             }
             at_start = line.ends_with(b"\n");
+            let is_parted = options.operands.len() > 1 && line.ends_with(b"\r");
+            refuse_if(is_parted && ends && !controls, "-E on a file that ends in CR")?;
             if !(ends || tabs || controls) {
                 cx.put(line)?;
                 continue;
@@ -96,7 +98,7 @@ pub fn nl(cx: Cx<'_>) -> Result {
         b"rz" => vec![b'0'],
         _ => return invalid("invalid line numbering format"),
     };
-    let width = options.number("w")?.map_or(6, std::num::NonZeroUsize::get);
+    let width = usize::from(options.number("w")?.map_or(6, std::num::NonZeroU16::get));
     let layout = Conversion { flags, width, precision: None };
     let separator = options.value("s").unwrap_or(b"\t");
     let (first, step) =
@@ -120,7 +122,9 @@ pub fn nl(cx: Cx<'_>) -> Result {
 }
 
 pub fn tac(cx: Cx<'_>) -> Result {
-    each_input(cx, &Options::parse(cx, "")?.inputs(), |_, input| {
+    let names = Options::parse(cx, "")?.inputs();
+    refuse_if(names.iter().filter(|name| **name == b"-").count() > 1, "standard input twice")?;
+    each_input(cx, &names, |_, input| {
         Ok(input
             .all()?
             .split_inclusive(|&byte| byte == b'\n')

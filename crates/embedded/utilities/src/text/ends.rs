@@ -81,6 +81,8 @@ pub fn head(cx: Cx<'_>) -> Result {
     let args = modernized(cx);
     let options = Options::parse_from(&args, HEAD_OPTIONS)?;
     let amount = amount(&options)?;
+    let has_dir = || options.operands.iter().any(|name| cx.is_dir(name));
+    refuse_if(amount.count == 0 && has_dir(), "a count of 0 with a directory")?;
     each_titled(cx, &options, |input| {
         let unused = match amount.sign {
             Some(b'-') => hold_back(input, amount, |early| cx.put(early))?,

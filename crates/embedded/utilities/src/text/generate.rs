@@ -40,7 +40,7 @@ pub fn seq(cx: Cx<'_>) -> Result {
         }
     }
     let options = Options::parse_from(&args, "+ s|separator= f|format= w|equal-width")?;
-    let texts: Vec<_> = options.required()?.iter().map(|text| show(text)).collect();
+    let texts: Vec<_> = options.required()?.iter().map(|it| show(it.trim_ascii_start())).collect();
     let (first, step, last): (&str, &str, &str) = match &texts[..] {
         [last] => ("1", "1", last),
         [first, last] => (first, "1", last),

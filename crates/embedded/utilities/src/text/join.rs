@@ -94,6 +94,7 @@ pub fn join(cx: Cx<'_>) -> Result {
         options.values("o").into_iter().flat_map(|list| list.split(|byte| b", ".contains(byte)));
     let layout = layout.map(column).collect::<Result<Vec<_>>>()?;
     let lonely = [options.values("a"), options.values("v")].concat();
+    refuse_if(lonely.iter().any(|side| side.len() > 1), "a file number that is not one digit")?;
     invalid_if(lonely.iter().any(|side| !matches!(*side, b"1" | b"2")), "invalid file number")?;
     let open = |name, flag| -> Result<Side<'_>> {
         let key = options.last(&[flag, "j"]).map_or(Ok(0), |(_, text)| field(text))?;

@@ -36,6 +36,7 @@ pub fn shuf(cx: Cx<'_>) -> Result {
     match (numbers, options.has("e"), options.operands.len()) {
         (Some(_), false, 0) => {}
         (None, true, _) => lines.extend(options.operands.iter().map(|word| word.to_vec())),
+        (None, false, 0 | 1) if options.number("n")? == Some(0_u64) => {}
         (None, false, 0 | 1) => {
             let mut input = Input::require(cx, options.inputs()[0])?;
             while let Some(line) = input.line(end)? {

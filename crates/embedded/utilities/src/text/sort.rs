@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::io::Write;
 
-use super::sort_order::{Key, MODIFIERS, is_beyond_doubles};
+use super::sort_order::{Key, MODIFIERS, is_beyond_doubles, is_nan};
 use crate::context::{Cx, Result, Stop, invalid, invalid_if, refuse_if, show};
 use crate::options::Options;
 use crate::streams::{Input, Output};
@@ -70,6 +70,8 @@ pub fn sort(cx: Cx<'_>) -> Result {
     for key in keys.iter().filter(|key| key.is_general()) {
         let is_beyond = lines.iter().any(|line| is_beyond_doubles(key.extract(line, tab)));
         refuse_if(is_beyond, "-g on a number that a double cannot hold")?;
+        let mut nans = lines.iter().filter(|line| is_nan(key.extract(line, tab)));
+        refuse_if(options.has("u") && nans.nth(1).is_some(), "-g and -u on several NaNs")?;
     }
     // Sorting gives what merging would, as long as each input is in order.
     for pair in lines.windows(2).take_while(|_| options.has("m") && !checks) {

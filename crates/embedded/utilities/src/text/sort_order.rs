@@ -178,12 +178,17 @@ fn general(text: &[u8]) -> (u8, f64) {
     number.map_or((0, 0.0), |(size, _)| (2, if is_negative { -size } else { size }))
 }
 
+pub fn is_nan(text: &[u8]) -> bool {
+    general(text).0 == 1
+}
+
 /// GNU reads long doubles, in hexadecimal too.
 pub fn is_beyond_doubles(text: &[u8]) -> bool {
     let (_, text) = split_sign(text);
     if let [b'0', b'x' | b'X', rest @ ..] = text {
         let after = rest.iter().find(|byte| !byte.is_ascii_hexdigit());
-        return matches!(after, Some(b'.' | b'p' | b'P'));
+        let is_huge = leading_based(text).is_some_and(|(value, _)| value > 9e15);
+        return is_huge || matches!(after, Some(b'.' | b'p' | b'P'));
     }
     let Some((value, length)) = leading_float(text) else { return false };
     let digits = text[..length].iter().take_while(|byte| !byte.is_ascii_alphabetic());

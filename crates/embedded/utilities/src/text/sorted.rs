@@ -21,6 +21,7 @@ pub fn uniq(cx: Cx<'_>) -> Result {
         ["c", "d", "D", "u", "i"].map(|flag| options.has(flag));
     invalid_if(counted && every, "printing all duplicated lines and counts is meaningless")?;
     refuse_if(options.operands.iter().any(|name| name.starts_with(b"+")), "a skip such as +1")?;
+    refuse_if(matches!(options.operands[..], [name, _] if cx.is_dir(name)), "reading a directory")?;
     let key = |line: &[u8]| {
         let start = (0..fields.min(line.len()))
             .fold(0, |at, _| skip_field(line, at))
