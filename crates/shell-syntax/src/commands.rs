@@ -259,6 +259,10 @@ impl Parser<'_> {
             Ok(subscript) if self.eat("=") => {
                 return Ok(Some(Element { subscript, append, value: Vec::new() }));
             }
+            Ok(Some(subscript)) => self.refuse_if(
+                has_literal(&subscript, b" \t\n"),
+                "blanks in brackets that are no subscript",
+            )?,
             Err(error @ SyntaxError::Unsupported(_)) => return Err(error),
             // To bash, a subscript that is never closed is a syntax error.
             Err(error) if spans_blanks && !self.is_tolerant => return Err(error),

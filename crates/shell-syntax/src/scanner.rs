@@ -182,7 +182,10 @@ impl<'a> Parser<'a> {
         while let [b'\\', b'\n', rest @ ..] = after {
             after = rest;
         }
-        after.first().is_none_or(|byte| ends_word(*byte))
+        // A tolerant parser does not know the options, and must see the commands of `!(…)`.
+        let is_pattern =
+            word == "!" && self.settings.extglob && !self.is_tolerant && after.starts_with(b"(");
+        !is_pattern && after.first().is_none_or(|byte| ends_word(*byte))
     }
 
     pub(crate) fn keyword(&mut self, word: &str) -> bool {

@@ -21,6 +21,8 @@ pub struct Processes {
     pub numbered_jobs: Vec<Option<Pid>>,
     /// Jobs of the shells above, which may be signalled but not waited for.
     pub inherited_jobs: Vec<Pid>,
+    /// The shells that started this `bash`, and their jobs. They may be signalled, but are not listed.
+    pub of_outer_shells: Vec<Pid>,
     /// `<(…)` and `>(…)` of the running commands.
     pub substitutions: Vec<Substitution>,
     /// Those that may still be running after their command.

@@ -280,10 +280,19 @@ impl Shell {
         })
     }
 
-    /// Without values that are not UTF-8.
-    pub fn environment(&self) -> Env {
-        let exported = self.variables.exported().into_iter();
-        exported.filter_map(|(name, value)| Some((name, String::from_utf8(value).ok()?))).collect()
+    /// For a command with these arguments. A value that is not UTF-8 is left out, and refused if they name it.
+    pub fn environment(&self, arguments: &[Bytes]) -> Outcome<Env> {
+        let mut env = Env::new();
+        for (name, value) in self.variables.exported() {
+            match String::from_utf8(value) {
+                Ok(value) => drop(env.insert(name, value)),
+                Err(_) => self.refuse_if(
+                    arguments.iter().any(|argument| crate::lossy(argument).contains(&name)),
+                    format_args!("passing `{name}`, which is not UTF-8, to this command"),
+                )?,
+            }
+        }
+        Ok(env)
     }
 
     pub fn exported_changes(&self, given: &Env) -> EnvChanges {

@@ -1,6 +1,6 @@
 //! The variables to which bash's manual gives a meaning.
 //!
-//! Each is in one of the tables here, or is read where it matters: `CDPATH`, `GLOBIGNORE`, `HOME`, `IFS`, `LANG`, `LC_*`,
+//! Each is in one of the tables here, or is read where it matters: `CDPATH`, `HOME`, `IFS`, `LANG`, `LC_*`,
 //! `OLDPWD`, `OPTERR`, `PATH`, `PS4` and `TIMEFORMAT`. The rest, such as `PS1` and `HISTFILE`, affect only a terminal.
 
 use std::borrow::Cow;
@@ -58,12 +58,13 @@ const MISSING: [&str; 11] = [
 ];
 
 /// These change how bash works. Setting or inheriting one is refused.
-const SWITCHES: [&str; 7] = [
+const SWITCHES: [&str; 8] = [
     "BASH_COMPAT",
     "BASH_ENV",
     "BASH_XTRACEFD",
     "EXECIGNORE",
     "FUNCNEST",
+    "GLOBIGNORE",
     "POSIXLY_CORRECT",
     "TMOUT",
 ];
@@ -180,7 +181,12 @@ impl Shell {
 
     /// Refuses a change that would mean something to bash.
     pub fn check_change(&self, name: &str, is_removal: bool) -> Outcome<()> {
-        let switches = if is_removal { &[][..] } else { &SWITCHES };
+        let switches = match is_removal {
+            false => &SWITCHES[..],
+            // Its removal turns that option off.
+            true if self.option("dotglob") => &["GLOBIGNORE"],
+            true => &[],
+        };
         self.refuse_if(
             may_be_special(name)
                 && names().chain(switches.iter().copied()).any(|special| special == name),

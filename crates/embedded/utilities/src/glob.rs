@@ -58,22 +58,33 @@ pub fn boundaries(text: &[u8], unicode: bool) -> Vec<usize> {
     std::iter::successors(Some(0), |at| Some(at + character(&text[*at..], unicode)?.1)).collect()
 }
 
+/// As in glibc, a space that does not break is none.
+fn is_space(letter: char) -> bool {
+    letter.is_whitespace() && !matches!(letter, '\u{85}' | '\u{a0}' | '\u{2007}' | '\u{202f}')
+}
+
+fn is_alphanumeric(letter: char) -> bool {
+    letter.is_alphabetic() || letter.is_ascii_digit()
+}
+
 fn class(name: &[u8]) -> fn(char) -> bool {
     match name {
         b"alpha" => char::is_alphabetic,
-        b"alnum" => char::is_alphanumeric,
+        b"alnum" => is_alphanumeric,
         b"upper" => char::is_uppercase,
         b"lower" => char::is_lowercase,
-        b"space" => char::is_whitespace,
+        b"space" => is_space,
         b"cntrl" => char::is_control,
         b"digit" => |letter| letter.is_ascii_digit(),
         b"xdigit" => |letter| letter.is_ascii_hexdigit(),
-        b"punct" => |letter| letter.is_ascii_punctuation(),
+        b"punct" => |letter| !letter.is_control() && !is_space(letter) && !is_alphanumeric(letter),
         b"ascii" => |letter| letter.is_ascii(),
-        b"blank" => |letter| matches!(letter, ' ' | '\t'),
-        b"word" => |letter| letter.is_alphanumeric() || letter == '_',
+        b"blank" => {
+            |letter| is_space(letter) && !matches!(letter, '\n'..='\r' | '\u{2028}' | '\u{2029}')
+        }
+        b"word" => |letter| is_alphanumeric(letter) || letter == '_',
         b"print" => |letter| !letter.is_control(),
-        b"graph" => |letter| !letter.is_control() && !letter.is_whitespace(),
+        b"graph" => |letter| !letter.is_control() && !is_space(letter),
         _ => |_| false,
     }
 }
@@ -151,6 +162,7 @@ impl Reader<'_> {
             if let Some(rest) = self.rest.strip_prefix(b"[:")
                 && let Some(end) = rest.windows(2).position(|pair| pair == b":]")
             {
+                self.is_malformed |= rest[..end].contains(&b'\\');
                 members.push(Member::Class(class(&rest[..end])));
                 self.rest = &rest[end + 2..];
                 continue;

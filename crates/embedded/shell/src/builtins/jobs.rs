@@ -7,12 +7,18 @@ use crate::platform::{self, Pid, SIGNALS, Signal};
 use crate::shell::Shell;
 use crate::{Bytes, digits, lossy, number};
 
-pub fn signal(shell: &Shell, word: &[u8]) -> Outcome<(&'static str, Signal)> {
+pub fn named_signal(shell: &Shell, word: &[u8]) -> Outcome<(&'static str, Signal)> {
     let upper = lossy(word).to_uppercase();
     let found = SIGNALS.into_iter().find(|(name, signal)| {
         *name == upper.strip_prefix("SIG").unwrap_or(&upper) || number(word) == Some(*signal)
     });
     found.ok_or_else(|| shell.refuse(format_args!("the signal `{upper}`")))
+}
+
+/// One that is to be sent. An abort would look like a process that ran out of memory.
+pub fn signal(shell: &Shell, word: &[u8]) -> Outcome<(&'static str, Signal)> {
+    let found = named_signal(shell, word)?;
+    shell.refuse_if(found.0 == "ABRT", "sending the signal `ABRT`").map(|()| found)
 }
 
 /// Refuses a job that is named by its text or as the previous one, and a process group.
@@ -39,6 +45,7 @@ pub fn wait(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     if let Some(word) =
         flags.operands.iter().find(|word| !word.starts_with(b"%") && number::<u32>(word).is_none())
     {
+        shell.refuse_if(words.len() > 2, "`wait` with other words beside one that is no pid")?;
         return shell.fail(1, format_args!("wait: `{}': not a pid or valid job spec", lossy(word)));
     }
     let named = pids(shell, &flags.operands)?;
@@ -90,6 +97,7 @@ pub fn kill(shell: &mut Shell, words: &[Bytes]) -> Outcome {
             [shell.script.pid, platform::own_pid()].contains(pid)
                 || shell.processes.jobs.contains(&(*pid, None))
                 || shell.processes.inherited_jobs.contains(pid)
+                || shell.processes.of_outer_shells.contains(pid)
         };
         // A pipeline's job leads a group of its stages.
         let is_job = |pid| shell.processes.jobs.contains(&(pid, None));
@@ -101,6 +109,10 @@ pub fn kill(shell: &mut Shell, words: &[Bytes]) -> Outcome {
             found if found.filter(is_ours).is_some_and(send) => {}
             found => {
                 if !shell.processes.jobs.iter().any(|(pid, _)| Some(*pid) == found) {
+                    shell.refuse_if(
+                        found.is_some_and(platform::is_of_this_call),
+                        "`kill` of a job that a subshell or another script started",
+                    )?;
                     shell.notes.add(
                         "The embedded shell's `kill` reaches only jobs that the same call started.",
                     );

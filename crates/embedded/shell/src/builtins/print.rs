@@ -45,6 +45,16 @@ pub fn printf(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     }) {
         return shell.fail(2, "printf: -v: not a valid identifier");
     }
+    let is_past_unicode = |word: &Bytes| {
+        matches!(
+            word[..],
+            [b'\'' | b'"', 0xf4, 0x90..=0xbf, ..] | [b'\'' | b'"', 0xf5..=0xfd, 0x80..=0xbf, ..]
+        )
+    };
+    shell.refuse_if(
+        arguments.iter().any(is_past_unicode),
+        "`printf` of a character past Unicode's last",
+    )?;
     let mut printer = Printer { shell, arguments, out: Vec::new(), status: 0 };
     while printer.pass(format)? && (1..arguments.len()).contains(&printer.arguments.len()) {}
     let Printer { out, status, .. } = printer;

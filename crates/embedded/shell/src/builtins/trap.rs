@@ -34,7 +34,7 @@ fn condition(shell: &Shell, word: &[u8]) -> Outcome<&'static str> {
         b"0" | b"EXIT" => "EXIT",
         b"ERR" => "ERR",
         b"RETURN" => "RETURN",
-        other => super::jobs::signal(shell, other)?.0,
+        other => super::jobs::named_signal(shell, other)?.0,
     })
 }
 

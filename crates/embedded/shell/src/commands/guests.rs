@@ -19,7 +19,8 @@ fn run(
     arguments: &[Bytes],
     start: impl FnOnce(Guest<'_>) -> Option<i32> + Send + 'static,
 ) -> Outcome {
-    let (root, env, memory_bytes) = (shell.root.clone(), shell.environment(), shell.memory_bytes);
+    let (root, env, memory_bytes) =
+        (shell.root.clone(), shell.environment(arguments)?, shell.memory_bytes);
     let cwd = shell.cwd.clone();
     let args = arguments.iter().map(|argument| text(shell, argument)).collect::<Outcome<_>>()?;
     let (status, report) =

@@ -3,7 +3,7 @@
 use std::io::{ErrorKind, Read};
 use std::time::{Duration, Instant};
 
-use runward_workspace::MetadataExt;
+use runward_workspace::{MetadataExt, guest_path};
 
 use super::system;
 use crate::builtins::{directories, jobs, options};
@@ -27,7 +27,12 @@ fn become_new_shell(shell: &mut Shell) -> Outcome<()> {
         .filter(|(name, _)| old.exported_functions.contains(name))
         .collect();
     shell.script.exported_functions = old.exported_functions;
-    shell.processes.inherited_jobs.clear();
+    let processes = &mut shell.processes;
+    processes.of_outer_shells.extend(processes.inherited_jobs.drain(..).chain([old.pid]));
+    let given = shell.variables.text("PWD").filter(|path| path.starts_with(b"/")).map(guest_path);
+    let given =
+        given.filter(|path| shell.root.canonicalize(path).is_ok_and(|real| real == shell.cwd));
+    shell.logical_cwd = given.map_or_else(|| shell.cwd.clone(), Into::into);
     shell.start_variables()
 }
 
@@ -37,7 +42,7 @@ pub fn bash(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     // There are no start-up files to leave out.
     let first = 1 + words[1..]
         .iter()
-        .take_while(|word| matches!(&word[..], b"--noprofile" | b"--norc"))
+        .take_while(|word| matches!(&word[..], b"--login" | b"--noprofile" | b"--norc"))
         .count();
     if let Some(long) = words.get(first).filter(|word| word.len() > 2 && word.starts_with(b"--")) {
         return Err(shell.refuse(format_args!("`bash {}`", lossy(long))));

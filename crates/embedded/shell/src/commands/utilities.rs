@@ -45,7 +45,7 @@ fn call(
         return shell.not_found(name.as_bytes());
     };
     let (root, cwd, env, umask) =
-        (shell.root.clone(), shell.cwd.clone(), shell.environment(), shell.umask);
+        (shell.root.clone(), shell.cwd.clone(), shell.environment(args)?, shell.umask);
     let (mut stdin, mut notes) = (shell.stream(0), Vec::new());
     let files = shell.descriptors.iter().filter(|(_, stream)| stream.is_file_or_pipe());
     let descriptors = &files.map(|(number, stream)| (*number, stream.duplicate())).collect();
@@ -90,5 +90,6 @@ pub fn format_time(shell: &mut Shell, seconds: Option<i64>, layout: &[u8]) -> Ou
     let (mut text, mut stderr) = (Vec::new(), shell.stream(2));
     call(shell, "date", &arguments, &mut text, &mut stderr)?;
     text.pop();
-    Ok(text)
+    // Bash then prints nothing.
+    shell.refuse_if(text.len() >= 128, "`printf` of a time this long").map(|()| text)
 }

@@ -32,10 +32,6 @@ impl Shell {
                     .map_or(vec![], |_| vec![pattern.into()])
             }));
         }
-        self.refuse_if(
-            self.variables.text("GLOBIGNORE").is_some_and(|ignored| !ignored.is_empty()),
-            "matching file names while `GLOBIGNORE` is set",
-        )?;
         let is_globstar = |text: &[u8]| text == b"**" && self.option("globstar");
         steps.dedup_by(|(text, _), (before, _)| is_globstar(text) && is_globstar(before));
         // Bash's answers to these follow no rule: a name twice, a slash dropped, a hidden file in or out.

@@ -171,6 +171,10 @@ impl Shell {
                 None => number(operand)
                     .is_some_and(|position: usize| position <= self.script.arguments.len()),
             },
+            _ if self.is_own_program(operand) => {
+                self.refuse_if(b"hLGO".contains(&test), "this test of a program in /bin")?;
+                b"aefrsx".contains(&test)
+            }
             _ if let Some(device) = self.device(operand) => match test {
                 b'p' => device.is_pipe(),
                 b'c' => !device.is_file_or_pipe(),

@@ -58,9 +58,17 @@ impl Shell {
             let list = match parser.next_line().inspect_err(|_| self.script.line = parser.line()) {
                 Ok(Some(list)) => list,
                 Ok(None) => return Ok(status),
-                Err(SyntaxError::Invalid(message)) => return self.fail(2, message),
+                Err(SyntaxError::Invalid(message)) => {
+                    self.complain(message);
+                    let is_fatal = self.option("errexit") && self.script.tested == 0;
+                    return if is_fatal { Err(Flow::Exit(2)) } else { Ok(2) };
+                }
                 Err(SyntaxError::Unsupported(what)) => return Err(self.refuse(what)),
             };
+            self.refuse_if(
+                !is_main && self.script.is_subshell && process::lone_input(&list).is_some(),
+                "a lone `< file` under `eval` or `source` in a subshell",
+            )?;
             let position = own_input
                 .as_mut()
                 .and_then(|file| file.seek(SeekFrom::Start(parser.position() as u64)).ok());

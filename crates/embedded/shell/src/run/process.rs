@@ -23,7 +23,7 @@ pub trait Work: FnOnce(&mut Shell) -> Outcome + Send + 'static {}
 impl<T: FnOnce(&mut Shell) -> Outcome + Send + 'static> Work for T {}
 
 /// The only command of a list, if it is only `< file`.
-fn lone_input(list: &[Item]) -> Option<&[Redirect]> {
+pub fn lone_input(list: &[Item]) -> Option<&[Redirect]> {
     let [Item { first, rest, background: false }] = list else { return None };
     let [Command { kind: Kind::Simple { assignments, arguments }, redirects, .. }] =
         &first.commands[..]
@@ -198,20 +198,24 @@ impl Shell {
         Ok((pid, ours.unwrap_or(Stream::Closed)))
     }
 
+    fn run_substituted(&mut self, list: &[Item]) -> Outcome {
+        self.script.substituted_at = Some((self.script.frames.len(), self.script.line));
+        let Some(redirects) = lone_input(list) else { return self.run_last(list) };
+        let copy = |shell: &mut Self| {
+            Ok(io::copy(&mut shell.stream(0), &mut shell.stream(1)).is_err().into())
+        };
+        Ok(self.redirected(redirects, true, copy)?.unwrap_or(1))
+    }
+
     /// `$(…)`
     pub fn substitute(&mut self, list: &Arc<List>) -> Outcome<Bytes> {
         let list = list.clone();
         let (pid, mut output) = self.fork_piped(1, move |shell| {
             shell.script.is_substitution = true;
-            shell.script.substituted_at = Some((shell.script.frames.len(), shell.script.line));
             if !shell.option("inherit_errexit") {
                 shell.script.options.switch("errexit", false);
             }
-            let Some(redirects) = lone_input(&list) else { return shell.run_last(&list) };
-            let copy = |shell: &mut Self| {
-                Ok(io::copy(&mut shell.stream(0), &mut shell.stream(1)).is_err().into())
-            };
-            Ok(shell.redirected(redirects, true, copy)?.unwrap_or(1))
+            shell.run_substituted(&list)
         })?;
         let mut text = Vec::new();
         if output.read_to_end(&mut text).is_err() {
@@ -234,7 +238,7 @@ impl Shell {
             for other in shell.processes.substitutions.drain(..).filter(|other| !other.is_read) {
                 shell.descriptors.remove(&other.descriptor);
             }
-            shell.run_last(&list)
+            shell.run_substituted(&list)
         })?;
         let mut numbers = (10..=FIRST_SUBSTITUTION).rev().chain(FIRST_SUBSTITUTION..);
         let descriptor =

@@ -94,6 +94,13 @@ impl Shell {
         self.candidates(name).map(|(_, path)| path).filter(|_| !name.contains(&b'/')).find(is_file)
     }
 
+    /// Whether a path names one of the runtime's programs, which no file stands for.
+    pub(super) fn is_own_program(&self, path: &[u8]) -> bool {
+        lossy(path).rsplit_once('/').is_some_and(|(directory, name)| {
+            is_system_directory(directory) && own_program(directory, name).is_some()
+        }) && self.root.metadata(self.path(path)).is_err()
+    }
+
     /// The paths that would run under this name.
     pub fn locate(&self, name: &[u8]) -> impl Iterator<Item = Bytes> {
         let runs =

@@ -15,10 +15,11 @@ use crate::platform::{Ending, Pid, Signal};
 use crate::shell::Shell;
 use crate::stream::Stream;
 
-pub const SIGNALS: [(&str, Signal); 11] = [
+pub const SIGNALS: [(&str, Signal); 12] = [
     ("HUP", SIGHUP),
     ("INT", SIGINT),
     ("QUIT", SIGQUIT),
+    ("ABRT", SIGABRT),
     ("KILL", SIGKILL),
     ("USR1", SIGUSR1),
     ("USR2", SIGUSR2),
@@ -89,6 +90,13 @@ pub fn send(pid: Pid, signal: Option<Signal>) -> bool {
             .zip(process::Signal::from_named_raw(signal))
             .is_some_and(|(pid, signal)| process::kill_process(pid, signal).is_ok()),
     }
+}
+
+/// Whether the process is there, and came from the same first shell.
+pub fn is_of_this_call(pid: Pid) -> bool {
+    checked(pid).is_some_and(|pid| {
+        process::getsid(Some(pid)).is_ok_and(|session| process::getsid(None) == Ok(session))
+    })
 }
 
 /// Puts a process, and those that it starts from now on, in a group with its number.

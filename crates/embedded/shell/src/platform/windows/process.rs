@@ -24,10 +24,11 @@ use crate::stream::Stream;
 
 pub(super) const PIPE: Signal = 13;
 /// With the numbers that they have on Linux.
-pub const SIGNALS: [(&str, Signal); 9] = [
+pub const SIGNALS: [(&str, Signal); 10] = [
     ("HUP", 1),
     ("INT", 2),
     ("QUIT", 3),
+    ("ABRT", 6),
     ("KILL", KILL),
     ("USR1", 10),
     ("USR2", 12),
@@ -192,6 +193,11 @@ fn send_where(signal: Option<Signal>, is_meant: impl Fn(&Running) -> bool) -> bo
 /// Whether the process is there. Without a signal, that is all it does.
 pub fn send(pid: Pid, signal: Option<Signal>) -> bool {
     send_where(signal, |running| running.process.pid == pid)
+}
+
+/// Whether the process is there, and came from the same first shell.
+pub fn is_of_this_call(pid: Pid) -> bool {
+    send(pid, None)
 }
 
 /// Puts a process, and those that it starts from now on, in a group with its number.

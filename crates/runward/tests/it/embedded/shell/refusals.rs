@@ -47,6 +47,7 @@ fn what_bash_gives_a_meaning_and_we_do_not_is_refused_when_used() {
         ("POSIXLY_CORRECT=1 true", "POSIXLY_CORRECT"),
         ("shopt -s lastpipe", "lastpipe"),
         ("set -o no-such-option", "no-such-option"),
+        ("(sleep 60 & echo $! >pid); kill $(<pid)", "another script"),
         ("compopt", "compopt"),
         ("x=a; echo ${x~~}", "${x…}"),
         ("f() { :; }; type f", "definition"),
