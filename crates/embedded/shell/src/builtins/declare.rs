@@ -382,6 +382,9 @@ pub fn unset(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     }
     flags.operands.iter().try_fold(0, |status, operand| {
         let name = operand.split(|byte| *byte == b'[').next().unwrap_or_default();
+        if !flags.has("f") {
+            shell.check_change(&lossy(name), true)?;
+        }
         let is_variable =
             !flags.has("f") && is_name(name) && shell.look_up_own(&lossy(name))?.is_some();
         let place = if is_variable { shell.place(operand)? } else { None };

@@ -131,7 +131,7 @@ fn a_named_shell_keeps_its_state_to_itself() {
     let server = Server::start();
     in_shell(
         &server,
-        "shopt -s extglob\nexport E=e; a=(x 'y z'); declare -A m=([k]=$'v\\n'); alias hi='echo hello'; g() { case $1 in +(a)) echo as;; esac; }",
+        "shopt -s extglob\nexport E=e; a=(x 'y z'); declare -Ax m=([k]=$'v\\n'); alias hi='echo hello'; g() { case $1 in +(a)) echo as;; esac; }",
     );
     assert_eq!(
         in_shell(&server, "hi; g aa; printenv E; echo \"${a[1]}${m[k]}\"; unset a E")["stdout"],

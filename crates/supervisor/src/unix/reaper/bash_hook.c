@@ -32,7 +32,7 @@ struct variable {
   void *value, *exported_text, *getter, *setter;
   int attributes;
 };
-enum { EXPORTED = 0x1 };
+enum { EXPORTED = 0x1, ARRAY = 0x4, ASSOCIATIVE = 0x40 };
 enum { NOT_INTERACTIVE = 0x1, NO_HISTORY = 0x4 };
 enum { DOUBLE_QUOTES = 0x1 };
 typedef int builtin(void *words);
@@ -89,8 +89,9 @@ static void print_state(void) {
   if (is_named || (functions && *functions)) {
     for (struct variable **each = all_shell_variables(); each && *each; each++) {
       char *name = (*each)->name;
+      int is_in_environment = ((*each)->attributes & (EXPORTED | ARRAY | ASSOCIATIVE)) == EXPORTED;
       // The reader drops these anyway, and each costs a write.
-      if ((*each)->getter || (*each)->attributes & EXPORTED || strncmp(name, "BASH_", 5) == 0) continue;
+      if ((*each)->getter || is_in_environment || strncmp(name, "BASH_", 5) == 0) continue;
       begin_section(name, "");
       CALL("declare", "-p", "--", name);
     }
