@@ -28,7 +28,7 @@ RULES: Rules = {
         length(«awk_value»)¦substr(«awk_value», «awk_value»«¦, «awk_number»¦, «awk_value»»)¦index(«awk_value», «awk_text»)
         «int¦tolower¦toupper¦int¦sqrt¦exp¦log¦strtonum¦f»(«awk_expression»)¦sprintf("«awk_format»", «awk_expression»)
         split(«awk_value», a«¦, «awk_regex»») a[1] "|" a[2]¦match(«awk_value», «awk_regex») RLENGTH
-        «sub¦gsub»(«awk_regex», «awk_template»«¦, x¦, $2»)¦gensub(«awk_regex», «awk_template», «"g"¦1¦2¦0»«¦, «awk_value»»)
+        «sub¦gsub»(«awk_regex», «awk_template»«¦, x¦, $2»)¦gensub(«awk_regex», «awk_template», «"g"¦1¦2¦0»«¦, «awk_value» ""»)
         «split($0, a) length(a)¦«and¦or¦xor¦lshift¦rshift»(«awk_number», «awk_number»)¦strftime("«date_field»", «awk_number»)¦mktime("2020 «1¦14» 2 3 4 5")¦close("«left¦x»")¦system("exit 3")¦isarray(a)¦fflush(«¦"x"»)»
     """,
     "awk_statement": r"""

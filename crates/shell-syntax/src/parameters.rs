@@ -100,13 +100,16 @@ impl Parser<'_> {
                 }
             }
             _ => {
-                let (start, is_document) = (self.at, context == Context::Document);
+                // In these places bash does not treat the decoded text as quoted.
+                let is_substituted =
+                    self.in_substitution && context == Context::Bare && !self.is_tolerant;
+                let (start, is_odd) = (self.at, context == Context::Document || is_substituted);
                 let context =
                     if context == Context::Bare { context } else { Context::QuotedOperand };
                 let word = self.until(b"}", context)?;
                 let has_c_string =
-                    is_document && self.text[start..self.at].windows(2).any(|pair| pair == b"$'");
-                self.refuse_if(has_c_string, "`$'…'` inside `${…}` in a here-document")?;
+                    is_odd && self.text[start..self.at].windows(2).any(|pair| pair == b"$'");
+                self.refuse_if(has_c_string, "`$'…'` inside `${…}` in a here-document or `$(…)`")?;
                 // A quoted `<(…)` is not parsed, but runs if the result is fed to a shell.
                 self.has_gap |= has_literal(&word, b"<>") && has_literal(&word, b"(");
                 Operation::Fallback { operator, or_empty, word }

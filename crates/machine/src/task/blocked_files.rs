@@ -214,7 +214,10 @@ impl Task {
             files.iter().for_each(|(path, text)| {
                 let names_hooks = text.contains("hookspath");
                 let effect = if names_hooks { ", so that git runs the hooks there" } else { "" };
-                object(path, format!("was set aside, and a yes puts it in place{effect}. It holds: {text}"))
+                object(
+                    path,
+                    format!("was set aside, and a yes puts it in place{effect}. It holds: {text}"),
+                )
             });
             // The same command can then run again, and what it writes is compared with what was approved.
             let are_settings: Vec<_> =

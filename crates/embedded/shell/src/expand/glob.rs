@@ -21,6 +21,12 @@ impl Shell {
         let mut steps =
             pattern.split(|byte| *byte == b'/').map(compile).collect::<Outcome<Vec<_>>>()?;
         if steps.iter().all(|(_, pattern)| pattern.is_literal()) {
+            let spans_slash =
+                pattern.contains(&b'[') && pattern.contains(&b'/') && pattern.ends_with(b"]");
+            self.refuse_if(
+                spans_slash && (self.option("nullglob") || self.option("failglob")),
+                "a slash between brackets, under `nullglob` or `failglob`",
+            )?;
             // A `[` before a `]` makes a pattern, even if they form no set.
             let from_bracket =
                 pattern.iter().skip_while(|byte| **byte != b'[').take_while(|byte| **byte != b'/');

@@ -212,6 +212,14 @@ impl Shell {
 
     /// A here-document, in which bash joins `$*` in ways of its own.
     pub fn document_text(&mut self, word: &[Part]) -> Outcome<Bytes> {
+        let replaces_with_sum = |part: &Part| {
+            matches!(part, Part::Parameter(found) if matches!(&found.operation, Operation::Replace { replacement, .. }
+                if replacement.iter().any(|part| matches!(part, Part::Arithmetic(_)))))
+        };
+        self.refuse_if(
+            word.iter().any(replaces_with_sum),
+            "`$((…))` inside `${name/…/…}` in a here-document",
+        )?;
         let pieces = self.unsplit_pieces(word, Tildes::Nowhere)?;
         let has = |kind| {
             pieces

@@ -165,9 +165,11 @@ impl Shell {
             Operation::Case { .. } if "?#-$!".contains(name.as_str()) => {
                 return Err(self.refuse(format_args!("changing the case of `${name}`")));
             }
-            Operation::Replace { .. } if name == "?" => return Err(self.refuse("`${?/…}`")),
             Operation::Fallback { or_empty: false, word, .. } if name == "#" && word.is_empty() => {
                 return Err(self.refuse("this form of `${#…}`"));
+            }
+            Operation::Names { .. } if self.variables.own(name).is_some_and(|it| it.is('n')) => {
+                return Err(self.refuse("`${!prefix@}` where the prefix names a reference"));
             }
             Operation::Names { joined } => {
                 let set = self
@@ -279,6 +281,7 @@ impl Shell {
     fn length(&mut self, parameter: &Parameter) -> Outcome<usize> {
         let (name, is_strict) = (&parameter.name, self.option("nounset"));
         if parameter.subscript.is_some()
+            && is_name(name.as_bytes())
             && !self
                 .look_up(name)?
                 .is_some_and(|found| found.has_value && (found.is_array() || !is_strict))

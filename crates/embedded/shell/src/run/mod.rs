@@ -176,6 +176,12 @@ impl Shell {
         let status = self.tested(*negated && self.option("errexit"), |shell| {
             let statuses = match &commands[..] {
                 [only] if *negated => {
+                    shell.refuse_if(
+                        had_error_trap
+                            && shell.option("errtrace")
+                            && matches!(only.kind, Kind::Subshell(_)),
+                        "`! ( … )` with an inherited `ERR` trap",
+                    )?;
                     let status = shell.try_command(only, false)?;
                     vec![
                         status
@@ -402,11 +408,20 @@ impl Shell {
     /// A list that is all that a child does.
     fn run_last(&mut self, list: &[Item]) -> Outcome {
         self.script.subshell_level = self.script.subshell_level.map(|level| level + 1);
-        let is_negated = matches!(list, [item] if item.first.negated && item.rest.is_empty());
-        self.refuse_if(
-            is_negated && self.script.traps.catches_errors(),
-            "`( ! … )` with an inherited `ERR` trap",
-        )?;
+        if let [Item { first: Pipeline { negated: true, commands, .. }, rest, .. }] = list
+            && rest.is_empty()
+        {
+            let is_compound = commands.iter().any(|command| {
+                !matches!(
+                    command.kind,
+                    Kind::Simple { .. } | Kind::Condition(_) | Kind::Arithmetic(_)
+                )
+            });
+            self.refuse_if(
+                self.script.traps.catches_errors() || (is_compound && self.option("errexit")),
+                "`( ! … )` with an inherited `ERR` trap, or around a list under `set -e`",
+            )?;
+        }
         match list {
             [item] if !item.background && !self.script.traps.catches_errors() => {
                 self.run_last_item(item)

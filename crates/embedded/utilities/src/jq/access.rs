@@ -161,8 +161,6 @@ impl Value {
                 let mut stays = vec![true; items.len()];
                 for key in keys {
                     match key {
-                        // jq counts an index between -1 and 0 from the end, where nothing is.
-                        Self::Number(index) if index.float() < 0.0 && index.float() > -1.0 => {}
                         Self::Number(index) => {
                             if index.float() < 0.0 && index.float().fract() != 0.0 {
                                 refuse("deleting at a negative index that is not whole");

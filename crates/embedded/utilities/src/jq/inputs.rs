@@ -21,6 +21,7 @@ pub struct Inputs<'a> {
     pub used: usize,
     /// A byte of the text, and how many of its file's line ends come before it. This spares counting from the start.
     pub counted: (usize, usize),
+    pub has_had_text: bool,
     pub missed_a_file: bool,
     pub has_slurped: bool,
     pub has_failed: bool,
@@ -42,7 +43,8 @@ impl Inputs<'_> {
             self.missed_a_file = if let Stop::Exit(_) = stop { true } else { leave(stop) };
             String::new()
         });
-        let has_mark = !self.is_raw && self.text.is_empty() && text.starts_with('\u{feff}');
+        let has_mark = !self.is_raw && !self.has_had_text && text.starts_with('\u{feff}');
+        self.has_had_text |= !text.is_empty();
         let left = replace(&mut self.text, text).split_off(self.used);
         self.text.insert_str(0, &left);
         (self.used, self.counted) = (if has_mark { 3 } else { 0 }, (left.len(), 0));
@@ -67,6 +69,10 @@ impl Inputs<'_> {
             };
             if is_whole {
                 self.has_failed |= matches!(value, Some(Err(_)));
+                // jq may have opened the next file by then.
+                if self.has_failed && !self.files.is_empty() && !self.text.ends_with('\n') {
+                    refuse("input that is not JSON and has no last newline, before another file");
+                }
                 return value;
             }
             self.used = start;

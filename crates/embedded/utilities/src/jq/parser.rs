@@ -352,7 +352,7 @@ impl<'s> Parser<'s> {
         match self.query_to(")")? {
             _ if self.token != ":" => self.unexpected(self.token),
             Term::Literal(key) if key.text().is_none() => Err(format!("{key} is not a valid key")),
-            key if is_collection(&key) => refuse("an array or object as a key"),
+            key if is_odd_key(&key) => refuse("a constant key that is not a string"),
             key => Ok(key),
         }
     }
@@ -427,12 +427,13 @@ impl<'s> Parser<'s> {
 }
 
 /// jq works such a term out while it compiles, if it is constant, and rejects it as a key then.
-fn is_collection(term: &Term) -> bool {
+fn is_odd_key(term: &Term) -> bool {
     match term {
         Term::Pipe(sides) => {
-            matches!(&sides[..], [only, Term::Identity] | [Term::Identity, only] if is_collection(only))
+            matches!(&sides[..], [only, Term::Identity] | [Term::Identity, only]
+                if is_odd_key(only) || matches!(only, Term::Literal(key) if key.text().is_none()))
         }
-        Term::Binary(_, sides) => sides.iter().any(is_collection),
+        Term::Binary(_, sides) => sides.iter().any(is_odd_key),
         _ => matches!(term, Term::Array(_) | Term::Object(_)),
     }
 }

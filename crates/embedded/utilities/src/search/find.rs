@@ -155,6 +155,12 @@ impl Walk<'_> {
             Test::Print(end) => cx.put_line(path, *end)?,
             Test::Delete if path == b"." => {}
             Test::Delete => {
+                let parts = entry.start.split(|byte| *byte == b'/');
+                let mut after_name = parts.skip_while(|part| matches!(*part, b"" | b"." | b".."));
+                refuse_if(
+                    after_name.any(|part| part == b".."),
+                    "-delete under a path with `..` in it",
+                )?;
                 self.before = self.before.take().or_else(|| cx.stat(path, false).ok());
                 let removed = if entry.kind == FileType::Directory {
                     cx.root.remove_dir(cx.path(path))

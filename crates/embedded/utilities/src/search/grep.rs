@@ -119,13 +119,14 @@ fn pattern(cx: Cx<'_>, options: &mut Options<'_>, report: Report) -> Result<Patt
     // GNU tries shorter matches in a way of its own, and misses some.
     let repeats_any = |text: &Vec<u8>| {
         text.windows(2).enumerate().any(|(at, pair)| {
-            matches!(pair, [b'.', b'*' | b'+' | b'{' | b'?' | b'\\'])
-                && !text[..at].ends_with(b"\\")
+            let wild: &[u8] = if text[..at].ends_with(b"\\") { b"sW" } else { b". " };
+            wild.contains(&pair[0]) && b"*+{?\\".contains(&pair[1])
         })
     };
+    refuse_if(["o", "w", "x"].iter().all(|flag| options.has(flag)), "-o, -w and -x together")?;
     refuse_if(
         is_posix && options.has("w") && options.has("o") && texts.iter().any(repeats_any),
-        "-o and -w with a repeated `.`",
+        "-o and -w with a repeated `.` or space",
     )?;
     if options.has("w")
         && is_posix

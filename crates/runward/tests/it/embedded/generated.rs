@@ -31,11 +31,11 @@ fn shell_programs_agree_with_bash_or_are_refused() {
 #[test]
 #[ignore = "needs the test tools"]
 fn jq_programs_agree_with_jq_or_are_refused() {
-    compare("jq", 58);
+    compare("jq", 60);
 }
 
 #[test]
 #[ignore = "needs the test tools"]
 fn tool_calls_agree_with_gnu_or_are_refused() {
-    compare("tools", 153);
+    compare("tools", 155);
 }

@@ -106,7 +106,8 @@ fn a_yes_puts_in_place_what_was_set_aside() {
     wherever_it_asks(|server, peer| {
         let (question, job) = answer(peer, "mkdir app; echo mine >app/.mcp.json", choose("once"));
         assert!(
-            question.contains("app/.mcp.json") && question.contains("puts it in place. It holds: mine"),
+            question.contains("app/.mcp.json")
+                && question.contains("puts it in place. It holds: mine"),
             "{question}"
         );
         job.assert_says(&["What was set aside is in place"]);
