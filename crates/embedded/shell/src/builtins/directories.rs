@@ -41,10 +41,6 @@ pub fn find_directory(shell: &Shell, path: PathBuf) -> io::Result<PathBuf> {
 }
 
 fn enter(shell: &mut Shell, name: &[u8], physical: bool) -> Outcome {
-    shell.refuse_if(
-        matches!(name, [b'/', b'/'] | [b'/', b'/', ..=b'.' | b'0'.., ..]),
-        "`cd` to a path that starts with `//`",
-    )?;
     let name = if name.is_empty() { b"." } else { name };
     // Bash checks what precedes each `..`, and where the path as text leads nowhere it follows the links. A directory
     // that was removed can still be left by its `..`.

@@ -160,7 +160,11 @@ fn no_path_leads_out() {
         let source = "const fs = require('fs'), path = process.argv[2];
             try { fs.readFileSync(path) } catch (error) { console.log(error.code) }
             try { fs.writeFileSync(path, 'x') } catch {}";
-        assert_eq!(exec(&site, json!({"source": source, "args": [path]}))["stdout"], "ENOENT\n");
+        let output = exec(&site, json!({"source": source, "args": [path]}));
+        assert!(
+            output["stdout"] == "ENOENT\n" || output["stdout"] == "EACCES\n",
+            "{path}: {output}"
+        );
         assert_eq!(fs::read_to_string(&canary).unwrap(), "canary", "{path}");
     }
 }

@@ -262,7 +262,9 @@ pub struct Handler {
 impl Handler {
     /// `None` if the signal cannot be caught.
     pub fn install(signal: Signal) -> io::Result<Option<Self>> {
-        Ok((signal != KILL).then_some(Self { bit: 1 << signal }))
+        Ok((signal != KILL)
+            .then_some(Self { bit: 1 << signal })
+            .inspect(|it| it.set_default(false)))
     }
 
     pub fn set_default(&self, is_default: bool) {

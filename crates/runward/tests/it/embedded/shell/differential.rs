@@ -142,7 +142,10 @@ fn judge<S: Subject>(server: &S, name: &str, fixture: &Tree, line: &str) -> Verd
     let (_, stdout) = server
         .try_bytes("GET", &format!("/api/v1/jobs/{}/stdout", text(&output, "job_id")), &[])
         .unwrap();
-    let (theirs, ours) = (read_tree(&theirs, S::HAS_MODES), read_tree(&ours, S::HAS_MODES));
+    let trees = (read_tree(&theirs, S::HAS_MODES), read_tree(&ours, S::HAS_MODES));
+    // Where nothing watches the workspace, each later call would scan these files.
+    fs::remove_dir_all(ours).ok();
+    let (theirs, ours) = trees;
     let differing: Vec<_> = theirs
         .keys()
         .chain(ours.keys())

@@ -41,6 +41,7 @@ fn it_needs_no_host_program() {
 fn each_call_starts_at_the_top_of_the_workspace() {
     let server = Server::start();
     assert_prints(&server, "mkdir sub; cd sub && pwd", "/sub\n");
+    assert_prints(&server, "cd \"$PWD/sub\" && pwd", "/sub\n");
     assert_prints(&server, "echo $PWD $HOME ~ ~/sub; cd ..; pwd", "/ / / /sub\n/\n");
 }
 
