@@ -11,12 +11,13 @@ use crate::embedded::shell::{assert_prints, assert_says, exec, run};
 use crate::harness::{GATE, assert_fields};
 
 /// How the lines begin that cannot agree with Linux. Those with `ln -s` or `mkfifo` are refused instead.
-const DIFFERENT: [&str; 5] = [
+const DIFFERENT: [&str; 6] = [
     // Modes.
     "echo 'echo hi' > s.sh; ./s.sh",
     "umask 077; echo s > secret",
     "chmod +x src/a.py; chmod 600",
     "t=$(mktemp -p .); echo ${#t}",
+    "mkdir one two; echo 'echo two'",
     // A name that is not UTF-8.
     r#"x=$'\xff\xfe'; echo "$x" > "n$x""#,
 ];
