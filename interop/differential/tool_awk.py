@@ -36,7 +36,7 @@ RULES: Rules = {
         printf "«awk_format»|«awk_format»\n", «awk_expression», «awk_value»
         «awk_place» «=¦=¦+=¦-=» «awk_expression»; print «¦x¦NF, $0»
         if («awk_expression») «print 1¦{ «awk_statement» }»«¦⏎else «awk_statement»¦⏎else⏎«awk_statement»»
-        x = x «awk_value» «awk_expression»; x = x "-"; «¦print x¦print length(x)»
+        x = x ««awk_value» «awk_value»¦«awk_text» «awk_expression»»; x = x "-"; «¦print x¦print length(x)»
         «for (i = 1; i <= 3; i++) { if (i == 2) «break¦continue¦n++»; print $i }¦do n++; while (n < 3)¦while (j++ < 2) print j¦n = 0; for (k in a) n++; print n¦delete a«¦[1]»¦next¦nextfile¦exit «¦3¦x»¦{ «awk_statement» }»
         «FS¦OFS¦ORS¦RS¦SUBSEP» = «","¦":"¦""¦" "¦"[ ,]+"¦"\t"¦"ab"¦"|"»«¦; $1 = $1¦; $0 = $0»; print «¦$1, NF»
         «CONVFMT¦OFMT» = «"%.2f"¦"%.3g"»; x = 3.14159; print x, x ""

@@ -222,14 +222,21 @@ impl Shell {
         Ok(status)
     }
 
+    /// Whether `set -e` is on, and not suspended.
+    pub fn exits_on_error(&self) -> bool {
+        self.option("errexit") && self.script.tested == 0
+    }
+
     /// An error that bash goes on after, unless `set -e` is on. Where the status is tested, it does either.
     pub fn report(&self, message: impl Display) -> Outcome<()> {
         self.complain(&message);
         match (self.option("errexit"), self.script.tested) {
             (false, _) => Ok(()),
-            (true, 0) => Err(Flow::Exit(1)),
+            // Bash leaves with 1 after some errors, and after others with the failing status before.
+            (true, 0) if self.script.status <= 1 => Err(Flow::Exit(1)),
             (true, _) => {
-                Err(self.refuse(format_args!("`{message}` in a condition under `set -e`")))
+                Err(self
+                    .refuse(format_args!("`{message}` in or after a condition, under `set -e`")))
             }
         }
     }

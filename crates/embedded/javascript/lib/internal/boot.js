@@ -85,7 +85,7 @@ const stack = Object.getOwnPropertyDescriptor(Error.prototype, "stack");
 const capture = Error.captureStackTrace;
 Object.defineProperty(Error.prototype, "stack", {
   get() {
-    return library("internal/stack")(this, stack.get.call(this));
+    return library("internal/stack").format(this, stack.get.call(this));
   },
   set(value) {
     hide(this, "stack", value);
@@ -94,9 +94,18 @@ Object.defineProperty(Error.prototype, "stack", {
 Error.captureStackTrace = function captureStackTrace(target, above) {
   capture(target, above ?? captureStackTrace);
   const frames = target.stack;
-  lazy(target, "stack", () => library("internal/stack")(target, frames));
+  lazy(target, "stack", () => library("internal/stack").format(target, frames));
 };
 Error.stackTraceLimit = 20;
+const prepare = Object.getOwnPropertyDescriptor(Error, "prepareStackTrace");
+let ownPrepare;
+Object.defineProperty(Error, "prepareStackTrace", {
+  get: () => ownPrepare,
+  set(value) {
+    ownPrepare = value;
+    prepare.set.call(Error, typeof value === "function" ? library("internal/stack").withCallSites(value) : undefined);
+  },
+});
 
 Object.assign(host, {
   hide,

@@ -56,7 +56,7 @@ function functionText(value, name) {
 }
 
 function errorShape(error, name, keys, inspection) {
-  let text = error.stack ? String(require("internal/stack")(error, error.stack)) : Error.prototype.toString.call(error);
+  let text = error.stack ? String(require("internal/stack").format(error, error.stack)) : Error.prototype.toString.call(error);
   if (name && /Error$/.test(error.name) && text.startsWith(error.name) && !error.name.includes(name)) {
     text = text.replace(/^\w+/, (shown) => (name.includes(shown) ? name : `${name} [${shown}]`));
   }

@@ -1,15 +1,42 @@
 // Turns the engine's frames into a stack as Node writes it, without the library's own frames.
 
-module.exports = (error, frames) => {
+const { lack, refuse } = require("internal/errors");
+
+// A script's first line starts with the function that wraps it.
+const ownColumn = (file, line, column) => Math.max(column - (line === 1 ? (host.wrapperLengths.get(file) ?? 0) : 0), 1);
+
+function describe(name, file, line, column) {
+  const place = `${file}:${line}:${column}`;
+  return name && name !== "<anonymous>" ? `${name} (${place})` : place;
+}
+
+function callSite(site) {
+  const [name, file, line] = [site.getFunctionName(), site.getFileName(), site.getLineNumber()];
+  const [column, isEval] = [ownColumn(file, line, site.getColumnNumber()), file === "<input>"];
+  const known = {
+    getColumnNumber: () => column,
+    getEvalOrigin: () => (isEval ? refuse("CallSite.getEvalOrigin") : undefined),
+    getFileName: () => (isEval ? undefined : file),
+    getScriptNameOrSourceURL: () => (isEval ? undefined : file),
+    isEval: () => isEval,
+    toString: () => describe(name, file, line, column),
+  };
+  const unknown = `getEnclosingColumnNumber getEnclosingLineNumber getMethodName getPosition getPromiseIndex getScriptHash
+    getThis getTypeName isAsync isPromiseAll isToplevel`;
+  return Object.assign(site, lack(known, "CallSite", unknown));
+}
+
+// For the program's `Error.prepareStackTrace`.
+exports.withCallSites = (prepare) => (error, sites) => prepare(error, sites.map(callSite));
+
+exports.format = (error, frames) => {
   // Anything else came from the program's `Error.prepareStackTrace`.
   if (typeof frames !== "string" || !/^( {4}at |$)/.test(frames)) return frames;
   const lines = [Error.prototype.toString.call(error)];
   for (const frame of frames.split("\n")) {
     const [, name, file, line, column] = /^ {4}at (?:(.*?) \()?(.*):(\d+):(\d+)\)?$/.exec(frame) ?? [];
     if (!file || file.startsWith("node:")) continue;
-    const shift = line === "1" ? (host.wrapperLengths.get(file) ?? 0) : 0;
-    const place = `${file}:${line}:${Math.max(column - shift, 1)}`;
-    lines.push(name && name !== "<anonymous>" ? `    at ${name} (${place})` : `    at ${place}`);
+    lines.push(`    at ${describe(name, file, line, ownColumn(file, Number(line), column))}`);
   }
   if (lines.length === 1) lines.push("    at node:internal");
   return lines.slice(0, 11).join("\n");

@@ -64,9 +64,11 @@ pub fn source(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         Ok(text) if text.contains(&0) => return Err(shell.refuse("a script that holds a NUL")),
         Ok(text) => text,
         Err(error) => {
-            shell.complain(format_args!("{}: {}", lossy(name), reason(&error)));
-            if shell.option("errexit") && shell.script.tested == 0 {
-                return Err(Flow::Exit(1));
+            let message = format!("{}: {}", lossy(name), reason(&error));
+            if shell.exits_on_error() {
+                shell.report(message)?
+            } else {
+                shell.complain(message)
             }
             return shell.run_trap("RETURN").map(|()| 1);
         }

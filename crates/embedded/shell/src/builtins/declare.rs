@@ -382,14 +382,16 @@ pub fn unset(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     }
     flags.operands.iter().try_fold(0, |status, operand| {
         let name = operand.split(|byte| *byte == b'[').next().unwrap_or_default();
+        let given = lossy(name);
+        let target =
+            if flags.has("n") { &given } else { shell.variables.resolve(&given) }.to_owned();
         if !flags.has("f") {
-            shell.check_change(&lossy(name), true)?;
+            shell.check_change(&target, true)?;
         }
-        let is_variable =
-            !flags.has("f") && is_name(name) && shell.look_up_own(&lossy(name))?.is_some();
+        let is_variable = !flags.has("f") && is_name(name) && shell.look_up_own(&given)?.is_some();
         let place = if is_variable { shell.place(operand)? } else { None };
         let complaint = match place {
-            Some((name, subscript)) => unset_variable(shell, &name, subscript, flags.has("n"))?,
+            Some((_, subscript)) => unset_variable(shell, &target, subscript, flags.has("n"))?,
             None if flags.has("v") => {
                 (!is_name(name) || is_variable).then_some("not a valid identifier")
             }
@@ -412,9 +414,7 @@ fn unset_variable(
     subscript: Option<Bytes>,
     is_reference: bool,
 ) -> Outcome<Option<&'static str>> {
-    let name = if is_reference { name } else { shell.variables.resolve(name) }.to_owned();
-    shell.check_change(&name, true)?;
-    let Some(found) = shell.variables.own(&name) else { return Ok(None) };
+    let Some(found) = shell.variables.own(name) else { return Ok(None) };
     shell.refuse_if(
         found.is(OUTLASTS_CALL),
         "`unset` of what was assigned before a call and exported",
@@ -423,12 +423,12 @@ fn unset_variable(
     match subscript.as_deref() {
         _ if found.is('r') => return Ok(Some("cannot unset: readonly variable")),
         _ if is_reference && !found.is('n') => {}
-        None => shell.variables.remove(&name),
+        None => shell.variables.remove(name),
         Some(b"@" | b"*") if !is_array => return Ok(Some("not an array variable")),
-        Some(b"@" | b"*") if found.is('a') => shell.variables.entry(&name).items.clear(),
-        subscript => match shell.key(&name, subscript)? {
-            Some(key) if is_array => shell.variables.entry(&name).remove(&key),
-            Some(FIRST) => shell.variables.remove(&name),
+        Some(b"@" | b"*") if found.is('a') => shell.variables.entry(name).items.clear(),
+        subscript => match shell.key(name, subscript)? {
+            Some(key) if is_array => shell.variables.entry(name).remove(&key),
+            Some(FIRST) => shell.variables.remove(name),
             _ => return Ok(Some("bad array subscript")),
         },
     }

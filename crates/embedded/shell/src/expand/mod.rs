@@ -12,7 +12,7 @@ use runward_utilities::{Glob, GlobSyntax};
 use crate::flow::Outcome;
 use crate::shell::Shell;
 use crate::syntax::escapes::backslashed;
-use crate::syntax::{Operation, Parser, Part, is_name};
+use crate::syntax::{Operation, Parameter, Parser, Part, is_name};
 use crate::{Bytes, digits, lossy};
 
 pub use braces::has_braces;
@@ -76,6 +76,15 @@ fn join(pieces: Vec<Piece>, escape: &[u8]) -> Bytes {
         all
     });
     joined.unwrap_or_default()
+}
+
+fn parameters(word: &[Part]) -> Vec<&Parameter> {
+    let found = word.iter().flat_map(|part| match part {
+        Part::Parameter(parameter) => vec![&**parameter],
+        Part::DoubleQuoted(parts) => parameters(parts),
+        _ => Vec::new(),
+    });
+    found.collect()
 }
 
 fn looks_assigned(text: &[u8]) -> bool {
@@ -241,6 +250,12 @@ impl Shell {
         Ok(join(pieces, b""))
     }
 
+    /// Whether `IFS` is empty, or has more than blanks.
+    fn has_odd_separators(&self) -> bool {
+        let separators = self.variables.text("IFS");
+        separators.is_some_and(|all| all.is_empty() || !all.iter().copied().all(is_blank))
+    }
+
     fn joins_with_space(&self) -> bool {
         self.variables.text("IFS").is_none_or(|separators| separators.starts_with(b" "))
     }
@@ -343,6 +358,13 @@ impl Shell {
                 }
                 _ => self.expand_part(part, false, &mut pieces)?,
             }
+        }
+        if self.has_odd_separators() && pieces.iter().any(|it| matches!(it, Piece::List { .. })) {
+            let found = parameters(word);
+            self.refuse_if(
+                found.len() > 1 && found.iter().any(|it| !matches!(it.operation, Operation::Value)),
+                "a list, another expansion and an operator in one word, with a changed `IFS`",
+            )?;
         }
         Ok(pieces)
     }

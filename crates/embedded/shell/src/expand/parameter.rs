@@ -234,15 +234,20 @@ impl Shell {
         };
         if let Values::Many { items, joined } = &values {
             let changed = parameter.indirect || !matches!(operation, Operation::Value);
-            self.refuse_if(
-                changed && !quoted && self.separators()?.is_empty(),
-                "an operator on an unquoted list while `IFS` is empty",
-            )?;
+            let has_empty_item = items.iter().any(Vec::is_empty);
+            if !quoted && self.has_odd_separators() {
+                // A substitution inherits whether the word around it is split.
+                let is_odd = changed || self.script.substituted_at.is_some();
+                self.refuse_if(
+                    has_empty_item || (is_odd && self.separators()?.is_empty()),
+                    "this unquoted list, with a changed `IFS`",
+                )?;
+            }
             out.push(Piece::List {
                 joined: *joined,
                 changed,
                 is_empty: items.is_empty(),
-                has_empty_item: items.iter().any(Vec::is_empty),
+                has_empty_item,
             });
         }
         match values {

@@ -14,7 +14,8 @@ use std::time::Instant;
 use crate::flow::{Flow, Outcome, REFUSED, succeeds};
 use crate::shell::{Function, Origin, Shell};
 use crate::syntax::{
-    Arm, ArmEnd, Command, Item, Joint, Kind, Parser, Part, Pipeline, Settings, SyntaxError, Word,
+    Argument, Arm, ArmEnd, Command, Item, Joint, Kind, Parser, Part, Pipeline, Settings,
+    SyntaxError, Word, plain,
 };
 use crate::variables::Variable;
 use crate::{digits, platform};
@@ -60,8 +61,7 @@ impl Shell {
                 Ok(None) => return Ok(status),
                 Err(SyntaxError::Invalid(message)) => {
                     self.complain(message);
-                    let is_fatal = self.option("errexit") && self.script.tested == 0;
-                    return if is_fatal { Err(Flow::Exit(2)) } else { Ok(2) };
+                    return if self.exits_on_error() { Err(Flow::Exit(2)) } else { Ok(2) };
                 }
                 Err(SyntaxError::Unsupported(what)) => return Err(self.refuse(what)),
             };
@@ -411,11 +411,15 @@ impl Shell {
         if let [Item { first: Pipeline { negated: true, commands, .. }, rest, .. }] = list
             && rest.is_empty()
         {
-            let is_compound = commands.iter().any(|command| {
-                !matches!(
-                    command.kind,
-                    Kind::Simple { .. } | Kind::Condition(_) | Kind::Arithmetic(_)
-                )
+            let runs_list = |name: &[u8]| {
+                matches!(name, b"eval" | b"." | b"source" | b"command" | b"builtin")
+                    || self.script.functions.contains_key(name)
+            };
+            let is_compound = commands.iter().any(|command| match &command.kind {
+                Kind::Simple { arguments, .. } => {
+                    matches!(arguments.first(), Some(Argument::Word(name)) if plain(name).is_none_or(runs_list))
+                }
+                kind => !matches!(kind, Kind::Condition(_) | Kind::Arithmetic(_)),
             });
             self.refuse_if(
                 self.script.traps.catches_errors() || (is_compound && self.option("errexit")),

@@ -96,9 +96,9 @@ impl Shell {
 
     /// Whether a path names one of the runtime's programs, which no file stands for.
     pub(super) fn is_own_program(&self, path: &[u8]) -> bool {
-        lossy(path).rsplit_once('/').is_some_and(|(directory, name)| {
-            is_system_directory(directory) && own_program(directory, name).is_some()
-        }) && self.root.metadata(self.path(path)).is_err()
+        path.contains(&b'/')
+            && matches!(self.programs(path).next(), Some(Program::Own { .. }))
+            && self.root.metadata(self.path(path)).is_err()
     }
 
     /// The paths that would run under this name.

@@ -27,11 +27,12 @@ enum Level {
     Power,
 }
 
-/// What gawk works out while it parses.
+/// What gawk may work out while it parses.
 fn constant(expr: &Expr) -> Option<f64> {
     match expr {
         Expr::Constant(Value::Number(number)) => Some(*number),
         Expr::Not(inner) if let Expr::Constant(value) = &**inner => Some((!value.is_true()).into()),
+        Expr::Not(inner) => Some((constant(inner)? == 0.0).into()),
         Expr::Arithmetic(operator, pair) => {
             Some(arithmetic(*operator, constant(&pair[0])?, constant(&pair[1])?).ok()?.number())
         }
@@ -126,7 +127,7 @@ impl Parser {
                 let floor = if level == Level::Power { Level::Unary } else { level };
                 let pair = Box::new([left, self.above(floor)?]);
                 let by_zero = matches!(symbol, "/" | "%") && constant(&pair[1]) == Some(0.0);
-                invalid_if(by_zero, "division by zero")?;
+                refuse_if(by_zero, "division by a constant zero")?;
                 let is_chain = level == Level::Compare && self.next_level() == level;
                 invalid_if(is_chain, "comparisons in a chain")?;
                 match level {

@@ -296,6 +296,8 @@ pub fn ln(cx: Cx<'_>) -> Result {
             if cx.stat(source, symbolic).is_ok_and(|found| identity(&found) == identity(&existing))
                 && (existing.nlink() == 1 || entry(source) == entry(&link))
             {
+                // GNU may miss it, and replace the file with a link to itself.
+                refuse_if(options.has("r"), "-r and -f with a link in the place of its target")?;
                 cx.fail(format_args!("'{}' and '{}' are the same file", show(source), show(&link)));
                 continue;
             }

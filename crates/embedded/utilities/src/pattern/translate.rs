@@ -7,6 +7,8 @@ use crate::options::take_number;
 const MOST_REPEATS: usize = 32_767;
 /// The letters after a backslash that mean to the regex crates what they do to PCRE.
 const PERL_ESCAPES: &[u8] = b"aAbBdDefkKnpPrsStwWxz123456789";
+/// In glibc these match beside a newline that the expression has taken.
+const INNER_ANCHOR: &str = "`^` or `$` in the middle of a regular expression";
 const ASCII_BOUNDARY: &str = "(?:(?<=[[:word:]])(?![[:word:]])|(?<![[:word:]])(?=[[:word:]]))";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -244,10 +246,13 @@ impl Translator<'_> {
         } else if (!basic || self.out.text.is_empty() || self.out.text.ends_with(['(', '|']))
             && self.eat(b"^")
         {
+            refuse_if(!by_line && self.atom.is_some(), INNER_ANCHOR)?;
             self.push_boundary(if by_line { "(?m:^)" } else { r"\A" });
         } else if (!basic || matches!(self.rest, [_] | [_, b'\\', b')' | b'|', ..]))
             && self.eat(b"$")
         {
+            let is_last = basic || matches!(self.rest, [] | [b')' | b'|', ..]);
+            refuse_if(!by_line && !is_last, INNER_ANCHOR)?;
             self.push_boundary(if by_line { "(?m:$)" } else { r"\z" });
         } else if self.eat(b".") {
             self.push_atom(if by_line { "." } else { "(?s:.)" });
@@ -341,7 +346,9 @@ impl Translator<'_> {
                 self.push_atom(&format!(r"(?:\{})", group + self.groups_before));
             }
             b'w' | b'W' | b's' | b'S' => self.push_class(&format!(r"\{}", char::from(letter))),
-            b'B' if self.out.text.ends_with(['*', '+']) => return refuse("\\B after a repetition"),
+            b'B' if self.out.text.ends_with(['*', '+', '?', '}']) => {
+                return refuse("\\B after a repetition");
+            }
             b'b' | b'B' | b'<' | b'>' => self.push_boundary(&format!(r"\{}", char::from(letter))),
             b'y' if self.syntax.dialect == Dialect::Awk => self.push_boundary(r"\b"),
             b'`' => self.push_boundary(if within_lines { "(?m:^)" } else { r"\A" }),

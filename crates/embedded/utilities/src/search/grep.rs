@@ -4,7 +4,7 @@ use std::io;
 
 use runward_workspace::FileType;
 
-use super::grep_scan::{Report, Scanner};
+use super::grep_scan::{Patterns, Report, Scanner};
 use crate::context::{Cx, Result, Stop, invalid, invalid_if, refuse_if, show};
 use crate::glob::{Glob, GlobSyntax, any_matches, excludes, globs};
 use crate::options::{Options, number};
@@ -45,7 +45,7 @@ pub fn grep(cx: Cx<'_>) -> Result {
         _ if options.has("c") => Report::Count,
         _ => Report::Lines,
     };
-    let pattern = pattern(cx, &mut options, report)?;
+    let patterns = patterns(cx, &mut options, report)?;
     let filters = options.given.iter().filter(|(name, _)| matches!(*name, "include" | "exclude"));
     let syntax = GlobSyntax { unicode: cx.is_utf8(), ..GlobSyntax::default() };
     let filters =
@@ -55,7 +55,7 @@ pub fn grep(cx: Cx<'_>) -> Result {
     let may_chase = report == Report::Lines && options.number("m")? != Some(1_i64);
     let mut grep = Grep {
         cx,
-        scanner: Scanner::new(&options, pattern, report, before, after)?,
+        scanner: Scanner::new(&options, patterns, report, before, after)?,
         filters,
         excluded_dirs: globs(&excluded_dirs, cx.is_utf8()),
         ancestors: Vec::new(),
@@ -66,7 +66,7 @@ pub fn grep(cx: Cx<'_>) -> Result {
     grep.run()
 }
 
-fn pattern(cx: Cx<'_>, options: &mut Options<'_>, report: Report) -> Result<Pattern> {
+fn patterns(cx: Cx<'_>, options: &mut Options<'_>, report: Report) -> Result<Patterns> {
     let mut texts: Vec<Vec<u8>> = options.values("e").into_iter().map(<[u8]>::to_vec).collect();
     for name in options.values("f") {
         let text = Input::require(cx, name)?.all()?;
@@ -106,6 +106,10 @@ fn pattern(cx: Cx<'_>, options: &mut Options<'_>, report: Report) -> Result<Patt
         return invalid("the -P option only supports a single pattern");
     }
     let any = if branches.is_empty() { "[a&&b]".into() } else { branches.join("|") };
+    let is_posix = matches!(dialect, Dialect::Basic | Dialect::Extended);
+    let unbounded = (is_posix && options.has("o") && options.has("w"))
+        .then(|| Pattern::build(Translated { text: any.clone(), ..all }, syntax))
+        .transpose()?;
     all.text = match (options.has("x"), options.has("w")) {
         (true, _) if within_lines => format!("(?m:^)(?:{any})(?m:$)"),
         (true, _) => format!(r"\A(?:{any})\z"),
@@ -115,26 +119,14 @@ fn pattern(cx: Cx<'_>, options: &mut Options<'_>, report: Report) -> Result<Patt
         _ => any,
     };
     let pattern = Pattern::build(all, syntax)?;
-    let is_posix = matches!(dialect, Dialect::Basic | Dialect::Extended);
-    // GNU tries shorter matches in a way of its own, and misses some.
-    let repeats_any = |text: &Vec<u8>| {
-        text.windows(2).enumerate().any(|(at, pair)| {
-            let wild: &[u8] = if text[..at].ends_with(b"\\") { b"sW" } else { b". " };
-            wild.contains(&pair[0]) && b"*+{?\\".contains(&pair[1])
-        })
-    };
     refuse_if(["o", "w", "x"].iter().all(|flag| options.has(flag)), "-o, -w and -x together")?;
-    refuse_if(
-        is_posix && options.has("w") && options.has("o") && texts.iter().any(repeats_any),
-        "-o and -w with a repeated `.` or space",
-    )?;
     if options.has("w")
         && is_posix
         && branches.iter().any(|branch| branch.contains(['*', '?', '|']))
     {
         refuse_if(pattern.is_match(b"")?, "-w with a pattern that can match nothing")?;
     }
-    Ok(pattern)
+    Ok(Patterns { pattern, unbounded })
 }
 
 impl Grep<'_> {

@@ -28,8 +28,15 @@ enum Binary {
     AsText,
 }
 
+pub struct Patterns {
+    pub pattern: Pattern,
+    /// With `-o` and `-w`, the same without the bounds of a word.
+    pub unbounded: Option<Pattern>,
+}
+
 pub struct Scanner<'a> {
     pattern: Pattern,
+    unbounded: Option<Pattern>,
     report: Report,
     binary: Binary,
     before: usize,
@@ -54,7 +61,7 @@ struct Position {
 impl<'a> Scanner<'a> {
     pub fn new(
         options: &Options<'a>,
-        pattern: Pattern,
+        Patterns { pattern, unbounded }: Patterns,
         report: Report,
         before: Option<usize>,
         after: Option<usize>,
@@ -70,6 +77,7 @@ impl<'a> Scanner<'a> {
         let context = |count: Option<usize>| count.filter(|_| report == Report::Lines).unwrap_or(0);
         Ok(Self {
             pattern,
+            unbounded,
             report,
             binary,
             before: context(before),
@@ -248,6 +256,11 @@ impl<'a> Scanner<'a> {
             && from < line.len()
             && let Some(found) = self.pattern.find(line, from)?
         {
+            if let Some(unbounded) = &self.unbounded {
+                // GNU tries shorter matches in a way of its own, and misses some.
+                let is_cut = unbounded.find(line, found.start)? != Some(found.clone());
+                refuse_if(is_cut, "-o and -w where the longest match is not a word")?;
+            }
             from = found.end + usize::from(found.is_empty());
             if !found.is_empty() {
                 print_part(found.start, &line[found])?;

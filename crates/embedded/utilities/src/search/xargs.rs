@@ -115,7 +115,7 @@ fn run_one(cx: Cx<'_>, command: &[Vec<u8>], verbose: bool) -> Result {
     if verbose {
         cx.put_error(&[command.join(&b' '), vec![b'\n']].concat());
     }
-    let look_up = [&b"bash"[..], b"-c", br#"type -P -- "$0""#, &command[0]].map(Vec::from);
+    let look_up = [&b"/usr/bin/which"[..], b"--", &command[0]].map(Vec::from);
     match cx.spawn(command)? {
         0 => {}
         255 => return Err(Stop::Exit(124)),

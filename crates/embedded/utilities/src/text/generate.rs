@@ -72,15 +72,14 @@ pub fn seq(cx: Cx<'_>) -> Result {
         split_format(options.value("f").unwrap_or(default.as_bytes()))?;
     let is_plain = scale == 0 && width == 0 && !options.has("f");
     let separator = options.value("s").unwrap_or(b"\n");
-    // GNU adds the number past the last, if it is printed as the last would be.
-    let beyond = (last.saturating_sub(first) / step)
-        .saturating_add(1)
-        .saturating_mul(step)
-        .saturating_add(first);
-    let [beyond, limit] = [beyond, last].map(|it| it as f64 / 10_f64.powi(scale as i32));
-    let is_rounded_back =
-        options.has("f") && show(&conversion.number(letter, beyond)).trim().parse() == Ok(limit);
-    refuse_if(is_rounded_back, "a format that rounds the number past the last back to it")?;
+    if options.has("f") {
+        // GNU adds the number past the last, if it is printed as the last would be.
+        let count = (last.saturating_sub(first) / step).saturating_add(1);
+        let beyond = count.saturating_mul(step).saturating_add(first);
+        let [beyond, limit] = [beyond, last].map(|it| it as f64 / 10_f64.powi(scale as i32));
+        let is_rounded_back = show(&conversion.number(letter, beyond)).trim().parse() == Ok(limit);
+        refuse_if(is_rounded_back, "a format that rounds the number past the last back to it")?;
+    }
     let values = std::iter::successors(Some(first), |value| value.checked_add(step));
     let mut end: &[u8] = b"";
     for value in values.take_while(|value| if step > 0 { *value <= last } else { *value >= last }) {

@@ -20,6 +20,10 @@ fn using_what_is_lacking_ends_the_program_and_cannot_be_caught() {
         ("require('constants').ECONNRESET", "constants.ECONNRESET"),
         ("require('module')._load = () => {}", "_load"),
         ("require.extensions['.odd'] = () => {}; require('./a.odd')", "require.extensions"),
+        (
+            "Error.prepareStackTrace = (_, sites) => sites[0].getTypeName(); new Error().stack",
+            "CallSite.getTypeName",
+        ),
         ("process.getuid()", "process.getuid"),
         ("performance.mark('a')", "performance.mark"),
         ("await fetch('data:,')", "fetch"),
