@@ -26,7 +26,7 @@ Object.assign(process, {
   title: "node",
   // The release whose behaviour is followed. Packages choose their code by it.
   version: "v22.12.0",
-  versions: { node: "22.12.0" },
+  versions: { node: "22.12.0", v8: "12.4.254.21-node.21" },
   release: { name: "node" },
   features: { inspector: false, require_module: true, typescript: false },
   hrtime,

@@ -190,4 +190,5 @@ function pathToFileURL(file, options) {
 }
 
 module.exports = { URL, URLSearchParams, fileURLToPath, pathToFileURL };
+lack(URL, "URL", "createObjectURL revokeObjectURL");
 lack(module.exports, "url", "Url domainToASCII domainToUnicode format parse resolve resolveObject urlToHttpOptions");

@@ -116,7 +116,7 @@ impl Shell {
                     .variables
                     .get(name)
                     .is_some_and(|found| found.is_array() && found.has_value),
-            "a bad subscript on what is no array",
+            "an empty or negative subscript on what is not yet an array with elements",
         )?;
         let key = key.ok_or_else(|| self.abandon(format_args!("{name}: bad array subscript")))?;
         let exports = subscript.is_none() && self.option("allexport");

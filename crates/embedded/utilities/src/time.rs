@@ -59,8 +59,10 @@ pub fn parse_utc(text: &[u8]) -> Result<SystemTime> {
     let plain = text.trim();
     let zoneless = plain.strip_suffix("UTC").or(plain.strip_suffix('Z'));
     let plain = zoneless.filter(|_| !plain.starts_with('@')).unwrap_or(plain).trim_end();
-    // The library reads the year 24 as written, and takes a signed year and a 60th second. GNU does none of that.
-    let is_odd = plain.matches('-').count() > 1 && count_digits(plain.as_bytes()) != 4;
+    // The library reads the year 24 as written, and takes a signed year, a time with no space before it and a
+    // 60th second. GNU does none of that.
+    let is_glued = matches!(plain.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, b'0'..=b'9', ..]);
+    let is_odd = is_glued || (plain.matches('-').count() > 1 && count_digits(plain.as_bytes()) != 4);
     refuse_if(is_odd || plain.contains(":60"), format_args!("the date '{text}'"))?;
     let seconds = || DateTime::from_timestamp(plain.strip_prefix('@')?.parse().ok()?, 0);
     let with_time = || {
@@ -78,6 +80,7 @@ pub fn parse_utc(text: &[u8]) -> Result<SystemTime> {
     };
     let absolute = with_time().or_else(midnight).map(|time| time.and_utc());
     match absolute
+        .or_else(|| Some(DateTime::parse_from_rfc3339(text.trim()).ok()?.to_utc()))
         .or_else(seconds)
         .or_else(|| relative(SystemTime::now().into(), plain))
         .or_else(from_date)

@@ -47,7 +47,8 @@ const MISSING =
 for (const name of MISSING.split(" ")) lazy(globalThis, name, () => library("internal/globals")(name));
 // The engine's `timeOrigin` does not count from 1970.
 hide(globalThis, "performance", { now: performance.now, timeOrigin: Date.now() - performance.now() });
-for (const name of "clearMarks clearMeasures getEntries getEntriesByName getEntriesByType mark measure".split(" ")) {
+const TIMINGS = "clearMarks clearMeasures eventLoopUtilization getEntries getEntriesByName getEntriesByType mark measure timerify";
+for (const name of TIMINGS.split(" ")) {
   lazy(performance, name, () => library("internal/globals")(`performance.${name}`));
 }
 hide(globalThis, "global", globalThis);
@@ -103,7 +104,7 @@ Object.defineProperty(Error, "prepareStackTrace", {
   get: () => ownPrepare,
   set(value) {
     ownPrepare = value;
-    prepare.set.call(Error, typeof value === "function" ? library("internal/stack").withCallSites(value) : undefined);
+    prepare.set.call(Error, typeof value === "function" ? library("internal/stack").defer : undefined);
   },
 });
 
@@ -121,6 +122,7 @@ Object.assign(host, {
   },
 });
 library("internal/loop");
+if (host.env.NODE_OPTIONS || host.env.TZ) library("internal/settings");
 
 if (host.source === undefined) {
   library("internal/commonjs").runEntry();

@@ -2,7 +2,7 @@
 
 const path = require("path");
 const { isBuiltin } = require("internal/builtins");
-const { coded, systemError } = require("internal/errors");
+const { coded, refuse, systemError } = require("internal/errors");
 
 function typeBits(file) {
   try {
@@ -144,6 +144,7 @@ function resolve(specifier, parent, mode) {
   if (file?.startsWith("node:")) return file;
   if (file && isFile(file)) return host.realpath(file);
   if (mode === "require") {
+    if (host.env.NODE_PATH && !/^[./]/.test(specifier)) refuse(`looking for ${specifier} on NODE_PATH`);
     throw coded(Error, "MODULE_NOT_FOUND", `Cannot find module '${specifier}'\nRequire stack:\n- ${parent}`);
   }
   const what = file ? `module '${file}'` : `package '${specifier}'`;

@@ -26,11 +26,22 @@ function callSite(site) {
   return Object.assign(site, lack(known, "CallSite", unknown));
 }
 
-// For the program's `Error.prepareStackTrace`.
-exports.withCallSites = (prepare) => (error, sites) => prepare(error, sites.map(callSite));
+// Node calls the program's `Error.prepareStackTrace` when a stack is first read. The engine would for every error.
+class Deferred {
+  constructor(make) {
+    host.lazy(this, "stack", make);
+  }
+}
+
+exports.defer = (error, sites) => {
+  const prepare = Error.prepareStackTrace;
+  if (typeof prepare !== "function") return sites.map((site) => `    at ${callSite(site)}`).join("\n");
+  return new Deferred(() => prepare(error, sites.map(callSite)));
+};
 
 exports.format = (error, frames) => {
-  // Anything else came from the program's `Error.prepareStackTrace`.
+  if (frames instanceof Deferred) return frames.stack;
+  // Anything else is the program's own.
   if (typeof frames !== "string" || !/^( {4}at |$)/.test(frames)) return frames;
   const lines = [Error.prototype.toString.call(error)];
   for (const frame of frames.split("\n")) {
@@ -38,6 +49,6 @@ exports.format = (error, frames) => {
     if (!file || file.startsWith("node:")) continue;
     lines.push(`    at ${describe(name, file, line, ownColumn(file, Number(line), column))}`);
   }
-  if (lines.length === 1) lines.push("    at node:internal");
+  if (lines.length === 1 && Error.stackTraceLimit > 0) lines.push("    at node:internal");
   return lines.slice(0, 11).join("\n");
 };

@@ -13,6 +13,7 @@ let rejection;
 exports.handle = (error) => {
   const missing = error instanceof ReferenceError && /^(Blob|WebAssembly) is not defined$/.exec(error.message);
   if (missing) refuse(missing[1]);
+  if (error instanceof RangeError && /^too many arguments/.test(error.message)) refuse("over 65,535 arguments in one call");
   try {
     const origin = rejection && error === rejection ? "unhandledRejection" : "uncaughtException";
     loop.process?.emit("uncaughtExceptionMonitor", error, origin);

@@ -84,6 +84,7 @@ impl Declaration {
         self.on == "x"
             && self.only_marks()
             && variables.scope_of(target).map(|scope| scope + 1) == variables.function_scope()
+            && variables.scopes.iter().filter(|scope| scope.is_function).count() == 1
             && variables.is_temporary(target)
             && variables.is_plain_below(target)
     }
@@ -301,11 +302,13 @@ pub fn expand_argument(
     }
     let (declaration, _) = Declaration::read(shell, before)?;
     let is_local = declaration.local_scope(shell).is_some();
-    let is_new = is_local && shell.variables.scope_of(name) != shell.variables.function_scope();
+    let (scope, own_scope) = (shell.variables.scope_of(name), shell.variables.function_scope());
+    let (is_new, is_callers) = (is_local && scope != own_scope, scope > Some(0) && scope != own_scope);
     let is_refused = declaration.on.contains(['n', 'p', 'f', 'F'])
         || !declaration.off.is_empty()
         || shell.option("allexport")
         || shell.variables.is_temporary(name)
+        || (declaration.only_marks() && is_callers)
         || (!is_local && shell.variables.own(name).is_some_and(|found| found.is('n')));
     shell.refuse_if(
         is_refused

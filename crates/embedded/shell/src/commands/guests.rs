@@ -47,12 +47,13 @@ fn run(
 }
 
 pub fn node(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    // `-pe` is `-p`.
-    let words: Vec<_> = words
-        .iter()
-        .enumerate()
-        .map(|(at, word)| if at == 1 && word == b"-pe" { b"-p".into() } else { word.clone() })
-        .collect();
+    // `-pe` and `-p -e` are `-p`.
+    let mut words = words.to_vec();
+    match &words[1..] {
+        [first, ..] if first == b"-pe" => words[1] = b"-p".into(),
+        [first, second, ..] if first == b"-p" && second == b"-e" => drop(words.remove(2)),
+        _ => {}
+    }
     let flags = shell.flags(&words, "+e|eval= p|print= v|version input-type= no-warnings?")?;
     let (program, arguments) = match (flags.value("e"), flags.value("p"), &flags.operands[..]) {
         _ if flags.has("v") => (Program::Source("console.log(process.version)".into()), &[][..]),

@@ -87,6 +87,22 @@ fn parameters(word: &[Part]) -> Vec<&Parameter> {
     found.collect()
 }
 
+fn has_sum_in_pattern(word: &[Part], is_pattern: bool) -> bool {
+    word.iter().any(|part| match part {
+        Part::Arithmetic(_) => is_pattern,
+        Part::DoubleQuoted(parts) => has_sum_in_pattern(parts, is_pattern),
+        Part::Parameter(found) => match &found.operation {
+            Operation::Fallback { word, .. } => has_sum_in_pattern(word, is_pattern),
+            Operation::Trim { pattern, .. } | Operation::Case { pattern, .. } => has_sum_in_pattern(pattern, true),
+            Operation::Replace { pattern, replacement, .. } => {
+                has_sum_in_pattern(pattern, true) || has_sum_in_pattern(replacement, true)
+            }
+            _ => false,
+        },
+        _ => false,
+    })
+}
+
 fn looks_assigned(text: &[u8]) -> bool {
     let Some(equals) = text.iter().position(|byte| *byte == b'=') else { return false };
     Parser::new(text[..equals].strip_suffix(b"+").unwrap_or(&text[..equals]))
@@ -221,14 +237,7 @@ impl Shell {
 
     /// A here-document, in which bash joins `$*` in ways of its own.
     pub fn document_text(&mut self, word: &[Part]) -> Outcome<Bytes> {
-        let replaces_with_sum = |part: &Part| {
-            matches!(part, Part::Parameter(found) if matches!(&found.operation, Operation::Replace { replacement, .. }
-                if replacement.iter().any(|part| matches!(part, Part::Arithmetic(_)))))
-        };
-        self.refuse_if(
-            word.iter().any(replaces_with_sum),
-            "`$((…))` inside `${name/…/…}` in a here-document",
-        )?;
+        self.refuse_if(has_sum_in_pattern(word, false), "`$((…))` in a pattern or replacement in a here-document")?;
         let pieces = self.unsplit_pieces(word, Tildes::Nowhere)?;
         let has = |kind| {
             pieces
@@ -359,7 +368,10 @@ impl Shell {
                 _ => self.expand_part(part, false, &mut pieces)?,
             }
         }
-        if self.has_odd_separators() && pieces.iter().any(|it| matches!(it, Piece::List { .. })) {
+        let has = |wanted: fn(&Piece) -> bool| pieces.iter().any(wanted);
+        let may_split = has(|it| matches!(it, Piece::List { .. }))
+            && has(|it| matches!(it, Piece::List { joined: false, .. } | Piece::Expanded(_)));
+        if may_split && self.has_odd_separators() {
             let found = parameters(word);
             self.refuse_if(
                 found.len() > 1 && found.iter().any(|it| !matches!(it.operation, Operation::Value)),

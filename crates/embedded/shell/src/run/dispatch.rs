@@ -45,7 +45,9 @@ impl Shell {
                 .temporary_scope(assignments)
                 .and_then(|scope| self.run_words(&words, scope, redirects, is_last)),
         };
-        *self.variables.own_entry("_") = Variable::scalar(words.pop().unwrap_or_default(), "");
+        if !matches!(outcome, Err(Flow::Abandon | Flow::AbandonAll)) {
+            *self.variables.own_entry("_") = Variable::scalar(words.pop().unwrap_or_default(), "");
+        }
         Ok(outcome?.unwrap_or(1))
     }
 

@@ -412,7 +412,7 @@ impl Shell {
             && rest.is_empty()
         {
             let runs_list = |name: &[u8]| {
-                matches!(name, b"eval" | b"." | b"source" | b"command" | b"builtin")
+                matches!(name, b"eval" | b"." | b"source")
                     || self.script.functions.contains_key(name)
             };
             let is_compound = commands.iter().any(|command| match &command.kind {
@@ -422,7 +422,7 @@ impl Shell {
                 kind => !matches!(kind, Kind::Condition(_) | Kind::Arithmetic(_)),
             });
             self.refuse_if(
-                self.script.traps.catches_errors() || (is_compound && self.option("errexit")),
+                self.script.traps.catches_errors() || (is_compound && self.exits_on_error()),
                 "`( ! … )` with an inherited `ERR` trap, or around a list under `set -e`",
             )?;
         }

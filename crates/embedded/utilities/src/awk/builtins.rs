@@ -268,7 +268,9 @@ impl Machine<'_, '_> {
         let (count, text) = regex.replace(&subject, which, true, |groups, out| {
             expand(&template, &subject, groups, true, out)
         })?;
-        refuse_if(matches!(original, Value::Number(0.0)) && count == 0, "gensub of the number 0")?;
+        let is_computed = matches!(original, Value::Number(_)) || arguments.len() == 3;
+        let is_zero = is_computed && original.numeric() == Some(0.0);
+        refuse_if(is_zero && count == 0, "gensub of the number 0")?;
         Ok(match original.numeric() {
             _ if count > 0 => Value::text(&text),
             // Zero is false as a number, and true as text.

@@ -9,7 +9,7 @@ use super::record::{Reader, Record};
 use super::redirect::Sink;
 use super::tree::{Expr, Program, Slot, Special, Statement};
 use super::value::{Array, Text, Value, by_value, index_key};
-use crate::context::{Cx, Result, Stop, refuse, show};
+use crate::context::{Cx, Result, Stop, refuse, refuse_if, show};
 use crate::pattern::Pattern;
 
 /// Why evaluation does not carry on with what follows.
@@ -240,6 +240,8 @@ pub fn sorted(array: &Array, order: &[u8]) -> Result<Vec<(Text, Value)>> {
     let is_unsure_fraction =
         |value: &Value| matches!(value, Value::Unsure(_)) && value.number().fract() != 0.0;
     let key_value = |key: &Text| Value::Input(Rc::clone(key));
+    let has_unset = entries.iter().any(|(_, value)| matches!(value, Value::Unset | Value::Untyped));
+    refuse_if(has_unset && order.starts_with(b"@val"), "sorting elements that were never assigned")?;
     match order.strip_suffix(b"_asc").or(order.strip_suffix(b"_desc")) {
         None if matches!(order, b"" | b"@unsorted") => {
             entries.sort_by_cached_key(|(key, _)| show(key).parse::<i64>().unwrap_or(i64::MAX))

@@ -51,11 +51,17 @@ pub fn pairs<'a>(cx: Cx<'_>, options: &Options<'a>) -> Result<Vec<(&'a [u8], Vec
 }
 
 /// Whether `-n` or `-u` says to leave the destination alone.
-fn is_spared(options: &Options<'_>, source: &Metadata, existing: Option<&Metadata>) -> bool {
+fn is_spared(options: &Options<'_>, source: &Metadata, existing: Option<&Metadata>, is_same: bool) -> bool {
     existing.is_some_and(|existing| {
         let is_fresh = !source.is_dir() && existing.modified().ok() >= source.modified().ok();
-        options.has("n") || (options.has("u") && is_fresh && identity(existing) != identity(source))
+        options.has("n") || (options.has("u") && is_fresh && !is_same)
     })
+}
+
+/// A link must not replace the file that it leads to, either.
+fn is_same_file(cx: Cx<'_>, source: &[u8], found: &Metadata, existing: &Metadata) -> bool {
+    let is_it = |other: &Metadata| identity(other) == identity(existing);
+    is_it(found) || found.is_symlink() && cx.stat(source, true).is_ok_and(|it| is_it(&it))
 }
 
 fn announce(cx: Cx<'_>, options: &Options<'_>, verb: &str, from: &[u8], to: &[u8]) -> Result {
@@ -138,16 +144,13 @@ fn copy(
     let existing = cx.stat(target, !found.is_symlink()).ok();
     let vacate = || existing.as_ref().map_or(Ok(()), |_| cx.root.remove_file(cx.path(target)));
     let verbose = || announce(cx, options, "", source, target);
+    let is_same = existing.as_ref().is_some_and(|existing| is_same_file(cx, source, &found, existing));
     let copied = if found.is_dir() && !recursive {
         cx.fail(format_args!("-r not specified; omitting directory '{}'", show(source)));
         return Ok(());
-    } else if !found.is_dir() && is_spared(options, &found, existing.as_ref()) {
+    } else if !found.is_dir() && is_spared(options, &found, existing.as_ref(), is_same) {
         return Ok(());
-    } else if existing.as_ref().is_some_and(|existing| {
-        // A link must not replace the file that it leads to.
-        let is_it = |other: &Metadata| identity(other) == identity(existing);
-        is_it(&found) || found.is_symlink() && cx.stat(source, true).is_ok_and(|it| is_it(&it))
-    }) {
+    } else if is_same {
         Err(io::Error::other("they are the same file"))
     } else if found.is_dir() {
         cx.refuse_loop(source)?;
@@ -237,14 +240,8 @@ pub fn mv(cx: Cx<'_>) -> Result {
     for (source, target) in pairs(cx, &options)? {
         let Some(found) = cx.check("cannot stat", source, cx.stat(source, false)) else { continue };
         let existing = cx.stat(&target, false).ok();
-        let is_source = |existing: &Metadata| {
-            cx.stat(source, true)
-                .iter()
-                .chain([&found])
-                .any(|source| identity(source) == identity(existing))
-        };
-        let is_same = existing.as_ref().is_some_and(is_source);
-        if is_spared(&options, &found, existing.as_ref()) && (options.has("n") || !is_same) {
+        let is_same = existing.as_ref().is_some_and(|existing| is_same_file(cx, source, &found, existing));
+        if is_spared(&options, &found, existing.as_ref(), is_same) {
             continue;
         }
         // Where letter case is ignored, both spellings find the file, which has only one name.

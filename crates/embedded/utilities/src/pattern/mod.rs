@@ -99,7 +99,14 @@ impl Pattern {
         self.source.backtracks
     }
 
+    /// In glibc an anchor matches beside a newline that the expression has taken.
+    fn check_anchors(&self, text: &[u8]) -> Result {
+        let is_odd = self.source.has_inner_anchor && text.contains(&b'\n');
+        refuse_if(is_odd, "`^` or `$` in the middle of a regular expression, on several lines")
+    }
+
     pub fn is_match(&self, text: &[u8]) -> Result<bool> {
+        self.check_anchors(text)?;
         match &self.engine {
             Engine::Automaton { first, .. } => Ok(first.is_match(text)),
             Engine::Backtracking(regex) => regex.is_match(text).map_err(too_hard),
@@ -125,6 +132,7 @@ impl Pattern {
     }
 
     pub fn find(&self, text: &[u8], from: usize) -> Result<Option<Range<usize>>> {
+        self.check_anchors(text)?;
         match &self.engine {
             Engine::Backtracking(_) => {
                 Ok(self.groups(text, from)?.and_then(|groups| groups[0].clone()))

@@ -7,8 +7,6 @@ use crate::options::take_number;
 const MOST_REPEATS: usize = 32_767;
 /// The letters after a backslash that mean to the regex crates what they do to PCRE.
 const PERL_ESCAPES: &[u8] = b"aAbBdDefkKnpPrsStwWxz123456789";
-/// In glibc these match beside a newline that the expression has taken.
-const INNER_ANCHOR: &str = "`^` or `$` in the middle of a regular expression";
 const ASCII_BOUNDARY: &str = "(?:(?<=[[:word:]])(?![[:word:]])|(?<![[:word:]])(?=[[:word:]]))";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,6 +38,8 @@ pub struct Translated {
     pub backtracks: bool,
     /// The first match found may not be the longest.
     pub ambiguous: bool,
+    /// A `^` or `$` in the middle of a branch.
+    pub has_inner_anchor: bool,
 }
 
 impl Syntax {
@@ -246,13 +246,13 @@ impl Translator<'_> {
         } else if (!basic || self.out.text.is_empty() || self.out.text.ends_with(['(', '|']))
             && self.eat(b"^")
         {
-            refuse_if(!by_line && self.atom.is_some(), INNER_ANCHOR)?;
+            self.out.has_inner_anchor |= !by_line && self.atom.is_some();
             self.push_boundary(if by_line { "(?m:^)" } else { r"\A" });
         } else if (!basic || matches!(self.rest, [_] | [_, b'\\', b')' | b'|', ..]))
             && self.eat(b"$")
         {
             let is_last = basic || matches!(self.rest, [] | [b')' | b'|', ..]);
-            refuse_if(!by_line && !is_last, INNER_ANCHOR)?;
+            self.out.has_inner_anchor |= !by_line && !is_last;
             self.push_boundary(if by_line { "(?m:$)" } else { r"\z" });
         } else if self.eat(b".") {
             self.push_atom(if by_line { "." } else { "(?s:.)" });

@@ -81,7 +81,7 @@ fn patterns(cx: Cx<'_>, options: &mut Options<'_>, report: Report) -> Result<Pat
         (false, _) => texts.is_empty(),
         (true, whole) => whole.is_none() && !texts.is_empty() && texts.iter().all(Vec::is_empty),
     };
-    if (is_hopeless || options.number("m")? == Some(0_i64)) && report != Report::NameIfNone {
+    if (options.number("m")? == Some(0_i64) || is_hopeless) && report != Report::NameIfNone {
         return Err(Stop::Exit(1));
     }
     let dialect = match (options.choice(&["E", "F", "G", "P"]), cx.name) {
@@ -99,6 +99,7 @@ fn patterns(cx: Cx<'_>, options: &mut Options<'_>, report: Report) -> Result<Pat
         let one = syntax.translate(text, all.groups)?;
         all.groups += one.groups;
         all.backtracks |= one.backtracks;
+        all.has_inner_anchor |= one.has_inner_anchor;
         all.ambiguous |= one.ambiguous || !branches.is_empty();
         branches.push(one.text);
     }

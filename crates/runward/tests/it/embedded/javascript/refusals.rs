@@ -54,6 +54,26 @@ fn using_what_is_lacking_ends_the_program_and_cannot_be_caught() {
 }
 
 #[test]
+fn variables_that_would_change_the_result_are_refused_where_they_count() {
+    let server = Server::start();
+    for (command, name) in [
+        ("NODE_OPTIONS='--no-warnings -r ./a.js' node -p 1", "-r in NODE_OPTIONS"),
+        ("NODE_PATH=lib node -p 'require(`a`)'", "NODE_PATH"),
+        ("TZ=Asia/Tokyo node -p 'new Date(0).getHours()'", "Asia/Tokyo"),
+        ("TZ=Asia/Tokyo node -p '+new Date(`2024-01-05 10:00`)'", "Asia/Tokyo"),
+        ("node -p 'Math.max(...Array(70000).keys())'", "65,535 arguments"),
+    ] {
+        let output = exec(&server, json!({"command": command}));
+        assert_fields(&output, json!({"exit_code": 2, "stdout": ""}));
+        assert!(text(&output, "message").contains(name), "{output}");
+    }
+    let command = "NODE_OPTIONS=--max-old-space-size=99 NODE_PATH=lib TZ=Asia/Tokyo node -p -e \
+        'require(`path`).sep + new Date(`2024-01-05T10:00:00+09:00`).toISOString()'";
+    let output = exec(&server, json!({"command": command}));
+    assert_fields(&output, json!({"exit_code": 0, "stdout": "/2024-01-05T01:00:00.000Z\n"}));
+}
+
+#[test]
 fn a_refusal_ends_the_script_around_it_and_an_exit_with_2_does_not() {
     let server = Server::start();
     let command =
