@@ -48,6 +48,9 @@ def arguments() -> argparse.Namespace:
     parser.add_argument(
         "--refused", type=int, help="fail unless exactly so many cases are refused"
     )
+    parser.add_argument(
+        "--fail-fast", action="store_true", help="stop soon after the first wrong case"
+    )
     return parser.parse_args()
 
 
@@ -108,6 +111,8 @@ def main() -> int:
                         print("refused:", case.line.replace("\n", "⏎"))
                 else:
                     wrong.append(describe(case, theirs, ours))
+            if wrong and args.fail_fast:
+                break
     for text in sorted(wrong, key=lambda text: text.index("\n"))[: args.show]:
         print("wrong:", text)
     for reason, count in refused.most_common(args.show):

@@ -293,7 +293,10 @@ impl Shell {
 
     /// With a backslash before those of `special` that were quoted.
     pub fn escaped_text(&mut self, word: &[Part], special: &[u8]) -> Outcome<Bytes> {
-        Ok(join(self.unsplit_pieces(word, Tildes::AtStart)?, special))
+        let pieces = self.unsplit_pieces(word, Tildes::AtStart)?;
+        let has_list = pieces.iter().any(|piece| matches!(piece, Piece::List { joined: false, .. }));
+        self.refuse_if(has_list && self.has_odd_separators(), "`$@` as one word, with a changed `IFS`")?;
+        Ok(join(pieces, special))
     }
 
     /// With a NUL, which no word holds, before each quoted punctuation mark.

@@ -283,12 +283,14 @@ impl Machine<'_, '_> {
     fn locate(&mut self, arguments: &[Expr]) -> Flow<Value> {
         let (subject, regex) = (self.eval_text(&arguments[0])?, self.regex(&arguments[1])?);
         let extent = |machine: &Self, span: &Range<usize>| {
-            [machine.length(&subject[..span.start]) + 1, machine.length(&subject[span.clone()])]
-                .map(Value::count)
+            let [before, length] = [&subject[..span.start], &subject[span.clone()]].map(|it| machine.length(it));
+            // gawk then counts bytes.
+            refuse_if(length == 0 && before != span.start, "an empty match after text that is not ASCII")
+                .map(|()| [before + 1, length].map(Value::count))
         };
         let [start, length] = regex
             .find(&subject, 0)?
-            .map_or([0.0, -1.0].map(Value::Number), |span| extent(self, &span));
+            .map_or(Ok([0.0, -1.0].map(Value::Number)), |span| extent(self, &span))?;
         self.globals[Special::Rstart as usize] = start.clone();
         self.globals[Special::Rlength as usize] = length;
         if let Some(array) = arguments.get(2) {
@@ -301,7 +303,7 @@ impl Machine<'_, '_> {
                 let keys = ["start", "length"].map(|part| {
                     Text::from([&*index_key(index), &separator, part.as_bytes()].concat())
                 });
-                array.extend(keys.into_iter().zip(extent(self, &span)));
+                array.extend(keys.into_iter().zip(extent(self, &span)?));
                 array.insert(index_key(index), Value::input(&subject[span]));
             }
         }
@@ -312,7 +314,7 @@ impl Machine<'_, '_> {
         let order = arguments.get(2).map(|order| self.eval_text(order)).transpose()?;
         let order =
             order.as_deref().unwrap_or(if keys { b"@ind_str_asc" } else { b"@val_type_asc" });
-        let entries = sorted(&self.array_argument(&arguments[0])?, order)?;
+        let entries = sorted(&self.array_argument(&arguments[0])?, order, keys)?;
         let values = entries
             .into_iter()
             .map(|(key, value)| if keys { Value::Text(key) } else { value })

@@ -176,7 +176,9 @@ impl<'a, 'p> Machine<'a, 'p> {
             Statement::Delete(array, subscripts) => self.delete(*array, subscripts),
             Statement::Exit(status) => {
                 if let Some(status) = status {
-                    self.cx.status.set(self.eval(status)?.number() as i64 as i32 & 0xff);
+                    let status = self.eval(status)?.number();
+                    refuse_if(status.abs() > 9e18, "an exit code beyond 64 bits")?;
+                    self.cx.status.set(status as i64 as i32 & 0xff);
                 }
                 Err(Jump::Exit)
             }
@@ -222,7 +224,7 @@ impl<'a, 'p> Machine<'a, 'p> {
         let order = settings.borrow().get(&b"sorted_in"[..]).map(|order| self.text(order));
         let order = order.as_deref().unwrap_or_default();
         let typed = if order.starts_with(b"@ind_str") { Value::Text } else { Value::Unsure };
-        for (key, _) in sorted(&self.array(array)?, order)? {
+        for (key, _) in sorted(&self.array(array)?, order, true)? {
             self.set_variable(variable, typed(key))?;
             if !self.iterate(body)? {
                 break;
@@ -233,7 +235,7 @@ impl<'a, 'p> Machine<'a, 'p> {
 }
 
 /// `order` is one of gawk's names. Without one, any order will do, and this one is the same on every run.
-pub fn sorted(array: &Array, order: &[u8]) -> Result<Vec<(Text, Value)>> {
+pub fn sorted(array: &Array, order: &[u8], needs_keys: bool) -> Result<Vec<(Text, Value)>> {
     let mut entries: Vec<_> =
         array.borrow().iter().map(|(key, value)| (Rc::clone(key), value.clone())).collect();
     entries.sort_unstable_by(|left, right| left.0.cmp(&right.0));
@@ -242,6 +244,13 @@ pub fn sorted(array: &Array, order: &[u8]) -> Result<Vec<(Text, Value)>> {
     let key_value = |key: &Text| Value::Input(Rc::clone(key));
     let has_unset = entries.iter().any(|(_, value)| matches!(value, Value::Unset | Value::Untyped));
     refuse_if(has_unset && order.starts_with(b"@val"), "sorting elements that were never assigned")?;
+    // Among equal values, gawk keeps whole numbers as keys in rising order, whichever way it sorts.
+    let index = |key: &Text| show(key).parse::<i32>().ok().filter(|it| it.to_string().as_bytes() == &**key);
+    let has_indexes = entries.iter().all(|(key, _)| index(key) >= Some(0));
+    if has_indexes && order.starts_with(b"@val") {
+        let sign = if order.ends_with(b"_desc") { -1 } else { 1 };
+        entries.sort_by_cached_key(|(key, _)| index(key).map(|index| index * sign));
+    }
     match order.strip_suffix(b"_asc").or(order.strip_suffix(b"_desc")) {
         None if matches!(order, b"" | b"@unsorted") => {
             entries.sort_by_cached_key(|(key, _)| show(key).parse::<i64>().unwrap_or(i64::MAX))
@@ -260,6 +269,13 @@ pub fn sorted(array: &Array, order: &[u8]) -> Result<Vec<(Text, Value)>> {
         Some(b"@val_type") => entries.sort_by(|left, right| by_value(&left.1, &right.1)),
         _ => return refuse(format!("the order {}", show(order))),
     }
+    let is_in_doubt = |pair: &[(Text, Value)]| {
+        by_value(&pair[0].1, &pair[1].1).is_eq() && pair.iter().any(|(key, _)| index(key).is_some())
+    };
+    refuse_if(
+        needs_keys && !has_indexes && order.starts_with(b"@val") && entries.windows(2).any(is_in_doubt),
+        "the order of equal values whose keys are both numbers and text",
+    )?;
     if order.ends_with(b"_desc") {
         entries.reverse();
     }
