@@ -160,7 +160,7 @@ impl Evaluator<'_> {
             // Bash has read the next token by now, so a wrong one comes before the assignment.
             if skip_blanks(self.rest)
                 .first()
-                .is_some_and(|next| !next.is_ascii_alphanumeric() && !b"),:_".contains(next))
+                .is_some_and(|next| !next.is_ascii_alphanumeric() && !b"(),:_!~".contains(next))
             {
                 return Err(self.error("syntax error in expression"));
             }
