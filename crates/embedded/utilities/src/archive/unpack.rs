@@ -70,6 +70,9 @@ pub fn read(job: &Job<'_, '_>) -> Result {
         {
             continue;
         }
+        // GNU may be left with a name that starts with a slash.
+        let has_gap = strip > 0 && name.windows(2).any(|pair| pair == b"//");
+        refuse_if(has_gap, "--strip-components on a name with two slashes in a row")?;
         let is_stripped = strip > 0 && matches!(destination(b"", &name, strip), Ok(None));
         if options.has("t") && options.has("v") {
             describe(job, &entry, &mut width)?;
