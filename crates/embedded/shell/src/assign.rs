@@ -40,7 +40,10 @@ impl Shell {
         if self.is_associative(name) {
             return Ok((!subscript.is_empty()).then(|| Key::Name(subscript.into())));
         }
+        let is_set = |shell: &Self| shell.variables.get(name).is_some_and(|found| found.has_value);
+        let was_set = is_set(self);
         let mut index = self.arithmetic(subscript).map_err(|flow| self.escalate(flow))?;
+        self.refuse_if(!was_set && is_set(self), "a subscript that sets its own variable")?;
         if index < 0 {
             let array = self.look_up(name)?.unwrap_or_default();
             self.refuse_if(
