@@ -87,15 +87,15 @@ fn parameters(word: &[Part]) -> Vec<&Parameter> {
     found.collect()
 }
 
-fn has_sum_in_pattern(word: &[Part], is_pattern: bool) -> bool {
+fn has_parentheses_in_pattern(word: &[Part], is_pattern: bool) -> bool {
     word.iter().any(|part| match part {
-        Part::Arithmetic(_) => is_pattern,
-        Part::DoubleQuoted(parts) => has_sum_in_pattern(parts, is_pattern),
+        Part::Arithmetic(_) | Part::Command(_) => is_pattern,
+        Part::DoubleQuoted(parts) => has_parentheses_in_pattern(parts, is_pattern),
         Part::Parameter(found) => match &found.operation {
-            Operation::Fallback { word, .. } => has_sum_in_pattern(word, is_pattern),
-            Operation::Trim { pattern, .. } | Operation::Case { pattern, .. } => has_sum_in_pattern(pattern, true),
+            Operation::Fallback { word, .. } => has_parentheses_in_pattern(word, is_pattern),
+            Operation::Trim { pattern, .. } | Operation::Case { pattern, .. } => has_parentheses_in_pattern(pattern, true),
             Operation::Replace { pattern, replacement, .. } => {
-                has_sum_in_pattern(pattern, true) || has_sum_in_pattern(replacement, true)
+                has_parentheses_in_pattern(pattern, true) || has_parentheses_in_pattern(replacement, true)
             }
             _ => false,
         },
@@ -237,7 +237,7 @@ impl Shell {
 
     /// A here-document, in which bash joins `$*` in ways of its own.
     pub fn document_text(&mut self, word: &[Part]) -> Outcome<Bytes> {
-        self.refuse_if(has_sum_in_pattern(word, false), "`$((…))` in a pattern or replacement in a here-document")?;
+        self.refuse_if(has_parentheses_in_pattern(word, false), "`$(…)` or `$((…))` inside a pattern or replacement in a here-document")?;
         let pieces = self.unsplit_pieces(word, Tildes::Nowhere)?;
         let has = |kind| {
             pieces
