@@ -210,13 +210,15 @@ impl Declaration {
         let (name, mut rest) = operand.split_at(name_length);
         let mut subscript = None;
         if rest.starts_with(b"[") && !self.only_marks() {
-            let is_reference = shell.variables.own(&lossy(name)).is_some_and(|found| found.is('n'));
+            let (variables, name) = (&shell.variables, lossy(name));
+            let is_odd = variables.is_temporary(&name)
+                || variables.own(&name).is_some_and(|it| it.is('n') || it.is(WAS_TEMPORARY));
             let end = (0..rest.len())
                 .find(|at| matches!(rest[*at..], [b']', b'=', ..] | [b']', b'+', b'=', ..]));
             let end = end
-                .filter(|_| !is_reference && !self.on.contains(['n', 'r']))
+                .filter(|_| !is_odd && !self.on.contains(['n', 'r']))
                 .ok_or_else(|| shell.refuse("this declaration of an element"))?;
-            self.check_new_array(shell, &lossy(name))?;
+            self.check_new_array(shell, &name)?;
             subscript = rest.split_off(..=end);
         }
         let (append, text) = match rest {
