@@ -294,8 +294,10 @@ impl Shell {
     /// With a backslash before those of `special` that were quoted.
     pub fn escaped_text(&mut self, word: &[Part], special: &[u8]) -> Outcome<Bytes> {
         let pieces = self.unsplit_pieces(word, Tildes::AtStart)?;
-        let has_list = pieces.iter().any(|piece| matches!(piece, Piece::List { joined: false, .. }));
-        self.refuse_if(has_list && self.has_odd_separators(), "`$@` as one word, with a changed `IFS`")?;
+        let is_odd = |piece: &Piece| {
+            matches!(piece, Piece::List { joined: false, has_empty_item, .. } if *has_empty_item || self.has_odd_separators())
+        };
+        self.refuse_if(pieces.iter().any(is_odd), "`$@` as one word, with an empty element or a changed `IFS`")?;
         Ok(join(pieces, special))
     }
 
