@@ -61,8 +61,10 @@ pub fn parse_utc(text: &[u8]) -> Result<SystemTime> {
     let plain = zoneless.filter(|_| !plain.starts_with('@')).unwrap_or(plain).trim_end();
     // The library reads the year 24 as written, and takes a signed year, a time with no space before it and a
     // 60th second. GNU does none of that.
-    let is_glued = matches!(plain.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, b'0'..=b'9', ..]);
-    let is_odd = is_glued || (plain.matches('-').count() > 1 && count_digits(plain.as_bytes()) != 4);
+    let is_glued =
+        matches!(plain.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, b'0'..=b'9', ..]);
+    let is_odd =
+        is_glued || (plain.matches('-').count() > 1 && count_digits(plain.as_bytes()) != 4);
     refuse_if(is_odd || plain.contains(":60"), format_args!("the date '{text}'"))?;
     let seconds = || DateTime::from_timestamp(plain.strip_prefix('@')?.parse().ok()?, 0);
     let with_time = || {

@@ -305,7 +305,8 @@ pub fn expand_argument(
     let (declaration, _) = Declaration::read(shell, before)?;
     let is_local = declaration.local_scope(shell).is_some();
     let (scope, own_scope) = (shell.variables.scope_of(name), shell.variables.function_scope());
-    let (is_new, is_callers) = (is_local && scope != own_scope, scope > Some(0) && scope != own_scope);
+    let (is_new, is_callers) =
+        (is_local && scope != own_scope, scope > Some(0) && scope != own_scope);
     let is_refused = declaration.on.contains(['n', 'p', 'f', 'F'])
         || !declaration.off.is_empty()
         || shell.option("allexport")

@@ -93,9 +93,12 @@ fn has_parentheses_in_pattern(word: &[Part], is_pattern: bool) -> bool {
         Part::DoubleQuoted(parts) => has_parentheses_in_pattern(parts, is_pattern),
         Part::Parameter(found) => match &found.operation {
             Operation::Fallback { word, .. } => has_parentheses_in_pattern(word, is_pattern),
-            Operation::Trim { pattern, .. } | Operation::Case { pattern, .. } => has_parentheses_in_pattern(pattern, true),
+            Operation::Trim { pattern, .. } | Operation::Case { pattern, .. } => {
+                has_parentheses_in_pattern(pattern, true)
+            }
             Operation::Replace { pattern, replacement, .. } => {
-                has_parentheses_in_pattern(pattern, true) || has_parentheses_in_pattern(replacement, true)
+                has_parentheses_in_pattern(pattern, true)
+                    || has_parentheses_in_pattern(replacement, true)
             }
             _ => false,
         },
@@ -237,7 +240,10 @@ impl Shell {
 
     /// A here-document, in which bash joins `$*` in ways of its own.
     pub fn document_text(&mut self, word: &[Part]) -> Outcome<Bytes> {
-        self.refuse_if(has_parentheses_in_pattern(word, false), "`$(…)` or `$((…))` inside a pattern or replacement in a here-document")?;
+        self.refuse_if(
+            has_parentheses_in_pattern(word, false),
+            "`$(…)` or `$((…))` inside a pattern or replacement in a here-document",
+        )?;
         let pieces = self.unsplit_pieces(word, Tildes::Nowhere)?;
         let has = |kind| {
             pieces
@@ -294,10 +300,11 @@ impl Shell {
     /// With a backslash before those of `special` that were quoted.
     pub fn escaped_text(&mut self, word: &[Part], special: &[u8]) -> Outcome<Bytes> {
         let pieces = self.unsplit_pieces(word, Tildes::AtStart)?;
-        let is_odd = |piece: &Piece| {
-            matches!(piece, Piece::List { joined: false, has_empty_item, .. } if *has_empty_item || self.has_odd_separators())
-        };
-        self.refuse_if(pieces.iter().any(is_odd), "`$@` as one word, with an empty element or a changed `IFS`")?;
+        let is_odd = |piece: &Piece| matches!(piece, Piece::List { joined: false, has_empty_item, .. } if *has_empty_item || self.has_odd_separators());
+        self.refuse_if(
+            pieces.iter().any(is_odd),
+            "`$@` as one word, with an empty element or a changed `IFS`",
+        )?;
         Ok(join(pieces, special))
     }
 

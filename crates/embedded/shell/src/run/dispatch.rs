@@ -66,7 +66,8 @@ impl Shell {
     fn assign_temporarily(&mut self, assignment: &Assignment) -> Outcome<()> {
         let name = &assignment.name;
         let is_odd = |old: &Variable| {
-            old.is('n') || (assignment.element.append && old.attributes.contains(['i', 'l', 'u', 'a', 'A']))
+            old.is('n')
+                || (assignment.element.append && old.attributes.contains(['i', 'l', 'u', 'a', 'A']))
         };
         self.refuse_if(
             assignment.array.is_some()

@@ -283,10 +283,14 @@ impl Machine<'_, '_> {
     fn locate(&mut self, arguments: &[Expr]) -> Flow<Value> {
         let (subject, regex) = (self.eval_text(&arguments[0])?, self.regex(&arguments[1])?);
         let extent = |machine: &Self, span: &Range<usize>| {
-            let [before, length] = [&subject[..span.start], &subject[span.clone()]].map(|it| machine.length(it));
+            let [before, length] =
+                [&subject[..span.start], &subject[span.clone()]].map(|it| machine.length(it));
             // gawk then counts bytes.
-            refuse_if(length == 0 && before != span.start, "an empty match after text that is not ASCII")
-                .map(|()| [before + 1, length].map(Value::count))
+            refuse_if(
+                length == 0 && before != span.start,
+                "an empty match after text that is not ASCII",
+            )
+            .map(|()| [before + 1, length].map(Value::count))
         };
         let [start, length] = regex
             .find(&subject, 0)?

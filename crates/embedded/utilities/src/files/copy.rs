@@ -51,7 +51,12 @@ pub fn pairs<'a>(cx: Cx<'_>, options: &Options<'a>) -> Result<Vec<(&'a [u8], Vec
 }
 
 /// Whether `-n` or `-u` says to leave the destination alone.
-fn is_spared(options: &Options<'_>, source: &Metadata, existing: Option<&Metadata>, is_same: bool) -> bool {
+fn is_spared(
+    options: &Options<'_>,
+    source: &Metadata,
+    existing: Option<&Metadata>,
+    is_same: bool,
+) -> bool {
     existing.is_some_and(|existing| {
         let is_fresh = !source.is_dir() && existing.modified().ok() >= source.modified().ok();
         options.has("n") || (options.has("u") && is_fresh && !is_same)
@@ -144,7 +149,8 @@ fn copy(
     let existing = cx.stat(target, !found.is_symlink()).ok();
     let vacate = || existing.as_ref().map_or(Ok(()), |_| cx.root.remove_file(cx.path(target)));
     let verbose = || announce(cx, options, "", source, target);
-    let is_same = existing.as_ref().is_some_and(|existing| is_same_file(cx, source, &found, existing));
+    let is_same =
+        existing.as_ref().is_some_and(|existing| is_same_file(cx, source, &found, existing));
     let copied = if found.is_dir() && !recursive {
         cx.fail(format_args!("-r not specified; omitting directory '{}'", show(source)));
         return Ok(());
@@ -240,7 +246,8 @@ pub fn mv(cx: Cx<'_>) -> Result {
     for (source, target) in pairs(cx, &options)? {
         let Some(found) = cx.check("cannot stat", source, cx.stat(source, false)) else { continue };
         let existing = cx.stat(&target, false).ok();
-        let is_same = existing.as_ref().is_some_and(|existing| is_same_file(cx, source, &found, existing));
+        let is_same =
+            existing.as_ref().is_some_and(|existing| is_same_file(cx, source, &found, existing));
         if is_spared(&options, &found, existing.as_ref(), is_same) {
             continue;
         }
