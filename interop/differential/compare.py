@@ -23,7 +23,8 @@ from sides import Outcome, Side, serving
 
 GENERATORS = {"shell": "shell_programs", "jq": "jq_programs", "tools": "tool_calls"}
 BATCH_CASES = 200
-REFUSAL = re.compile(r"The embedded \S+ does not support .*")
+# A panic is reported as a refusal, and counts here as wrong.
+REFUSAL = re.compile(r"The embedded \S+ does not support (?!.*an internal error).*")
 # The real program died of SIGABRT or SIGSEGV, or did not end, so there is nothing to compare with.
 NO_REFERENCE = {None, 134, 139}
 

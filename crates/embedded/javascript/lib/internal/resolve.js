@@ -144,7 +144,8 @@ function resolve(specifier, parent, mode) {
   if (file?.startsWith("node:")) return file;
   if (file && isFile(file)) return host.realpath(file);
   if (mode === "require") {
-    if (host.env.NODE_PATH && !/^[./]/.test(specifier)) refuse(`looking for ${specifier} on NODE_PATH`);
+    const mayBeElsewhere = !/^[./]/.test(specifier) && host.env.NODE_PATH?.split(":").some(isDirectory);
+    if (mayBeElsewhere) refuse(`looking for ${specifier} on NODE_PATH`);
     throw coded(Error, "MODULE_NOT_FOUND", `Cannot find module '${specifier}'\nRequire stack:\n- ${parent}`);
   }
   const what = file ? `module '${file}'` : `package '${specifier}'`;

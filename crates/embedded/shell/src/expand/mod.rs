@@ -87,6 +87,7 @@ fn parameters(word: &[Part]) -> Vec<&Parameter> {
     found.collect()
 }
 
+/// In a here-document, bash loses count of such parentheses.
 fn has_parentheses_in_pattern(word: &[Part], is_pattern: bool) -> bool {
     word.iter().any(|part| match part {
         Part::Arithmetic(_) | Part::Command(_) => is_pattern,
@@ -300,7 +301,12 @@ impl Shell {
     /// With a backslash before those of `special` that were quoted.
     pub fn escaped_text(&mut self, word: &[Part], special: &[u8]) -> Outcome<Bytes> {
         let pieces = self.unsplit_pieces(word, Tildes::AtStart)?;
-        let is_odd = |piece: &Piece| matches!(piece, Piece::List { joined: false, has_empty_item, .. } if *has_empty_item || self.has_odd_separators());
+        let is_odd = |piece: &Piece| match piece {
+            Piece::List { joined: false, has_empty_item, .. } => {
+                *has_empty_item || self.has_odd_separators()
+            }
+            _ => false,
+        };
         self.refuse_if(
             pieces.iter().any(is_odd),
             "`$@` as one word, with an empty element or a changed `IFS`",
@@ -380,6 +386,7 @@ impl Shell {
                 _ => self.expand_part(part, false, &mut pieces)?,
             }
         }
+        // Beside a list, bash splits even the quoted result of an operator.
         let has = |wanted: fn(&Piece) -> bool| pieces.iter().any(wanted);
         let may_split = has(|it| matches!(it, Piece::List { .. }))
             && has(|it| matches!(it, Piece::List { joined: false, .. } | Piece::Expanded(_)));

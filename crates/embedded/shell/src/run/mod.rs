@@ -141,9 +141,10 @@ impl Shell {
     }
 
     fn tested(&mut self, is_tested: bool, run: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+        let outer = self.script.tested;
         self.script.tested += usize::from(is_tested);
         let outcome = run(self);
-        self.script.tested -= usize::from(is_tested);
+        self.script.tested = outer;
         outcome
     }
 

@@ -134,9 +134,13 @@ fn copy(
         let is_plain = source != b"-" && options.last(&["n", "u", "v"]).is_none();
         refuse_if(!is_plain, "a stream with -n, -u, -v or a file named -")?;
         let mut input = Input::require(cx, source)?;
-        if input.is_pipe() && source.starts_with(b"/dev/") && !is_device(target) {
-            // A new file takes the pipe's mode. If this fails, so does opening it, or it is not new.
-            let _ = cx.create_new(target, 0o600);
+        let file_mode = input.metadata().map(|found| found.mode() & 0o777 & !cx.umask);
+        if let Some(mode) = file_mode.or(input.is_pipe().then_some(0o600))
+            && source.starts_with(b"/dev/")
+            && !is_device(target)
+        {
+            // A new file takes the stream's mode. If this fails, so does opening it, or it is not new.
+            let _ = cx.create_new(target, mode | 0o200);
         }
         let mut output = Output::require(cx, Some(target))?;
         return Ok(io::copy(&mut input, &mut output).and_then(|_| output.flush())?);

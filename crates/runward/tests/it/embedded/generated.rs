@@ -25,7 +25,7 @@ fn compare(kind: &str, refused: usize) {
 #[test]
 #[ignore = "needs the test tools"]
 fn shell_programs_agree_with_bash_or_are_refused() {
-    compare("shell", 151);
+    compare("shell", 159);
 }
 
 #[test]
@@ -37,5 +37,5 @@ fn jq_programs_agree_with_jq_or_are_refused() {
 #[test]
 #[ignore = "needs the test tools"]
 fn tool_calls_agree_with_gnu_or_are_refused() {
-    compare("tools", 155);
+    compare("tools", 148);
 }

@@ -58,7 +58,7 @@ fn variables_that_would_change_the_result_are_refused_where_they_count() {
     let server = Server::start();
     for (command, name) in [
         ("NODE_OPTIONS='--no-warnings -r ./a.js' node -p 1", "-r in NODE_OPTIONS"),
-        ("NODE_PATH=lib node -p 'require(`a`)'", "NODE_PATH"),
+        ("mkdir lib; NODE_PATH=lib node -p 'require(`a`)'", "NODE_PATH"),
         ("TZ=Asia/Tokyo node -p 'new Date(0).getHours()'", "Asia/Tokyo"),
         ("TZ=Asia/Tokyo node -p '+new Date(`2024-01-05 10:00`)'", "Asia/Tokyo"),
         ("node -p 'Math.max(...Array(70000).keys())'", "65,535 arguments"),

@@ -220,7 +220,7 @@ pub fn compare<S: Subject>(cases: &[Case]) -> usize {
 
 #[test]
 fn lines_agree_with_bash_or_are_refused() {
-    assert_eq!(compare::<Server>(&cases(false)), 28, "the number of refusals has changed");
+    assert_eq!(compare::<Server>(&cases(false)), 37, "the number of refusals has changed");
 }
 
 #[test]
@@ -231,5 +231,5 @@ fn children_act_as_those_of_bash() {
 #[test]
 #[ignore = "needs gawk, hexdump, iconv, strings, jq, bc, xxd, column, patch and rev"]
 fn so_do_those_that_need_more_programs() {
-    assert_eq!(compare::<Server>(&cases(true)), 45, "the number of refusals has changed");
+    assert_eq!(compare::<Server>(&cases(true)), 54, "the number of refusals has changed");
 }
