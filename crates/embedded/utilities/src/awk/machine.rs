@@ -242,16 +242,17 @@ pub fn sorted(array: &Array, order: &[u8], needs_keys: bool) -> Result<Vec<(Text
     let is_unsure_fraction =
         |value: &Value| matches!(value, Value::Unsure(_)) && value.number().fract() != 0.0;
     let key_value = |key: &Text| Value::Input(Rc::clone(key));
-    let has_unset = entries.iter().any(|(_, value)| matches!(value, Value::Unset | Value::Untyped));
+    let is_by_value = order.starts_with(b"@val");
+    let is_unset = |(_, value): &(Text, Value)| matches!(value, Value::Unset | Value::Untyped);
     refuse_if(
-        has_unset && order.starts_with(b"@val"),
+        is_by_value && entries.iter().any(is_unset),
         "sorting elements that were never assigned",
     )?;
     // Among equal values, gawk keeps whole numbers as keys in rising order, whichever way it sorts.
     let index =
         |key: &Text| show(key).parse::<i32>().ok().filter(|it| it.to_string().as_bytes() == &**key);
-    let has_indexes = entries.iter().all(|(key, _)| index(key) >= Some(0));
-    if has_indexes && order.starts_with(b"@val") {
+    let has_indexes = is_by_value && entries.iter().all(|(key, _)| index(key) >= Some(0));
+    if has_indexes {
         let sign = if order.ends_with(b"_desc") { -1 } else { 1 };
         entries.sort_by_cached_key(|(key, _)| index(key).map(|index| index * sign));
     }
@@ -277,10 +278,7 @@ pub fn sorted(array: &Array, order: &[u8], needs_keys: bool) -> Result<Vec<(Text
         by_value(&pair[0].1, &pair[1].1).is_eq() && pair.iter().any(|(key, _)| index(key).is_some())
     };
     refuse_if(
-        needs_keys
-            && !has_indexes
-            && order.starts_with(b"@val")
-            && entries.windows(2).any(is_in_doubt),
+        needs_keys && !has_indexes && is_by_value && entries.windows(2).any(is_in_doubt),
         "the order of equal values whose keys are both numbers and text",
     )?;
     if order.ends_with(b"_desc") {
