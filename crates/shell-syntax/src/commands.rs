@@ -66,9 +66,8 @@ impl Parser<'_> {
     /// The item, and whether `;` or `&` ended it.
     fn item(&mut self) -> Result<(Item, bool)> {
         let (first, mut rest) = (self.pipeline()?, Vec::new());
-        while self.sees("&&") || self.sees("||") {
-            let joint = if self.sees("&&") { Joint::And } else { Joint::Or };
-            self.at += 2;
+        let joints = [("&&", Joint::And), ("||", Joint::Or)];
+        while let Some((_, joint)) = joints.into_iter().find(|(token, _)| self.eat(token)) {
             self.newlines()?;
             let pipeline = self.pipeline()?;
             self.push(&mut rest, (joint, pipeline));
@@ -293,8 +292,7 @@ impl Parser<'_> {
         } else if self.eat("{") {
             self.descriptor_variable().map(Descriptor::Variable)
         } else {
-            let digits = String::from_utf8_lossy(self.take_while(u8::is_ascii_digit));
-            digits.parse().ok().map(Descriptor::Number)
+            self.joined_while(u8::is_ascii_digit).parse().ok().map(Descriptor::Number)
         };
         if given.is_none() {
             self.at = start;
@@ -305,7 +303,10 @@ impl Parser<'_> {
             self.at = start;
             return Ok(None);
         };
-        self.at += operator.len();
+        if matches!(given, Some(Descriptor::Both)) && !matches!(operator, ">" | ">>") {
+            self.refuse_if(true, "`&>&` or `&>|`")?;
+        }
+        self.eat(operator);
         self.blanks();
         let source = match operator {
             "<<" | "<<-" => self.announce_document(operator == "<<-")?,

@@ -37,7 +37,7 @@ impl Parser<'_> {
         } else if self.keyword("if") {
             self.branches()?
         } else if self.sees_keyword("while") || self.sees_keyword("until") {
-            let until = self.take_while(u8::is_ascii_alphabetic) == b"until";
+            let until = self.joined_while(u8::is_ascii_alphabetic) == "until";
             Kind::While { until, condition: self.body("do")?, body: self.body("done")? }
         } else if self.keyword("for") {
             self.for_loop()?
@@ -104,7 +104,7 @@ impl Parser<'_> {
     fn function_body(&mut self, name: Bytes) -> Result<Kind> {
         self.newlines()?;
         let body = self.command()?;
-        if matches!(body.kind, Kind::Simple { .. }) {
+        if matches!(body.kind, Kind::Simple { .. } | Kind::Function { .. }) {
             return Err(self.unexpected());
         }
         self.count_block(size_of::<Command>());
@@ -147,7 +147,9 @@ impl Parser<'_> {
         if self.eat("((") {
             let (start, condition) = (self.expression(b';')?, self.expression(b';')?);
             let step = self.expression(b')')?;
-            self.expect(")")?;
+            if !self.close_arithmetic()? {
+                self.missing::<()>()?;
+            }
             return Ok(Kind::ArithmeticFor { start, condition, step, body: self.loop_body()? });
         }
         let (name, words) = self.loop_variable()?;

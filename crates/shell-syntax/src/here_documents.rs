@@ -19,6 +19,11 @@ pub(crate) struct PendingDocument {
     body: Arc<OnceLock<Word>>,
 }
 
+/// Whether the text after a delimiter is the `)` of a `$(…)`.
+fn closes_substitution(text: &[u8]) -> bool {
+    text.iter().find(|byte| !b" \t".contains(byte)) == Some(&b')')
+}
+
 impl Parser<'_> {
     /// Reads the delimiter after `<<`.
     pub(crate) fn announce_document(&mut self, strips_tabs: bool) -> Result<Source> {
@@ -26,9 +31,9 @@ impl Parser<'_> {
         while let Some(byte) = self.peek().filter(|byte| !ends_word(*byte)) {
             self.at += 1;
             match byte {
-                b'\\' if self.eat("\n") => continue,
+                b'\\' if self.eat_byte(b'\n') => continue,
                 b'\\' => delimiter.extend(self.advance()),
-                b'$' if self.eat("'") => delimiter.extend(self.c_string()?),
+                b'$' if self.eat_byte(b'\'') => delimiter.extend(self.c_string()?),
                 b'$' if self.sees("\"") => {}
                 b'\'' | b'"' => self.quoted_delimiter(byte, &mut delimiter),
                 _ => {
@@ -41,6 +46,10 @@ impl Parser<'_> {
         self.refuse_if(
             expands && delimiter.contains(&b'$') && (delimiter.contains(&b'{') || self.sees("(")),
             "an expansion as a here-document's delimiter",
+        )?;
+        self.refuse_if(
+            strips_tabs && delimiter.starts_with(b"\t"),
+            "a tab at the start of the delimiter of `<<-`",
         )?;
         // The text ends inside a quote, or at least before the body.
         self.has_gap |= self.peek().is_none();
@@ -60,6 +69,7 @@ impl Parser<'_> {
         while let Some(byte) = self.advance().filter(|byte| *byte != quote) {
             match (quote, byte, self.peek()) {
                 (b'"', b'\\', Some(b'$' | b'`' | b'\\' | b'"')) => delimiter.extend(self.advance()),
+                (b'"', b'\\', Some(b'\n')) => self.at += 1,
                 _ => delimiter.push(byte),
             }
         }
@@ -101,7 +111,7 @@ impl Parser<'_> {
                 self.take_while(|byte| *byte == b'\t');
             }
             let after = self.rest().strip_prefix(&document.delimiter[..]);
-            if self.in_substitution && after.is_some_and(|after| after.starts_with(b")")) {
+            if self.in_substitution && after.is_some_and(closes_substitution) {
                 self.at += document.delimiter.len();
                 break;
             }

@@ -1,32 +1,35 @@
 //! What is between `${` and `}`.
 
 use crate::words::{Context, has_literal};
-use crate::{Operation, Parameter, Parser, Part, Place, Result, Word};
+use crate::{Operation, Parameter, Parser, Part, Place, Result, Word, is_name};
 
 impl Parser<'_> {
     pub(crate) fn special_name(&mut self) -> Option<String> {
         self.peek().filter(|byte| b"@*#?-$!0123456789".contains(byte))?;
-        self.advance().map(|byte| char::from(byte).into())
+        self.token_byte().map(|byte| char::from(byte).into())
     }
 
     /// The variable or array element that a string names.
     pub fn reference(&mut self) -> Option<Parameter> {
         let (name, subscript) = self.name_and_subscript().ok()?;
-        let is_whole = !name.is_empty() && self.peek().is_none();
+        // This text is data, in which lines are not joined.
+        let after_name = self.text.strip_prefix(name.as_bytes());
+        let is_whole = !name.is_empty()
+            && self.peek().is_none()
+            && matches!(after_name, Some([] | [b'[', .., b']']));
         is_whole.then_some(Parameter { subscript, ..Parameter::bare(name) })
     }
 
     fn name_and_subscript(&mut self) -> Result<(String, Option<Word>)> {
-        let name = match self.take_while(u8::is_ascii_digit) {
-            [] => self.name().or_else(|| self.special_name()).unwrap_or_default(),
-            digits => String::from_utf8_lossy(digits).into_owned(),
-        };
+        let digits = Some(self.joined_while(u8::is_ascii_digit)).filter(|run| !run.is_empty());
+        let name =
+            digits.or_else(|| self.name()).or_else(|| self.special_name()).unwrap_or_default();
         Ok((name, self.eat("[").then(|| self.subscript()).transpose()?))
     }
 
     pub(crate) fn braced_parameter(&mut self, context: Context) -> Result<Parameter> {
         let has_prefix =
-            self.sees("#-}") || self.rest().get(1).is_some_and(|next| !b"}:-=+".contains(next));
+            self.sees("#-}") || self.peek_second().is_some_and(|next| !b"}:-=+".contains(&next));
         let length = has_prefix && self.eat("#");
         let indirect = has_prefix && !length && self.eat("!");
         let (name, subscript) = self.name_and_subscript()?;
@@ -37,11 +40,19 @@ impl Parser<'_> {
         } else if length {
             Operation::Length
         } else if indirect && (self.sees("*}") || self.sees("@}")) {
-            Operation::Names { joined: self.advance() == Some(b'*') }
+            self.refuse_if(
+                !is_name(name.as_bytes()),
+                "`${!prefix*}` with a prefix that is no name",
+            )?;
+            Operation::Names { joined: self.token_byte() == Some(b'*') }
         } else {
             self.operation(context)?
         };
         let excess = self.operand()?;
+        self.refuse_if(
+            !excess.is_empty() && matches!(operation, Operation::Transform(_)),
+            "several letters after the `@` of `${name@…}`",
+        )?;
         if !excess.is_empty() {
             operation = Operation::Invalid(excess);
         }
@@ -55,13 +66,15 @@ impl Parser<'_> {
 
     fn operation(&mut self, context: Context) -> Result<Operation> {
         let or_empty =
-            matches!(self.rest(), [b':', b'-' | b'=' | b'+' | b'?', ..]) && self.eat(":");
+            matches!(self.peek_second(), Some(b'-' | b'=' | b'+' | b'?')) && self.eat(":");
         let Some(operator) = self.peek().filter(|byte| b"-=+?#%/:^,@".contains(byte)) else {
             return Ok(Operation::Value);
         };
-        self.at += 1;
+        self.token_byte();
         let doubled = b"#%/^,".contains(&operator) && self.peek() == Some(operator);
-        self.at += usize::from(doubled);
+        if doubled {
+            self.token_byte();
+        }
         Ok(match operator {
             b'#' | b'%' => Operation::Trim {
                 suffix: operator == b'%',
@@ -71,8 +84,11 @@ impl Parser<'_> {
             b'^' | b',' => {
                 Operation::Case { upper: operator == b'^', all: doubled, pattern: self.operand()? }
             }
-            b'@' if self.sees("}") => Operation::Invalid(Vec::new()),
-            b'@' => self.advance().map_or(Operation::Invalid(Vec::new()), Operation::Transform),
+            b'@' if self.sees("}") => {
+                self.refuse_if(true, "`${name@}`")?;
+                Operation::Invalid(Vec::new())
+            }
+            b'@' => self.token_byte().map_or(Operation::Invalid(Vec::new()), Operation::Transform),
             b'/' => {
                 let place = match () {
                     () if doubled => Place::All,

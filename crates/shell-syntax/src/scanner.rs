@@ -65,6 +65,14 @@ pub(crate) fn ends_word(byte: u8) -> bool {
     b" \t\n;&|<>()".contains(&byte)
 }
 
+/// Bash drops a backslash and its newline before it forms tokens, so they may stand inside one.
+fn after_continuations(mut text: &[u8]) -> &[u8] {
+    while let [b'\\', b'\n', rest @ ..] = text {
+        text = rest;
+    }
+    text
+}
+
 impl<'a> Parser<'a> {
     pub fn new(text: &'a [u8]) -> Self {
         Self {
@@ -163,13 +171,39 @@ impl<'a> Parser<'a> {
         self.peek().inspect(|_| self.at += 1)
     }
 
+    /// The byte after the next one, with lines joined.
+    pub(crate) fn peek_second(&self) -> Option<u8> {
+        after_continuations(self.rest().get(1..)?).first().copied()
+    }
+
+    pub(crate) fn skip_continuations(&mut self) {
+        self.at = self.text.len() - after_continuations(self.rest()).len();
+    }
+
+    /// Takes a byte of an operator, and joins lines after it.
+    pub(crate) fn token_byte(&mut self) -> Option<u8> {
+        self.advance().inspect(|_| self.skip_continuations())
+    }
+
+    /// The text that follows `token`, if that comes next.
+    fn after(&self, token: &str) -> Option<&'a [u8]> {
+        token
+            .bytes()
+            .try_fold(self.rest(), |rest, byte| rest.strip_prefix(&[byte]).map(after_continuations))
+    }
+
     pub(crate) fn sees(&self, token: &str) -> bool {
-        self.rest().starts_with(token.as_bytes())
+        self.after(token).is_some()
     }
 
     pub(crate) fn eat(&mut self, token: &str) -> bool {
-        let seen = self.sees(token);
-        self.at += if seen { token.len() } else { 0 };
+        self.after(token).inspect(|rest| self.at = self.text.len() - rest.len()).is_some()
+    }
+
+    /// Takes a byte after which lines may not be joined: a single quote, or the newline before a here-document.
+    pub(crate) fn eat_byte(&mut self, byte: u8) -> bool {
+        let seen = self.peek() == Some(byte);
+        self.at += usize::from(seen);
         seen
     }
 
@@ -178,10 +212,7 @@ impl<'a> Parser<'a> {
     }
 
     pub(crate) fn sees_keyword(&self, word: &str) -> bool {
-        let Some(mut after) = self.rest().strip_prefix(word.as_bytes()) else { return false };
-        while let [b'\\', b'\n', rest @ ..] = after {
-            after = rest;
-        }
+        let Some(after) = self.after(word) else { return false };
         // A tolerant parser does not know the options, and must see the commands of `!(…)`.
         let is_pattern =
             word == "!" && self.settings.extglob && !self.is_tolerant && after.starts_with(b"(");
@@ -204,14 +235,25 @@ impl<'a> Parser<'a> {
         &rest[..length]
     }
 
+    /// A run of ASCII bytes, with lines joined.
+    pub(crate) fn joined_while(&mut self, wanted: fn(&u8) -> bool) -> String {
+        let mut text = String::new();
+        while let run @ [_, ..] = self.take_while(wanted) {
+            text += &String::from_utf8_lossy(run);
+            self.skip_continuations();
+        }
+        text
+    }
+
     pub(crate) fn name(&mut self) -> Option<String> {
         self.peek().filter(|first| is_name(&[*first]))?;
-        Some(String::from_utf8_lossy(self.take_while(is_name_byte)).into_owned())
+        Some(self.joined_while(is_name_byte))
     }
 
     /// Skips blanks and a comment.
     pub(crate) fn blanks(&mut self) {
-        while self.eat(" ") || self.eat("\t") || self.eat("\\\n") {}
+        self.skip_continuations();
+        while self.eat(" ") || self.eat("\t") {}
         if self.sees("#") {
             self.take_while(|byte| *byte != b'\n');
         }
@@ -219,7 +261,7 @@ impl<'a> Parser<'a> {
 
     pub(crate) fn newline(&mut self) -> Result<bool> {
         self.blanks();
-        let seen = self.eat("\n");
+        let seen = self.eat_byte(b'\n');
         if seen {
             self.read_documents()?;
         }

@@ -33,7 +33,7 @@ impl<'a> Parser<'a> {
     }
 
     fn sees_process(&self) -> bool {
-        matches!(self.rest(), [b'<' | b'>', b'(', ..])
+        self.sees("<(") || self.sees(">(")
     }
 
     pub(crate) fn push_literal(&mut self, word: &mut Word, byte: u8) {
@@ -55,10 +55,13 @@ impl<'a> Parser<'a> {
     pub(crate) fn optional_word(&mut self) -> Result<Word> {
         let mut word = Vec::new();
         while self.sees_word() {
-            match *self.rest() {
-                [b'<' | b'>', ..] => self.process_substitution(&mut word)?,
-                [b'?' | b'*' | b'+' | b'@' | b'!', b'(', ..] if self.settings.extglob => {
+            match self.peek() {
+                Some(b'<' | b'>') => self.process_substitution(&mut word)?,
+                Some(b'?' | b'*' | b'+' | b'@' | b'!')
+                    if self.settings.extglob && self.peek_second() == Some(b'(') =>
+                {
                     self.part(&mut word, Context::Bare)?;
+                    self.skip_continuations();
                     self.group(&mut word)?;
                 }
                 _ => self.part(&mut word, Context::Bare)?,
@@ -69,7 +72,7 @@ impl<'a> Parser<'a> {
 
     fn process_substitution(&mut self, word: &mut Word) -> Result<()> {
         let is_read = self.sees("<");
-        self.at += 2;
+        self.eat(if is_read { "<(" } else { ">(" });
         let list = self.substitution()?;
         self.push(word, Part::Process { list, is_read });
         Ok(())
@@ -139,7 +142,7 @@ impl<'a> Parser<'a> {
     }
 
     fn through(&mut self, closer: u8, context: Context) -> Result<Word> {
-        self.until(&[closer], context).inspect(|_| _ = self.advance())
+        self.until(&[closer], context).inspect(|_| _ = self.token_byte())
     }
 
     pub(crate) fn subscript(&mut self) -> Result<Word> {
@@ -153,16 +156,21 @@ impl<'a> Parser<'a> {
     /// `((…))`, unless it turns out to be two subshells.
     pub(crate) fn double_parentheses(&mut self) -> Result<Option<Word>> {
         let (start, checkpoint) = (self.at, self.checkpoint());
-        if self.sees("((") && !self.not_arithmetic.contains(&start) {
-            self.at += 2;
+        if !self.not_arithmetic.contains(&start) && self.eat("((") {
             match self.expression(b')') {
-                Ok(word) if self.eat(")") || self.is_cut => return Ok(Some(word)),
+                Ok(word) if self.close_arithmetic()? || self.is_cut => return Ok(Some(word)),
                 Err(error @ SyntaxError::Unsupported(_)) => return Err(error),
                 _ => self.backtrack(checkpoint)?,
             }
             self.not_arithmetic.insert(start);
         }
         Ok(None)
+    }
+
+    /// Takes the second parenthesis of `))`.
+    pub(crate) fn close_arithmetic(&mut self) -> Result<bool> {
+        let is_split = self.text[..self.at].ends_with(b"\n") && self.sees(")");
+        self.refuse_if(is_split, "a continued line inside `))`").map(|()| self.eat(")"))
     }
 
     /// All the text as one word, in which quotes are ordinary, as in a here-document.
@@ -184,7 +192,7 @@ impl<'a> Parser<'a> {
         }
         let Some(byte) = self.advance() else { return Ok(()) };
         let part = match (byte, context) {
-            (b'\\', _) if self.eat("\n") => return Ok(()),
+            (b'\\', _) if self.eat_byte(b'\n') => return Ok(()),
             (b'\\', _) => self.escaped(context),
             (b'\'', Context::Bare) => Some(Part::Quoted(self.single_quoted()?.into())),
             // Bash keeps the quotes, and a brace between them does not end the operand.
@@ -270,6 +278,7 @@ impl<'a> Parser<'a> {
         loop {
             match self.advance().ok_or_else(|| unmatched(b'`'))? {
                 b'`' => break,
+                b'\\' if self.eat_byte(b'\n') => {}
                 b'\\' if self.peek().is_some_and(|next| escapable.contains(&next)) => {
                     text.extend(self.advance());
                 }
@@ -285,7 +294,7 @@ impl<'a> Parser<'a> {
     }
 
     fn dollar(&mut self, context: Context) -> Result<Option<Part>> {
-        while self.eat("\\\n") {}
+        self.skip_continuations();
         let has_quotes = matches!(context, Context::Bare | Context::QuotedOperand);
         let part = if let Some(expression) = self.double_parentheses()? {
             Part::Arithmetic(expression)
@@ -296,7 +305,7 @@ impl<'a> Parser<'a> {
         } else if self.eat("{") {
             let parameter = self.braced_parameter(context)?;
             self.parameter_part(parameter)
-        } else if has_quotes && self.eat("'") {
+        } else if has_quotes && self.eat_byte(b'\'') {
             Part::Quoted(self.c_string()?)
         } else if context == Context::Bare && self.eat("\"") {
             Part::DoubleQuoted(self.through(b'"', Context::DoubleQuoted)?)

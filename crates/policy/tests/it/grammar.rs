@@ -37,6 +37,11 @@ fn rare_forms_are_parsed_and_not_skimmed() {
         for ((;;)) { X; }
         {\⏎ X; }
         ls "$\⏎(X)"
+        a\⏎b\⏎=1 X
+        ls &\⏎& X
+        i\⏎f X; th\⏎en ls; fi
+        ls <\⏎(X)
+        ls <<"E\⏎F"⏎text⏎EF⏎X
         ls ${a:-<(X)}
         ls ${a~$(X)}
         ls ${a['$(X)']}
