@@ -173,6 +173,7 @@ impl Reader<'_> {
                 && let Some(rest) = rest[length..].strip_prefix(&[*open, b']'])
             {
                 members.push(Member::Range(value, value));
+                self.is_malformed |= rest.starts_with(b"-") && !rest.starts_with(b"-]");
                 self.rest = rest;
                 continue;
             }

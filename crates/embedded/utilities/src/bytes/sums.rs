@@ -40,7 +40,7 @@ pub fn sum<D: Digest>(cx: Cx<'_>) -> Result {
 
 fn check<D: Digest>(cx: Cx<'_>, list: &[u8], options: &Options<'_>) -> Result {
     let Some(mut input) = cx.check("", list, Input::open(cx, list)) else { return Ok(()) };
-    let (mut checked, mut wrong, mut first_form) = (0, 0, None);
+    let (mut checked, mut wrong, mut malformed, mut first_form) = (0, 0, 0, None);
     for line in input.all()?.split(|&byte| byte == b'\n') {
         let line = chomp(line, b'\r').trim_ascii_start();
         if matches!(line, [b'\\' | b'S' | b'M', ..]) {
@@ -50,6 +50,7 @@ fn check<D: Digest>(cx: Cx<'_>, list: &[u8], options: &Options<'_>) -> Result {
             .split_at_checked(<D as Digest>::output_size() * 2)
             .filter(|(digits, _)| digits.iter().all(u8::is_ascii_hexdigit))
         else {
+            malformed += usize::from(!matches!(line, [] | [b'#', ..]));
             continue;
         };
         let has_mark = matches!(name, [b' ' | b'*', _, ..]);
@@ -72,6 +73,10 @@ fn check<D: Digest>(cx: Cx<'_>, list: &[u8], options: &Options<'_>) -> Result {
         if !(options.has("status") || (options.has("quiet") && verdict == "OK")) {
             cx.put_line(&[name, b": ", verdict.as_bytes()].concat(), b'\n')?;
         }
+    }
+    if checked > 0 && malformed > 0 && !options.has("status") {
+        let lines = if malformed == 1 { "line is" } else { "lines are" };
+        cx.warn(format_args!("WARNING: {malformed} {lines} improperly formatted"));
     }
     match (checked, wrong) {
         (0, _) => {

@@ -159,7 +159,12 @@ fn copy(
         cx.fail(format_args!("-r not specified; omitting directory '{}'", show(source)));
         return Ok(());
     } else if !found.is_dir() && is_spared(options, &found, existing.as_ref(), is_same) {
-        return Ok(());
+        // GNU's links even a newer file to the copy of its twin.
+        let keeps_links = options.has("u") && options.last(&["a", "d"]).is_some();
+        return refuse_if(
+            keeps_links && found.nlink() > 1,
+            "-u with files that have several names",
+        );
     } else if is_same {
         Err(io::Error::other("they are the same file"))
     } else if found.is_dir() {

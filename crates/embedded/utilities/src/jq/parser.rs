@@ -1,5 +1,6 @@
 //! jq's grammar. A definition of `prelude.jq` is parsed only when a program calls it, which keeps the start short.
 
+use std::collections::BTreeSet;
 use std::mem::{replace, take};
 
 use super::escape::{check_stack, refuse};
@@ -149,11 +150,14 @@ impl<'s> Parser<'s> {
             refuse(format_args!("defining {name}"));
         }
         let takes = self.arguments(&mut |it| it.take_if(|it| is_name(it) || is_variable(it)))?;
+        let parameters: Vec<_> = takes.iter().map(|name| name.trim_start_matches('$')).collect();
+        if parameters.iter().collect::<BTreeSet<_>>().len() < parameters.len() {
+            refuse("two parameters with one name");
+        }
         let (number, outer, mut values) = (self.functions.len(), self.scope.len(), Vec::new());
         self.functions.push(Term::Empty);
         self.scope.push(Name::Function(name, takes.len(), number));
-        let parameters = takes.iter().map(|name| Name::Parameter(name.trim_start_matches('$')));
-        self.scope.extend(parameters.flat_map(|name| [Name::Frame, name]));
+        self.scope.extend(parameters.iter().flat_map(|name| [Name::Frame, Name::Parameter(name)]));
         // `def f($a): body` means `def f(a): a as $a | body`.
         for name in takes.into_iter().filter(|name| is_variable(name)) {
             values.push(self.call(&name[1..], Vec::new()));

@@ -40,6 +40,8 @@ pub struct Translated {
     pub ambiguous: bool,
     /// A `^` or `$` in the middle of a branch.
     pub has_inner_anchor: bool,
+    /// A `{` with nothing before it to repeat. GNU grep selects lines with it, and finds the match without it.
+    pub has_leading_brace: bool,
 }
 
 impl Syntax {
@@ -230,6 +232,7 @@ impl Translator<'_> {
                 // GNU grep passes over it, where the other tools object.
                 if self.syntax.within_lines
                     && repeat == "*"
+                    && !self.rest.starts_with(b")")
                     && (self.out.text.is_empty() || self.out.text.ends_with(['(', '|']))
                 {
                     return Ok(());
@@ -296,6 +299,7 @@ impl Translator<'_> {
         if !self.operator(b'}') || (least.is_none() && !comma) {
             refuse_if(self.rest.starts_with(b","), "two commas in a repetition")?;
             self.rest = before;
+            self.out.has_leading_brace |= self.atom.is_none();
             refuse_if(before.starts_with(b"{}"), "{} in a regular expression")?;
             return invalid_if(self.is_strict(), "Invalid content of \\{\\}").map(|()| None);
         }
@@ -371,6 +375,7 @@ impl Translator<'_> {
         let negated = self.eat(b"^");
         let inside = self.rest.split(|&byte| byte == b']').next();
         if self.syntax.dialect != Dialect::Awk && matches!(inside, Some([b':', _, .., b':'])) {
+            refuse_if(inside.is_some_and(|text| text.contains(&b'[')), "a class after `[:`")?;
             refuse_if(!self.syntax.within_lines, "[:class:] outside brackets")?;
             return invalid("character class syntax is [[:space:]], not [:space:]");
         }

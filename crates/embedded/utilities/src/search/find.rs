@@ -175,7 +175,8 @@ impl Walk<'_> {
                 return Ok(cx.spawn(&command)? == 0);
             }
             Test::RunBeside(words) => {
-                let name = join(b".", last_part(path));
+                let last = last_part(path);
+                let name = if last == b"/" { last.to_vec() } else { join(b".", last) };
                 let start: [&[u8]; 4] =
                     [b"bash", b"-c", br#"cd -P -- "$0" && "$@""#, dir_name(path)];
                 let words = words.iter().map(|word| replace_all(word, b"{}", &name));

@@ -97,6 +97,11 @@ fn patterns(cx: Cx<'_>, options: &mut Options<'_>, report: Report) -> Result<Pat
     let (mut all, mut branches) = (Translated::default(), Vec::new());
     for text in texts.iter().flat_map(|text| text.split(|&byte| byte == b'\n')) {
         let one = syntax.translate(text, all.groups)?;
+        let finds_match = options.has("o") || options.has("w");
+        refuse_if(
+            one.has_leading_brace && finds_match,
+            "-o or -w with an unescaped { at the start",
+        )?;
         all.groups += one.groups;
         all.backtracks |= one.backtracks;
         all.has_inner_anchor |= one.has_inner_anchor;

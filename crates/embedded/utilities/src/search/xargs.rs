@@ -118,7 +118,10 @@ fn run_one(cx: Cx<'_>, command: &[Vec<u8>], verbose: bool) -> Result {
     let look_up = [&b"/usr/bin/which"[..], b"--", &command[0]].map(Vec::from);
     match cx.spawn(command)? {
         0 => {}
-        255 => return Err(Stop::Exit(124)),
+        255 => {
+            cx.warn(format_args!("{}: exited with status 255; aborting", show(&command[0])));
+            return Err(Stop::Exit(124));
+        }
         129..=143 => return Err(Stop::Exit(125)),
         status @ (126 | 127) if cx.spawn_into(&look_up, &mut std::io::sink()) != 0 => {
             return Err(Stop::Exit(status));

@@ -27,6 +27,10 @@ pub fn sed(cx: Cx<'_>) -> Result {
             "f" => {
                 refuse_if(cx.is_dir(value), "a directory as the script")?;
                 let text = Input::require(cx, value).or(Err(Stop::Exit(4)))?.all()?;
+                refuse_if(
+                    text.ends_with(b"\n") && has_open_escape(chomp(&text, b'\n')),
+                    "a script file that ends in a continued line",
+                )?;
                 let is_crlf = text.ends_with(b"\r\n");
                 parts.push(if is_crlf { text } else { chomp(&text, b'\n').to_vec() });
             }
@@ -47,6 +51,9 @@ pub fn sed(cx: Cx<'_>) -> Result {
         invalid_if(is_open, parse::UNTERMINATED)?;
     }
     let script = parse::script(&text, syntax, options.line_end())?;
+    let follows_to_name =
+        options.has("follow-symlinks") && text.contains(&b'F') && !options.has("i");
+    refuse_if(follows_to_name, "--follow-symlinks with F")?;
     let quiet = options.has("n") || text.starts_with(b"#n");
     let mut machine = Machine::new(cx, script, quiet, options.line_end())?;
     invalid_if(options.has("i") && options.operands.is_empty(), "no input files")?;

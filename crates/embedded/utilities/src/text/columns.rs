@@ -136,9 +136,10 @@ pub fn expand(cx: Cx<'_>) -> Result {
     let options = Options::parse(cx, "# t|tabs= i|initial")?;
     options.at_most_one(&["t", "#"])?;
     let list = options.last(&["t", "#"]).map_or(&b"8"[..], |(_, list)| list.trim_ascii());
-    refuse_if(list.is_empty() || list.iter().any(|it| b"+/".contains(it)), "these tab stops")?;
-    let stops = list
-        .split(|byte| b", ".contains(byte))
+    let stops = list.split(|byte| b", ".contains(byte));
+    let is_odd = stops.clone().any(<[u8]>::is_empty) || list.iter().any(|it| b"+/".contains(it));
+    refuse_if(is_odd, "these tab stops")?;
+    let stops = stops
         .map(|stop| Ok(number::<std::num::NonZeroUsize>(stop)?.get()))
         .collect::<Result<Vec<_>>>()?;
     invalid_if(!stops.is_sorted_by(|left, right| left < right), "tab sizes must be ascending")?;
