@@ -28,9 +28,9 @@ impl Traps {
         self.inherited.as_ref().is_some_and(|actions| actions.contains_key("EXIT"))
     }
 
-    /// For a bare `exit` in the `EXIT` trap.
+    /// For a bare `return` in any trap, and a bare `exit` in the `EXIT` trap.
     pub fn status_to_leave_with(&self, is_exit: bool) -> Option<i32> {
-        self.running.filter(|(name, _)| is_exit && *name == "EXIT").map(|(_, status)| status)
+        self.running.filter(|(name, _)| !is_exit || *name == "EXIT").map(|(_, status)| status)
     }
 
     pub fn update_handlers(&self) {

@@ -1,5 +1,7 @@
 //! Builtins that decide what runs next.
 
+use runward_workspace::{guest_bytes, guest_join, guest_path};
+
 use crate::flow::{Flow, Outcome};
 use crate::shell::{Frame, FrameKind, Shell};
 use crate::{Bytes, lossy, number, reason};
@@ -96,10 +98,16 @@ pub fn source(shell: &mut Shell, words: &[Bytes]) -> Outcome {
 }
 
 pub fn exec(shell: &mut Shell, words: &[Bytes]) -> Outcome {
-    let command = shell.flags(words, "+")?.operands;
-    let Some(name) = command.first() else { return Ok(0) };
-    if shell.locate(name).next().is_some() || shell.root.metadata(shell.path(name)).is_ok() {
+    let mut command = shell.flags(words, "+")?.operands;
+    let Some(name) = command.first_mut() else { return Ok(0) };
+    let found = shell.locate(name).next();
+    if found.is_some() || shell.root.metadata(shell.path(name)).is_ok() {
         shell.reset_traps();
+    }
+    // A script that is started so has its full path as `$0`.
+    if let Some(file) = found.filter(|file| !file.starts_with(b"/")) {
+        let file = guest_path(file.strip_prefix(b"./").unwrap_or(&file));
+        *name = guest_bytes(&guest_join(&shell.logical_cwd, file)).into();
     }
     Err(Flow::Exit(shell.run_program(&command, false)?))
 }

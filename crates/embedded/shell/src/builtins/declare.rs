@@ -399,7 +399,8 @@ pub fn unset(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         let complaint = match place {
             Some((_, subscript)) => unset_variable(shell, &target, subscript, flags.has("n"))?,
             None if flags.has("v") => {
-                (!is_name(name) || is_variable).then_some("not a valid identifier")
+                let is_unclosed = name.len() < operand.len() && !operand.ends_with(b"]");
+                (!is_name(name) || is_variable || is_unclosed).then_some("not a valid identifier")
             }
             None => {
                 shell.script.functions.remove(operand);

@@ -300,7 +300,16 @@ impl Shell {
 
     /// With a backslash before those of `special` that were quoted.
     pub fn escaped_text(&mut self, word: &[Part], special: &[u8]) -> Outcome<Bytes> {
-        let pieces = self.unsplit_pieces(word, Tildes::AtStart)?;
+        self.escaped_text_with(word, special, Tildes::AtStart)
+    }
+
+    fn escaped_text_with(
+        &mut self,
+        word: &[Part],
+        special: &[u8],
+        tildes: Tildes,
+    ) -> Outcome<Bytes> {
+        let pieces = self.unsplit_pieces(word, tildes)?;
         let is_odd = |piece: &Piece| match piece {
             Piece::List { joined: false, has_empty_item, .. } => {
                 *has_empty_item || self.has_odd_separators()

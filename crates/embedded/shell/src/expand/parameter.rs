@@ -137,8 +137,9 @@ impl Shell {
             return self.refuse("a failed expansion in a pipeline, with an `EXIT` trap");
         }
         let is_command_line = self.script.origin == Origin::Argument && !self.script.is_subshell;
-        let status = if is_command_line && !self.option("errexit") { 127 } else { 1 };
-        Flow::Exit(self.script.traps.status_to_leave_with(true).unwrap_or(status))
+        let status = if is_command_line { 127 } else { 1 };
+        let status = self.script.traps.status_to_leave_with(true).unwrap_or(status);
+        Flow::Exit(if self.option("errexit") { 1 } else { status })
     }
 
     /// A form that only bash may know is refused.
@@ -426,7 +427,10 @@ impl Shell {
                 values.map(|text| strings::trim(text, &pattern, *suffix, *longest, unicode))
             }
             Operation::Replace { place, pattern, replacement } => {
-                let pattern = self.escaped_text(pattern, PATTERN_BYTES)?;
+                // To bash, the `#` or `%` is the start of the word.
+                let is_anchored = matches!(place, Place::Start | Place::End);
+                let tildes = if is_anchored { Tildes::Nowhere } else { Tildes::AtStart };
+                let pattern = self.escaped_text_with(pattern, PATTERN_BYTES, tildes)?;
                 let is_odd = pattern.windows(3).any(|three| matches!(three, b"[^]" | b"[!]"));
                 self.refuse_if(is_odd, "`[^]…]` in the pattern of `${name/…}`")?;
                 let (place, pattern) = match (place, &pattern[..]) {

@@ -128,7 +128,10 @@ impl Shell {
                 None => shell.run_builtin_or_program(words, is_last),
             };
             let outcome = shell.exit_here(outcome);
-            shell.variables.end_temporary_scope(scopes);
+            // A program that took over this process, such as `bash` or `env`, has dropped the scopes.
+            if !(is_last && is_program) {
+                shell.variables.end_temporary_scope(scopes);
+            }
             outcome
         })
     }

@@ -209,7 +209,7 @@ impl Shell {
 
     /// `$(…)`
     pub fn substitute(&mut self, list: &Arc<List>) -> Outcome<Bytes> {
-        let list = list.clone();
+        let (only_reads, list) = (lone_input(list).is_some(), list.clone());
         let (pid, mut output) = self.fork_piped(1, move |shell| {
             shell.script.is_substitution = true;
             if !shell.option("inherit_errexit") {
@@ -223,6 +223,11 @@ impl Shell {
         }
         self.script.status = self.wait(pid)?;
         self.script.substitution_status = Some(self.script.status);
+        // Bash reads `$(<file)` without a subshell, so `set -e` ends the script itself.
+        if only_reads && self.script.status != 0 && self.option("errexit") {
+            let what = "a `$(<file)` that fails in a condition, under `set -e`";
+            return self.refuse_if(!self.exits_on_error(), what).and(Err(Flow::Exit(1)));
+        }
         if text.contains(&0) {
             self.complain("warning: command substitution: ignored null byte in input");
             text.retain(|byte| *byte != 0);

@@ -51,6 +51,10 @@ fn what_bash_gives_a_meaning_and_we_do_not_is_refused_when_used() {
         ("compopt", "compopt"),
         ("x=a; echo ${x~~}", "${x…}"),
         ("f() { :; }; type f", "definition"),
+        ("set -e; text=$(<missing) || true", "$(<file)"),
+        ("case b in [[.a.]-z]) ;; esac", "pattern"),
+        ("grep -oE '{\"id\"' keep", "unescaped {"),
+        ("jq -n 'def f($a; $a): $a; f(1; 2)'", "one name"),
     ];
     for (line, words) in uses {
         let output = run(&server, &format!("{line}; rm keep"));
