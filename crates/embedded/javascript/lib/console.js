@@ -10,14 +10,29 @@ function format(args) {
   return !hasPlaceholders && args.every(isPlain) ? args.join(" ") : require("internal/format")({}, args);
 }
 
+function writeDirectly(fd, line) {
+  try {
+    host.write(fd, line, null);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+// Node's console passes over a stream's first error, so a program whose reader has gone can finish its work.
+function writeToStream(fd, line) {
+  const stream = fd === 1 ? process.stdout : process.stderr;
+  const hadFailed = host.hasFailed[fd];
+  stream.write(line);
+  if (!hadFailed && host.hasFailed[fd]) stream.once("error", () => {});
+}
+
 function printer(fd) {
   return (...args) => {
     const text = format(args);
     const line = `${indent ? indent + text.replaceAll("\n", `\n${indent}`) : text}\n`;
     // Programs replace `process.stdout.write` to capture what is logged.
-    const stream = host.streams?.[fd];
-    if (stream) stream.write(line);
-    else host.write(fd, line, null);
+    if (host.streams?.[fd] || !writeDirectly(fd, line)) writeToStream(fd, line);
   };
 }
 const [log, error] = [printer(1), printer(2)];

@@ -14,6 +14,17 @@ function hrtime([seconds, rest] = [0, 0]) {
 }
 hrtime.bigint = () => BigInt(nanoseconds());
 
+function exit(...given) {
+  if (given.length) process.exitCode = given[0];
+  if (!isExiting) {
+    isExiting = true;
+    process.emit("exit", exitCode ?? 0);
+  }
+  loop.exit((exitCode ?? 0) & 0xff);
+}
+// Tests replace `process.exit`, which must not change how a program ends by itself.
+loop.exitProcess = exit;
+
 Object.assign(process, {
   argv: ["node", ...(host.entry === undefined ? [] : [host.entry]), ...host.args],
   argv0: "node",
@@ -41,14 +52,7 @@ Object.assign(process, {
     expect("function", "callback", callback);
     loop.ticks.push(() => callback(...args));
   },
-  exit(code) {
-    if (code !== undefined) process.exitCode = code;
-    if (!isExiting) {
-      isExiting = true;
-      process.emit("exit", exitCode ?? 0);
-    }
-    loop.exit((exitCode ?? 0) & 0xff);
-  },
+  exit,
   emitWarning(warning, type) {
     const name = (typeof type === "string" ? type : type?.type) ?? "Warning";
     const error = warning instanceof Error ? warning : Object.assign(new Error(warning), { name });
@@ -78,12 +82,13 @@ expose(
   "exitCode",
   () => exitCode,
   (code) => {
-    if (!Number.isInteger(Number(code ?? 0))) throw wrongType("code", "of type number", code);
+    if (typeof code === "boolean" || !Number.isInteger(Number(code ?? 0))) throw wrongType("code", "of type number", code);
     exitCode = code === undefined || code === null ? undefined : Number(code);
   },
 );
 
 host.streams = [];
+host.hasFailed = [];
 ["stdin", "stdout", "stderr"].forEach((name, fd) =>
   expose(name, () => (host.streams[fd] ??= require("internal/stream/standard")(fd))),
 );

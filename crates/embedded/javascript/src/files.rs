@@ -18,7 +18,6 @@ use crate::state::{Ending, State, define};
 
 const MAX_OPEN_FILES: usize = 512;
 const CHUNK_BYTES: usize = 64 << 10;
-const BROKEN_PIPE_CODE: i32 = 141;
 
 pub fn install<'js>(host: &Object<'js>, state: &Rc<State>) -> rquickjs::Result<()> {
     define!(host, state, {
@@ -147,7 +146,7 @@ fn read_all(state: &State, fd: usize) -> io::Result<Bytes> {
 }
 
 fn write(state: &State, fd: usize, data: &[u8], position: Option<u64>) -> io::Result<usize> {
-    let written = with(state, fd, |mut file| {
+    with(state, fd, |mut file| {
         let mut done = 0;
         while done < data.len() {
             done += patiently(file, Direction::Write, || match position {
@@ -156,11 +155,7 @@ fn write(state: &State, fd: usize, data: &[u8], position: Option<u64>) -> io::Re
             })?;
         }
         Ok(done)
-    });
-    if written.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
-        state.end(Ending::Exit(BROKEN_PIPE_CODE));
-    }
-    written
+    })
 }
 
 /// Whether stdin can be read now.

@@ -72,6 +72,6 @@ host.runLoop = () => {
     host.write(2, "Warning: a top-level await never settled\n", null);
     process.exitCode = 13;
   }
-  if (loop.process) loop.process.exit();
+  loop.exitProcess?.();
   loop.exit(0);
 };

@@ -5,7 +5,12 @@ const { inspect } = require("internal/inspect");
 const loop = require("internal/loop");
 
 function report(error) {
-  host.write(2, `${error instanceof Error ? "" : "Uncaught "}${inspect(error)}\n`, null);
+  const text = `${error instanceof Error ? "" : "Uncaught "}${inspect(error)}\n`;
+  try {
+    host.write(2, text, null);
+  } catch {
+    // Nothing reads stderr any more.
+  }
 }
 
 let rejection;
@@ -23,7 +28,7 @@ exports.handle = (error) => {
     loop.exit(7);
   }
   report(error);
-  if (loop.process) loop.process.exit(1);
+  loop.exitProcess?.(1);
   loop.exit(1);
 };
 

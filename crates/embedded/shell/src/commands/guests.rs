@@ -4,7 +4,9 @@ use runward_javascript::Program;
 use runward_protocol::WorkerReport;
 use runward_workspace::Guest;
 
+use crate::builtins::jobs;
 use crate::flow::Outcome;
+use crate::platform::Handler;
 use crate::shell::Shell;
 use crate::{Bytes, platform};
 
@@ -69,6 +71,8 @@ pub fn node(shell: &mut Shell, words: &[Bytes]) -> Outcome {
             arguments,
         ),
     };
+    // To Node, a closed pipe is an error like any other.
+    let _ignored = Handler::install(jobs::signal(shell, b"PIPE")?.1);
     run(shell, arguments, |guest| runward_javascript::try_run(program, guest))
 }
 

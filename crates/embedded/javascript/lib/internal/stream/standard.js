@@ -33,7 +33,18 @@ function input() {
 
 function output(fd) {
   const dataOf = (chunk, encoding) => (encoding === "utf8" ? chunk : Buffer.from(chunk, encoding));
-  const write = (chunk, encoding, done) => transfer("write", () => host.write(fd, dataOf(chunk, encoding), null), done);
+  // Of the writes that fail in one turn, only the first is an error.
+  let hasJustFailed = false;
+  function write(chunk, encoding, done) {
+    if (hasJustFailed) return done();
+    transfer("write", () => host.write(fd, dataOf(chunk, encoding), null), (error) => {
+      if (error) {
+        hasJustFailed = host.hasFailed[fd] = true;
+        process.nextTick(() => (hasJustFailed = false));
+      }
+      done(error);
+    });
+  }
   // It can be written again after it has ended.
   function destroy(error, done) {
     done(error);
@@ -46,9 +57,9 @@ function output(fd) {
   host.hide(stream, "write", (text, ...rest) => {
     const isBusy = state.corked || state.ending || state.destroyed || state.length || stream._write !== write;
     if (isBusy || rest.length || typeof text !== "string" || state.defaultEncoding !== "utf8")
-      return writeInTurn(text, ...rest);
+      return writeInTurn(text, ...rest) && !hasJustFailed;
     write(text, "utf8", (error) => error && stream.destroy(error));
-    return true;
+    return !hasJustFailed;
   });
   return stream;
 }

@@ -50,9 +50,23 @@ fn endless_allocation_ends_at_the_memory_limit() {
 }
 
 #[test]
-fn a_closed_pipe_ends_the_writer_quietly() {
-    let command =
-        "node -e 'for (;;) try { console.log(1) } catch {}' | head -1; echo ${PIPESTATUS[0]}";
-    let output = exec(&Server::start(), json!({"command": command}));
-    assert_fields(&output, json!({"stdout": "1\n141\n", "stderr": ""}));
+fn a_closed_pipe_lets_the_turn_finish_and_fails_a_later_one() {
+    let server = Server::start();
+    let run = |program| {
+        let command = format!("node -e '{program}' | head -1; echo ${{PIPESTATUS[0]}}");
+        exec(&server, json!({"command": command}))
+    };
+    let output = run(
+        r#"for (let i = 0; i < 5e4; i++) console.log("line"); fs.writeFileSync("done", "yes")"#,
+    );
+    assert_fields(&output, json!({"stdout": "line\n0\n", "stderr": ""}));
+    assert_eq!(server.file("done").unwrap(), "yes");
+    for endless in [
+        r#"setInterval(() => console.log("line"))"#,
+        r#"stream.Readable.from(function* () { for (;;) yield "line\n" }()).pipe(process.stdout)"#,
+    ] {
+        let output = run(endless);
+        assert_fields(&output, json!({"stdout": "line\n1\n"}));
+        assert!(output["stderr"].as_str().unwrap().contains("EPIPE"), "{output}");
+    }
 }
