@@ -10,6 +10,8 @@ pub enum Flow {
     Continue(usize),
     Return(i32),
     Exit(i32),
+    /// An unset variable ends the shell, which undoes everything before its `EXIT` trap.
+    Fatal(i32),
     /// An expansion failed, which drops the rest of the line.
     Abandon,
     /// An error that also leaves every `eval` and `source`, and so ends a `bash -c`.

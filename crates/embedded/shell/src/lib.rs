@@ -12,6 +12,7 @@
 mod assign;
 mod builtins;
 mod commands;
+mod directory;
 mod expand;
 mod flags;
 mod flow;

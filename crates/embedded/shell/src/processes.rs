@@ -1,5 +1,6 @@
 //! What a shell knows of its child processes.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::sync::Weak;
@@ -15,8 +16,6 @@ pub struct Processes {
     /// In the order of their start, with the status of those that have ended.
     pub jobs: Vec<(Pid, Option<i32>)>,
     pub last_job: Option<Pid>,
-    /// To bash, `$!` is then a `<(…)` or `>(…)` that came later.
-    pub is_last_job_hidden: bool,
     /// `%1` onwards. A job gives up its number once it has been waited for.
     pub numbered_jobs: Vec<Option<Pid>>,
     /// Jobs of the shells above, which may be signalled but not waited for.
@@ -26,7 +25,9 @@ pub struct Processes {
     /// `<(…)` and `>(…)` of the running commands.
     pub substitutions: Vec<Substitution>,
     /// Those that may still be running after their command.
-    pub stragglers: Vec<Pid>,
+    pub stragglers: Vec<Substitution>,
+    /// The status of those that have ended, for `wait $!`.
+    pub ended_substitutions: BTreeMap<Pid, i32>,
     /// Shared by all of a script's processes. Not empty once any of them was refused.
     refusal: Option<SharedLog>,
     /// The job's stdout and stderr, whose reader never goes away.

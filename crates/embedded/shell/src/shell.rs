@@ -10,11 +10,13 @@ use std::time::Instant;
 use runward_protocol::{Env, EnvChanges};
 use runward_workspace::{Root, guest_bytes, guest_join, guest_path};
 
+use crate::directory::Entered;
 use crate::flow::{Flow, Outcome};
 use crate::notes::Notes;
 use crate::options::Options;
 use crate::platform::{self, Pid};
 use crate::processes::Processes;
+use crate::run::exit::WayOut;
 use crate::stream::Stream;
 use crate::syntax::Command;
 use crate::traps::Traps;
@@ -32,6 +34,7 @@ pub struct Shell {
     pub root: Root,
     /// Without links, so that changing one does not move the shell.
     pub cwd: PathBuf,
+    pub entered: Option<Entered>,
     /// As it was reached, links and all.
     pub logical_cwd: PathBuf,
     pub wasm_cache: crate::wasm::Cache,
@@ -83,14 +86,11 @@ pub struct Script {
     /// The call stack, outermost first.
     pub frames: Vec<Frame>,
     pub is_subshell: bool,
-    /// This process is a `$(…)`.
-    pub is_substitution: bool,
     /// The number of frames and the line at which the innermost `$(…)` stands.
     pub substituted_at: Option<(usize, usize)>,
     /// Where each program was found, as bash remembers it, with the `PATH` of that time.
     pub hashed: BTreeMap<Bytes, (Bytes, Bytes)>,
-    /// By `set -e`, and the `EXIT` trap has yet to run.
-    pub is_ending_on_error: bool,
+    pub way_out: WayOut,
     /// `None` in a pipeline or a job, where bash's count depends on how it starts each command.
     pub subshell_level: Option<usize>,
     pub directories: Vec<PathBuf>,
@@ -160,8 +160,10 @@ impl Script {
 impl Shell {
     pub fn new(job: Job, notes: Notes) -> Self {
         let processes = Processes::new(&job.streams[1..]);
-        Self {
-            cwd: job.root.canonicalize(&job.cwd).unwrap_or_else(|_| job.cwd.clone()),
+        let cwd = job.root.canonicalize(&job.cwd).unwrap_or_else(|_| job.cwd.clone());
+        let mut shell = Self {
+            cwd: PathBuf::new(),
+            entered: None,
             logical_cwd: job.cwd,
             root: job.root,
             wasm_cache: job.wasm_cache,
@@ -176,7 +178,9 @@ impl Shell {
             umask: platform::umask(),
             script: Script::new(b"bash".into(), job.args.into_iter().map(Into::into).collect()),
             depth: 0,
-        }
+        };
+        shell.enter(cwd);
+        shell
     }
 
     pub fn option(&self, name: &str) -> bool {
@@ -256,7 +260,7 @@ impl Shell {
     pub fn escalate(&self, flow: Flow) -> Flow {
         match flow {
             Flow::Abandon => Flow::AbandonAll,
-            Flow::Exit(_) => self
+            Flow::Exit(_) | Flow::Fatal(_) => self
                 .refuse("an unset variable in a subscript or an integer's value, under `set -u`"),
             _ => flow,
         }

@@ -157,10 +157,6 @@ impl Shell {
     /// Any variable or parameter, without following a reference.
     pub fn look_up_own(&self, name: &str) -> Outcome<Option<Cow<'_, Variable>>> {
         if !name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') {
-            self.refuse_if(
-                name == "!" && self.processes.is_last_job_hidden,
-                "`$!` after `<(…)` or `>(…)`",
-            )?;
             return Ok(self.parameter(name).map(|text| Cow::Owned(Variable::scalar(text, ""))));
         }
         if !may_be_special(name) || !names().any(|special| special == name) {

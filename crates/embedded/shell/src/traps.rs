@@ -24,6 +24,11 @@ impl Traps {
         self.actions.contains_key("ERR")
     }
 
+    /// Whether none is running or could run.
+    pub fn are_idle(&self) -> bool {
+        self.running.is_none() && self.actions.values().all(Vec::is_empty)
+    }
+
     pub fn parent_catches_exit(&self) -> bool {
         self.inherited.as_ref().is_some_and(|actions| actions.contains_key("EXIT"))
     }

@@ -13,7 +13,7 @@ pub use runward_workspace::reason;
 use crate::{Call, Descriptors, Spawn};
 
 pub const BUFFER_BYTES: usize = 64 * 1024;
-const CLOSED_STATUS: i32 = 141;
+pub const CLOSED_STATUS: i32 = 141;
 const REFUSED_STATUS: i32 = 2;
 
 /// Variables that change what GNU's tools do, each with those tools. A tool refuses to run while one of its own is set.
@@ -197,11 +197,11 @@ impl Context<'_> {
 
     pub fn spawn(&self, command: &[Vec<u8>]) -> io::Result<i32> {
         self.flush()?;
-        Ok(self.spawn_into(command, *self.stdout.borrow_mut()))
+        Ok((self.spawn.borrow_mut())(command, None))
     }
 
     pub fn spawn_into(&self, command: &[Vec<u8>], stdout: &mut dyn Write) -> i32 {
-        (self.spawn.borrow_mut())(command, stdout)
+        (self.spawn.borrow_mut())(command, Some(stdout))
     }
 
     pub fn is_utf8(&self) -> bool {

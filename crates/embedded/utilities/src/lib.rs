@@ -36,6 +36,7 @@ use std::io::{Read, Write};
 use std::path::Path;
 use std::time::Duration;
 
+pub use context::CLOSED_STATUS;
 pub use glob::{Glob, GlobSyntax, boundaries};
 pub use options::{BadOption, Options};
 use pattern::{Dialect, Pattern, Syntax};
@@ -44,8 +45,8 @@ pub use search::xargs::xargs_has_list;
 /// Runs one command to its end and returns its exit status.
 pub type Utility = fn(&mut Call<'_>) -> i32;
 
-/// Runs another command with the given stdout, and returns its exit status.
-pub type Spawn<'a> = dyn FnMut(&[Vec<u8>], &mut dyn Write) -> i32 + 'a;
+/// Runs another command, and returns its exit status. It shares stdout, unless a place for its output is given.
+pub type Spawn<'a> = dyn FnMut(&[Vec<u8>], Option<&mut dyn Write>) -> i32 + 'a;
 
 /// One of the shell's open files or pipes.
 pub trait Descriptor: Read + Write {

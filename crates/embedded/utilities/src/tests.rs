@@ -74,7 +74,7 @@ fn call(root: &Root, command: &[Vec<u8>], stdout: &mut dyn Write) -> Outcome {
         stdout,
         stderr: &mut io::sink(),
         notes: &mut notes,
-        spawn: &mut |command, stdout| call(root, command, stdout).status,
+        spawn: &mut |command, stdout| call(root, command, stdout.unwrap_or(&mut io::sink())).status,
         heed_signals: || (),
         sleep: std::thread::sleep,
     });

@@ -3,6 +3,7 @@
 use runward_workspace::{guest_bytes, guest_join, guest_path};
 
 use crate::flow::{Flow, Outcome};
+use crate::run::exit::Cause;
 use crate::shell::{Frame, FrameKind, Shell};
 use crate::{Bytes, lossy, number, reason};
 
@@ -35,7 +36,7 @@ pub fn leave(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let default = shell.script.traps.status_to_leave_with(is_exit).unwrap_or(shell.script.status);
     let status = count(shell, words, default.into())?.map_or(2, |status| (status & 0xff) as i32);
     match () {
-        () if is_exit => Err(Flow::Exit(status)),
+        () if is_exit => shell.exit(status, Cause::ExitBuiltin),
         () if shell.script.frames.iter().any(|frame| frame.kind != FrameKind::Main) => {
             Err(Flow::Return(status))
         }
@@ -101,15 +102,16 @@ pub fn exec(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let mut command = shell.flags(words, "+")?.operands;
     let Some(name) = command.first_mut() else { return Ok(0) };
     let found = shell.locate(name).next();
-    if found.is_some() || shell.root.metadata(shell.path(name)).is_ok() {
-        shell.reset_traps();
+    if found.is_none() && shell.root.metadata(shell.path(name)).is_err() {
+        return Err(Flow::Exit(shell.run_program(&command, false)?));
     }
+    shell.reset_traps();
     // A script that is started so has its full path as `$0`.
     if let Some(file) = found.filter(|file| !file.starts_with(b"/")) {
         let file = guest_path(file.strip_prefix(b"./").unwrap_or(&file));
         *name = guest_bytes(&guest_join(&shell.logical_cwd, file)).into();
     }
-    Err(Flow::Exit(shell.run_program(&command, false)?))
+    Err(Flow::Exit(shell.replace_with(&command)?))
 }
 
 pub fn calculate(shell: &mut Shell, words: &[Bytes]) -> Outcome {

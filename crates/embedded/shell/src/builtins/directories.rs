@@ -55,7 +55,8 @@ fn enter(shell: &mut Shell, name: &[u8], physical: bool) -> Outcome {
         Ok(path) => {
             let old = shell.variables.text("PWD").map(<[u8]>::to_vec);
             let old = old.ok_or_else(|| shell.refuse("`cd` while `PWD` is unset"))?;
-            (shell.logical_cwd, shell.cwd) = (logical.unwrap_or_else(|| path.clone()), path);
+            shell.logical_cwd = logical.unwrap_or_else(|| path.clone());
+            shell.enter(path);
             let is_set = shell.set_named(b"OLDPWD", old)?
                 & shell.set_named(b"PWD", guest_bytes(&shell.logical_cwd).into())?;
             Ok((!is_set).into())
@@ -87,7 +88,14 @@ pub fn cd(shell: &mut Shell, words: &[Bytes]) -> Outcome {
 
 pub fn pwd(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let is_physical = shell.flags(words, "+L P")?.choice(&["L", "P"]) == "P";
-    shell.print_line(guest_bytes(if is_physical { &shell.cwd } else { &shell.logical_cwd }))
+    if !is_physical {
+        return shell.print_line(guest_bytes(&shell.logical_cwd));
+    }
+    let resolve = |path: &PathBuf| find_directory(shell, path.clone());
+    match resolve(&shell.logical_cwd).or_else(|_| resolve(&shell.cwd)) {
+        Ok(path) => shell.print_line(guest_bytes(&path)),
+        Err(error) => shell.fail(1, format_args!("pwd: {}", reason(&error))),
+    }
 }
 
 pub fn stack(shell: &mut Shell, words: &[Bytes]) -> Outcome {

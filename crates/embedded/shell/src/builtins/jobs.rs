@@ -51,10 +51,17 @@ pub fn wait(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let named = pids(shell, &flags.operands)?;
     let is_named = |pid: &Pid| named.is_empty() || named.contains(&Some(*pid));
     let is_awaited = |job: &Option<Pid>| job.is_some_and(|pid| is_named(&pid));
+    let awaits_substitution = |shell: &Shell| {
+        !flags.has("n") && shell.processes.stragglers.iter().any(|other| is_named(&other.pid))
+    };
     let mut first_status = None;
-    while first_status.is_none() && shell.processes.numbered_jobs.iter().any(is_awaited) {
+    while first_status.is_none()
+        && (shell.processes.numbered_jobs.iter().any(is_awaited) || awaits_substitution(shell))
+    {
+        shell.collect_stragglers();
         // Blocking would pass over a trapped signal, and over the other jobs.
-        let blocks = !flags.has("n") && !shell.script.traps.catches_signals();
+        let blocks =
+            !flags.has("n") && !shell.script.traps.catches_signals() && !awaits_substitution(shell);
         for index in 0..shell.processes.numbered_jobs.len() {
             let job = shell.processes.numbered_jobs[index]
                 .filter(|pid| is_named(pid) && first_status.is_none());
@@ -70,15 +77,16 @@ pub fn wait(shell: &mut Shell, words: &[Bytes]) -> Outcome {
             platform::sleep(Duration::from_millis(2));
         }
     }
+    shell.check_directory(false)?;
     if flags.has("n") {
         return Ok(first_status.unwrap_or(127));
     }
     shell.processes.jobs.retain(|_| !named.is_empty());
     named.iter().try_fold(0, |_, wanted| {
-        match shell.processes.jobs.iter().find(|(pid, _)| Some(*pid) == *wanted) {
-            Some((_, status)) => Ok(status.unwrap_or(127)),
-            None => shell.fail(127, "wait: not a child of this shell"),
-        }
+        let job = shell.processes.jobs.iter().find(|(pid, _)| Some(*pid) == *wanted);
+        let substitution = || shell.processes.ended_substitutions.get(&(*wanted)?).copied();
+        let status = job.and_then(|(_, status)| *status).or_else(substitution);
+        status.map_or_else(|| shell.fail(127, "wait: not a child of this shell"), Ok)
     })
 }
 
@@ -97,6 +105,7 @@ pub fn kill(shell: &mut Shell, words: &[Bytes]) -> Outcome {
             [shell.script.pid, platform::own_pid()].contains(pid)
                 || shell.processes.jobs.contains(&(*pid, None))
                 || shell.processes.inherited_jobs.contains(pid)
+                || shell.processes.stragglers.iter().any(|other| other.pid == *pid)
                 || shell.processes.of_outer_shells.contains(pid)
         };
         // A pipeline's job leads a group of its stages.

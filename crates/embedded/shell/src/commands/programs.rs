@@ -158,7 +158,10 @@ pub fn env(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         return shell.fail(125, "env: these options do not go together");
     }
     match directories::find_directory(shell, shell.path(flags.value("C").unwrap_or(b"."))) {
-        Ok(path) => (shell.logical_cwd, shell.cwd) = (path.clone(), path),
+        Ok(path) => {
+            shell.logical_cwd = path.clone();
+            shell.enter(path);
+        }
         Err(error) if flags.has("C") => {
             return shell.fail(125, format_args!("env: {}", reason(&error)));
         }

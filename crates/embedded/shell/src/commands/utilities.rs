@@ -2,8 +2,7 @@
 
 use std::io::Write;
 
-use runward_utilities::{Call, Descriptor, xargs_has_list};
-use runward_workspace::MetadataExt;
+use runward_utilities::{CLOSED_STATUS, Call, Descriptor, xargs_has_list};
 
 use crate::flow::{Flow, Outcome};
 use crate::shell::Shell;
@@ -16,18 +15,18 @@ pub fn run(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let written = arguments.iter().filter(|argument| name == "tee" && !argument.starts_with(b"-"));
     let backups: Vec<_> = written.filter_map(|file| shell.back_up(file, appends)).collect();
     let (mut stdout, mut stderr) = (shell.stream(1), shell.stream(2));
-    let place = |shell: &Shell| {
-        shell.root.metadata(&shell.cwd).ok().map(|found| (found.dev(), found.ino()))
-    };
     let climbs = arguments.iter().any(|argument| argument == b".." || argument.starts_with(b"../"));
-    shell.refuse_if(climbs && place(shell).is_none(), "`..` from a directory that was removed")?;
-    let before = (name == "mv").then(|| place(shell));
-    let outcome = call(shell, &name, arguments, &mut stdout, &mut stderr);
-    // The shell knows its directory by path, and would not follow it.
     shell.refuse_if(
-        before.is_some_and(|before| before != place(shell)),
-        "going on after its working directory has moved",
+        climbs && shell.root.metadata(&shell.cwd).is_err(),
+        "`..` from a directory that was removed",
     )?;
+    let outcome = call(shell, &name, arguments, &mut stdout, &mut stderr);
+    let ignores_pipe = shell.script.traps.actions.get("PIPE").is_some_and(Vec::is_empty);
+    shell.refuse_if(
+        outcome == Ok(CLOSED_STATUS) && ignores_pipe,
+        "a closed pipe while `PIPE` is ignored",
+    )?;
+    shell.check_directory(name == "mv")?;
     if outcome == Err(Flow::Refused) {
         backups.into_iter().for_each(|backup| shell.restore(backup));
     }
@@ -52,7 +51,7 @@ fn call(
     // `xargs` keeps its stdin from its commands, unless `-a` gives it a list elsewhere.
     let inherited =
         if name == "xargs" && !xargs_has_list(args) { Stream::Null } else { stdin.clone() };
-    let spawn = &mut |words: &[Bytes], output: &mut dyn Write| {
+    let spawn = &mut |words: &[Bytes], output: Option<&mut dyn Write>| {
         // `xargs` stops at 255.
         shell
             .processes

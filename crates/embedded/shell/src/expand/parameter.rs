@@ -139,7 +139,7 @@ impl Shell {
         let is_command_line = self.script.origin == Origin::Argument && !self.script.is_subshell;
         let status = if is_command_line { 127 } else { 1 };
         let status = self.script.traps.status_to_leave_with(true).unwrap_or(status);
-        Flow::Exit(if self.option("errexit") { 1 } else { status })
+        if self.option("errexit") { Flow::Exit(1) } else { Flow::Fatal(status) }
     }
 
     /// A form that only bash may know is refused.

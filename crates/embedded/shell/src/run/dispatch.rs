@@ -1,5 +1,6 @@
 //! Simple commands: their words, the assignments before them, and running what the first word names.
 
+use super::last::Role;
 use super::search::Program;
 use crate::builtins::declare;
 use crate::expand::protect_subscript;
@@ -15,7 +16,7 @@ impl Shell {
         assignments: &[Assignment],
         arguments: &[Argument],
         redirects: &[Redirect],
-        is_last: bool,
+        role: Role,
     ) -> Outcome {
         self.script.substitution_status = None;
         let mut words: Vec<Bytes> = Vec::new();
@@ -36,14 +37,14 @@ impl Shell {
         let outcome = match words.is_empty() {
             true => assignments.iter().try_for_each(|assignment| self.assign(assignment)).and_then(
                 |()| {
-                    self.redirected(redirects, is_last, |shell| {
+                    self.redirected(redirects, role.has_process(), |shell| {
                         Ok(shell.script.substitution_status.unwrap_or(0))
                     })
                 },
             ),
             false => self
                 .temporary_scope(assignments)
-                .and_then(|scope| self.run_words(&words, scope, redirects, is_last)),
+                .and_then(|scope| self.run_words(&words, scope, redirects, role)),
         };
         if !matches!(outcome, Err(Flow::Abandon | Flow::AbandonAll)) {
             *self.variables.own_entry("_") = Variable::scalar(words.pop().unwrap_or_default(), "");
@@ -93,8 +94,9 @@ impl Shell {
         words: &[Bytes],
         scope: Option<Scope>,
         redirects: &[Redirect],
-        is_last: bool,
+        role: Role,
     ) -> Outcome<Option<i32>> {
+        let is_last = role.has_process();
         self.trace_words(words)?;
         let function = self.script.functions.get(&words[0]).cloned();
         // For a program, bash expands the redirections in the child, which keeps their effects and their errors.
@@ -107,7 +109,7 @@ impl Shell {
                     shell.script.options.switch("xtrace", false);
                     shell.script.is_subshell = is_subshell;
                     shell
-                        .run_words(&words, scope, &redirects, true)
+                        .run_words(&words, scope, &redirects, Role::Only)
                         .map(|status| status.unwrap_or(1))
                 })
                 .map(Some);
@@ -119,12 +121,20 @@ impl Shell {
             }
             _ => words == [b"exec"],
         };
-        let lasting = if function.is_some() { false } else { is_last || is_only_exec };
-        self.redirected(redirects, lasting, |shell| {
+        let lasting =
+            if function.is_some() { role == Role::Stage } else { is_last || is_only_exec };
+        let is_redirected_call = !lasting && !redirects.is_empty();
+        let is_tail = role == Role::Tail
+            && is_program
+            && redirects.is_empty()
+            && self.script.traps.are_idle();
+        self.script.way_out.redirected_calls += usize::from(is_redirected_call);
+        let outcome = self.redirected(redirects, lasting, |shell| {
             let scopes = shell.variables.scopes.len();
             shell.variables.scopes.extend(scope);
             let outcome = match function {
-                Some(function) => shell.call(function, words),
+                Some(function) => shell.call(function, words, role),
+                None if is_tail => shell.replace_with(words),
                 None => shell.run_builtin_or_program(words, is_last),
             };
             let outcome = shell.exit_here(outcome);
@@ -133,10 +143,15 @@ impl Shell {
                 shell.variables.end_temporary_scope(scopes);
             }
             outcome
-        })
+        });
+        if !is_redirected_call {
+            return outcome;
+        }
+        self.script.way_out.redirected_calls -= 1;
+        self.leave_redirected_call(outcome)
     }
 
-    /// Whether expanding it can neither fail nor change a variable.
+    /// Whether expanding it can neither fail nor change a variable, such as `$!`.
     fn is_harmless(&self, redirect: &Redirect) -> bool {
         fn is_inert(part: &Part, is_strict: bool) -> bool {
             match part {
@@ -147,7 +162,7 @@ impl Shell {
                         && found.subscript.is_none()
                         && matches!(found.operation, Operation::Value)
                 }
-                _ => !matches!(part, Part::Arithmetic(_)),
+                _ => !matches!(part, Part::Arithmetic(_) | Part::Process { .. }),
             }
         }
         let word = match &redirect.source {
@@ -158,15 +173,24 @@ impl Shell {
             && word.iter().all(|part| is_inert(part, self.option("nounset")))
     }
 
-    fn call(&mut self, Function { body, source }: Function, words: &[Bytes]) -> Outcome {
+    fn call(
+        &mut self,
+        Function { body, source }: Function,
+        words: &[Bytes],
+        role: Role,
+    ) -> Outcome {
         let arguments = std::mem::replace(&mut self.script.arguments, words[1..].to_vec());
         let (loops, cursor) =
             (std::mem::take(&mut self.script.loops), self.script.option_cursor.clone());
         let (name, line) = (words[0].clone(), self.script.line);
         self.script.frames.push(Frame { kind: FrameKind::Function, name, source, line });
         self.variables.scopes.push(Scope { is_function: true, ..Scope::default() });
-        let outcome = self.with_function_traps(|shell| shell.run_command(&body, false));
-        let outcome = self.exit_here(outcome);
+        let outcome = self.with_function_traps(|shell| shell.run_command(&body, Role::Inner));
+        let outcome = match outcome {
+            // Its process ends without leaving the function.
+            Ok(status) | Err(Flow::Return(status)) if role == Role::Stage => self.exit_now(status),
+            _ => self.exit_here(outcome),
+        };
         if self.variables.scopes.pop().is_some_and(|locals| locals.variables.contains_key("OPTIND"))
         {
             self.script.option_cursor = cursor;

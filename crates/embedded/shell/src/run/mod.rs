@@ -2,6 +2,8 @@
 
 mod condition;
 mod dispatch;
+pub mod exit;
+mod last;
 mod process;
 pub mod redirect;
 pub mod search;
@@ -11,11 +13,12 @@ mod traps;
 use std::io::{Seek, SeekFrom};
 use std::time::Instant;
 
-use crate::flow::{Flow, Outcome, REFUSED, succeeds};
+use self::exit::{Cause, WayOut};
+use self::last::Role;
+use crate::flow::{Flow, Outcome, succeeds};
 use crate::shell::{Function, Origin, Shell};
 use crate::syntax::{
-    Argument, Arm, ArmEnd, Command, Item, Joint, Kind, Parser, Part, Pipeline, Settings,
-    SyntaxError, Word, plain,
+    Arm, ArmEnd, Command, Item, Joint, Kind, Parser, Part, Pipeline, Settings, SyntaxError, Word,
 };
 use crate::variables::Variable;
 use crate::{digits, platform};
@@ -40,12 +43,22 @@ impl From<bool> for Turn {
 impl Shell {
     /// A shell's own script.
     pub fn run_main(&mut self, text: &[u8]) -> Outcome {
+        self.script.way_out.strings = (self.script.origin == Origin::Argument).into();
         self.run_text(text, 1, true)
     }
 
     /// The text of `eval`, `source` or a trap.
     pub fn run_lines(&mut self, text: &[u8], first_line: usize) -> Outcome {
-        self.run_text(text, first_line, false)
+        self.script.way_out.strings += 1;
+        let outcome = self.run_text(text, first_line, false);
+        self.script.way_out.strings -= 1;
+        match outcome {
+            // Nothing undoes what lies outside the outermost string.
+            Err(Flow::Fatal(status)) if self.script.way_out.strings == 0 => {
+                self.exit_here(Err(Flow::Exit(status)))
+            }
+            _ => self.exit_here(outcome),
+        }
     }
 
     fn run_text(&mut self, text: &[u8], first_line: usize, is_main: bool) -> Outcome {
@@ -72,7 +85,10 @@ impl Shell {
             let position = own_input
                 .as_mut()
                 .and_then(|file| file.seek(SeekFrom::Start(parser.position() as u64)).ok());
-            status = match self.run_list(&list) {
+            let is_end = is_main
+                && self.script.origin == Origin::Argument
+                && parser.position() == text.len();
+            status = match self.run_items(&list, if is_end { Role::Tail } else { Role::Inner }) {
                 Err(Flow::Abandon) if !self.script.is_subshell => self.end_with(1),
                 Err(Flow::AbandonAll) if is_main && self.script.origin != Origin::Argument => {
                     self.end_with(1)
@@ -101,19 +117,6 @@ impl Shell {
         *self.variables.own_entry("PIPESTATUS") = Variable::array(statuses.iter().map(digits));
     }
 
-    /// The exit code of a shell or subshell, after its `EXIT` trap.
-    pub fn finish(&mut self, outcome: Outcome) -> i32 {
-        let status = match outcome {
-            Ok(status) | Err(Flow::Exit(status) | Flow::Return(status)) => status,
-            Err(Flow::Break(_) | Flow::Continue(_)) => 0,
-            Err(Flow::Abandon | Flow::AbandonAll) => 1,
-            Err(Flow::Refused) => REFUSED,
-        };
-        let status = self.run_exit_trap(status, outcome == Err(Flow::Refused));
-        self.drain_substitutions();
-        status & 0xff
-    }
-
     pub fn descend_one(&mut self) -> Outcome<()> {
         self.refuse_if(
             self.depth >= MAX_DEPTH,
@@ -131,10 +134,19 @@ impl Shell {
     }
 
     pub fn run_list(&mut self, list: &[Item]) -> Outcome {
+        self.run_items(list, Role::Inner)
+    }
+
+    /// `role` is that of the last command.
+    fn run_items(&mut self, list: &[Item], role: Role) -> Outcome {
         self.deeper(|shell| {
-            list.iter().try_fold(0, |_, item| {
-                shell.script.status =
-                    if item.background { shell.start_job(item) } else { shell.run_item(item) }?;
+            list.iter().zip(1..).try_fold(0, |_, (item, count)| {
+                let role = if count == list.len() { role } else { Role::Inner };
+                shell.script.status = if item.background {
+                    shell.start_job(item)
+                } else {
+                    shell.run_item(item, role)
+                }?;
                 Ok(shell.script.status)
             })
         })
@@ -152,19 +164,25 @@ impl Shell {
         Ok(self.tested(true, |shell| shell.run_list(condition))? == 0)
     }
 
-    fn run_item(&mut self, item: &Item) -> Outcome {
-        let mut status =
-            self.tested(!item.rest.is_empty(), |shell| shell.run_pipeline(&item.first))?;
+    fn run_item(&mut self, item: &Item, role: Role) -> Outcome {
+        let run = |shell: &mut Self, pipeline, is_tested| {
+            let role = if is_tested { Role::Inner } else { role };
+            shell.tested(is_tested, |shell| shell.run_pipeline(pipeline, role))
+        };
+        let mut status = run(self, &item.first, !item.rest.is_empty())?;
         for (index, (joint, pipeline)) in item.rest.iter().enumerate() {
             if (status == 0) == (*joint == Joint::And) {
-                status =
-                    self.tested(index + 1 < item.rest.len(), |shell| shell.run_pipeline(pipeline))?;
+                status = run(self, pipeline, index + 1 < item.rest.len())?;
             }
         }
         Ok(status)
     }
 
-    fn run_pipeline(&mut self, Pipeline { negated, timed, commands }: &Pipeline) -> Outcome {
+    fn run_pipeline(
+        &mut self,
+        Pipeline { negated, timed, commands }: &Pipeline,
+        role: Role,
+    ) -> Outcome {
         if self.option("noexec") {
             return Ok(0);
         }
@@ -183,13 +201,13 @@ impl Shell {
                             && matches!(only.kind, Kind::Subshell(_)),
                         "`! ( … )` with an inherited `ERR` trap",
                     )?;
-                    let status = shell.try_command(only, false)?;
+                    let status = shell.try_command(only, Role::Inner)?;
                     vec![
                         status
                             .ok_or_else(|| shell.refuse("`!` before a redirection that fails"))?,
                     ]
                 }
-                [only] => vec![shell.run_command(only, false)?],
+                [only] => vec![shell.run_command(only, if *timed { Role::Inner } else { role })?],
                 _ => shell.run_stages(commands)?,
             };
             if !is_judged && !matches!(commands[..], [Command { kind: Kind::Function { .. }, .. }])
@@ -201,7 +219,9 @@ impl Shell {
         });
         let is_jump = match status {
             Err(Flow::Break(_) | Flow::Continue(_)) => true,
-            Err(Flow::Abandon | Flow::AbandonAll | Flow::Exit(_)) => self.script.is_subshell,
+            Err(Flow::Abandon | Flow::AbandonAll | Flow::Exit(_) | Flow::Fatal(_)) => {
+                self.script.is_subshell
+            }
             _ => false,
         };
         self.refuse_if(*negated && is_jump, "leaving a loop or a subshell from under `!`")?;
@@ -224,56 +244,63 @@ impl Shell {
         }
         self.run_signal_traps()?;
         if status != 0 && !negated && !is_judged {
-            self.judge_failure(status, had_error_trap)?;
+            let is_simple = matches!(commands[..], [Command { kind: Kind::Simple { .. }, .. }]);
+            self.judge_failure(status, had_error_trap, is_simple)?;
         }
         Ok(self.script.status)
     }
 
-    fn judge_failure(&mut self, status: i32, runs_trap: bool) -> Outcome {
+    fn judge_failure(&mut self, status: i32, runs_trap: bool, is_simple: bool) -> Outcome {
         if self.script.tested == 0 {
             self.script.status = status;
             if runs_trap {
                 self.run_trap("ERR")?;
             }
             if self.option("errexit") {
-                self.script.is_ending_on_error = true;
-                let exit = Err(Flow::Exit(status));
-                return if self.saved_descriptors.is_empty() {
-                    self.exit_on_error(exit)
-                } else {
-                    exit
-                };
+                let leaves_call = is_simple && self.script.way_out.redirected_calls > 0;
+                let cause =
+                    if leaves_call { Cause::FailureInRedirectedCall } else { Cause::Failure };
+                return self.exit(status, cause);
             }
         }
         Ok(status)
     }
 
-    /// `is_last`: this process ends with the command, so it need not keep anything or fork again.
-    pub fn run_command(&mut self, command: &Command, is_last: bool) -> Outcome {
-        self.try_command(command, is_last)?.map_or_else(|| self.judge_failure(1, true), Ok)
+    fn run_command(&mut self, command: &Command, role: Role) -> Outcome {
+        self.try_command(command, role)?.map_or_else(|| self.judge_failure(1, true, false), Ok)
     }
 
     /// `None` if the redirection of a compound command fails.
-    fn try_command(&mut self, command: &Command, is_last: bool) -> Outcome<Option<i32>> {
+    fn try_command(&mut self, command: &Command, role: Role) -> Outcome<Option<i32>> {
         platform::heed_signals();
         self.processes.check_refusal()?;
         self.script.line = command.line;
         let substitutions = self.processes.substitutions.len();
         let outcome = match &command.kind {
             Kind::Simple { assignments, arguments } => {
-                self.run_simple(assignments, arguments, &command.redirects, is_last).map(Some)
+                self.run_simple(assignments, arguments, &command.redirects, role).map(Some)
             }
-            Kind::Subshell(_) if !is_last => {
+            Kind::Subshell(_) if !role.has_process() => {
                 let command = command.clone();
                 self.in_subshell(move |shell| {
                     shell.script.loops = 0;
-                    shell.run_command(&command, true)
+                    shell.run_command(&command, Role::Only)
                 })
                 .map(Some)
             }
-            kind => self.redirected(&command.redirects, is_last, |shell| shell.run_compound(kind)),
+            kind if role == Role::Stage => self.run_compound_stage(kind, &command.redirects),
+            kind => self.redirected(&command.redirects, role.has_process(), |shell| {
+                shell.run_compound(kind)
+            }),
         };
         self.script.line = command.line;
+        self.refuse_if(
+            role == Role::Stage
+                && matches!(outcome, Err(Flow::Fatal(_) | Flow::Abandon | Flow::AbandonAll))
+                && !matches!(command.kind, Kind::Subshell(_))
+                && self.script.traps.actions.contains_key("EXIT"),
+            "a failed expansion in a pipeline, with an `EXIT` trap",
+        )?;
         self.end_substitutions(substitutions).and(outcome)
     }
 
@@ -281,7 +308,7 @@ impl Shell {
         match kind {
             Kind::Simple { .. } => unreachable!("run_command takes these"),
             Kind::Group(list) => self.run_list(list),
-            Kind::Subshell(list) => self.run_last(list),
+            Kind::Subshell(list) => self.run_subshell(list, WayOut::of_subshell()),
             Kind::If { branches, otherwise } => {
                 for (condition, body) in branches {
                     if self.holds(condition)? {
@@ -404,43 +431,5 @@ impl Shell {
             }
         }
         Ok(status)
-    }
-
-    /// A list that is all that a child does.
-    fn run_last(&mut self, list: &[Item]) -> Outcome {
-        self.script.subshell_level = self.script.subshell_level.map(|level| level + 1);
-        if let [Item { first: Pipeline { negated: true, commands, .. }, rest, .. }] = list
-            && rest.is_empty()
-        {
-            let runs_list = |name: &[u8]| {
-                matches!(name, b"eval" | b"." | b"source")
-                    || self.script.functions.contains_key(name)
-            };
-            let is_compound = commands.iter().any(|command| match &command.kind {
-                Kind::Simple { arguments, .. } => {
-                    matches!(arguments.first(), Some(Argument::Word(name)) if plain(name).is_none_or(runs_list))
-                }
-                kind => !matches!(kind, Kind::Condition(_) | Kind::Arithmetic(_)),
-            });
-            self.refuse_if(
-                self.script.traps.catches_errors() || (is_compound && self.exits_on_error()),
-                "`( ! … )` with an inherited `ERR` trap, or around a list under `set -e`",
-            )?;
-        }
-        match list {
-            [item] if !item.background && !self.script.traps.catches_errors() => {
-                self.run_last_item(item)
-            }
-            _ => self.run_list(list),
-        }
-    }
-
-    fn run_last_item(&mut self, item: &Item) -> Outcome {
-        match (&item.first, &item.rest[..]) {
-            (Pipeline { negated: false, timed: false, commands }, []) if commands.len() == 1 => {
-                self.run_command(&commands[0], true)
-            }
-            _ => self.run_item(item),
-        }
     }
 }

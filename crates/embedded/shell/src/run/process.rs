@@ -6,6 +6,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::exit::WayOut;
+use super::last::Role;
 use crate::flow::{Flow, Outcome};
 use crate::platform::{self, Ending, Pid};
 use crate::processes::Substitution;
@@ -66,8 +68,10 @@ impl Shell {
             processes.jobs.drain(..).filter(|(_, ended)| ended.is_none()).map(|(pid, _)| pid),
         );
         processes.stragglers.clear();
+        processes.ended_substitutions.clear();
         self.saved_descriptors.clear();
-        (self.script.is_subshell, self.script.is_substitution) = (true, false);
+        self.script.is_subshell = true;
+        (self.script.way_out.redirected_calls, self.script.way_out.cause) = (0, None);
         self.reset_traps();
         let code = catch_unwind(AssertUnwindSafe(|| {
             let outcome = child(self);
@@ -91,9 +95,10 @@ impl Shell {
         Some(137)
     }
 
-    pub fn wait(&self, pid: Pid) -> Outcome {
+    pub fn wait(&mut self, pid: Pid) -> Outcome {
         let status = self.reap(pid, true).unwrap_or(127);
-        self.processes.check_refusal().map(|()| status)
+        self.processes.check_refusal()?;
+        self.check_directory(false).map(|()| status)
     }
 
     pub fn in_subshell(&mut self, child: impl Work) -> Outcome {
@@ -122,11 +127,11 @@ impl Shell {
                 // While a stage's words are expanded, an error ends it as it would end its parent.
                 shell.script.is_subshell = is_subshell || !is_simple;
                 shell.script.loops *= usize::from(is_simple);
-                let mut outcome = shell.run_command(&commands[index], true);
+                let mut outcome = shell.run_command(&commands[index], Role::Stage);
                 if let (Ok(status @ 1..), Kind::Arithmetic(_) | Kind::Condition(_)) =
                     (outcome, &commands[index].kind)
                 {
-                    outcome = shell.judge_failure(status, true);
+                    outcome = shell.judge_failure(status, true, false);
                 }
                 // Bash then runs the trap in the stage too.
                 let is_odd = is_simple
@@ -157,10 +162,9 @@ impl Shell {
             is_pipeline.then(|| platform::lead_group(platform::own_pid()));
             shell.descriptors.extend((!has_own_input).then_some((0, Stream::Null)));
             (shell.script.subshell_level, shell.script.loops) = (None, 0);
-            shell.run_last_item(&item)
+            shell.run_job(&item)
         })?;
         is_pipeline.then(|| platform::lead_group(pid));
-        self.processes.is_last_job_hidden = false;
         self.processes.jobs.push((pid, None));
         self.processes.last_job = Some(pid);
         while self.processes.numbered_jobs.pop_if(|job| job.is_none()).is_some() {}
@@ -200,7 +204,9 @@ impl Shell {
 
     fn run_substituted(&mut self, list: &[Item]) -> Outcome {
         self.script.substituted_at = Some((self.script.frames.len(), self.script.line));
-        let Some(redirects) = lone_input(list) else { return self.run_last(list) };
+        let Some(redirects) = lone_input(list) else {
+            return self.run_subshell(list, WayOut { strings: 1, ..WayOut::default() });
+        };
         let copy = |shell: &mut Self| {
             Ok(io::copy(&mut shell.stream(0), &mut shell.stream(1)).is_err().into())
         };
@@ -211,7 +217,6 @@ impl Shell {
     pub fn substitute(&mut self, list: &Arc<List>) -> Outcome<Bytes> {
         let (only_reads, list) = (lone_input(list).is_some(), list.clone());
         let (pid, mut output) = self.fork_piped(1, move |shell| {
-            shell.script.is_substitution = true;
             if !shell.option("inherit_errexit") {
                 shell.script.options.switch("errexit", false);
             }
@@ -249,7 +254,7 @@ impl Shell {
         let descriptor =
             numbers.find(|number| !self.descriptors.contains_key(number)).unwrap_or_default();
         self.descriptors.insert(descriptor, end);
-        self.processes.is_last_job_hidden = true;
+        self.processes.last_job = Some(pid);
         self.processes.substitutions.push(Substitution { descriptor, pid, is_read });
         Ok(format!("/dev/fd/{descriptor}").into())
     }
@@ -259,25 +264,35 @@ impl Shell {
         if self.processes.substitutions.len() <= kept {
             return Ok(());
         }
-        let mut stragglers = std::mem::take(&mut self.processes.stragglers);
         for ended in self.processes.substitutions.split_off(kept) {
             self.descriptors.remove(&ended.descriptor);
-            stragglers.push(ended.pid);
+            self.processes.stragglers.push(ended);
         }
-        stragglers.retain(|pid| self.reap(*pid, false).is_none());
-        self.processes.stragglers = stragglers;
+        self.collect_stragglers();
         self.processes.check_refusal()
+    }
+
+    pub fn collect_stragglers(&mut self) {
+        for straggler in std::mem::take(&mut self.processes.stragglers) {
+            match self.reap(straggler.pid, false) {
+                Some(status) => {
+                    _ = self.processes.ended_substitutions.insert(straggler.pid, status)
+                }
+                None => self.processes.stragglers.push(straggler),
+            }
+        }
     }
 
     /// Gives `>(…)` a moment to write what it was sent, which would otherwise arrive after the reply.
     pub fn drain_substitutions(&mut self) {
+        self.processes.stragglers.retain(|straggler| !straggler.is_read);
         if self.processes.stragglers.is_empty() {
             return;
         }
         self.descriptors = BTreeMap::new();
         let deadline = Instant::now() + Duration::from_secs(1);
-        for pid in std::mem::take(&mut self.processes.stragglers) {
-            self.reap_by(pid, deadline);
+        for straggler in std::mem::take(&mut self.processes.stragglers) {
+            self.reap_by(straggler.pid, deadline);
         }
     }
 
@@ -293,12 +308,19 @@ impl Shell {
     }
 
     /// Runs a command for `xargs` or `find`.
-    pub fn spawn(&mut self, words: &[Bytes], input: Stream, output: &mut dyn Write) -> Outcome {
+    pub fn spawn(
+        &mut self,
+        words: &[Bytes],
+        input: Stream,
+        output: Option<&mut dyn Write>,
+    ) -> Outcome {
         let words = words.to_vec();
-        let (pid, mut printed) = self.fork_piped(1, move |shell| {
+        let run = move |shell: &mut Self| {
             shell.descriptors.insert(0, input);
             shell.run_program(&words, true)
-        })?;
+        };
+        let Some(output) = output else { return self.in_subshell(run) };
+        let (pid, mut printed) = self.fork_piped(1, run)?;
         io::copy(&mut printed, output).ok();
         drop(printed);
         self.wait(pid)

@@ -152,13 +152,10 @@ impl Shell {
         let outcome = applied.and_then(|fine| {
             fine.then(|| run(self)).map(|outcome| self.exit_here(outcome)).transpose()
         });
-        let mut outcome = self.processes.check_refusal().and(outcome);
+        let outcome = self.processes.check_refusal().and(outcome);
         if !lasting {
             self.descriptors.extend(self.saved_descriptors.pop().unwrap_or_default());
             self.descriptors.retain(|_, stream| !matches!(stream, Stream::Closed));
-            if let Err(exit @ Flow::Exit(_)) = outcome {
-                outcome = self.exit_on_error(Err(exit)).map(Some);
-            }
         }
         for backup in backups.into_iter().rev() {
             // A host might have had the missing command, so a file is not left emptied for nothing.

@@ -1,6 +1,6 @@
 //! Running traps.
 
-use crate::flow::{Flow, Outcome, REFUSED};
+use crate::flow::{Flow, Outcome};
 use crate::platform::{SIGNALS, Signal};
 use crate::shell::Shell;
 
@@ -52,47 +52,6 @@ impl Shell {
         let heeded =
             SIGNALS.into_iter().find(|(name, _)| is_heeded(name)).map(|(_, signal)| signal);
         names.into_iter().try_for_each(|name| self.run_trap(name)).map(|()| heeded)
-    }
-
-    /// The `EXIT` trap runs where the shell exits, with the locals and redirections of that place.
-    pub fn exit_here(&mut self, outcome: Outcome) -> Outcome {
-        let traps = &self.script.traps;
-        match outcome {
-            Err(Flow::Exit(status))
-                if !self.script.is_ending_on_error
-                    && traps.running.is_none_or(|(name, _)| name != "EXIT") =>
-            {
-                let status = self.run_exit_trap(status, false);
-                self.script.traps.actions.remove("EXIT");
-                Err(Flow::Exit(status))
-            }
-            _ => outcome,
-        }
-    }
-
-    /// For `set -e`, which first leaves the innermost redirection. The trap sees locals only in a plain subshell.
-    pub fn exit_on_error(&mut self, outcome: Outcome) -> Outcome {
-        if !std::mem::take(&mut self.script.is_ending_on_error) {
-            return outcome;
-        }
-        let sees_locals = self.script.is_subshell && !self.script.is_substitution;
-        let scopes = &mut self.variables.scopes;
-        let hidden = scopes.split_off(if sees_locals { scopes.len() } else { 1 });
-        let outcome = self.exit_here(outcome);
-        self.variables.scopes.extend(hidden);
-        outcome
-    }
-
-    pub fn run_exit_trap(&mut self, status: i32, was_refused: bool) -> i32 {
-        (self.script.status, self.script.tested) = (status, 0);
-        if was_refused {
-            self.processes.forget_refusals();
-        }
-        match self.run_trap("EXIT") {
-            Err(Flow::Exit(status)) if !was_refused => status,
-            Err(Flow::Refused) => REFUSED,
-            _ => status,
-        }
     }
 
     /// A function does not see its caller's `ERR` and `RETURN` traps.

@@ -45,7 +45,7 @@ pub fn tar(cx: Cx<'_>) -> Result {
                 }
             }
             Some(("exclude", _)) if options.has("c") && !members.is_empty() => {
-                return invalid("--exclude has no effect after the names; put it before them");
+                return refuse("--exclude after the names, where it has no effect");
             }
             _ if arg == b"--wildcards" && !members.is_empty() => {
                 return refuse("--wildcards after the names");

@@ -79,6 +79,10 @@ pub fn patch(cx: Cx<'_>) -> Result {
     };
     let source = options.value("i").or(options.operands.get(1).copied()).unwrap_or(b"-");
     let text = Input::require(cx, &within(source)).or(Err(Stop::Exit(2)))?.all()?;
+    // GNU's takes such a diff as cut off, unless the last line is one that it passes over.
+    let is_cut =
+        matches!(text.rsplit(|byte| *byte == b'\n').next(), Some([b'+' | b'-' | b' ', ..]));
+    refuse_if(is_cut, "a diff whose last line has no newline")?;
     // None removes the file. Nothing is written until every hunk has found its place.
     let (mut contents, mut report) = (HashMap::<Vec<u8>, Option<Vec<u8>>>::new(), String::new());
     let mut modes = HashMap::<Vec<u8>, u32>::new();

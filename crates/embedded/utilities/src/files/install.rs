@@ -5,6 +5,7 @@ use super::mode::ModeChange;
 use crate::context::{Cx, Result, Stop, refuse_if, show};
 use crate::options::Options;
 use crate::paths::{dir_name, identity};
+use crate::streams::is_device;
 
 fn run(cx: Cx<'_>, words: &[&[u8]]) -> Result {
     match cx.spawn(&Vec::from_iter(words.iter().map(|word| word.to_vec())))? {
@@ -35,7 +36,7 @@ pub fn install(cx: Cx<'_>) -> Result {
     }
     for (source, copy) in pairs(cx, &options)? {
         let old = cx.stat(&copy, false).ok();
-        if source != b"/dev/null" {
+        if !is_device(source) {
             let Some(found) = cx.check("cannot stat", source, cx.stat(source, true)) else {
                 continue;
             };

@@ -64,11 +64,26 @@ pub fn open(root: &Root, path: &Path, options: &OpenOptions) -> io::Result<File>
     };
     if !file.metadata()?.is_file() {
         if !options.write {
-            poll(&mut [PollFd::new(&file, PollFlags::IN)], None)?;
+            let pause = Timespec { tv_sec: 0, tv_nsec: 2_000_000 };
+            while poll(&mut [PollFd::new(&file, PollFlags::IN)], Some(&pause))? == 0
+                && !has_silent_writer(&file)?
+            {}
         }
         fcntl_setfl(&file, fcntl_getfl(&file)? - OFlags::NONBLOCK)?;
     }
     Ok(file)
+}
+
+/// `poll` tells nothing of a writer before it writes. `tee` does, and takes no byte out.
+#[cfg(target_os = "linux")]
+fn has_silent_writer(fifo: &File) -> io::Result<bool> {
+    let (_reader, spare) = io::pipe()?;
+    Ok(rustix::pipe::tee(fifo, spare, 1, rustix::pipe::SpliceFlags::NONBLOCK) == Err(Errno::AGAIN))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn has_silent_writer(_: &File) -> io::Result<bool> {
+    Ok(false)
 }
 
 /// Runs `node` or `wasm` with the shell's first three descriptors.
