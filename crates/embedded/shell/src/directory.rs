@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use runward_workspace::{MetadataExt, OpenOptions, guest_bytes, guest_path, metadata_of};
 
+use crate::Bytes;
 use crate::flow::Outcome;
 use crate::shell::Shell;
 
@@ -19,8 +20,8 @@ pub struct Entered {
 
 impl Shell {
     /// `path` has no links.
-    pub fn enter(&mut self, path: PathBuf) {
-        self.cwd = path;
+    pub fn set_cwd(&mut self, path: PathBuf) {
+        (self.cwd, self.is_cwd_removed) = (path, false);
         // The workspace itself cannot be moved or removed.
         self.entered = self.cwd.parent().and_then(|_| self.identity_of_cwd()).map(|identity| {
             let open = || self.root.open_file(&self.cwd, &OpenOptions::default()).ok();
@@ -28,11 +29,20 @@ impl Shell {
         });
     }
 
+    /// On a host, `..` still leads out of a directory that was removed.
+    pub fn refuse_climbing(&self, names: &[Bytes]) -> Outcome<()> {
+        let climbs = |name: &Bytes| name == b".." || name.starts_with(b"../");
+        self.refuse_if(
+            self.is_cwd_removed && names.iter().any(climbs),
+            "`..` from a directory that was removed",
+        )
+    }
+
     fn identity_of_cwd(&self) -> Option<(u64, u64)> {
         self.root.metadata(&self.cwd).ok().map(|found| (found.dev(), found.ino()))
     }
 
-    /// After a program has run, so that relative names never reach another directory of the same name.
+    /// Around each program and before a redirection, so that relative names never reach another directory of the same name.
     pub fn check_directory(&mut self, ran_mv: bool) -> Outcome<()> {
         let Some(Entered { identity, handle }) = &self.entered else { return Ok(()) };
         if self.identity_of_cwd() == Some(*identity) {
@@ -44,7 +54,7 @@ impl Shell {
             ran_mv || (cfg!(target_os = "linux") && handle.as_ref().is_some_and(is_linked));
         // As in a removed directory, no relative name is found until the next `cd`.
         self.cwd = guest_path(&[&guest_bytes(&self.cwd)[..], b" (deleted)"].concat()).into_owned();
-        self.entered = None;
+        (self.entered, self.is_cwd_removed) = (None, true);
         self.refuse_if(has_moved, "going on after its working directory has moved")
     }
 }

@@ -55,6 +55,20 @@ impl Processes {
             .is_some_and(|file| self.job_output.iter().any(|output| output.ptr_eq(&file)))
     }
 
+    /// For a new `bash` in this process, which has no jobs yet.
+    pub fn leave_to_outer_shell(&mut self, outer: Pid) {
+        let running =
+            self.jobs.drain(..).filter(|(_, status)| status.is_none()).map(|(pid, _)| pid);
+        self.of_outer_shells.extend(running.chain(self.inherited_jobs.drain(..)).chain([outer]));
+        (self.numbered_jobs, self.last_job) = (Vec::new(), None);
+    }
+
+    /// The `<(…)` and `>(…)` that may be running, whether or not their commands are.
+    pub fn running_substitutions(&self) -> impl Iterator<Item = Pid> {
+        let all = self.substitutions.iter().chain(&self.stragglers).map(|other| other.pid);
+        all.filter(|pid| !self.ended_substitutions.contains_key(pid))
+    }
+
     /// Before a fork, so that each process learns when another is refused.
     pub fn share_refusals(&mut self) -> io::Result<()> {
         if self.refusal.is_none() {

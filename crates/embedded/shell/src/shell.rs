@@ -35,6 +35,8 @@ pub struct Shell {
     /// Without links, so that changing one does not move the shell.
     pub cwd: PathBuf,
     pub entered: Option<Entered>,
+    /// `cwd` then names nothing.
+    pub is_cwd_removed: bool,
     /// As it was reached, links and all.
     pub logical_cwd: PathBuf,
     pub wasm_cache: crate::wasm::Cache,
@@ -164,6 +166,7 @@ impl Shell {
         let mut shell = Self {
             cwd: PathBuf::new(),
             entered: None,
+            is_cwd_removed: false,
             logical_cwd: job.cwd,
             root: job.root,
             wasm_cache: job.wasm_cache,
@@ -179,7 +182,7 @@ impl Shell {
             script: Script::new(b"bash".into(), job.args.into_iter().map(Into::into).collect()),
             depth: 0,
         };
-        shell.enter(cwd);
+        shell.set_cwd(cwd);
         shell
     }
 

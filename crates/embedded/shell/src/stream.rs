@@ -88,6 +88,10 @@ impl Descriptor for Stream {
     fn duplicate(&self) -> Box<dyn Descriptor> {
         Box::new(self.clone())
     }
+
+    fn has_lost_reader(&self) -> bool {
+        self.is_pipe() && platform::has_lost_reader(self)
+    }
 }
 
 impl Read for Stream {

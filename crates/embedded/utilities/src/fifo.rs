@@ -1,12 +1,28 @@
 //! FIFOs and pipes. The workspace opens a FIFO so that it does not block, and Windows has none.
 
+use std::fs::File;
 use std::io;
+use std::path::Path;
+use std::time::Duration;
 
-use runward_workspace::{Metadata, metadata_of};
+use runward_workspace::{Errno, FileType, Metadata, OpenOptions, Root, metadata_of};
 #[cfg(unix)]
 pub use unix::*;
 #[cfg(windows)]
 pub use windows::*;
+
+/// Opens any file. A FIFO that is to be written is opened once it has a reader.
+pub fn open_awaiting_reader(root: &Root, path: &Path, options: &OpenOptions) -> io::Result<File> {
+    let is_fifo = || root.metadata(path).is_ok_and(|found| FileType::of(&found) == FileType::Fifo);
+    loop {
+        match root.open_file(path, options) {
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::NXIO) && is_fifo() => {
+                std::thread::sleep(Duration::from_millis(2));
+            }
+            opened => return opened,
+        }
+    }
+}
 
 /// The metadata of a new pipe, for one that is not the host's and so has none.
 pub fn metadata_of_any() -> io::Result<Metadata> {

@@ -37,6 +37,7 @@ use std::path::Path;
 use std::time::Duration;
 
 pub use context::CLOSED_STATUS;
+pub use fifo::open_awaiting_reader;
 pub use glob::{Glob, GlobSyntax, boundaries};
 pub use options::{BadOption, Options};
 use pattern::{Dialect, Pattern, Syntax};
@@ -54,6 +55,9 @@ pub trait Descriptor: Read + Write {
     fn file(&self) -> Option<&File>;
 
     fn duplicate(&self) -> Box<dyn Descriptor>;
+
+    /// Whether it is a pipe that nothing reads any more.
+    fn has_lost_reader(&self) -> bool;
 }
 
 pub type Descriptors = BTreeMap<i32, Box<dyn Descriptor>>;

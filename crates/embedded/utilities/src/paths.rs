@@ -87,7 +87,7 @@ impl Context<'_> {
             return open.file().ok_or(Errno::SPIPE)?.try_clone();
         }
         let options = OpenOptions { mode: options.mode & !self.umask, ..options };
-        let file = self.root.open_file(self.named(name)?, &options)?;
+        let file = fifo::open_awaiting_reader(self.root, &self.named(name)?, &options)?;
         fifo::make_blocking(&file, options.append)?;
         Ok(file)
     }

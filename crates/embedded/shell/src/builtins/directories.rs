@@ -56,7 +56,7 @@ fn enter(shell: &mut Shell, name: &[u8], physical: bool) -> Outcome {
             let old = shell.variables.text("PWD").map(<[u8]>::to_vec);
             let old = old.ok_or_else(|| shell.refuse("`cd` while `PWD` is unset"))?;
             shell.logical_cwd = logical.unwrap_or_else(|| path.clone());
-            shell.enter(path);
+            shell.set_cwd(path);
             let is_set = shell.set_named(b"OLDPWD", old)?
                 & shell.set_named(b"PWD", guest_bytes(&shell.logical_cwd).into())?;
             Ok((!is_set).into())

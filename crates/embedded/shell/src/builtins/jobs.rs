@@ -52,13 +52,18 @@ pub fn wait(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let is_named = |pid: &Pid| named.is_empty() || named.contains(&Some(*pid));
     let is_awaited = |job: &Option<Pid>| job.is_some_and(|pid| is_named(&pid));
     let awaits_substitution = |shell: &Shell| {
-        !flags.has("n") && shell.processes.stragglers.iter().any(|other| is_named(&other.pid))
+        match &named[..] {
+            _ if flags.has("n") => false,
+            // One whose command is running may need that command to go on.
+            [] => !shell.processes.stragglers.is_empty(),
+            _ => shell.processes.running_substitutions().any(|pid| is_named(&pid)),
+        }
     };
     let mut first_status = None;
     while first_status.is_none()
         && (shell.processes.numbered_jobs.iter().any(is_awaited) || awaits_substitution(shell))
     {
-        shell.collect_stragglers();
+        shell.collect_substitutions();
         // Blocking would pass over a trapped signal, and over the other jobs.
         let blocks =
             !flags.has("n") && !shell.script.traps.catches_signals() && !awaits_substitution(shell);
@@ -105,7 +110,7 @@ pub fn kill(shell: &mut Shell, words: &[Bytes]) -> Outcome {
             [shell.script.pid, platform::own_pid()].contains(pid)
                 || shell.processes.jobs.contains(&(*pid, None))
                 || shell.processes.inherited_jobs.contains(pid)
-                || shell.processes.stragglers.iter().any(|other| other.pid == *pid)
+                || shell.processes.running_substitutions().any(|other| other == *pid)
                 || shell.processes.of_outer_shells.contains(pid)
         };
         // A pipeline's job leads a group of its stages.

@@ -11,7 +11,7 @@ pub mod options;
 mod print;
 mod read;
 mod test;
-mod trap;
+pub mod trap;
 
 use crate::shell::Builtin;
 

@@ -29,6 +29,14 @@ pub fn trap(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     Ok(0)
 }
 
+/// As `trap '' NAME`, for a program that has a process of its own.
+pub fn ignore(shell: &mut Shell, name: &'static str) -> Outcome<()> {
+    install(shell, name)?;
+    shell.script.traps.actions.insert(name, Bytes::new());
+    shell.script.traps.update_handlers();
+    Ok(())
+}
+
 fn condition(shell: &Shell, word: &[u8]) -> Outcome<&'static str> {
     Ok(match &word.to_ascii_uppercase()[..] {
         b"0" | b"EXIT" => "EXIT",

@@ -4,9 +4,8 @@ use runward_javascript::Program;
 use runward_protocol::WorkerReport;
 use runward_workspace::Guest;
 
-use crate::builtins::jobs;
+use crate::builtins::trap;
 use crate::flow::Outcome;
-use crate::platform::Handler;
 use crate::shell::Shell;
 use crate::{Bytes, platform};
 
@@ -21,6 +20,7 @@ fn run(
     arguments: &[Bytes],
     start: impl FnOnce(Guest<'_>) -> Option<i32> + Send + 'static,
 ) -> Outcome {
+    shell.refuse_if(shell.is_cwd_removed, "`node` or `wasm` in a directory that was removed")?;
     let (root, env, memory_bytes) =
         (shell.root.clone(), shell.environment(arguments)?, shell.memory_bytes);
     let cwd = shell.cwd.clone();
@@ -72,7 +72,7 @@ pub fn node(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         ),
     };
     // To Node, a closed pipe is an error like any other.
-    let _ignored = Handler::install(jobs::signal(shell, b"PIPE")?.1);
+    trap::ignore(shell, "PIPE")?;
     run(shell, arguments, |guest| runward_javascript::try_run(program, guest))
 }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use runward_workspace::{MetadataExt, guest_path};
 
 use super::system;
-use crate::builtins::{directories, jobs, options};
+use crate::builtins::{directories, jobs, options, trap};
 use crate::flow::Outcome;
 use crate::platform::{self, HAS_MODES, Handler, KILL, SIGNALS};
 use crate::shell::{Frame, FrameKind, Origin, Script, Shell};
@@ -27,11 +27,11 @@ fn become_new_shell(shell: &mut Shell) -> Outcome<()> {
         .filter(|(name, _)| old.exported_functions.contains(name))
         .collect();
     shell.script.exported_functions = old.exported_functions;
-    let processes = &mut shell.processes;
-    processes.of_outer_shells.extend(processes.inherited_jobs.drain(..).chain([old.pid]));
+    shell.processes.leave_to_outer_shell(old.pid);
     let given = shell.variables.text("PWD").filter(|path| path.starts_with(b"/")).map(guest_path);
-    let given =
-        given.filter(|path| shell.root.canonicalize(path).is_ok_and(|real| real == shell.cwd));
+    let given = given.filter(|path| {
+        shell.is_cwd_removed || shell.root.canonicalize(path).is_ok_and(|real| real == shell.cwd)
+    });
     shell.logical_cwd = given.map_or_else(|| shell.cwd.clone(), Into::into);
     shell.start_variables()
 }
@@ -160,7 +160,7 @@ pub fn env(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     match directories::find_directory(shell, shell.path(flags.value("C").unwrap_or(b"."))) {
         Ok(path) => {
             shell.logical_cwd = path.clone();
-            shell.enter(path);
+            shell.set_cwd(path);
         }
         Err(error) if flags.has("C") => {
             return shell.fail(125, format_args!("env: {}", reason(&error)));
@@ -176,7 +176,7 @@ pub fn env(shell: &mut Shell, words: &[Bytes]) -> Outcome {
 
 pub fn nohup(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let command = shell.flags(words, "+")?.operands;
-    let _ignored = Handler::install(jobs::signal(shell, b"HUP")?.1);
+    trap::ignore(shell, "HUP")?;
     if command.is_empty() {
         shell.fail(125, "nohup: missing operand")
     } else {

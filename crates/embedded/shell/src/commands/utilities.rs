@@ -15,10 +15,9 @@ pub fn run(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let written = arguments.iter().filter(|argument| name == "tee" && !argument.starts_with(b"-"));
     let backups: Vec<_> = written.filter_map(|file| shell.back_up(file, appends)).collect();
     let (mut stdout, mut stderr) = (shell.stream(1), shell.stream(2));
-    let climbs = arguments.iter().any(|argument| argument == b".." || argument.starts_with(b"../"));
     shell.refuse_if(
-        climbs && shell.root.metadata(&shell.cwd).is_err(),
-        "`..` from a directory that was removed",
+        shell.is_cwd_removed && matches!(&*name, "realpath" | "readlink"),
+        format_args!("`{name}` in a directory that was removed"),
     )?;
     let outcome = call(shell, &name, arguments, &mut stdout, &mut stderr);
     let ignores_pipe = shell.script.traps.actions.get("PIPE").is_some_and(Vec::is_empty);

@@ -96,12 +96,18 @@ impl Shell {
         redirects: &[Redirect],
         role: Role,
     ) -> Outcome<Option<i32>> {
-        let is_last = role.has_process();
+        let has_process = role.has_process();
         self.trace_words(words)?;
+        if words[0] != b"cd" {
+            self.refuse_climbing(words)?;
+        }
         let function = self.script.functions.get(&words[0]).cloned();
         // For a program, bash expands the redirections in the child, which keeps their effects and their errors.
         let is_program = function.is_none() && builtins::find(&lossy(&words[0])).is_none();
-        if is_program && !is_last && redirects.iter().any(|redirect| !self.is_harmless(redirect)) {
+        if is_program
+            && !has_process
+            && redirects.iter().any(|redirect| !self.is_harmless(redirect))
+        {
             let (words, redirects, is_subshell) =
                 (words.to_vec(), redirects.to_vec(), self.script.is_subshell);
             return self
@@ -114,7 +120,7 @@ impl Shell {
                 })
                 .map(Some);
         }
-        self.script.is_subshell |= is_last && !is_program;
+        self.script.is_subshell |= has_process && !is_program;
         let is_only_exec = match words {
             [first, second] => {
                 (first == b"exec" && second == b"--") || (first == b"command" && second == b"exec")
@@ -122,7 +128,7 @@ impl Shell {
             _ => words == [b"exec"],
         };
         let lasting =
-            if function.is_some() { role == Role::Stage } else { is_last || is_only_exec };
+            if function.is_some() { role == Role::Stage } else { has_process || is_only_exec };
         let is_redirected_call = !lasting && !redirects.is_empty();
         let is_tail = role == Role::Tail
             && is_program
@@ -135,11 +141,11 @@ impl Shell {
             let outcome = match function {
                 Some(function) => shell.call(function, words, role),
                 None if is_tail => shell.replace_with(words),
-                None => shell.run_builtin_or_program(words, is_last),
+                None => shell.run_builtin_or_program(words, has_process),
             };
             let outcome = shell.exit_here(outcome);
             // A program that took over this process, such as `bash` or `env`, has dropped the scopes.
-            if !(is_last && is_program) {
+            if !(has_process && is_program) {
                 shell.variables.end_temporary_scope(scopes);
             }
             outcome
@@ -216,6 +222,7 @@ impl Shell {
 
     pub fn run_program(&mut self, words: &[Bytes], is_last: bool) -> Outcome {
         let Some((name, arguments)) = words.split_first() else { return Ok(0) };
+        self.check_directory(false)?;
         let found = self.programs(name).next();
         if !is_last && !name.contains(&b'/') {
             self.remember(name, found.as_ref())?;

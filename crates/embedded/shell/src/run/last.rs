@@ -111,6 +111,7 @@ impl Shell {
         let variables = Variables { scopes: replace(&mut self.variables.scopes, emptied) };
         let descriptors = take(&mut self.descriptors);
         let mut program = Self { variables, descriptors, ..self.clone() };
+        program.processes.stragglers.clear();
         let outcome = program.run_program(words, true);
         let status = program.finish(outcome);
         if outcome == Err(Flow::Refused) { outcome } else { Ok(status) }

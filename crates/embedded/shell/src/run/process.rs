@@ -10,7 +10,7 @@ use super::exit::WayOut;
 use super::last::Role;
 use crate::flow::{Flow, Outcome};
 use crate::platform::{self, Ending, Pid};
-use crate::processes::Substitution;
+use crate::processes::{Processes, Substitution};
 use crate::shell::Shell;
 use crate::stream::Stream;
 use crate::syntax::{Access, Command, Descriptor, Item, Kind, List, Redirect, Source};
@@ -255,6 +255,7 @@ impl Shell {
             numbers.find(|number| !self.descriptors.contains_key(number)).unwrap_or_default();
         self.descriptors.insert(descriptor, end);
         self.processes.last_job = Some(pid);
+        self.processes.ended_substitutions.remove(&pid);
         self.processes.substitutions.push(Substitution { descriptor, pid, is_read });
         Ok(format!("/dev/fd/{descriptor}").into())
     }
@@ -268,19 +269,16 @@ impl Shell {
             self.descriptors.remove(&ended.descriptor);
             self.processes.stragglers.push(ended);
         }
-        self.collect_stragglers();
+        self.collect_substitutions();
         self.processes.check_refusal()
     }
 
-    pub fn collect_stragglers(&mut self) {
-        for straggler in std::mem::take(&mut self.processes.stragglers) {
-            match self.reap(straggler.pid, false) {
-                Some(status) => {
-                    _ = self.processes.ended_substitutions.insert(straggler.pid, status)
-                }
-                None => self.processes.stragglers.push(straggler),
-            }
-        }
+    pub fn collect_substitutions(&mut self) {
+        let running = self.processes.running_substitutions();
+        let ended: Vec<_> = running.filter_map(|pid| Some((pid, self.reap(pid, false)?))).collect();
+        let Processes { stragglers, ended_substitutions, .. } = &mut self.processes;
+        ended_substitutions.extend(ended);
+        stragglers.retain(|straggler| !ended_substitutions.contains_key(&straggler.pid));
     }
 
     /// Gives `>(…)` a moment to write what it was sent, which would otherwise arrive after the reply.
@@ -307,7 +305,7 @@ impl Shell {
         }
     }
 
-    /// Runs a command for `xargs` or `find`.
+    /// Runs a command for a tool such as `xargs`. Without an `output` it shares stdout.
     pub fn spawn(
         &mut self,
         words: &[Bytes],

@@ -187,7 +187,9 @@ impl Shell {
                 Some(self.obtain(platform::holding(&text))?)
             }
             Source::File(access, word) => {
+                self.check_directory(false)?;
                 let name = self.only_field(word)?;
+                self.refuse_climbing(name.as_slice())?;
                 if name.as_ref().is_some_and(|name| {
                     name.starts_with(b"/dev/tcp/") || name.starts_with(b"/dev/udp/")
                 }) {

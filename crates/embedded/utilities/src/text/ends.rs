@@ -7,7 +7,7 @@ use std::time::Duration;
 use memchr::{memchr_iter, memrchr_iter};
 use runward_os::AtOffset;
 
-use crate::context::{BUFFER_BYTES, Cx, Result, refuse_if};
+use crate::context::{BUFFER_BYTES, CLOSED_STATUS, Cx, Result, Stop, refuse_if};
 use crate::options::{Options, count_digits, size};
 use crate::streams::Input;
 
@@ -172,6 +172,9 @@ pub fn tail(cx: Cx<'_>) -> Result {
             && let Some(file) = input.regular()
         {
             cx.flush()?;
+            if cx.descriptors.get(&1).is_some_and(|stdout| stdout.has_lost_reader()) {
+                return Err(Stop::Exit(CLOSED_STATUS));
+            }
             (cx.sleep)(FOLLOW_INTERVAL);
             let file = file.get_mut();
             if file.metadata()?.len() < file.stream_position()? {

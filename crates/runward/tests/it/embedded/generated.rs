@@ -25,7 +25,7 @@ fn compare(kind: &str, refused: usize) {
 #[test]
 #[ignore = "needs the test tools"]
 fn shell_programs_agree_with_bash_or_are_refused() {
-    compare("shell", 159);
+    compare("shell", 128);
 }
 
 #[test]

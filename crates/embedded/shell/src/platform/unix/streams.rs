@@ -6,13 +6,13 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use runward_os::nameless_file;
-use runward_workspace::{FileType, OpenOptions, Root};
+use runward_workspace::{OpenOptions, Root};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
-use rustix::io::Errno;
+use rustix::io::retry_on_intr;
 
 use crate::shell::Shell;
 use crate::stream::Stream;
@@ -51,21 +51,22 @@ pub fn is_readable_by(stream: &Stream, deadline: Instant) -> bool {
     poll(&mut [PollFd::new(file, PollFlags::IN)], left.as_ref()) != Ok(0)
 }
 
+pub fn has_lost_reader(pipe: &Stream) -> bool {
+    pipe.file().is_some_and(|file| {
+        let mut watched = [PollFd::new(file, PollFlags::OUT)];
+        poll(&mut watched, Some(&Timespec::default())).is_ok()
+            && watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
+    })
+}
+
 /// Waits for the other end of a FIFO, which the workspace does not.
 pub fn open(root: &Root, path: &Path, options: &OpenOptions) -> io::Result<File> {
-    let is_fifo = || root.metadata(path).is_ok_and(|found| FileType::of(&found) == FileType::Fifo);
-    let file = loop {
-        match root.open_file(path, options) {
-            Err(error) if Errno::from_io_error(&error) == Some(Errno::NXIO) && is_fifo() => {
-                std::thread::sleep(Duration::from_millis(2));
-            }
-            opened => break opened?,
-        }
-    };
+    let file = runward_utilities::open_awaiting_reader(root, path, options)?;
     if !file.metadata()?.is_file() {
         if !options.write {
             let pause = Timespec { tv_sec: 0, tv_nsec: 2_000_000 };
-            while poll(&mut [PollFd::new(&file, PollFlags::IN)], Some(&pause))? == 0
+            while retry_on_intr(|| poll(&mut [PollFd::new(&file, PollFlags::IN)], Some(&pause)))?
+                == 0
                 && !has_silent_writer(&file)?
             {}
         }
@@ -78,7 +79,8 @@ pub fn open(root: &Root, path: &Path, options: &OpenOptions) -> io::Result<File>
 #[cfg(target_os = "linux")]
 fn has_silent_writer(fifo: &File) -> io::Result<bool> {
     let (_reader, spare) = io::pipe()?;
-    Ok(rustix::pipe::tee(fifo, spare, 1, rustix::pipe::SpliceFlags::NONBLOCK) == Err(Errno::AGAIN))
+    Ok(rustix::pipe::tee(fifo, spare, 1, rustix::pipe::SpliceFlags::NONBLOCK)
+        == Err(rustix::io::Errno::AGAIN))
 }
 
 #[cfg(not(target_os = "linux"))]

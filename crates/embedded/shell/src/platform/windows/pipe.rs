@@ -44,6 +44,10 @@ impl PipeEnd {
         self.pipe.wait(Some(deadline), |pipe| pipe.is_readable().then_some(())).is_some()
     }
 
+    pub(super) fn has_lost_reader(&self) -> bool {
+        self.pipe.change(|pipe| !pipe.has_reader)
+    }
+
     /// Returns bytes that were read and not used.
     pub(super) fn put_back(&self, unused: Vec<u8>) {
         self.pipe.change(|pipe| {

@@ -51,6 +51,10 @@ pub fn is_readable_by(stream: &Stream, deadline: Instant) -> bool {
     if let Stream::Pipe(pipe) = stream { pipe.is_readable_by(deadline) } else { true }
 }
 
+pub fn has_lost_reader(pipe: &Stream) -> bool {
+    matches!(pipe, Stream::Pipe(end) if end.has_lost_reader())
+}
+
 /// There are no FIFOs to wait for.
 pub fn open(root: &Root, path: &Path, options: &OpenOptions) -> io::Result<File> {
     root.open_file(path, options)

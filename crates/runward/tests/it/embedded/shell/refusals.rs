@@ -52,6 +52,7 @@ fn what_bash_gives_a_meaning_and_we_do_not_is_refused_when_used() {
         ("x=a; echo ${x~~}", "${x…}"),
         ("f() { :; }; type f", "definition"),
         ("mkdir -p here; cd here; (cd ..; mv here there; mkdir here)", "has moved"),
+        ("mkdir gone; cd gone; rmdir /gone; cat < ../keep", "was removed"),
         ("tar cf a.tar keep --exclude=other", "--exclude"),
         ("set -e; text=$(<missing) || true", "$(<file)"),
         ("case b in [[.a.]-z]) ;; esac", "pattern"),
