@@ -3,6 +3,7 @@
 Many cases share one job, since a job costs more than a case. A refusal ends its job, and a new job runs the rest.
 """
 
+import errno
 import json
 import os
 import re
@@ -119,8 +120,15 @@ class Side:
         while len(outcomes) < len(cases):
             outcomes += self._run_steps(steps[len(outcomes) :])
         for place, outcome in zip(places, outcomes, strict=True):
-            if place != "shared":
+            if place == "shared":
+                continue
+            try:
                 outcome.files = read_tree(self.workspace / place)
+            except OSError as error:
+                # GNU's cp can copy a directory into itself until the path is too long.
+                if error.errno != errno.ENAMETOOLONG:
+                    raise
+                outcome.exit_code, outcome.message = None, "a tree too deep to read"
         for place in set(places):
             shutil.rmtree(self.workspace / place)
         return outcomes

@@ -432,7 +432,13 @@ impl Shell {
         let start = out.len();
         parts.iter().try_for_each(|part| self.expand_part(part, true, out))?;
         let has = |wanted: fn(&Piece) -> bool| out[start..].iter().any(wanted);
-        let is_mixed = has(|piece| matches!(piece, Piece::List { joined: false, .. }))
+        // An operand leaves no piece for an empty `$@`.
+        let has_list_in_operand = |part: &Part| {
+            matches!(part, Part::Parameter(found) if matches!(&found.operation, Operation::Fallback { word, .. }
+                if parameters(word).iter().any(|inner| inner.name == "@" || inner.subscript.is_some())))
+        };
+        let is_mixed = (has(|piece| matches!(piece, Piece::List { joined: false, .. }))
+            || (parts.len() > 1 && parts.iter().any(has_list_in_operand)))
             && has(
                 |piece| matches!(piece, Piece::List { joined: true, changed, is_empty, has_empty_item } if *changed || *is_empty || *has_empty_item),
             );

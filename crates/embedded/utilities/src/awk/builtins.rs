@@ -226,6 +226,12 @@ impl Machine<'_, '_> {
         };
         let mut parts = Vec::new();
         splitter.split(&text, self.utf8, |span| parts.push(Value::input(&text[span])))?;
+        // gawk then trims the text as it does a paragraph.
+        let is_trimmed = matches!(splitter, Splitter::Between(_))
+            && self.text(self.special(Special::Rs)).is_empty()
+            && (text.first().is_some_and(u8::is_ascii_whitespace)
+                || parts.last().is_some_and(|last| self.text(last).is_empty()));
+        refuse_if(is_trimmed, "a split with an empty end or a blank start, while RS is empty")?;
         Ok(fill(&self.array_argument(&arguments[1])?, parts))
     }
 

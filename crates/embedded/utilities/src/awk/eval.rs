@@ -261,8 +261,11 @@ impl Machine<'_, '_> {
             (Some(one), Some(other)) => {
                 // gawk orders a NaN from a field in one way or another, depending on its earlier uses.
                 let order = one.partial_cmp(&other);
-                let has_input = || [left, right].iter().any(|it| matches!(it, Value::Input(_)));
-                refuse_if(order.is_none() && has_input(), "comparing input with NaN")?;
+                let has_input = || [left, right].iter().any(|it| !matches!(it, Value::Number(_)));
+                refuse_if(
+                    order.is_none() && has_input(),
+                    "comparing input or an unset variable with NaN",
+                )?;
                 Ok(holds(order))
             }
             (Some(one), _) | (_, Some(one))

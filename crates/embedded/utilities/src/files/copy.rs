@@ -42,8 +42,10 @@ pub fn pairs<'a>(cx: Cx<'_>, options: &Options<'a>) -> Result<Vec<(&'a [u8], Vec
         }
         return Ok(pairs);
     }
+    let is_blocked =
+        cx.stat(target, true).is_err_and(|error| error.kind() == io::ErrorKind::NotADirectory);
     match sources {
-        [source] if !options.has("t") && !options.has("parents") => {
+        [source] if !options.has("t") && !options.has("parents") && !is_blocked => {
             Ok(vec![(source, target.to_vec())])
         }
         _ => invalid(format!("target '{}' is not a directory", show(target))),
