@@ -85,7 +85,15 @@ impl Shell {
     }
 
     pub fn writable(&mut self, name: &str) -> Outcome<&mut Variable> {
-        self.check_change(self.variables.resolve(name), false)?;
+        let target = self.variables.resolve(name);
+        self.check_change(target, false)?;
+        // Bash reads the newer local through the reference, and writes the variable that it hides.
+        let scopes = || self.variables.scope_of(name).zip(self.variables.scope_of(target));
+        self.refuse_if(
+            target != name
+                && scopes().is_some_and(|(reference, target)| 0 < reference && reference < target),
+            "assigning through a caller's reference to a name that has since been made local",
+        )?;
         if self.variables.get(name).is_some_and(|found| found.is('r')) {
             return Err(self.abandon(format_args!("{name}: readonly variable")));
         }

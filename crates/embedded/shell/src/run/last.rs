@@ -60,15 +60,18 @@ impl Shell {
             )?;
         }
         let only = match list {
-            [item] if !item.background && !self.script.traps.catches_errors() => only_command(item),
+            [item] if !item.background => only_command(item),
             _ => None,
         };
-        // A string undoes a redirection before the `EXIT` trap runs.
-        let is_undone = |command: &&Command| {
-            self.script.way_out.strings > 0
-                && !matches!(command.kind, Kind::Simple { .. } | Kind::Subshell(_))
+        let (is_string, has_trap) =
+            (self.script.way_out.strings > 0, self.script.traps.catches_errors());
+        // Work is left if an `ERR` trap may run, or a string has a redirection to undo before the `EXIT` trap.
+        let leaves_work = |command: &&Command| match command.kind {
+            Kind::Subshell(_) => is_string && has_trap,
+            Kind::Simple { .. } => has_trap,
+            _ => is_string || has_trap,
         };
-        match only.filter(|command| !is_undone(command)) {
+        match only.filter(|command| !leaves_work(command)) {
             Some(command) => self.run_command(command, Role::Only),
             None => self.run_items(list, Role::Tail),
         }

@@ -53,6 +53,7 @@ fn what_bash_gives_a_meaning_and_we_do_not_is_refused_when_used() {
         ("f() { :; }; type f", "definition"),
         ("mkdir -p here; cd here; (cd ..; mv here there; mkdir here)", "has moved"),
         ("mkdir gone; cd gone; rmdir /gone; cat < ../keep", "was removed"),
+        ("g() { local m; v=1; }; f() { local -n v=m; g; }; f", "reference"),
         ("tar cf a.tar keep --exclude=other", "--exclude"),
         ("set -e; text=$(<missing) || true", "$(<file)"),
         ("case b in [[.a.]-z]) ;; esac", "pattern"),
