@@ -320,6 +320,11 @@ impl Shell {
             pieces.iter().any(is_odd),
             "`$@` as one word, with an empty element or a changed `IFS`",
         )?;
+        // Bash then splits the unquoted part, and joins it again with spaces.
+        let is_split = word.iter().any(|part| matches!(part, Part::DoubleQuoted(_)))
+            && pieces.iter().any(|piece| matches!(piece, Piece::List { joined: false, .. }))
+            && pieces.iter().any(|piece| matches!(piece, Piece::Expanded(text) if text.iter().any(u8::is_ascii_whitespace)));
+        self.refuse_if(is_split, "`$@`, quotes and unquoted blanks in one word")?;
         Ok(join(pieces, special))
     }
 

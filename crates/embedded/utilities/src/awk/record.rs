@@ -46,6 +46,8 @@ impl Splitter {
                 }
             }
             Self::Between(pattern) => {
+                // gawk searches each time as if the text began there.
+                refuse_if(pattern.has_word_boundary(), "a word boundary in a separator")?;
                 let mut from = 0;
                 while from < text.len()
                     && let Some(found) = pattern.find(text, from)?

@@ -95,6 +95,10 @@ impl Pattern {
         self.source.text.is_empty()
     }
 
+    pub fn has_word_boundary(&self) -> bool {
+        [r"\b", r"\B", r"\<", r"\>"].iter().any(|boundary| self.source.text.contains(boundary))
+    }
+
     pub fn backtracks(&self) -> bool {
         self.source.backtracks
     }

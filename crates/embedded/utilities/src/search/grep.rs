@@ -128,7 +128,7 @@ fn patterns(cx: Cx<'_>, options: &mut Options<'_>, report: Report) -> Result<Pat
     refuse_if(["o", "w", "x"].iter().all(|flag| options.has(flag)), "-o, -w and -x together")?;
     if options.has("w")
         && is_posix
-        && branches.iter().any(|branch| branch.contains(['*', '?', '|']))
+        && (branches.len() > 1 || branches.iter().any(|branch| branch.contains(['*', '?', '|'])))
     {
         refuse_if(pattern.is_match(b"")?, "-w with a pattern that can match nothing")?;
     }
