@@ -430,6 +430,13 @@ impl Shell {
                 // To bash, the `#` or `%` is the start of the word.
                 let is_anchored = matches!(place, Place::Start | Place::End);
                 let tildes = if is_anchored { Tildes::Nowhere } else { Tildes::AtStart };
+                let is_empty_quotes =
+                    matches!(&pattern[..], [Part::DoubleQuoted(inner)] if inner.is_empty());
+                self.refuse_if(
+                    is_empty_quotes
+                        && matches!(&values, Values::One(Some(text)) if text.is_empty()),
+                    "replacing `\"\"` in an empty string",
+                )?;
                 let pattern = self.escaped_text_with(pattern, PATTERN_BYTES, tildes)?;
                 let is_odd = pattern.windows(3).any(|three| matches!(three, b"[^]" | b"[!]"));
                 self.refuse_if(is_odd, "`[^]…]` in the pattern of `${name/…}`")?;

@@ -136,7 +136,8 @@ impl Machine<'_, '_> {
                     show(&self.text(layout)).into_owned()
                 });
                 let is_dates_own = |rest: &str| {
-                    rest.trim_start_matches(char::is_numeric).starts_with([':', 'N', 'q'])
+                    rest.trim_start_matches(|flag: char| flag.is_numeric() || "_-^#".contains(flag))
+                        .starts_with([':', 'N', 'q'])
                 };
                 refuse_if(layout.split('%').skip(1).any(is_dates_own), "this format in strftime")?;
                 self.require_same_environment()?;

@@ -255,6 +255,11 @@ pub fn mv(cx: Cx<'_>) -> Result {
     )?;
     options.at_most_one(&["f", "n"])?;
     for (source, target) in pairs(cx, &options)? {
+        let is_file_with_slash = || source.ends_with(b"/") && !cx.is_dir(source);
+        refuse_if(
+            options.has("n") && is_file_with_slash(),
+            "-n with a slash after what is no directory",
+        )?;
         let Some(found) = cx.check("cannot stat", source, cx.stat(source, false)) else { continue };
         let existing = cx.stat(&target, false).ok();
         let is_same =

@@ -153,6 +153,11 @@ pub fn tail(cx: Cx<'_>) -> Result {
     let options = Options::parse_from(&args, TAIL_OPTIONS)?;
     refuse_if(options.operands.len() > 1 && options.has("f"), "-f with more than one file")?;
     let amount = amount(&options)?;
+    let has_early_dir = || options.operands.iter().rev().skip(1).any(|name| cx.is_dir(name));
+    refuse_if(
+        amount.line_end.is_none() && has_early_dir(),
+        "-c with a directory before other files",
+    )?;
     if amount.count == 0 && amount.sign != Some(b'+') && !options.has("f") {
         return Ok(());
     }
