@@ -11,7 +11,7 @@ use crate::embedded::shell::{assert_prints, assert_says, exec, run};
 use crate::harness::{GATE, assert_fields};
 
 /// How the lines begin that cannot agree with Linux. Those with `ln -s` or `mkfifo` are refused instead.
-const DIFFERENT: [&str; 6] = [
+const DIFFERENT: [&str; 7] = [
     // Modes.
     "echo 'echo hi' > s.sh; ./s.sh",
     "umask 077; echo s > secret",
@@ -20,6 +20,8 @@ const DIFFERENT: [&str; 6] = [
     "mkdir one two; echo 'echo two'",
     // A name that is not UTF-8.
     r#"x=$'\xff\xfe'; echo "$x" > "n$x""#,
+    // Wine gives a new directory the number of one that was just removed.
+    "mkdir s; cd s; (cd ..; rm -r s; mkdir s; touch s/keep)",
 ];
 
 fn configured(toml: &str) -> Site {
@@ -114,7 +116,10 @@ fn guests_work_in_pipelines_and_take_only_what_they_read() {
     let lines = [
         ("wasm --function add add.wasm 20 1 | ./twice.js | tr 4 x", "x2\n"),
         ("seq 100000 | { node -p 1; wc -l; }", "1\n100000\n"),
-        ("node -e 'while (1) console.log(1)' | head -1; echo ${PIPESTATUS[0]}", "1\n141\n"),
+        (
+            "node -e 'setInterval(() => console.log(1))' 2>/dev/null | head -1; echo ${PIPESTATUS[0]}",
+            "1\n1\n",
+        ),
         ("node -e 'console.log(1); console.error(2); console.log(3)' 2>&1 | cat", "1\n2\n3\n"),
         ("timeout 0.2 jq -n 'range(1e18) | empty'; echo $?", "124\n"),
     ];

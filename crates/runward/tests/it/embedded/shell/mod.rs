@@ -165,6 +165,20 @@ fn node_and_wasm_work_in_pipelines() {
     );
 }
 
+/// Not compared with bash 5.2, which sometimes loses the status.
+#[test]
+fn wait_gives_the_status_of_a_process_substitution() {
+    let server = Server::start();
+    let lines = [
+        ("exec 3>&1 > >(tac; exit 5); p=$!; seq 2; exec >&3; wait $p; echo $?", "2\n1\n5\n"),
+        ("read -r x < <(echo b; exit 3); wait $!; echo $x $?", "b 3\n"),
+        ("{ cat; wait $!; echo $?; } < <(echo a; exit 4)", "a\n4\n"),
+    ];
+    for (line, stdout) in lines {
+        assert_prints(&server, line, stdout);
+    }
+}
+
 #[test]
 fn a_file_that_tar_packed_twice_is_unpacked() {
     let server = Server::start();
