@@ -92,7 +92,7 @@ impl Session {
 }
 
 impl Engine {
-    /// The state directory stays locked until the process exits.
+    /// Locks the state directory.
     pub async fn open(options: Options) -> Result<Self, OpenError> {
         let machine = Machine::open(options).await?;
         let context = Arc::clone(&machine.context);
@@ -134,6 +134,10 @@ impl Engine {
 
     pub fn state_dir(&self) -> &Path {
         self.context.state.root()
+    }
+
+    pub fn stay_locked_until_exit(&self) {
+        self.context.state.stay_locked_until_exit();
     }
 
     pub fn config(&self) -> &Config {

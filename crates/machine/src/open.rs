@@ -54,7 +54,7 @@ pub enum DefaultWorkspace {
 }
 
 impl Machine {
-    /// The state directory stays locked until the process exits. Nothing is served yet, so this may block.
+    /// Locks the state directory. Nothing is served yet, so this may block.
     pub async fn open(options: Options) -> Result<Arc<Self>, OpenError> {
         let mut notices = Vec::new();
         let wanted = wanted_workspace(&options, &mut notices)?;

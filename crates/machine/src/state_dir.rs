@@ -3,6 +3,7 @@
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use runward_os::{create_private_dir, real_path};
@@ -15,7 +16,7 @@ const LOCK_TIMEOUT: Duration = Duration::from_millis(250);
 /// The state directory, locked for this process.
 pub struct StateDir {
     root: PathBuf,
-    _lock: File,
+    lock: Arc<File>,
 }
 
 impl StateDir {
@@ -37,7 +38,7 @@ impl StateDir {
         let give_up = Instant::now() + LOCK_TIMEOUT;
         loop {
             match lock.try_lock() {
-                Ok(()) => return Ok(Self { root, _lock: lock }),
+                Ok(()) => return Ok(Self { root, lock: Arc::new(lock) }),
                 Err(TryLockError::WouldBlock) if Instant::now() > give_up => {
                     return Err(OpenError::Locked { path: root });
                 }
@@ -45,6 +46,11 @@ impl StateDir {
                 Err(TryLockError::Error(source)) => return Err(failed(source)),
             }
         }
+    }
+
+    /// Threads close the journal and the stores after this is dropped, and the next process must not open them meanwhile.
+    pub fn stay_locked_until_exit(&self) {
+        std::mem::forget(Arc::clone(&self.lock));
     }
 
     pub fn root(&self) -> &Path {

@@ -121,6 +121,7 @@ async fn start(dirs: &Dirs, args: Args) -> Result<(Server, Claim)> {
         Err(OpenError::Locked { .. }) => bail!(held_by_another(dirs)),
         opened => opened.map_err(message)?,
     };
+    engine.stay_locked_until_exit();
     for notice in engine.notices() {
         tracing::warn!("{notice}");
     }

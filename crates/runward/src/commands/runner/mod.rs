@@ -114,6 +114,7 @@ async fn open_machine(dirs: &Dirs, args: &Args) -> Result<Arc<Machine>> {
         ),
         opened => warn_of_network_disk(dirs, opened.map_err(message))?,
     };
+    machine.context.state.stay_locked_until_exit();
     machine.notices.iter().for_each(|notice| tracing::warn!("{notice}"));
     Ok(machine)
 }

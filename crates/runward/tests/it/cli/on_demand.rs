@@ -4,11 +4,12 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 
 use rustix::process::{Pid, Signal, getsid, kill_process_group};
 use serde_json::json;
 
-use super::user::{Running, User, finish, text};
+use super::user::{Running, User, finish, signal, text};
 use crate::harness::{GATE, wait_until};
 
 #[test]
@@ -123,6 +124,24 @@ fn shutdown_waits_for_the_server_and_stops_jobs_only_when_told() {
     assert!(user.newest_job()["background"].is_array());
     user.cli(&["shutdown", "--stop-jobs"]).success();
     assert!(user.newest_job()["background"].is_null());
+}
+
+/// The next server, or somebody who copies the directory, must not meet a database that is still being closed.
+#[test]
+fn a_stopping_server_holds_the_directory_for_as_long_as_any_file() {
+    let user = User::new();
+    for _ in 0..10 {
+        user.run("echo changed >>file").success();
+        let server = user.server_pid().unwrap();
+        let lock = File::open(user.state.join("server.lock")).unwrap();
+        signal(server, Signal::TERM);
+        lock.lock_shared().unwrap();
+        // A thread may outlast the main one, whose own list is then empty.
+        let threads = fs::read_dir(format!("/proc/{server}/task")).into_iter().flatten().flatten();
+        let lists = threads.filter_map(|thread| fs::read_dir(thread.path().join("fd")).ok());
+        let open = lists.flatten().flatten().filter_map(|entry| entry.path().read_link().ok());
+        assert_eq!(open.collect::<Vec<_>>(), [] as [PathBuf; 0]);
+    }
 }
 
 #[test]

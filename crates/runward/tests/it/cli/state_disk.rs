@@ -63,7 +63,7 @@ fn on_a_full_disk_a_job_is_stopped_and_no_try_leaves_a_process() {
     runward(&["shutdown"]).success();
     let state = format!("/proc/{pid}/root{}", user.state.display());
     // A starting server empties this file, which would give it room.
-    std::fs::remove_file(format!("{state}/journal.redo")).unwrap();
+    std::fs::write(format!("{state}/journal.redo"), "").unwrap();
     let filler = format!("{state}/filler");
     assert!(std::fs::write(&filler, vec![0; 9 << 20]).is_err());
 
