@@ -35,8 +35,9 @@ pub fn run_watched(
         let code = platform::run_first(&shells_notes, || {
             let given = job.env.clone();
             let mut shell = Shell::new(job, shells_notes.clone());
-            let outcome = shell.start_variables().and_then(|()| shell.run_main(script.as_bytes()));
-            let code = shell.finish(outcome);
+            let code = shell.run_to_end(|shell| {
+                shell.start_variables().and_then(|()| shell.run_main(script.as_bytes()))
+            });
             changes = shell.exported_changes(&given);
             code
         });

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::Bytes;
-use crate::platform::Handler;
+use crate::platform::{self, Handler, SIGNALS};
 
 #[derive(Clone, Default)]
 pub struct Traps {
@@ -38,7 +38,15 @@ impl Traps {
         self.running.filter(|(name, _)| !is_exit || *name == "EXIT").map(|(_, status)| status)
     }
 
+    /// If `name` is a signal, it is caught until [`Self::update_handlers`] finds no action for it.
+    pub fn catch(&mut self, name: &'static str) {
+        let signal = SIGNALS.into_iter().find(|(signal, _)| *signal == name);
+        let handler = signal.and_then(|(_, signal)| Handler::install(signal));
+        self.handlers.extend(handler.map(|handler| (name, handler)));
+    }
+
     pub fn update_handlers(&self) {
+        platform::defer_death(self.actions.contains_key("EXIT"));
         for (name, handler) in &self.handlers {
             handler.set_default(!self.actions.contains_key(name));
         }

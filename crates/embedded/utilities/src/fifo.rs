@@ -12,11 +12,17 @@ pub use unix::*;
 pub use windows::*;
 
 /// Opens any file. A FIFO that is to be written is opened once it has a reader.
-pub fn open_awaiting_reader(root: &Root, path: &Path, options: &OpenOptions) -> io::Result<File> {
+pub fn open_awaiting_reader(
+    root: &Root,
+    path: &Path,
+    options: &OpenOptions,
+    heed_signals: fn(),
+) -> io::Result<File> {
     let is_fifo = || root.metadata(path).is_ok_and(|found| FileType::of(&found) == FileType::Fifo);
     loop {
         match root.open_file(path, options) {
             Err(error) if Errno::from_io_error(&error) == Some(Errno::NXIO) && is_fifo() => {
+                heed_signals();
                 std::thread::sleep(Duration::from_millis(2));
             }
             opened => return opened,
@@ -43,8 +49,11 @@ mod unix {
     }
 
     /// Until a writer has come, a read would report the end.
-    pub fn await_writer(file: &File) -> io::Result<()> {
-        rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(file, PollFlags::IN)], None))?;
+    pub fn await_writer(file: &File, heed_signals: fn()) -> io::Result<()> {
+        rustix::io::retry_on_intr(|| {
+            heed_signals();
+            poll(&mut [PollFd::new(file, PollFlags::IN)], None)
+        })?;
         Ok(())
     }
 }
@@ -59,7 +68,7 @@ mod windows {
         Ok(())
     }
 
-    pub fn await_writer(_: &File) -> io::Result<()> {
+    pub fn await_writer(_: &File, _heed_signals: fn()) -> io::Result<()> {
         Ok(())
     }
 }

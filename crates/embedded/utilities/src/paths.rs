@@ -87,7 +87,8 @@ impl Context<'_> {
             return open.file().ok_or(Errno::SPIPE)?.try_clone();
         }
         let options = OpenOptions { mode: options.mode & !self.umask, ..options };
-        let file = fifo::open_awaiting_reader(self.root, &self.named(name)?, &options)?;
+        let file =
+            fifo::open_awaiting_reader(self.root, &self.named(name)?, &options, self.heed_signals)?;
         fifo::make_blocking(&file, options.append)?;
         Ok(file)
     }

@@ -81,6 +81,10 @@ impl<'a> Input<'a> {
         matches!(self.source, Source::Stdin)
     }
 
+    pub fn is_null(&self) -> bool {
+        matches!(self.source, Source::Null)
+    }
+
     pub fn is_pipe(&self) -> bool {
         matches!(self.source, Source::Fifo(_) | Source::Pipe(_))
             || (self.is_stdin() && self.cx.stdin_file().is_none())
@@ -117,7 +121,7 @@ impl<'a> Input<'a> {
             }
             Source::Fifo(file) => {
                 self.cx.flush()?;
-                fifo::await_writer(file)?;
+                fifo::await_writer(file, self.cx.heed_signals)?;
                 file.read(space)?
             }
             Source::Pipe(pipe) => {

@@ -1,7 +1,7 @@
 //! `trap`.
 
 use crate::flow::Outcome;
-use crate::platform::{Handler, SIGNALS};
+use crate::platform::SIGNALS;
 use crate::shell::Shell;
 use crate::syntax::escapes::plainly_quoted;
 use crate::traps::Traps;
@@ -19,7 +19,7 @@ pub fn trap(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     shell.script.traps.inherited = None;
     for word in conditions {
         let name = condition(shell, word)?;
-        install(shell, name)?;
+        shell.script.traps.catch(name);
         match action {
             Some(action) => shell.script.traps.actions.insert(name, action.clone()),
             None => shell.script.traps.actions.remove(name),
@@ -30,11 +30,10 @@ pub fn trap(shell: &mut Shell, words: &[Bytes]) -> Outcome {
 }
 
 /// As `trap '' NAME`, for a program that has a process of its own.
-pub fn ignore(shell: &mut Shell, name: &'static str) -> Outcome<()> {
-    install(shell, name)?;
+pub fn ignore(shell: &mut Shell, name: &'static str) {
+    shell.script.traps.catch(name);
     shell.script.traps.actions.insert(name, Bytes::new());
     shell.script.traps.update_handlers();
-    Ok(())
 }
 
 fn condition(shell: &Shell, word: &[u8]) -> Outcome<&'static str> {
@@ -63,16 +62,4 @@ fn list(shell: &Shell, words: &[Bytes]) -> Outcome {
             [b"trap -- ", &plainly_quoted(action)[..], prefix.as_bytes(), name.as_bytes()].concat(),
         )
     })
-}
-
-fn install(shell: &mut Shell, name: &'static str) -> Outcome<()> {
-    let Some((_, signal)) = SIGNALS.into_iter().find(|(signal, _)| *signal == name) else {
-        return Ok(());
-    };
-    if !shell.script.traps.handlers.contains_key(name)
-        && let Some(handler) = shell.obtain(Handler::install(signal))?
-    {
-        shell.script.traps.handlers.insert(name, handler);
-    }
-    Ok(())
 }

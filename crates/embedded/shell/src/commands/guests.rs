@@ -72,7 +72,7 @@ pub fn node(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         ),
     };
     // To Node, a closed pipe is an error like any other.
-    trap::ignore(shell, "PIPE")?;
+    trap::ignore(shell, "PIPE");
     run(shell, arguments, |guest| runward_javascript::try_run(program, guest))
 }
 

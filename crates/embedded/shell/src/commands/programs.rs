@@ -176,7 +176,7 @@ pub fn env(shell: &mut Shell, words: &[Bytes]) -> Outcome {
 
 pub fn nohup(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let command = shell.flags(words, "+")?.operands;
-    trap::ignore(shell, "HUP")?;
+    trap::ignore(shell, "HUP");
     if command.is_empty() {
         shell.fail(125, "nohup: missing operand")
     } else {
@@ -201,9 +201,8 @@ pub fn timeout(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     platform::lead_group(pid);
     let passed_on =
         SIGNALS.into_iter().filter(|(name, _)| ["HUP", "INT", "QUIT", "TERM"].contains(name));
-    let passed_on: Vec<_> = passed_on
-        .filter_map(|(_, signal)| Some((signal, Handler::install(signal).ok()??)))
-        .collect();
+    let passed_on: Vec<_> =
+        passed_on.filter_map(|(_, signal)| Some((signal, Handler::install(signal)?))).collect();
     let send = |signal| {
         if flags.has("foreground") {
             platform::send(pid, Some(signal))

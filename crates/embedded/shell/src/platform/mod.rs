@@ -21,6 +21,15 @@ pub const KILL: Signal = 9;
 /// For each thread that runs a shell. It is only reserved until it is used.
 pub const STACK_BYTES: usize = 128 << 20;
 
+/// What a process unwinds with when a signal ends it.
+pub struct Killed(pub Signal);
+
+/// The signals that end a shell only after its `EXIT` trap.
+pub fn deferrable_signals() -> impl Iterator<Item = (&'static str, Signal)> {
+    let names = ["HUP", "INT", "USR1", "USR2", "PIPE", "ALRM", "TERM"];
+    SIGNALS.into_iter().filter(move |(name, _)| names.contains(name))
+}
+
 pub enum Ending {
     /// An exit code, or 128 and a signal.
     Status(i32),

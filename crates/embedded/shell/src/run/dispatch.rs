@@ -1,5 +1,6 @@
 //! Simple commands: their words, the assignments before them, and running what the first word names.
 
+use super::exit::RunningProgram;
 use super::last::Role;
 use super::search::Program;
 use crate::builtins::declare;
@@ -135,8 +136,10 @@ impl Shell {
             && redirects.is_empty()
             && self.script.traps.are_idle();
         self.script.way_out.redirected_calls += usize::from(is_redirected_call);
+        let outer_scopes = self.variables.scopes.len();
+        self.script.way_out.program = is_program
+            .then_some(RunningProgram { outer_scopes, is_redirected: is_redirected_call });
         let outcome = self.redirected(redirects, lasting, |shell| {
-            let scopes = shell.variables.scopes.len();
             shell.variables.scopes.extend(scope);
             let outcome = match function {
                 Some(function) => shell.call(function, words, role),
@@ -146,10 +149,11 @@ impl Shell {
             let outcome = shell.exit_here(outcome);
             // A program that took over this process, such as `bash` or `env`, has dropped the scopes.
             if !(has_process && is_program) {
-                shell.variables.end_temporary_scope(scopes);
+                shell.variables.end_temporary_scope(outer_scopes);
             }
             outcome
         });
+        self.script.way_out.program = None;
         if !is_redirected_call {
             return outcome;
         }

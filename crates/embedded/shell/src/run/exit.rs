@@ -4,7 +4,10 @@
 //! exits. Only text that bash runs from a string, as for `-c`, `eval` and `source`, catches the jump and cleans up, and
 //! not while a function is running.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use crate::flow::{Flow, Outcome, REFUSED};
+use crate::platform::{self, Killed, Signal, deferrable_signals};
 use crate::shell::Shell;
 
 /// What lies between the running command and the end of its shell.
@@ -18,6 +21,14 @@ pub struct WayOut {
     pub is_subshell: bool,
     /// Set while the shell is leaving. An error under `set -e` has none, and runs the trap on the spot.
     pub cause: Option<Cause>,
+    pub program: Option<RunningProgram>,
+}
+
+/// In bash it has a process of its own, so the shell never sees its assignments and redirections.
+#[derive(Clone, Copy)]
+pub struct RunningProgram {
+    pub outer_scopes: usize,
+    pub is_redirected: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -89,8 +100,39 @@ impl Shell {
         }
     }
 
-    /// The exit code of a shell or subshell, after its `EXIT` trap.
-    pub fn finish(&mut self, outcome: Outcome) -> i32 {
+    /// Does all the work of a shell or subshell, and gives its exit code after its `EXIT` trap.
+    pub fn run_to_end(&mut self, work: impl FnOnce(&mut Self) -> Outcome) -> i32 {
+        let ended = catch_unwind(AssertUnwindSafe(|| {
+            platform::heed_signals();
+            let outcome = work(self);
+            self.finish(outcome)
+        }));
+        ended.unwrap_or_else(|payload| match payload.downcast_ref() {
+            Some(Killed(signal)) => self.end_by_signal(*signal),
+            None => self.finish(Err(self.refuse("this input (an internal error)"))),
+        })
+    }
+
+    /// Returns only if the `EXIT` trap was refused.
+    fn end_by_signal(&mut self, signal: Signal) -> i32 {
+        let has_trap = self.script.traps.actions.contains_key("EXIT");
+        if has_trap && deferrable_signals().any(|it| it.1 == signal) {
+            platform::forget_signal(signal);
+            if let Some(program) = self.script.way_out.program.take() {
+                self.variables.scopes.truncate(program.outer_scopes);
+                program.is_redirected.then(|| self.undo_redirections());
+            }
+            self.script.tested = 0;
+            // A second signal cuts the trap short.
+            let outcome = catch_unwind(AssertUnwindSafe(|| self.run_trap("EXIT")));
+            if matches!(outcome, Ok(Err(Flow::Refused))) {
+                return REFUSED;
+            }
+        }
+        platform::die(signal)
+    }
+
+    fn finish(&mut self, outcome: Outcome) -> i32 {
         let status = match outcome {
             Ok(status) | Err(Flow::Exit(status) | Flow::Fatal(status) | Flow::Return(status)) => {
                 status
@@ -106,6 +148,7 @@ impl Shell {
 
     fn run_exit_trap(&mut self, status: i32, was_refused: bool) -> i32 {
         (self.script.status, self.script.tested) = (status, 0);
+        platform::heed_signals();
         if was_refused {
             self.processes.forget_refusals();
         }

@@ -115,8 +115,11 @@ impl Shell {
         let descriptors = take(&mut self.descriptors);
         let mut program = Self { variables, descriptors, ..self.clone() };
         program.processes.stragglers.clear();
-        let outcome = program.run_program(words, true);
-        let status = program.finish(outcome);
+        let mut outcome = Ok(0);
+        let status = program.run_to_end(|program| {
+            outcome = program.run_program(words, true);
+            outcome
+        });
         if outcome == Err(Flow::Refused) { outcome } else { Ok(status) }
     }
 }

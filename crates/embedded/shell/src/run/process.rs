@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -73,15 +72,7 @@ impl Shell {
         self.script.is_subshell = true;
         (self.script.way_out.redirected_calls, self.script.way_out.cause) = (0, None);
         self.reset_traps();
-        let code = catch_unwind(AssertUnwindSafe(|| {
-            let outcome = child(self);
-            self.finish(outcome)
-        }));
-        match code {
-            Ok(code) => code,
-            Err(payload) if platform::is_killing(&*payload) => resume_unwind(payload),
-            Err(_) => self.finish(Err(self.refuse("this input (an internal error)"))),
-        }
+        self.run_to_end(child)
     }
 
     /// The status of a child, if it has ended or `blocks`.

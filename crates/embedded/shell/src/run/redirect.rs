@@ -154,8 +154,7 @@ impl Shell {
         });
         let outcome = self.processes.check_refusal().and(outcome);
         if !lasting {
-            self.descriptors.extend(self.saved_descriptors.pop().unwrap_or_default());
-            self.descriptors.retain(|_, stream| !matches!(stream, Stream::Closed));
+            self.undo_redirections();
         }
         for backup in backups.into_iter().rev() {
             // A host might have had the missing command, so a file is not left emptied for nothing.
@@ -168,6 +167,12 @@ impl Shell {
             }
         }
         outcome
+    }
+
+    /// Those of the innermost command that has any.
+    pub(super) fn undo_redirections(&mut self) {
+        self.descriptors.extend(self.saved_descriptors.pop().unwrap_or_default());
+        self.descriptors.retain(|_, stream| !matches!(stream, Stream::Closed));
     }
 
     fn redirect(

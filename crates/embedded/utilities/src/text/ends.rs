@@ -162,6 +162,10 @@ pub fn tail(cx: Cx<'_>) -> Result {
         return Ok(());
     }
     each_titled(cx, &options, |input| {
+        refuse_if(
+            options.has("f") && input.is_pipe() && !input.is_stdin(),
+            "-f with a named pipe",
+        )?;
         if amount.sign == Some(b'+') {
             let skipped = Amount { count: amount.count.saturating_sub(1), ..amount };
             cx.put(&take_first(input, skipped, |_| Ok(()))?)?;
@@ -173,15 +177,13 @@ pub fn tail(cx: Cx<'_>) -> Result {
             cx.put(&hold_back(input, amount, |_| Ok(()))?)?;
         }
         input.copy_out()?;
-        while options.has("f")
-            && let Some(file) = input.regular()
-        {
+        while options.has("f") && (input.is_null() || input.regular().is_some()) {
             cx.flush()?;
             if cx.descriptors.get(&1).is_some_and(|stdout| stdout.has_lost_reader()) {
                 return Err(Stop::Exit(CLOSED_STATUS));
             }
             (cx.sleep)(FOLLOW_INTERVAL);
-            let file = file.get_mut();
+            let Some(file) = input.regular().map(std::io::Take::get_mut) else { continue };
             if file.metadata()?.len() < file.stream_position()? {
                 file.rewind()?;
             }

@@ -1,11 +1,11 @@
 //! Linux and macOS.
 
 mod host;
-mod mask;
 mod process;
+mod signals;
 mod streams;
 
 pub use host::*;
-pub use mask::take_signals;
 pub use process::*;
+pub use signals::*;
 pub use streams::*;

@@ -1,34 +1,16 @@
-//! Forks and signals.
+//! Forks, and sending signals.
 
 use std::io;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-pub use std::thread::sleep;
 
+use libc::{SIGABRT, SIGSEGV};
 use rustix::io::retry_on_intr;
 use rustix::process::{self, WaitOptions};
-use signal_hook::consts::*;
-use signal_hook::flag;
 
+use super::signals::{forgetting_pending, heed_signals, raise_now};
 use crate::notes::Notes;
 use crate::platform::{Ending, Pid, Signal};
 use crate::shell::Shell;
 use crate::stream::Stream;
-
-pub const SIGNALS: [(&str, Signal); 12] = [
-    ("HUP", SIGHUP),
-    ("INT", SIGINT),
-    ("QUIT", SIGQUIT),
-    ("ABRT", SIGABRT),
-    ("KILL", SIGKILL),
-    ("USR1", SIGUSR1),
-    ("USR2", SIGUSR2),
-    ("PIPE", SIGPIPE),
-    ("ALRM", SIGALRM),
-    ("TERM", SIGTERM),
-    ("CONT", SIGCONT),
-    ("STOP", SIGSTOP),
-];
 
 /// Runs the first shell. Its jobs may outlive it.
 pub fn run_first(_: &Notes, shell: impl FnOnce() -> i32) -> i32 {
@@ -42,11 +24,12 @@ pub fn start(
     withheld: &mut Option<Stream>,
     child: impl FnOnce(&mut Shell) -> i32 + Send + 'static,
 ) -> io::Result<Pid> {
+    let forget_pending = forgetting_pending();
     // SAFETY: the caller of `crate::run` promised a process with no other thread. Those started since only watch
     // memory or copy a pipe's bytes. They share no lock with a child but the allocator's, which libc resets in a fork.
     match unsafe { libc::fork() } {
         -1 => return Err(io::Error::last_os_error()),
-        0 => {}
+        0 => forget_pending(),
         pid => return Ok(pid),
     }
     *withheld = None;
@@ -69,8 +52,13 @@ fn checked(pid: Pid) -> Option<process::Pid> {
 /// How a child ended, if it has or `blocks`.
 pub fn reap(pid: Pid, blocks: bool) -> Option<Ending> {
     let options = if blocks { WaitOptions::empty() } else { WaitOptions::NOHANG };
-    let wait = |pid| retry_on_intr(|| process::waitpid(Some(pid), options)).ok();
-    let Some(ended) = checked(pid).and_then(wait) else { return Some(Ending::Status(127)) };
+    let wait = |pid| {
+        heed_signals();
+        process::waitpid(Some(pid), options)
+    };
+    let Some(ended) = checked(pid).and_then(|pid| retry_on_intr(|| wait(pid)).ok()) else {
+        return Some(Ending::Status(127));
+    };
     let (_, status) = ended?;
     Some(match status.terminating_signal() {
         Some(SIGABRT) => Ending::OutOfMemory,
@@ -84,8 +72,7 @@ pub fn reap(pid: Pid, blocks: bool) -> Option<Ending> {
 pub fn send(pid: Pid, signal: Option<Signal>) -> bool {
     match signal {
         None => checked(pid).is_some_and(|pid| process::test_kill_process(pid).is_ok()),
-        // Raised, it is handled before the next command. Sent, another thread might take it later.
-        Some(signal) if pid == own_pid() => signal_hook::low_level::raise(signal).is_ok(),
+        Some(signal) if pid == own_pid() => raise_now(signal),
         Some(signal) => checked(pid)
             .zip(process::Signal::from_named_raw(signal))
             .is_some_and(|(pid, signal)| process::kill_process(pid, signal).is_ok()),
@@ -108,40 +95,4 @@ pub fn send_to_group(leader: Pid, signal: Signal) -> bool {
     checked(leader)
         .zip(process::Signal::from_named_raw(signal))
         .is_some_and(|(leader, signal)| process::kill_process_group(leader, signal).is_ok())
-}
-
-/// A signal needs no help to end a real process.
-pub fn heed_signals() {}
-
-/// A handler cannot be taken away again, only told to act as the default would.
-#[derive(Clone, Default)]
-pub struct Handler {
-    arrived: Arc<AtomicBool>,
-    is_default: Arc<AtomicBool>,
-}
-
-impl Handler {
-    /// `None` if the signal cannot be caught.
-    pub fn install(signal: Signal) -> io::Result<Option<Self>> {
-        if FORBIDDEN.contains(&signal) {
-            return Ok(None);
-        }
-        let handler = Self::default();
-        flag::register_conditional_default(signal, handler.is_default.clone())?;
-        flag::register(signal, handler.arrived.clone())?;
-        Ok(Some(handler))
-    }
-
-    pub fn set_default(&self, is_default: bool) {
-        self.is_default.store(is_default, SeqCst);
-    }
-
-    pub fn take_arrival(&self) -> bool {
-        self.arrived.swap(false, SeqCst)
-    }
-}
-
-/// Whether a caught panic is how a signal ends this process.
-pub fn is_killing(_: &(dyn std::any::Any + Send)) -> bool {
-    false
 }

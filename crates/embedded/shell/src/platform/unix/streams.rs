@@ -14,6 +14,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{OFlags, fcntl_getfl, fcntl_setfl};
 use rustix::io::retry_on_intr;
 
+use super::heed_signals;
 use crate::shell::Shell;
 use crate::stream::Stream;
 
@@ -61,14 +62,16 @@ pub fn has_lost_reader(pipe: &Stream) -> bool {
 
 /// Waits for the other end of a FIFO, which the workspace does not.
 pub fn open(root: &Root, path: &Path, options: &OpenOptions) -> io::Result<File> {
-    let file = runward_utilities::open_awaiting_reader(root, path, options)?;
+    let file = runward_utilities::open_awaiting_reader(root, path, options, heed_signals)?;
     if !file.metadata()?.is_file() {
         if !options.write {
             let pause = Timespec { tv_sec: 0, tv_nsec: 2_000_000 };
             while retry_on_intr(|| poll(&mut [PollFd::new(&file, PollFlags::IN)], Some(&pause)))?
                 == 0
                 && !has_silent_writer(&file)?
-            {}
+            {
+                heed_signals();
+            }
         }
         fcntl_setfl(&file, fcntl_getfl(&file)? - OFlags::NONBLOCK)?;
     }

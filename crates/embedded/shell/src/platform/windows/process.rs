@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 use super::watched::Watched;
 use crate::flow::REFUSED;
 use crate::notes::Notes;
-use crate::platform::{Ending, KILL, Pid, STACK_BYTES, Signal};
+use crate::platform::{Ending, KILL, Killed, Pid, STACK_BYTES, Signal};
 use crate::shell::Shell;
 use crate::stream::Stream;
 
@@ -72,9 +72,6 @@ impl Running {
     }
 }
 
-/// What a thread unwinds with.
-struct Killed(i32);
-
 /// A job has the host's process to itself.
 static RUNNING: Watched<BTreeMap<Pid, Running>> = Watched::new(BTreeMap::new());
 static STARTED: AtomicU32 = AtomicU32::new(0);
@@ -99,7 +96,10 @@ impl Process {
         RUNNING.change(|running| running.remove(&self.pid));
         let status = match &outcome {
             Ok(status) => *status,
-            Err(payload) => payload.downcast_ref().map_or(REFUSED, |Killed(status)| *status),
+            Err(payload) => match payload.downcast_ref() {
+                None | Some(Killed(REFUSAL)) => REFUSED,
+                Some(Killed(signal)) => 128 + signal,
+            },
         };
         self.status.change(|slot| *slot = Some(status));
         match outcome {
@@ -233,9 +233,21 @@ fn fatal_signal() -> Option<Signal> {
 /// Does not return if this process has been killed.
 pub fn heed_signals() {
     if let Some(signal) = fatal_signal().filter(|_| !thread::panicking()) {
-        resume_unwind(Box::new(Killed(if signal == REFUSAL { REFUSED } else { 128 + signal })));
+        die(signal);
     }
 }
+
+pub fn forget_signal(signal: Signal) {
+    CURRENT.with(|current| current.get().map(|own| own.pending.fetch_and(!(1 << signal), SeqCst)));
+}
+
+/// Ends this process as `signal` would have.
+pub fn die(signal: Signal) -> ! {
+    resume_unwind(Box::new(Killed(signal)))
+}
+
+/// Here a signal always waits for [`heed_signals`].
+pub fn defer_death(_: bool) {}
 
 pub fn sleep(length: Duration) {
     Watched::new(()).wait(Instant::now().checked_add(length), |()| None::<()>);
@@ -261,10 +273,8 @@ pub struct Handler {
 
 impl Handler {
     /// `None` if the signal cannot be caught.
-    pub fn install(signal: Signal) -> io::Result<Option<Self>> {
-        Ok((signal != KILL)
-            .then_some(Self { bit: 1 << signal })
-            .inspect(|it| it.set_default(false)))
+    pub fn install(signal: Signal) -> Option<Self> {
+        (signal != KILL).then_some(Self { bit: 1 << signal }).inspect(|it| it.set_default(false))
     }
 
     pub fn set_default(&self, is_default: bool) {
@@ -276,11 +286,6 @@ impl Handler {
         let take = |process: &Arc<Process>| process.pending.fetch_and(!bit, SeqCst) & bit != 0;
         CURRENT.with(|current| current.get().is_some_and(take))
     }
-}
-
-/// Whether a caught panic is how a signal ends this process.
-pub fn is_killing(payload: &(dyn std::any::Any + Send)) -> bool {
-    payload.is::<Killed>()
 }
 
 /// A signal here is sent to one thread already.
