@@ -10,30 +10,40 @@ use crate::Bytes;
 use crate::flow::Outcome;
 use crate::shell::Shell;
 
-/// Which directory a path led to when the shell entered it.
 #[derive(Clone)]
-pub struct Entered {
-    identity: (u64, u64),
-    /// Keeps a new directory from getting the same inode. On Windows it would also keep this one from being removed.
-    handle: Option<Arc<File>>,
+pub enum CwdState {
+    /// The workspace itself, which cannot be moved or removed.
+    Fixed,
+    /// Which directory the path led to when the shell entered it.
+    Entered {
+        identity: (u64, u64),
+        /// Keeps a new directory from getting the same inode. On Windows it would also keep this one from being removed.
+        handle: Option<Arc<File>>,
+    },
+    /// The path now names nothing.
+    Removed,
 }
 
 impl Shell {
     /// `path` has no links.
     pub fn set_cwd(&mut self, path: PathBuf) {
-        (self.cwd, self.is_cwd_removed) = (path, false);
-        // The workspace itself cannot be moved or removed.
-        self.entered = self.cwd.parent().and_then(|_| self.identity_of_cwd()).map(|identity| {
+        self.cwd = path;
+        let identity = self.cwd.parent().and_then(|_| self.identity_of_cwd());
+        self.cwd_state = identity.map_or(CwdState::Fixed, |identity| {
             let open = || self.root.open_file(&self.cwd, &OpenOptions::default()).ok();
-            Entered { identity, handle: cfg!(unix).then(open).flatten().map(Arc::new) }
+            CwdState::Entered { identity, handle: cfg!(unix).then(open).flatten().map(Arc::new) }
         });
+    }
+
+    pub fn is_cwd_removed(&self) -> bool {
+        matches!(self.cwd_state, CwdState::Removed)
     }
 
     /// On a host, `..` still leads out of a directory that was removed.
     pub fn refuse_climbing(&self, names: &[Bytes]) -> Outcome<()> {
         let climbs = |name: &Bytes| name == b".." || name.starts_with(b"../");
         self.refuse_if(
-            self.is_cwd_removed && names.iter().any(climbs),
+            self.is_cwd_removed() && names.iter().any(climbs),
             "`..` from a directory that was removed",
         )
     }
@@ -44,7 +54,7 @@ impl Shell {
 
     /// Around each program and before a redirection, so that relative names never reach another directory of the same name.
     pub fn check_directory(&mut self, ran_mv: bool) -> Outcome<()> {
-        let Some(Entered { identity, handle }) = &self.entered else { return Ok(()) };
+        let CwdState::Entered { identity, handle } = &self.cwd_state else { return Ok(()) };
         if self.identity_of_cwd() == Some(*identity) {
             return Ok(());
         }
@@ -54,7 +64,7 @@ impl Shell {
             ran_mv || (cfg!(target_os = "linux") && handle.as_ref().is_some_and(is_linked));
         // As in a removed directory, no relative name is found until the next `cd`.
         self.cwd = guest_path(&[&guest_bytes(&self.cwd)[..], b" (deleted)"].concat()).into_owned();
-        (self.entered, self.is_cwd_removed) = (None, true);
+        self.cwd_state = CwdState::Removed;
         self.refuse_if(has_moved, "going on after its working directory has moved")
     }
 }

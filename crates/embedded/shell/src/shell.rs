@@ -10,7 +10,7 @@ use std::time::Instant;
 use runward_protocol::{Env, EnvChanges};
 use runward_workspace::{Root, guest_bytes, guest_join, guest_path};
 
-use crate::directory::Entered;
+use crate::directory::CwdState;
 use crate::flow::{Flow, Outcome};
 use crate::notes::Notes;
 use crate::options::Options;
@@ -34,9 +34,7 @@ pub struct Shell {
     pub root: Root,
     /// Without links, so that changing one does not move the shell.
     pub cwd: PathBuf,
-    pub entered: Option<Entered>,
-    /// `cwd` then names nothing.
-    pub is_cwd_removed: bool,
+    pub cwd_state: CwdState,
     /// As it was reached, links and all.
     pub logical_cwd: PathBuf,
     pub wasm_cache: crate::wasm::Cache,
@@ -165,8 +163,7 @@ impl Shell {
         let cwd = job.root.canonicalize(&job.cwd).unwrap_or_else(|_| job.cwd.clone());
         let mut shell = Self {
             cwd: PathBuf::new(),
-            entered: None,
-            is_cwd_removed: false,
+            cwd_state: CwdState::Fixed,
             logical_cwd: job.cwd,
             root: job.root,
             wasm_cache: job.wasm_cache,

@@ -86,11 +86,10 @@ function iteratorShape(iterator, tag, inspection) {
 
 function particular(value, name, keys, prefix, inspection) {
   const tag = tagOf(value);
-  if (Array.isArray(value) || (ArrayBuffer.isView(value) && tag !== "DataView") || tag === "Arguments") {
-    const kind = tag === "Arguments" ? "[Arguments] " : prefix(`(${value.length})`);
+  if (Array.isArray(value) || (ArrayBuffer.isView(value) && tag !== "DataView")) {
     const items = value.length ? () => elements(value, inspection) : undefined;
     return {
-      open: `${name === "Array" ? "" : kind}[`,
+      open: `${name === "Array" ? "" : prefix(`(${value.length})`)}[`,
       close: "]",
       isList: true,
       items,
@@ -114,6 +113,7 @@ function particular(value, name, keys, prefix, inspection) {
   }
   if (value instanceof Promise) return { items: () => [promiseItem(value, inspection)] };
   if (value instanceof WeakMap || value instanceof WeakSet) return { items: () => ["<items unknown>"] };
+  if (tag === "Arguments") return { open: "[Arguments] {" };
   if (tag === "Date") return { base: inspection.paint(value.toJSON() ?? "Invalid Date", "date") };
   if (tag === "RegExp") return { base: inspection.paint(String(value), "regexp") };
   if (tag === "Map Iterator" || tag === "Set Iterator") return iteratorShape(value, tag, inspection);

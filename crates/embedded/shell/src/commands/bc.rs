@@ -37,7 +37,10 @@ pub fn bc(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     }
     let mut calculator =
         Calculator { scale: if flags.has("l") { 20 } else { 0 }, ..Calculator::default() };
-    for line in BufReader::new(shell.stream(0)).split(b'\n').map_while(Result::ok) {
+    let (mut input, mut line) = (BufReader::new(shell.stream(0)), Vec::new());
+    while input.read_until(b'\n', &mut line).is_ok_and(|count| count > 0) {
+        // GNU's reports a syntax error, and still succeeds.
+        shell.refuse_if(line.pop() != Some(b'\n'), "`bc` input that does not end in a newline")?;
         for statement in
             line.split(|byte| *byte == b';').map(<[u8]>::trim_ascii).filter(|text| !text.is_empty())
         {
@@ -51,6 +54,7 @@ pub fn bc(shell: &mut Shell, words: &[Bytes]) -> Outcome {
                     shell.refuse(format_args!("`{}` in `bc`", lossy(statement)))
                 })?)?;
         }
+        line.clear();
     }
     Ok(0)
 }

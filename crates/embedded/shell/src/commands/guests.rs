@@ -20,7 +20,7 @@ fn run(
     arguments: &[Bytes],
     start: impl FnOnce(Guest<'_>) -> Option<i32> + Send + 'static,
 ) -> Outcome {
-    shell.refuse_if(shell.is_cwd_removed, "`node` or `wasm` in a directory that was removed")?;
+    shell.refuse_if(shell.is_cwd_removed(), "`node` or `wasm` in a directory that was removed")?;
     let (root, env, memory_bytes) =
         (shell.root.clone(), shell.environment(arguments)?, shell.memory_bytes);
     let cwd = shell.cwd.clone();

@@ -30,7 +30,7 @@ fn become_new_shell(shell: &mut Shell) -> Outcome<()> {
     shell.processes.leave_to_outer_shell(old.pid);
     let given = shell.variables.text("PWD").filter(|path| path.starts_with(b"/")).map(guest_path);
     let given = given.filter(|path| {
-        shell.is_cwd_removed || shell.root.canonicalize(path).is_ok_and(|real| real == shell.cwd)
+        shell.is_cwd_removed() || shell.root.canonicalize(path).is_ok_and(|real| real == shell.cwd)
     });
     shell.logical_cwd = given.map_or_else(|| shell.cwd.clone(), Into::into);
     shell.start_variables()

@@ -16,7 +16,7 @@ pub fn run(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let backups: Vec<_> = written.filter_map(|file| shell.back_up(file, appends)).collect();
     let (mut stdout, mut stderr) = (shell.stream(1), shell.stream(2));
     shell.refuse_if(
-        shell.is_cwd_removed && matches!(&*name, "realpath" | "readlink"),
+        shell.is_cwd_removed() && matches!(&*name, "realpath" | "readlink"),
         format_args!("`{name}` in a directory that was removed"),
     )?;
     let outcome = call(shell, &name, arguments, &mut stdout, &mut stderr);

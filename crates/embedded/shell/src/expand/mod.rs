@@ -236,7 +236,7 @@ impl Shell {
 
     /// One string, neither split nor matched with files.
     pub fn text(&mut self, word: &[Part]) -> Outcome<Bytes> {
-        self.escaped_text(word, b"")
+        self.escaped_text(word, b"", Tildes::AtStart)
     }
 
     /// A here-document, in which bash joins `$*` in ways of its own.
@@ -299,16 +299,7 @@ impl Shell {
     }
 
     /// With a backslash before those of `special` that were quoted.
-    pub fn escaped_text(&mut self, word: &[Part], special: &[u8]) -> Outcome<Bytes> {
-        self.escaped_text_with(word, special, Tildes::AtStart)
-    }
-
-    fn escaped_text_with(
-        &mut self,
-        word: &[Part],
-        special: &[u8],
-        tildes: Tildes,
-    ) -> Outcome<Bytes> {
+    fn escaped_text(&mut self, word: &[Part], special: &[u8], tildes: Tildes) -> Outcome<Bytes> {
         let pieces = self.unsplit_pieces(word, tildes)?;
         let is_odd = |piece: &Piece| match piece {
             Piece::List { joined: false, has_empty_item, .. } => {
@@ -340,7 +331,7 @@ impl Shell {
 
     /// For `case` and `[[ … ]]`.
     pub fn pattern(&mut self, word: &[Part], has_groups: bool) -> Outcome<Glob> {
-        let text = self.escaped_text(word, PATTERN_BYTES)?;
+        let text = self.escaped_text(word, PATTERN_BYTES, Tildes::AtStart)?;
         self.compile_glob(&text, self.option("nocasematch"), has_groups)
     }
 

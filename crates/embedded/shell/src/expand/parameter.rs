@@ -4,6 +4,7 @@ use runward_utilities::{Glob, boundaries};
 
 use super::{Case, PATTERN_BYTES, Piece, Tildes, join, strings};
 use crate::flow::{Flow, Outcome};
+use crate::run::exit::FAILED_EXPANSION_IN_STAGE;
 use crate::shell::{Origin, Shell};
 use crate::syntax::escapes::{self, Dialect};
 use crate::syntax::{Operation, Parameter, Parser, Part, Place, Word, is_name, plain};
@@ -134,7 +135,7 @@ impl Shell {
     pub(super) fn unset_error(&self, name: &str, message: &str) -> Flow {
         self.complain(format_args!("{name}: {message}"));
         if self.script.subshell_level.is_none() && self.script.traps.parent_catches_exit() {
-            return self.refuse("a failed expansion in a pipeline, with an `EXIT` trap");
+            return self.refuse(FAILED_EXPANSION_IN_STAGE);
         }
         let is_command_line = self.script.origin == Origin::Argument && !self.script.is_subshell;
         let status = if is_command_line { 127 } else { 1 };
@@ -383,7 +384,7 @@ impl Shell {
 
     /// `nocasematch` does not reach these.
     fn exact_pattern(&mut self, word: &[Part]) -> Outcome<Glob> {
-        let text = self.escaped_text(word, PATTERN_BYTES)?;
+        let text = self.escaped_text(word, PATTERN_BYTES, Tildes::AtStart)?;
         self.compile_glob(&text, false, false)
     }
 
@@ -437,7 +438,7 @@ impl Shell {
                         && matches!(&values, Values::One(Some(text)) if text.is_empty()),
                     "replacing `\"\"` in an empty string",
                 )?;
-                let pattern = self.escaped_text_with(pattern, PATTERN_BYTES, tildes)?;
+                let pattern = self.escaped_text(pattern, PATTERN_BYTES, tildes)?;
                 let is_odd = pattern.windows(3).any(|three| matches!(three, b"[^]" | b"[!]"));
                 self.refuse_if(is_odd, "`[^]…]` in the pattern of `${name/…}`")?;
                 let (place, pattern) = match (place, &pattern[..]) {

@@ -11,6 +11,16 @@ use crate::syntax::{Argument, Assignment, Descriptor, Operation, Part, Redirect,
 use crate::variables::{Scope, Value, Variable};
 use crate::{Bytes, builtins, commands, lossy};
 
+/// The program that a plain `command` would run, or else all the words.
+fn without_command(words: &[Bytes]) -> &[Bytes] {
+    let is_program =
+        |name: &[u8]| !name.starts_with(b"-") && builtins::find(&lossy(name)).is_none();
+    match words {
+        [first, name, ..] if first == b"command" && is_program(name) => &words[1..],
+        _ => words,
+    }
+}
+
 impl Shell {
     pub(super) fn run_simple(
         &mut self,
@@ -99,10 +109,13 @@ impl Shell {
     ) -> Outcome<Option<i32>> {
         let has_process = role.has_process();
         self.trace_words(words)?;
-        if words[0] != b"cd" {
+        if words[0] != b"cd" || self.option("physical") || words.iter().any(|word| word == b"-P") {
             self.refuse_climbing(words)?;
         }
         let function = self.script.functions.get(&words[0]).cloned();
+        let may_take_process = has_process || (role == Role::Tail && redirects.is_empty());
+        let words =
+            if may_take_process && function.is_none() { without_command(words) } else { words };
         // For a program, bash expands the redirections in the child, which keeps their effects and their errors.
         let is_program = function.is_none() && builtins::find(&lossy(&words[0])).is_none();
         if is_program

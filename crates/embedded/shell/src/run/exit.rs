@@ -10,6 +10,9 @@ use crate::flow::{Flow, Outcome, REFUSED};
 use crate::platform::{self, Killed, Signal, deferrable_signals};
 use crate::shell::Shell;
 
+/// Refused, since bash follows no rule in which of its processes then run the trap.
+pub const FAILED_EXPANSION_IN_STAGE: &str = "a failed expansion in a pipeline, with an `EXIT` trap";
+
 /// What lies between the running command and the end of its shell.
 #[derive(Clone, Default)]
 pub struct WayOut {

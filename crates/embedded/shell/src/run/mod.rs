@@ -13,7 +13,7 @@ mod traps;
 use std::io::{Seek, SeekFrom};
 use std::time::Instant;
 
-use self::exit::{Cause, WayOut};
+use self::exit::{Cause, FAILED_EXPANSION_IN_STAGE, WayOut};
 use self::last::Role;
 use crate::flow::{Flow, Outcome, succeeds};
 use crate::shell::{Function, Origin, Shell};
@@ -299,7 +299,7 @@ impl Shell {
                 && matches!(outcome, Err(Flow::Fatal(_) | Flow::Abandon | Flow::AbandonAll))
                 && !matches!(command.kind, Kind::Subshell(_))
                 && self.script.traps.actions.contains_key("EXIT"),
-            "a failed expansion in a pipeline, with an `EXIT` trap",
+            FAILED_EXPANSION_IN_STAGE,
         )?;
         self.end_substitutions(substitutions).and(outcome)
     }

@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::exit::WayOut;
+use super::exit::{FAILED_EXPANSION_IN_STAGE, WayOut};
 use super::last::Role;
 use crate::flow::{Flow, Outcome};
 use crate::platform::{self, Ending, Pid};
@@ -128,9 +128,7 @@ impl Shell {
                 let is_odd = is_simple
                     && matches!(outcome, Err(Flow::Abandon | Flow::AbandonAll))
                     && shell.script.traps.parent_catches_exit();
-                shell
-                    .refuse_if(is_odd, "a failed expansion in a pipeline, with an `EXIT` trap")
-                    .and(outcome)
+                shell.refuse_if(is_odd, FAILED_EXPANSION_IN_STAGE).and(outcome)
             })?);
             input = next_input;
         }

@@ -100,6 +100,12 @@ impl<'a> Parser<'a> {
         Ok(if has_action { test } else { Test::All(vec![test, Test::Print(b'\n')]) })
     }
 
+    fn has_relative_path(&self) -> bool {
+        // On Windows it starts with the host's directories, which name nothing here.
+        let path = self.cx.env.get("PATH").filter(|_| cfg!(unix));
+        path.is_some_and(|path| path.split(':').any(|directory| !directory.starts_with('/')))
+    }
+
     fn at(&self, words: &[&str]) -> bool {
         self.rest.first().is_some_and(|next| words.iter().any(|word| word.as_bytes() == next))
     }
@@ -236,6 +242,10 @@ impl<'a> Parser<'a> {
             "-print0" => Test::Print(0),
             "-printf" => Test::Format(pieces(self.word()?)?),
             "-exec" => self.command()?,
+            // Each directory could then supply the command.
+            "-execdir" if self.has_relative_path() => {
+                return invalid("-execdir is insecure with a relative directory in PATH");
+            }
             "-execdir" => match self.command()? {
                 Test::Run(words) => Test::RunBeside(words),
                 _ => return refuse("-execdir with +"),

@@ -81,9 +81,9 @@ fn patterns(cx: Cx<'_>, options: &mut Options<'_>, report: Report) -> Result<Pat
         (false, _) => texts.is_empty(),
         (true, whole) => whole.is_none() && !texts.is_empty() && texts.iter().all(Vec::is_empty),
     };
-    let is_negative = options.number::<i64>("m")?.is_some_and(i64::is_negative);
-    refuse_if(is_negative && options.has("v"), "-v with a negative -m")?;
-    if (options.number("m")? == Some(0_i64) || is_hopeless) && report != Report::NameIfNone {
+    let most = options.number::<i64>("m")?;
+    refuse_if(most.is_some_and(i64::is_negative) && options.has("v"), "-v with a negative -m")?;
+    if (most == Some(0) || is_hopeless) && report != Report::NameIfNone {
         return Err(Stop::Exit(1));
     }
     let dialect = match (options.choice(&["E", "F", "G", "P"]), cx.name) {
