@@ -1,6 +1,6 @@
 //! The traps that a shell has set.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::Bytes;
 use crate::platform::{self, Handler, SIGNALS};
@@ -9,6 +9,8 @@ use crate::platform::{self, Handler, SIGNALS};
 pub struct Traps {
     pub actions: BTreeMap<&'static str, Bytes>,
     pub handlers: BTreeMap<&'static str, Handler>,
+    /// Signals that were ignored when the shell started. No `trap` can change them.
+    pub ignored_from_start: BTreeSet<&'static str>,
     /// A subshell lists its parent's traps until it sets one.
     pub inherited: Option<BTreeMap<&'static str, Bytes>>,
     /// The trap that is running, and the status before it.
@@ -16,8 +18,23 @@ pub struct Traps {
 }
 
 impl Traps {
+    /// For a new shell in this process, where ignored signals stay so.
+    pub fn of_new_shell(mut self) -> Self {
+        self.handlers.retain(|name, _| self.actions.get(name).is_some_and(Vec::is_empty));
+        Self {
+            actions: self.handlers.keys().map(|name| (*name, Bytes::new())).collect(),
+            ignored_from_start: self.handlers.keys().copied().collect(),
+            handlers: self.handlers,
+            ..Self::default()
+        }
+    }
+
     pub fn catches_signals(&self) -> bool {
         !self.handlers.is_empty()
+    }
+
+    pub fn catches_exit(&self) -> bool {
+        self.actions.get("EXIT").is_some_and(|action| !action.is_empty())
     }
 
     pub fn catches_errors(&self) -> bool {
@@ -46,7 +63,7 @@ impl Traps {
     }
 
     pub fn update_handlers(&self) {
-        platform::defer_death(self.actions.contains_key("EXIT"));
+        platform::defer_death(self.catches_exit());
         for (name, handler) in &self.handlers {
             handler.set_default(!self.actions.contains_key(name));
         }

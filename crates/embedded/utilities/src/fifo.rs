@@ -49,11 +49,8 @@ mod unix {
     }
 
     /// Until a writer has come, a read would report the end.
-    pub fn await_writer(file: &File, heed_signals: fn()) -> io::Result<()> {
-        rustix::io::retry_on_intr(|| {
-            heed_signals();
-            poll(&mut [PollFd::new(file, PollFlags::IN)], None)
-        })?;
+    pub fn await_writer(file: &File) -> io::Result<()> {
+        rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(file, PollFlags::IN)], None))?;
         Ok(())
     }
 }
@@ -68,7 +65,7 @@ mod windows {
         Ok(())
     }
 
-    pub fn await_writer(_: &File, _heed_signals: fn()) -> io::Result<()> {
+    pub fn await_writer(_: &File) -> io::Result<()> {
         Ok(())
     }
 }

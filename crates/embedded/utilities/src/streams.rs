@@ -121,7 +121,7 @@ impl<'a> Input<'a> {
             }
             Source::Fifo(file) => {
                 self.cx.flush()?;
-                fifo::await_writer(file, self.cx.heed_signals)?;
+                fifo::await_writer(file)?;
                 file.read(space)?
             }
             Source::Pipe(pipe) => {

@@ -53,6 +53,12 @@ fn tell(
     for (kind, what) in &found {
         match (style, *kind) {
             (Style::Sentence, "function") => super::listing::definition(shell),
+            (Style::Sentence, "file")
+                if most == 1
+                    && let Some(path) = shell.hashed_path(name) =>
+            {
+                shell.print_line([name, b" is hashed (", path, b")"].concat())
+            }
             (Style::Sentence, _) => shell.print_line([name, b" is ", what].concat()),
             (Style::Kind, _) => shell.print_line(kind),
             (_, "file") => shell.print_line(what),
@@ -115,6 +121,12 @@ pub fn hash(shell: &mut Shell, words: &[Bytes]) -> Outcome {
         return shell.fail(1, "hash: hashing disabled");
     }
     shell.script.hashed.retain(|name, _| !flags.has("r") && !flags.operands.contains(name));
+    for name in flags.operands.iter().filter(|name| !name.contains(&b'/')) {
+        if meanings(shell, name).next().is_some_and(|(kind, _)| kind == "file") {
+            let found = shell.programs(name).next();
+            shell.remember(name, found.as_ref())?;
+        }
+    }
     let is_missing = |name: &&Bytes| {
         !name.contains(&b'/') && meanings(shell, name).all(|(kind, _)| kind == "keyword")
     };

@@ -19,6 +19,9 @@ pub fn trap(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     shell.script.traps.inherited = None;
     for word in conditions {
         let name = condition(shell, word)?;
+        if shell.script.traps.ignored_from_start.contains(name) {
+            continue;
+        }
         shell.script.traps.catch(name);
         match action {
             Some(action) => shell.script.traps.actions.insert(name, action.clone()),

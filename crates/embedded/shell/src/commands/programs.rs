@@ -27,6 +27,7 @@ fn become_new_shell(shell: &mut Shell) -> Outcome<()> {
         .filter(|(name, _)| old.exported_functions.contains(name))
         .collect();
     shell.script.exported_functions = old.exported_functions;
+    shell.script.traps = old.traps.of_new_shell();
     shell.processes.leave_to_outer_shell(old.pid);
     let given = shell.variables.text("PWD").filter(|path| path.starts_with(b"/")).map(guest_path);
     let given = given.filter(|path| {

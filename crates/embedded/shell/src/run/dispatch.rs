@@ -113,9 +113,7 @@ impl Shell {
             self.refuse_climbing(words)?;
         }
         let function = self.script.functions.get(&words[0]).cloned();
-        let may_take_process = has_process || (role == Role::Tail && redirects.is_empty());
-        let words =
-            if may_take_process && function.is_none() { without_command(words) } else { words };
+        let words = if function.is_none() { without_command(words) } else { words };
         // For a program, bash expands the redirections in the child, which keeps their effects and their errors.
         let is_program = function.is_none() && builtins::find(&lossy(&words[0])).is_none();
         if is_program
@@ -272,12 +270,14 @@ impl Shell {
         }
     }
 
-    /// A signal meant for a program, such as that of a closed pipe, must not land on the shell.
+    /// A signal meant for a program, such as that of a closed pipe, must not land on the shell. Nor may a program
+    /// keep the shell from running a trap.
     fn risks_signal(&self) -> bool {
         let may_close = |number| {
             !self.processes.is_job_output(&self.stream(number)) && self.stream(number).is_pipe()
         };
         self.script.traps.catches_signals()
+            || self.script.traps.catches_exit()
             || !self.processes.substitutions.is_empty()
             || may_close(1)
             || may_close(2)

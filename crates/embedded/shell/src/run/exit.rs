@@ -118,8 +118,7 @@ impl Shell {
 
     /// Returns only if the `EXIT` trap was refused.
     fn end_by_signal(&mut self, signal: Signal) -> i32 {
-        let has_trap = self.script.traps.actions.contains_key("EXIT");
-        if has_trap && deferrable_signals().any(|it| it.1 == signal) {
+        if self.script.traps.catches_exit() && deferrable_signals().any(|it| it.1 == signal) {
             platform::forget_signal(signal);
             if let Some(program) = self.script.way_out.program.take() {
                 self.variables.scopes.truncate(program.outer_scopes);

@@ -70,13 +70,18 @@ impl Shell {
         named.into_iter().chain(searched)
     }
 
-    /// Bash would run the program that it found first under this `PATH`, until `hash -r`.
-    pub(super) fn remember(&mut self, name: &[u8], found: Option<&Program>) -> Outcome<()> {
+    /// Where the program was found first under this `PATH`.
+    pub fn hashed_path(&self, name: &[u8]) -> Option<&Bytes> {
+        let (path, then) = self.script.hashed.get(name).filter(|_| self.option("hashall"))?;
+        (then == self.variables.text("PATH").unwrap_or_default()).then_some(path)
+    }
+
+    /// Bash would run the program that it found first, until `hash -r`.
+    pub fn remember(&mut self, name: &[u8], found: Option<&Program>) -> Outcome<()> {
         let search = self.variables.text("PATH").unwrap_or_default();
-        let before = self.script.hashed.get(name).filter(|(_, then)| then == search);
-        match (before, found.map(Program::path)) {
-            (Some((path, _)), now) => self.refuse_if(
-                now != Some(path) && self.option("hashall"),
+        match (self.hashed_path(name), found.map(Program::path)) {
+            (Some(path), now) => self.refuse_if(
+                now != Some(path),
                 format_args!("`{}` after it has moved on `PATH`, without `hash -r`", lossy(name)),
             ),
             (None, now) => {

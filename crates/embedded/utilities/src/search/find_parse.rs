@@ -101,8 +101,8 @@ impl<'a> Parser<'a> {
     }
 
     fn has_relative_path(&self) -> bool {
-        // On Windows it starts with the host's directories, which name nothing here.
-        let path = self.cx.env.get("PATH").filter(|_| cfg!(unix));
+        // One from Windows starts with the host's directories, which name nothing here.
+        let path = self.cx.env.get("PATH").filter(|path| !path.contains('\\'));
         path.is_some_and(|path| path.split(':').any(|directory| !directory.starts_with('/')))
     }
 

@@ -1,6 +1,7 @@
 //! Forks, and sending signals.
 
 use std::io;
+pub use std::thread::sleep;
 
 use libc::{SIGABRT, SIGSEGV};
 use rustix::io::retry_on_intr;

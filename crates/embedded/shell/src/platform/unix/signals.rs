@@ -5,10 +5,8 @@ use std::mem::{MaybeUninit, zeroed};
 use std::panic::resume_unwind;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
-use std::time::{Duration, Instant};
 
 use libc::*;
-use rustix::thread::{Timespec, nanosleep};
 
 use crate::platform::{Killed, Signal, deferrable_signals};
 
@@ -26,8 +24,6 @@ pub const SIGNALS: [(&str, Signal); 12] = [
     ("CONT", SIGCONT),
     ("STOP", SIGSTOP),
 ];
-/// macOS refuses a very long sleep.
-const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
 
 /// A bit for each signal.
 static PENDING: AtomicU32 = AtomicU32::new(0);
@@ -116,14 +112,6 @@ pub fn die(signal: Signal) -> ! {
 pub(super) fn raise_now(signal: Signal) -> bool {
     // SAFETY: it touches no memory.
     unsafe { raise(signal) == 0 }
-}
-
-pub fn sleep(length: Duration) {
-    let start = Instant::now();
-    while let Some(left) = length.checked_sub(start.elapsed()) {
-        let _ = nanosleep(&Timespec::try_from(left.min(LONGEST_SLEEP)).unwrap_or_default());
-        heed_signals();
-    }
 }
 
 /// Acts on the process that calls it, so a child's copy is the child's own.

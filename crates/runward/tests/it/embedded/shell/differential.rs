@@ -183,7 +183,7 @@ pub fn compare<S: Subject>(cases: &[Case]) -> usize {
         let judged = cases.iter().enumerate().skip(first).step_by(THREADS).map(|(index, case)| {
             let verdict = judge(&server, &format!("case{index}"), fixture, &case.line);
             // The session keeps exports.
-            if ["export ", "set -a"].iter().any(|sign| case.line.contains(sign)) {
+            if ["export ", "set -a", "PATH="].iter().any(|sign| case.line.contains(sign)) {
                 server = S::start();
             }
             (case, verdict)

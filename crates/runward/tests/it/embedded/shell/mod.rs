@@ -4,6 +4,7 @@ mod confinement;
 pub mod differential;
 mod refusals;
 mod runaways;
+mod signals;
 
 use serde_json::{Value, json};
 
