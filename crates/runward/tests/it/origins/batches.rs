@@ -84,10 +84,9 @@ fn a_stream_obeys_all_that_a_file_action_does(way: Way) {
 
 fn a_result_says_what_the_job_cost(way: Way) {
     let site = Site::new(way);
-    // The kernel ends the loop once it has had a second of processor time.
-    let job = site.shell(
-        "dd if=/dev/zero of=/dev/null bs=64M count=1; (ulimit -t 1; while :; do :; done); true",
-    );
+    // It spins for a second of processor time. `ulimit -t` samples that, and ends the loop early on a busy machine.
+    let spin = "until read -ra stat </proc/self/stat; ((stat[13] + stat[14] >= 100)); do :; done";
+    let job = site.shell(&format!("dd if=/dev/zero of=/dev/null bs=64M count=1; ({spin}); true"));
     let next = site.shell("true");
     let cost = |job: &Value| {
         (
