@@ -124,13 +124,13 @@ class Side:
                 continue
             try:
                 outcome.files = read_tree(self.workspace / place)
-            except OSError as error:
+            except (OSError, RecursionError) as error:
                 # GNU's cp can copy a directory into itself until the path is too long.
-                if error.errno != errno.ENAMETOOLONG:
+                if isinstance(error, OSError) and error.errno != errno.ENAMETOOLONG:
                     raise
                 outcome.exit_code, outcome.message = None, "a tree too deep to read"
-        for place in set(places):
-            shutil.rmtree(self.workspace / place)
+        # shutil.rmtree cannot descend such a tree either.
+        subprocess.run(["rm", "-rf", *set(places)], cwd=self.workspace, check=True)
         return outcomes
 
     def _run_steps(self, steps: Sequence[str]) -> list[Outcome]:
