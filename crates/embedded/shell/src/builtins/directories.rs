@@ -71,6 +71,9 @@ fn enter(shell: &mut Shell, name: &[u8], physical: bool) -> Outcome {
 pub fn cd(shell: &mut Shell, words: &[Bytes]) -> Outcome {
     let flags = shell.flags(words, "+L P")?;
     let physical = flags.choice(&["L", "P"]) == "P";
+    if physical {
+        shell.refuse_climbing(&flags.operands)?;
+    }
     let (variable, prints) = match &flags.operands[..] {
         [] => ("HOME", false),
         [dash] if dash == b"-" => ("OLDPWD", true),

@@ -109,7 +109,7 @@ impl Shell {
     ) -> Outcome<Option<i32>> {
         let has_process = role.has_process();
         self.trace_words(words)?;
-        if words[0] != b"cd" || self.option("physical") || words.iter().any(|word| word == b"-P") {
+        if words[0] != b"cd" {
             self.refuse_climbing(words)?;
         }
         let function = self.script.functions.get(&words[0]).cloned();

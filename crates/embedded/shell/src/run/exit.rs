@@ -122,7 +122,9 @@ impl Shell {
             platform::forget_signal(signal);
             if let Some(program) = self.script.way_out.program.take() {
                 self.variables.scopes.truncate(program.outer_scopes);
-                program.is_redirected.then(|| self.undo_redirections());
+                if program.is_redirected {
+                    self.undo_redirections();
+                }
             }
             self.script.tested = 0;
             // A second signal cuts the trap short.
