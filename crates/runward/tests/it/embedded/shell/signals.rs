@@ -37,12 +37,12 @@ fn the_exit_trap_runs_whatever_the_shell_waits_for() {
 }
 
 #[test]
-fn the_exit_trap_does_not_get_the_redirections_of_a_program() {
-    let program = "command bash -c ': > ready; until [ -e ended ]; do sleep 0.01; done' > log";
+fn the_exit_trap_does_not_get_the_redirections_or_assignments_of_a_program() {
+    let program = "x=1 command bash -c ': > ready; until [ -e ended ]; do sleep 0.01; done' > log";
     let line = format!(
-        "(trap 'echo bye; : > ended' EXIT; {program}; :) & {AWAIT_READY}; kill $!; wait; cat log"
+        "(trap 'echo bye$x; : > ended' EXIT; {program}; :) & {AWAIT_READY}; kill $!; wait; wc -c < log"
     );
-    assert_prints(&Server::start(), &line, "bye\n");
+    assert_prints(&Server::start(), &line, "bye\n0\n");
 }
 
 #[test]
